@@ -1,0 +1,4 @@
+# Each of the last periods of `competition.time` is predicted from everything before it.
+scheme: forward
+n_folds: 4
+period: month

@@ -1,0 +1,3 @@
+# Shuffled folds.
+scheme: plain
+n_folds: 5

@@ -1,0 +1,123 @@
+"""The only module that knows Hydra. It turns the composed config into `Settings`."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import (
+    ConfigAttributeError,
+    ConfigKeyError,
+    MissingMandatoryValue,
+    OmegaConfBaseException,
+)
+
+from pipeline.errors import UserError, exit_on_mistake
+from pipeline.settings import Competition, Settings, Validation
+
+_HYDRA_VERSION = "1.3"
+
+
+def run_command_line(job: Callable[[Settings], object]) -> None:
+    """Let Hydra read `sys.argv`, and call `job` once, or once for each run of a sweep."""
+
+    @exit_on_mistake()  # here too, or Hydra would add a report of its own
+    @_as_user_errors()
+    def task(config: DictConfig) -> None:
+        settings = _to_settings(config)
+        runtime = HydraConfig.get()
+        if runtime.mode == RunMode.MULTIRUN and settings.output_dir is not None:
+            settings.output_dir = str(Path(settings.output_dir, str(runtime.job.num)))
+        job(settings)
+
+    # Makes Hydra raise errors, not print them, so that they all reach the user in one form.
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    _register_schema()
+    with exit_on_mistake(), _as_user_errors():
+        hydra.main("pkg://conf", "config", _HYDRA_VERSION)(task)()
+
+
+def compose(
+    overrides: Sequence[str] = (),
+    values: Mapping[str, Any] | None = None,
+    config_dir: str | Path | None = None,
+) -> Settings:
+    """The settings that these command-line overrides, then these Python values, give."""
+    overrides = [*overrides, *_as_overrides(values or {})]
+    if config_dir is not None:
+        if not Path(config_dir).is_dir():
+            raise UserError(f"config_dir: {config_dir} is not a folder.")
+        overrides.append(f"hydra.searchpath={_literal([f'file://{Path(config_dir).resolve()}'])}")
+    _register_schema()
+    with _as_user_errors(), hydra.initialize_config_module("conf", version_base=_HYDRA_VERSION):
+        return _to_settings(hydra.compose("config", overrides))
+
+
+def _register_schema() -> None:
+    """Tell Hydra of the keys that a YAML file may leave out, so that they can be overridden."""
+    schema = OmegaConf.create(
+        {"competition": Competition, "cv": Validation, "features": {}, "gbt": {}}
+    )
+    # The engine checks its own parameter names, so Hydra need not ask for a `+` before them.
+    OmegaConf.set_struct(schema.gbt, False)
+    ConfigStore.instance().store("schema", schema)
+
+
+def _to_settings(config: DictConfig) -> Settings:
+    # The merge checks every key and type, those added with a `+` too.
+    typed = OmegaConf.merge(Settings, OmegaConf.to_container(config))
+    return cast(Settings, OmegaConf.to_object(typed))
+
+
+def _as_overrides(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _as_overrides(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}={_literal(value)}"
+
+
+def _literal(value: Any) -> str:
+    """A Python value in Hydra's override grammar, where text must be quoted to stay text."""
+    if isinstance(value, str | os.PathLike):
+        return QuotedString(os.fspath(value).replace("${", r"\${"), Quote.single).with_quotes()
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_literal, value))}]"
+    return "null" if value is None else str(value)
+
+
+@contextmanager
+def _as_user_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        raise UserError(_describe(error)) from error
+
+
+def _describe(error: BaseException) -> str:
+    """The library's message without the parts that speak of its internals."""
+    cause = error.__cause__ or error.__context__
+    if isinstance(error, OverrideParseException):
+        return (
+            f"Cannot read the argument {error.override!r}. Write key=value, and quote a value "
+            "that holds special characters: \"data_dir='Otto (2015)'\"."
+        )
+    if isinstance(error, MissingMandatoryValue):
+        return f"{error.full_key} is not set."
+    if isinstance(error, ConfigAttributeError | ConfigKeyError):
+        return f"There is no key {error.full_key!r}. `foldwise --help` lists them."
+    if isinstance(error, OmegaConfBaseException):
+        message = str(error).splitlines()[0]
+        return f"{error.full_key}: {message}" if error.full_key else message
+    if isinstance(cause, OmegaConfBaseException):
+        return _describe(cause)
+    return str(error).partition("Config search path:")[0].strip()

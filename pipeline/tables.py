@@ -1,0 +1,54 @@
+"""A competition's tables, and what must hold for them wherever they came from."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from pipeline.columns import respell
+from pipeline.errors import UserError, check_choice, listing
+from pipeline.settings import Competition
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Each has a default index. Ids are text, exactly as written."""
+
+    train: pd.DataFrame
+    test: pd.DataFrame
+    sample: pd.DataFrame | None = None
+    test_target: pd.Series | None = None  # in test's order; for the test score and nothing else
+
+
+def check_tables(tables: Tables, competition: Competition) -> None:
+    """Reject tables that lack a configured column, or whose ids cannot be matched."""
+    check_choice("competition.target (a column of train)", competition.target, tables.train.columns)
+    check_choice("competition.id (a column of test)", competition.id, tables.test.columns)
+    for key in ("drop", "categorical"):
+        for name in getattr(competition, key):
+            check_choice(f"competition.{key} (columns of train)", name, tables.train.columns)
+    if competition.time is not None:
+        check_choice("competition.time (a column of train)", competition.time, tables.train.columns)
+
+    test_ids = tables.test[competition.id]
+    _check_ids(test_ids, "test")
+    if competition.id in tables.train:
+        _check_ids(tables.train[competition.id], "train")
+    if tables.sample is None:
+        return
+    sample = respell(tables.sample, [competition.id])
+    check_choice("competition.id (a column of the sample)", competition.id, sample.columns)
+    sample_ids = sample[competition.id]
+    _check_ids(sample_ids, "the sample submission")
+    if len(extra := pd.Index(sample_ids).difference(test_ids, sort=False)):
+        raise UserError(f"The sample submission has ids that test lacks: {listing(extra, 3)}.")
+    if len(extra := pd.Index(test_ids).difference(sample_ids, sort=False)):
+        raise UserError(f"Test has ids that the sample submission lacks: {listing(extra, 3)}.")
+
+
+def _check_ids(ids: pd.Series, table: str) -> None:
+    if ids.isna().any():
+        raise UserError(f"Data row {ids.isna().argmax() + 1} of {table} has no id.")
+    if len(ids) and str(ids.iloc[-1]).strip().casefold() == "total":
+        raise UserError(f"The last row of {table} is a total, not data. Remove it.")
+    if not ids.is_unique:
+        raise UserError(f"Ids are repeated in {table}: {listing(ids[ids.duplicated()], 3)}.")

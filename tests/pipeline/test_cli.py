@@ -1,0 +1,66 @@
+import json
+import logging
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from pipeline.display import progress_bar
+
+RUN = Path(__file__).resolve().parents[2] / "run.py"
+
+
+def foldwise(*args, python=()):
+    command = [sys.executable, *python, RUN, *args]
+    return subprocess.run(command, capture_output=True, encoding="utf-8")
+
+
+def test_help_loads_nothing_heavy():
+    result = foldwise("--help", python=["-X", "importtime"])
+    assert "competition: flights, otto" in result.stdout
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "hydra" in imported
+    assert not imported & {"numba", "numpy", "pandas", "sklearn"}
+
+
+def test_cfg_shows_the_config_and_writes_nothing(workdir):
+    result = foldwise("--cfg", "job", "competition=otto", "gbt.alpha=3")
+    assert yaml.safe_load(result.stdout)["gbt"]["alpha"] == 3
+    assert not list(workdir.iterdir())
+
+
+def test_multirun_gives_each_job_its_own_folder(shop, workdir):
+    args = ["--config-dir", "configs", "competition=shop", "output_dir='[red]x'"]
+    result = foldwise("--multirun", *args, "gbt.lambda=1,50")
+    assert result.returncode == 0, result.stderr
+    folders = sorted((workdir / "[red]x").iterdir())
+    light, heavy = (json.loads((f / "metrics.json").read_text())["cv_score"] for f in folders)
+    assert light < heavy
+    assert f"{light:.5f}" in result.stdout
+    assert str(folders[1] / "submission.csv") in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["competition=oto"], "otto"),
+        (["seed=1,2"], "--multirun"),
+        (["--config-dir", "nowhere"], "nowhere"),
+        (["competition=otto"], "competition=otto data=synthetic"),
+    ],
+)
+def test_mistakes_exit_without_a_traceback(args, message, workdir):
+    result = foldwise(*args)
+    assert result.returncode == 1
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
+    assert not list(workdir.iterdir())
+
+
+def test_engine_notices_are_printed_once_and_verbatim(capsys):
+    for _ in range(2):
+        with progress_bar():
+            logging.getLogger("boosting").warning("compiling [/once] :smile:")
+    assert capsys.readouterr().err.splitlines().count("compiling [/once] :smile:") == 2

@@ -1,0 +1,78 @@
+from pathlib import Path
+
+import pytest
+
+from pipeline import UserError
+from pipeline.config import compose
+from pipeline.models import engine_params
+
+
+def test_default_is_one_model_on_flights():
+    settings = compose()
+    assert (settings.competition.name, settings.cv.scheme) == ("flights", "forward")
+    assert list(settings.model) == ["gbt"]
+
+
+def test_model_gbt_keeps_the_competitions_parameters():
+    chosen = engine_params(compose(["competition=otto", "model=gbt"]), "gbt")
+    assert chosen == engine_params(compose(["competition=otto"]), "gbt")
+    assert chosen["max_depth"] != compose().gbt["max_depth"]
+    assert chosen["objective"] == "multi:softprob"
+
+
+def test_engine_parameters_need_no_plus():
+    overrides = ["gbt.alpha=2", "gbt.eta=0.5", "gbt.max_depth=null", "seed=7", "n_jobs=1"]
+    params = engine_params(compose(overrides), "gbt")
+    assert params.items() >= {"alpha": 2, "eta": 0.5, "seed": 7, "nthread": 1}.items()
+    assert "max_depth" not in params
+
+
+def test_a_models_own_parameters_come_last():
+    settings = compose(["model=[gbt,gbt_shallow]", "gbt.max_depth=9"])
+    assert [engine_params(settings, name)["max_depth"] for name in settings.model] == [9, 4]
+
+
+@pytest.mark.parametrize("text", ["a b,c=d", "données (1)", "it's", "C:\\new\\", "${seed}", "007"])
+def test_python_text_stays_text(text):
+    assert compose(values={"data_dir": text}).data_dir == text
+
+
+def test_python_values():
+    values = {"data_dir": Path("x"), "gbt": {"alpha": 1e-9}, "competition": {"drop": ["a b"]}}
+    settings = compose(values=values)
+    assert (settings.data_dir, settings.gbt["alpha"]) == ("x", 1e-9)
+    assert settings.competition.drop == ["a b"]
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("competition=oto", "(?s)competition/oto.*otto"),
+        ("sead=1", "sead"),
+        ("+sead=1", "sead"),
+        ("competition.metrc=auc", "metrc"),
+        ("seed=x", "seed.*'x'"),
+        ("seed=-1", "seed must be"),
+        ("n_jobs=0", "n_jobs must be"),
+        ("cv.n_folds=0", "at least 1"),
+        ("data=syntetic", "Did you mean 'synthetic'"),
+        ("data=synthetic", "no synthetic stand-in"),
+        ("~model", "no model"),
+        ("otto", "key=value"),
+    ],
+)
+def test_mistakes_are_short(override, message):
+    with pytest.raises(UserError, match=message) as error:
+        compose([override])
+    assert len(str(error.value)) < 200
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("competition: {name: mine}", "competition.task is not set"), ("a: [", "mine.yaml")],
+)
+def test_mistakes_in_a_users_config(workdir, text, message):
+    (workdir / "competition").mkdir()
+    (workdir / "competition" / "mine.yaml").write_text(f"# @package _global_\n{text}\n")
+    with pytest.raises(UserError, match=message):
+        compose(["competition=mine"], config_dir=workdir)
