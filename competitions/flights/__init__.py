@@ -1,0 +1,39 @@
+"""Late arrivals of the flights that left New York in 2013. See data/README.md for credit."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from pipeline.tables import Tables
+
+DATA = Path(__file__).parent / "data"
+LATE_MINUTES = 15
+FIRST_TEST_MONTH = 11
+
+# Listing what is known in advance, not what is not, keeps any outcome out of the tables.
+SCHEDULE = ["carrier", "flight", "tailnum", "origin", "dest", "distance", "sched_arr_time"]
+
+
+def read_table(name: str) -> pd.DataFrame:
+    """One of the bundled tables: flights, weather, planes, airports or airlines."""
+    return pd.read_parquet(DATA / f"{name}.parquet")
+
+
+def load() -> Tables:
+    """Split the schedule by date. A flight's id is its row number in the flights table."""
+    # Cancelled and diverted flights have no arrival delay to predict.
+    flights = read_table("flights").dropna(subset="arr_delay")
+    departure = flights["time_hour"] + pd.to_timedelta(flights["minute"], unit="min")
+    schedule = flights[SCHEDULE].assign(
+        id=(flights.index + 1).astype(str),
+        scheduled_departure=departure.dt.tz_convert("America/New_York"),
+    )
+    late = (flights["arr_delay"] > LATE_MINUTES).astype("int8")
+    in_test = flights["month"] >= FIRST_TEST_MONTH
+    test = schedule[in_test].reset_index(drop=True)
+    return Tables(
+        train=schedule.assign(late=late)[~in_test].reset_index(drop=True),
+        test=test,
+        sample=test[["id"]].assign(late=0.5),
+        test_target=late[in_test].reset_index(drop=True),
+    )

@@ -1,0 +1,43 @@
+import json
+
+import numpy as np
+import pandas as pd
+import yaml
+
+import pipeline
+from competitions import otto
+
+QUICK = {"gbt": {"num_round": 15, "eta": 0.4, "max_depth": 4}, "cv": {"n_folds": 2}}
+
+
+def test_the_stand_in_is_labelled_in_every_output(workdir, capsys):
+    folder = pipeline.run("otto", data="synthetic", **QUICK).output_dir
+    assert "SYNTHETIC" in capsys.readouterr().out
+    assert folder.name.endswith("-synthetic")
+    metrics = json.loads((folder / "metrics.json").read_text())
+    labelled = [
+        metrics,
+        json.loads((folder / "manifest.json").read_text()),
+        yaml.safe_load((folder / "config.yaml").read_text()),
+        pd.read_parquet(folder / "oof.parquet").attrs,
+    ]
+    assert [output["data"] for output in labelled] == ["synthetic"] * 4
+    assert pd.read_csv(folder / "submission.csv")["id"].str.startswith("synthetic").all()
+    assert metrics["cv_score"] < 0.8 * np.log(9)
+
+
+def test_the_stand_in_has_the_real_columns(real_data):
+    tables = otto.generate()
+    files = {"train": tables.train, "test": tables.test, "sampleSubmission": tables.sample}
+    for name, table in files.items():
+        assert list(table) == list(pd.read_csv(real_data("otto") / f"{name}.csv.gz", nrows=0))
+
+
+def test_the_real_files_give_a_valid_submission(real_data, workdir):
+    run = pipeline.run("otto", data_dir=real_data("otto"), **QUICK)
+    submission = pd.read_csv(run.output_dir / "submission.csv")
+    sample = pd.read_csv(real_data("otto") / "sampleSubmission.csv.gz")
+    assert list(submission) == list(sample)
+    assert submission["id"].equals(sample["id"])
+    np.testing.assert_allclose(submission[otto.CLASSES].sum(axis=1), 1, atol=1e-5)
+    assert 0.5 < run.metrics["cv_score"] < 1  # a leak through the id would score near zero
