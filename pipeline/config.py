@@ -1,6 +1,8 @@
 """The only module that knows Hydra. It turns the composed config into `Settings`."""
 
+import argparse
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,6 +41,9 @@ def run_command_line(job: Callable[[Settings], object]) -> None:
             settings.output_dir = str(Path(settings.output_dir, str(runtime.job.num)))
         job(settings)
 
+    if sys.version_info >= (3, 14):
+        # argparse now rejects a help text that is not a string, as one of Hydra 1.3's is.
+        argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
     # Makes Hydra raise errors, not print them, so that they all reach the user in one form.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     _register_schema()
