@@ -1,0 +1,1 @@
+"""Timings beside XGBoost, LightGBM and CatBoost. See docs/benchmarks.md."""

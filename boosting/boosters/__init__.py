@@ -1,0 +1,1 @@
+"""What one round of boosting does, for each kind of model."""

@@ -1,0 +1,91 @@
+"""What every booster is given, and what the training loop asks of it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from boosting import losses
+from boosting.arrays import Array, aligned, padded
+from boosting.cpu.gradients import Targets, fill_gradients
+from boosting.dataset import Features, Labels, finite_numbers
+from boosting.jit.team import Team
+from boosting.model import Body
+from boosting.objectives import OBJECTIVES, setting_of, training_weight
+from boosting.params import Params
+
+
+@dataclass(frozen=True)
+class Problem:
+    params: Params
+    features: list[Features]  # The first is trained on; any others are only predicted.
+    labels: Labels  # Of the first.
+    training: Array  # bool: its rows to learn from. The labels of the others must have no effect.
+    first_round: int  # Rounds that an earlier model has already made.
+
+
+class Booster(ABC):
+    def __init__(self, problem: Problem, margins: list[Array]) -> None:
+        """`margins`, one for each of the problem's tables, are float64 (output, padded row)."""
+        self.problem, self.params, self.margins = problem, problem.params, margins
+        self.outputs = len(margins[0])
+        self.gradients = Gradients(problem, margins[0].shape)
+
+    @abstractmethod
+    def step(self, team: Team, iteration: int) -> None:
+        """Make round `iteration`, counted from 0, and bring all margins up to date."""
+
+    @abstractmethod
+    def body(self, rounds: int) -> Body:
+        """What had been learnt after `rounds` steps, even if more were made since."""
+
+
+class Gradients:
+    """The objective's derivatives on a problem's training rows."""
+
+    def __init__(self, problem: Problem, shape: tuple[int, ...]) -> None:
+        params, labels = problem.params, problem.labels
+        objective = OBJECTIVES[params.objective]
+        self.weight = training_weight(params, labels.y, labels.weight)
+        self.pairs = aligned(shape, np.int64)
+        self._problem = problem
+        self._targets = Targets(
+            losses.GIVEN if params.obj else objective.loss,
+            setting_of(params),
+            padded(labels.y),
+            np.empty(0) if self.weight is None else padded(self.weight),
+            np.packbits(padded(problem.training, bool), bitorder="little"),
+            params.subsample,
+            params.seed,
+        )
+        self._derive = self._from_user if params.obj else None
+        if objective.is_ranking and not params.obj:
+            from boosting.ranking import PairwiseDerivatives
+
+            self._derive = PairwiseDerivatives(params, labels, problem.training)
+
+    def at(self, team: Team, margins: Array, iteration: int) -> Array:
+        """`pairs`, freshly filled as `boosting.cpu.gradients` describes."""
+        first, second = self._derive(team, margins) if self._derive else (margins, margins)
+        first_tree = (self._problem.first_round + iteration) * len(margins)
+        fill_gradients(team, self._targets, first, second, first_tree, self.pairs)
+        return self.pairs
+
+    def _from_user(self, team: Team, margins: Array) -> tuple[Array, Array]:
+        rows, function = np.flatnonzero(self._problem.training), self._problem.params.obj
+        assert function
+        given = margins[0, rows] if len(margins) == 1 else margins[:, rows].T
+        result = np.zeros((2, *margins.shape))
+        gradient, hessian = function(self._problem.labels.y[rows], given)
+        for target, values, name in zip(
+            result, (gradient, hessian), ("gradient", "hessian"), strict=True
+        ):
+            if np.size(values) != given.size:
+                raise ValueError(
+                    f"The objective's {name} has shape {np.shape(values)}, not {given.shape}"
+                )
+            shaped = np.reshape(values, given.shape)
+            target[:, rows] = finite_numbers(shaped, f"The objective's {name}", len(rows), True).T
+        if (result[1] < 0).any():
+            raise ValueError("The objective's hessian must not be negative")
+        return result[0], result[1]

@@ -1,0 +1,76 @@
+"""Gradient boosted trees."""
+
+from typing import Protocol
+
+import numpy as np
+
+from boosting import losses
+from boosting.arrays import Array
+from boosting.boosters.base import Booster, Problem
+from boosting.cpu.backend import HistogramBackend, ReweightedBackend
+from boosting.cpu.line_search import leaf_quantiles
+from boosting.jit.team import Team
+from boosting.objectives import OBJECTIVES, setting_of
+from boosting.trees import Forest
+
+
+class Backend(Protocol):
+    def grow(self, team: Team, pairs: Array, first_tree: int) -> Forest:
+        """A tree for each output. May overwrite `pairs`; `first_tree` seeds column sampling."""
+
+    def add(self, team: Team, trees: Forest, table: int, margins: Array) -> None:
+        """Add trees that `grow` made to margins of one of the problem's tables."""
+
+
+def backend_for(problem: Problem, weight: Array | None) -> Backend:
+    if problem.params.tree_method in ("exact", "local"):
+        from boosting.exact.backend import SortedBackend
+
+        return SortedBackend(problem.features, problem.training)
+    kind = ReweightedBackend if problem.params.tree_method == "approx" else HistogramBackend
+    return kind(problem.features, None if weight is None else weight[problem.training])
+
+
+class GradientBoosting(Booster):
+    def __init__(self, problem: Problem, margins: list[Array]) -> None:
+        super().__init__(problem, margins)
+        self.backend = backend_for(problem, self.gradients.weight)
+        self.rounds: list[Forest] = []
+
+    def step(self, team: Team, iteration: int) -> None:
+        trees = self.grow(team, self.margins[0], iteration)
+        for table, margins in enumerate(self.margins):
+            self.backend.add(team, trees, table, margins)
+
+    def body(self, rounds: int) -> Forest:
+        return Forest.join(self.rounds[:rounds])
+
+    def grow(self, team: Team, margins: Array, iteration: int) -> Forest:
+        """Fit and keep a round's trees."""
+        pairs = self.gradients.at(team, margins, iteration)
+        loss = None if self.params.obj else OBJECTIVES[self.params.objective].loss
+        sampled = np.flatnonzero(pairs[0]) if loss in (losses.ABSOLUTE, losses.QUANTILE) else None
+        trees = self.backend.grow(
+            team, pairs, (self.problem.first_round + iteration) * self.outputs
+        )
+        if sampled is not None:
+            trees = self._search_leaves(team, trees, margins[0], sampled)
+        self.rounds.append(trees)
+        return trees
+
+    def _search_leaves(self, team: Team, tree: Forest, margins: Array, rows: Array) -> Forest:
+        """These losses have no curvature, so each leaf takes the quantile of its residuals."""
+        leaves, weight = np.zeros((1, len(margins))), self.gradients.weight
+        self.backend.add(team, tree.with_values(np.arange(len(tree.nodes))), 0, leaves)
+        values = leaf_quantiles(
+            team,
+            tree,
+            leaves[0],
+            rows,
+            self.problem.labels.y - margins[: len(self.problem.training)],
+            weight,
+            setting_of(self.params),
+            self.problem.features[0].directions,
+        )
+        limit = self.params.max_delta_step or np.inf
+        return tree.with_values(self.params.eta * np.clip(values, -limit, limit))

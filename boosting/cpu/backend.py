@@ -1,0 +1,130 @@
+"""Histogram trees on the CPU, as the boosters see them."""
+
+import numpy as np
+
+from boosting.arrays import WORD, Array, aligned
+from boosting.cpu import fixed_point
+from boosting.cpu.fixed_point import SCALE, TALLY, TASK_ROWS, WIDE_RANGE, FixedPoint
+from boosting.cpu.gradients import NOT_FINITE, as_floats
+from boosting.cpu.grower import grow_trees
+from boosting.cpu.predict import Predictor
+from boosting.cpu.routing import route
+from boosting.cpu.workspace import TOO_FEW_SLOTS, Job, allocate
+from boosting.cuts import find_cuts
+from boosting.dataset import Features
+from boosting.growth import growth_of
+from boosting.jit.team import Team
+from boosting.objectives import OBJECTIVES
+from boosting.params import Params
+from boosting.trees import Forest, copy_nodes
+
+
+class HistogramBackend:
+    """Trees on bins that are cut once."""
+
+    def __init__(self, features: list[Features], weight: Array | None) -> None:
+        """`weight` holds the weights of the training rows."""
+        training, *others = features
+        self._grower = Grower(training, _width_policy(training.params, weight, training.rows))
+        self._cuts = training.cuts
+        self._columns = [training.columns, *(each.with_cuts(self._cuts).columns for each in others)]
+
+    def grow(self, team: Team, pairs: Array, first_tree: int) -> Forest:
+        return self._grower.grow(team, pairs, first_tree)
+
+    def add(self, team: Team, trees: Forest, table: int, margins: Array) -> None:
+        scratch = np.empty(len(trees.nodes), np.int64)
+        route(team, self._columns[table], self._cuts, trees, scratch, margins)
+
+
+class RawRouting:
+    """For back ends whose thresholds are not on one set of cuts."""
+
+    def __init__(self, features: list[Features]) -> None:
+        self.features = features
+
+    def add(self, team: Team, trees: Forest, table: int, margins: Array) -> None:
+        Predictor(trees).add_to(margins, self.features[table].table, team.size)
+
+
+class ReweightedBackend(RawRouting):
+    """`approx`: the bins are cut again for each tree, at percentiles of its hessians."""
+
+    def __init__(self, features: list[Features], weight: Array | None) -> None:
+        super().__init__(features)
+        self._policy = _width_policy(features[0].params, weight, features[0].rows)
+        self._last: tuple[Array, Grower] | None = None
+
+    def grow(self, team: Team, pairs: Array, first_tree: int) -> Forest:
+        training, trees = self.features[0], []
+        for output in range(len(pairs)):
+            hessians = as_floats(pairs)[output, : training.rows, 1].astype(np.float64)
+            if not np.isfinite(hessians.sum()):
+                raise ValueError(NOT_FINITE)
+            if self._last is None or not np.array_equal(hessians, self._last[0]):
+                levels, max_bin = training.schema.level_counts, training.params.max_bin
+                cuts = find_cuts(training.table, levels, max_bin, team.size, hessians)
+                self._last = hessians, Grower(training.with_cuts(cuts), self._policy)
+            own = pairs[output : output + 1].copy()
+            trees.append(self._last[1].grow(team, own, first_tree + output))
+        return Forest.join(trees)
+
+
+class Grower:
+    """Owns the kernel's memory, which starts small and doubles when a tree needs more."""
+
+    def __init__(self, features: Features, policy: int) -> None:
+        self._features, self._policy = features, policy
+        self._layout, self._rows = features.by_rows
+        self._growth = growth_of(features.params, bool(features.directions.any()))
+        self._nodes_per_tree, self._slots_per_thread = 512, 12
+        self._memory: tuple[Job, Forest] | None = None
+
+    def grow(self, team: Team, pairs: Array, first_tree: int) -> Forest:
+        job, harvest = self._memory or self._allocate(team, self._fixed_point(pairs))
+        if pairs is not job.fixed.pairs:
+            job.fixed.pairs[:] = pairs
+        job.fixed.scales["ready"] = False
+        while lacking := grow_trees(team, job, first_tree, harvest):
+            self._slots_per_thread *= 2 if lacking >= TOO_FEW_SLOTS else 1
+            self._nodes_per_tree *= 4 if lacking % TOO_FEW_SLOTS else 1
+            job, harvest = self._allocate(team, job.fixed)
+        if not job.fixed.scales["finite"].all():
+            raise ValueError(NOT_FINITE)
+        nodes, levels, node_starts, level_starts = harvest
+        return Forest(
+            copy_nodes(nodes[: node_starts[-1]]),
+            levels[: level_starts[-1]].copy(),
+            node_starts.copy(),
+            level_starts.copy(),
+        )
+
+    def _fixed_point(self, pairs: Array) -> FixedPoint:
+        outputs, size = pairs.shape
+        return FixedPoint(
+            pairs,
+            aligned(pairs.shape, np.int64),
+            aligned((outputs, size // WORD), np.int64),
+            np.zeros(outputs, SCALE),
+            aligned((outputs, -(-size // TASK_ROWS)), TALLY),
+            self._policy,
+        )
+
+    def _allocate(self, team: Team, fixed: FixedPoint) -> tuple[Job, Forest]:
+        features, outputs = self._features, len(fixed.scales)
+        nodes, slots = self._nodes_per_tree * outputs, self._slots_per_thread * team.size
+        sizes = features.rows, outputs, team.size, nodes, slots
+        work, harvest = allocate(self._layout, self._growth, *sizes)
+        job = Job(
+            features.columns, self._rows, self._layout, features.cuts, self._growth, fixed, work
+        )
+        self._memory = job, harvest
+        return self._memory
+
+
+def _width_policy(params: Params, weight: Array | None, rows: int) -> int:
+    """Well-fitted rows of a bounded loss have tiny gradients that need no bits; weights decide."""
+    if params.obj or not OBJECTIVES[params.objective].has_bounded_gradient:
+        return fixed_point.WIDE_IF_NEEDED
+    spread = np.log2(rows) if weight is None else np.log2(weight.sum()) - np.log2(weight).mean()
+    return fixed_point.ALWAYS_WIDE if spread > WIDE_RANGE - 1 else fixed_point.NEVER_WIDE

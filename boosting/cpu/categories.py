@@ -1,0 +1,121 @@
+"""The best split of a categorical feature: a few levels on the left, all others on the right."""
+
+import numpy as np
+
+from boosting.arrays import Record
+from boosting.cpu.fixed_point import read_cells
+from boosting.cpu.layout import LANES
+from boosting.cpu.search import Search, improves
+from boosting.gain import NO_SPLIT, leaf_value, split_score
+from boosting.jit.compiler import helper, inline
+from boosting.jit.intrinsics import Pointer, count_bits, lowest_bit, pointer
+from boosting.jit.vectors import load, reinterpret, splat, store, to_bits
+
+_BIN = 0xFFFF  # A sort key ends with its level's bin, which makes all keys differ.
+_LARGEST = 2**63 - 1
+
+
+@helper
+def search_categorical(
+    search: Search,
+    feature: int,
+    one_against_rest: bool,
+    most: int,
+    scratch: Pointer,
+    best: Record,
+    best_levels: Pointer,
+) -> None:
+    """Offer `best` the levels of lowest or of highest leaf value, up to `most` of them."""
+    keys, ordered = scratch, pointer(scratch, (search.lines + 1) * LANES)
+    count = _collect(search, keys)
+    if one_against_rest:
+        for place in range(count):
+            _offer_prefixes(search, feature, pointer(keys, place), 1, 1, best, best_levels)
+        return
+    taken = min(count, most)
+    if count > 2 * most:  # Only the two ends matter.
+        _select_smallest(keys, count, most)
+        _select_smallest(pointer(keys, most), count - most, count - 2 * most)
+        for place in range(most):
+            keys[most + place] = keys[count - most + place]
+        count = 2 * most
+    sort_distinct(keys, count, ordered)
+    _offer_prefixes(search, feature, ordered, 1, taken, best, best_levels)
+    _offer_prefixes(search, feature, pointer(ordered, count - 1), -1, taken, best, best_levels)
+
+
+@inline
+def _collect(search: Search, keys: Pointer) -> int:
+    """Sort keys of the levels that could be a leaf. Lighter ones are too noisy to rank."""
+    count, least = 0, search.penalty.min_hessian
+    threshold = int(min(np.ceil(least), 2.0**62))
+    for line in range(0, search.lines * LANES, LANES):
+        hessians = load(search.cells, line + search.plane, LANES)
+        heavy = to_bits((hessians if search.plane else hessians & 0xFFFFFFFF) >= threshold)
+        heavy &= ~np.int64(line == 0)  # Not the missing bin.
+        while heavy:
+            keys[count] = line + lowest_bit(heavy)
+            count += 1
+            heavy &= heavy - 1
+    for place in range(count):
+        g, h = read_cells(search.cells, keys[place], search.plane)
+        bits = reinterpret(leaf_value(float(g), float(h), search.penalty), np.int64)
+        keys[place] |= (bits ^ (bits >> 63 & _LARGEST)) & ~_BIN  # Integers that sort as the floats.
+    return count
+
+
+@helper
+def _offer_prefixes(
+    search: Search,
+    feature: int,
+    keys: Pointer,
+    step: int,
+    count: int,
+    best: Record,
+    best_levels: Pointer,
+) -> None:
+    missing_g, missing_h = read_cells(search.cells, 0, search.plane)
+    for missing_left in range(2 if missing_g or missing_h else 1):
+        g, h = missing_g * missing_left, missing_h * missing_left
+        top, length = NO_SPLIT, 0
+        for place in range(count):
+            level_g, level_h = read_cells(search.cells, keys[place * step] & _BIN, search.plane)
+            g, h = g + level_g, h + level_h
+            right_g, right_h = float(search.g - g), float(search.h - h)
+            score = split_score(float(g), float(h), right_g, right_h, search.penalty, 0.0)
+            top, length = max(top, score), place + 1 if score > top else length
+        if length and improves(best, top, feature):
+            best.score, best.feature, best.level_count = top, feature, length
+            best.missing_left = missing_left == 1
+            for place in range(length):
+                best_levels[place] = (keys[place * step] & _BIN) - 1
+
+
+@helper
+def sort_distinct(keys: Pointer, count: int, ordered: Pointer) -> None:
+    """Place each key by counting the smaller ones, which for few keys beats any branching sort."""
+    store(keys, count, splat(_LARGEST, LANES))
+    for place in range(count):
+        rank = 0
+        for line in range(0, count, LANES):
+            rank += count_bits(to_bits(load(keys, line, LANES) < keys[place]))
+        ordered[rank] = keys[place]
+
+
+@helper
+def _select_smallest(keys: Pointer, count: int, wanted: int) -> None:
+    """Move the `wanted` smallest keys to the front: quickselect with a branch-free partition."""
+    low, high = 0, count
+    while low < wanted < high:
+        middle = (low + high) >> 1
+        pivot, keys[middle] = keys[middle], keys[high - 1]
+        border = low
+        for place in range(low, high - 1):
+            key = keys[place]
+            keys[place], keys[border] = keys[border], key
+            border += key < pivot
+        keys[high - 1], keys[border] = keys[border], pivot
+        if border < wanted:
+            low = border + 1
+        else:
+            high = border

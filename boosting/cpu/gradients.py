@@ -1,0 +1,126 @@
+"""A round's gradients: for each output and row, float32 (gradient, hessian) in one int64.
+
+Weights are multiplied in. A row that is held out or not sampled gets zeros.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from boosting.arrays import Array
+from boosting.jit.compiler import inline, kernel
+from boosting.jit.intrinsics import pointer
+from boosting.jit.team import Team, tasks
+from boosting.jit.vectors import (
+    Vector,
+    convert,
+    from_bits,
+    lane_numbers,
+    load,
+    reinterpret,
+    store,
+    where,
+)
+from boosting.losses import GIVEN, SOFTMAX, derivatives, exp, softmax_derivatives
+from boosting.sampling import is_sampled, tree_key
+
+NOT_FINITE = "Gradients overflowed: the labels or weights are too large, or training has diverged"
+
+_LANES = 8
+_TASK_ROWS = 8192
+
+
+class Targets(NamedTuple):
+    """Arrays are padded to whole words."""
+
+    loss: int
+    setting: float
+    labels: Array
+    weights: Array  # Empty if all are 1.
+    training: Array  # uint8, a bit for each row.
+    subsample: float
+    seed: int
+
+
+def as_floats(pairs: Array) -> Array:
+    """A float32 view shaped (output, row, 2): gradient, then hessian."""
+    return pairs.view(np.float32).reshape(*pairs.shape, 2)
+
+
+@inline
+def unpack(pairs: Vector) -> tuple[Vector, Vector]:
+    gradient = reinterpret(convert(pairs, np.int32), np.float32)
+    hessian = reinterpret(convert(pairs >> 32, np.int32), np.float32)
+    return convert(gradient, np.float64), convert(hessian, np.float64)
+
+
+@inline
+def _pack(targets: Targets, key: int, row: int, gradient: Vector, hessian: Vector) -> Vector:
+    if len(targets.weights):
+        weight = load(targets.weights, row, _LANES)
+        gradient, hessian = gradient * weight, hessian * weight
+    low = convert(reinterpret(convert(gradient, np.float32), np.uint32), np.int64)
+    high = convert(reinterpret(convert(hessian, np.float32), np.uint32), np.int64)
+    kept = from_bits(np.int64(pointer(targets.training, 0)[row >> 3]), _LANES)
+    if targets.subsample < 1:
+        kept = kept & is_sampled(key, lane_numbers(np.int64, _LANES) + row, targets.subsample)
+    return where(kept, high << 32 | low, 0)
+
+
+@inline
+def _softmax_block(
+    targets: Targets, margins: Array, first_tree: int, start: int, stop: int, pairs: Array
+) -> None:
+    outputs, size = margins.shape
+    for row in range(start, stop, _LANES):
+        top = load(margins, row, _LANES)
+        for output in range(1, outputs):
+            top = max(top, load(margins, output * size + row, _LANES))
+        total = top * 0.0
+        for output in range(outputs):
+            power = exp(load(margins, output * size + row, _LANES) - top)
+            store(pairs, output * size + row, reinterpret(power, np.int64))
+            total += power
+        share, labels = 1.0 / total, load(targets.labels, row, _LANES)
+        for output in range(outputs):
+            p = reinterpret(load(pairs, output * size + row, _LANES), np.float64) * share
+            gradient, hessian = softmax_derivatives(p, labels == output)
+            key = tree_key(targets.seed, first_tree + output)
+            store(pairs, output * size + row, _pack(targets, key, row, gradient, hessian))
+
+
+@tasks
+def _gradient_tasks(
+    task: int,
+    worker: int,
+    targets: Targets,
+    margins: Array,
+    hessians: Array,
+    first_tree: int,
+    pairs: Array,
+) -> None:
+    outputs, size = margins.shape
+    start, stop = task * _TASK_ROWS, min(size, (task + 1) * _TASK_ROWS)
+    if targets.loss == SOFTMAX:
+        _softmax_block(targets, margins, first_tree, start, stop, pairs)
+        return
+    for output in range(outputs):
+        key = tree_key(targets.seed, first_tree + output)
+        for row in range(start, stop, _LANES):
+            at = output * size + row
+            margin = load(margins, at, _LANES)
+            if targets.loss == GIVEN:
+                gradient, hessian = margin, load(hessians, at, _LANES)
+            else:
+                labels = load(targets.labels, row, _LANES)
+                gradient, hessian = derivatives(targets.loss, targets.setting, margin, labels)
+            store(pairs, at, _pack(targets, key, row, gradient, hessian))
+
+
+@kernel
+def fill_gradients(
+    team: Team, targets: Targets, margins: Array, hessians: Array, first_tree: int, pairs: Array
+) -> None:
+    """For the loss GIVEN, `margins` and `hessians` hold the derivatives themselves."""
+    count = -(-margins.shape[1] // _TASK_ROWS)
+    _gradient_tasks(team, count, (targets, margins, hessians, first_tree, pairs))

@@ -1,0 +1,128 @@
+"""Adding a node's gradients into a histogram: one integer addition for each row and feature."""
+
+import numpy as np
+
+from boosting.cpu.layout import CHUNK, LANES, PANEL_GROUPS, Layout, Rows
+from boosting.cpu.rowsets import LIST_SLACK, list_rows
+from boosting.jit.compiler import helper, inline
+from boosting.jit.intrinsics import Pointer, pointer, prefetch, stack_array
+from boosting.jit.vectors import lane_numbers, splat, store
+
+_BATCH = 1024  # Rows listed at a time.
+_AHEAD = 16  # How many rows ahead to prefetch.
+_BUFFER = _BATCH + LIST_SLACK + _AHEAD
+
+
+@inline
+def part_count(table: Rows) -> int:
+    """A histogram is built in parts that share no cell: one for each panel, then the lists'."""
+    return len(table.panels) + (len(table.list_starts) > 0)
+
+
+@helper
+def build_part(
+    table: Rows,
+    layout: Layout,
+    part: int,
+    wanted: Pointer,
+    gradients: Pointer,
+    rows: Pointer,
+    words: int,
+    histogram: Pointer,
+) -> None:
+    """Overwrite one part of `histogram`. `wanted` has a bit for each lane, a byte for each group."""
+    first = min(part * PANEL_GROUPS, layout.panel_groups)
+    is_panel = part < len(table.panels)
+    last = min(first + PANEL_GROUPS, layout.panel_groups) if is_panel else len(layout.groups)
+    final = layout.groups[last - 1]
+    for cell in range(layout.groups[first].start, final.start + final.lines * LANES, LANES):
+        store(histogram, cell, splat(0, LANES))
+    listed = stack_array(np.uint32, _BUFFER)
+    entry = 0
+    while entry < words:
+        entry, count = list_rows(rows, entry, words, listed, _BATCH)
+        store(listed, count, splat(listed[count - 1], _AHEAD))
+        if is_panel:
+            _add_panel(table, layout, part, wanted, gradients, listed, count, histogram)
+        else:
+            _add_lists(table, gradients, listed, count, histogram)
+
+
+@inline
+def _add_panel(
+    table: Rows,
+    layout: Layout,
+    panel: int,
+    wanted: Pointer,
+    gradients: Pointer,
+    listed: Pointer,
+    count: int,
+    histogram: Pointer,
+) -> None:
+    _, height, width = table.panels.shape
+    bins = pointer(table.panels, panel * height * width)
+    first, last = panel * PANEL_GROUPS, layout.panel_groups - 1
+    lanes = 0
+    for group in range(first, min(first + PANEL_GROUPS, last + 1)):
+        lanes |= np.int64(wanted[group]) << (group - first) * LANES
+    cells_0 = pointer(histogram, layout.groups[first].start)
+    cells_1 = pointer(histogram, layout.groups[min(first + 1, last)].start)
+    cells_2 = pointer(histogram, layout.groups[min(first + 2, last)].start)
+    cells_3 = pointer(histogram, layout.groups[min(first + 3, last)].start)
+    for place in range(count):
+        prefetch(bins, np.int64(listed[place + _AHEAD]) * width)
+        prefetch(gradients, listed[place + _AHEAD])
+        row = np.int64(listed[place])
+        gradient = gradients[row]
+        _add_group(cells_0, pointer(bins, row * width), lanes, gradient)
+        _add_group(cells_1, pointer(bins, row * width + LANES), lanes >> LANES, gradient)
+        _add_group(cells_2, pointer(bins, row * width + 2 * LANES), lanes >> 2 * LANES, gradient)
+        _add_group(cells_3, pointer(bins, row * width + 3 * LANES), lanes >> 3 * LANES, gradient)
+
+
+@inline
+def _add_group(cells: Pointer, bins: Pointer, lanes: int, gradient: int) -> None:
+    if lanes & 0xFF == 0xFF:
+        for lane in range(LANES):
+            cells[np.int64(bins[lane]) * LANES + lane] += gradient
+    elif lanes & 0xFF:
+        for lane in range(LANES):
+            if lanes >> lane & 1:
+                cells[np.int64(bins[lane]) * LANES + lane] += gradient
+
+
+@inline
+def _add_lists(
+    table: Rows, gradients: Pointer, listed: Pointer, count: int, histogram: Pointer
+) -> None:
+    """Lists differ in length, so their chunks are queued first: two loops that never mispredict."""
+    starts, lists = pointer(table.list_starts, 0), pointer(table.lists, 0)
+    chunks, amounts = stack_array(np.int64, _BUFFER), stack_array(np.int64, _BUFFER)
+    queued = 0
+    for place in range(count):
+        prefetch(starts, listed[place + _AHEAD])
+        prefetch(gradients, listed[place + _AHEAD])
+        row = np.int64(listed[place])
+        chunk, stop = starts[row], starts[row + 1]
+        while True:
+            store(chunks, queued, lane_numbers(np.int64, LANES) + chunk)
+            store(amounts, queued, splat(gradients[row], LANES))
+            queued += min(LANES, stop - chunk)
+            chunk += LANES
+            if queued >= _BATCH:
+                _add_chunks(lists, chunks, amounts, queued, histogram)
+                queued = 0
+            if chunk >= stop:
+                break
+    _add_chunks(lists, chunks, amounts, queued, histogram)
+
+
+@helper
+def _add_chunks(
+    lists: Pointer, chunks: Pointer, amounts: Pointer, count: int, histogram: Pointer
+) -> None:
+    for place in range(count):
+        prefetch(lists, chunks[place + 2 * _AHEAD] * CHUNK)
+        cells, amount = pointer(lists, chunks[place] * CHUNK), amounts[place]
+        for step in range(CHUNK):
+            histogram[cells[step]] += amount

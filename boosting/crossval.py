@@ -1,0 +1,165 @@
+"""Cross-validation: the table is binned once, and all folds train side by side."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from boosting.arrays import Array
+from boosting.boosters.base import Problem
+from boosting.dataset import Features, JoinedFeatures, Labels, read_labels
+from boosting.fit import Fit, Watch
+from boosting.folds import Fold, inner_fold, read_folds
+from boosting.loop import Callback, boost
+from boosting.model import Model
+from boosting.objectives import LOGIT, OBJECTIVES, SOFTMAX, output_count
+from boosting.params import Params
+from boosting.table import Schema, read_table, side_by_side
+
+
+@dataclass(frozen=True, eq=False)
+class CVResult:
+    oof: Array  # In input order: the mean over repeats, and NaN for a row never validated.
+    fold_predictions: list[Array] = field(repr=False)  # Of each fold's validation rows.
+    folds: list[Fold] = field(repr=False)
+    models: list[Model] = field(repr=False)
+    curves: dict[str, list[float]] = field(repr=False)  # By metric: the folds' mean in each round.
+    best_score: float | None
+    _shared: Schema = field(repr=False)
+    _own: list[Schema] = field(repr=False)
+
+    @property
+    def best_iteration(self) -> int:
+        return self.models[0].best_iteration
+
+    def predict(
+        self, X: Any, fold_columns: Sequence[Any] | None = None, base_margin: Any = None
+    ) -> Array:
+        """The mean of the fold models. `fold_columns` are each fold's own columns for `X`."""
+        shared = self._shared.encode(X)
+        given = _one_for_each(fold_columns, len(self._own))
+        total: Any = 0.0
+        for number, model in enumerate(self.models):
+            table = shared
+            if self._own:
+                own = self._own[number].encode(given[number])
+                table = side_by_side(shared, _with_rows(own, shared.shape[0], number))
+            total += model.objective.transform(model.margins(table, base_margin))
+        return np.asarray(total / len(self.models))
+
+
+def cv(
+    params: Mapping[str, Any],
+    X: Any,
+    y: Any,
+    folds: Any = 5,
+    *,
+    weight: Any = None,
+    group: Any = None,
+    qid: Any = None,
+    base_margin: Any = None,
+    fold_columns: Sequence[Any] | None = None,
+    callbacks: Sequence[Callback] = (),
+    **overrides: Any,
+) -> CVResult:
+    """Train a model for each fold, and predict each row with the models that did not see it.
+
+    `folds` holds (train, valid) row numbers, or is a splitter or a count. `fold_columns` has a
+    table for each fold, with a row for each row of `X`: features fitted inside that fold.
+    Early stopping picks one round count, from the mean score of all folds.
+    """
+    settings = Params.parse(params, **overrides)
+    schema, table = read_table(X)
+    labels = read_labels(table.shape[0], y, weight, group, qid, base_margin)
+    outputs = output_count(settings, labels.y)
+    stratify = OBJECTIVES[settings.objective].link in (LOGIT, SOFTMAX)
+    splits = read_folds(folds, X, labels, stratify, settings.seed)
+    weighted = None if labels.weight is None or labels.weight.all() else labels.weight > 0
+    shared = Features(schema, table, settings, weighted)
+    features, own_schemas = [shared] * len(splits), []
+    if fold_columns is not None:
+        for number, columns in enumerate(_one_for_each(fold_columns, len(splits))):
+            own_schema, own = read_table(columns)
+            own = _with_rows(own, shared.rows, number)
+            trained = _training_rows(splits[number], labels)[0]
+            features[number] = JoinedFeatures(shared, Features(own_schema, own, settings, trained))
+            own_schemas.append(own_schema)
+    if len(splits) == 1 and settings.early_stopping_rounds:
+        # A lone fold would pick its own best score, so an inner split picks the rounds instead.
+        inner = _fit(
+            settings, features[0], labels, inner_fold(splits[0], labels, settings.seed), outputs
+        )
+        rounds = boost([inner], settings, ()).kept_rounds
+        settings = replace(settings, num_round=rounds, early_stopping_rounds=0)
+    pairs = zip(features, splits, strict=True)
+    fits = [_fit(settings, each, labels, fold, outputs) for each, fold in pairs]
+    referee = boost(fits, settings, callbacks)
+    models = [
+        fit.model(referee.kept_rounds, len(referee.history), referee.best_score) for fit in fits
+    ]
+    predictions = [_validate(*each) for each in zip(fits, models, splits, strict=True)]
+    return CVResult(
+        _out_of_fold(predictions, splits, shared.rows),
+        predictions,
+        splits,
+        models,
+        fits[0].curves(referee.history).get("valid", {}),
+        referee.best_score,
+        schema,
+        own_schemas,
+    )
+
+
+def _training_rows(fold: Fold, labels: Labels) -> tuple[Array, Array | None]:
+    """A mask of the rows to learn from, and all rows' weights. A row listed twice counts twice."""
+    counts = np.bincount(fold.train, minlength=len(labels.y))
+    weight = labels.weight
+    if counts.max() > 1:
+        weight = counts * (1.0 if weight is None else weight)
+    training = counts > 0 if weight is None else (counts > 0) & (weight > 0)
+    if not training.any():
+        raise ValueError("All training rows of a fold have zero weight")
+    return training, weight
+
+
+def _fit(params: Params, features: Features, labels: Labels, fold: Fold, outputs: int) -> Fit:
+    training, weight = _training_rows(fold, labels)
+    # The booster is never handed a held-out label, so it cannot use one even by mistake.
+    known = replace(labels, y=np.where(training, labels.y, 0.0), weight=weight)
+    is_scored = params.eval_metric or params.early_stopping_rounds
+    watches = [Watch("valid", 0, fold.valid, labels.take(fold.valid))] if is_scored else []
+    return Fit(
+        Problem(params, [features], known, training, 0), outputs, [labels.base_margin], watches
+    )
+
+
+def _validate(fit: Fit, model: Model, fold: Fold) -> Array:
+    if len(fit.scores) == model.num_round:
+        return fit.predictions(0, fold.valid)
+    table = fit.problem.features[0].table[fold.valid]
+    margins = model.margins(table, fit.problem.labels.take(fold.valid).base_margin)
+    return model.objective.transform(margins)
+
+
+def _out_of_fold(predictions: list[Array], folds: list[Fold], rows: int) -> Array:
+    total, visits = np.zeros((rows, *predictions[0].shape[1:])), np.zeros(rows)
+    for prediction, fold in zip(predictions, folds, strict=True):
+        total[fold.valid] += prediction
+        visits[fold.valid] += 1
+    return np.asarray((total.T / np.where(visits, visits, np.nan)).T)
+
+
+def _one_for_each(fold_columns: Sequence[Any] | None, count: int) -> Sequence[Any]:
+    tables = () if fold_columns is None else fold_columns
+    if len(tables) != count:
+        raise ValueError(
+            f"fold_columns must hold {count} tables, one for each fold, not {len(tables)}"
+        )
+    return tables
+
+
+def _with_rows(table: Any, rows: int, number: int) -> Any:
+    if table.shape[0] != rows:
+        raise ValueError(f"fold_columns[{number}] has {table.shape[0]} rows, but X has {rows}")
+    return table

@@ -1,0 +1,224 @@
+"""Where to cut each numeric column into bins.
+
+Bin 0 holds missing values. A number's bin is one more than the count of cuts at or below it,
+and a level's bin is one more than its code.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from boosting.arrays import Array, offsets
+from boosting.jit.compiler import helper, inline, kernel
+from boosting.jit.intrinsics import Pointer, pointer
+from boosting.jit.vectors import reinterpret
+from boosting.table import Table, is_sparse
+from boosting.threads import for_ranges
+
+SAMPLE_ROWS = 2**17
+BYTE_BINS = 256
+_BATCH_CELLS = 2**19
+# A column that is nearly constant gets fewer bins: 16, or 4,096 x the share of its other rows.
+_RARE_BINS, _BINS_PER_SHARE = 16, 4096
+
+
+class Cuts(NamedTuple):
+    values: Array  # float64, ascending within a column
+    starts: Array
+    levels: Array  # Per column: its number of levels, or -1 if it is numeric.
+
+    @property
+    def bin_counts(self) -> Array:
+        return np.where(self.levels < 0, np.diff(self.starts) + 2, self.levels + 1)
+
+    def joined(self, other: "Cuts") -> "Cuts":
+        return Cuts(
+            np.concatenate([self.values, other.values]),
+            np.concatenate([self.starts, other.starts[1:] + self.starts[-1]]),
+            np.concatenate([self.levels, other.levels]),
+        )
+
+
+def find_cuts(
+    table: Table, levels: Array, max_bin: int, threads: int, weight: Array | None = None
+) -> Cuts:
+    """Percentile cuts, of rows or of `weight`. A column with few values gets a bin for each."""
+    rows, columns = table.shape
+    size = max(SAMPLE_ROWS, rows // 16)
+    sample: Array | slice = slice(None)
+    if rows > size:
+        # One row from each of `size` equal stretches: even, yet blind to periodic data.
+        places = (np.arange(size) + np.random.default_rng(0).random(size)) * (rows / size)
+        sample, rows = np.minimum(places.astype(np.int64), rows - 1), size
+    if is_sparse(table):
+        table, sample, weight = table[sample].tocsc(), slice(None), _taken(weight, sample)
+    weight = _taken(weight, sample)
+    total = float(rows if weight is None else weight.sum())
+    budget = max_bin - (max_bin in (BYTE_BINS, 2**16))  # Room for the missing bin.
+    found: dict[int, tuple[Array, Array]] = {}
+
+    def cut_batch(start: int, stop: int) -> None:
+        values, weights, starts = _sorted_columns(table, sample, start, stop, weight)
+        room = np.minimum(np.diff(starts), budget).sum()
+        cuts, counts = np.empty(room), np.zeros(stop - start, np.int64)
+        scratch = np.empty((2, np.diff(starts).max() + 1))
+        _cut_columns(
+            values, weights, starts, levels[start:stop], total, budget, scratch, cuts, counts
+        )
+        found[start] = cuts[: counts.sum()].copy(), counts
+
+    cells_per_column = table.nnz // columns if is_sparse(table) else rows
+    for_ranges(cut_batch, columns, max(1, _BATCH_CELLS // max(1, cells_per_column)), threads)
+    cuts, counts = zip(*(found[start] for start in sorted(found)), strict=True)
+    return Cuts(np.concatenate(cuts), offsets(np.concatenate(counts)), levels)
+
+
+def _taken(weight: Array | None, sample: Array | slice) -> Array | None:
+    return None if weight is None else weight[sample]
+
+
+def _sorted_columns(
+    table: Table, sample: Array | slice, start: int, stop: int, weight: Array | None
+) -> tuple[Array, Array, Array]:
+    """Stored values of some columns, each sorted; their weights, if any; where each starts."""
+    if is_sparse(table):
+        stored = slice(table.indptr[start], table.indptr[stop])
+        values = table.data[stored].copy()
+        starts = table.indptr[start : stop + 1].astype(np.int64) - stored.start
+        weights = np.empty(0) if weight is None else weight[table.indices[stored]]
+    else:
+        block = np.array(table[sample, start:stop].T, order="C")
+        values, starts = block.reshape(-1), np.arange(len(block) + 1) * block.shape[1]
+        weights = np.empty(0) if weight is None else np.tile(weight, len(block))
+    for column in _spans(starts):
+        if weight is None:
+            values[column].sort()
+        else:
+            order = values[column].argsort()
+            values[column], weights[column] = values[column][order], weights[column][order]
+    return values.astype(np.float64, copy=False), weights.astype(np.float64, copy=False), starts
+
+
+def _spans(starts: Array) -> Iterator[slice]:
+    return map(slice, starts[:-1].tolist(), starts[1:].tolist())
+
+
+@kernel
+def _cut_columns(
+    values: Array,
+    weights: Array,
+    starts: Array,
+    levels: Array,
+    total: float,
+    budget: int,
+    scratch: Array,
+    cuts: Array,
+    counts: Array,
+) -> None:
+    distinct, masses = pointer(scratch, 0), pointer(scratch, scratch.shape[1])
+    written = 0
+    for column in range(len(levels)):
+        if levels[column] < 0:
+            count, missing = _tally(
+                values, weights, starts[column], starts[column + 1], total, distinct, masses
+            )
+            commonest = missing
+            for place in range(count):
+                commonest = max(commonest, masses[place])
+            bins = min(budget, max(_RARE_BINS, int(_BINS_PER_SHARE * (1 - commonest / total))))
+            counts[column] = _place_cuts(distinct, masses, count, bins, pointer(cuts, written))
+            written += counts[column]
+
+
+@helper
+def _tally(
+    values: Array,
+    weights: Array,
+    start: int,
+    stop: int,
+    total: float,
+    distinct: Pointer,
+    masses: Pointer,
+) -> tuple[int, float]:
+    """Distinct values and their weights, with the zeros that a sparse column does not store."""
+    count, stored, missing = 0, 0.0, 0.0
+    numbers = pointer(values, 0)
+    for place in range(start, stop):
+        value, mass = numbers[place], weights[place] if len(weights) else 1.0
+        stored += mass
+        if value != value:
+            missing += mass
+        elif count and value == distinct[count - 1]:
+            masses[count - 1] += mass
+        else:
+            distinct[count], masses[count] = value, mass
+            count += 1
+    if total - stored > 1e-9 * total:
+        zero = 0
+        while zero < count and distinct[zero] < 0:
+            zero += 1
+        if zero == count or distinct[zero] > 0:
+            for place in range(count, zero, -1):
+                distinct[place], masses[place] = distinct[place - 1], masses[place - 1]
+            distinct[zero], masses[zero] = 0.0, 0.0
+            count += 1
+        masses[zero] += total - stored
+    return count, missing
+
+
+@helper
+def _place_cuts(distinct: Pointer, masses: Pointer, count: int, bins: int, cuts: Pointer) -> int:
+    # A value heavier than a bin counts as one bin, which leaves the other bins to the rest.
+    cap, remaining = np.inf, 0.0
+    for _ in range(6):
+        remaining, capped = 0.0, 0
+        for place in range(count):
+            remaining += min(masses[place], cap)
+            capped += masses[place] > cap
+        if capped == 0 and cap < np.inf:
+            break
+        cap = (remaining - capped * min(cap, remaining)) / max(1, bins - capped)
+    written, filled = 0, min(masses[0], cap)
+    for place in range(1, count):
+        left = bins - written
+        mass = min(masses[place], cap)
+        is_due = filled + mass / 2 > remaining / left or masses[place] > cap
+        if left > 1 and (is_due or count - place < left):
+            low, high = distinct[place - 1], distinct[place]
+            cut = threshold_between(low, high)
+            # Among close values, wait for a cut that float32 can express, if one is near.
+            ahead = distinct[min(count - 1, place + count // (8 * bins))]
+            if np.float32(low) < np.float32(high) or np.float32(ahead) == np.float32(low):
+                cuts[written] = cut
+                written, remaining, filled = written + 1, remaining - filled, 0.0
+        filled += mass
+    return written
+
+
+@helper
+def threshold_between(low: float, high: float) -> float:
+    """A threshold above `low` and at most `high`, near their middle.
+
+    If it can, it lies where rounding to float32 changes, so that x and float32(x) fall alike.
+    """
+    middle = low / 2 + high / 2
+    if not low < middle <= high:
+        middle = high
+    for target in middle, high:
+        edge = _float32_edge(np.float32(target))
+        if low < edge <= high:
+            return edge
+    return middle
+
+
+@inline
+def _float32_edge(value: np.float32) -> float:
+    """The smallest float64 that rounds to `value`."""
+    bits = reinterpret(value, np.int32)
+    # Zero's neighbour below is the negative number of least size.
+    lower = bits - 1 if value > 0 else (bits | -(2**31)) + 1
+    edge = (np.float64(reinterpret(np.int32(lower), np.float32)) + np.float64(value)) / 2
+    if np.float32(edge) == value:
+        return edge
+    return reinterpret(reinterpret(edge, np.int64) + (1 if edge > 0 else -1), np.float64)

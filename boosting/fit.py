@@ -1,0 +1,127 @@
+"""One model in the making: a booster, and its scores on held-out rows after each round."""
+
+import time
+from dataclasses import dataclass
+from importlib import import_module
+
+import numpy as np
+
+from boosting.arrays import Array, padded
+from boosting.boosters.base import Booster, Problem
+from boosting.dataset import Labels
+from boosting.jit.team import Team, was_dismissed
+from boosting.metrics import Metric, get_metric
+from boosting.model import Curves, Model, initial_margins
+from boosting.objectives import OBJECTIVES, setting_of, start_margin, training_weight
+from boosting.params import Params
+
+_BOOSTERS = {
+    "gbtree": ("gbtree", "GradientBoosting"),
+    "dart": ("dart", "Dart"),
+    "gblinear": ("gblinear", "CoordinateDescent"),
+    "additive": ("additive", "Backfitting"),
+}
+_CHUNK_SECONDS = 0.03
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Rows to score after each round."""
+
+    name: str
+    table: int  # Which of the problem's tables they are in.
+    rows: Array | slice
+    labels: Labels  # Of those rows only.
+
+
+def metrics_of(params: Params) -> list[Metric]:
+    """The metrics to report. The last one decides early stopping."""
+    chosen = params.eval_metric or (OBJECTIVES[params.objective].metric,)
+    own = OBJECTIVES[params.objective].metric
+    # An objective's own metric follows its parameter, unless the name states another.
+    tuned = own in ("quantile", "mphe", "tweedie-nloglik")
+    return [
+        get_metric(f"{own}@{setting_of(params)}" if tuned and each == own else each)
+        for each in chosen
+    ]
+
+
+class Fit:
+    def __init__(
+        self,
+        problem: Problem,
+        outputs: int,
+        base_margins: list[Array | None],
+        watches: list[Watch],
+        earlier: Model | None = None,
+    ) -> None:
+        params = problem.params
+        self.problem, self.watches, self._earlier = problem, watches, earlier
+        self.scores: list[list[float]] = []  # For each round made: by watch, then by metric.
+        self._metrics, self._objective = metrics_of(params), OBJECTIVES[params.objective]
+        if self._objective.is_ranking and problem.labels.qid is None:
+            raise ValueError(f"{params.objective} needs each row's query: pass qid or group")
+        self._start = earlier.start if earlier else self._find_start(outputs)
+        margins = [
+            padded(
+                earlier.margins(features.table, given)
+                if earlier
+                else initial_margins(self._start, features.rows, given)
+            )
+            for features, given in zip(problem.features, base_margins, strict=True)
+        ]
+        module, name = _BOOSTERS[params.booster]
+        kind = getattr(import_module(f"boosting.boosters.{module}"), name)
+        self.booster: Booster = kind(problem, margins)
+
+    def advance(self, team: Team, limit: int) -> None:
+        """Make rounds for a moment, until at most `limit` are made."""
+        deadline = time.perf_counter() + _CHUNK_SECONDS
+        while len(self.scores) < limit and not was_dismissed(team):
+            self.booster.step(team, len(self.scores))
+            self.scores.append([score for watch in self.watches for score in self._score(watch)])
+            if time.perf_counter() > deadline:
+                return
+
+    def predictions(self, table: int, rows: Array | slice) -> Array:
+        """After the latest round."""
+        margins = self.booster.margins[table][:, : self.problem.features[table].rows]
+        return self._objective.transform(margins[:, rows])
+
+    def model(self, rounds: int, scored: int, best_score: float | None) -> Model:
+        """The model after `rounds` rounds, with the curves of the first `scored`."""
+        body, earlier = self.booster.body(rounds), self._earlier
+        return Model(
+            self.problem.params,
+            self.problem.features[0].schema,
+            self._start,
+            type(body).join([earlier.body, body]) if earlier else body,  # type: ignore[list-item]
+            self.problem.first_round + rounds,
+            self.curves(self.scores[:scored]),
+            best_score,
+        )
+
+    def curves(self, scores: list[list[float]]) -> Curves:
+        columns = iter(range(len(self.watches) * len(self._metrics)))
+        return {
+            watch.name: {
+                metric.name: [row[column] for row in scores]
+                for metric, column in zip(self._metrics, columns, strict=False)
+            }
+            for watch in self.watches
+        }
+
+    def _score(self, watch: Watch) -> list[float]:
+        predictions, labels = self.predictions(watch.table, watch.rows), watch.labels
+        return [
+            metric(labels.y, predictions, labels.weight, labels.qid) for metric in self._metrics
+        ]
+
+    def _find_start(self, outputs: int) -> Array:
+        params, training = self.problem.params, self.problem.training
+        labels = self.problem.labels if training.all() else self.problem.labels.take(training)
+        if labels.base_margin is not None:
+            return np.zeros(outputs)
+        return start_margin(
+            params, labels.y, training_weight(params, labels.y, labels.weight), outputs
+        )

@@ -1,0 +1,52 @@
+"""The parameters that shape a tree, in the form that kernels take."""
+
+from typing import NamedTuple
+
+from boosting.gain import MIN_GAIN
+from boosting.jit.compiler import inline
+from boosting.params import Params
+
+UNLIMITED = 2**31 - 1
+
+
+class Growth(NamedTuple):
+    eta: float
+    max_depth: int
+    max_leaves: int
+    by_gain: bool  # Split the leaf of highest gain next, not the shallowest.
+    prune: bool  # Split whatever the gain, and undo bad splits afterwards.
+    gamma: float
+    l2: float
+    l1: float
+    min_child_weight: float
+    max_step: float
+    bounded: bool
+    column_fractions: tuple[float, float, float]  # By tree, level and node.
+    max_cat_to_onehot: int
+    max_cat_threshold: int
+    seed: int
+
+
+def growth_of(params: Params, constrained: bool) -> Growth:
+    return Growth(
+        params.eta,
+        params.max_depth or UNLIMITED,
+        params.max_leaves or UNLIMITED,
+        params.grow_policy == "lossguide",
+        params.grow_policy == "prune",
+        params.gamma,
+        params.reg_lambda,
+        params.reg_alpha,
+        params.min_child_weight,
+        params.max_delta_step or float("inf"),
+        constrained or params.max_delta_step > 0,
+        (params.colsample_bytree, params.colsample_bylevel, params.colsample_bynode),
+        params.max_cat_to_onehot,
+        params.max_cat_threshold,
+        params.seed,
+    )
+
+
+@inline
+def is_worthwhile(gain: float, growth: Growth) -> bool:
+    return gain > MIN_GAIN and gain >= growth.gamma

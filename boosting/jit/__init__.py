@@ -1,0 +1,1 @@
+"""What the engine needs from Numba and LLVM: compilation, vectors and threads."""

@@ -1,0 +1,122 @@
+"""Three ways to compile a function: `kernel` for Python callers, `helper` and `inline` for kernels.
+
+Compiled code allocates nothing and raises nothing: Python owns every array and checks every input.
+"""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching, codegen, compiler, types
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@cache
+def _package_digest() -> bytes:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    compiled = [text for path in sources if b"boosting.jit" in (text := path.read_bytes())]
+    return hashlib.sha256(b"".join(compiled)).digest()
+
+
+@cache
+def _announce_compilation() -> None:
+    logging.getLogger("boosting").warning(
+        "Foldwise is compiling its engine for this machine; later runs reuse the result."
+    )
+
+
+class _PackageCache(caching.FunctionCache):
+    """Numba's own cache watches one file, and so misses an edit to a callee in another."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = caching.IndexDataCacheFile(
+            self.cache_path, self._impl.filename_base, _package_digest()
+        )
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        found = super().load_overload(signature, context)
+        if found is None:
+            _announce_compilation()
+        return found
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, cache on disk, and release the GIL while running."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(
+        function
+    )
+    with suppress(RuntimeError):  # No folder is writable: compile in each process.
+        dispatcher._cache = _PackageCache(function)
+    return cast(Function, dispatcher)
+
+
+class _LinkOnlyLibrary(codegen.JITCodeLibrary):
+    """IR for a kernel to link. Numba would optimise and assemble it at each level of calls."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@cache
+def compile_helper(function: Callable[..., Any], arguments: tuple[Any, ...], inlined: bool) -> Any:
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.no_rewrites = False
+    flags.error_model = "numpy"
+    flags.nrt = False
+    flags.forceinline = inlined
+    target = cpu_target.target_context
+    library = _LinkOnlyLibrary(target.codegen(), function.__name__)
+    return compiler.compile_extra(
+        cpu_target.typing_context, target, function, arguments, None, flags, {}, library=library
+    )
+
+
+def call_helper(context: Any, builder: Any, compiled: Any, arguments: Any) -> Any:
+    context.add_linking_libs([compiled.library])
+    _, result = context.call_internal_no_propagate(
+        builder, compiled.fndesc, compiled.signature, arguments
+    )
+    return result
+
+
+def _register(function: Function, inlined: bool) -> Function:
+    class Typing(AbstractTemplate):
+        key = function
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            # Dropping literals avoids one compilation for each constant argument.
+            plain = tuple(types.unliteral(argument) for argument in arguments)
+            return compile_helper(function, plain, inlined).signature
+
+    infer_global(function, types.Function(Typing))
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        compiled = compile_helper(function, tuple(signature.args), inlined)
+        return call_helper(context, builder, compiled, arguments)
+
+    return function
+
+
+def helper(function: Function) -> Function:
+    """Make a plain function callable from kernels, by position. It stays plain for Python."""
+    return _register(function, inlined=False)
+
+
+def inline(function: Function) -> Function:
+    """A `helper` that is always merged into its caller."""
+    return _register(function, inlined=True)

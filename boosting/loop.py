@@ -1,0 +1,82 @@
+"""The training loop: one fit or all the folds of a cross-validation, round by round."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from boosting.fit import Fit, metrics_of
+from boosting.jit.team import assemble
+from boosting.params import Params
+from boosting.threads import thread_count
+
+_CELLS_PER_THREAD = 20_000  # A smaller share of a table does not pay for another thread.
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a callback is told after each round. It stops training by returning True."""
+
+    iteration: int
+    num_round: int
+    scores: dict[str, float]  # Named like "validation_0-rmse"; in `cv`, the mean of the folds.
+
+
+Callback = Callable[[Progress], bool | None]
+
+
+class Referee:
+    """Follows the mean scores of the fits, and decides when to stop and which round was best."""
+
+    def __init__(self, params: Params, names: list[str], callbacks: Sequence[Callback]) -> None:
+        self.history: list[list[float]] = []
+        self.kept_rounds = 0
+        self.best_score: float | None = None
+        self.last_round = params.num_round  # No fit needs to go beyond this, as things stand.
+        self._params, self._names, self._callbacks = params, names, callbacks
+        maximize = metrics_of(params)[-1].maximize if params.maximize is None else params.maximize
+        self._sign = -1 if maximize else 1
+        self._set_last_round()
+
+    def record(self, scores: list[float]) -> None:
+        self.history.append(scores)
+        patience, best = self._params.early_stopping_rounds, self.best_score
+        if not patience or best is None or math.isnan(best) or self._sign * (scores[-1] - best) < 0:
+            self.kept_rounds, self.best_score = len(self.history), scores[-1] if scores else None
+            self._set_last_round()
+        named = dict(zip(self._names, scores, strict=True))
+        progress = Progress(len(self.history) - 1, self._params.num_round, named)
+        if any([callback(progress) for callback in self._callbacks]):
+            self.last_round = len(self.history)
+
+    def _set_last_round(self) -> None:
+        if patience := self._params.early_stopping_rounds:
+            self.last_round = min(self._params.num_round, max(1, self.kept_rounds) + patience)
+
+
+def boost(fits: list[Fit], params: Params, callbacks: Sequence[Callback]) -> Referee:
+    """Run the fits side by side, in short turns on a pool of threads.
+
+    The calling thread only watches, so it can run the callbacks and answer Ctrl-C at once.
+    """
+    names = [f"{w.name}-{metric.name}" for w in fits[0].watches for metric in metrics_of(params)]
+    referee, threads = Referee(params, names, callbacks), thread_count(params.nthread)
+    features = fits[0].problem.features[0]
+    useful = features.rows * len(features.schema) // _CELLS_PER_THREAD
+    team_size = max(1, min(threads // len(fits), useful))
+    with ThreadPoolExecutor(min(threads, len(fits))) as pool, ExitStack() as stack:
+        teams = {fit: stack.enter_context(assemble(team_size)) for fit in fits}
+        running: dict[Future[None], Fit] = {}
+        while len(referee.history) < referee.last_round:
+            for fit in sorted(fits, key=lambda fit: len(fit.scores)):
+                if fit not in running.values() and len(fit.scores) < referee.last_round:
+                    running[pool.submit(fit.advance, teams[fit], referee.last_round)] = fit
+            for turn in wait(running, return_when=FIRST_COMPLETED).done:
+                del running[turn]
+                turn.result()
+            finished = min(len(fit.scores) for fit in fits)
+            while (done := len(referee.history)) < min(finished, referee.last_round):
+                columns = zip(*(fit.scores[done] for fit in fits), strict=True)
+                referee.record([math.fsum(column) / len(fits) for column in columns])
+    return referee

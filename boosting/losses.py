@@ -1,0 +1,57 @@
+"""First and second derivatives of each loss by the margin, for scalars and vectors alike."""
+
+import math
+
+import numpy as np
+
+from boosting.jit.compiler import inline
+from boosting.jit.vectors import Vector, reinterpret, square_root, where
+
+SQUARED, ABSOLUTE, QUANTILE, HUBER, POISSON, TWEEDIE, LOGISTIC, SOFTMAX, GIVEN = range(9)
+
+_MIN_HESSIAN = 1e-16
+_LOG_2 = math.log(2)
+_ROUNDER = 1.5 * 2**52  # Adding this leaves a number's nearest integer in its low bits.
+_SERIES = tuple(1 / math.factorial(power) for power in range(9))
+
+
+@inline
+def exp(x: Vector) -> Vector:
+    """Within 3e-10 of e^x. Unlike the C library's, it vectorises and is the same everywhere."""
+    x = max(min(x, 700.0), -700.0)
+    shifted = x * (1 / _LOG_2) + _ROUNDER
+    r = x - (shifted - _ROUNDER) * _LOG_2
+    c, square = _SERIES, r * r
+    low = (r * c[1] + c[0]) + (r * c[3] + c[2]) * square
+    high = (r * c[5] + c[4]) + (r * c[7] + c[6] + square * c[8]) * square
+    power_of_two = reinterpret((reinterpret(shifted, np.int64) + 1023) << 52, np.float64)
+    return (low + high * (square * square)) * power_of_two
+
+
+@inline
+def derivatives(loss: int, setting: float, margin: Vector, y: Vector) -> tuple[Vector, Vector]:
+    """(gradient, hessian) of a loss on one margin. `setting` is the loss's own parameter."""
+    error = margin - y
+    one = y * 0.0 + 1.0
+    if loss == SQUARED:
+        return error, one
+    if loss == LOGISTIC:
+        p = 1.0 / (exp(-margin) + 1.0)
+        return p - y, max(p * (1.0 - p), _MIN_HESSIAN)
+    if loss == ABSOLUTE:
+        return where(error == 0.0, error, where(error > 0.0, one, -one)), one
+    if loss == QUANTILE:
+        return where(error >= 0.0, one - setting, one * -setting), one
+    if loss == HUBER:
+        stretch = error * error / (setting * setting) + 1.0
+        root = square_root(stretch)
+        return error / root, 1.0 / (stretch * root)
+    if loss == POISSON:  # max_delta_step inflates the hessian, to damp the first steps.
+        return exp(margin) - y, exp(margin + setting)
+    observed, expected = y * exp(margin * (1.0 - setting)), exp(margin * (2.0 - setting))
+    return expected - observed, expected * (2.0 - setting) - observed * (1.0 - setting)
+
+
+@inline
+def softmax_derivatives(p: Vector, is_label: Vector) -> tuple[Vector, Vector]:
+    return where(is_label, p - 1.0, p), max(2.0 * p * (1.0 - p), _MIN_HESSIAN)

@@ -1,0 +1,155 @@
+"""Objectives: which labels each accepts, where it starts, and how margins become predictions."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from boosting import losses
+from boosting.arrays import Array
+
+if TYPE_CHECKING:
+    from boosting.params import Params
+
+IDENTITY, LOGIT, LOG, SOFTMAX = "identity", "logit", "log", "softmax"
+_RARE = 1e-7  # Stands in for a share or mean of zero, whose logarithm is not finite.
+_MOST_CLASSES = 10_000
+
+
+@dataclass(frozen=True)
+class Objective:
+    loss: int
+    link: str
+    metric: str
+
+    @property
+    def is_ranking(self) -> bool:
+        return self.loss == losses.GIVEN
+
+    @property
+    def has_bounded_gradient(self) -> bool:
+        """Whether only weights can make one row's derivatives dwarf the rest."""
+        bounded = losses.LOGISTIC, losses.SOFTMAX, losses.ABSOLUTE, losses.QUANTILE, losses.GIVEN
+        return self.loss in bounded
+
+    def transform(self, margins: Array) -> Array:
+        """Predictions, shaped (row,) or (row, class), from margins shaped (output, row)."""
+        if self.link == SOFTMAX:
+            powers = np.exp(margins - margins.max(axis=0))
+            powers /= powers.sum(axis=0)
+            return np.asarray(powers.T)
+        if self.link == IDENTITY:
+            return np.asarray(margins[0])
+        with np.errstate(over="ignore"):
+            return np.asarray(
+                np.exp(margins[0]) if self.link == LOG else 1 / (1 + np.exp(-margins[0]))
+            )
+
+    def to_margin(self, score: float) -> float:
+        """The inverse of `transform`, for `base_score`."""
+        if self.link not in (LOG, LOGIT):
+            return score
+        if score <= 0 or (self.link == LOGIT and score >= 1):
+            raise ValueError(f"base_score={score} is outside what this objective can predict")
+        return float(np.log(score / (1 - score) if self.link == LOGIT else score))
+
+
+OBJECTIVES = {
+    "reg:squarederror": Objective(losses.SQUARED, IDENTITY, "rmse"),
+    "reg:absoluteerror": Objective(losses.ABSOLUTE, IDENTITY, "mae"),
+    "reg:quantileerror": Objective(losses.QUANTILE, IDENTITY, "quantile"),
+    "reg:pseudohubererror": Objective(losses.HUBER, IDENTITY, "mphe"),
+    "reg:logistic": Objective(losses.LOGISTIC, LOGIT, "rmse"),
+    "reg:gamma": Objective(losses.TWEEDIE, LOG, "gamma-deviance"),
+    "reg:tweedie": Objective(losses.TWEEDIE, LOG, "tweedie-nloglik"),
+    "count:poisson": Objective(losses.POISSON, LOG, "poisson-nloglik"),
+    "binary:logistic": Objective(losses.LOGISTIC, LOGIT, "logloss"),
+    "multi:softprob": Objective(losses.SOFTMAX, SOFTMAX, "mlogloss"),
+    "multi:softmax": Objective(losses.SOFTMAX, SOFTMAX, "mlogloss"),
+    "rank:pairwise": Objective(losses.GIVEN, IDENTITY, "ndcg"),
+    "rank:ndcg": Objective(losses.GIVEN, IDENTITY, "ndcg"),
+}
+
+
+def setting_of(params: "Params") -> float:
+    """The loss's own parameter."""
+    return {
+        "reg:absoluteerror": 0.5,
+        "reg:quantileerror": params.quantile_alpha,
+        "reg:pseudohubererror": params.huber_slope,
+        "reg:gamma": 2.0,
+        "reg:tweedie": params.tweedie_variance_power,
+        "count:poisson": params.max_delta_step,
+    }.get(params.objective, 0.0)
+
+
+def output_count(params: "Params", y: Array) -> int:
+    """How many margins each row has. Raises if the objective cannot take these labels."""
+    objective = OBJECTIVES[params.objective]
+    if objective.link != SOFTMAX:
+        if params.num_class and not (objective.link == LOGIT and params.num_class == 2):
+            raise ValueError(f"num_class needs multi:softprob, not {params.objective}")
+        check_labels(params, y, 1)
+        return 1
+    outputs = params.num_class or int(np.clip(y.max() + 1, 2, _MOST_CLASSES))
+    check_labels(params, y, outputs)
+    return outputs
+
+
+def check_labels(params: "Params", y: Array, outputs: int) -> None:
+    objective = OBJECTIVES[params.objective]
+    if objective.link == SOFTMAX:
+        wanted = f"whole numbers from 0 to {outputs - 1}"
+        wrong = (y < 0) | (y >= outputs) | (y != np.floor(y))
+    elif objective.link == LOGIT:
+        wanted, wrong = "from 0 to 1", (y < 0) | (y > 1)
+    elif params.objective == "reg:gamma":
+        wanted, wrong = "above 0", y <= 0
+    elif params.objective == "rank:ndcg" and params.ndcg_exp_gain:
+        wanted, wrong = "from 0 to 31 (or ndcg_exp_gain=False)", (y < 0) | (y > 31)
+    elif objective.link == LOG or params.objective == "rank:ndcg":
+        wanted, wrong = "of 0 or more", y < 0
+    else:
+        return
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise ValueError(f"{params.objective} needs labels {wanted}, but row {row} has {y[row]:g}")
+
+
+def training_weight(params: "Params", y: Array, weight: Array | None) -> Array | None:
+    if params.scale_pos_weight == 1 or OBJECTIVES[params.objective].link != LOGIT:
+        return weight
+    return np.where(y == 1, params.scale_pos_weight, 1.0) * (1.0 if weight is None else weight)
+
+
+def start_margin(params: "Params", y: Array, weight: Array | None, outputs: int) -> Array:
+    """For each output, `base_score` as a margin, or else the constant that minimises the loss."""
+    objective, setting = OBJECTIVES[params.objective], setting_of(params)
+    if params.base_score is not None:
+        return np.full(outputs, objective.to_margin(params.base_score))
+    if objective.is_ranking or params.obj:
+        return np.zeros(outputs)
+    if objective.link == SOFTMAX:
+        counts = np.bincount(y.astype(np.intp), weight, outputs)
+        logarithms = np.log(np.maximum(counts / counts.sum(), _RARE))
+        return np.asarray(logarithms - logarithms.mean())
+    if objective.loss in (losses.ABSOLUTE, losses.QUANTILE):
+        return np.array([np.quantile(y, setting, weights=weight, method="inverted_cdf")])
+    if objective.loss == losses.HUBER:
+        return np.array([_huber_centre(y, weight, setting)])
+    mean = float(np.average(y, weights=weight))
+    if objective.link == LOGIT:
+        mean = min(max(mean, _RARE), 1 - _RARE)
+    return np.array([objective.to_margin((mean or _RARE) if objective.link == LOG else mean)])
+
+
+def _huber_centre(y: Array, weight: Array | None, slope: float) -> float:
+    """Iteratively reweighted means, from the median."""
+    centre = float(np.quantile(y, 0.5, weights=weight, method="inverted_cdf"))
+    for _ in range(30):
+        pull = (1.0 if weight is None else weight) / np.hypot(slope, y - centre)
+        step = float(np.average(y - centre, weights=pull))
+        centre += step
+        if abs(step) < 1e-6 * slope:
+            break
+    return centre

@@ -1,0 +1,33 @@
+"""How many threads to use, and coarse parallel loops over kernels."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import joblib
+
+
+@cache
+def _cores() -> int:
+    return int(joblib.cpu_count())
+
+
+def thread_count(requested: int | None) -> int:
+    """A positive request, up to the cores that this process may use; otherwise all of them."""
+    if requested is not None and requested > 0:
+        return min(requested, _cores())
+    # joblib sets this in its worker processes, to share the cores among them.
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(_cores(), int(limit)) if limit.isdigit() and int(limit) else _cores()
+
+
+def for_ranges(work: Callable[[int, int], None], total: int, step: int, threads: int) -> None:
+    """Call `work(start, stop)` over `range(total)` in pieces. Ctrl-C acts between pieces."""
+    ranges = [(start, min(start + step, total)) for start in range(0, total, step)]
+    if threads == 1 or len(ranges) <= 1:
+        for start, stop in ranges:
+            work(start, stop)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, *zip(*ranges, strict=True)))

@@ -1,0 +1,115 @@
+"""Training one model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boosting.boosters.base import Problem
+from boosting.dataset import Features, Labels, read_labels
+from boosting.fit import Fit, Watch
+from boosting.loop import Callback, boost
+from boosting.model import Model
+from boosting.objectives import OBJECTIVES, check_labels, output_count
+from boosting.params import Params
+from boosting.table import Schema, Table, read_table, take_rows
+
+
+class EvalSet(NamedTuple):
+    """Rows to score after each round. A plain `(X, y)` or `(X, y, weight)` serves as well."""
+
+    X: Any
+    y: Any
+    weight: Any = None
+    group: Any = None
+    qid: Any = None
+    base_margin: Any = None
+
+
+def train(
+    params: Mapping[str, Any],
+    X: Any,
+    y: Any,
+    *,
+    weight: Any = None,
+    group: Any = None,
+    qid: Any = None,
+    base_margin: Any = None,
+    eval_set: Any = (),
+    callbacks: Sequence[Callback] = (),
+    init_model: Model | None = None,
+    **overrides: Any,
+) -> Model:
+    """Train a model. Further keywords, such as `early_stopping_rounds`, override `params`.
+
+    `eval_set` is a list of `EvalSet`s, or a mapping of names to them. `init_model` is a model
+    to continue; it is left as it is.
+    """
+    settings = Params.parse(params, **overrides)
+    schema, table = _read(X, init_model)
+    labels = read_labels(table.shape[0], y, weight, group, qid, base_margin)
+    if labels.weight is not None and not labels.weight.all():
+        kept = np.flatnonzero(labels.weight)
+        (schema, table), labels = _read(take_rows(X, kept), init_model), labels.take(kept)
+    if init_model:
+        settings = _continuing(settings, init_model)
+    outputs = output_count(settings, labels.y)
+    features, watches = [Features(schema, table, settings)], []
+    for name, given in _named(eval_set).items():
+        other, watched = _read_eval_set(name, given, schema, settings, outputs, labels)
+        watches.append(Watch(name, len(features), slice(None), watched))
+        features.append(Features(schema, other, settings))
+    if settings.early_stopping_rounds and not watches:
+        raise ValueError("early_stopping_rounds needs an eval_set")
+    first_round = init_model.num_round if init_model else 0
+    problem = Problem(settings, features, labels, np.ones(len(labels.y), bool), first_round)
+    base_margins = [labels.base_margin, *(watch.labels.base_margin for watch in watches)]
+    fit = Fit(problem, outputs, base_margins, watches, init_model)
+    referee = boost([fit], settings, callbacks)
+    return fit.model(referee.kept_rounds, len(referee.history), referee.best_score)
+
+
+def _read(X: Any, earlier: Model | None) -> tuple[Schema, Table]:
+    return read_table(X, earlier.schema.extended(X) if earlier else None)
+
+
+def _continuing(params: Params, earlier: Model) -> Params:
+    boosters = {params.booster, earlier.params.booster}
+    if len(boosters) > 1 and boosters != {"gbtree", "dart"}:
+        raise ValueError(f"A {earlier.params.booster} model cannot continue as {params.booster}")
+    if OBJECTIVES[params.objective].link != earlier.objective.link:
+        raise ValueError(
+            f"A {earlier.params.objective} model cannot continue as {params.objective}"
+        )
+    outputs = len(earlier.start)
+    return replace(params, num_class=outputs) if outputs > 1 else params
+
+
+def _named(eval_set: Any) -> dict[str, Any]:
+    if isinstance(eval_set, Mapping):
+        return dict(eval_set)
+    sets = (
+        [eval_set]
+        if isinstance(eval_set, tuple) and eval_set and not isinstance(eval_set[0], tuple)
+        else eval_set
+    )
+    return {f"validation_{number}": given for number, given in enumerate(sets or ())}
+
+
+def _read_eval_set(
+    name: str, given: Any, schema: Schema, params: Params, outputs: int, training: Labels
+) -> tuple[Table, Labels]:
+    try:
+        if not isinstance(given, tuple | list) or not 2 <= len(given) <= len(EvalSet._fields):
+            raise ValueError("expected (X, y), (X, y, weight) or an EvalSet")
+        X, *rest = EvalSet(*given)
+        table = read_table(X, schema)[1]
+        labels = read_labels(table.shape[0], *rest)
+        check_labels(params, labels.y, outputs)
+        for part in "base_margin", "qid":
+            if getattr(training, part) is not None and getattr(labels, part) is None:
+                raise ValueError(f"the training rows have a {part}, so these need one too")
+    except ValueError as error:
+        raise ValueError(f"eval_set {name}: {error}") from None
+    return table, labels
