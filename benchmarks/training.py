@@ -1,0 +1,63 @@
+"""One fit, and cross-validation, beside XGBoost and LightGBM."""
+
+import statistics
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from benchmarks.contenders import PEERS, Foldwise, peer_cv
+from benchmarks.task import Task
+from benchmarks.timing import THREADS, duration, header, row, summary, timed
+
+FOLDS = 4  # Divides evenly among two or four cores, which favours the peers.
+
+Tasks = Iterable[tuple[str, Task]]
+Result = tuple[float, float]  # Seconds and loss.
+
+
+def fit(tasks: Tasks) -> None:
+    def results(task: Task) -> list[Result]:
+        train, valid = task.split()
+        fits = [timed(each.fit, train, THREADS) for each in (Foldwise(), *PEERS)]
+        return [(seconds, valid.loss(predict(valid.X))) for seconds, predict in fits]
+
+    _compare(tasks, results)
+
+
+def cv(tasks: Tasks) -> None:
+    def results(task: Task) -> list[Result]:
+        folds = task.folds(FOLDS)
+        runs = [timed(Foldwise().cv, task, folds, THREADS)]
+        for peer in PEERS:
+            run = partial(peer_cv, peer, task, folds, THREADS)
+            set_ups = [timed(run, at_once) for at_once in {1, min(FOLDS, THREADS)}]
+            runs.append(min(set_ups, key=lambda result: result[0]))
+        return [(seconds, task.loss(oof)) for seconds, oof in runs]
+
+    _compare(tasks, results)
+
+
+def warm_up(task: Task) -> Any:
+    """Compile before timing; `startup` measures that on its own."""
+    return Foldwise().fit(task.with_params(num_round=1), THREADS)(task.X[:100])
+
+
+def _compare(tasks: Tasks, results: Callable[[Task], list[Result]]) -> None:
+    names = [peer.name for peer in PEERS]
+    header("case", "Foldwise", *names, "speed-up", "loss", "against XGBoost", "best LightGBM")
+    ratios, excesses = [], []
+    for name, task in tasks:
+        warm_up(task)
+        times, losses = zip(*results(task), strict=True)
+        ratios.append(min(times[1:]) / times[0])
+        excesses.append(losses[0] / losses[1] - 1)
+        cells = (
+            f"{ratios[-1]:.1f}x",
+            f"{losses[0]:.4g}",
+            f"{excesses[-1]:+.2%}",
+            f"{min(losses[2:]):.4g}",
+        )
+        row(name, *map(duration, times), *cells)
+    print(
+        f"\nSpeed-up: {summary(ratios)}. Mean loss against XGBoost: {statistics.mean(excesses):+.2%}."
+    )
