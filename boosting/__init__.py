@@ -1,9 +1,38 @@
 """Gradient boosting with XGBoost's parameters, compiled by Numba. See docs/engine.md."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from boosting.crossval import CVResult, cv
-from boosting.loop import Progress
+from boosting.loop import Progress, print_every
 from boosting.model import Model
 from boosting.params import Params
 from boosting.training import EvalSet, train
 
-__all__ = ["CVResult", "EvalSet", "Model", "Params", "Progress", "cv", "train"]
+if TYPE_CHECKING:
+    from boosting.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+    from boosting.estimators import GBTClassifier, GBTRanker, GBTRegressor
+
+__all__ = [
+    "CVResult",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "EvalSet",
+    "GBTClassifier",
+    "GBTRanker",
+    "GBTRegressor",
+    "Model",
+    "Params",
+    "Progress",
+    "cv",
+    "print_every",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The estimators load on first use, since scikit-learn is slow to import."""
+    if name not in __all__:
+        raise AttributeError(f"module 'boosting' has no attribute {name!r}")
+    module = "estimators" if name.startswith("GBT") else "decision_tree"
+    return getattr(import_module(f"boosting.{module}"), name)

@@ -183,7 +183,7 @@ def _place_cuts(distinct: Pointer, masses: Pointer, count: int, bins: int, cuts:
     for place in range(1, count):
         left = bins - written
         mass = min(masses[place], cap)
-        is_due = filled + mass / 2 > remaining / left or masses[place] > cap
+        is_due = filled + mass / 2 > remaining / left or max(masses[place - 1], masses[place]) > cap
         if left > 1 and (is_due or count - place < left):
             low, high = distinct[place - 1], distinct[place]
             cut = threshold_between(low, high)

@@ -26,6 +26,17 @@ class Progress:
 Callback = Callable[[Progress], bool | None]
 
 
+def print_every(rounds: int) -> Callback:
+    """A callback that prints the scores."""
+
+    def report(progress: Progress) -> None:
+        if progress.iteration % rounds == 0 or progress.iteration == progress.num_round - 1:
+            scores = (f"{name}:{score:.5f}" for name, score in progress.scores.items())
+            print(f"[{progress.iteration}]", *scores, sep="\t")
+
+    return report
+
+
 class Referee:
     """Follows the mean scores of the fits, and decides when to stop and which round was best."""
 

@@ -23,6 +23,17 @@ ALIASES = {
     "n_jobs": "nthread",
 }
 _SYNONYMS = {"reg:linear": "reg:squarederror"}
+# XGBoost's switches for what is always on here, and its parameters of which only the default exists.
+_WITHOUT_EFFECT = {"enable_categorical", "validate_parameters", "use_label_encoder"}
+_FIXED = {
+    "num_parallel_tree": 1,
+    "sampling_method": "uniform",
+    "multi_strategy": "one_output_per_tree",
+    "lambdarank_pair_method": "topk",
+    "interaction_constraints": "",
+    "feature_types": None,
+    "feature_weights": None,
+}
 # XGBoost's defaults that depend on another parameter.
 _LINEAR_DEFAULTS = {"eta": 0.5, "reg_lambda": 0.0}
 _POISSON_DEFAULTS = {"max_delta_step": 0.7}
@@ -71,6 +82,12 @@ def _function(value: Any) -> Any:
     raise ValueError("a function")
 
 
+def _marker(value: Any) -> float | None:
+    if isinstance(value, numbers.Real):
+        return None if math.isnan(value) else float(value)
+    raise ValueError("a number")
+
+
 def _metrics(value: Any) -> tuple[Any, ...]:
     metrics = tuple(value) if isinstance(value, list | tuple) else (value,)
     for metric in metrics:
@@ -101,6 +118,7 @@ class Params:
     obj: Callable[..., Any] | None = _setting(None, _function)
     num_class: int | None = _whole(None, 2)
     base_score: float | None = _real(None, -math.inf, ends="()")
+    missing: float | None = _setting(None, _marker)
     num_round: int = _whole(100)
     eta: float = _real(0.3)
     seed: int = _whole(0, -(2**63), 2**63 - 1)
@@ -153,6 +171,12 @@ class Params:
         values: dict[str, Any] = {}
         for key, value in _with_objective_named(given).items():
             name = ALIASES.get(key, key)
+            if name in _FIXED and not (
+                value is None or (np.isscalar(value) and value == _FIXED[name])
+            ):
+                raise ValueError(f"XGBoost's {key}={value!r} is not supported")
+            if name in _FIXED or name in _WITHOUT_EFFECT:
+                continue
             if name not in _CHECKS:
                 close = difflib.get_close_matches(str(key), [*_CHECKS, *ALIASES], n=1)
                 hint = f" Did you mean {close[0]!r}?" if close else ""

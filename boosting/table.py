@@ -5,7 +5,7 @@ pandas and SciPy are imported only when the input comes from them, to keep start
 
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ class Schema:
     levels: dict[
         int, list[Any]
     ]  # For each categorical column, the values that its codes stand for.
+    missing: float | None = None  # A number that stands for a missing one, as NaN always does.
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -47,7 +48,7 @@ class Schema:
         named = self.names is not None and other.names is not None
         names = _distinct([*self.labels, *other.labels]) if named else None
         moved = {len(self) + column: levels for column, levels in other.levels.items()}
-        return Schema(names, self.kinds + other.kinds, self.levels | moved)
+        return Schema(names, self.kinds + other.kinds, self.levels | moved, self.missing)
 
     def extended(self, X: Any) -> "Schema":
         """With the new levels that `X` brings. The old ones keep their codes."""
@@ -60,10 +61,23 @@ class Schema:
             column: list(dict.fromkeys(known + levels_of(frame.iloc[:, column])))[:MAX_LEVELS]
             for column, known in self.levels.items()
         }
-        return Schema(self.names, self.kinds, levels)
+        return replace(self, levels=levels)
 
     def encode(self, X: Any) -> Table:
         """`X` with this schema's columns, in its order and with its codes."""
+        table = self._as_numbers(X)
+        if self.missing is None:
+            return table
+        if not is_sparse(table):
+            is_number = np.array(self.kinds) == NUMBER
+            return np.where((table == self.missing) & is_number, np.nan, table)
+        if self.missing == 0:
+            raise ValueError("missing=0 cannot apply to a sparse matrix, whose zeros are zeros")
+        table = table.copy()
+        table.data[table.data == self.missing] = np.nan
+        return table
+
+    def _as_numbers(self, X: Any) -> Table:
         if not is_frame(X) and self.levels and not is_sparse(X):
             import pandas as pd
 
@@ -99,19 +113,19 @@ class Schema:
             raise ValueError(f"X has {table.shape[1]} columns, but the model has {len(self)}")
 
 
-def read_table(X: Any, schema: Schema | None = None) -> tuple[Schema, Table]:
-    """Encode rows to train or validate on. Without a schema, learn one from them."""
-    if schema is not None:
-        table = schema.encode(X)
-    elif is_frame(X):
+def learn_schema(X: Any, missing: float | None = None) -> Schema:
+    if is_frame(X):
         from boosting.frames import describe_frame
 
-        names = _distinct([str(name) for name in X.columns])
-        schema = Schema(names, *describe_frame(X))
-        table = schema.encode(X)
-    else:
-        table = _numeric(X)
-        schema = Schema(None, (NUMBER,) * table.shape[1], {})
+        return Schema(_distinct([str(name) for name in X.columns]), *describe_frame(X), missing)
+    shape = _two_dimensional(X if is_sparse(X) else np.asarray(X)).shape
+    return Schema(None, (NUMBER,) * shape[1], {}, missing)
+
+
+def read_table(X: Any, schema: Schema | None = None) -> tuple[Schema, Table]:
+    """Encode rows to train or validate on. Without a schema, learn one from them."""
+    schema = learn_schema(X) if schema is None else schema
+    table = schema.encode(X)
     rows, columns = table.shape
     if not rows or not columns:
         raise ValueError(f"X is empty: it has {rows} rows and {columns} columns")

@@ -13,7 +13,7 @@ from boosting.loop import Callback, boost
 from boosting.model import Model
 from boosting.objectives import OBJECTIVES, check_labels, output_count
 from boosting.params import Params
-from boosting.table import Schema, Table, read_table, take_rows
+from boosting.table import Schema, Table, learn_schema, read_table, take_rows
 
 
 class EvalSet(NamedTuple):
@@ -47,16 +47,16 @@ def train(
     to continue; it is left as it is.
     """
     settings = Params.parse(params, **overrides)
-    schema, table = _read(X, init_model)
+    schema, table = _read(X, settings, init_model)
     labels = read_labels(table.shape[0], y, weight, group, qid, base_margin)
     if labels.weight is not None and not labels.weight.all():
         kept = np.flatnonzero(labels.weight)
-        (schema, table), labels = _read(take_rows(X, kept), init_model), labels.take(kept)
+        (schema, table), labels = _read(take_rows(X, kept), settings, init_model), labels.take(kept)
     if init_model:
         settings = _continuing(settings, init_model)
     outputs = output_count(settings, labels.y)
     features, watches = [Features(schema, table, settings)], []
-    for name, given in _named(eval_set).items():
+    for name, given in named_eval_sets(eval_set).items():
         other, watched = _read_eval_set(name, given, schema, settings, outputs, labels)
         watches.append(Watch(name, len(features), slice(None), watched))
         features.append(Features(schema, other, settings))
@@ -70,8 +70,8 @@ def train(
     return fit.model(referee.kept_rounds, len(referee.history), referee.best_score)
 
 
-def _read(X: Any, earlier: Model | None) -> tuple[Schema, Table]:
-    return read_table(X, earlier.schema.extended(X) if earlier else None)
+def _read(X: Any, params: Params, earlier: Model | None) -> tuple[Schema, Table]:
+    return read_table(X, earlier.schema.extended(X) if earlier else learn_schema(X, params.missing))
 
 
 def _continuing(params: Params, earlier: Model) -> Params:
@@ -86,24 +86,23 @@ def _continuing(params: Params, earlier: Model) -> Params:
     return replace(params, num_class=outputs) if outputs > 1 else params
 
 
-def _named(eval_set: Any) -> dict[str, Any]:
-    if isinstance(eval_set, Mapping):
-        return dict(eval_set)
-    sets = (
-        [eval_set]
-        if isinstance(eval_set, tuple) and eval_set and not isinstance(eval_set[0], tuple)
-        else eval_set
-    )
-    return {f"validation_{number}": given for number, given in enumerate(sets or ())}
+def named_eval_sets(given: Any) -> dict[str, EvalSet]:
+    """From a mapping, a list or a single set."""
+    if isinstance(given, tuple) and given and not isinstance(given[0], tuple):
+        given = [given]
+    if not isinstance(given, Mapping):
+        given = {f"validation_{number}": each for number, each in enumerate(given or ())}
+    for name, each in given.items():
+        if not isinstance(each, tuple | list) or not 2 <= len(each) <= len(EvalSet._fields):
+            raise ValueError(f"eval_set {name} must be (X, y), (X, y, weight) or an EvalSet")
+    return {name: EvalSet(*each) for name, each in given.items()}
 
 
 def _read_eval_set(
-    name: str, given: Any, schema: Schema, params: Params, outputs: int, training: Labels
+    name: str, given: EvalSet, schema: Schema, params: Params, outputs: int, training: Labels
 ) -> tuple[Table, Labels]:
     try:
-        if not isinstance(given, tuple | list) or not 2 <= len(given) <= len(EvalSet._fields):
-            raise ValueError("expected (X, y), (X, y, weight) or an EvalSet")
-        X, *rest = EvalSet(*given)
+        X, *rest = given
         table = read_table(X, schema)[1]
         labels = read_labels(table.shape[0], *rest)
         check_labels(params, labels.y, outputs)

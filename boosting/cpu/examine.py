@@ -206,16 +206,18 @@ def _adopt(job: Job, index: int, winner: int, child: int, leader: int) -> None:
         return
     node.feature, node.last_bin = offer.feature, offer.last_bin
     node.missing_left, node.level_count = offer.missing_left, offer.level_count
+    place = job.layout.places[node.feature]
+    node.direction = pointer(job.layout.directions, 0)[place]
     levels = pointer(work.levels, index * work.levels.shape[1])
     if node.level_count:
         codes = row_of(work.scratch, leader)
-        for place in range(node.level_count):
-            codes[place] = _offered_levels(job, winner, child)[place]
+        for entry in range(node.level_count):
+            codes[entry] = _offered_levels(job, winner, child)[entry]
         sort_distinct(codes, np.int64(node.level_count), levels)
     elif node.last_bin > job.cuts.starts[node.feature + 1] - job.cuts.starts[node.feature]:
         # No threshold lies above every number, so part missing from present the other way round.
-        node.last_bin, node.missing_left = 0, True
-    scale, place = job.fixed.scales[node.output], job.layout.places[node.feature]
+        node.last_bin, node.missing_left, node.direction = 0, True, -node.direction
+    scale = job.fixed.scales[node.output]
     start = job.layout.groups[place // LANES].start + place % LANES
     cells = pointer(histogram_at(work, node.histogram_slot), start)
     sum_left(cells, plane_distance(work, scale), node, levels)

@@ -194,6 +194,6 @@ def _start_children(job: Job, node: Record, left: Record, right: Record) -> None
     left.low, left.high, right.low, right.high = child_bounds(
         leaf_value(float(left.g), float(left.h), penalty),
         leaf_value(float(right.g), float(right.h), penalty),
-        pointer(job.layout.directions, 0)[job.layout.places[node.feature]],
+        float(node.direction),
         penalty,
     )

@@ -115,6 +115,8 @@ def _fill_branches(nodes: Array, directions: Array, bounds: Array, values: Array
             bounds[left, 0], bounds[left, 1], bounds[right, 0], bounds[right, 1] = child_bounds(
                 min(max(values[left], low), high),
                 min(max(values[right], low), high),
-                directions[node.feature],
+                directions[node.feature]
+                if node.threshold > -np.inf
+                else 0.0,  # Missing has no order.
                 Penalty(0.0, 0.0, 0.0, low, high, True),
             )

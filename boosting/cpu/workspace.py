@@ -22,6 +22,7 @@ GROWING = np.dtype(
     + [(name, np.float64) for name in ("low", "high", "gain")]
     + [(name, np.int32) for name in ("output", "depth", "left", "rows", "words")]
     + [(name, np.int32) for name in ("row_slot", "histogram_slot")]
+    + [("direction", np.int8)]  # The monotone constraint between its children.
     + SPLIT_FIELDS,
     align=True,
 )

@@ -43,18 +43,17 @@ class _PackageCache(caching.FunctionCache):
             self.cache_path, self._impl.filename_base, _package_digest()
         )
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        found = super().load_overload(signature, context)
-        if found is None:
-            _announce_compilation()
-        return found
+
+class _AnnouncingCompiler(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        _announce_compilation()
+        return super().define_pipelines()
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call, cache on disk, and release the GIL while running."""
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(
-        function
-    )
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    dispatcher = numba.njit(function, pipeline_class=_AnnouncingCompiler, **options)
     with suppress(RuntimeError):  # No folder is writable: compile in each process.
         dispatcher._cache = _PackageCache(function)
     return cast(Function, dispatcher)
