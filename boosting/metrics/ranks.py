@@ -1,0 +1,49 @@
+"""Metrics of the order within each query, as a share of what the ideal order would score."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from boosting.arrays import Array
+from boosting.metrics.truth import Truth
+from boosting.queries import Queries, exponential_gains, group_rows, log_discounts, ranked_totals
+
+EXPONENTIAL, LINEAR, PRECISION = "exponential", "linear", "precision"
+_MOST_EXPONENT = 1000  # Sums of powers of two overflow soon after.
+
+
+class _Scale(NamedTuple):
+    """What each row and rank is worth, and the most that each query can score."""
+
+    gains: Array
+    discounts: Array
+    ideal: Array
+
+
+def _queries(truth: Truth) -> tuple[Queries, Array | None]:
+    queries = group_rows(np.zeros(len(truth.y), np.int8) if truth.qid is None else truth.qid)
+    return queries, None if truth.weight is None else queries.means(truth.weight)
+
+
+def _scale(truth: Truth, kind: str, depth: float) -> _Scale:
+    queries, _ = truth.remember(_queries)
+    ranks = int(min(depth, queries.sizes.max()))
+    if kind == PRECISION:
+        gains, discounts = (truth.y > 0).astype(np.float64), 1 / np.arange(1, ranks + 1)
+    else:
+        truth.require(truth.lowest >= 0, "0 or more")
+        gains, discounts = truth.y, log_discounts(ranks)
+    if kind == EXPONENTIAL:
+        truth.require(truth.highest <= _MOST_EXPONENT, f"{_MOST_EXPONENT} at most (or ndcg_linear)")
+        gains = exponential_gains(gains)
+    ideal = ranked_totals(queries, gains, gains, discounts, kind == PRECISION)
+    return _Scale(gains, discounts, ideal)
+
+
+def share_of_ideal(
+    truth: Truth, prediction: Array, kind: str, depth: float, if_no_hit: float
+) -> float:
+    queries, weight = truth.remember(_queries)
+    gains, discounts, ideal = truth.remember(_scale, kind, depth)
+    totals = ranked_totals(queries, prediction, gains, discounts, kind == PRECISION)
+    return float(np.average(np.where(ideal > 0, totals / ideal, if_no_hit), weights=weight))

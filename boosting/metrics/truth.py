@@ -1,0 +1,101 @@
+"""What predictions are scored against: checked once, with all that follows from it remembered."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from boosting.arrays import Array
+
+Result = TypeVar("Result")
+
+_BLOCK_ROWS = 32_768  # The temporaries of this many rows stay in the cache.
+
+
+class Truth:
+    """Labels, weights and queries, without the rows of zero weight."""
+
+    def __init__(self, y: Any, weight: Any = None, qid: Any = None) -> None:
+        self.y = _numbers(y, "y")
+        if self.y.ndim != 1 or not self.y.size:
+            raise ValueError(f"y must hold one label for each row, but has shape {self.y.shape}")
+        self.weight = None if weight is None else _numbers(weight, "weight")
+        self.qid = None if qid is None else np.asarray(qid)
+        for name, given in ("weight", self.weight), ("qid", self.qid):
+            if given is not None and given.shape != self.y.shape:
+                raise ValueError(f"{name} has shape {given.shape}, but y has {len(self.y)} rows")
+        self._given_rows = len(self.y)
+        self._kept: Array | slice = slice(None)
+        self._remembered: dict[Hashable, Any] = {}
+        self.total_weight = float(len(self.y) if self.weight is None else self.weight.sum())
+        if self.weight is not None:
+            lightest = self.weight.min()
+            if not (lightest >= 0 and 0 < self.total_weight < np.inf):
+                raise ValueError("weight must be finite, not negative, and not all zero")
+            if lightest == 0:
+                self._kept = kept = np.flatnonzero(self.weight)
+                self.y, self.weight = self.y[kept], self.weight[kept]
+                self.qid = None if self.qid is None else self.qid[kept]
+        self.lowest, self.highest = float(self.y.min()), float(self.y.max())
+        if not -np.inf < self.lowest <= self.highest < np.inf:
+            raise ValueError("y holds a NaN or an infinite label")
+
+    def read(self, prediction: Any) -> Array:
+        """Predictions for the rows that count, as float64 shaped (row,) or (row, class)."""
+        values = _numbers(prediction, "The prediction")
+        if values.ndim > 2 or values.shape[:1] != (self._given_rows,) or not values.size:
+            raise ValueError(
+                f"The prediction has shape {values.shape}, but y has {self._given_rows} rows"
+            )
+        return values[self._kept]
+
+    def remember(self, derive: Callable[..., Result], *settings: Hashable) -> Result:
+        """`derive(self, *settings)`, computed on first use."""
+        key = derive, settings
+        if key not in self._remembered:
+            self._remembered[key] = derive(self, *settings)
+        return cast(Result, self._remembered[key])
+
+    def mean(self, loss: Callable[..., Array], *columns: Array) -> float:
+        """The weighted mean of `loss(*columns)`, which is given a block of rows at a time."""
+        total = 0.0
+        for start in range(0, len(self.y), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            values = loss(*(column[block] for column in columns))
+            if self.weight is not None:
+                total += (values * self.weight[block]).sum()
+            else:
+                total += np.count_nonzero(values) if values.dtype == bool else values.sum()
+        return total / self.total_weight
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return bool((self.y == np.rint(self.y)).all())
+
+    def require(self, holds: bool, wanted: str) -> None:
+        if not holds:
+            raise ValueError(
+                f"the labels must be {wanted}; these run from {self.lowest:g} to {self.highest:g}"
+            )
+
+    def require_binary(self) -> None:
+        self.require(self.lowest >= 0 and self.highest <= 1, "from 0 to 1 for one column of scores")
+
+    def classes(self, count: int) -> Array:
+        """The labels as indices, checked against the number of classes."""
+        in_range = self.lowest >= 0 and self.highest < count
+        self.require(in_range and self.is_whole, f"whole numbers from 0 to {count - 1}")
+        return self._indices
+
+    @cached_property
+    def _indices(self) -> Array:
+        return self.y.astype(np.intp)
+
+
+def _numbers(values: Any, name: str) -> Array:
+    try:
+        numbers = np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from None
+    return numbers[:, 0] if numbers.shape[1:] == (1,) else numbers
