@@ -1,5 +1,6 @@
 """A trained model."""
 
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,9 +10,11 @@ import numpy as np
 from boosting.arrays import Array
 from boosting.cpu.predict import Predictor
 from boosting.dataset import finite_numbers
+from boosting.inspection import dump_forest, dump_linear, importance
 from boosting.linear import Linear
 from boosting.objectives import OBJECTIVES, Objective
 from boosting.params import Params
+from boosting.shap import tree_contributions
 from boosting.table import Schema, Table
 from boosting.threads import thread_count
 from boosting.trees import Forest
@@ -66,6 +69,53 @@ class Model:
         predictor.add_to(margins, table, thread_count(self.params.nthread))
         return margins
 
+    def contributions(self, X: Any, base_margin: Any = None) -> Array:
+        """Each column's Shapley value, then the bias; together they add up to the margin.
+
+        Shaped (row, feature + 1), or (row, class, feature + 1) for a multiclass objective.
+        """
+        table, outputs = self.schema.encode(X), len(self.start)
+        starts = initial_margins(self.start, table.shape[0], base_margin)
+        if isinstance(self.body, Forest):
+            parts = tree_contributions(self.body, outputs, table, thread_count(self.params.nthread))
+        else:
+            parts = self.body.contributions(table)
+        parts[:, :, -1] += starts.T
+        return parts[:, 0] if outputs == 1 else parts
+
+    def importance(self, kind: str = "gain") -> dict[str, Any]:
+        """By column: gain, cover, total_gain, total_cover or weight. A linear model's weights."""
+        return importance(self.body, self.schema, kind)
+
+    def dump(self) -> str:
+        """The trees or the weights, as text."""
+        if isinstance(self.body, Forest):
+            return dump_forest(self.body, self.schema, len(self.start))
+        return dump_linear(self.body, self.schema)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `Model.load`, without the functions given as objective or metric."""
+        from boosting import storage
+
+        storage.save(self, path)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Model":
+        """Read a file that `save` wrote."""
+        from boosting import storage
+
+        return storage.read(path)[0]
+
+    def export_xgboost(self, path: str | os.PathLike[str], *, sparse: bool = False) -> None:
+        """Write XGBoost's JSON, or raise a ValueError if XGBoost would predict otherwise.
+
+        XGBoost takes a sparse matrix's absent entries as missing. With `sparse`, the exported
+        trees send missing values the way of zeros, so that it predicts such matrices as we do.
+        """
+        from boosting.export import export_xgboost
+
+        export_xgboost(self, path, sparse)
+
     @cached_property
     def _predictor(self) -> Predictor | Linear:
         return Predictor(self.body) if isinstance(self.body, Forest) else self.body
@@ -80,6 +130,9 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_predictor"}
+
+
+load = Model.load
 
 
 def initial_margins(start: Array, rows: int, base_margin: Any) -> Array:
