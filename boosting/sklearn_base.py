@@ -51,7 +51,7 @@ class TableEstimator(BaseEstimator):
             self.feature_names_in_ = np.array(schema.names, object)
 
     def _predict_input(self, X: Any) -> Any:
-        """`X`, ready for the schema to encode. Named columns may come in any order, among others."""
+        """`X`, ready for the schema to encode. Named columns may come in any order."""
         check_is_fitted(self)
         X = _shaped(X)
         by_name = is_frame(X) and self.schema_.names is not None
