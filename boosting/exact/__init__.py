@@ -1,0 +1,1 @@
+"""Trees on presorted columns: the `exact` and `local` methods, and single decision trees."""
