@@ -46,9 +46,10 @@ class TableEstimator(BaseEstimator):
 
     def _set_schema(self, schema: Schema) -> None:
         self.schema_, self.n_features_in_ = schema, len(schema)
-        vars(self).pop("feature_names_in_", None)
         if schema.names is not None:
             self.feature_names_in_ = np.array(schema.names, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _predict_input(self, X: Any) -> Any:
         """`X`, ready for the schema to encode. Named columns may come in any order."""

@@ -1,0 +1,225 @@
+"""Single decision trees, with scikit-learn's interface. See docs/decision-trees.md."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from boosting.arrays import Array
+from boosting.cpu.predict import Predictor
+from boosting.dataset import read_labels
+from boosting.exact.backend import SortedGrower
+from boosting.exact.columns import sort_table
+from boosting.exact.workspace import ENTROPY, ERRORS, SQUARES, Rules
+from boosting.growth import UNLIMITED, Growth, growth_of
+from boosting.jit.compiler import kernel
+from boosting.jit.team import assemble
+from boosting.params import Params
+from boosting.sklearn_base import TableEstimator, encode_classes
+from boosting.table import Schema, Table, read_table, take_rows
+from boosting.threads import thread_count
+from boosting.trees import LEAF, Forest
+
+_REGRESSION = {"squared_error": SQUARES}
+_CLASSIFICATION = {
+    "gini": SQUARES,
+    "entropy": ENTROPY,
+    "log_loss": ENTROPY,
+    "misclassification": ERRORS,
+}
+_ENTRIES_PER_THREAD = 2**16
+
+
+class _DecisionTree(TableEstimator):
+    tree_: Forest
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.criterion, self.max_depth, self.max_leaf_nodes = criterion, max_depth, max_leaf_nodes
+        self.min_samples_split, self.min_samples_leaf = min_samples_split, min_samples_leaf
+        self.min_impurity_decrease, self.n_jobs = min_impurity_decrease, n_jobs
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the total decrease in impurity."""
+        check_is_fitted(self)
+        splits = self.tree_.nodes[self.tree_.nodes["feature"] != LEAF]
+        gains = np.bincount(splits["feature"], splits["gain"].clip(0), self.n_features_in_)
+        return np.asarray(gains / (gains.sum() or 1.0))
+
+    def get_depth(self) -> int:
+        check_is_fitted(self)
+        lefts, depth, start, stop = self.tree_.nodes["left"], 0, 0, 1
+        while stop < len(lefts):  # Nodes are in level order.
+            depth, start, stop = depth + 1, stop, lefts[start:stop].max() + 2
+        return depth
+
+    def get_n_leaves(self) -> int:
+        check_is_fitted(self)
+        return (len(self.tree_.nodes) + 1) // 2
+
+    def apply(self, X: Any) -> Array:
+        """The place in `tree_.nodes` of each row's leaf."""
+        X = self._predict_input(X)
+        return self._leaves(self.schema_.encode(X))
+
+    def _leaves(self, table: Table) -> Array:
+        numbered = self.tree_.with_values(np.arange(len(self.tree_.nodes)))
+        leaves = np.zeros((1, table.shape[0]))
+        Predictor(numbered).add_to(leaves, table, self._threads())
+        return leaves[0].astype(np.int64)
+
+    def _grow(
+        self, schema: Schema, table: Table, rules: Rules, labels: Array, pairs: Array
+    ) -> None:
+        growth, threads = self._growth(pairs[:, 1].sum()), self._threads()
+        rows, directions = np.arange(len(labels)), np.zeros(len(schema))
+        ordered = sort_table(table, rows, schema.level_counts, directions, threads)
+        grower = SortedGrower(ordered, growth, rules)
+        size = min(threads, len(ordered.entries) // _ENTRIES_PER_THREAD + 1)
+        # This thread only waits, so Ctrl-C reaches it and dismisses the team.
+        with ThreadPoolExecutor(1) as pool, assemble(size) as team:
+            self.tree_ = pool.submit(grower.grow, team, pairs, 0, np.array(labels)).result()
+
+    def _node_sums(self, table: Table, columns: Array, amounts: Array, width: int) -> Array:
+        """(node, width): each row adds its amount to one column, in every node that it reaches."""
+        cells, count = self._leaves(table) * width + columns, len(self.tree_.nodes)
+        sums = np.bincount(cells, amounts, count * width).reshape(count, width)
+        _sum_upwards(self.tree_.nodes["left"].copy(), sums)
+        return sums
+
+    def _threads(self) -> int:
+        return thread_count(Params.parse({"n_jobs": self.n_jobs}).nthread)
+
+    def _growth(self, total_weight: float) -> Growth:
+        decrease = self.min_impurity_decrease
+        if not isinstance(decrease, Real) or not decrease >= 0:
+            raise ValueError(f"min_impurity_decrease must be at least 0, not {decrease!r}")
+        return growth_of(Params(), constrained=False)._replace(
+            max_depth=_limit("max_depth", self.max_depth, 1),
+            max_leaves=_limit("max_leaf_nodes", self.max_leaf_nodes, 2),
+            by_gain=True,
+            gamma=float((decrease - np.finfo(float).eps) * total_weight),
+        )
+
+    def _rules(self, criteria: dict[str, int], rows: int, classes: int) -> Rules:
+        if not isinstance(self.criterion, str) or self.criterion not in criteria:
+            raise ValueError(f"criterion must be one of {list(criteria)}, not {self.criterion!r}")
+        leaf = _row_count("min_samples_leaf", self.min_samples_leaf, 1, rows)
+        split = _row_count("min_samples_split", self.min_samples_split, 2, rows)
+        return Rules(criteria[self.criterion], UNLIMITED, max(split, 2 * leaf), leaf, classes)
+
+
+class DecisionTreeRegressor(RegressorMixin, _DecisionTree):
+    """A tree that minimises squared error. A node's value is the mean of its rows."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        schema, table, targets, weight = _read(*self._fit_input(X, y), sample_weight)
+        # Scores are squares, in which a large offset would drown the differences.
+        distinct = np.unique(targets)
+        pairs = np.column_stack([weight * (targets - distinct[len(distinct) // 2]), weight])
+        self._grow(schema, table, self._rules(_REGRESSION, len(targets), 0), targets, pairs)
+        first = np.zeros(len(targets), np.int64)
+        sums, weights = (self._node_sums(table, first, x, 1) for x in (weight * targets, weight))
+        self.tree_ = self.tree_.with_values((sums / weights)[:, 0])
+        self._set_schema(schema)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        leaves = self.apply(X)
+        return np.asarray(self.tree_.nodes["value"][leaves])
+
+
+class DecisionTreeClassifier(ClassifierMixin, _DecisionTree):
+    """A tree whose node values are places in `classes_`; `class_shares_` is (node, class)."""
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            criterion=criterion,
+            max_depth=max_depth,
+            min_samples_split=min_samples_split,
+            min_samples_leaf=min_samples_leaf,
+            max_leaf_nodes=max_leaf_nodes,
+            min_impurity_decrease=min_impurity_decrease,
+            n_jobs=n_jobs,
+        )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = self._fit_input(X, y)
+        classes, codes = encode_classes(y)
+        schema, table, labels, weight = _read(X, codes, sample_weight)
+        rules = self._rules(_CLASSIFICATION, len(labels), len(classes))
+        self._grow(schema, table, rules, labels, np.column_stack([weight, weight]))
+        sums = self._node_sums(table, labels.astype(np.int64), weight, len(classes))
+        self.classes_, self.class_shares_ = classes, sums / sums.sum(axis=1, keepdims=True)
+        self.tree_ = self.tree_.with_values(self.class_shares_.argmax(axis=1))
+        self._set_schema(schema)
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        leaves = self.apply(X)
+        return np.asarray(self.class_shares_[leaves])
+
+    def predict(self, X: Any) -> Array:
+        leaves = self.apply(X)
+        return np.asarray(self.classes_[self.tree_.nodes["value"][leaves].astype(np.int64)])
+
+
+def _read(X: Any, y: Array, weight: Any) -> tuple[Schema, Table, Array, Array]:
+    """The schema, table, labels and weights of the rows whose weight is not zero."""
+    schema, table = read_table(X)
+    labels = read_labels(table.shape[0], y, weight)
+    if labels.weight is None:
+        return schema, table, labels.y, np.ones(len(labels.y))
+    kept = np.flatnonzero(labels.weight)
+    if len(kept) < len(labels.y):
+        schema, table = read_table(take_rows(X, kept))
+    return schema, table, labels.y[kept], labels.weight[kept]
+
+
+def _limit(name: str, value: Any, least: int) -> int:
+    if value is None:
+        return UNLIMITED
+    if isinstance(value, Integral) and int(value) >= least:
+        return min(int(value), UNLIMITED)
+    raise ValueError(f"{name} must be None or a whole number from {least}, not {value!r}")
+
+
+def _row_count(name: str, value: Any, least: int, rows: int) -> int:
+    if isinstance(value, Integral):
+        if int(value) >= least:
+            return min(int(value), UNLIMITED)
+    elif isinstance(value, Real) and 0 < float(value) <= 1:
+        return max(least, math.ceil(float(value) * rows))
+    raise ValueError(f"{name} must be a whole number from {least} or a fraction, not {value!r}")
+
+
+@kernel
+def _sum_upwards(lefts: Array, sums: Array) -> None:
+    for node in range(len(lefts) - 1, -1, -1):
+        if lefts[node]:
+            for column in range(sums.shape[1]):
+                sums[node, column] = sums[lefts[node], column] + sums[lefts[node] + 1, column]
