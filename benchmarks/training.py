@@ -58,6 +58,5 @@ def _compare(tasks: Tasks, results: Callable[[Task], list[Result]]) -> None:
             f"{min(losses[2:]):.4g}",
         )
         row(name, *map(duration, times), *cells)
-    print(
-        f"\nSpeed-up: {summary(ratios)}. Mean loss against XGBoost: {statistics.mean(excesses):+.2%}."
-    )
+    print(f"\nSpeed-up: {summary(ratios)}.")
+    print(f"Mean loss against XGBoost: {statistics.mean(excesses):+.2%}.")

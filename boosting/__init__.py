@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from boosting.crossval import CVResult, cv
 from boosting.loop import Progress, print_every
-from boosting.model import Model
+from boosting.model import Model, load
 from boosting.params import Params
 from boosting.training import EvalSet, train
 
@@ -25,6 +25,7 @@ __all__ = [
     "Params",
     "Progress",
     "cv",
+    "load",
     "print_every",
     "train",
 ]

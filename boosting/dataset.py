@@ -111,7 +111,7 @@ def read_labels(
     qid: Any = None,
     base_margin: Any = None,
 ) -> Labels:
-    """Check and convert. Queries come as an id for each row (`qid`) or as sizes of runs (`group`)."""
+    """Check and convert. Queries come as an id a row (`qid`) or as sizes of runs (`group`)."""
     labels = finite_numbers(y, "y", rows)
     queries = _queries(rows, group, qid)
     if weight is not None:

@@ -66,7 +66,7 @@ class GBTModel(TableEstimator):
         **kwargs: Any,
     ) -> None:
         given = locals()
-        vars(self).update({name: given[name] for name in _DEFAULTS})
+        self.__dict__.update({name: given[name] for name in _DEFAULTS})
         self._kwargs = kwargs
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -74,7 +74,7 @@ class GBTModel(TableEstimator):
 
     def set_params(self, **params: Any) -> Self:
         for name, value in params.items():
-            (vars(self) if name in _DEFAULTS else self._kwargs)[name] = value
+            (self.__dict__ if name in _DEFAULTS else self._kwargs)[name] = value
         return self
 
     def fit(
@@ -251,7 +251,7 @@ class GBTClassifier(ClassifierMixin, GBTModel):
 
     def _adopt(self, model: Model) -> Self:
         # Only now, so that a failed fit leaves the former model with its own classes.
-        self.classes_ = vars(self).pop("_new_classes")
+        self.classes_ = self.__dict__.pop("_new_classes")
         self.n_classes_ = len(self.classes_)
         return super()._adopt(model)
 

@@ -1,8 +1,11 @@
 """One model in the making: a booster, and its scores on held-out rows after each round."""
 
+import re
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +13,7 @@ from boosting.arrays import Array, padded
 from boosting.boosters.base import Booster, Problem
 from boosting.dataset import Labels
 from boosting.jit.team import Team, was_dismissed
-from boosting.metrics import Metric, get_metric
+from boosting.metrics import Metric, Truth, get_metric
 from boosting.model import Curves, Model, initial_margins
 from boosting.objectives import OBJECTIVES, setting_of, start_margin, training_weight
 from boosting.params import Params
@@ -33,17 +36,24 @@ class Watch:
     rows: Array | slice
     labels: Labels  # Of those rows only.
 
+    @cached_property
+    def truth(self) -> Truth:
+        return Truth(self.labels.y, self.labels.weight, self.labels.qid)
+
 
 def metrics_of(params: Params) -> list[Metric]:
     """The metrics to report. The last one decides early stopping."""
-    chosen = params.eval_metric or (OBJECTIVES[params.objective].metric,)
     own = OBJECTIVES[params.objective].metric
-    # An objective's own metric follows its parameter, unless the name states another.
-    tuned = own in ("quantile", "mphe", "tweedie-nloglik")
-    return [
-        get_metric(f"{own}@{setting_of(params)}" if tuned and each == own else each)
-        for each in chosen
-    ]
+
+    def as_configured(metric: Any) -> Any:
+        """A bare name follows the objective's parameters."""
+        if metric == own and own in ("quantile", "mphe", "tweedie-nloglik"):
+            return f"{own}@{setting_of(params)}"
+        if not params.ndcg_exp_gain and isinstance(metric, str):
+            return re.sub("^ndcg(?!_)", "ndcg_linear", metric)
+        return metric
+
+    return [get_metric(as_configured(metric)) for metric in params.eval_metric or (own,)]
 
 
 class Fit:
@@ -112,10 +122,8 @@ class Fit:
         }
 
     def _score(self, watch: Watch) -> list[float]:
-        predictions, labels = self.predictions(watch.table, watch.rows), watch.labels
-        return [
-            metric(labels.y, predictions, labels.weight, labels.qid) for metric in self._metrics
-        ]
+        predictions = self.predictions(watch.table, watch.rows)
+        return [metric.score(watch.truth, predictions) for metric in self._metrics]
 
     def _find_start(self, outputs: int) -> Array:
         params, training = self.problem.params, self.problem.training

@@ -22,7 +22,9 @@ def read_folds(folds: Any, X: Any, labels: Labels, stratify: bool, seed: int) ->
         folds = _dealt(int(folds), labels, stratify, seed)
     elif hasattr(folds, "get_n_splits"):
         folds = folds.split(X, labels.y, **({} if labels.qid is None else {"groups": labels.qid}))
-    checked = [_checked(number, *pair, labels) for number, pair in enumerate(folds)]
+    checked = [
+        _checked(number, train, valid, labels) for number, (train, valid) in enumerate(folds)
+    ]
     if not checked:
         raise ValueError("There are no folds")
     return checked

@@ -23,7 +23,7 @@ ALIASES = {
     "n_jobs": "nthread",
 }
 _SYNONYMS = {"reg:linear": "reg:squarederror"}
-# XGBoost's switches for what is always on here, and its parameters of which only the default exists.
+# XGBoost's switches for what is always on here, and its parameters that must keep their default.
 _WITHOUT_EFFECT = {"enable_categorical", "validate_parameters", "use_label_encoder"}
 _FIXED = {
     "num_parallel_tree": 1,
@@ -191,7 +191,8 @@ class Params:
                 raise ValueError(f"{key}={value!r} contradicts its alias, set to {values[name]!r}")
         linear = _LINEAR_DEFAULTS if values.get("booster") == "gblinear" else {}
         poisson = _POISSON_DEFAULTS if values.get("objective") == "count:poisson" else {}
-        return cls(**(linear | poisson | values))
+        values = linear | poisson | values
+        return cls(**values)
 
 
 _CHECKS: dict[str, Check] = {each.name: each.metadata["check"] for each in fields(Params)}

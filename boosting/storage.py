@@ -151,12 +151,14 @@ def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         *document["levels"].values(),
     ]
     require(all(isinstance(each, list) for each in lists), "its columns are not described")
+    params = Params.parse(document["params"])
     model = Model(
-        Params.parse(document["params"]),
+        params,
         Schema(
             None if names is None else tuple(names),
             tuple(document["kinds"]),
             {int(column): levels for column, levels in document["levels"].items()},
+            params.missing,
         ),
         _array(archive, "start"),
         _body(document["body"], archive),

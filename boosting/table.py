@@ -169,7 +169,7 @@ def strided(table: Array) -> tuple[Array, int, int]:
 
 def _numeric(X: Any) -> Table:
     if not is_sparse(X):
-        X = X.astype(np.float64).filled(np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+        X = np.ma.filled(X.astype(np.float64), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
     X = _two_dimensional(X)
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported")

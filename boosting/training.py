@@ -83,7 +83,8 @@ def _continuing(params: Params, earlier: Model) -> Params:
             f"A {earlier.params.objective} model cannot continue as {params.objective}"
         )
     outputs = len(earlier.start)
-    return replace(params, num_class=outputs) if outputs > 1 else params
+    classes = outputs if outputs > 1 else params.num_class
+    return replace(params, num_class=classes, missing=earlier.params.missing)
 
 
 def named_eval_sets(given: Any) -> dict[str, EvalSet]:

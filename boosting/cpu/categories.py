@@ -8,7 +8,7 @@ from boosting.cpu.layout import LANES
 from boosting.cpu.search import Search, improves
 from boosting.gain import NO_SPLIT, leaf_value, split_score
 from boosting.jit.compiler import helper, inline
-from boosting.jit.intrinsics import Pointer, count_bits, lowest_bit, pointer
+from boosting.jit.intrinsics import Pointer, count_bits, lowest_bit, pointer, widen
 from boosting.jit.vectors import load, reinterpret, splat, store, to_bits
 
 _BIN = 0xFFFF  # A sort key ends with its level's bin, which makes all keys differ.
@@ -52,7 +52,7 @@ def _collect(search: Search, keys: Pointer) -> int:
     for line in range(0, search.lines * LANES, LANES):
         hessians = load(search.cells, line + search.plane, LANES)
         heavy = to_bits((hessians if search.plane else hessians & 0xFFFFFFFF) >= threshold)
-        heavy &= ~np.int64(line == 0)  # Not the missing bin.
+        heavy &= ~widen(line == 0)  # Not the missing bin.
         while heavy:
             keys[count] = line + lowest_bit(heavy)
             count += 1

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from boosting.arrays import Record
 from boosting.cpu.categories import search_categorical, sort_distinct
 from boosting.cpu.histogram import build_part, part_count
@@ -12,7 +10,7 @@ from boosting.cpu.search import Search, improves, search_numeric, sum_left
 from boosting.cpu.workspace import Job, histogram_at, penalty_of, plane_distance, row_of
 from boosting.gain import NO_SPLIT, leaf_score
 from boosting.jit.compiler import helper, inline
-from boosting.jit.intrinsics import Pointer, pointer
+from boosting.jit.intrinsics import Pointer, pointer, widen
 from boosting.jit.team import Team, tasks
 from boosting.jit.vectors import lane, lane_sum, load, splat, store, to_bits
 from boosting.sampling import node_features
@@ -75,9 +73,7 @@ def _choose_lanes(job: Job, worker: int, child: int, node: Record) -> None:
     fractions, lanes = job.growth.column_fractions, _lanes(job, worker, child)
     is_open = node.rows > 1 and may_split(job, node)
     if is_open and fractions[1] * fractions[2] < 1:
-        _mark_lanes(
-            job, worker, child, fractions, np.int64(node.output), np.int64(node.depth), node.path
-        )
+        _mark_lanes(job, worker, child, fractions, widen(node.output), widen(node.depth), node.path)
     else:
         for group in range(len(job.layout.groups)):
             lanes[group] = _lanes(job, worker, _TREE)[group] if is_open else 0
@@ -135,7 +131,7 @@ def _search(task: int, worker: int, job: Job, pair: Pair) -> None:
         group, features = layout.groups[index], pointer(layout.features, index * LANES)
         varies = _settle(job, pair, index, plane)
         for child in range(1 if pair.derived == NO_SIBLING else 2):
-            allowed = np.int64(_lanes(job, pair.leader, child)[index]) & (-1 if child else varies)
+            allowed = widen(_lanes(job, pair.leader, child)[index]) & (-1 if child else varies)
             if not allowed:
                 continue
             node, best = (
@@ -213,7 +209,7 @@ def _adopt(job: Job, index: int, winner: int, child: int, leader: int) -> None:
         codes = row_of(work.scratch, leader)
         for entry in range(node.level_count):
             codes[entry] = _offered_levels(job, winner, child)[entry]
-        sort_distinct(codes, np.int64(node.level_count), levels)
+        sort_distinct(codes, widen(node.level_count), levels)
     elif node.last_bin > job.cuts.starts[node.feature + 1] - job.cuts.starts[node.feature]:
         # No threshold lies above every number, so part missing from present the other way round.
         node.last_bin, node.missing_left, node.direction = 0, True, -node.direction

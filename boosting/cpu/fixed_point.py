@@ -124,7 +124,7 @@ def _round_rows(task: int, worker: int, fixed: FixedPoint, output: int) -> None:
 
 
 @inline
-def _units(total: float, bits: int) -> float:
+def units_for(total: float, bits: int) -> float:
     """The largest power of two that keeps `total` under 2^bits."""
     return math.ldexp(1.0, min(bits - math.frexp(total)[1], 200))
 
@@ -154,8 +154,8 @@ def to_fixed_point(team: Team, fixed: FixedPoint, output: int) -> Record:
     starved = _starves(gradient, g_log, g_rows) or _starves(hessian, h_log, h_rows)
     scale.wide = starved or fixed.policy == ALWAYS_WIDE
     # One bit is spare, because rounding can as much as double a sum.
-    scale.gradient = _units(gradient, 61 if scale.wide else 30)
-    scale.hessian = _units(hessian, 61 if scale.wide else 31)
+    scale.gradient = units_for(gradient, 61 if scale.wide else 30)
+    scale.hessian = units_for(hessian, 61 if scale.wide else 31)
     _round_rows(team, len(tallies), (fixed, output))
     scale.g = scale.h = 0
     for task in range(len(tallies)):

@@ -9,7 +9,7 @@ import numpy as np
 
 from boosting.arrays import Array
 from boosting.jit.compiler import inline, kernel
-from boosting.jit.intrinsics import pointer
+from boosting.jit.intrinsics import pointer, widen
 from boosting.jit.team import Team, tasks
 from boosting.jit.vectors import (
     Vector,
@@ -61,7 +61,7 @@ def _pack(targets: Targets, key: int, row: int, gradient: Vector, hessian: Vecto
         gradient, hessian = gradient * weight, hessian * weight
     low = convert(reinterpret(convert(gradient, np.float32), np.uint32), np.int64)
     high = convert(reinterpret(convert(hessian, np.float32), np.uint32), np.int64)
-    kept = from_bits(np.int64(pointer(targets.training, 0)[row >> 3]), _LANES)
+    kept = from_bits(widen(pointer(targets.training, 0)[row >> 3]), _LANES)
     if targets.subsample < 1:
         kept = kept & is_sampled(key, lane_numbers(np.int64, _LANES) + row, targets.subsample)
     return where(kept, high << 32 | low, 0)

@@ -26,7 +26,7 @@ from boosting.cpu.workspace import (
 from boosting.gain import NO_SPLIT, child_bounds, leaf_value
 from boosting.growth import UNLIMITED, is_worthwhile
 from boosting.jit.compiler import helper, inline, kernel
-from boosting.jit.intrinsics import Pointer, atomic_add, count_bits, pointer
+from boosting.jit.intrinsics import Pointer, atomic_add, count_bits, pointer, widen
 from boosting.jit.team import Team, alone, is_dismissed, tasks
 from boosting.sampling import derive, tree_key
 from boosting.trees import Forest
@@ -71,7 +71,7 @@ def _grow_subtrees(task: int, worker: int, team: Team, job: Job) -> None:
 def _grow(team: Team, job: Job, top: int) -> int:
     """Grow from a new root or an open node. Returns how many open nodes are left to share out."""
     work, growth, waiting = job.work, job.growth, row_of(job.work.open_nodes, team.leader)
-    choose_tree_lanes(job, team.leader, np.int64(work.nodes[top].output))
+    choose_tree_lanes(job, team.leader, widen(work.nodes[top].output))
     if work.nodes[top].score == NO_SPLIT and not _open_root(team, job, top):
         return 0
     count, leaves = _keep_if_open(team, job, top, 0), 1
@@ -170,11 +170,9 @@ def _split(team: Team, job: Job, index: int, count: int) -> int:
     right.row_slot, spare = take_slots(work, team.leader)
     if spare < 0:
         return -1
-    test = test_of(
-        node, np.int64(node.last_bin), pointer(work.levels, index * work.levels.shape[1])
-    )
+    test = test_of(node, widen(node.last_bin), pointer(work.levels, index * work.levels.shape[1]))
     rows, moved = row_of(work.row_sets, node.row_slot), row_of(work.row_sets, right.row_slot)
-    parts = partition(job.columns, test, rows, np.int64(node.words), moved)
+    parts = partition(job.columns, test, rows, widen(node.words), moved)
     left.row_slot, left.words, left.rows = node.row_slot, parts.left_words, parts.left_rows
     right.words, right.rows = parts.right_words, node.rows - parts.left_rows
     smaller, larger = (first, first + 1) if left.rows <= right.rows else (first + 1, first)
@@ -186,7 +184,7 @@ def _split(team: Team, job: Job, index: int, count: int) -> int:
 
 @inline
 def _start_children(job: Job, node: Record, left: Record, right: Record) -> None:
-    output, depth = np.int64(node.output), node.depth + 1
+    output, depth = widen(node.output), node.depth + 1
     _start_node(left, output, depth, derive(node.path, 0), node.left_g, node.left_h)
     right_g, right_h = node.g - node.left_g, node.h - node.left_h
     _start_node(right, output, depth, derive(node.path, 1), right_g, right_h)

@@ -5,7 +5,7 @@ import numpy as np
 from boosting.cpu.layout import CHUNK, LANES, PANEL_GROUPS, Layout, Rows
 from boosting.cpu.rowsets import LIST_SLACK, list_rows
 from boosting.jit.compiler import helper, inline
-from boosting.jit.intrinsics import Pointer, pointer, prefetch, stack_array
+from boosting.jit.intrinsics import Pointer, pointer, prefetch, stack_array, widen
 from boosting.jit.vectors import lane_numbers, splat, store
 
 _BATCH = 1024  # Rows listed at a time.
@@ -30,7 +30,7 @@ def build_part(
     words: int,
     histogram: Pointer,
 ) -> None:
-    """Overwrite one part of `histogram`. `wanted` has a bit for each lane, a byte for each group."""
+    """Overwrite one part of `histogram`. `wanted` has a byte of lane bits for each group."""
     first = min(part * PANEL_GROUPS, layout.panel_groups)
     is_panel = part < len(table.panels)
     last = min(first + PANEL_GROUPS, layout.panel_groups) if is_panel else len(layout.groups)
@@ -64,15 +64,15 @@ def _add_panel(
     first, last = panel * PANEL_GROUPS, layout.panel_groups - 1
     lanes = 0
     for group in range(first, min(first + PANEL_GROUPS, last + 1)):
-        lanes |= np.int64(wanted[group]) << (group - first) * LANES
+        lanes |= widen(wanted[group]) << (group - first) * LANES
     cells_0 = pointer(histogram, layout.groups[first].start)
     cells_1 = pointer(histogram, layout.groups[min(first + 1, last)].start)
     cells_2 = pointer(histogram, layout.groups[min(first + 2, last)].start)
     cells_3 = pointer(histogram, layout.groups[min(first + 3, last)].start)
     for place in range(count):
-        prefetch(bins, np.int64(listed[place + _AHEAD]) * width)
+        prefetch(bins, widen(listed[place + _AHEAD]) * width)
         prefetch(gradients, listed[place + _AHEAD])
-        row = np.int64(listed[place])
+        row = widen(listed[place])
         gradient = gradients[row]
         _add_group(cells_0, pointer(bins, row * width), lanes, gradient)
         _add_group(cells_1, pointer(bins, row * width + LANES), lanes >> LANES, gradient)
@@ -84,11 +84,11 @@ def _add_panel(
 def _add_group(cells: Pointer, bins: Pointer, lanes: int, gradient: int) -> None:
     if lanes & 0xFF == 0xFF:
         for lane in range(LANES):
-            cells[np.int64(bins[lane]) * LANES + lane] += gradient
+            cells[widen(bins[lane]) * LANES + lane] += gradient
     elif lanes & 0xFF:
         for lane in range(LANES):
             if lanes >> lane & 1:
-                cells[np.int64(bins[lane]) * LANES + lane] += gradient
+                cells[widen(bins[lane]) * LANES + lane] += gradient
 
 
 @inline
@@ -102,7 +102,7 @@ def _add_lists(
     for place in range(count):
         prefetch(starts, listed[place + _AHEAD])
         prefetch(gradients, listed[place + _AHEAD])
-        row = np.int64(listed[place])
+        row = widen(listed[place])
         chunk, stop = starts[row], starts[row + 1]
         while True:
             store(chunks, queued, lane_numbers(np.int64, LANES) + chunk)

@@ -15,7 +15,7 @@ from boosting.arrays import WORD, Array, aligned, offsets, word_count
 from boosting.cpu.columns import NARROW, SPARSE, WIDE, Columns, column_data
 from boosting.cuts import Cuts
 from boosting.jit.compiler import inline, kernel
-from boosting.jit.intrinsics import Pointer, lowest_bit, pointer, pointer_as
+from boosting.jit.intrinsics import Pointer, lowest_bit, pointer, pointer_as, widen
 from boosting.jit.vectors import load, to_bits
 from boosting.threads import for_ranges
 
@@ -133,8 +133,8 @@ def first_at_or_after(entries: Pointer, count: int, row: int) -> int:
 @inline
 def _read_bin(data: Pointer, storage: int, row: int) -> int:
     if storage == WIDE:
-        return np.int64(pointer_as(data, np.uint16)[row])
-    return np.int64(data[row])
+        return widen(pointer_as(data, np.uint16)[row])
+    return widen(data[row])
 
 
 @kernel

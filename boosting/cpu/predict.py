@@ -12,7 +12,7 @@ import numpy as np
 from boosting.arrays import Array, Record
 from boosting.cpu.sweep import BLOCK_ROWS, Program, compile_program, sweep
 from boosting.jit.compiler import inline, kernel
-from boosting.jit.intrinsics import Pointer, pointer, record_at
+from boosting.jit.intrinsics import Pointer, pointer, record_at, widen
 from boosting.table import Table, is_sparse, strided
 from boosting.threads import for_ranges
 from boosting.trees import LEAF, Forest
@@ -59,7 +59,7 @@ def goes_left(node: Record, levels: Pointer, value: float) -> bool:
         return node.missing_left
     if not node.level_count:
         return value < node.threshold
-    low, count = np.int64(node.level_start), np.int64(node.level_count)
+    low, count = widen(node.level_start), widen(node.level_count)
     while count > 1:
         half = count >> 1
         low, count = low + half * (levels[low + half] <= value), count - half

@@ -7,7 +7,7 @@ from boosting.cpu.columns import Columns
 from boosting.cpu.rowsets import partition, test_of
 from boosting.cuts import Cuts
 from boosting.jit.compiler import helper, inline, kernel
-from boosting.jit.intrinsics import Pointer, pointer, record_at, stack_array
+from boosting.jit.intrinsics import Pointer, pointer, record_at, stack_array, widen
 from boosting.jit.team import Team, is_dismissed, tasks
 from boosting.jit.vectors import from_bits, load, splat, store, where
 from boosting.trees import LEAF, Forest
@@ -28,7 +28,7 @@ def route(
     for index in range(len(trees.nodes)):
         node = trees.nodes[index]
         if node.feature != LEAF:
-            last_bins[index] = _cuts_up_to(cuts, np.int64(node.feature), node.threshold)
+            last_bins[index] = _cuts_up_to(cuts, widen(node.feature), node.threshold)
     blocks = -(-columns.rows // _BLOCK_ROWS)
     _route_blocks(team, blocks * len(margins), (team, columns, trees, last_bins, margins))
 
@@ -97,7 +97,7 @@ def _find_leaves(
         spare = above[3]
         parts = partition(columns, test, rows, words, pointer(sets, spare))
         left, right = (above, entry) if 2 * parts.left_rows <= size else (entry, above)
-        _note(left, np.int64(node.left), parts.left_words, parts.left_rows, own)
+        _note(left, widen(node.left), parts.left_words, parts.left_rows, own)
         _note(right, node.left + 1, parts.right_words, size - parts.left_rows, spare)
         top += 1
 

@@ -13,7 +13,7 @@ from boosting.arrays import WORD, Record
 from boosting.cpu.columns import NARROW, SPARSE, Columns, column_data
 from boosting.cpu.layout import first_at_or_after
 from boosting.jit.compiler import helper, inline
-from boosting.jit.intrinsics import Pointer, count_bits, lowest_bit, pointer_as, stack_array
+from boosting.jit.intrinsics import Pointer, count_bits, lowest_bit, pointer_as, stack_array, widen
 from boosting.jit.vectors import lane_numbers, load, splat, store, to_bits
 
 LIST_SLACK = 2 * WORD  # `list_rows` may write this far past its limit.
@@ -41,7 +41,7 @@ class Parts(NamedTuple):
 @inline
 def test_of(split: Record, last_bin: int, levels: Pointer) -> Test:
     return Test(
-        np.int64(split.feature), last_bin, split.missing_left, levels, np.int64(split.level_count)
+        widen(split.feature), last_bin, split.missing_left, levels, widen(split.level_count)
     )
 
 
@@ -107,7 +107,7 @@ def _partition_levels(
             pending = mask
             while pending:
                 bit = lowest_bit(pending)
-                passed |= np.int64(goes_left[min(np.int64(bins[first + bit]), beyond)]) << bit
+                passed |= widen(goes_left[min(widen(bins[first + bit]), beyond)]) << bit
                 pending &= pending - 1
         parts = _deal(rows, right, parts, first, mask, passed)
     return parts
@@ -126,7 +126,7 @@ def _partition_sparse(
         while at < column.stored and stored[at] < (first + WORD) << 16:
             row, found = stored[at] >> 16, stored[at] & 0xFFFF
             passes = found <= test.last_bin if found else test.missing_left
-            passed ^= np.int64((passes != zeros_pass) & (row >= first)) << (row & (WORD - 1))
+            passed ^= widen((passes != zeros_pass) & (row >= first)) << (row & (WORD - 1))
             at += 1
         parts = _deal(rows, right, parts, first, mask, passed)
     return parts

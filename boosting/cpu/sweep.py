@@ -5,7 +5,7 @@ A split over leaves [low, high) whose right child starts at `middle` gives
 
     beyond[middle] = beyond[low] where the row goes right, else beyond[high].
 
-Consecutive Gray codes differ in one bit, so XORs of these masks spell each row's leaf as a Gray code.
+Consecutive Gray codes differ in one bit, so XORs of these masks spell each row's leaf in them.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ import numpy as np
 
 from boosting.arrays import WORD, Array, Record, aligned, offsets
 from boosting.jit.compiler import helper, inline, kernel
-from boosting.jit.intrinsics import Pointer, pointer, pointer_as, record_at, stack_array
+from boosting.jit.intrinsics import Pointer, pointer, pointer_as, record_at, stack_array, widen
 from boosting.jit.vectors import Vector, from_bits, load, reinterpret, splat, store, to_bits, where
 from boosting.sampling import derive
 from boosting.table import Table, is_sparse, strided
@@ -225,7 +225,7 @@ def _sweep_sparse(
     for first in range(0, len(starts) - 1, BLOCK_ROWS):
         size = min(BLOCK_ROWS, len(starts) - 1 - first)
         for test in range(len(program.thresholds)):
-            store(masks, test * _WORDS, splat(-np.int64(thresholds[test] > 0), _WORDS))
+            store(masks, test * _WORDS, splat(-widen(thresholds[test] > 0), _WORDS))
         for row in range(size):
             for at in range(starts[first + row], starts[first + row + 1]):
                 feature, value = features[at], values[at]
@@ -235,7 +235,7 @@ def _sweep_sparse(
                     left = (
                         value < thresholds[test] if value == value else program.missing_left[test]
                     )
-                    differs = np.int64(left != (thresholds[test] > 0))
+                    differs = widen(left != (thresholds[test] > 0))
                     words[test * _WORDS + (row >> 6)] ^= differs << (row & 63)
         _add_trees(program, words, pointer(beyond, 0), start + first, size, margins)
 

@@ -13,7 +13,7 @@ from boosting.cuts import Cuts
 from boosting.gain import Penalty
 from boosting.growth import Growth
 from boosting.jit.compiler import inline
-from boosting.jit.intrinsics import Pointer, atomic_add, pointer
+from boosting.jit.intrinsics import Pointer, atomic_add, pointer, widen
 from boosting.trees import NODE, Forest
 
 # A node while its tree grows. Its rows and its histogram each occupy a slot.
@@ -124,7 +124,7 @@ def take_slots(work: Workspace, worker: int) -> tuple[int, int]:
     free = row_of(work.free_slots, worker)
     if free[0]:
         free[0] -= 1
-        return np.int64(free[2 * free[0] + 2]), np.int64(free[2 * free[0] + 3])
+        return widen(free[2 * free[0] + 2]), widen(free[2 * free[0] + 3])
     slot = atomic_add(pointer(work.counters, SLOTS_USED), 1)
     if slot >= len(work.row_sets):
         atomic_add(pointer(work.counters, OVERFLOW), TOO_FEW_SLOTS)

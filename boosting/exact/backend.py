@@ -4,7 +4,7 @@ import numpy as np
 
 from boosting.arrays import Array
 from boosting.cpu.backend import RawRouting
-from boosting.cpu.fixed_point import _units
+from boosting.cpu.fixed_point import units_for
 from boosting.cpu.gradients import NOT_FINITE, as_floats
 from boosting.dataset import Features
 from boosting.exact.columns import SortedTable, sort_table
@@ -64,7 +64,7 @@ def _to_integers(pairs: Array, statistics: Array) -> tuple[float, float]:
         gradient, hessian = gradient + abs(pairs[row, 0]), hessian + abs(pairs[row, 1])
     if not gradient + hessian < np.inf:
         return 0.0, 0.0
-    gradient, hessian = _units(gradient, _UNIT_BITS), _units(hessian, _UNIT_BITS)
+    gradient, hessian = units_for(gradient, _UNIT_BITS), units_for(hessian, _UNIT_BITS)
     for row in range(len(pairs)):
         statistics[row, 0] = np.rint(pairs[row, 0] * gradient)
         statistics[row, 1] = np.rint(pairs[row, 1] * hessian)

@@ -5,11 +5,15 @@ import platform
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 Pointer = Any  # Indexed like a flat array, without the test for a negative index.
+
+# In a kernel, `int` would keep a narrow or unsigned integer's type.
+widen: Callable[[Any], Any] = np.int64
 
 _INT32 = ir.IntType(32)
 

@@ -1,24 +1,13 @@
 """A bitonic sorting network on vectors: no branch depends on the data, so none is mispredicted."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
 
 from boosting.jit.compiler import helper, inline
-from boosting.jit.intrinsics import Pointer, instruction
-from boosting.jit.vectors import Vector, lane_numbers, load, store, where
+from boosting.jit.intrinsics import Pointer
+from boosting.jit.vectors import Vector, lane_numbers, load, store, swap_lanes, where
 
 SORT_LANES = 8
 LARGEST_KEY = 2**63 - 1
-
-
-@instruction
-def swap_lanes(vector: Any, pattern: Any) -> Any:
-    """Lane `i` takes the value of lane `i ^ pattern`, for a constant pattern."""
-    sources = [lane ^ pattern.literal_value for lane in range(vector.lanes)]
-    order = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes), sources)
-    return vector, lambda _, builder, value, __: builder.shuffle_vector(value, value, order)
 
 
 @inline

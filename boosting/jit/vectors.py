@@ -158,6 +158,14 @@ def lane_sum(vector: Any) -> Any:
 
 
 @instruction
+def swap_lanes(vector: Any, pattern: Any) -> Any:
+    """Lane `i` takes the value of lane `i ^ pattern`, for a constant pattern."""
+    sources = [lane ^ pattern.literal_value for lane in range(vector.lanes)]
+    order = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes), sources)
+    return vector, lambda _, builder, value, __: builder.shuffle_vector(value, value, order)
+
+
+@instruction
 def where(mask: Any, chosen: Any, other: Any) -> Any:
     """`chosen` where `mask` holds, else `other`; for scalars too."""
     result = _first_vector([chosen, other]) or types.unliteral(chosen)
