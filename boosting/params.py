@@ -37,6 +37,8 @@ _FIXED = {
 # XGBoost's defaults that depend on another parameter.
 _LINEAR_DEFAULTS = {"eta": 0.5, "reg_lambda": 0.0}
 _POISSON_DEFAULTS = {"max_delta_step": 0.7}
+# An additive model takes whole Newton steps, and shortens those that overshoot.
+_ADDITIVE_DEFAULTS = {"eta": 1.0, "max_delta_step": 0.0}
 
 Check = Callable[[Any], Any]  # Returns the value to keep, or raises ValueError with what is wanted.
 
@@ -154,6 +156,10 @@ class Params:
     sample_type: str = _choice("uniform", "weighted")
     normalize_type: str = _choice("tree", "forest")
 
+    updater: str = _choice("coord_descent", "shotgun")
+    feature_selector: str = _choice("cyclic", "shuffle")
+    smoothing: float | None = _real(None, ends="()")
+
     scale_pos_weight: float = _real(1.0, ends="()")
     huber_slope: float = _real(1.0, ends="()")
     quantile_alpha: float = _real(0.5, 0, 1, "()")
@@ -191,8 +197,8 @@ class Params:
                 raise ValueError(f"{key}={value!r} contradicts its alias, set to {values[name]!r}")
         linear = _LINEAR_DEFAULTS if values.get("booster") == "gblinear" else {}
         poisson = _POISSON_DEFAULTS if values.get("objective") == "count:poisson" else {}
-        values = linear | poisson | values
-        return cls(**values)
+        additive = _ADDITIVE_DEFAULTS if values.get("booster") == "additive" else {}
+        return cls(**{**linear, **poisson, **additive, **values})
 
 
 _CHECKS: dict[str, Check] = {each.name: each.metadata["check"] for each in fields(Params)}

@@ -63,7 +63,10 @@ def train(
     if settings.early_stopping_rounds and not watches:
         raise ValueError("early_stopping_rounds needs an eval_set")
     first_round = init_model.num_round if init_model else 0
-    problem = Problem(settings, features, labels, np.ones(len(labels.y), bool), first_round)
+    earlier = init_model.body if init_model else None
+    problem = Problem(
+        settings, features, labels, np.ones(len(labels.y), bool), first_round, earlier
+    )
     base_margins = [labels.base_margin, *(watch.labels.base_margin for watch in watches)]
     fit = Fit(problem, outputs, base_margins, watches, init_model)
     referee = boost([fit], settings, callbacks)

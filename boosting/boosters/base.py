@@ -22,6 +22,7 @@ class Problem:
     labels: Labels  # Of the first.
     training: Array  # bool: its rows to learn from. The labels of the others must have no effect.
     first_round: int  # Rounds that an earlier model has already made.
+    earlier: Body | None = None  # What it learnt, for penalties that apply to the whole model.
 
 
 class Booster(ABC):
