@@ -15,7 +15,7 @@ from boosting.loop import Callback, boost
 from boosting.model import Model
 from boosting.objectives import LOGIT, OBJECTIVES, SOFTMAX, output_count
 from boosting.params import Params
-from boosting.table import Schema, learn_schema, read_table, side_by_side
+from boosting.table import Schema, read_table, side_by_side
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ def cv(
     Early stopping picks one round count, from the mean score of all folds.
     """
     settings = Params.parse(params, **overrides)
-    schema, table = read_table(X, learn_schema(X, settings.missing))
+    schema, table = read_table(X, missing=settings.missing)
     labels = read_labels(table.shape[0], y, weight, group, qid, base_margin)
     outputs = output_count(settings, labels.y)
     stratify = OBJECTIVES[settings.objective].link in (LOGIT, SOFTMAX)
@@ -80,7 +80,7 @@ def cv(
     features, own_schemas = [shared] * len(splits), []
     if fold_columns is not None:
         for number, columns in enumerate(_one_for_each(fold_columns, len(splits))):
-            own_schema, own = read_table(columns, learn_schema(columns, settings.missing))
+            own_schema, own = read_table(columns, missing=settings.missing)
             own = _with_rows(own, shared.rows, number)
             trained = _training_rows(splits[number], labels)[0]
             features[number] = JoinedFeatures(shared, Features(own_schema, own, settings, trained))

@@ -11,9 +11,9 @@ import numpy as np
 
 from boosting.arrays import Array, offsets
 from boosting.jit.compiler import helper, inline, kernel
-from boosting.jit.intrinsics import Pointer, pointer
+from boosting.jit.intrinsics import Pointer, pointer, prefetch
 from boosting.jit.vectors import reinterpret
-from boosting.table import Table, is_sparse
+from boosting.table import Table, is_sparse, strided
 from boosting.threads import for_ranges
 
 SAMPLE_ROWS = 2**17
@@ -46,14 +46,14 @@ def find_cuts(
     """Percentile cuts, of rows or of `weight`. A column with few values gets a bin for each."""
     rows, columns = table.shape
     size = max(SAMPLE_ROWS, rows // 16)
-    sample: Array | slice = slice(None)
+    sample = np.arange(min(rows, size))
     if rows > size:
         # One row from each of `size` equal stretches: even, yet blind to periodic data.
         places = (np.arange(size) + np.random.default_rng(0).random(size)) * (rows / size)
         sample, rows = np.minimum(places.astype(np.int64), rows - 1), size
     if is_sparse(table):
-        table, sample, weight = table[sample].tocsc(), slice(None), _taken(weight, sample)
-    weight = _taken(weight, sample)
+        table = table[sample].tocsc()
+    weight = None if weight is None else weight[sample]
     total = float(rows if weight is None else weight.sum())
     budget = max_bin - (max_bin in (BYTE_BINS, 2**16))  # Room for the missing bin.
     found: dict[int, tuple[Array, Array]] = {}
@@ -74,12 +74,8 @@ def find_cuts(
     return Cuts(np.concatenate(cuts), offsets(np.concatenate(counts)), levels)
 
 
-def _taken(weight: Array | None, sample: Array | slice) -> Array | None:
-    return None if weight is None else weight[sample]
-
-
 def _sorted_columns(
-    table: Table, sample: Array | slice, start: int, stop: int, weight: Array | None
+    table: Table, sample: Array, start: int, stop: int, weight: Array | None
 ) -> tuple[Array, Array, Array]:
     """Stored values of some columns, each sorted; their weights, if any; where each starts."""
     if is_sparse(table):
@@ -88,7 +84,8 @@ def _sorted_columns(
         starts = table.indptr[start : stop + 1].astype(np.int64) - stored.start
         weights = np.empty(0) if weight is None else weight[table.indices[stored]]
     else:
-        block = np.array(table[sample, start:stop].T, order="C")
+        block = np.empty((stop - start, len(sample)), table.dtype)
+        _gather(*strided(table[:, start:stop]), sample, block)
         values, starts = block.reshape(-1), np.arange(len(block) + 1) * block.shape[1]
         weights = np.empty(0) if weight is None else np.tile(weight, len(block))
     for column in _spans(starts):
@@ -102,6 +99,16 @@ def _sorted_columns(
 
 def _spans(starts: Array) -> Iterator[slice]:
     return map(slice, starts[:-1].tolist(), starts[1:].tolist())
+
+
+@kernel
+def _gather(table: Array, row_step: int, column_step: int, rows: Array, block: Array) -> None:
+    """`block[:] = table[rows].T`, which NumPy does slowly for few columns."""
+    values, out = pointer(table, 0), pointer(block, 0)
+    for place in range(len(rows)):
+        prefetch(values, rows[min(place + 32, len(rows) - 1)] * row_step)
+        for column in range(len(block)):
+            out[column * len(rows) + place] = values[rows[place] * row_step + column * column_step]
 
 
 @kernel

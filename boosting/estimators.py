@@ -119,7 +119,11 @@ class GBTModel(TableEstimator):
     def feature_importances_(self) -> Array:
         """Of the kind `importance_type`, adding up to 1."""
         model = self.get_booster()
-        kind = "weight" if isinstance(model.body, Linear) else self.get_params()["importance_type"]
+        kind = (
+            "weight"
+            if isinstance(model.body, Linear)
+            else self.get_params()["importance_type"] or "gain"
+        )
         scores = model.importance(kind)
         values = np.array([np.abs(scores.get(label, 0.0)).sum() for label in model.schema.labels])
         return np.asarray(values / (values.sum() or 1.0))

@@ -1,74 +1,101 @@
 """The kinds, levels and numbers of a pandas DataFrame's columns."""
 
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from boosting.arrays import Array
-from boosting.table import CATEGORY, MAX_LEVELS, NUMBER, TIME, float_type, seconds
+from boosting.table import CATEGORY, MAX_LEVELS, NUMBER, TIME, Schema, float_type, seconds
 
+_BATCH_CELLS = 2**20
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _TIME_OBJECTS = {"date", "datetime", "datetime64"}
 
 
-def describe_frame(frame: pd.DataFrame) -> tuple[tuple[str, ...], dict[int, list[Any]]]:
-    """Each column's kind, and the levels of the categorical ones."""
-    kinds = [NUMBER] * frame.shape[1]
-    levels = {}
-    for place, dtype in enumerate(frame.dtypes):
-        if not _is_plain_number(dtype):
-            column = frame.iloc[:, place]
-            kinds[place] = _kind(column)
-            if kinds[place] == CATEGORY:
-                levels[place] = levels_of(column)
-    return tuple(kinds), levels
-
-
-def encode_frame(
-    frame: pd.DataFrame,
-    names: tuple[str, ...],
-    kinds: tuple[str, ...],
-    levels: dict[int, list[Any]],
-) -> Array:
-    dtypes = set(frame.dtypes)
-    narrow = all(
-        kind == CATEGORY or (_is_plain_number(dtype) and float_type(dtype) is np.float32)
-        for kind, dtype in set(zip(kinds, frame.dtypes, strict=True))
-    )
-    precision = np.float32 if narrow else np.float64
-    if set(kinds) <= {NUMBER} and all(map(_is_plain_number, dtypes)):
-        return np.asarray(frame.to_numpy(precision))
-    table: Array = np.empty(frame.shape, precision, order="F")
-    for place, (_, column) in enumerate(frame.items()):
-        if place in levels:
-            table[:, place] = _codes(column, levels[place], names[place])
+def learn_frame(frame: pd.DataFrame) -> tuple[tuple[str, ...], dict[int, list[Any]], Array]:
+    """Each column's kind, the levels of the categorical ones, and the encoded table."""
+    kinds, levels, encoded = [NUMBER] * frame.shape[1], {}, {}
+    for place, column in _special_columns(frame, kinds).items():
+        kinds[place] = _kind(column)
+        if kinds[place] == CATEGORY:
+            places, values = _factorize(column)
+            levels[place] = _levels(places, values)
+            encoded[place] = _codes(values, dict(zip(levels[place], count())))[places]
         else:
-            table[:, place] = _numbers(column, kinds[place], names[place])
+            encoded[place] = _numbers(column, kinds[place])
+    return tuple(kinds), levels, _assemble(frame, encoded)
+
+
+def encode_frame(frame: pd.DataFrame, schema: Schema) -> Array:
+    encoded = {}
+    for place, column in _special_columns(frame, list(schema.kinds)).items():
+        if place in schema.levels:
+            places, values = _factorize(column)
+            codes = _codes(values, schema.codes[place])
+            if np.isnan(codes).all():
+                _check_level_types(column.name, schema.levels[place], values)
+            encoded[place] = codes[places]
+        else:
+            encoded[place] = _numbers(column, schema.kinds[place])
+    return _assemble(frame, encoded)
+
+
+def levels_of(column: pd.Series) -> list[Any]:
+    return _levels(*_factorize(column))
+
+
+def _special_columns(frame: pd.DataFrame, kinds: list[str]) -> dict[int, pd.Series]:
+    """By place: those that are not plain NumPy numbers, or are not to be read as such."""
+    special = [
+        kind != NUMBER or not (isinstance(dtype, np.dtype) and dtype.kind in "biuf")
+        for kind, dtype in zip(kinds, frame.dtypes.tolist(), strict=True)
+    ]
+    if not any(special):
+        return {}
+    return {place: column for place, (_, column) in enumerate(frame.items()) if special[place]}
+
+
+def _assemble(frame: pd.DataFrame, encoded: dict[int, Array]) -> Array:
+    """The frame's numbers, with `encoded` in place of its special columns."""
+    dtypes = {
+        encoded[n].dtype if n in encoded else own for n, own in enumerate(frame.dtypes.tolist())
+    }
+    precision = np.result_type(np.float32, *map(float_type, dtypes))
+    if not encoded:
+        return np.asarray(frame.to_numpy(precision))
+    table = np.empty(frame.shape, precision, order="F")
+    plain = [place for place in range(frame.shape[1]) if place not in encoded]
+    step = max(1, _BATCH_CELLS // max(1, len(frame)))
+    for start in range(0, len(plain), step):
+        places = plain[start : start + step]
+        table[:, places] = frame.take(places, axis=1).to_numpy(precision)
+    while encoded:  # Each is freed as it is copied.
+        place, values = encoded.popitem()
+        table[:, place] = values
     return table
 
 
-def _is_plain_number(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-
-
 def _kind(column: pd.Series) -> str:
-    if column.dtype.kind == "c":
+    dtype = column.dtype
+    if dtype.kind == "c":
         raise ValueError(f"Complex data not supported, as in column {column.name!r}")
-    content = pd.api.types.infer_dtype(column) if column.dtype == object else None
-    if column.dtype.kind in "mM" or content in _TIME_OBJECTS:
+    content = pd.api.types.infer_dtype(column) if dtype == np.dtype(object) else None
+    if dtype.kind in "mM" or content in _TIME_OBJECTS:
         return TIME
-    return NUMBER if column.dtype.kind in "biuf" or content in _NUMERIC_OBJECTS else CATEGORY
+    return NUMBER if dtype.kind in "biuf" or content in _NUMERIC_OBJECTS else CATEGORY
 
 
-def _numbers(column: pd.Series, kind: str, name: str) -> Array:
+def _numbers(column: pd.Series, kind: str) -> Array:
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
-    found = _kind(column)
-    if found != kind:
+    if (found := _kind(column)) != kind:
         if column.isna().all():
             return np.full(len(column), np.nan)
-        raise ValueError(f"Column {name!r} held a {kind} in training, but now holds a {found}")
+        raise ValueError(
+            f"Column {column.name!r} held a {kind} in training, but now holds a {found}"
+        )
     if kind == NUMBER:
         return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
     if column.dtype.kind == "m":
@@ -77,35 +104,46 @@ def _numbers(column: pd.Series, kind: str, name: str) -> Array:
 
 
 def _factorize(column: pd.Series) -> tuple[Array, list[Any]]:
-    """Codes (-1 where missing), and their values in a form that JSON keeps."""
-    try:
-        codes, distinct = pd.factorize(column)
-    except TypeError as error:
-        raise ValueError(f"Column {column.name!r} cannot be used: {error}") from None
-    plain = (
-        value.item() if isinstance(value, np.generic) else value for value in distinct.tolist()
-    )
-    return codes, [value if isinstance(value, str | int | float) else str(value) for value in plain]
+    """Each row's place among the values that occur, or -1; and those, in a form that JSON keeps."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        places, distinct = column.array.codes.astype(np.intp), column.dtype.categories.array
+        occurs = np.bincount(places + 1, minlength=len(distinct) + 1)[1:] > 0
+        if not occurs.all():
+            places, distinct = np.append(occurs.cumsum() - 1, -1)[places], distinct[occurs]
+    else:
+        try:
+            places, distinct = pd.factorize(column)
+        except TypeError as error:
+            raise ValueError(f"Column {column.name!r} cannot be used: {error}") from None
+    values = np.asarray(distinct, object).tolist()
+    if set(map(type, values)) <= {str, int, float, bool}:
+        return places, values
+    plain = (value.item() if isinstance(value, np.generic) else value for value in values)
+    return places, [
+        value if isinstance(value, str | int | float) else str(value) for value in plain
+    ]
 
 
-def levels_of(column: pd.Series) -> list[Any]:
-    """The values that occur, sorted, so that neither row order nor pandas' codes matter."""
-    codes, values = _factorize(column)
-    levels = sorted(set(values), key=lambda value: (isinstance(value, str), value))
+def _levels(places: Array, values: list[Any]) -> list[Any]:
+    """Sorted, numbers before text, so that neither row order nor pandas' codes matter."""
+    is_mixed = len(set(map(type, values))) > 1
+    order = (lambda value: (isinstance(value, str), value)) if is_mixed else None
+    levels = sorted(dict.fromkeys(values), key=order)
     if len(levels) > MAX_LEVELS:
-        counts = dict(zip(values, np.bincount(codes[codes >= 0]).tolist(), strict=True))
+        counts = dict(zip(values, np.bincount(places[places >= 0]).tolist(), strict=True))
         frequent = set(sorted(levels, key=lambda value: -counts[value])[:MAX_LEVELS])
         levels = [value for value in levels if value in frequent]
     return levels
 
 
-def _codes(column: pd.Series, levels: list[Any], name: str) -> Array:
-    """Each row's place in `levels`; NaN for a missing or unseen value."""
-    codes, values = _factorize(column)
+def _codes(values: list[Any], known: dict[Any, int]) -> Array:
+    """Each value's code, NaN if it is unseen; and last a NaN, for place -1."""
+    return np.array([*map(known.get, values, repeat(np.nan)), np.nan], np.float32)
+
+
+def _check_level_types(name: Any, levels: list[Any], values: list[Any]) -> None:
     was_text, is_text = ({isinstance(value, str) for value in each} for each in (levels, values))
     if was_text and is_text and not was_text & is_text:
         raise ValueError(
             f"Column {name!r} had levels like {levels[0]!r} in training, but now has {values[0]!r}"
         )
-    places = {level: place for place, level in enumerate(levels)}
-    return np.array([*(places.get(value, np.nan) for value in values), np.nan])[codes]

@@ -29,6 +29,13 @@ def exp(x: Vector) -> Vector:
 
 
 @inline
+def _on_grid(share: Vector) -> Vector:
+    """To the nearest 2^-22, so that a small whole weight multiplies it exactly, as repeating the
+    row would, and a row that is fitted to that precision costs no more work."""
+    return (share + _ROUNDER * 2.0**-22) - _ROUNDER * 2.0**-22
+
+
+@inline
 def derivatives(loss: int, setting: float, margin: Vector, y: Vector) -> tuple[Vector, Vector]:
     """(gradient, hessian) of a loss on one margin. `setting` is the loss's own parameter."""
     error = margin - y
@@ -37,7 +44,7 @@ def derivatives(loss: int, setting: float, margin: Vector, y: Vector) -> tuple[V
         return error, one
     if loss == LOGISTIC:
         p = 1.0 / (exp(-margin) + 1.0)
-        return p - y, max(p * (1.0 - p), _MIN_HESSIAN)
+        return _on_grid(p - y), max(_on_grid(p * (1.0 - p)), _MIN_HESSIAN)
     if loss == ABSOLUTE:
         return where(error == 0.0, error, where(error > 0.0, one, -one)), one
     if loss == QUANTILE:
@@ -54,4 +61,4 @@ def derivatives(loss: int, setting: float, margin: Vector, y: Vector) -> tuple[V
 
 @inline
 def softmax_derivatives(p: Vector, is_label: Vector) -> tuple[Vector, Vector]:
-    return where(is_label, p - 1.0, p), max(2.0 * p * (1.0 - p), _MIN_HESSIAN)
+    return _on_grid(where(is_label, p - 1.0, p)), max(_on_grid(2.0 * p * (1.0 - p)), _MIN_HESSIAN)

@@ -121,7 +121,7 @@ class Model:
         return Predictor(self.body) if isinstance(self.body, Forest) else self.body
 
     def _part(self, start: int, stop: int) -> Predictor:
-        if self.params.booster not in ("gbtree", "dart") or not isinstance(self.body, Forest):
+        if not self.params.grows_trees or not isinstance(self.body, Forest):
             raise ValueError(f"A {self.params.booster} model cannot be cut into rounds")
         stop = stop or self.num_round
         if not 0 <= start <= stop <= self.num_round:

@@ -167,6 +167,10 @@ class Params:
     lambdarank_num_pair_per_sample: int = _whole(32, 1)
     ndcg_exp_gain: bool = _choice(True, False)
 
+    @property
+    def grows_trees(self) -> bool:
+        return self.booster in ("gbtree", "dart")
+
     @classmethod
     def parse(cls, given: Mapping[str, Any], **overrides: Any) -> "Params":
         """Validate a mapping of names or aliases. None stands for the default."""

@@ -6,6 +6,8 @@ pandas and SciPy are imported only when the input comes from them, to keep start
 import sys
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -33,7 +35,11 @@ class Schema:
     def __len__(self) -> int:
         return len(self.kinds)
 
-    @property
+    @cached_property
+    def codes(self) -> dict[int, dict[Any, int]]:
+        return {n: dict(zip(each, count())) for n, each in self.levels.items()}
+
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         return self.names or tuple(f"f{column}" for column in range(len(self)))
 
@@ -65,7 +71,9 @@ class Schema:
 
     def encode(self, X: Any) -> Table:
         """`X` with this schema's columns, in its order and with its codes."""
-        table = self._as_numbers(X)
+        return self.mark_missing(self._as_numbers(X))
+
+    def mark_missing(self, table: Table) -> Table:
         if self.missing is None:
             return table
         if not is_sparse(table):
@@ -87,7 +95,7 @@ class Schema:
         if is_frame(X):
             from boosting.frames import encode_frame
 
-            return encode_frame(self._select(X), self.labels, self.kinds, self.levels)
+            return encode_frame(self._select(X), self)
         if self.levels:
             raise ValueError(
                 "This model has categorical columns, which a sparse matrix cannot hold"
@@ -100,7 +108,7 @@ class Schema:
         if self.names is None:
             self._check_width(frame)
             return frame
-        given = _distinct([str(name) for name in frame.columns])
+        given = _names(frame)
         if given == self.names:
             return frame
         places = {name: place for place, name in enumerate(given)}
@@ -113,19 +121,23 @@ class Schema:
             raise ValueError(f"X has {table.shape[1]} columns, but the model has {len(self)}")
 
 
-def learn_schema(X: Any, missing: float | None = None) -> Schema:
-    if is_frame(X):
-        from boosting.frames import describe_frame
-
-        return Schema(_distinct([str(name) for name in X.columns]), *describe_frame(X), missing)
-    shape = _two_dimensional(X if is_sparse(X) else np.asarray(X)).shape
-    return Schema(None, (NUMBER,) * shape[1], {}, missing)
-
-
-def read_table(X: Any, schema: Schema | None = None) -> tuple[Schema, Table]:
+def read_table(
+    X: Any, schema: Schema | None = None, missing: float | None = None
+) -> tuple[Schema, Table]:
     """Encode rows to train or validate on. Without a schema, learn one from them."""
-    schema = learn_schema(X) if schema is None else schema
-    table = schema.encode(X)
+    if schema is not None:
+        table = schema.encode(X)
+    elif is_frame(X):
+        from boosting.frames import learn_frame
+
+        names = _names(X)
+        kinds, levels, table = learn_frame(X)
+        schema = Schema(names, kinds, levels, missing)
+        table = schema.mark_missing(table)
+    else:
+        table = _numeric(X)
+        schema = Schema(None, (NUMBER,) * table.shape[1], {}, missing)
+        table = schema.mark_missing(table)
     rows, columns = table.shape
     if not rows or not columns:
         raise ValueError(f"X is empty: it has {rows} rows and {columns} columns")
@@ -203,8 +215,12 @@ def _two_dimensional(X: Any) -> Any:
     return X
 
 
+def _names(frame: Any) -> tuple[str, ...]:
+    return _distinct([str(name) for name in frame.columns.tolist()])
+
+
 def _distinct(names: list[str]) -> tuple[str, ...]:
     if len(set(names)) < len(names):
-        repeated = [name for name, count in Counter(names).items() if count > 1]
+        repeated = [name for name, times in Counter(names).items() if times > 1]
         raise ValueError(f"Column names must differ, but these repeat: {repeated[:10]}")
     return tuple(names)

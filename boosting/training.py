@@ -13,7 +13,7 @@ from boosting.loop import Callback, boost
 from boosting.model import Model
 from boosting.objectives import OBJECTIVES, check_labels, output_count
 from boosting.params import Params
-from boosting.table import Schema, Table, learn_schema, read_table, take_rows
+from boosting.table import Schema, Table, read_table, take_rows
 
 
 class EvalSet(NamedTuple):
@@ -74,7 +74,7 @@ def train(
 
 
 def _read(X: Any, params: Params, earlier: Model | None) -> tuple[Schema, Table]:
-    return read_table(X, earlier.schema.extended(X) if earlier else learn_schema(X, params.missing))
+    return read_table(X, earlier.schema.extended(X) if earlier else None, params.missing)
 
 
 def _continuing(params: Params, earlier: Model) -> Params:

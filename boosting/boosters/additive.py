@@ -38,7 +38,9 @@ class _Turn(NamedTuple):
 
 class Backfitting(Treeless):
     def __init__(self, problem: Problem, margins: list[Array]) -> None:
-        super().__init__(problem, margins, {"max_bin", "smoothing"})
+        if problem.params.reg_alpha:
+            raise ValueError("booster='additive' cannot honour alpha: it has no L1 penalty")
+        super().__init__(problem, margins)
         if self.params.max_bin > _MOST_BINS:
             raise ValueError(f"booster='additive' takes a max_bin of at most {_MOST_BINS}")
         training, *others = problem.features

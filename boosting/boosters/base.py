@@ -56,7 +56,7 @@ class Gradients:
             padded(labels.y),
             np.empty(0) if self.weight is None else padded(self.weight),
             np.packbits(padded(problem.training, bool), bitorder="little"),
-            params.subsample,
+            params.subsample if params.grows_trees else 1.0,
             params.seed,
         )
         self._derive = self._from_user if params.obj else None

@@ -20,7 +20,7 @@ _designs: WeakKeyDictionary[Features, Design] = WeakKeyDictionary()
 
 class CoordinateDescent(Treeless):
     def __init__(self, problem: Problem, margins: list[Array]) -> None:
-        super().__init__(problem, margins, {"reg_alpha", "updater", "feature_selector"})
+        super().__init__(problem, margins)
         params, features = self.params, problem.features[0]
         levels = features.schema.level_counts
         if features not in _designs:

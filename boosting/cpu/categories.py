@@ -27,7 +27,12 @@ def search_categorical(
 ) -> None:
     """Offer `best` the levels of lowest or of highest leaf value, up to `most` of them."""
     keys, ordered = scratch, pointer(scratch, (search.lines + 1) * LANES)
-    count = _collect(search, keys)
+    count, ranked_h = _collect(search, keys)
+    missing_h = read_cells(search.cells, 0, search.plane)[1]
+    # With every level in the ranking, the splits from one end are those from the other.
+    is_complete = count <= most and ranked_h + missing_h == search.h
+    if not count or (count == 1 and ranked_h == search.h):
+        return
     if one_against_rest:
         for place in range(count):
             _offer_prefixes(search, feature, pointer(keys, place), 1, 1, best, best_levels)
@@ -41,12 +46,14 @@ def search_categorical(
         count = 2 * most
     sort_distinct(keys, count, ordered)
     _offer_prefixes(search, feature, ordered, 1, taken, best, best_levels)
-    _offer_prefixes(search, feature, pointer(ordered, count - 1), -1, taken, best, best_levels)
+    if not is_complete:
+        _offer_prefixes(search, feature, pointer(ordered, count - 1), -1, taken, best, best_levels)
 
 
 @inline
-def _collect(search: Search, keys: Pointer) -> int:
-    """Sort keys of the levels that could be a leaf. Lighter ones are too noisy to rank."""
+def _collect(search: Search, keys: Pointer) -> tuple[int, int]:
+    """Write sort keys for the levels that could be a leaf; lighter ones are too noisy to rank.
+    Returns their number and their hessian sum."""
     count, least = 0, search.penalty.min_hessian
     threshold = int(min(np.ceil(least), 2.0**62))
     for line in range(0, search.lines * LANES, LANES):
@@ -57,11 +64,13 @@ def _collect(search: Search, keys: Pointer) -> int:
             keys[count] = line + lowest_bit(heavy)
             count += 1
             heavy &= heavy - 1
+    total = 0
     for place in range(count):
         g, h = read_cells(search.cells, keys[place], search.plane)
+        total += h
         bits = reinterpret(leaf_value(float(g), float(h), search.penalty), np.int64)
         keys[place] |= (bits ^ (bits >> 63 & _LARGEST)) & ~_BIN  # Integers that sort as the floats.
-    return count
+    return count, total
 
 
 @helper

@@ -27,7 +27,7 @@ COLUMN = np.dtype(
     align=True,
 )
 
-_BLOCK_ROWS = 256
+_BLOCK_ROWS = 512
 _TASK_CELLS = 2**20
 _FAN = 16  # A bin is found by two comparisons with this many cuts at once.
 
@@ -100,7 +100,7 @@ def _index_cuts(cuts: Cuts, feature: int, scratch: Array) -> tuple[Pointer, Poin
 
 @inline
 def _find_bin(value: float, fine: Pointer, coarse: Pointer, runs: int) -> int:
-    run = count_bits(to_bits(load(coarse, 0, _FAN) <= value))
+    run = count_bits(to_bits(load(coarse, 0, _FAN) <= value)) if runs > 1 else 0
     for first in range(_FAN, runs, _FAN):
         run += count_bits(to_bits(load(coarse, first, _FAN) <= value))
     below = count_bits(to_bits(load(fine, run * _FAN, _FAN) <= value))

@@ -42,7 +42,8 @@ def examine(team: Team, job: Job, built: int, derived: int) -> None:
     row_cost = layout.panel_groups * LANES + len(job.rows.lists) // job.columns.rows + 1
     additions = node.rows * row_cost
     shares = min(team.size, -(-4 * team.size // parts), additions // (_SHARED_WORK + layout.cells))
-    slices = min(2 * team.size, len(layout.groups)) if team.size > 1 else 1
+    is_shared = team.size > 1 and (shares > 1 or layout.cells > _SHARED_WORK)
+    slices = min(2 * team.size, len(layout.groups)) if is_shared else 1
     pair = Pair(built, derived, team.leader, max(1, min(shares, node.words)), slices)
     workers = range(team.leader, team.leader + team.size)
     children = 1 if derived == NO_SIBLING else 2

@@ -1,8 +1,9 @@
 """Growing a round's trees from histograms.
 
-With many outputs, each thread grows whole trees. Otherwise the team works together on the largest
-nodes, and then each thread takes whole subtrees. A thread alone goes depth first, smaller child
-first, which keeps few histograms alive and those in the cache.
+With many outputs, each thread starts on whole trees. Otherwise the team works together on a node
+while it outweighs the rest, and then each thread takes a subtree. A thread that runs out of work
+asks for more through a mailbox. Alone, a thread goes depth first, smaller child first, which keeps
+few histograms alive and those in the cache.
 """
 
 import numpy as np
@@ -13,9 +14,11 @@ from boosting.cpu.fixed_point import to_fixed_point
 from boosting.cpu.harvest import harvest_trees
 from boosting.cpu.rowsets import partition, test_of
 from boosting.cpu.workspace import (
+    MAILBOX,
     NODES_USED,
     OVERFLOW,
     TOO_FEW_NODES,
+    UNFINISHED,
     Job,
     penalty_of,
     release_all_slots,
@@ -26,12 +29,21 @@ from boosting.cpu.workspace import (
 from boosting.gain import NO_SPLIT, child_bounds, leaf_value
 from boosting.growth import UNLIMITED, is_worthwhile
 from boosting.jit.compiler import helper, inline, kernel
-from boosting.jit.intrinsics import Pointer, atomic_add, count_bits, pointer, widen
+from boosting.jit.intrinsics import (
+    Pointer,
+    atomic_add,
+    atomic_read,
+    atomic_replace,
+    count_bits,
+    pause,
+    pointer,
+    widen,
+)
 from boosting.jit.team import Team, alone, is_dismissed, tasks
 from boosting.sampling import derive, tree_key
 from boosting.trees import Forest
 
-_SUBTREES_PER_THREAD = 3
+_CLOSED, _WANTED = -2, -1  # What the mailbox holds when it holds no node.
 
 
 @kernel
@@ -42,29 +54,38 @@ def grow_trees(team: Team, job: Job, first_tree: int, harvest: Forest) -> int:
     for output in range(outputs):
         _start_node(work.nodes[output], output, 0, 0, 0, 0)
         job.fixed.scales[output].key = tree_key(job.growth.seed, first_tree + output)
-    whole_trees = outputs if outputs >= 2 * team.size else 0
-    whole_trees -= whole_trees % team.size
-    release_all_slots(work)
-    _grow_whole_trees(team, whole_trees, (team, job))
-    for output in range(whole_trees, outputs):
+        work.queue[output] = output
+    by_tree = outputs >= 2 * team.size
+    for output in range(1 if by_tree else outputs):
         release_all_slots(work)
-        count = _grow(team, job, output)
-        for place in range(count):
-            work.queue[place] = _pop(job, row_of(work.open_nodes, 0), count - place, True)
-        _grow_subtrees(team, count, (team, job))
+        count, work.counters[MAILBOX] = outputs, _CLOSED
+        if not by_tree:
+            count = _grow(team, job, output)
+            for place in range(count):
+                work.queue[place] = _pop(job, row_of(work.open_nodes, 0), count - place, True)
+        work.counters[UNFINISHED] = count
+        _grow_queue(team, count + team.size if count else 0, (team, job, count))
     if not work.counters[OVERFLOW]:
         harvest_trees(job, harvest)
     return work.counters[OVERFLOW]
 
 
 @tasks
-def _grow_whole_trees(output: int, worker: int, team: Team, job: Job) -> None:
-    _grow(alone(team, worker), job, output)
-
-
-@tasks
-def _grow_subtrees(task: int, worker: int, team: Team, job: Job) -> None:
-    _grow(alone(team, worker), job, job.work.queue[task])
+def _grow_queue(task: int, worker: int, team: Team, job: Job, count: int) -> None:
+    """The first `count` tasks each grow a queued node. The others help until all is finished."""
+    mailbox = pointer(job.work.counters, MAILBOX)
+    unfinished = pointer(job.work.counters, UNFINISHED)
+    while atomic_read(unfinished):
+        top = job.work.queue[task] if task < count else atomic_read(mailbox)
+        if top == _CLOSED:
+            atomic_replace(mailbox, _CLOSED, _WANTED)
+        elif top == _WANTED:
+            pause()
+        elif task < count or atomic_replace(mailbox, top, _CLOSED):
+            _grow(alone(team, worker), job, top)
+            atomic_add(unfinished, -1)
+            if task < count:
+                return
 
 
 @helper
@@ -75,17 +96,34 @@ def _grow(team: Team, job: Job, top: int) -> int:
     if work.nodes[top].score == NO_SPLIT and not _open_root(team, job, top):
         return 0
     count, leaves = _keep_if_open(team, job, top, 0), 1
-    is_shared = team.size > 1 and growth.max_leaves == UNLIMITED
+    any_order = growth.max_leaves == UNLIMITED
     while count and leaves < growth.max_leaves and not is_dismissed(team):
-        if is_shared and _can_share_out(job, waiting, count, team.size):
+        if any_order and team.size > 1 and _can_share_out(job, waiting, count, team.size):
             return count
-        index = _pop(job, waiting, count, is_shared)
+        if any_order and team.size == 1 and count > 1:
+            count = _give_if_wanted(job, waiting, count)
+        index = _pop(job, waiting, count, team.size > 1)
         count, leaves = _split(team, job, index, count - 1), leaves + 1
         if count < 0:
             return 0
     for place in range(count):
         release_slots(work, team.leader, work.nodes[waiting[place]])
     return 0
+
+
+@inline
+def _give_if_wanted(job: Job, waiting: Pointer, count: int) -> int:
+    """Hand the oldest waiting node, which has the most work below it, to an idle thread."""
+    mailbox = pointer(job.work.counters, MAILBOX)
+    if atomic_read(mailbox) != _WANTED:
+        return count
+    atomic_add(pointer(job.work.counters, UNFINISHED), 1)
+    if not atomic_replace(mailbox, _WANTED, waiting[0]):
+        atomic_add(pointer(job.work.counters, UNFINISHED), -1)
+        return count
+    for place in range(count - 1):
+        waiting[place] = waiting[place + 1]
+    return count - 1
 
 
 @inline
@@ -134,7 +172,7 @@ def _can_share_out(job: Job, waiting: Pointer, count: int, threads: int) -> bool
     for place in range(count):
         rows = job.work.nodes[waiting[place]].rows
         total, largest = total + rows, max(largest, rows)
-    return largest * _SUBTREES_PER_THREAD * threads <= total
+    return 2 * largest * threads <= 3 * total
 
 
 @helper

@@ -8,15 +8,16 @@ from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, pointer, prefetch, stack_array, widen
 from boosting.jit.vectors import lane_numbers, splat, store
 
-_BATCH = 1024  # Rows listed at a time.
-_AHEAD = 16  # How many rows ahead to prefetch.
+_BATCH = 4096  # Rows listed at a time.
+_AHEAD = 64  # How many rows ahead to prefetch: enough to cover a trip to main memory.
+_QUEUE = 1024
 _BUFFER = _BATCH + LIST_SLACK + _AHEAD
 
 
 @inline
 def part_count(table: Rows) -> int:
-    """A histogram is built in parts that share no cell: one for each panel, then the lists'."""
-    return len(table.panels) + (len(table.list_starts) > 0)
+    """Parts of a histogram that share no cell: one for each panel, the last with the lists."""
+    return max(1, len(table.panels))
 
 
 @helper
@@ -31,10 +32,8 @@ def build_part(
     histogram: Pointer,
 ) -> None:
     """Overwrite one part of `histogram`. `wanted` has a byte of lane bits for each group."""
-    first = min(part * PANEL_GROUPS, layout.panel_groups)
-    is_panel = part < len(table.panels)
-    last = min(first + PANEL_GROUPS, layout.panel_groups) if is_panel else len(layout.groups)
-    final = layout.groups[last - 1]
+    first, is_last = part * PANEL_GROUPS, part == part_count(table) - 1
+    final = layout.groups[-1 if is_last else first + PANEL_GROUPS - 1]
     for cell in range(layout.groups[first].start, final.start + final.lines * LANES, LANES):
         store(histogram, cell, splat(0, LANES))
     listed = stack_array(np.uint32, _BUFFER)
@@ -42,9 +41,11 @@ def build_part(
     while entry < words:
         entry, count = list_rows(rows, entry, words, listed, _BATCH)
         store(listed, count, splat(listed[count - 1], _AHEAD))
-        if is_panel:
+        if len(table.panels):
             _add_panel(table, layout, part, wanted, gradients, listed, count, histogram)
-        else:
+        if is_last and table.list_width:
+            _add_even_lists(table, gradients, listed, count, histogram)
+        elif is_last and len(table.list_starts):
             _add_lists(table, gradients, listed, count, histogram)
 
 
@@ -69,6 +70,9 @@ def _add_panel(
     cells_1 = pointer(histogram, layout.groups[min(first + 1, last)].start)
     cells_2 = pointer(histogram, layout.groups[min(first + 2, last)].start)
     cells_3 = pointer(histogram, layout.groups[min(first + 3, last)].start)
+    for place in range(min(count, _AHEAD)):
+        prefetch(bins, widen(listed[place]) * width)
+        prefetch(gradients, listed[place])
     for place in range(count):
         prefetch(bins, widen(listed[place + _AHEAD]) * width)
         prefetch(gradients, listed[place + _AHEAD])
@@ -92,6 +96,25 @@ def _add_group(cells: Pointer, bins: Pointer, lanes: int, gradient: int) -> None
 
 
 @inline
+def _add_even_lists(
+    table: Rows, gradients: Pointer, listed: Pointer, count: int, histogram: Pointer
+) -> None:
+    lists, width = pointer(table.lists, 0), table.list_width
+    for place in range(count):
+        prefetch(lists, widen(listed[place + _AHEAD]) * width)
+        prefetch(gradients, listed[place + _AHEAD])
+        row = widen(listed[place])
+        cells, gradient = pointer(lists, row * width), gradients[row]
+        for first in range(0, width - CHUNK, CHUNK):
+            for step in range(CHUNK):
+                histogram[cells[first + step]] += gradient
+        first = (width - 1) & -CHUNK
+        for step in range(CHUNK):
+            if first + step < width:
+                histogram[cells[first + step]] += gradient
+
+
+@inline
 def _add_lists(
     table: Rows, gradients: Pointer, listed: Pointer, count: int, histogram: Pointer
 ) -> None:
@@ -109,7 +132,7 @@ def _add_lists(
             store(amounts, queued, splat(gradients[row], LANES))
             queued += min(LANES, stop - chunk)
             chunk += LANES
-            if queued >= _BATCH:
+            if queued >= _QUEUE:
                 _add_chunks(lists, chunks, amounts, queued, histogram)
                 queued = 0
             if chunk >= stop:
@@ -122,7 +145,7 @@ def _add_chunks(
     lists: Pointer, chunks: Pointer, amounts: Pointer, count: int, histogram: Pointer
 ) -> None:
     for place in range(count):
-        prefetch(lists, chunks[place + 2 * _AHEAD] * CHUNK)
+        prefetch(lists, chunks[place + _AHEAD] * CHUNK)
         cells, amount = pointer(lists, chunks[place] * CHUNK), amounts[place]
         for step in range(CHUNK):
             histogram[cells[step]] += amount

@@ -21,13 +21,14 @@ from boosting.threads import for_ranges
 
 LANES = 8
 PANEL_GROUPS = 4
-CHUNK = 8  # Lists are padded to a multiple of this, with cells that nothing reads.
+CHUNK = 8  # Uneven lists are padded to a multiple of this, with cells that nothing reads.
 UNUSED = -1
 IN_PANEL, LISTED, CATEGORICAL = range(3)
 
 GROUP = np.dtype([("start", np.int64), ("lines", np.int64), ("kind", np.int64)])
 
 _LISTED_SHARE = 0.6  # List a feature when its commonest bin holds more of the rows than this.
+_EVEN_SLACK = 10  # Pad all lists to the longest if that adds at most this many cells to a row.
 _SAMPLE_ROWS = 2048
 _TASK_CELLS = 2**21
 
@@ -44,7 +45,8 @@ class Layout(NamedTuple):
 
 class Rows(NamedTuple):
     panels: Array  # uint8 (panel, row, byte)
-    list_starts: Array  # int64 per row, in chunks; empty if no feature is listed.
+    list_width: int  # The length of every list, if they are even; otherwise 0.
+    list_starts: Array  # Of uneven lists: int64 per row, in chunks.
     lists: Array  # uint32
 
 
@@ -56,7 +58,7 @@ def plan_layout(columns: Columns, cuts: Cuts, directions: Array) -> Layout:
     in_panel = (columns.info["storage"] == NARROW) & ~categorical
     skewed = in_panel & (share > _LISTED_SHARE)
     if (
-        skewed.sum() > CHUNK or not in_panel.all()
+        skewed.sum() > CHUNK // 2 or not in_panel.all()
     ):  # Otherwise lists would cost more than they save.
         in_panel &= ~skewed
 
@@ -97,7 +99,7 @@ def arrange_rows(columns: Columns, layout: Layout, threads: int) -> Rows:
         lambda a, b: _fill_panels(columns, layout, a, b, panels), columns.rows, step, threads
     )
     if layout.panel_groups == len(layout.groups):
-        return Rows(panels, np.empty(0, np.int64), np.empty(0, np.uint32))
+        return Rows(panels, 0, np.empty(0, np.int64), np.empty(0, np.uint32))
 
     def walk(cursors: Array, lists: Array) -> None:
         share = word_count(-(-columns.rows // (2 * threads))) * WORD
@@ -110,11 +112,16 @@ def arrange_rows(columns: Columns, layout: Layout, threads: int) -> Rows:
 
     lengths = np.zeros(columns.rows, np.int64)
     walk(lengths, np.empty(0, np.uint32))
-    starts = offsets(-(-lengths // CHUNK))
-    lists = aligned((int(starts[-1]) + 1, CHUNK), np.uint32)
-    lists[:] = np.arange(layout.cells - CHUNK, layout.cells)
-    walk(starts[:-1] * CHUNK, lists.reshape(-1))
-    return Rows(panels, starts, lists.reshape(-1))
+    if 0 < (longest := int(lengths.max())) <= lengths.mean() + _EVEN_SLACK:
+        starts, cursors = np.empty(0, np.int64), np.arange(columns.rows + 1) * longest
+    else:
+        longest, starts = 0, offsets(-(-lengths // CHUNK))
+        cursors = starts * CHUNK
+    padding = np.arange(layout.cells - CHUNK, layout.cells, dtype=np.uint32)
+    lists = aligned((cursors[-1] // (WORD * CHUNK) + 1, WORD * CHUNK), np.uint32)
+    lists[:] = np.tile(padding, WORD)
+    walk(cursors, lists.reshape(-1))
+    return Rows(panels, longest, starts, lists.reshape(-1))
 
 
 @inline

@@ -13,11 +13,33 @@ from boosting.arrays import WORD, Record
 from boosting.cpu.columns import NARROW, SPARSE, Columns, column_data
 from boosting.cpu.layout import first_at_or_after
 from boosting.jit.compiler import helper, inline
-from boosting.jit.intrinsics import Pointer, count_bits, lowest_bit, pointer_as, stack_array, widen
-from boosting.jit.vectors import lane_numbers, load, splat, store, to_bits
+from boosting.jit.intrinsics import (
+    Pointer,
+    count_bits,
+    lowest_bit,
+    pointer_as,
+    prefetch,
+    stack_array,
+    widen,
+)
+from boosting.jit.vectors import (
+    can_compress,
+    compress,
+    convert,
+    first_lanes,
+    from_bits,
+    lane_numbers,
+    load,
+    look_up,
+    splat,
+    store,
+    to_bits,
+)
 
 LIST_SLACK = 2 * WORD  # `list_rows` may write this far past its limit.
+_AHEAD = 24
 _TABLE = 2**16 + WORD
+_SMALL_TABLE = 512  # Bins whose bits fit one vector.
 
 
 class Test(NamedTuple):
@@ -71,6 +93,8 @@ def partition(columns: Columns, test: Test, rows: Pointer, words: int, right: Po
 
 @inline
 def _partition_dense(bins: Pointer, test: Test, rows: Pointer, words: int, right: Pointer) -> Parts:
+    if test.level_count and test.levels[test.level_count - 1] + 2 < _SMALL_TABLE:
+        return _partition_few_levels(bins, test, rows, words, right)
     if test.level_count:
         return _partition_levels(bins, test, rows, words, right)
     parts = Parts(0, 0, 0)
@@ -78,7 +102,28 @@ def _partition_dense(bins: Pointer, test: Test, rows: Pointer, words: int, right
     low = 0 if test.missing_left else 1
     for entry in range(words):
         first, mask = rows[2 * entry], rows[2 * entry + 1]
+        prefetch(bins, rows[2 * min(entry + _AHEAD, words - 1)])
         passed = to_bits(load(bins, first, WORD) - low <= test.last_bin - low)
+        parts = _deal(rows, right, parts, first, mask, passed)
+    return parts
+
+
+@helper
+def _partition_few_levels(
+    bins: Pointer, test: Test, rows: Pointer, words: int, right: Pointer
+) -> Parts:
+    bits = stack_array(np.uint16, 32)
+    store(bits, 0, splat(np.uint16(0), 32))
+    bits[0] = test.missing_left
+    for place in range(test.level_count):
+        bits[(test.levels[place] + 1) >> 4] |= 1 << ((test.levels[place] + 1) & 15)
+    table, parts = load(bits, 0, 32), Parts(0, 0, 0)
+    for entry in range(words):
+        first, mask = rows[2 * entry], rows[2 * entry + 1]
+        passed = 0
+        for half in range(0, WORD, 32):
+            found = min(convert(load(bins, first + half, 32), np.uint16), _SMALL_TABLE - 1)
+            passed |= to_bits(look_up(table, found >> 4) >> (found & 15) & 1 != 0) << half
         parts = _deal(rows, right, parts, first, mask, passed)
     return parts
 
@@ -139,7 +184,13 @@ def list_rows(rows: Pointer, entry: int, stop: int, listed: Pointer, limit: int)
     while entry < stop and count < limit:
         first, mask = rows[2 * entry], rows[2 * entry + 1]
         end = count + count_bits(mask)
-        if mask == -1:
+        if can_compress():
+            bits = compress(lane_numbers(np.uint8, WORD), from_bits(mask, WORD))
+            if end - count <= 16:
+                store(listed, count, convert(first_lanes(bits, 16), np.uint32) + first)
+            else:
+                store(listed, count, convert(bits, np.uint32) + first)
+        elif mask == -1:
             store(listed, count, lane_numbers(np.uint32, WORD) + first)
         else:
             # Eight at a time, wanted or not, since a branch for each row would be mispredicted.

@@ -27,7 +27,8 @@ GROWING = np.dtype(
     align=True,
 )
 
-NODES_USED, SLOTS_USED, OVERFLOW = 0, 8, 16  # Places in `Workspace.counters`.
+# Places in `Workspace.counters`, a cache line apart.
+NODES_USED, SLOTS_USED, OVERFLOW, MAILBOX, UNFINISHED = range(0, 40, 8)
 TOO_FEW_NODES, TOO_FEW_SLOTS = 1, 2**32
 
 
@@ -74,7 +75,7 @@ def allocate(
     work = Workspace(
         aligned(nodes, GROWING),
         aligned((nodes, listed), np.uint16),
-        aligned((workers, 2), GROWING),
+        aligned((workers, 4), GROWING),  # Two are spacers, so that workers share no cache line.
         aligned((workers, 2, listed), np.uint16),
         aligned((2, slots, layout.cells), np.int64),
         aligned((slots, 2 * word_count(rows) + LANES), np.int64),
@@ -83,7 +84,7 @@ def allocate(
         aligned((workers, 3, -(-len(layout.groups) // 64) * 64), np.uint8),
         by_worker(max(len(layout.places), 2 * (longest + LANES)), np.int64),
         aligned(nodes, np.int64),
-        aligned(24, np.int64),
+        aligned(40, np.int64),
     )
     harvest = Forest(
         np.zeros(nodes, NODE),

@@ -166,6 +166,48 @@ def swap_lanes(vector: Any, pattern: Any) -> Any:
 
 
 @instruction
+def look_up(table: Any, indices: Any) -> Any:
+    """Lane `i` takes `table[indices[i]]`. LLVM knows this pattern as one permute instruction."""
+
+    def emit(_: Any, builder: Any, entries: Any, places: Any) -> Any:
+        result = entries
+        for number in map(ir.IntType(32), range(table.lanes)):
+            entry = builder.extract_element(entries, builder.extract_element(places, number))
+            result = builder.insert_element(result, entry, number)
+        return result
+
+    return table, emit
+
+
+@instruction
+def can_compress() -> Any:
+    """Whether `compress` of 64 bytes is one instruction on this machine; if not, it is slow."""
+
+    def emit(context: Any, _: Any) -> Any:
+        features = context.codegen().magic_tuple()[2]
+        return context.get_constant(types.boolean, "+avx512vbmi2" in features)
+
+    return types.boolean, emit
+
+
+@instruction
+def compress(vector: Any, mask: Any) -> Any:
+    """The lanes where `mask` holds, moved to the front."""
+
+    def emit(_: Any, builder: Any, value: Any, chosen: Any) -> Any:
+        return call_llvm(builder, "experimental.vector.compress", value.type, value, chosen, value)
+
+    return vector, emit
+
+
+@instruction
+def first_lanes(vector: Any, lanes: Any) -> Any:
+    result = VectorType(vector.dtype, lanes.literal_value)
+    order = ir.Constant(ir.VectorType(ir.IntType(32), result.lanes), list(range(result.lanes)))
+    return result, lambda _, builder, value, __: builder.shuffle_vector(value, value, order)
+
+
+@instruction
 def where(mask: Any, chosen: Any, other: Any) -> Any:
     """`chosen` where `mask` holds, else `other`; for scalars too."""
     result = _first_vector([chosen, other]) or types.unliteral(chosen)
@@ -208,7 +250,9 @@ def convert(vector: Any, dtype: Any) -> Any:
     """Each lane's value in another type. Floats round toward zero."""
     source, target = vector.dtype, dtype.instance_type
     widens = target.bitwidth > source.bitwidth
-    if isinstance(source, types.Float):
+    if source == target:
+        name = "bitcast"
+    elif isinstance(source, types.Float):
         to_float = "fpext" if widens else "fptrunc"
         name = to_float if isinstance(target, types.Float) else "fptosi"
     elif isinstance(target, types.Float):

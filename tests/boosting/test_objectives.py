@@ -41,7 +41,7 @@ def test_derivatives_match_finite_differences(objective):
         nudge = step * (np.arange(len(margins)) == output)[:, None]
         above, at, below = (loss(margins + sign * nudge, y) * weight for sign in (1, 0, -1))
         curvature = (above - 2 * at + below) / step**2 * HESSIAN_FACTORS.get(objective, 1)
-        np.testing.assert_allclose(found[:, 0], (above - below) / (2 * step), rtol=1e-5, atol=1e-7)
+        np.testing.assert_allclose(found[:, 0], (above - below) / (2 * step), rtol=1e-5, atol=3e-7)
         expected = weight if objective in KINKED else curvature
         np.testing.assert_allclose(found[:, 1], expected, rtol=1e-4, atol=1e-5)
 

@@ -76,17 +76,19 @@ def test_overflow_is_an_error(params):
         boosting.train(params, X, y * 1e100)
 
 
-@pytest.mark.parametrize(
-    "setting",
-    [
-        {"monotone_constraints": (1,)},
-        {"max_depth": 3},
-        {"subsample": 0.5},
-        {"max_delta_step": 1},
-        {"tree_method": "exact"},
-        {"max_bin": 5000},
-    ],
-)
-def test_settings_that_cannot_be_honoured_are_refused(params, setting):
-    with pytest.raises(ValueError, match=next(iter(setting))):
-        boosting.train(params | setting, *sample())
+def test_monotone_constraints_are_refused(params):
+    with pytest.raises(ValueError, match="monotone_constraints"):
+        boosting.train(params, *sample(), monotone_constraints=(1,))
+
+
+@pytest.mark.parametrize(("name", "value"), [("alpha", 1), ("max_bin", 5000)])
+def test_the_additive_booster_refuses_what_it_cannot_honour(name, value):
+    with pytest.raises(ValueError, match=name):
+        boosting.train({"booster": "additive", name: value}, *sample())
+
+
+def test_settings_that_shape_trees_have_no_effect(params):
+    X, y = sample()
+    for_trees = {"max_depth": 3, "subsample": 0.5, "max_delta_step": 0.1, "tree_method": "exact"}
+    plain, other = (boosting.train(each, X, y).predict(X) for each in (params, params | for_trees))
+    assert np.array_equal(plain, other)
