@@ -62,6 +62,11 @@ class Features:
             raise ValueError(f"Categorical columns cannot be monotone: {unordered}")
         return directions
 
+    def keep_only_bins(self) -> None:
+        """Let go of the table, which for a frame is a copy, before training takes its memory."""
+        self.columns = bin_columns(self.table, self.cuts, self.threads)
+        del self._table
+
     def with_cuts(self, cuts: Cuts) -> "Features":
         """The same table under other cuts."""
         other = Features(self.schema, self.table, self.params)

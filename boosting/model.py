@@ -64,7 +64,7 @@ class Model:
         self, table: Table, base_margin: Any = None, iteration_range: tuple[int, int] | None = None
     ) -> Array:
         """(output, row), for a table that the schema has encoded."""
-        margins = initial_margins(self.start, table.shape[0], base_margin)
+        margins = initial_margins(self.start, table.shape[0], base_margin).copy()
         predictor = self._predictor if iteration_range is None else self._part(*iteration_range)
         predictor.add_to(margins, table, thread_count(self.params.nthread))
         return margins
@@ -136,15 +136,12 @@ load = Model.load
 
 
 def initial_margins(start: Array, rows: int, base_margin: Any) -> Array:
-    """(output, row): `base_margin` if there is one, which replaces `start`."""
-    margins = np.empty((len(start), rows))
+    """A view shaped (output, row): `base_margin` if there is one, which replaces `start`."""
     if base_margin is None:
-        margins[:] = start[:, None]
-        return margins
+        return np.broadcast_to(start[:, None], (len(start), rows))
     given = finite_numbers(base_margin, "base_margin", rows, wide=True)
-    if given.size != margins.size:
+    if given.size != len(start) * rows:
         raise ValueError(
             f"base_margin has shape {given.shape}, but the model has {len(start)} outputs"
         )
-    margins[:] = given.T
-    return margins
+    return given.reshape(rows, len(start)).T

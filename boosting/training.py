@@ -56,6 +56,9 @@ def train(
         settings = _continuing(settings, init_model)
     outputs = output_count(settings, labels.y)
     features, watches = [Features(schema, table, settings)], []
+    del table
+    if settings.grows_trees and settings.tree_method in ("hist", "auto") and not init_model:
+        features[0].keep_only_bins()
     for name, given in named_eval_sets(eval_set).items():
         other, watched = _read_eval_set(name, given, schema, settings, outputs, labels)
         watches.append(Watch(name, len(features), slice(None), watched))

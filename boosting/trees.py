@@ -27,7 +27,7 @@ NODE = np.dtype(
 
 def copy_nodes(nodes: Array) -> Array:
     """As bytes, which NumPy copies far faster than fields."""
-    return nodes.view(np.uint8).copy().view(NODE)
+    return np.frombuffer(bytearray(nodes.tobytes()), NODE)
 
 
 class Forest(NamedTuple):

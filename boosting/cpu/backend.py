@@ -9,7 +9,7 @@ from boosting.cpu.gradients import NOT_FINITE, as_floats
 from boosting.cpu.grower import grow_trees
 from boosting.cpu.predict import Predictor
 from boosting.cpu.routing import route
-from boosting.cpu.workspace import TOO_FEW_SLOTS, Job, allocate
+from boosting.cpu.workspace import DIVERGED, TOO_FEW_SLOTS, Job, allocate
 from boosting.cuts import find_cuts
 from boosting.dataset import Features
 from boosting.growth import growth_of
@@ -84,13 +84,12 @@ class Grower:
         job, harvest = self._memory or self._allocate(team, self._fixed_point(pairs))
         if pairs is not job.fixed.pairs:
             job.fixed.pairs[:] = pairs
-        job.fixed.scales["ready"] = False
         while lacking := grow_trees(team, job, first_tree, harvest):
+            if lacking >= DIVERGED:
+                raise ValueError(NOT_FINITE)
             self._slots_per_thread *= 2 if lacking >= TOO_FEW_SLOTS else 1
             self._nodes_per_tree *= 4 if lacking % TOO_FEW_SLOTS else 1
             job, harvest = self._allocate(team, job.fixed)
-        if not job.fixed.scales["finite"].all():
-            raise ValueError(NOT_FINITE)
         nodes, levels, node_starts, level_starts = harvest
         return Forest(
             copy_nodes(nodes[: node_starts[-1]]),

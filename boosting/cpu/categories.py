@@ -8,11 +8,22 @@ from boosting.cpu.layout import LANES
 from boosting.cpu.search import Search, improves
 from boosting.gain import NO_SPLIT, leaf_value, split_score
 from boosting.jit.compiler import helper, inline
-from boosting.jit.intrinsics import Pointer, count_bits, lowest_bit, pointer, widen
-from boosting.jit.vectors import load, reinterpret, splat, store, to_bits
+from boosting.jit.intrinsics import Pointer, count_bits, pointer
+from boosting.jit.sorting import LARGEST_KEY, sort_keys
+from boosting.jit.vectors import (
+    compress,
+    convert,
+    lane_numbers,
+    lane_sum,
+    load,
+    reinterpret,
+    splat,
+    store,
+    to_bits,
+    where,
+)
 
 _BIN = 0xFFFF  # A sort key ends with its level's bin, which makes all keys differ.
-_LARGEST = 2**63 - 1
 
 
 @helper
@@ -21,12 +32,11 @@ def search_categorical(
     feature: int,
     one_against_rest: bool,
     most: int,
-    scratch: Pointer,
+    keys: Pointer,
     best: Record,
     best_levels: Pointer,
 ) -> None:
     """Offer `best` the levels of lowest or of highest leaf value, up to `most` of them."""
-    keys, ordered = scratch, pointer(scratch, (search.lines + 1) * LANES)
     count, ranked_h = _collect(search, keys)
     missing_h = read_cells(search.cells, 0, search.plane)[1]
     # With every level in the ranking, the splits from one end are those from the other.
@@ -44,33 +54,31 @@ def search_categorical(
         for place in range(most):
             keys[most + place] = keys[count - most + place]
         count = 2 * most
-    sort_distinct(keys, count, ordered)
-    _offer_prefixes(search, feature, ordered, 1, taken, best, best_levels)
+    sort_keys(keys, count)
+    _offer_prefixes(search, feature, keys, 1, taken, best, best_levels)
     if not is_complete:
-        _offer_prefixes(search, feature, pointer(ordered, count - 1), -1, taken, best, best_levels)
+        _offer_prefixes(search, feature, pointer(keys, count - 1), -1, taken, best, best_levels)
 
 
 @inline
 def _collect(search: Search, keys: Pointer) -> tuple[int, int]:
     """Write sort keys for the levels that could be a leaf; lighter ones are too noisy to rank.
     Returns their number and their hessian sum."""
-    count, least = 0, search.penalty.min_hessian
-    threshold = int(min(np.ceil(least), 2.0**62))
+    count, least = 0, int(min(np.ceil(search.penalty.min_hessian), 2.0**62))
+    totals = splat(0, LANES)
     for line in range(0, search.lines * LANES, LANES):
-        hessians = load(search.cells, line + search.plane, LANES)
-        heavy = to_bits((hessians if search.plane else hessians & 0xFFFFFFFF) >= threshold)
-        heavy &= ~widen(line == 0)  # Not the missing bin.
-        while heavy:
-            keys[count] = line + lowest_bit(heavy)
-            count += 1
-            heavy &= heavy - 1
-    total = 0
-    for place in range(count):
-        g, h = read_cells(search.cells, keys[place], search.plane)
-        total += h
-        bits = reinterpret(leaf_value(float(g), float(h), search.penalty), np.int64)
-        keys[place] |= (bits ^ (bits >> 63 & _LARGEST)) & ~_BIN  # Integers that sort as the floats.
-    return count, total
+        g, h = load(search.cells, line, LANES), load(search.cells, line + search.plane, LANES)
+        if not search.plane:
+            g, h = g >> 32, h & 0xFFFFFFFF
+        bins = lane_numbers(np.int64, LANES) + line
+        heavy = (h >= least) & (bins != 0)
+        if to_bits(heavy):
+            values = leaf_value(convert(g, np.float64), convert(h, np.float64), search.penalty)
+            bits = reinterpret(values, np.int64)
+            ordered = bits ^ (bits >> 63 & LARGEST_KEY)  # Integers that sort as the floats do.
+            store(keys, count, compress(ordered & ~_BIN | bins, heavy))
+            count, totals = count + count_bits(to_bits(heavy)), totals + where(heavy, h, 0)
+    return count, lane_sum(totals)
 
 
 @helper
@@ -101,14 +109,13 @@ def _offer_prefixes(
 
 
 @helper
-def sort_distinct(keys: Pointer, count: int, ordered: Pointer) -> None:
-    """Place each key by counting the smaller ones, which for few keys beats any branching sort."""
-    store(keys, count, splat(_LARGEST, LANES))
+def store_levels(offered: Pointer, count: int, scratch: Pointer, levels: Pointer) -> None:
+    """Keep a winning split's levels, in ascending order."""
     for place in range(count):
-        rank = 0
-        for line in range(0, count, LANES):
-            rank += count_bits(to_bits(load(keys, line, LANES) < keys[place]))
-        ordered[rank] = keys[place]
+        scratch[place] = offered[place]
+    sort_keys(scratch, count)
+    for place in range(count):
+        levels[place] = scratch[place]
 
 
 @helper

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from boosting.arrays import Record
-from boosting.cpu.categories import search_categorical, sort_distinct
+from boosting.cpu.categories import search_categorical, store_levels
 from boosting.cpu.histogram import build_part, part_count
 from boosting.cpu.layout import CATEGORICAL, IN_PANEL, LANES
 from boosting.cpu.search import Search, improves, search_numeric, sum_left
@@ -207,10 +207,8 @@ def _adopt(job: Job, index: int, winner: int, child: int, leader: int) -> None:
     node.direction = pointer(job.layout.directions, 0)[place]
     levels = pointer(work.levels, index * work.levels.shape[1])
     if node.level_count:
-        codes = row_of(work.scratch, leader)
-        for entry in range(node.level_count):
-            codes[entry] = _offered_levels(job, winner, child)[entry]
-        sort_distinct(codes, widen(node.level_count), levels)
+        offered, scratch = _offered_levels(job, winner, child), row_of(work.scratch, leader)
+        store_levels(offered, widen(node.level_count), scratch, levels)
     elif node.last_bin > job.cuts.starts[node.feature + 1] - job.cuts.starts[node.feature]:
         # No threshold lies above every number, so part missing from present the other way round.
         node.last_bin, node.missing_left, node.direction = 0, True, -node.direction

@@ -42,8 +42,7 @@ SCALE = np.dtype(
         ("h", np.int64),
         ("key", np.int64),  # The tree's random stream.
         ("wide", np.bool_),
-        ("ready", np.bool_),
-        ("finite", np.bool_),
+        ("ready", np.bool_),  # Stays False if a gradient is not finite.
     ],
     align=True,
 )
@@ -148,8 +147,7 @@ def to_fixed_point(team: Team, fixed: FixedPoint, output: int) -> Record:
         gradient, hessian = gradient + tally.gradient, hessian + tally.hessian
         g_log, h_log = g_log + tally.g_log, h_log + tally.h_log
         g_rows, h_rows = g_rows + tally.g_rows, h_rows + tally.h_rows
-    scale.finite = gradient + hessian < np.inf
-    if not scale.finite:
+    if not gradient + hessian < np.inf:
         return scale
     starved = _starves(gradient, g_log, g_rows) or _starves(hessian, h_log, h_rows)
     scale.wide = starved or fixed.policy == ALWAYS_WIDE

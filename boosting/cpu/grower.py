@@ -14,6 +14,7 @@ from boosting.cpu.fixed_point import to_fixed_point
 from boosting.cpu.harvest import harvest_trees
 from boosting.cpu.rowsets import partition, test_of
 from boosting.cpu.workspace import (
+    DIVERGED,
     MAILBOX,
     NODES_USED,
     OVERFLOW,
@@ -67,6 +68,8 @@ def grow_trees(team: Team, job: Job, first_tree: int, harvest: Forest) -> int:
         _grow_queue(team, count + team.size if count else 0, (team, job, count))
     if not work.counters[OVERFLOW]:
         harvest_trees(job, harvest)
+        for output in range(outputs):
+            job.fixed.scales[output].ready = False
     return work.counters[OVERFLOW]
 
 
@@ -135,7 +138,8 @@ def _start_node(node: Record, output: int, depth: int, path: int, g: int, h: int
 @inline
 def _open_root(team: Team, job: Job, output: int) -> bool:
     root, scale = job.work.nodes[output], to_fixed_point(team, job.fixed, output)
-    if not scale.finite:
+    if not scale.ready:
+        atomic_add(pointer(job.work.counters, OVERFLOW), DIVERGED)
         return False
     root.g, root.h = scale.g, scale.h
     root.high = job.growth.max_step * scale.gradient / scale.hessian

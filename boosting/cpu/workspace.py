@@ -29,7 +29,7 @@ GROWING = np.dtype(
 
 # Places in `Workspace.counters`, a cache line apart.
 NODES_USED, SLOTS_USED, OVERFLOW, MAILBOX, UNFINISHED = range(0, 40, 8)
-TOO_FEW_NODES, TOO_FEW_SLOTS = 1, 2**32
+TOO_FEW_NODES, TOO_FEW_SLOTS, DIVERGED = 1, 2**20, 2**40  # Added up in the OVERFLOW counter.
 
 
 class Workspace(NamedTuple):
@@ -82,7 +82,7 @@ def allocate(
         by_worker(2 * slots + 2, np.int32).reshape(workers, -1, 2),
         by_worker(slots, np.int64),
         aligned((workers, 3, -(-len(layout.groups) // 64) * 64), np.uint8),
-        by_worker(max(len(layout.places), 2 * (longest + LANES)), np.int64),
+        by_worker(max(len(layout.places), longest + LANES), np.int64),
         aligned(nodes, np.int64),
         aligned(40, np.int64),
     )

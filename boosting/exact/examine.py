@@ -3,7 +3,7 @@
 import numpy as np
 
 from boosting.arrays import Record
-from boosting.cpu.categories import sort_distinct
+from boosting.cpu.categories import store_levels
 from boosting.cpu.search import improves
 from boosting.cpu.workspace import penalty_of, row_of
 from boosting.cuts import threshold_between
@@ -200,10 +200,9 @@ def _adopt(job: Job, index: int, winner: int, child: int, leader: int) -> None:
     node.missing_left, node.level_count = offer.missing_left, offer.level_count
     criterion, values = job.rules.criterion, job.table.values
     if node.level_count:
-        codes = row_of(work.scratch, leader)
-        for place in range(node.level_count):
-            codes[place] = _offered_levels(job, winner, child)[place]
-        sort_distinct(codes, node.level_count, pointer(work.levels, index * work.levels.shape[1]))
+        offered, scratch = _offered_levels(job, winner, child), row_of(work.scratch, leader)
+        levels = pointer(work.levels, index * work.levels.shape[1])
+        store_levels(offered, node.level_count, scratch, levels)
     else:
         node.threshold = _threshold(values[offer.below], values[offer.above], criterion)
     if criterion == GRADIENT:

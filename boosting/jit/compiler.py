@@ -43,6 +43,11 @@ class _PackageCache(caching.FunctionCache):
             self.cache_path, self._impl.filename_base, _package_digest()
         )
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import its whole compiler and SciPy, which stored kernels do not need.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
 
 class _AnnouncingCompiler(compiler.Compiler):
     def define_pipelines(self) -> Any:
