@@ -103,7 +103,7 @@ class Grower:
         return FixedPoint(
             pairs,
             aligned(pairs.shape, np.int64),
-            aligned((outputs, size // WORD), np.int64),
+            aligned((outputs, size // WORD), np.int64, zeroed=True),
             np.zeros(outputs, SCALE),
             aligned((outputs, -(-size // TASK_ROWS)), TALLY),
             self._policy,

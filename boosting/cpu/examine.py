@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from boosting.arrays import Record
 from boosting.cpu.categories import search_categorical, store_levels
-from boosting.cpu.histogram import build_part, part_count
+from boosting.cpu.histogram import add_rows, part_cells, part_count
 from boosting.cpu.layout import CATEGORICAL, IN_PANEL, LANES
+from boosting.cpu.roots import copy_root, has_built_root
 from boosting.cpu.search import Search, improves, search_numeric, sum_left
 from boosting.cpu.workspace import Job, histogram_at, penalty_of, plane_distance, row_of
 from boosting.gain import NO_SPLIT, leaf_score
@@ -42,6 +43,8 @@ def examine(team: Team, job: Job, built: int, derived: int) -> None:
     row_cost = layout.panel_groups * LANES + len(job.rows.lists) // job.columns.rows + 1
     additions = node.rows * row_cost
     shares = min(team.size, -(-4 * team.size // parts), additions // (_SHARED_WORK + layout.cells))
+    if derived == NO_SIBLING and has_built_root(job, widen(node.output)):
+        shares = 1
     is_shared = team.size > 1 and (shares > 1 or layout.cells > _SHARED_WORK)
     slices = min(2 * team.size, len(layout.groups)) if is_shared else 1
     pair = Pair(built, derived, team.leader, max(1, min(shares, node.words)), slices)
@@ -113,12 +116,17 @@ def _build(task: int, worker: int, job: Job, pair: Pair) -> None:
     start, stop = node.words * share // pair.shares, node.words * (share + 1) // pair.shares
     rows = pointer(row_of(work.row_sets, node.row_slot), 2 * start)
     histogram = histogram_at(work, share - 1 if share else node.histogram_slot)
+    if pair.derived == NO_SIBLING and has_built_root(job, widen(node.output)):
+        copy_root(job, widen(node.output), part, histogram)
+        return
     plane = plane_distance(work, job.fixed.scales[node.output])
     wanted = _lanes(job, pair.leader, _TREE)
     for second in range(2 if plane else 1):
         gradients = row_of(job.fixed.second if second else job.fixed.pairs, node.output)
         cells = pointer(histogram, second * plane)
-        build_part(job.rows, job.layout, part, wanted, gradients, rows, stop - start, cells)
+        for cell in part_cells(job.rows, job.layout, part):
+            cells[cell] = 0
+        add_rows(job.rows, job.layout, part, wanted, gradients, rows, stop - start, cells)
 
 
 @tasks

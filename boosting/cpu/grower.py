@@ -12,6 +12,7 @@ from boosting.arrays import WORD, Record
 from boosting.cpu.examine import NO_SIBLING, choose_tree_lanes, examine, may_split
 from boosting.cpu.fixed_point import to_fixed_point
 from boosting.cpu.harvest import harvest_trees
+from boosting.cpu.roots import build_roots
 from boosting.cpu.rowsets import partition, test_of
 from boosting.cpu.workspace import (
     DIVERGED,
@@ -40,6 +41,7 @@ from boosting.jit.intrinsics import (
     pointer,
     widen,
 )
+from boosting.jit.references import reference
 from boosting.jit.team import Team, alone, is_dismissed, tasks
 from boosting.sampling import derive, tree_key
 from boosting.trees import Forest
@@ -48,14 +50,16 @@ _CLOSED, _WANTED = -2, -1  # What the mailbox holds when it holds no node.
 
 
 @kernel
-def grow_trees(team: Team, job: Job, first_tree: int, harvest: Forest) -> int:
+def grow_trees(team: Team, whole_job: Job, first_tree: int, harvest: Forest) -> int:
     """Grow a tree for each output. Returns 0, or which parts of the workspace were too small."""
+    job = reference(whole_job)
     work, outputs = job.work, len(job.fixed.scales)
     work.counters[NODES_USED], work.counters[OVERFLOW] = outputs, 0
     for output in range(outputs):
         _start_node(work.nodes[output], output, 0, 0, 0, 0)
         job.fixed.scales[output].key = tree_key(job.growth.seed, first_tree + output)
         work.queue[output] = output
+    build_roots(team, job)
     by_tree = outputs >= 2 * team.size
     for output in range(1 if by_tree else outputs):
         release_all_slots(work)

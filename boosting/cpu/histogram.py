@@ -11,6 +11,7 @@ from boosting.jit.vectors import lane_numbers, splat, store
 _BATCH = 4096  # Rows listed at a time.
 _AHEAD = 64  # How many rows ahead to prefetch: enough to cover a trip to main memory.
 _QUEUE = 1024
+_QUEUED = _QUEUE + LANES + _AHEAD
 _BUFFER = _BATCH + LIST_SLACK + _AHEAD
 
 
@@ -20,8 +21,16 @@ def part_count(table: Rows) -> int:
     return max(1, len(table.panels))
 
 
+@inline
+def part_cells(table: Rows, layout: Layout, part: int) -> range:
+    first = part * PANEL_GROUPS
+    is_last = part == part_count(table) - 1
+    stop = layout.cells if is_last else layout.groups[first + PANEL_GROUPS].start
+    return range(layout.groups[first].start, stop)
+
+
 @helper
-def build_part(
+def add_rows(
     table: Rows,
     layout: Layout,
     part: int,
@@ -31,16 +40,16 @@ def build_part(
     words: int,
     histogram: Pointer,
 ) -> None:
-    """Overwrite one part of `histogram`. `wanted` has a byte of lane bits for each group."""
-    first, is_last = part * PANEL_GROUPS, part == part_count(table) - 1
-    final = layout.groups[-1 if is_last else first + PANEL_GROUPS - 1]
-    for cell in range(layout.groups[first].start, final.start + final.lines * LANES, LANES):
-        store(histogram, cell, splat(0, LANES))
+    """Add to one part of `histogram`. `wanted` has a byte of lane bits for each group.
+
+    Gradients and cells are both int64, or both vectors of them.
+    """
+    is_last = part == part_count(table) - 1
     listed = stack_array(np.uint32, _BUFFER)
     entry = 0
     while entry < words:
         entry, count = list_rows(rows, entry, words, listed, _BATCH)
-        store(listed, count, splat(listed[count - 1], _AHEAD))
+        store(listed, count, splat(np.uint32(rows[2 * entry - 2]), _AHEAD))
         if len(table.panels):
             _add_panel(table, layout, part, wanted, gradients, listed, count, histogram)
         if is_last and table.list_width:
@@ -120,7 +129,7 @@ def _add_lists(
 ) -> None:
     """Lists differ in length, so their chunks are queued first: two loops that never mispredict."""
     starts, lists = pointer(table.list_starts, 0), pointer(table.lists, 0)
-    chunks, amounts = stack_array(np.int64, _BUFFER), stack_array(np.int64, _BUFFER)
+    chunks, owners = stack_array(np.int64, _QUEUED), stack_array(np.int64, _QUEUED)
     queued = 0
     for place in range(count):
         prefetch(starts, listed[place + _AHEAD])
@@ -129,23 +138,28 @@ def _add_lists(
         chunk, stop = starts[row], starts[row + 1]
         while True:
             store(chunks, queued, lane_numbers(np.int64, LANES) + chunk)
-            store(amounts, queued, splat(gradients[row], LANES))
+            store(owners, queued, splat(row, LANES))
             queued += min(LANES, stop - chunk)
             chunk += LANES
             if queued >= _QUEUE:
-                _add_chunks(lists, chunks, amounts, queued, histogram)
+                _add_chunks(lists, chunks, owners, gradients, queued, histogram)
                 queued = 0
             if chunk >= stop:
                 break
-    _add_chunks(lists, chunks, amounts, queued, histogram)
+    _add_chunks(lists, chunks, owners, gradients, queued, histogram)
 
 
 @helper
 def _add_chunks(
-    lists: Pointer, chunks: Pointer, amounts: Pointer, count: int, histogram: Pointer
+    lists: Pointer,
+    chunks: Pointer,
+    owners: Pointer,
+    gradients: Pointer,
+    count: int,
+    histogram: Pointer,
 ) -> None:
     for place in range(count):
         prefetch(lists, chunks[place + _AHEAD] * CHUNK)
-        cells, amount = pointer(lists, chunks[place] * CHUNK), amounts[place]
+        cells, amount = pointer(lists, chunks[place] * CHUNK), gradients[owners[place]]
         for step in range(CHUNK):
             histogram[cells[step]] += amount

@@ -8,6 +8,7 @@ from boosting.cpu.rowsets import partition, test_of
 from boosting.cuts import Cuts
 from boosting.jit.compiler import helper, inline, kernel
 from boosting.jit.intrinsics import Pointer, pointer, record_at, stack_array, widen
+from boosting.jit.references import reference
 from boosting.jit.team import Team, is_dismissed, tasks
 from boosting.jit.vectors import from_bits, load, splat, store, where
 from boosting.trees import LEAF, Forest
@@ -30,7 +31,9 @@ def route(
         if node.feature != LEAF:
             last_bins[index] = _cuts_up_to(cuts, widen(node.feature), node.threshold)
     blocks = -(-columns.rows // _BLOCK_ROWS)
-    _route_blocks(team, blocks * len(margins), (team, columns, trees, last_bins, margins))
+    _route_blocks(
+        team, blocks * len(margins), (team, reference(columns), trees, last_bins, margins)
+    )
 
 
 @inline

@@ -29,6 +29,7 @@ GROWING = np.dtype(
 
 # Places in `Workspace.counters`, a cache line apart.
 NODES_USED, SLOTS_USED, OVERFLOW, MAILBOX, UNFINISHED = range(0, 40, 8)
+_BATCHED_CELLS = 2**15
 TOO_FEW_NODES, TOO_FEW_SLOTS, DIVERGED = 1, 2**20, 2**40  # Added up in the OVERFLOW counter.
 
 
@@ -40,6 +41,7 @@ class Workspace(NamedTuple):
     offers: Array  # GROWING (worker, child): the best split that a worker has seen.
     offered_levels: Array  # uint16 (worker, child, level)
     histograms: Array  # int64 (plane, slot, cell). The first slots hold workers' partial sums.
+    roots: Array  # int64 (batch of classes, share of rows, cell, class)
     row_sets: Array  # int64 (slot, 2 x word)
     free_slots: Array  # int32 (worker, entry, 2): a count, then (row slot, histogram slot) pairs.
     open_nodes: Array  # int64 (worker, entry)
@@ -68,6 +70,8 @@ def allocate(
     categorical = layout.groups["lines"][layout.groups["kind"] == CATEGORICAL]
     longest = int(categorical.max(initial=0)) * LANES
     listed = min(longest, growth.max_cat_threshold)
+    # A batch needs half its lanes filled to pay, and a histogram that stays near the core.
+    batches = (outputs + LANES // 2) // LANES if layout.cells <= _BATCHED_CELLS else 0
 
     def by_worker(size: int, dtype: type) -> Array:
         return aligned((workers, -(-size // 64) * 64), dtype)  # Whole cache lines for each.
@@ -78,6 +82,7 @@ def allocate(
         aligned((workers, 4), GROWING),  # Two are spacers, so that workers share no cache line.
         aligned((workers, 2, listed), np.uint16),
         aligned((2, slots, layout.cells), np.int64),
+        aligned((batches, workers, layout.cells, LANES), np.int64),
         aligned((slots, 2 * word_count(rows) + LANES), np.int64),
         by_worker(2 * slots + 2, np.int32).reshape(workers, -1, 2),
         by_worker(slots, np.int64),

@@ -133,6 +133,13 @@ def store(memory: Any, index: Any, vector: Any) -> Any:
 
 
 @instruction
+def vector_pointer(memory: Any, lanes: Any) -> Any:
+    """A pointer whose elements are vectors. The address must be a multiple of their size."""
+    result = types.CPointer(VectorType(memory.dtype, lanes.literal_value))
+    return result, lambda context, b, base, _: b.bitcast(base, context.get_value_type(result))
+
+
+@instruction
 def splat(scalar: Any, lanes: Any) -> Any:
     vector = VectorType(types.unliteral(scalar), lanes.literal_value)
     return vector, lambda context, b, value, _: _broadcast(context, b, value, scalar, vector)

@@ -68,6 +68,18 @@ def test_line_search_agrees_up_to_interpolation(params):
     assert_agree(params | {"max_depth": 2, "min_child_weight": 500}, X, signal, rounds=1, atol=2e-3)
 
 
+@pytest.mark.parametrize("classes", [4, 9, 13])
+@pytest.mark.parametrize("zeros", [0.0, 0.9])
+def test_many_classes_agree(classes, zeros):
+    X, signal = few_valued(5, 3000, 45, missing=0.01, zeros=np.linspace(0, zeros, 45))
+    y = signal.argsort().argsort() * classes // len(X)
+    params = COMMON | {"objective": "multi:softprob", "num_class": classes, "max_depth": 2}
+    weight = np.random.default_rng(5).uniform(0.5, 2, len(X))
+    expected = xgboost.train(params, xgboost.DMatrix(X, y, weight=weight), 3).inplace_predict(X)
+    found = boosting.train(params, X, y, weight=weight, num_round=3).predict(X)
+    np.testing.assert_allclose(found, expected, atol=2e-5)
+
+
 def test_base_margin_agrees():
     X, signal = few_valued(2, 2000)
     margin = np.random.default_rng(2).normal(size=len(X))
