@@ -4,7 +4,8 @@ Bin 0 holds missing values. A number's bin is one more than the count of cuts at
 and a level's bin is one more than its code.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -40,61 +41,77 @@ class Cuts(NamedTuple):
         )
 
 
-def find_cuts(
-    table: Table, levels: Array, max_bin: int, threads: int, weight: Array | None = None
-) -> Cuts:
-    """Percentile cuts, of rows or of `weight`. A column with few values gets a bin for each."""
-    rows, columns = table.shape
-    size = max(SAMPLE_ROWS, rows // 16)
-    sample = np.arange(min(rows, size))
-    if rows > size:
+class _Batch(NamedTuple):
+    """The sampled values that some columns store, each column sorted."""
+
+    values: Array
+    rows: Array  # Each value's place in the sample; empty unless weights will be used.
+    starts: Array
+
+
+def find_cuts(table: Table, levels: Array, max_bin: int, threads: int) -> Cuts:
+    """Cuts at percentiles of the rows. A column with few values gets a bin for each."""
+    sample = _Sample(table, levels, max_bin, threads)
+    return sample.cut(partial(sample.sort, with_rows=False), np.empty(0))
+
+
+class WeightedCuts:
+    """Cuts at percentiles of one set of weights after another, from a sample sorted once."""
+
+    def __init__(self, table: Table, levels: Array, max_bin: int, threads: int) -> None:
+        self._sample = _Sample(table, levels, max_bin, threads)
+        self._sorted = cache(partial(self._sample.sort, with_rows=True))
+
+    def find(self, weight: Array) -> Cuts:
+        return self._sample.cut(self._sorted, weight[self._sample.rows].astype(np.float64))
+
+
+class _Sample:
+    def __init__(self, table: Table, levels: Array, max_bin: int, threads: int) -> None:
+        rows = table.shape[0]
+        size = min(rows, max(SAMPLE_ROWS, rows // 16))
         # One row from each of `size` equal stretches: even, yet blind to periodic data.
-        places = (np.arange(size) + np.random.default_rng(0).random(size)) * (rows / size)
-        sample, rows = np.minimum(places.astype(np.int64), rows - 1), size
-    if is_sparse(table):
-        table = table[sample].tocsc()
-    weight = None if weight is None else weight[sample]
-    total = float(rows if weight is None else weight.sum())
-    budget = max_bin - (max_bin in (BYTE_BINS, 2**16))  # Room for the missing bin.
-    found: dict[int, tuple[Array, Array]] = {}
+        bounds = np.arange(size + 1) * rows // size
+        self.rows = np.random.default_rng(0).integers(bounds[:-1], bounds[1:])
+        self._table = table[self.rows].tocsc() if is_sparse(table) else table
+        self._levels, self._threads = levels, threads
+        self._budget = max_bin - (max_bin in (BYTE_BINS, 2**16))  # Room for the missing bin.
 
-    def cut_batch(start: int, stop: int) -> None:
-        values, weights, starts = _sorted_columns(table, sample, start, stop, weight)
-        room = np.minimum(np.diff(starts), budget).sum()
-        cuts, counts = np.empty(room), np.zeros(stop - start, np.int64)
-        scratch = np.empty((2, np.diff(starts).max() + 1))
-        _cut_columns(
-            values, weights, starts, levels[start:stop], total, budget, scratch, cuts, counts
-        )
-        found[start] = cuts[: counts.sum()].copy(), counts
-
-    cells_per_column = table.nnz // columns if is_sparse(table) else rows
-    for_ranges(cut_batch, columns, max(1, _BATCH_CELLS // max(1, cells_per_column)), threads)
-    cuts, counts = zip(*(found[start] for start in sorted(found)), strict=True)
-    return Cuts(np.concatenate(cuts), offsets(np.concatenate(counts)), levels)
-
-
-def _sorted_columns(
-    table: Table, sample: Array, start: int, stop: int, weight: Array | None
-) -> tuple[Array, Array, Array]:
-    """Stored values of some columns, each sorted; their weights, if any; where each starts."""
-    if is_sparse(table):
-        stored = slice(table.indptr[start], table.indptr[stop])
-        values = table.data[stored].copy()
-        starts = table.indptr[start : stop + 1].astype(np.int64) - stored.start
-        weights = np.empty(0) if weight is None else weight[table.indices[stored]]
-    else:
-        block = np.empty((stop - start, len(sample)), table.dtype)
-        _gather(*strided(table[:, start:stop]), sample, block)
-        values, starts = block.reshape(-1), np.arange(len(block) + 1) * block.shape[1]
-        weights = np.empty(0) if weight is None else np.tile(weight, len(block))
-    for column in _spans(starts):
-        if weight is None:
-            values[column].sort()
+    def sort(self, start: int, stop: int, with_rows: bool) -> _Batch:
+        table = self._table
+        if is_sparse(table):
+            stored = slice(table.indptr[start], table.indptr[stop])
+            values = table.data[stored].copy()
+            starts = table.indptr[start : stop + 1].astype(np.int64) - stored.start
         else:
-            order = values[column].argsort()
-            values[column], weights[column] = values[column][order], weights[column][order]
-    return values.astype(np.float64, copy=False), weights.astype(np.float64, copy=False), starts
+            block = np.empty((stop - start, len(self.rows)), table.dtype)
+            _gather(*strided(table[:, start:stop]), self.rows, block)
+            values, starts = block.reshape(-1), np.arange(len(block) + 1) * block.shape[1]
+        rows = np.empty(len(values) if with_rows else 0, np.int32)
+        for column in _spans(starts):
+            if with_rows:
+                order = values[column].argsort()
+                rows[column] = table.indices[stored][column][order] if is_sparse(table) else order
+            values[column].sort()
+        return _Batch(values.astype(np.float64, copy=False), rows, starts)
+
+    def cut(self, sorted_batch: Callable[[int, int], _Batch], weight: Array) -> Cuts:
+        """`weight` is for each sampled row, or empty."""
+        columns, total = len(self._levels), float(weight.sum() if len(weight) else len(self.rows))
+        found: dict[int, tuple[Array, Array]] = {}
+
+        def cut_batch(start: int, stop: int) -> None:
+            batch, levels = sorted_batch(start, stop), self._levels[start:stop]
+            sizes = np.diff(batch.starts)
+            cuts, counts = np.empty(np.minimum(sizes, self._budget).sum()), np.zeros_like(sizes)
+            scratch = np.empty((2, sizes.max() + 1))
+            _cut_columns(batch, weight, levels, total, self._budget, scratch, cuts, counts)
+            found[start] = cuts[: counts.sum()].copy(), counts
+
+        per_column = self._table.nnz // columns if is_sparse(self._table) else len(self.rows)
+        for_ranges(cut_batch, columns, max(1, _BATCH_CELLS // max(1, per_column)), self._threads)
+        cuts, counts = zip(*(found[start] for start in sorted(found)), strict=True)
+        return Cuts(np.concatenate(cuts), offsets(np.concatenate(counts)), self._levels)
 
 
 def _spans(starts: Array) -> Iterator[slice]:
@@ -113,9 +130,8 @@ def _gather(table: Array, row_step: int, column_step: int, rows: Array, block: A
 
 @kernel
 def _cut_columns(
-    values: Array,
-    weights: Array,
-    starts: Array,
+    batch: _Batch,
+    weight: Array,
     levels: Array,
     total: float,
     budget: int,
@@ -127,33 +143,34 @@ def _cut_columns(
     written = 0
     for column in range(len(levels)):
         if levels[column] < 0:
-            count, missing = _tally(
-                values, weights, starts[column], starts[column + 1], total, distinct, masses
-            )
+            count, missing = _tally(batch, column, weight, total, distinct, masses)
             commonest = missing
             for place in range(count):
                 commonest = max(commonest, masses[place])
-            bins = min(budget, max(_RARE_BINS, int(_BINS_PER_SHARE * (1 - commonest / total))))
+            bins = min(
+                budget, max(_RARE_BINS, int(_BINS_PER_SHARE * (1 - commonest / (total or 1.0))))
+            )
             counts[column] = _place_cuts(distinct, masses, count, bins, pointer(cuts, written))
             written += counts[column]
 
 
 @helper
 def _tally(
-    values: Array,
-    weights: Array,
-    start: int,
-    stop: int,
+    batch: _Batch,
+    column: int,
+    weight: Array,
     total: float,
     distinct: Pointer,
     masses: Pointer,
 ) -> tuple[int, float]:
     """Distinct values and their weights, with the zeros that a sparse column does not store."""
     count, stored, missing = 0, 0.0, 0.0
-    numbers = pointer(values, 0)
-    for place in range(start, stop):
-        value, mass = numbers[place], weights[place] if len(weights) else 1.0
+    numbers, rows, weights = pointer(batch.values, 0), pointer(batch.rows, 0), pointer(weight, 0)
+    for place in range(batch.starts[column], batch.starts[column + 1]):
+        value, mass = numbers[place], weights[rows[place]] if len(weight) else 1.0
         stored += mass
+        if not mass:
+            continue
         if value != value:
             missing += mass
         elif count and value == distinct[count - 1]:
@@ -190,7 +207,9 @@ def _place_cuts(distinct: Pointer, masses: Pointer, count: int, bins: int, cuts:
     for place in range(1, count):
         left = bins - written
         mass = min(masses[place], cap)
-        is_due = filled + mass / 2 > remaining / left or max(masses[place - 1], masses[place]) > cap
+        is_due = (filled + mass / 2) * left > remaining or max(
+            masses[place - 1], masses[place]
+        ) > cap
         if left > 1 and (is_due or count - place < left):
             low, high = distinct[place - 1], distinct[place]
             cut = threshold_between(low, high)

@@ -16,6 +16,7 @@ from boosting.exact.backend import SortedGrower
 from boosting.exact.columns import sort_table
 from boosting.exact.workspace import ENTROPY, ERRORS, SQUARES, Rules
 from boosting.growth import UNLIMITED, Growth, growth_of
+from boosting.inspection import dump_forest
 from boosting.jit.compiler import kernel
 from boosting.jit.team import assemble
 from boosting.params import Params
@@ -70,6 +71,11 @@ class _DecisionTree(TableEstimator):
     def get_n_leaves(self) -> int:
         check_is_fitted(self)
         return (len(self.tree_.nodes) + 1) // 2
+
+    def dump(self) -> str:
+        """The tree as text. A classifier's values are places in `classes_`."""
+        check_is_fitted(self)
+        return dump_forest(self.tree_, self.schema_, 1)
 
     def apply(self, X: Any) -> Array:
         """The place in `tree_.nodes` of each row's leaf."""

@@ -37,6 +37,8 @@ def export_xgboost(model: Model, path: str | os.PathLike[str], sparse: bool) -> 
 
 def _learner(model: Model, sparse: bool) -> Json:
     schema, outputs, body = model.schema, len(model.start), model.body
+    if schema.missing is not None:
+        raise ValueError(f"its file cannot say that {schema.missing:g} means missing; use NaN")
     _check_columns(schema, isinstance(body, Linear), sparse)
     base_score = _base_score(model)
     if isinstance(body, Linear):

@@ -10,7 +10,7 @@ from boosting.cpu.grower import grow_trees
 from boosting.cpu.predict import Predictor
 from boosting.cpu.routing import route
 from boosting.cpu.workspace import DIVERGED, TOO_FEW_SLOTS, Job, allocate
-from boosting.cuts import find_cuts
+from boosting.cuts import WeightedCuts
 from boosting.dataset import Features
 from boosting.growth import growth_of
 from boosting.jit.team import Team
@@ -53,6 +53,10 @@ class ReweightedBackend(RawRouting):
     def __init__(self, features: list[Features], weight: Array | None) -> None:
         super().__init__(features)
         self._policy = _width_policy(features[0].params, weight, features[0].rows)
+        own = features[0]
+        self._cuts = WeightedCuts(
+            own.table, own.schema.level_counts, own.params.max_bin, own.threads
+        )
         self._last: tuple[Array, Grower] | None = None
 
     def grow(self, team: Team, pairs: Array, first_tree: int) -> Forest:
@@ -62,8 +66,7 @@ class ReweightedBackend(RawRouting):
             if not np.isfinite(hessians.sum()):
                 raise ValueError(NOT_FINITE)
             if self._last is None or not np.array_equal(hessians, self._last[0]):
-                levels, max_bin = training.schema.level_counts, training.params.max_bin
-                cuts = find_cuts(training.table, levels, max_bin, team.size, hessians)
+                cuts = self._cuts.find(hessians)
                 self._last = hessians, Grower(training.with_cuts(cuts), self._policy)
             own = pairs[output : output + 1].copy()
             trees.append(self._last[1].grow(team, own, first_tree + output))

@@ -19,10 +19,10 @@ features:
 
 gbt:
   eta: 0.04
-  num_round: 900
-  max_depth: 12
-  min_child_weight: 2
-  gamma: 0.3
-  subsample: 0.9
-  colsample_bylevel: 0.2
-  max_bin: 64
+  num_round: 1500
+  max_depth: 20
+  min_child_weight: 4
+  lambda: 10
+  gamma: 0.05
+  colsample_bynode: 0.12
+  max_bin: 24

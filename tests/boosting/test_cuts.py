@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from boosting.cuts import find_cuts
+from boosting.cuts import WeightedCuts, find_cuts
 
 
-def cuts_of(column, max_bin=256, weight=None):
-    return find_cuts(column[:, None], np.array([-1]), max_bin, 1, weight).values
+def cuts_of(column, max_bin=256):
+    return find_cuts(column[:, None], np.array([-1]), max_bin, 1).values
 
 
 def counts(column, cuts, weight=None):
@@ -46,7 +46,10 @@ def test_a_heavy_value_gets_one_bin_and_leaves_the_others_to_the_rest():
     assert sizes[-2] < 1.5 * 3000 / 31
 
 
-def test_weights_move_the_cuts():
-    column = np.linspace(0, 1, 5000)
-    cuts = cuts_of(column, 20, weight=column)
-    np.testing.assert_allclose(counts(column, cuts, column), column.sum() / 20, rtol=0.02)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_weights_move_the_cuts(form):
+    column = np.random.default_rng(0).permutation(np.linspace(0, 1, 5000))
+    finder = WeightedCuts(form(column[:, None]), np.array([-1]), 20, 1)
+    for weight in column, (column > 0.5) * 3.0:
+        cuts = finder.find(weight).values
+        np.testing.assert_allclose(counts(column, cuts, weight), weight.sum() / 20, rtol=0.02)

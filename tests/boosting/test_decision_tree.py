@@ -165,3 +165,11 @@ def test_scikit_learns_estimator_checks(kind):
     results = check_estimator(kind(), on_skip=None, on_fail=None)
     assert len(results) > 40
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+
+
+def test_the_dump_names_columns_and_levels():
+    frame = pd.DataFrame({"city": ["Oslo", "Rome", "Rome", "Lima"]})
+    text = DecisionTreeRegressor().fit(frame, [5, 1, 1, 1]).dump()
+    assert "city" in text
+    assert "Oslo" in text
+    assert "Rome" not in text
