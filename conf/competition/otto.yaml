@@ -18,8 +18,8 @@ features:
       statistics: [sum, max, nonzero]
 
 gbt:
-  eta: 0.04
-  num_round: 1500
+  eta: 0.05
+  num_round: 1200
   max_depth: 20
   min_child_weight: 4
   lambda: 10
