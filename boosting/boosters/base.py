@@ -7,12 +7,14 @@ import numpy as np
 
 from boosting import losses
 from boosting.arrays import Array, aligned, padded
-from boosting.cpu.gradients import Targets, fill_gradients
+from boosting.cpu.gradients import Batch, Targets, fill_gradients
 from boosting.dataset import Features, Labels, finite_numbers
 from boosting.jit.team import Team
 from boosting.model import Body
 from boosting.objectives import OBJECTIVES, setting_of, training_weight
 from boosting.params import Params
+
+_BATCH_CLASSES = 8  # Many classes take turns with the memory for their gradients.
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,10 @@ class Gradients:
         params, labels = problem.params, problem.labels
         objective = OBJECTIVES[params.objective]
         self.weight = training_weight(params, labels.y, labels.weight)
-        self.pairs = aligned(shape, np.int64)
+        is_softmax = objective.loss == losses.SOFTMAX and not params.obj
+        in_batches = is_softmax and params.grows_trees and shape[0] > 2 * _BATCH_CLASSES
+        self.pairs = aligned((_BATCH_CLASSES if in_batches else shape[0], shape[1]), np.int64)
+        self._normalisers = aligned((2, shape[1] if is_softmax else 0), np.float64)
         self._problem = problem
         self._targets = Targets(
             losses.GIVEN if params.obj else objective.loss,
@@ -65,11 +70,13 @@ class Gradients:
 
             self._derive = PairwiseDerivatives(params, labels, problem.training)
 
-    def at(self, team: Team, margins: Array, iteration: int) -> Array:
-        """`pairs`, freshly filled as `boosting.cpu.gradients` describes."""
+    def at(self, team: Team, margins: Array, iteration: int, first_output: int = 0) -> Array:
+        """`pairs`, freshly filled as `boosting.cpu.gradients` describes, from that output on."""
         first, second = self._derive(team, margins) if self._derive else (margins, margins)
         first_tree = (self._problem.first_round + iteration) * len(margins)
-        fill_gradients(team, self._targets, first, second, first_tree, self.pairs)
+        batch = Batch(first_tree, first_output, self._normalisers)
+        fill_gradients(team, self._targets, first, second, batch, self.pairs)
+        self.pairs[len(margins) - first_output :] = 0
         return self.pairs
 
     def _from_user(self, team: Team, margins: Array) -> tuple[Array, Array]:

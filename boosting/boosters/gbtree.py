@@ -36,6 +36,8 @@ class GradientBoosting(Booster):
         super().__init__(problem, margins)
         self.backend = backend_for(problem, self.gradients.weight)
         self.rounds: list[Forest] = []
+        loss = None if self.params.obj else OBJECTIVES[self.params.objective].loss
+        self._searches_leaves = loss in (losses.ABSOLUTE, losses.QUANTILE)
 
     def step(self, team: Team, iteration: int) -> None:
         trees = self.grow(team, self.margins[0], iteration)
@@ -47,16 +49,16 @@ class GradientBoosting(Booster):
 
     def grow(self, team: Team, margins: Array, iteration: int) -> Forest:
         """Fit and keep a round's trees."""
-        pairs = self.gradients.at(team, margins, iteration)
-        loss = None if self.params.obj else OBJECTIVES[self.params.objective].loss
-        sampled = np.flatnonzero(pairs[0]) if loss in (losses.ABSOLUTE, losses.QUANTILE) else None
-        trees = self.backend.grow(
-            team, pairs, (self.problem.first_round + iteration) * self.outputs
-        )
-        if sampled is not None:
-            trees = self._search_leaves(team, trees, margins[0], sampled)
-        self.rounds.append(trees)
-        return trees
+        first_tree, batches = (self.problem.first_round + iteration) * self.outputs, []
+        for output in range(0, self.outputs, len(self.gradients.pairs)):
+            pairs = self.gradients.at(team, margins, iteration, output)
+            sampled = np.flatnonzero(pairs[0]) if self._searches_leaves else None
+            trees = self.backend.grow(team, pairs, first_tree + output)
+            if sampled is not None:
+                trees = self._search_leaves(team, trees, margins[0], sampled)
+            batches.append(trees)
+        self.rounds.append(Forest.join(batches).slice(0, self.outputs) if batches[1:] else trees)
+        return self.rounds[-1]
 
     def _search_leaves(self, team: Team, tree: Forest, margins: Array, rows: Array) -> Forest:
         """These losses have no curvature, so each leaf takes the quantile of its residuals."""

@@ -27,7 +27,7 @@ from boosting.sampling import is_sampled, tree_key
 NOT_FINITE = "Gradients overflowed: the labels or weights are too large, or training has diverged"
 
 _LANES = 8
-_TASK_ROWS = 8192
+_TASK_ROWS = 4096
 
 
 class Targets(NamedTuple):
@@ -67,26 +67,37 @@ def _pack(targets: Targets, key: int, row: int, gradient: Vector, hessian: Vecto
     return where(kept, high << 32 | low, 0)
 
 
+class Batch(NamedTuple):
+    """Which trees the gradients are for."""
+
+    first_tree: int  # The round's first.
+    first_output: int  # The output of the first row of `pairs`.
+    normalisers: Array  # Softmax: (2, row), made for the batch at output 0 and reused by the rest.
+
+
 @inline
 def _softmax_block(
-    targets: Targets, margins: Array, first_tree: int, start: int, stop: int, pairs: Array
+    targets: Targets, margins: Array, batch: Batch, start: int, stop: int, pairs: Array
 ) -> None:
     outputs, size = margins.shape
-    for row in range(start, stop, _LANES):
+    tops, shares = pointer(batch.normalisers, 0), pointer(batch.normalisers, size)
+    for row in range(start, stop if batch.first_output == 0 else 0, _LANES):
         top = load(margins, row, _LANES)
         for output in range(1, outputs):
             top = max(top, load(margins, output * size + row, _LANES))
         total = top * 0.0
         for output in range(outputs):
-            power = exp(load(margins, output * size + row, _LANES) - top)
-            store(pairs, output * size + row, reinterpret(power, np.int64))
-            total += power
-        share, labels = 1.0 / total, load(targets.labels, row, _LANES)
-        for output in range(outputs):
-            p = reinterpret(load(pairs, output * size + row, _LANES), np.float64) * share
-            gradient, hessian = softmax_derivatives(p, labels == output)
-            key = tree_key(targets.seed, first_tree + output)
-            store(pairs, output * size + row, _pack(targets, key, row, gradient, hessian))
+            total += exp(load(margins, output * size + row, _LANES) - top)
+        store(tops, row, top)
+        store(shares, row, 1.0 / total)
+    for place in range(min(len(pairs), outputs - batch.first_output)):
+        output = batch.first_output + place
+        key = tree_key(targets.seed, batch.first_tree + output)
+        for row in range(start, stop, _LANES):
+            margin = load(margins, output * size + row, _LANES)
+            p = exp(margin - load(tops, row, _LANES)) * load(shares, row, _LANES)
+            gradient, hessian = softmax_derivatives(p, load(targets.labels, row, _LANES) == output)
+            store(pairs, place * size + row, _pack(targets, key, row, gradient, hessian))
 
 
 @tasks
@@ -96,16 +107,16 @@ def _gradient_tasks(
     targets: Targets,
     margins: Array,
     hessians: Array,
-    first_tree: int,
+    batch: Batch,
     pairs: Array,
 ) -> None:
     outputs, size = margins.shape
     start, stop = task * _TASK_ROWS, min(size, (task + 1) * _TASK_ROWS)
     if targets.loss == SOFTMAX:
-        _softmax_block(targets, margins, first_tree, start, stop, pairs)
+        _softmax_block(targets, margins, batch, start, stop, pairs)
         return
     for output in range(outputs):
-        key = tree_key(targets.seed, first_tree + output)
+        key = tree_key(targets.seed, batch.first_tree + output)
         for row in range(start, stop, _LANES):
             at = output * size + row
             margin = load(margins, at, _LANES)
@@ -119,8 +130,8 @@ def _gradient_tasks(
 
 @kernel
 def fill_gradients(
-    team: Team, targets: Targets, margins: Array, hessians: Array, first_tree: int, pairs: Array
+    team: Team, targets: Targets, margins: Array, hessians: Array, batch: Batch, pairs: Array
 ) -> None:
     """For the loss GIVEN, `margins` and `hessians` hold the derivatives themselves."""
     count = -(-margins.shape[1] // _TASK_ROWS)
-    _gradient_tasks(team, count, (targets, margins, hessians, first_tree, pairs))
+    _gradient_tasks(team, count, (targets, margins, hessians, batch, pairs))

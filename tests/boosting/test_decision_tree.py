@@ -170,6 +170,5 @@ def test_scikit_learns_estimator_checks(kind):
 def test_the_dump_names_columns_and_levels():
     frame = pd.DataFrame({"city": ["Oslo", "Rome", "Rome", "Lima"]})
     text = DecisionTreeRegressor().fit(frame, [5, 1, 1, 1]).dump()
-    assert "city" in text
-    assert "Oslo" in text
-    assert "Rome" not in text
+    assert "[city in {'Lima', 'Rome'}]" in text
+    assert "leaf=5 cover=1" in text

@@ -85,6 +85,16 @@ def test_continued_training_learns_new_levels():
     assert np.mean(second.predict(later)[:100] - y[:100]) == pytest.approx(50, abs=1)
 
 
+@pytest.mark.parametrize("method", ["hist", "approx", "exact"])
+def test_classes_in_batches_give_the_same_trees(method, monkeypatch):
+    X, signal = few_valued(6)
+    y = signal.argsort().argsort() % 19
+    params = {"objective": "multi:softprob", "subsample": 0.8, "colsample_bytree": 0.7}
+    batched = boosting.train(params, X, y, num_round=3, tree_method=method)
+    monkeypatch.setattr("boosting.boosters.base._BATCH_CLASSES", 100)
+    assert same_trees(batched, boosting.train(params, X, y, num_round=3, tree_method=method))
+
+
 def test_fits_on_several_threads_at_once_do_not_disturb_each_other():
     X, y = few_valued(4, 20_000)
     models = []

@@ -68,7 +68,7 @@ def test_line_search_agrees_up_to_interpolation(params):
     assert_agree(params | {"max_depth": 2, "min_child_weight": 500}, X, signal, rounds=1, atol=2e-3)
 
 
-@pytest.mark.parametrize("classes", [4, 9, 13])
+@pytest.mark.parametrize("classes", [4, 9, 13, 19])
 @pytest.mark.parametrize("zeros", [0.0, 0.9])
 def test_many_classes_agree(classes, zeros):
     X, signal = few_valued(5, 3000, 45, missing=0.01, zeros=np.linspace(0, zeros, 45))
