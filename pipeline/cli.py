@@ -1,6 +1,9 @@
 """The `foldwise` command."""
 
+import gc
 import sys
+from collections.abc import Callable
+from functools import cache
 
 from pipeline.config import run_command_line
 from pipeline.settings import Settings
@@ -10,14 +13,20 @@ _INTERRUPTED = 130  # what shells report for Ctrl-C
 
 def main() -> None:
     try:
-        run_command_line(_run_job)
+        run_command_line(lambda settings: _import_stages()(settings))
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(_INTERRUPTED)
 
 
-def _run_job(settings: Settings) -> None:
-    # Imported here so that --help and --cfg do not wait for pandas and the engine.
-    from pipeline.stages import run_stages
-
-    run_stages(settings)
+@cache  # once in a sweep, or the garbage of earlier runs would be frozen too
+def _import_stages() -> Callable[[Settings], object]:
+    """Imported late, so that --help and --cfg do not wait for pandas and the engine."""
+    # The imports make many objects that live to the end, which the collector need never walk.
+    gc.disable()
+    try:
+        from pipeline.stages import run_stages
+    finally:
+        gc.freeze()
+        gc.enable()
+    return run_stages

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from pipeline.tables import Tables
 
@@ -14,18 +15,19 @@ FIRST_TEST_MONTH = 11
 SCHEDULE = ["carrier", "flight", "tailnum", "origin", "dest", "distance", "sched_arr_time"]
 
 
-def read_table(name: str) -> pd.DataFrame:
+def read_table(name: str, columns: list[str] | None = None) -> pd.DataFrame:
     """One of the bundled tables: flights, weather, planes, airports or airlines."""
-    return pd.read_parquet(DATA / f"{name}.parquet")
+    return pd.read_parquet(DATA / f"{name}.parquet", columns=columns)
 
 
 def load() -> Tables:
     """Split the schedule by date. A flight's id is its row number in the flights table."""
     # Cancelled and diverted flights have no arrival delay to predict.
-    flights = read_table("flights").dropna(subset="arr_delay")
+    flights = read_table("flights", [*SCHEDULE, "time_hour", "minute", "month", "arr_delay"])
+    flights = flights.dropna(subset="arr_delay")
     departure = flights["time_hour"] + pd.to_timedelta(flights["minute"], unit="min")
     schedule = flights[SCHEDULE].assign(
-        id=(flights.index + 1).astype(str),
+        id=pa.array(flights.index + 1).cast(pa.string()).to_pandas().array,  # quicker than astype
         scheduled_departure=departure.dt.tz_convert("America/New_York"),
     )
     late = (flights["arr_delay"] > LATE_MINUTES).astype("int8")

@@ -30,7 +30,7 @@ def test_features_ignore_all_that_is_known_only_after_departure(monkeypatch):
     before = build_features(flights.load(), settings.competition, settings.features)
     table = flights.read_table("flights")
     table[["dep_time", "dep_delay", "arr_time", "arr_delay", "air_time"]] *= -1
-    monkeypatch.setattr(flights, "read_table", lambda name: table)
+    monkeypatch.setattr(flights, "read_table", lambda _, columns: table[columns])
     after = build_features(flights.load(), settings.competition, settings.features)
     assert before.train.equals(after.train)
     assert before.test.equals(after.test)
