@@ -14,6 +14,7 @@ _MARKS = "[-+\u2212(.,'\u2019/:%$€£) \u00a0\u202f]"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NUMBER_LIKE = rf"(?:{_MARKS}|{_MONTH} )*\d(?:\d|[et]|{_MARKS}|{_MONTH})*"
 _MISSING_MARKERS = pyarrow.csv.ConvertOptions().null_values
+_FLAGS = {"true": 1.0, "false": 0.0}
 
 
 def name_key(name: str) -> str:
@@ -30,6 +31,8 @@ def respell(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
 def declared_text(competition: Competition) -> set[str]:
     """The name keys of the columns that are text, whatever they look like."""
     names = [competition.id, *competition.categorical]
+    if competition.query is not None:
+        names.append(competition.query)
     if competition.task == "multiclass":
         names.append(competition.target)  # its labels must match the sample's column names
     return {name_key(name) for name in names}
@@ -70,6 +73,9 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
 
 def _text_or_numbers(column: pd.Series, file: str) -> pd.Series:
     values = column[column.notna() & ~column.isin(_MISSING_MARKERS)]
+    if len(values) and values.iloc[0].lower() in _FLAGS:  # padding hides flags from the reader
+        flags = values.str.lower().map(_FLAGS)
+        return flags.reindex(column.index) if flags.notna().all() else column
     if values.empty or values.str.fullmatch(_NUMBER_LIKE, case=False).mean() <= 0.5:
         return column
     numbers = pd.to_numeric(values, errors="coerce")

@@ -57,14 +57,20 @@ def compose(
     config_dir: str | Path | None = None,
 ) -> Settings:
     """The settings that these command-line overrides, then these Python values, give."""
-    overrides = [*overrides, *_as_overrides(values or {})]
+    leaves = dict(_leaves(values or {}))
+    # Column names, as the keys of a mapping, need not fit the grammar of overrides.
+    by_column = {key: dict(value) for key, value in leaves.items() if isinstance(value, Mapping)}
+    overrides = [*overrides, *(f"{k}={_literal(leaves[k])}" for k in leaves if k not in by_column)]
     if config_dir is not None:
         if not Path(config_dir).is_dir():
             raise UserError(f"config_dir: {config_dir} is not a folder.")
         overrides.append(f"hydra.searchpath={_literal([f'file://{Path(config_dir).resolve()}'])}")
     _register_schema()
     with _as_user_errors(), hydra.initialize_config_module("conf", version_base=_HYDRA_VERSION):
-        return _to_settings(hydra.compose("config", overrides))
+        config = hydra.compose("config", overrides)
+        for key, mapping in by_column.items():
+            OmegaConf.update(config, key, mapping, merge=False, force_add=True)
+        return _to_settings(config)
 
 
 def _register_schema() -> None:
@@ -83,12 +89,12 @@ def _to_settings(config: DictConfig) -> Settings:
     return cast(Settings, OmegaConf.to_object(typed))
 
 
-def _as_overrides(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _as_overrides(value, f"{prefix}{key}.")
+        if isinstance(value, Mapping) and key != "monotone_constraints":
+            yield from _leaves(value, f"{prefix}{key}.")
         else:
-            yield f"{prefix}{key}={_literal(value)}"
+            yield f"{prefix}{key}", value
 
 
 def _literal(value: Any) -> str:
@@ -97,6 +103,8 @@ def _literal(value: Any) -> str:
         return QuotedString(os.fspath(value).replace("${", r"\${"), Quote.single).with_quotes()
     if isinstance(value, list | tuple):
         return f"[{','.join(map(_literal, value))}]"
+    if callable(value):
+        raise UserError("A config takes a function by its name, such as 'mine.py:function'.")
     return "null" if value is None else str(value)
 
 

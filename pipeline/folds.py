@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import KFold, StratifiedKFold
 
 from pipeline.errors import UserError, check_choice, listing
 from pipeline.settings import Validation
@@ -28,12 +27,8 @@ def make_folds(cv: Validation, target: Target, times: pd.Series | None, seed: in
         if times is not None:
             logger.warning("Shuffled folds train on the future; cv=forward gives an honest score.")
         folds = _shuffled_folds(cv, target, seed)
-    if target.classes is not None:
-        for number, fold in enumerate(folds):
-            if len(unseen := np.setdiff1d(target.values, target.values[fold.train])):
-                raise UserError(
-                    f"Fold {number} has no training row of {listing(target.classes[unseen])}."
-                )
+    for number, fold in enumerate(folds):
+        _check_fold(number, fold, target)
     return folds
 
 
@@ -45,18 +40,42 @@ def fold_of_each_row(folds: list[Fold], n_rows: int) -> pd.Series:
     return numbers
 
 
+def _check_fold(number: int, fold: Fold, target: Target) -> None:
+    if target.classes is not None:
+        counts = np.bincount(target.values[fold.train], minlength=len(target.classes))
+        if len(unseen := target.classes[counts == 0]):
+            raise UserError(f"Fold {number} has no training row of {listing(unseen)}.")
+    if target.query is not None:
+        split = np.isin(target.query[fold.valid], target.query[fold.train])
+        if split.any():
+            raise UserError(
+                f"Fold {number} would split the query of data row {fold.valid[split][0] + 1} "
+                "between training and validation. cv=group keeps queries whole."
+            )
+
+
 def _shuffled_folds(cv: Validation, target: Target, seed: int) -> list[Fold]:
+    # Imported here: it is slow to load, and forward folds do without it.
+    from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
+
     # Always shuffled: competition files are often sorted by the target.
     if len(target.values) < cv.n_folds:
         raise UserError(f"Train has {len(target.values)} rows, too few for {cv.n_folds} folds.")
+    if target.query is None and cv.scheme == "group":
+        raise UserError("Group folds need competition.query, the column that names the groups.")
+    if target.query is not None:
+        if cv.scheme != "group":
+            raise UserError(f"cv={cv.scheme} would split queries between folds. Set cv=group.")
+        if (queries := target.query.max() + 1) < cv.n_folds:
+            raise UserError(f"Train has {queries} queries, too few for {cv.n_folds} folds.")
     if cv.scheme == "stratified":
         if target.classes is None:
             raise UserError("Stratified folds need classes. For regression, set cv=plain.")
         if len(rare := target.classes[np.bincount(target.values) < cv.n_folds]):
             raise UserError(f"These classes have fewer rows than cv.n_folds: {listing(rare)}.")
-    kind = StratifiedKFold if cv.scheme == "stratified" else KFold
+    kind = {"plain": KFold, "stratified": StratifiedKFold, "group": GroupKFold}[cv.scheme]
     splitter = kind(cv.n_folds, shuffle=True, random_state=seed)
-    return [Fold(*rows) for rows in splitter.split(target.values, target.values)]
+    return [Fold(*rows) for rows in splitter.split(target.values, target.values, target.query)]
 
 
 def _forward_folds(cv: Validation, times: pd.Series | None) -> list[Fold]:

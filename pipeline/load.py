@@ -8,8 +8,9 @@ from joblib import Parallel, delayed
 from pipeline.columns import respell
 from pipeline.download import download
 from pipeline.errors import UserError
+from pipeline.functions import find_function
 from pipeline.reading import read_table
-from pipeline.settings import Competition, Settings, find_function
+from pipeline.settings import Competition, Settings
 from pipeline.sources import Source, find_source
 from pipeline.tables import Tables, check_tables
 
@@ -72,6 +73,5 @@ def _read_files(sources: list[Source], competition: Competition, n_jobs: int) ->
     train, test, *sample = Parallel(n_jobs, prefer="threads")(
         delayed(read_table)(source, competition) for source in sources
     )
-    configured = [*keys, *competition.drop, *competition.categorical]
-    train = respell(train, [*configured, competition.time] if competition.time else configured)
+    train = respell(train, [*keys, *(name for _, name in competition.train_columns)])
     return Tables(train, respell(test, [*train.columns, *keys]), sample[0] if sample else None)

@@ -1,7 +1,5 @@
 """The typed settings of a run. The values are in conf/, and docs/pipeline.md explains them."""
 
-import pkgutil
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +21,9 @@ class Competition:
     id: str
     metric: str
     time: str | None = None
+    weight: str | None = None
+    query: str | None = None
+    base_margin: Any = None  # a column, or a list with one for each class
     drop: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
     files: Files = field(default_factory=Files)
@@ -31,7 +32,28 @@ class Competition:
     synthetic: str | None = None
 
     def __post_init__(self) -> None:
-        check_choice("competition.task", self.task, ["binary", "multiclass", "regression"])
+        tasks = ["binary", "multiclass", "regression", "ranking"]
+        check_choice("competition.task", self.task, tasks)
+        if self.task == "ranking" and self.query is None:
+            raise UserError("Ranking needs competition.query, the column of each row's query.")
+        if self.target in (self.weight, self.query, *self.margin_columns):
+            raise UserError("The target cannot also be the weight, the query or the base margin.")
+
+    @property
+    def margin_columns(self) -> list[str]:
+        names = self.base_margin if isinstance(self.base_margin, list) else [self.base_margin]
+        return [str(name) for name in names if name is not None]
+
+    @property
+    def train_columns(self) -> list[tuple[str, str]]:
+        """The (key, column) pairs that the config names and train must have."""
+        single = [(key, getattr(self, key)) for key in ("target", "time", "weight", "query")]
+        return [
+            *((key, name) for key, name in single if name is not None),
+            *(("base_margin", name) for name in self.margin_columns),
+            *(("drop", name) for name in self.drop),
+            *(("categorical", name) for name in self.categorical),
+        ]
 
 
 @dataclass
@@ -41,7 +63,7 @@ class Validation:
     period: str | None = None
 
     def __post_init__(self) -> None:
-        check_choice("cv.scheme", self.scheme, ["plain", "stratified", "forward"])
+        check_choice("cv.scheme", self.scheme, ["plain", "stratified", "group", "forward"])
         fewest = 1 if self.scheme == "forward" else 2
         if self.n_folds < fewest:
             raise UserError(f"cv.n_folds must be at least {fewest}, not {self.n_folds}.")
@@ -55,7 +77,11 @@ class FeatureGroup:
 
 @dataclass
 class Model:
+    learner: str = "boosting"
     params: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_choice("A model's learner", self.learner, ["boosting", "decision_tree"])
 
 
 @dataclass
@@ -94,11 +120,3 @@ class Settings:
     @property
     def is_synthetic(self) -> bool:
         return self.data == "synthetic"
-
-
-def find_function(key: str, name: str) -> Callable[..., Any]:
-    """Import the function that the config names, as `package.module.function`, under `key`."""
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"{key}: cannot import {name!r}: {error}") from error

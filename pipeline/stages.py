@@ -10,12 +10,13 @@ from pipeline.featurize import build_features
 from pipeline.folds import fold_of_each_row, make_folds
 from pipeline.load import load_tables
 from pipeline.manifest import make_manifest
-from pipeline.models import engine_params, train_model
+from pipeline.models import Dataset, check_model, train_model
+from pipeline.parameters import model_params
 from pipeline.scores import Score, Scorer, find_metric
 from pipeline.settings import Settings
 from pipeline.store import RunResult, choose_output_dir, save_run
 from pipeline.submission import make_submission, plan_submission
-from pipeline.target import make_target
+from pipeline.target import read_margins, read_targets
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ def run_stages(settings: Settings) -> RunResult:
     competition = settings.competition
     output_dir = choose_output_dir(settings)
     metric = find_metric(competition.metric)
-    params = {name: engine_params(settings, name) for name in settings.model}
+    params = {name: model_params(settings, name) for name in settings.model}
 
     with progress_bar() as bar:
         if settings.is_synthetic:
@@ -33,23 +34,26 @@ def run_stages(settings: Settings) -> RunResult:
 
         bar.start_stage("load")
         tables = load_tables(settings)
-        target = make_target(tables.train[competition.target], competition.task)
+        target, test_target = read_targets(tables, competition)
+        margins = read_margins(tables, competition, target)
         layout = plan_submission(tables, competition, target)
 
         bar.start_stage("folds")
         times = tables.train[competition.time] if competition.time else None
         folds = make_folds(settings.cv, target, times, settings.seed)
-        test_target = None if tables.test_target is None else target.encode(tables.test_target)
         scorer = Scorer(metric, target, folds, test_target)
         scorer.check()
 
         bar.start_stage("features")
         features = build_features(tables, competition, settings.features)
+        dataset = Dataset(features, target, folds, *margins)
+        for name, model in settings.model.items():
+            check_model(name, model.learner, params[name], dataset)
 
         members = {}
-        for name in settings.model:
+        for name, model in settings.model.items():
             bar.start_stage(f"model {name}")
-            members[name] = train_model(params[name], features, target, folds, bar.show_round)
+            members[name] = train_model(name, model.learner, params[name], dataset, bar.show_round)
 
         bar.start_stage("blend")
         final = blend_predictions(members.values(), settings.blend)

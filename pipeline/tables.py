@@ -21,13 +21,13 @@ class Tables:
 
 def check_tables(tables: Tables, competition: Competition) -> None:
     """Reject tables that lack a configured column, or whose ids cannot be matched."""
-    check_choice("competition.target (a column of train)", competition.target, tables.train.columns)
+    for key, name in competition.train_columns:
+        check_choice(f"competition.{key} (a column of train)", name, tables.train.columns)
     check_choice("competition.id (a column of test)", competition.id, tables.test.columns)
-    for key in ("drop", "categorical"):
-        for name in getattr(competition, key):
-            check_choice(f"competition.{key} (columns of train)", name, tables.train.columns)
-    if competition.time is not None:
-        check_choice("competition.time (a column of train)", competition.time, tables.train.columns)
+    for name in competition.margin_columns:
+        check_choice("competition.base_margin (a column of test)", name, tables.test.columns)
+    if competition.query is not None and tables.test_target is not None:
+        check_choice("competition.query (a column of test)", competition.query, tables.test.columns)
 
     test_ids = tables.test[competition.id]
     _check_ids(test_ids, "test")

@@ -1,11 +1,13 @@
-"""The target as numbers that a model can learn."""
+"""The target as numbers that a model can learn, with each row's weight, query and base margin."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError, listing
+from pipeline.settings import Competition
+from pipeline.tables import Tables
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,17 @@ class Target:
 
     values: np.ndarray
     classes: pd.Index | None = None
+    weight: np.ndarray | None = None
+    query: np.ndarray | None = None  # numbered from 0
+
+    @property
+    def prediction_shape(self) -> tuple[int, ...]:
+        """Of one row's prediction."""
+        return () if self.classes is None or len(self.classes) == 2 else (len(self.classes),)
+
+    def take(self, rows: np.ndarray) -> "Target":
+        weight, query = (None if part is None else part[rows] for part in (self.weight, self.query))
+        return Target(self.values[rows], self.classes, weight, query)
 
     def encode(self, labels: pd.Series) -> np.ndarray:
         """Other rows' labels, coded in the same way."""
@@ -25,6 +38,31 @@ class Target:
         return codes
 
 
+def read_targets(tables: Tables, competition: Competition) -> tuple[Target, Target | None]:
+    """Train's target, and test's where its labels are known."""
+    target = make_target(tables.train[competition.target], competition.task)
+    known = None
+    if tables.test_target is not None:
+        known = Target(target.encode(tables.test_target), target.classes)
+        known = _with_weight_and_query(known, tables.test, competition, "test")
+    return _with_weight_and_query(target, tables.train, competition, "train"), known
+
+
+def read_margins(
+    tables: Tables, competition: Competition, target: Target
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The base margins of train and of test, each (rows, outputs)."""
+    if not (names := competition.margin_columns):
+        return None, None
+    if len(names) != (outputs := np.prod(target.prediction_shape, dtype=int)):
+        raise UserError(f"competition.base_margin must name {outputs} column(s), not {len(names)}.")
+    train, test = (
+        np.column_stack([_numbers(table[name], f"{side}'s base margin") for name in names])
+        for side, table in (("Train", tables.train), ("Test", tables.test))
+    )
+    return train, test
+
+
 def make_target(labels: pd.Series, task: str) -> Target:
     what = f"The target {labels.name!r}"
     if (missing := labels.isna()).any():
@@ -32,10 +70,8 @@ def make_target(labels: pd.Series, task: str) -> Target:
             f"{what} is missing in {missing.sum()} of train's rows, "
             f"first in data row {missing.argmax() + 1}."
         )
-    if task == "regression":
-        if not pd.api.types.is_numeric_dtype(labels) or not np.isfinite(labels).all():
-            raise UserError(f"{what} must hold finite numbers for competition.task=regression.")
-        return Target(labels.to_numpy(np.float64))
+    if task in ("regression", "ranking"):
+        return Target(_numbers(labels, f"For competition.task={task}, the target"))
     codes, classes = pd.factorize(labels, sort=True)
     if len(classes) < 2 or (task == "binary") != (len(classes) == 2):
         raise UserError(
@@ -43,3 +79,28 @@ def make_target(labels: pd.Series, task: str) -> Target:
             f"which does not suit competition.task={task}."
         )
     return Target(codes, classes)
+
+
+def _with_weight_and_query(
+    target: Target, table: pd.DataFrame, competition: Competition, side: str
+) -> Target:
+    weight = query = None
+    if competition.weight in table:  # test need not have weights
+        weight = _numbers(table[competition.weight], f"In {side}, the weight")
+        if weight.min() < 0 or not weight.any():
+            raise UserError(f"The weights of {side} must be 0 or more, and not all 0.")
+    if competition.query is not None:
+        query = pd.factorize(table[competition.query])[0]
+        if query.min() < 0:
+            raise UserError(f"Data row {query.argmin() + 1} of {side} has no query.")
+    return replace(target, weight=weight, query=query)
+
+
+def _numbers(column: pd.Series, what: str) -> np.ndarray:
+    failure = f"{what} {column.name!r} must hold finite numbers"
+    if not pd.api.types.is_numeric_dtype(column):
+        raise UserError(f"{failure}, not {column.dtype}.")
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    if not (finite := np.isfinite(values)).all():
+        raise UserError(f"{failure}; data row {finite.argmin() + 1} does not.")
+    return values

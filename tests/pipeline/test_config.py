@@ -4,7 +4,7 @@ import pytest
 
 from pipeline import UserError
 from pipeline.config import compose
-from pipeline.models import engine_params
+from pipeline.parameters import model_params
 
 
 def test_default_is_one_model_on_flights():
@@ -14,22 +14,22 @@ def test_default_is_one_model_on_flights():
 
 
 def test_model_gbt_keeps_the_competitions_parameters():
-    chosen = engine_params(compose(["competition=otto", "model=gbt"]), "gbt")
-    assert chosen == engine_params(compose(["competition=otto"]), "gbt")
+    chosen = model_params(compose(["competition=otto", "model=gbt"]), "gbt")
+    assert chosen == model_params(compose(["competition=otto"]), "gbt")
     assert chosen["max_depth"] != compose().gbt["max_depth"]
     assert chosen["objective"] == "multi:softprob"
 
 
 def test_engine_parameters_need_no_plus():
     overrides = ["gbt.alpha=2", "gbt.eta=0.5", "gbt.max_depth=null", "seed=7", "n_jobs=1"]
-    params = engine_params(compose(overrides), "gbt")
-    assert params.items() >= {"alpha": 2, "eta": 0.5, "seed": 7, "nthread": 1}.items()
+    params = model_params(compose(overrides), "gbt")
+    assert params.items() >= {"alpha": 2, "eta": 0.5, "seed": 7, "n_jobs": 1}.items()
     assert "max_depth" not in params
 
 
 def test_a_models_own_parameters_come_last():
     settings = compose(["model=[gbt,gbt_shallow]", "gbt.max_depth=9"])
-    assert [engine_params(settings, name)["max_depth"] for name in settings.model] == [9, 4]
+    assert [model_params(settings, name)["max_depth"] for name in settings.model] == [9, 4]
 
 
 @pytest.mark.parametrize("text", ["a b,c=d", "données (1)", "it's", "C:\\new\\", "${seed}", "007"])

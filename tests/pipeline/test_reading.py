@@ -77,3 +77,16 @@ def test_other_encodings_are_named(encoding):
 def test_declared_labels_may_look_like_numbers():
     table = read("id,code\n1,01\n2, A5\n3,7\n", categorical=["code"])
     assert list(table["code"]) == ["01", "A5", "7"]
+
+
+def test_padded_flags_are_numbers():
+    assert list(read("id,flag\n1, true\n2, FALSE\n")["flag"]) == [1.0, 0.0]
+    assert list(read("id,flag\n1, true\n2, maybe\n")["flag"]) == ["true", "maybe"]
+
+
+def test_labels_spelled_otherwise_in_test_are_noticed(run_shop, edit, caplog):
+    run_shop()
+    assert "No label" not in caplog.text
+    edit("test", lambda table: table.assign(colour="Red"))
+    run_shop()
+    assert "No label of 'colour' in test occurs in train: 'Red'" in caplog.text

@@ -1,0 +1,43 @@
+"""Functions named in a config: `package.module.function`, or `path/to/file.py:function`."""
+
+import pkgutil
+import sys
+from collections.abc import Callable
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pipeline.errors import UserError
+
+
+def find_function(key: str, name: str) -> Callable[..., Any]:
+    """The function that the config names under `key`."""
+    file, _, attribute = name.rpartition(":")
+    try:
+        if file.endswith(".py"):
+            function = getattr(_load_file(Path(file).expanduser().resolve()), attribute)
+        else:
+            function = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError, OSError, SyntaxError) as error:
+        raise UserError(f"{key}: cannot import {name!r}: {error}") from error
+    if not callable(function):
+        raise UserError(f"{key}: {name!r} is not a function.")
+    return function
+
+
+def name_or_function(key: str, value: Any) -> Any:
+    """Load the objectives or metrics that name a function. The engine's names have no dot."""
+    if isinstance(value, list):
+        return [name_or_function(key, each) for each in value]
+    is_function = isinstance(value, str) and "." in value.partition("@")[0]
+    return find_function(key, value) if is_function else value
+
+
+def _load_file(path: Path) -> ModuleType:
+    # Named after its whole path, so that a user's features.py never collides with our package.
+    spec = spec_from_file_location(str(path).replace(".", "_"), path)
+    assert spec is not None and spec.loader is not None  # as for any path that ends in .py
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,64 @@
+"""From the layers of the config to the checked parameters of one model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import boosting
+from boosting.objectives import LOGIT, OBJECTIVES, SOFTMAX, Objective
+from boosting.params import ALIASES
+from pipeline.errors import UserError
+from pipeline.functions import name_or_function
+from pipeline.settings import Settings
+
+_DEFAULT_OBJECTIVES = {
+    "binary": "binary:logistic",
+    "multiclass": "multi:softprob",
+    "regression": "reg:squarederror",
+    "ranking": "rank:ndcg",
+}
+
+
+def model_params(settings: Settings, name: str) -> dict[str, Any]:
+    """A model's own parameters, over `gbt` if it is boosted, over the run's."""
+    model, task = settings.model[name], settings.competition.task
+    threads = {"n_jobs": settings.n_jobs} if settings.n_jobs > 0 else {}
+    if model.learner == "decision_tree":
+        return _layered(threads, model.params)
+    params = _layered({"seed": settings.seed, **threads}, settings.gbt, model.params)
+    for key in {"objective", "obj", "eval_metric"} & set(params):
+        params[key] = name_or_function(f"Model {name}: {key}", params[key])
+    if callable(params.get("objective")):
+        # Beside the task's objective, whose link turns the function's margins into predictions.
+        params["obj"] = params.pop("objective")
+    params.setdefault("objective", _DEFAULT_OBJECTIVES[task])
+    try:
+        objective = boosting.Params.parse(params).objective
+    except ValueError as error:
+        raise UserError(f"Model {name}: {error}") from error
+    suitable = [key for key, each in OBJECTIVES.items() if _suits(each, task)]
+    if objective not in suitable:
+        raise UserError(
+            f"Model {name}: objective {objective} does not suit competition.task={task}. "
+            f"Choose from {', '.join(suitable)}."
+        )
+    return params
+
+
+def _layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers win, under any alias. Null takes a parameter back to the engine's default."""
+    params: dict[str, Any] = {}
+    for layer in layers:
+        replaced = {ALIASES.get(key, key) for key in layer}
+        params = {key: params[key] for key in params if ALIASES.get(key, key) not in replaced}
+        params |= layer
+    return {key: value for key, value in params.items() if value is not None}
+
+
+def _suits(objective: Objective, task: str) -> bool:
+    """Whether it predicts what the task submits. Any single score can rank."""
+    return {
+        "binary": objective.link == LOGIT,
+        "multiclass": objective.link == SOFTMAX,
+        "regression": objective.link != SOFTMAX and not objective.is_ranking,
+        "ranking": objective.link != SOFTMAX,
+    }[task]
