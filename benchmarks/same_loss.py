@@ -15,7 +15,7 @@ from benchmarks.training import Tasks, warm_up
 ROUNDS_FACTOR = (
     5  # CatBoost's symmetric trees are weaker, so it gets this many times the rounds ...
 )
-BUDGET_SECONDS = 15  # ... or this long, if that is less.
+BUDGET_SECONDS = 10  # ... or this long, if that is less.
 _LOSSES = {"binary": "Logloss", "multi": "MultiClass", "reg": "RMSE", "rank": "LambdaMart"}
 
 

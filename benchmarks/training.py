@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from benchmarks.contenders import PEERS, Foldwise, peer_cv
+from benchmarks.contenders import PEERS, Folds, Foldwise, LightGBM, XGBoost, peer_cv
 from benchmarks.task import Task
 from benchmarks.timing import THREADS, duration, header, row, summary, timed
 
@@ -29,12 +29,18 @@ def cv(tasks: Tasks) -> None:
         folds = task.folds(FOLDS)
         runs = [timed(Foldwise().cv, task, folds, THREADS)]
         for peer in PEERS:
-            run = partial(peer_cv, peer, task, folds, THREADS)
-            set_ups = [timed(run, at_once) for at_once in {1, min(FOLDS, THREADS)}]
-            runs.append(min(set_ups, key=lambda result: result[0]))
+            at_once = _best_set_up(peer, task, folds)
+            runs.append(timed(peer_cv, peer, task, folds, THREADS, at_once))
         return [(seconds, task.loss(oof)) for seconds, oof in runs]
 
     _compare(tasks, results)
+
+
+def _best_set_up(peer: XGBoost | LightGBM, task: Task, folds: Folds) -> int:
+    """One fold at a time or one on each core, by a trial on a tenth of the rounds."""
+    trial = task.with_params(num_round=task.params["num_round"] // 10)
+    run = partial(timed, peer_cv, peer, trial, folds, THREADS)
+    return min(min(FOLDS, THREADS), 1, key=lambda at_once: run(at_once)[0])
 
 
 def warm_up(task: Task) -> Any:

@@ -135,6 +135,8 @@ def read_labels(
 def finite_numbers(values: Any, name: str, rows: int, wide: bool = False) -> Array:
     """float64, one for each row; with `wide`, also several."""
     try:
+        if np.ma.is_masked(values):
+            raise TypeError("some are masked")
         given = np.asarray(values)
         if given.dtype.kind in "cmM":
             raise TypeError(f"its type is {given.dtype}")
@@ -156,7 +158,7 @@ def _queries(rows: int, group: Any, qid: Any) -> Array | None:
         if qid is not None:
             raise ValueError("Give either group or qid, not both")
         if sizes.ndim != 1 or (sizes < 1).any() or (sizes % 1).any() or sizes.sum() != rows:
-            raise ValueError(f"group must hold query sizes that add up to the {rows} rows of X")
+            raise ValueError(f"group must hold query sizes that add up to {rows}; for ids, use qid")
         return np.repeat(np.arange(len(sizes)), sizes.astype(np.int64))
     if qid is None:
         return None

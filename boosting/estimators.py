@@ -14,7 +14,7 @@ from boosting import storage
 from boosting.arrays import Array
 from boosting.dataset import read_labels
 from boosting.linear import Linear
-from boosting.loop import Callback, print_every
+from boosting.loop import Callback, checked_callbacks, print_every
 from boosting.metrics import get_metric
 from boosting.model import Curves, Model
 from boosting.objectives import LOGIT, OBJECTIVES, SOFTMAX
@@ -107,6 +107,8 @@ class GBTModel(TableEstimator):
     def evals_result(self) -> Curves:
         return self.get_booster().evals_result
 
+    evals_result_ = property(evals_result)
+
     @property
     def best_iteration(self) -> int:
         return self.get_booster().best_iteration
@@ -119,13 +121,13 @@ class GBTModel(TableEstimator):
     def feature_importances_(self) -> Array:
         """Of the kind `importance_type`, adding up to 1."""
         model = self.get_booster()
-        kind = (
-            "weight"
-            if isinstance(model.body, Linear)
-            else self.get_params()["importance_type"] or "gain"
-        )
-        scores = model.importance(kind)
-        values = np.array([np.abs(scores.get(label, 0.0)).sum() for label in model.schema.labels])
+        if isinstance(model.body, Linear):
+            sizes, starts = np.abs(model.body.weights).sum(axis=1), model.body.column_starts
+            values = np.array([part.sum() for part in np.split(sizes, starts[1:-1])])
+        else:
+            values = np.array(
+                [*model.importance(self.get_params()["importance_type"] or "gain").values()]
+            )
         return np.asarray(values / (values.sum() or 1.0))
 
     @property
@@ -161,7 +163,10 @@ class GBTModel(TableEstimator):
             for name, value in self.get_params().items()
             if not (name in _DEFAULTS and np.isscalar(value) and value == _DEFAULTS[name])
         }
-        callbacks = [*(params.pop("callbacks") or ()), *([print_every(verbose)] if verbose else [])]
+        callbacks = [
+            *checked_callbacks(params.pop("callbacks") or ()),
+            *([print_every(verbose)] if verbose else []),
+        ]
         params.pop("importance_type", None)
         if isinstance(params["random_state"], np.random.RandomState):
             params["random_state"] = params["random_state"].randint(2**31 - 1)

@@ -1,5 +1,6 @@
 """The kinds, levels and numbers of a pandas DataFrame's columns."""
 
+import logging
 from itertools import count, repeat
 from typing import Any
 
@@ -35,7 +36,7 @@ def encode_frame(frame: pd.DataFrame, schema: Schema) -> Array:
             places, values = _factorize(column)
             codes = _codes(values, schema.codes[place])
             if np.isnan(codes).all():
-                _check_level_types(column.name, schema.levels[place], values)
+                _report_unseen(column.name, schema.levels[place], values)
             encoded[place] = codes[places]
         else:
             encoded[place] = _numbers(column, schema.kinds[place])
@@ -141,9 +142,15 @@ def _codes(values: list[Any], known: dict[Any, int]) -> Array:
     return np.array([*map(known.get, values, repeat(np.nan)), np.nan], np.float32)
 
 
-def _check_level_types(name: Any, levels: list[Any], values: list[Any]) -> None:
+def _report_unseen(name: Any, levels: list[Any], values: list[Any]) -> None:
     was_text, is_text = ({isinstance(value, str) for value in each} for each in (levels, values))
     if was_text and is_text and not was_text & is_text:
         raise ValueError(
             f"Column {name!r} had levels like {levels[0]!r} in training, but now has {values[0]!r}"
+        )
+    if len(values) > 1:
+        logging.getLogger("boosting").warning(
+            "No value of column %r, such as %r, was seen in training; all count as missing.",
+            name,
+            values[0],
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Any
 
 from boosting.fit import Fit, metrics_of
 from boosting.jit.team import assemble
@@ -24,6 +25,13 @@ class Progress:
 
 
 Callback = Callable[[Progress], bool | None]
+
+
+def checked_callbacks(given: Any) -> list[Callback]:
+    callbacks = list(given) if isinstance(given, list | tuple) else [given]
+    if not all(map(callable, callbacks)):
+        raise ValueError(f"callbacks must be functions of a boosting.Progress, not {given!r}")
+    return callbacks
 
 
 def print_every(rounds: int) -> Callback:
@@ -72,7 +80,10 @@ def boost(fits: list[Fit], params: Params, callbacks: Sequence[Callback]) -> Ref
     The calling thread only watches, so it can run the callbacks and answer Ctrl-C at once.
     """
     names = [f"{w.name}-{metric.name}" for w in fits[0].watches for metric in metrics_of(params)]
-    referee, threads = Referee(params, names, callbacks), thread_count(params.nthread)
+    referee, threads = (
+        Referee(params, names, checked_callbacks(callbacks or ())),
+        thread_count(params.nthread),
+    )
     features = fits[0].problem.features[0]
     useful = features.rows * len(features.schema) // _CELLS_PER_THREAD
     team_size = max(1, min(threads // len(fits), useful))

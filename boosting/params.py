@@ -22,6 +22,14 @@ ALIASES = {
     "random_state": "seed",
     "n_jobs": "nthread",
 }
+# Arguments of XGBoost's `train` and `cv` that have another name here.
+_RENAMED = {
+    "evals": "eval_set",
+    "nfold": "folds",
+    "verbose_eval": "callbacks=[print_every(n)]",
+    "xgb_model": "init_model",
+    "custom_metric": "eval_metric",
+}
 _SYNONYMS = {"reg:linear": "reg:squarederror"}
 # XGBoost's switches for what is always on here, and its parameters that must keep their default.
 _WITHOUT_EFFECT = {"enable_categorical", "validate_parameters", "use_label_encoder"}
@@ -174,6 +182,8 @@ class Params:
     @classmethod
     def parse(cls, given: Mapping[str, Any], **overrides: Any) -> "Params":
         """Validate a mapping of names or aliases. None stands for the default."""
+        if not isinstance(given, Mapping):
+            raise ValueError(f"params must be a dict, not a {type(given).__name__}")
         replaced = {ALIASES.get(key, key) for key in overrides}
         given = {
             key: given[key] for key in given if ALIASES.get(key, key) not in replaced
@@ -189,6 +199,7 @@ class Params:
                 continue
             if name not in _CHECKS:
                 close = difflib.get_close_matches(str(key), [*_CHECKS, *ALIASES], n=1)
+                close = [_RENAMED[key]] if key in _RENAMED else close
                 hint = f" Did you mean {close[0]!r}?" if close else ""
                 raise ValueError(f"Unknown parameter {key!r}.{hint}")
             if value is None:

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from boosting.arrays import Array
-from boosting.table import Schema, is_frame, is_sparse
+from boosting.table import Schema, as_pandas, is_frame, is_sparse
 
 
 class TableEstimator(BaseEstimator):
@@ -87,6 +87,7 @@ def class_codes(classes: Array, y: Any) -> Array:
 
 
 def _shaped(X: Any) -> Any:
+    X = as_pandas(X)
     if is_frame(X) or is_sparse(X) or isinstance(X, np.ndarray):
         return X
     array = np.asarray(X)

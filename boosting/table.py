@@ -71,7 +71,7 @@ class Schema:
 
     def encode(self, X: Any) -> Table:
         """`X` with this schema's columns, in its order and with its codes."""
-        return self.mark_missing(self._as_numbers(X))
+        return self.mark_missing(self._as_numbers(as_pandas(X)))
 
     def mark_missing(self, table: Table) -> Table:
         if self.missing is None:
@@ -125,6 +125,7 @@ def read_table(
     X: Any, schema: Schema | None = None, missing: float | None = None
 ) -> tuple[Schema, Table]:
     """Encode rows to train or validate on. Without a schema, learn one from them."""
+    X = as_pandas(X)
     if schema is not None:
         table = schema.encode(X)
     elif is_frame(X):
@@ -146,6 +147,11 @@ def read_table(
     return schema, table
 
 
+def as_pandas(X: Any) -> Any:
+    """Another library's data frame as one of pandas, so that its columns match by name."""
+    return X.to_pandas() if hasattr(type(X), "to_pandas") else X
+
+
 def is_frame(X: Any) -> bool:
     return "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame)
 
@@ -155,7 +161,7 @@ def is_sparse(X: Any) -> bool:
 
 
 def take_rows(X: Any, rows: Array) -> Any:
-    if is_frame(X):
+    if is_frame(X := as_pandas(X)):
         return X.iloc[rows]
     return (X.tocsr() if is_sparse(X) else np.asanyarray(X))[rows]
 
@@ -207,6 +213,10 @@ def seconds(times: Array) -> Array:
 
 
 def _two_dimensional(X: Any) -> Any:
+    if X.ndim == 0:
+        raise ValueError(
+            f"X must be an array, a data frame or a sparse matrix, not {X.item()!r:.60}"
+        )
     if X.ndim != 2:
         raise ValueError(
             f"X must have rows and columns, but its shape is {X.shape}. "

@@ -13,7 +13,7 @@ from boosting.loop import Callback, boost
 from boosting.model import Model
 from boosting.objectives import OBJECTIVES, check_labels, output_count
 from boosting.params import Params
-from boosting.table import Schema, Table, read_table, take_rows
+from boosting.table import Schema, Table, as_pandas, read_table, take_rows
 
 
 class EvalSet(NamedTuple):
@@ -47,6 +47,9 @@ def train(
     to continue; it is left as it is.
     """
     settings = Params.parse(params, **overrides)
+    if init_model is not None and not isinstance(init_model, Model):
+        raise ValueError(f"The model to continue must be a boosting.Model, not {init_model!r:.60}")
+    X = as_pandas(X)
     schema, table = _read(X, settings, init_model)
     labels = read_labels(table.shape[0], y, weight, group, qid, base_margin)
     if labels.weight is not None and not labels.weight.all():
@@ -100,7 +103,11 @@ def named_eval_sets(given: Any) -> dict[str, EvalSet]:
     if not isinstance(given, Mapping):
         given = {f"validation_{number}": each for number, each in enumerate(given or ())}
     for name, each in given.items():
-        if not isinstance(each, tuple | list) or not 2 <= len(each) <= len(EvalSet._fields):
+        if (
+            not isinstance(each, tuple | list)
+            or not 2 <= len(each) <= len(EvalSet._fields)
+            or isinstance(each[1], str)
+        ):
             raise ValueError(f"eval_set {name} must be (X, y), (X, y, weight) or an EvalSet")
     return {name: EvalSet(*each) for name, each in given.items()}
 

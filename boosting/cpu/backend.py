@@ -18,6 +18,8 @@ from boosting.objectives import OBJECTIVES
 from boosting.params import Params
 from boosting.trees import Forest, copy_nodes
 
+_WEAK_PENALTY = 0.05
+
 
 class HistogramBackend:
     """Trees on bins that are cut once."""
@@ -128,5 +130,8 @@ def _width_policy(params: Params, weight: Array | None, rows: int) -> int:
     """Well-fitted rows of a bounded loss have tiny gradients that need no bits; weights decide."""
     if params.obj or not OBJECTIVES[params.objective].has_bounded_gradient:
         return fixed_point.WIDE_IF_NEEDED
-    spread = np.log2(rows) if weight is None else np.log2(weight.sum()) - np.log2(weight).mean()
-    return fixed_point.ALWAYS_WIDE if spread > WIDE_RANGE - 1 else fixed_point.NEVER_WIDE
+    total, usual = (rows, 1.0) if weight is None else (weight.sum(), np.exp(np.log(weight).mean()))
+    # Without a penalty, a leaf of such rows is a ratio of two tiny sums, and every bit counts.
+    is_unpenalised = max(params.reg_lambda, params.min_child_weight) < _WEAK_PENALTY * min(usual, 1)
+    is_starved = total / usual > 2.0 ** (WIDE_RANGE - 1)
+    return fixed_point.ALWAYS_WIDE if is_starved or is_unpenalised else fixed_point.NEVER_WIDE

@@ -30,6 +30,7 @@ _BIN = 0xFFFF  # A sort key ends with its level's bin, which makes all keys diff
 def search_categorical(
     search: Search,
     feature: int,
+    inner: tuple[int, int],
     one_against_rest: bool,
     most: int,
     keys: Pointer,
@@ -37,7 +38,7 @@ def search_categorical(
     best_levels: Pointer,
 ) -> None:
     """Offer `best` the levels of lowest or of highest leaf value, up to `most` of them."""
-    count, ranked_h = _collect(search, keys)
+    count, ranked_h = _collect(search, inner, keys)
     missing_h = read_cells(search.cells, 0, search.plane)[1]
     # With every level in the ranking, the splits from one end are those from the other.
     is_complete = count <= most and ranked_h + missing_h == search.h
@@ -61,9 +62,12 @@ def search_categorical(
 
 
 @inline
-def _collect(search: Search, keys: Pointer) -> tuple[int, int]:
-    """Write sort keys for the levels that could be a leaf; lighter ones are too noisy to rank.
-    Returns their number and their hessian sum."""
+def _collect(search: Search, inner: tuple[int, int], keys: Pointer) -> tuple[int, int]:
+    """Write the levels' sort keys. Returns their number and their hessian sum.
+
+    A level too light to be a leaf is too noisy to rank. As in XGBoost it counts as 0, and ties go
+    by code, so it is never listed if its bin is in the range `inner`, `most` from either end.
+    """
     count, least = 0, int(min(np.ceil(search.penalty.min_hessian), 2.0**62))
     totals = splat(0, LANES)
     for line in range(0, search.lines * LANES, LANES):
@@ -71,13 +75,16 @@ def _collect(search: Search, keys: Pointer) -> tuple[int, int]:
         if not search.plane:
             g, h = g >> 32, h & 0xFFFFFFFF
         bins = lane_numbers(np.int64, LANES) + line
-        heavy = (h >= least) & (bins != 0)
-        if to_bits(heavy):
+        is_outer = line < inner[0] or line + LANES > inner[1]
+        ranked = (h >= (1 if is_outer else least)) & (bins != 0)
+        if to_bits(ranked):
+            ranked = ranked & ((h >= least) | (bins < inner[0]) | (bins >= inner[1]))
             values = leaf_value(convert(g, np.float64), convert(h, np.float64), search.penalty)
-            bits = reinterpret(values, np.int64)
+            # Adding zero turns -0.0 into 0.0.
+            bits = reinterpret(where(h >= least, values + 0.0, 0.0), np.int64)
             ordered = bits ^ (bits >> 63 & LARGEST_KEY)  # Integers that sort as the floats do.
-            store(keys, count, compress(ordered & ~_BIN | bins, heavy))
-            count, totals = count + count_bits(to_bits(heavy)), totals + where(heavy, h, 0)
+            store(keys, count, compress(ordered & ~_BIN | bins, ranked))
+            count, totals = count + count_bits(to_bits(ranked)), totals + where(ranked, h, 0)
     return count, lane_sum(totals)
 
 

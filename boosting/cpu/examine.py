@@ -151,10 +151,11 @@ def _search(task: int, worker: int, job: Job, pair: Pair) -> None:
             penalty = penalty_of(growth, scale, node)
             search = Search(cells, plane, group.lines, node.g, node.h, penalty)
             if group.kind == CATEGORICAL:
-                few = job.cuts.levels[features[0]] < growth.max_cat_to_onehot
+                count = job.cuts.levels[features[0]]
+                few = count < growth.max_cat_to_onehot
                 most, scratch = work.levels.shape[1], row_of(work.scratch, worker)
-                levels = _offered_levels(job, worker, child)
-                search_categorical(search, features[0], few, most, scratch, best, levels)
+                inner, levels = (most + 1, count - most + 1), _offered_levels(job, worker, child)
+                search_categorical(search, features[0], inner, few, most, scratch, best, levels)
             else:
                 directions = pointer(layout.directions, index * LANES)
                 search_numeric(search, features, directions, allowed, best)

@@ -164,7 +164,11 @@ def _search_block(job: Job, block: int, worker: int, node: Record, child: int) -
             search_impurity(impurity, tally, feature, most, best, levels)
         elif most:
             few = column.levels < growth.max_cat_to_onehot
-            search_levels(tally, feature, few, most, penalty, scratch, best, levels)
+            low = high = 1  # Where the codes `most` from either end fall among those present.
+            for place in range(1, tally.places):
+                code = table.values[rank_at(tally, place)]
+                low, high = low + (code < most), high + (code < column.levels - most)
+            search_levels(tally, feature, (low, high), few, most, penalty, scratch, best, levels)
         else:
             search_thresholds(tally, feature, column.direction, penalty, job.rules.max_bin, best)
         if most and best.feature == feature and best.score > NO_SPLIT:

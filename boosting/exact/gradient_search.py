@@ -77,6 +77,7 @@ def _is_percentile(h: Pointer, first: int, last: int, max_bin: int) -> Vector:
 def search_levels(
     tally: Tally,
     feature: int,
+    inner: tuple[int, int],
     one_against_rest: bool,
     most: int,
     penalty: Penalty,
@@ -92,4 +93,4 @@ def search_levels(
         h[place] -= h[place - 1]
     store(h, tally.places, splat(0, LANES))
     search = Search(g, tally.sums.plane, -(-tally.places // LANES), total_g, total_h, penalty)
-    search_categorical(search, feature, one_against_rest, most, scratch, best, best_places)
+    search_categorical(search, feature, inner, one_against_rest, most, scratch, best, best_places)

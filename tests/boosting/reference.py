@@ -50,15 +50,18 @@ class NaiveTree:
         x = self.X[rows, feature]
         values = np.unique(x[~np.isnan(x)])
         if feature in self.categorical:
-            values = [v for v in values if self.h[rows[x == v]].sum() >= self.p.min_child_weight]
-            values.sort(key=lambda v: self.leaf(rows[x == v], low, high)[0])
+            heavy = {v for v in values if self.h[rows[x == v]].sum() >= self.p.min_child_weight}
+            most, count = self.p.max_cat_threshold, self.categorical[feature]
+            values = [v for v in values if v in heavy or not most <= v < count - most]
+            values.sort(key=lambda v: self.leaf(rows[x == v], low, high)[0] if v in heavy else 0)
             sizes = range(1, min(len(values), self.p.max_cat_threshold) + 1)
             sets = [order[:size] for order in (values, values[::-1]) for size in sizes]
             if self.categorical[feature] < self.p.max_cat_to_onehot:
                 sets = [[v] for v in values]
-            sides = [np.isin(x, chosen) for chosen in sets]
-        else:
-            sides = [x <= v for v in values]
+            return [
+                np.isin(x, chosen) | np.isnan(x) & also for chosen in sets for also in (False, True)
+            ]
+        sides = [x <= v for v in values]
         return sides + [side | np.isnan(x) for side in sides if np.isnan(x).any()]
 
     def node(self, rows, depth, low, high):

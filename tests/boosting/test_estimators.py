@@ -92,6 +92,12 @@ def test_queries_in_any_of_three_forms():
     assert by_column.score(frame, y) == pytest.approx(by_id.best_score)
 
 
+def test_a_linear_models_importance_covers_categorical_columns():
+    frame = pd.DataFrame({"noise": np.sin(np.arange(200)), "kind": ["a", "b"] * 100})
+    fitted = GBTRegressor(booster="gblinear").fit(frame, frame["kind"] == "a")
+    np.testing.assert_allclose(fitted.feature_importances_, [0, 1], atol=1e-3)
+
+
 def test_linear_coefficients_reproduce_predictions():
     X, y = few_valued(6, missing=0)
     fitted = GBTRegressor(booster="gblinear").fit(X, y + 5)

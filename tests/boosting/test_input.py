@@ -4,6 +4,7 @@ import datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -30,6 +31,21 @@ def test_an_unseen_level_counts_as_missing():
     model = boosting.train({"num_round": 10}, frame, y)
     unseen, missing = (model.predict(frame.assign(of_12=value)) for value in ("new", None))
     assert np.array_equal(unseen, missing)
+
+
+def test_a_column_of_only_unseen_levels_is_logged(caplog):
+    frame, y = mixed(1)
+    model = boosting.train({"num_round": 1}, frame, y)
+    model.predict(frame.assign(of_12=frame["of_12"].str.upper()))
+    assert "No value of column 'of_12'" in caplog.text
+
+
+def test_other_libraries_frames_are_matched_by_name():
+    frame, y = mixed(1)
+    fitted = boosting.GBTRegressor(n_estimators=5).fit(pa.table(frame), y)
+    reordered = pa.table(frame[frame.columns[::-1]])
+    assert np.array_equal(fitted.predict(reordered), fitted.predict(frame))
+    assert np.array_equal(fitted.get_booster().predict(reordered), fitted.predict(frame))
 
 
 def test_thousands_of_levels():
@@ -148,6 +164,11 @@ FRAME = pd.DataFrame(X[:, :2], columns=["a", "b"]).assign(c=["x", "y"] * 25)
     ("params", "arguments", "message"),
     [
         ({"max_dept": 3}, {}, "Unknown parameter 'max_dept'. Did you mean 'max_depth'"),
+        ({}, {"evals": []}, "Did you mean 'eval_set'"),
+        ({}, {"init_model": "model.zip"}, "must be a boosting.Model"),
+        ({}, {"callbacks": [3]}, "callbacks must be functions"),
+        ({}, {"X": object()}, "must be an array"),
+        ({}, {"y": np.ma.masked_less(Y, 0)}, "masked"),
         ({"eta": -1}, {}, "eta must be a number"),
         ({"max_depth": 2.5}, {}, "max_depth must be a whole number"),
         ({"subsample": float("nan")}, {}, "subsample must be"),

@@ -73,6 +73,16 @@ def test_each_leaf_takes_the_quantile_of_its_rows(seed):
         assert value == pytest.approx(best, abs=1e-9)
 
 
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_softmax_without_any_penalty_does_not_diverge(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(30_000, 8)).astype(np.float32)
+    signal = X[:, 0] + X[:, 1] * X[:, 2] + np.sin(3 * X[:, 3]) + random.normal(size=30_000) / 10
+    rows = X[:20_000], np.digitize(signal, [-1, 0, 1, 5])[:20_000]
+    params = {"objective": "multi:softprob", "lambda": 0, "min_child_weight": 0, "num_round": 45}
+    assert boosting.train(params, *rows, eval_set=[rows]).best_score < 0.32
+
+
 def test_a_users_function_replaces_the_built_in_derivatives():
     X, signal = few_valued(2)
     y = labels_for("binary:logistic", signal)

@@ -86,11 +86,12 @@ def test_base_margin_agrees():
     assert_agree({"objective": "binary:logistic"}, X, signal, base_margin=margin)
 
 
-def test_categorical_splits_agree():
+@pytest.mark.parametrize("least", [0, 40, 200])
+def test_categorical_splits_agree(least):
     frame, signal = mixed(3, 5000, (3, 12, 40))
     frame = frame.dropna(subset=frame.columns[3:])
     frame = frame.astype(dict.fromkeys(frame.columns[3:], "category"))
-    assert_agree({"min_child_weight": 0}, frame, signal[frame.index])
+    assert_agree({"min_child_weight": least}, frame, signal[frame.index])
 
 
 def test_unseen_rows_agree_too():
