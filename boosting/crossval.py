@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from boosting.model import Model
 from boosting.objectives import LOGIT, OBJECTIVES, SOFTMAX, output_count
 from boosting.params import Params
 from boosting.table import Schema, read_table, side_by_side
+from boosting.threads import in_parallel
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,23 +90,29 @@ def cv(
     if len(splits) == 1 and settings.early_stopping_rounds:
         # A lone fold would pick its own best score, so an inner split picks the rounds instead.
         inner = _fit(
-            settings, features[0], labels, inner_fold(splits[0], labels, settings.seed), outputs
+            settings, labels, outputs, features[0], inner_fold(splits[0], labels, settings.seed)
         )
         rounds = boost([inner], settings, ()).kept_rounds
         settings = replace(settings, num_round=rounds, early_stopping_rounds=0)
-    pairs = zip(features, splits, strict=True)
-    fits = [_fit(settings, each, labels, fold, outputs) for each, fold in pairs]
+    make = partial(_fit, settings, labels, outputs)
+    # The first bins the shared table, which the others then only read.
+    fits = [
+        make(features[0], splits[0]),
+        *in_parallel(make, shared.threads, features[1:], splits[1:]),
+    ]
     referee = boost(fits, settings, callbacks)
     models = [
         fit.model(referee.kept_rounds, len(referee.history), referee.best_score) for fit in fits
     ]
-    predictions = [_validate(*each) for each in zip(fits, models, splits, strict=True)]
+    predictions = in_parallel(_validate, shared.threads, fits, models, splits)
+    curves = fits[0].curves(referee.history).get("valid", {})
+    del fits  # Their margins outweigh the result.
     return CVResult(
         _out_of_fold(predictions, splits, shared.rows),
         predictions,
         splits,
         models,
-        fits[0].curves(referee.history).get("valid", {}),
+        curves,
         referee.best_score,
         schema,
         own_schemas,
@@ -123,7 +131,7 @@ def _training_rows(fold: Fold, labels: Labels) -> tuple[Array, Array | None]:
     return training, weight
 
 
-def _fit(params: Params, features: Features, labels: Labels, fold: Fold, outputs: int) -> Fit:
+def _fit(params: Params, labels: Labels, outputs: int, features: Features, fold: Fold) -> Fit:
     training, weight = _training_rows(fold, labels)
     # The booster is never handed a held-out label, so it cannot use one even by mistake.
     known = replace(labels, y=np.where(training, labels.y, 0.0), weight=weight)
@@ -136,7 +144,7 @@ def _fit(params: Params, features: Features, labels: Labels, fold: Fold, outputs
 
 def _validate(fit: Fit, model: Model, fold: Fold) -> Array:
     if len(fit.scores) == model.num_round:
-        return fit.predictions(0, fold.valid)
+        return np.ascontiguousarray(fit.predictions(0, fold.valid))
     table = fit.problem.features[0].table[fold.valid]
     margins = model.margins(table, fit.problem.labels.take(fold.valid).base_margin)
     return model.objective.transform(margins)
@@ -147,7 +155,10 @@ def _out_of_fold(predictions: list[Array], folds: list[Fold], rows: int) -> Arra
     for prediction, fold in zip(predictions, folds, strict=True):
         total[fold.valid] += prediction
         visits[fold.valid] += 1
-    return np.asarray((total.T / np.where(visits, visits, np.nan)).T)
+    total[visits == 0] = np.nan
+    repeated = visits > 1
+    total[repeated] = (total[repeated].T / visits[repeated]).T
+    return total
 
 
 def _one_for_each(fold_columns: Sequence[Any] | None, count: int) -> Sequence[Any]:

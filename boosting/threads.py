@@ -1,9 +1,10 @@
 """How many threads to use, and coarse parallel loops over kernels."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import Any
 
 import joblib
 
@@ -22,12 +23,15 @@ def thread_count(requested: int | None) -> int:
     return min(_cores(), int(limit)) if limit.isdigit() and int(limit) else _cores()
 
 
-def for_ranges(work: Callable[[int, int], None], total: int, step: int, threads: int) -> None:
-    """Call `work(start, stop)` over `range(total)` in pieces. Ctrl-C acts between pieces."""
-    ranges = [(start, min(start + step, total)) for start in range(0, total, step)]
-    if threads == 1 or len(ranges) <= 1:
-        for start, stop in ranges:
-            work(start, stop)
-        return
+def in_parallel(work: Callable[..., Any], threads: int, *arguments: Sequence[Any]) -> list[Any]:
+    """`map` on threads. Ctrl-C acts between calls."""
+    if threads == 1 or len(arguments[0]) <= 1:
+        return list(map(work, *arguments))
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, *zip(*ranges, strict=True)))
+        return list(pool.map(work, *arguments))
+
+
+def for_ranges(work: Callable[[int, int], None], total: int, step: int, threads: int) -> None:
+    """Call `work(start, stop)` over `range(total)` in pieces."""
+    starts = range(0, total, step)
+    in_parallel(work, threads, starts, [min(start + step, total) for start in starts])
