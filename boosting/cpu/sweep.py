@@ -14,7 +14,15 @@ import numpy as np
 
 from boosting.arrays import WORD, Array, Record, aligned, offsets
 from boosting.jit.compiler import helper, inline, kernel
-from boosting.jit.intrinsics import Pointer, pointer, pointer_as, record_at, stack_array, widen
+from boosting.jit.intrinsics import (
+    Pointer,
+    pointer,
+    pointer_as,
+    prefetch,
+    record_at,
+    stack_array,
+    widen,
+)
 from boosting.jit.vectors import Vector, from_bits, load, reinterpret, splat, store, to_bits, where
 from boosting.sampling import derive
 from boosting.table import Table, is_sparse, strided
@@ -22,6 +30,7 @@ from boosting.trees import LEAF, Forest
 
 _WORDS = 8
 BLOCK_ROWS = _WORDS * WORD
+_LINE = 16  # float32 values in a cache line.
 _PLANES = 32 * _WORDS
 
 STEP = np.dtype([(name, np.int32) for name in ("test", "count", "low", "middle", "high")])
@@ -189,6 +198,10 @@ def _sweep_dense(
             tests = range(program.test_starts[feature], program.test_starts[feature + 1])
             low, high = program.level_starts[feature], program.level_starts[feature + 1]
             values = pointer(table, first * row_step + feature * column_step)
+            if column_step < _LINE < row_step:  # In turns, ask for the rows' next cache lines.
+                share = feature % _LINE * (BLOCK_ROWS // _LINE)
+                for row in range(share, share + BLOCK_ROWS // _LINE):
+                    prefetch(values, row * row_step + 2 * _LINE - feature % _LINE)
             for row in range(size if len(tests) or high > low else 0):
                 column[row] = values[row * row_step]
             for test in tests:
