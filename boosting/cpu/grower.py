@@ -37,12 +37,11 @@ from boosting.jit.intrinsics import (
     atomic_read,
     atomic_replace,
     count_bits,
-    pause,
     pointer,
     widen,
 )
 from boosting.jit.references import reference
-from boosting.jit.team import Team, alone, is_dismissed, tasks
+from boosting.jit.team import Team, alone, is_dismissed, tasks, wait_once
 from boosting.sampling import derive, tree_key
 from boosting.trees import Forest
 
@@ -82,12 +81,13 @@ def _grow_queue(task: int, worker: int, team: Team, job: Job, count: int) -> Non
     """The first `count` tasks each grow a queued node. The others help until all is finished."""
     mailbox = pointer(job.work.counters, MAILBOX)
     unfinished = pointer(job.work.counters, UNFINISHED)
+    waits = 0
     while atomic_read(unfinished):
         top = job.work.queue[task] if task < count else atomic_read(mailbox)
         if top == _CLOSED:
             atomic_replace(mailbox, _CLOSED, _WANTED)
         elif top == _WANTED:
-            pause()
+            waits = wait_once(waits)
         elif task < count or atomic_replace(mailbox, top, _CLOSED):
             _grow(alone(team, worker), job, top)
             atomic_add(unfinished, -1)

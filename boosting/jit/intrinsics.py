@@ -1,6 +1,7 @@
 """Scalar machine instructions that Numba does not expose: pointers, bit counts and atomics."""
 
 import inspect
+import os
 import platform
 from collections.abc import Callable
 from typing import Any
@@ -142,6 +143,20 @@ def atomic_replace(address: Any, expected: Any, new: Any) -> Any:
         return builder.extract_value(builder.cmpxchg(at, old, value, "acq_rel", "acquire"), 1)
 
     return types.boolean, emit
+
+
+@instruction
+def yield_core() -> Any:
+    """Let another thread that is ready run on this core."""
+
+    def emit(_: Any, builder: Any) -> None:
+        if os.name == "posix":
+            prototype = ir.FunctionType(_INT32, [])
+            builder.call(
+                cgutils.get_or_insert_function(builder.module, prototype, "sched_yield"), []
+            )
+
+    return types.none, emit
 
 
 @instruction

@@ -22,11 +22,13 @@ from boosting.jit.intrinsics import (
     instruction,
     pause,
     pointer,
+    yield_core,
 )
 
 # Places on the board. The three counters only ever grow; each has a cache line to itself.
 _POSTED, _FUNCTION, _ARGUMENTS, _FIRST, _CLAIMED, _FINISHED, _DISMISSED = 0, 1, 2, 3, 8, 16, 24
 _SPINS_BEFORE_NAP = 50_000
+_SPINS_BEFORE_YIELD = 256
 _NAP_SECONDS = 0.0005
 
 _INT64 = ir.IntType(64)
@@ -72,6 +74,15 @@ def alone(team: Team, worker: int) -> Team:
 def is_dismissed(team: Team) -> bool:
     """True once nobody wants the result, as after Ctrl-C. Long kernels check it and return."""
     return bool(atomic_read(pointer(team.board, _DISMISSED)))
+
+
+@inline
+def wait_once(waits: int) -> int:
+    """A turn of a waiting loop; returns `waits + 1`. The awaited thread may need this very core."""
+    if waits % _SPINS_BEFORE_YIELD == _SPINS_BEFORE_YIELD - 1:
+        yield_core()
+    pause()
+    return waits + 1
 
 
 def was_dismissed(team: Team) -> bool:
@@ -146,16 +157,13 @@ def _share(team: Team, count: int, entry: int, arguments: int) -> None:
     atomic_add(pointer(board, _POSTED), count)
     while _run_one(board, team.leader):
         pass
+    waits = 0
     while atomic_read(pointer(board, _FINISHED)) < first + count:
-        pause()
+        waits = wait_once(waits)
 
 
 @kernel
 def _serve(board: Array, worker: int) -> None:
     idle = 0
     while idle < _SPINS_BEFORE_NAP and not atomic_read(pointer(board, _DISMISSED)):
-        if _run_one(board, worker):
-            idle = 0
-        else:
-            idle += 1
-            pause()
+        idle = 0 if _run_one(board, worker) else wait_once(idle)
