@@ -54,8 +54,8 @@ class ReweightedBackend(RawRouting):
 
     def __init__(self, features: list[Features], weight: Array | None) -> None:
         super().__init__(features)
-        self._policy = _width_policy(features[0].params, weight, features[0].rows)
         own = features[0]
+        self._policy = _width_policy(own.params, weight, own.rows)
         self._cuts = WeightedCuts(
             own.table, own.schema.level_counts, own.params.max_bin, own.threads
         )
@@ -76,7 +76,7 @@ class ReweightedBackend(RawRouting):
 
 
 class Grower:
-    """Owns the kernel's memory, which starts small and doubles when a tree needs more."""
+    """Owns the kernel's memory, which starts small and grows when a tree needs more."""
 
     def __init__(self, features: Features, policy: int) -> None:
         self._features, self._policy = features, policy

@@ -7,7 +7,7 @@ from boosting.cpu.categories import search_categorical, store_levels
 from boosting.cpu.histogram import add_rows, part_cells, part_count
 from boosting.cpu.layout import CATEGORICAL, IN_PANEL, LANES
 from boosting.cpu.roots import copy_root, has_built_root
-from boosting.cpu.search import Search, improves, search_numeric, sum_left
+from boosting.cpu.search import Search, best_worker, search_numeric, sum_left
 from boosting.cpu.workspace import Job, histogram_at, penalty_of, plane_distance, row_of
 from boosting.gain import NO_SPLIT, leaf_score
 from boosting.jit.compiler import helper, inline
@@ -57,11 +57,7 @@ def examine(team: Team, job: Job, built: int, derived: int) -> None:
     _build(team, parts * pair.shares, (job, pair))
     _search(team, slices, (job, pair))
     for child in range(children):
-        winner = team.leader
-        for worker in workers:
-            offer = work.offers[worker, child]
-            if improves(work.offers[winner, child], offer.score, offer.feature):
-                winner = worker
+        winner = best_worker(work.offers, workers, child)
         _adopt(job, derived if child else built, winner, child, team.leader)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boosting.arrays import Record
+from boosting.arrays import Array, Record
 from boosting.cpu.fixed_point import read_cells
 from boosting.cpu.layout import LANES
 from boosting.gain import NO_SPLIT, Penalty, split_score
@@ -38,6 +38,17 @@ class Search(NamedTuple):
 def improves(best: Record, score: float, feature: int) -> bool:
     """Of equal scores the lowest feature wins, so the order of searching does not matter."""
     return score > best.score or (score == best.score and feature < best.feature)
+
+
+@inline
+def best_worker(offers: Array, workers: range, child: int) -> int:
+    """Whose offer, among those shaped (worker, child), is the best for this child."""
+    winner = workers.start
+    for worker in workers:
+        offer = offers[worker, child]
+        if improves(offers[winner, child], offer.score, offer.feature):
+            winner = worker
+    return winner
 
 
 @helper

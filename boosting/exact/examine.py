@@ -4,7 +4,7 @@ import numpy as np
 
 from boosting.arrays import Record
 from boosting.cpu.categories import store_levels
-from boosting.cpu.search import improves
+from boosting.cpu.search import best_worker
 from boosting.cpu.workspace import penalty_of, row_of
 from boosting.cuts import threshold_between
 from boosting.exact.columns import ROW, count_below
@@ -44,11 +44,7 @@ def examine(team: Team, job: Job, key: int, first: int, count: int) -> None:
         _allow(job, 1, (fractions[0], 1.0, 1.0), key, work.nodes[first])
     _examine_blocks(team, len(work.blocks) - 1, (team, job, first, count))
     for child in range(count):
-        winner = team.leader
-        for worker in workers:
-            offer = work.offers[worker, child]
-            if improves(work.offers[winner, child], offer.score, offer.feature):
-                winner = worker
+        winner = best_worker(work.offers, workers, child)
         if work.offers[winner, child].score > NO_SPLIT:
             _adopt(job, first + child, winner, child, team.leader)
 
