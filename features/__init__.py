@@ -1,6 +1,38 @@
 """Feature steps: a data frame in, a data frame of new columns with the same index out."""
 
-from features.calendar import calendar_parts
-from features.rows import row_statistics
+from importlib import import_module
+from typing import Any
 
-__all__ = ["calendar_parts", "row_statistics"]
+# Imported on first use, so that a run loads Numba, DuckDB or scikit-learn only if it needs them.
+_NAMES = {
+    "aggregates": ["aggregate"],
+    "calendar": ["calendar_parts"],
+    "categories": ["cross", "hashed", "one_hot", "ordinal"],
+    "children": ["target_encode_children"],
+    "expressions": ["derive"],
+    "groups": ["count", "group_statistics"],
+    "joins": ["as_of", "lookup", "nearest"],
+    "labels": ["Labels"],
+    "lags": ["lag"],
+    "matrices": ["log", "svd", "tfidf"],
+    "neighbours": ["class_distances"],
+    "pivots": ["pivot"],
+    "rows": ["row_statistics"],
+    "source": ["Source"],
+    "steps": ["cross_fitted", "pooled", "rowwise"],
+    "target_encoding": ["target_encode"],
+    "transformers": ["transform", "transform_with_target"],
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'features' has no attribute {name!r}")
+    return getattr(import_module(f"features.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

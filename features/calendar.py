@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
+from features.steps import rowwise
+
 _PARTS: dict[str, Callable[[pd.Series], pd.Series]] = {
     "year": lambda times: times.dt.year,
     "month": lambda times: times.dt.month,
@@ -14,6 +16,7 @@ _PARTS: dict[str, Callable[[pd.Series], pd.Series]] = {
 }
 
 
+@rowwise
 def calendar_parts(table: pd.DataFrame, column: str, parts: Sequence[str]) -> pd.DataFrame:
     """Take `parts` from a time column, in the column's own time zone. Monday is weekday 0.
 

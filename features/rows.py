@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
+from features.steps import rowwise
+
 # fmin and fmax skip missing values and, unlike nanmin and nanmax, do not warn about an empty row.
 _STATISTICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "sum": lambda values: values.sum(axis=1, where=~np.isnan(values)),
@@ -15,6 +17,7 @@ _STATISTICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
+@rowwise
 def row_statistics(
     table: pd.DataFrame, statistics: Sequence[str], columns: Sequence[str] | None = None
 ) -> pd.DataFrame:

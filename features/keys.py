@@ -1,0 +1,25 @@
+"""Rows numbered by the values of their key columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+
+def as_list(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def group_codes(table: pd.DataFrame, columns: str | Sequence[str]) -> tuple[np.ndarray, int]:
+    """Each row's group, and a bound on the codes. A missing value is a value like any other.
+
+    Codes follow the order of the rows, so they must never become a feature.
+    """
+    codes, count = np.zeros(len(table), np.int64), 1
+    for name in as_list(columns):
+        own, levels = pd.factorize(table[name], use_na_sentinel=False)
+        codes, count = codes * len(levels) + own, count * len(levels)
+        if count > len(table):
+            codes, used = pd.factorize(codes)
+            count = len(used)
+    return codes, count

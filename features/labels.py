@@ -1,0 +1,107 @@
+"""The labels that a supervised step may see, and the rule for which row may see which."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from features.times import instants
+
+_PERIODS = 10  # A step that cannot follow each row's own cutoff is refitted this many times.
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """A row may learn from a visible label unless:
+
+    - the labels are undated or grouped, the row's own label is visible, and both rows lie in the
+      same part; or
+    - the labels are dated, and that one is not known strictly before the row's cutoff.
+    """
+
+    values: np.ndarray  # Floats, NaN where hidden. Classes are their positions in `classes`.
+    classes: tuple[str, ...] | None
+    parts: np.ndarray  # Each row's inner fold. It never depends on a label.
+    groups: np.ndarray | None = None  # Numbered from 0. A group lies within one part.
+    known: np.ndarray | None = None  # Instants, as is `cutoff`. Both are given, or neither.
+    cutoff: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls,
+        target: Any,
+        *,
+        classes: Any = None,
+        groups: Any = None,
+        known: Any = None,
+        cutoff: Any = None,
+        n_parts: int = 5,
+        seed: int = 0,
+    ) -> "Labels":
+        """`target` is missing in the rows to predict. Numbers are amounts, unless `classes` lists
+        them; text is always classes. `cutoff` defaults to `known`, when each label became known.
+        """
+        values, names = _as_numbers(pd.Series(target), classes)
+        if n_parts < 2:
+            raise ValueError(f"n_parts must be at least 2, not {n_parts}")
+        if groups is not None:
+            groups = pd.factorize(pd.Series(groups), use_na_sentinel=False)[0]
+        units = np.arange(len(values)) if groups is None else groups
+        # Drawn one by one, so that a row's part does not depend on how many rows follow it.
+        parts = np.random.default_rng(seed).integers(n_parts, size=len(units))[units]
+        if known is None:
+            if cutoff is not None:
+                raise ValueError("under a cutoff, say when each label became known")
+            return cls(values, names, parts, groups)
+        times = instants(known=known, cutoff=known if cutoff is None else cutoff)
+        if (early := (times[0] < times[1]) & ~np.isnan(values)).any():
+            raise ValueError(f"the label of row {early.argmax() + 1} is known before its cutoff")
+        return cls(values, names, parts, groups, *times)
+
+    @property
+    def visible(self) -> np.ndarray:
+        return np.asarray(~np.isnan(self.values))
+
+    @property
+    def by_parts(self) -> bool:
+        """Whether a labelled row is kept from the labels of its own part."""
+        return self.known is None or self.groups is not None
+
+    def only(self, rows: np.ndarray) -> "Labels":
+        """The same with every other label hidden."""
+        values = np.full(len(self.values), np.nan)
+        values[rows] = self.values[rows]
+        return replace(self, values=values)
+
+    def splits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """(rows to learn from, rows to encode). A row with nothing to learn from is in none."""
+        visible = self.visible
+        own_part = np.where(visible & self.by_parts, self.parts, -1)
+        for early_enough, period in self._periods():
+            for part in np.unique(own_part[period]):
+                if (fit := visible & early_enough & (self.parts != part)).any():
+                    yield np.flatnonzero(fit), np.flatnonzero(period & (own_part == part))
+
+    def _periods(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Masks of the labels known before a period, and of the rows whose cutoff lies in it."""
+        if self.known is None or self.cutoff is None:
+            everything = np.ones(len(self.values), bool)
+            yield everything, everything
+            return
+        if not len(times := self.known[self.visible & ~np.isnan(self.known)]):
+            return
+        ends = np.unique(np.quantile(times, np.linspace(0, 1, _PERIODS + 1)[1:], method="lower"))
+        for end, following in zip(ends, [*ends[1:], np.inf], strict=True):
+            yield self.known <= end, (self.cutoff > end) & (self.cutoff <= following)
+
+
+def _as_numbers(target: pd.Series, classes: Any) -> tuple[np.ndarray, tuple[str, ...] | None]:
+    if classes is None and pd.api.types.is_numeric_dtype(target):
+        return target.to_numpy(np.float64, na_value=np.nan), None
+    index = pd.Index(sorted(target.dropna().unique()) if classes is None else classes)
+    codes = index.get_indexer(target)
+    if (strange := (codes < 0) & target.notna().to_numpy()).any():
+        raise ValueError(f"the label {target.iloc[strange.argmax()]!r} is not among the classes")
+    return np.where(codes < 0, np.nan, codes), tuple(map(str, index))
