@@ -1,0 +1,165 @@
+"""Smoothed means of the target by category, from only the labels that each row may see."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import pandas as pd
+
+from features.labels import Labels
+from features.limits import check_size
+from features.selection import Categories, block_frame, category_sets, codes_of
+from features.steps import Supervised
+from features.threads import in_parallel
+
+_NO_PART = -1
+
+
+class _Plan(NamedTuple):
+    """Who learns from whom. It is the same for every column."""
+
+    teachers: np.ndarray  # The labelled items, in the order in which they became known,
+    values: np.ndarray  # their labels
+    parts: np.ndarray  # and their parts.
+    pupils: np.ndarray  # Every item: part by part, and by cutoff within a part.
+    known: np.ndarray  # For each pupil, how many teachers are known before its cutoff.
+    barred: np.ndarray  # The part that each run of pupils may not learn from,
+    ends: np.ndarray  # and where the run ends.
+
+
+@Supervised
+def target_encode(
+    table: pd.DataFrame,
+    views: Sequence[Labels],
+    columns: Categories = None,
+    smoothing: float = 10.0,
+    crosses: int = 1,
+) -> Iterator[pd.DataFrame]:
+    """The mean target of each row's category, with `smoothing` rows' worth of the overall mean.
+
+    >>> table = pd.DataFrame({"shop": ["a", "a", "b", "a", "new"]})
+    >>> target_encode(table, [1, 1, 4, None, None], smoothing=2).tail(2)
+       shop_target
+    3          1.5
+    4          2.0
+    """
+    _check_smoothing(smoothing)
+    sets = category_sets(table, columns, crosses)
+    suffixes = output_names(views[0])
+    names = [f"{name}_{suffix}" for name in sets for suffix in suffixes]
+    check_size("target_encode", len(table), len(names), "encode fewer columns")
+    coded = [(codes.astype(np.int32), count) for codes, count in codes_of(table, sets.values())]
+
+    def encode(plan: _Plan, block: np.ndarray, position: int) -> None:
+        _encode(*coded[position], plan, float(smoothing), block[position], _no_prior())
+
+    for labels in views:
+        block = np.empty((len(sets), len(suffixes), len(table)), np.float32)
+        in_parallel(partial(encode, _plan(labels, None), block), range(len(sets)))
+        yield block_frame(block.reshape(len(names), len(table)).T, names, table.index)
+
+
+def output_names(labels: Labels) -> list[str]:
+    """A suffix for each class; only one for an amount, or for the second of two classes."""
+    if labels.classes is None or len(labels.classes) <= 2:
+        return ["target"]
+    return [f"target_{name}" for name in labels.classes]
+
+
+def encode_items(
+    codes: np.ndarray, count: int, owners: np.ndarray | None, labels: Labels, smoothing: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's encoding, and the prior that it was shrunk towards: float32 (items, outputs).
+
+    `codes` lie in [0, count). An item has the label, part and times of its row in `owners` (None:
+    one item a row). The prior is the mean over all the items that it may learn from; where there
+    are none, both results are NaN.
+    """
+    _check_smoothing(smoothing)
+    if len(codes) != len(labels.values if owners is None else owners):
+        raise ValueError("there must be one code for each item")
+    if len(codes) and not 0 <= codes.min() <= codes.max() < count:
+        raise ValueError(f"codes must lie between 0 and {count - 1}")
+    outputs = len(output_names(labels))
+    check_size("target encoding", len(codes), outputs, "encode fewer rows or classes")
+    encoded, prior = np.empty((2, outputs, len(codes)), np.float32)
+    plan = _plan(labels, owners)
+    _encode(codes.astype(np.int32), int(count), plan, float(smoothing), encoded, prior)
+    return encoded.T, prior.T
+
+
+def _check_smoothing(smoothing: float) -> None:
+    if isinstance(smoothing, str) or not 0 <= smoothing < np.inf:
+        raise ValueError(f"smoothing must be a number of rows, 0 or more, not {smoothing!r}")
+
+
+def _no_prior() -> np.ndarray:
+    return np.empty((0, 0), np.float32)
+
+
+def _plan(labels: Labels, owners: np.ndarray | None) -> _Plan:
+    items = slice(None) if owners is None else owners
+    values, visible = labels.values[items], labels.visible[items]
+    parts = labels.parts.astype(np.int16)[items]
+    barred = np.where(visible & labels.by_parts, parts, np.int16(_NO_PART))
+    if labels.known is None or labels.cutoff is None:
+        teachers, pupils = np.flatnonzero(visible), np.argsort(barred, kind="stable")
+        known = np.full(len(pupils), len(teachers), np.int64)
+    else:
+        times = labels.known[items]
+        cutoff = np.where(np.isnan(labels.cutoff), -np.inf, labels.cutoff)[items]
+        teachers = np.flatnonzero(visible & ~np.isnan(times))
+        teachers = teachers[np.argsort(times[teachers], kind="stable")]
+        pupils = np.lexsort((cutoff, barred))
+        known = np.searchsorted(times[teachers], cutoff[pupils])
+    sizes = np.bincount(barred - _NO_PART)
+    runs = np.flatnonzero(sizes)
+    values = values[teachers].astype(np.float64, copy=False)
+    return _Plan(
+        teachers, values, parts[teachers], pupils, known, runs + _NO_PART, sizes[runs].cumsum()
+    )
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _encode(
+    codes: np.ndarray,
+    count: int,
+    plan: _Plan,
+    smoothing: float,
+    encoded: np.ndarray,
+    prior: np.ndarray,
+) -> None:
+    """Each run sums its labels afresh. Taking a part from a total would leave a trace of its
+    labels in the rounding."""
+    teachers, values, parts, pupils, known, barred, ends = plan
+    outputs = len(encoded)
+    start = 0
+    for run in range(len(ends)):
+        sums = np.zeros((count, outputs + 1))  # The last column counts.
+        totals, means = np.zeros(outputs), np.full(outputs, np.nan)
+        learnt = seen = 0
+        for place in range(start, ends[run]):
+            if learnt < known[place]:
+                for lesson in range(learnt, known[place]):
+                    if parts[lesson] != barred[run]:
+                        code, label = codes[teachers[lesson]], values[lesson]
+                        output, amount = (0, label) if outputs == 1 else (int(label), 1.0)
+                        sums[code, output] += amount
+                        sums[code, outputs] += 1
+                        totals[output] += amount
+                        seen += 1
+                learnt = known[place]
+                for output in range(outputs):
+                    means[output] = totals[output] / seen
+            item = pupils[place]
+            code = codes[item]
+            rows = sums[code, outputs]
+            for output in range(outputs):
+                mean = means[output]
+                shrunk = (sums[code, output] + smoothing * mean) / (rows + smoothing)
+                encoded[output, item] = shrunk if rows else mean
+                if len(prior):
+                    prior[output, item] = mean
+        start = ends[run]
