@@ -77,9 +77,15 @@ def number_columns(table: pd.DataFrame, columns: Columns) -> pd.DataFrame:
         return numbers
     numbers = table[existing(table, columns)]
     for name, dtype in numbers.dtypes.items():
-        if dtype.kind not in "biuf":
+        if dtype.kind not in "biuf" and not _holds_numbers(numbers[name]):
             raise ValueError(f"column {name!r} must hold numbers, not {dtype}")
     return numbers
+
+
+def _holds_numbers(column: pd.Series) -> bool:
+    """Whether objects or categories are numbers underneath."""
+    found = pd.api.types.infer_dtype(column.astype(object))
+    return found in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
 def floats(numbers: pd.DataFrame) -> np.ndarray:

@@ -1,0 +1,178 @@
+"""How far each row lies from the nearest labelled rows of each class."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from features.labels import Labels
+from features.limits import check_size
+from features.neighbour_search import QUERY_BLOCK, Nearest, Points, Search
+from features.selection import Columns, block_frame, one_of
+from features.spaces import matrix_for, rescale, unit_rows
+from features.steps import Supervised
+from features.target_encoding import output_names
+from features.threads import in_parallel
+
+_MOST_NEIGHBOURS = 1024
+
+
+@dataclass(frozen=True)
+class _Request:
+    sizes: np.ndarray  # ascending
+    space: str
+    metric: str
+    classes: int  # 0 for amounts
+    width: int
+
+
+@Supervised
+def class_distances(
+    table: pd.DataFrame,
+    views: Sequence[Labels],
+    columns: Columns = None,
+    neighbours: int | Sequence[int] = (1, 2, 4, 8),
+    space: str = "log",
+    metric: str = "euclidean",
+    shares: bool = False,
+    prefix: str | None = None,
+) -> Iterator[pd.DataFrame]:
+    """For each class and each k in `neighbours`, the mean distance to its k nearest rows.
+
+    `shares` adds each class's share of the k nearest rows of any class, or their mean amount.
+
+    >>> table = pd.DataFrame({"x": [0, 1, 5, 7]})
+    >>> class_distances(table, ["a", "a", "b", None], neighbours=1, space="raw")
+       raw_distance_1_a  raw_distance_1_b
+    0               1.0               5.0
+    1               1.0               4.0
+    2               4.0               NaN
+    3               6.0               2.0
+    """
+    one_of("metric", metric, ["euclidean", "cosine"])
+    sizes = np.unique(neighbours)
+    if sizes.dtype.kind != "i" or not 1 <= sizes[0] <= sizes[-1] <= _MOST_NEIGHBOURS:
+        raise ValueError(f"neighbours must be whole numbers from 1 to {_MOST_NEIGHBOURS}")
+    values, _ = matrix_for(table, columns, space)
+    classes = views[0].classes or ()
+    prefix = prefix or (space if metric == "euclidean" else f"{space}_{metric}")
+    suffixes = [f"_{name}" for name in classes] or [""]
+    names = [f"{prefix}_distance_{size}{suffix}" for size in sizes for suffix in suffixes]
+    if shares:
+        names += [f"{prefix}_near_{size}_{end}" for size in sizes for end in output_names(views[0])]
+    request = _Request(sizes.astype(np.int64), space, metric, len(classes), len(names))
+    for batch in [views] if _alike(views) else [[labels] for labels in views]:
+        check_size("class_distances", len(table), len(batch) * len(names), "list fewer neighbours")
+        for block in (_undated if batch[0].known is None else _dated)(values, batch, request):
+            yield block_frame(block, names, table.index)
+
+
+def _alike(views: Sequence[Labels]) -> bool:
+    """Whether one search can serve every view: they differ only in which labels are hidden."""
+    merged = np.fmax.reduce([labels.values for labels in views])
+    return all(
+        labels.known is None
+        and np.array_equal(labels.groups, views[0].groups)  # type: ignore[arg-type]
+        and (labels.classes is None or (labels.values == merged)[labels.visible].all())
+        for labels in views
+    )
+
+
+def _undated(values: np.ndarray, views: Sequence[Labels], request: _Request) -> list[np.ndarray]:
+    targets = np.column_stack([labels.values for labels in views])
+    if np.isnan(targets).all():
+        raise ValueError("no row has labels that it may learn from")
+    rows = np.arange(len(values))
+    units = rows if views[0].groups is None else views[0].groups
+    return _measure(values, targets, units, rows, request)
+
+
+def _dated(values: np.ndarray, views: Sequence[Labels], request: _Request) -> list[np.ndarray]:
+    [labels] = views
+    block = np.full((len(values), request.width), np.nan, np.float32)
+    for fit, rows in labels.splits():
+        both = np.concatenate([fit, rows])
+        targets = np.concatenate([labels.values[fit], np.full(len(rows), np.nan)])[:, None]
+        queries = np.arange(len(fit), len(both))
+        [block[rows]] = _measure(values[both], targets, both, queries, request)
+    return [block]
+
+
+def _measure(
+    values: np.ndarray, targets: np.ndarray, units: np.ndarray, rows: np.ndarray, request: _Request
+) -> list[np.ndarray]:
+    """The features of `rows` under each column of `targets`, which is NaN where hidden."""
+    visible = ~np.isnan(targets)
+    references = np.flatnonzero(visible.any(axis=1))
+    values = rescale(values, request.space, references)
+    if request.metric == "cosine":
+        # Rows of zeros get an axis of their own, at a right angle to every other row.
+        values = np.column_stack([unit_rows(values), ~values.any(axis=1)])
+    # Shuffled, so that ties do not follow the order of the rows, and sorted data is no slower.
+    draws = np.random.default_rng(0).random(len(values))
+    references = references[np.argsort(draws[references], kind="stable")]
+    targets = np.ascontiguousarray(targets[references])
+    classes = np.fmax.reduce(targets, axis=1)
+    cells = [np.flatnonzero(classes == code) for code in range(request.classes)]
+    points = Points(values, units.astype(np.int64), visible)
+    search = Search(points, references, cells or [np.arange(len(references))])
+    result = np.empty((visible.shape[1], len(rows), request.width), np.float32)
+    distances = len(request.sizes) * max(request.classes, 1)
+
+    def measure(start: int) -> None:
+        chosen = slice(start, start + QUERY_BLOCK)
+        found = search.nearest(rows[chosen], int(request.sizes[-1]))
+        cosine = request.metric == "cosine"
+        result[:, chosen, :distances] = _mean_distances(found.squares, request.sizes, cosine)
+        if request.width > distances:
+            result[:, chosen, distances:] = _mean_targets(found, request.sizes, targets)
+
+    with threadpool_limits(1):
+        in_parallel(measure, range(0, len(rows), QUERY_BLOCK))
+    return list(result)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _mean_distances(squares: np.ndarray, sizes: np.ndarray, cosine: bool) -> np.ndarray:
+    cells, queries, views, _ = squares.shape
+    result = np.empty((views, queries, len(sizes) * cells), np.float32)
+    for cell, query, view in np.ndindex(cells, queries, views):
+        total, taken = 0.0, 0
+        for place, size in enumerate(sizes):
+            while taken < size and squares[cell, query, view, taken] < np.inf:
+                square = squares[cell, query, view, taken]
+                total += square / 2 if cosine else np.sqrt(square)
+                taken += 1
+            result[view, query, place * cells + cell] = total / taken
+    return result
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _mean_targets(found: Nearest, sizes: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Merge the cells' lists into the nearest rows of all, and average their targets."""
+    squares, ranks = found
+    cells, queries, views, _ = squares.shape
+    outputs = cells if cells > 2 else 1
+    result = np.empty((views, queries, len(sizes) * outputs), np.float32)
+    heads, totals = np.empty(cells, np.int64), np.empty(outputs)
+    for query, view in np.ndindex(queries, views):
+        heads[:], totals[:], taken = 0, 0, 0
+        for place, size in enumerate(sizes):
+            while taken < size:
+                best, least = -1, (np.inf, np.int32(0))
+                for cell in range(cells):
+                    at = (cell, query, view, heads[cell])
+                    if (squares[at], ranks[at]) < least:
+                        best, least = cell, (squares[at], ranks[at])
+                if best < 0:
+                    break
+                output, amount = (0, targets[least[1], view]) if outputs == 1 else (best, 1.0)
+                totals[output] += amount
+                heads[best] += 1
+                taken += 1
+            for output in range(outputs):
+                result[view, query, place * outputs + output] = totals[output] / taken
+    return result
