@@ -8,10 +8,17 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
+command: run # or leaderboard, ablate, tune, audit, replay, predict, init
 data: real # or synthetic: a generated stand-in, where the competition has one
 data_dir: null # data/<competition>
 output_dir: null # a new folder under runs/<competition>/
+runs_dir: runs
+cache_dir: null # <runs_dir>/.cache
+cache_gb: 10 # 0 turns the cache off
+run: null # a stored run's folder, for replay and predict
 seed: 0
+device: auto
+without: [] # feature groups to leave out
 n_jobs: -1 # all cores
 
 # The engine's parameters. Any of them can be set, listed here or not: gbt.max_depth=8

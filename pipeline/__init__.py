@@ -1,12 +1,9 @@
 """From raw tables to a checked submission: `pipeline.run("otto", data_dir="data/otto")`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pipeline.errors import UserError
-
-if TYPE_CHECKING:
-    from pipeline.store import RunResult
 
 __all__ = ["UserError", "run"]
 
@@ -16,14 +13,15 @@ def run(
     *overrides: str,
     config_dir: str | Path | None = None,
     **settings: Any,
-) -> "RunResult":
+) -> Any:
     """Do the command line's job. A mistake in the settings or the data raises `UserError`.
 
     Keywords are the command line's keys, with a dict for nested ones (`gbt={"eta": 0.1}`).
     `overrides` are written as on the command line (`"competition.metric=auc"`).
+    A run returns its `RunResult`, and each other command a result of its own.
     """
     # Imported here, like everything heavy, so that `foldwise --help` is quick.
+    from pipeline.commands import execute
     from pipeline.config import compose
-    from pipeline.stages import run_stages
 
-    return run_stages(compose([f"competition={competition}", *overrides], settings, config_dir))
+    return execute(compose([f"competition={competition}", *overrides], settings, config_dir))

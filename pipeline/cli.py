@@ -25,8 +25,9 @@ def _import_stages() -> Callable[[Settings], object]:
     # The imports make many objects that live to the end, which the collector need never walk.
     gc.disable()
     try:
-        from pipeline.stages import run_stages
+        import pipeline.experiment  # noqa: F401
+        from pipeline.commands import execute
     finally:
         gc.freeze()
         gc.enable()
-    return run_stages
+    return execute

@@ -24,9 +24,17 @@ from omegaconf.errors import (
 )
 
 from pipeline.errors import UserError, exit_on_mistake
-from pipeline.settings import Competition, Settings, Validation
+from pipeline.settings import Settings
+from pipeline.settings.competition import Competition
+from pipeline.settings.models import Blend
+from pipeline.settings.search import Ablation, Tuning
+from pipeline.settings.validation import Validation
 
 _HYDRA_VERSION = "1.3"
+# The names under these are checked later, so Hydra need not ask for a `+` before them.
+_OPEN_KEYS = ["gbt", "tables", "features", "presets", "model"]
+# Column names and expressions, as the keys of a mapping, need not fit the grammar of overrides.
+_MAPPINGS = {"monotone_constraints", "columns", "tables", "features", "presets", "space"}
 
 
 def run_command_line(job: Callable[[Settings], object]) -> None:
@@ -58,7 +66,6 @@ def compose(
 ) -> Settings:
     """The settings that these command-line overrides, then these Python values, give."""
     leaves = dict(_leaves(values or {}))
-    # Column names, as the keys of a mapping, need not fit the grammar of overrides.
     by_column = {key: dict(value) for key, value in leaves.items() if isinstance(value, Mapping)}
     overrides = [*overrides, *(f"{k}={_literal(leaves[k])}" for k in leaves if k not in by_column)]
     if config_dir is not None:
@@ -69,17 +76,24 @@ def compose(
     with _as_user_errors(), hydra.initialize_config_module("conf", version_base=_HYDRA_VERSION):
         config = hydra.compose("config", overrides)
         for key, mapping in by_column.items():
-            OmegaConf.update(config, key, mapping, merge=False, force_add=True)
+            merge = not key.endswith("monotone_constraints")
+            OmegaConf.update(config, key, mapping, merge=merge, force_add=True)
         return _to_settings(config)
+
+
+def read_settings(values: Mapping[str, Any]) -> Settings:
+    """From plain values, such as those of a stored run's config.yaml."""
+    with _as_user_errors():
+        return _to_settings(OmegaConf.create(dict(values)))
 
 
 def _register_schema() -> None:
     """Tell Hydra of the keys that a YAML file may leave out, so that they can be overridden."""
-    schema = OmegaConf.create(
-        {"competition": Competition, "cv": Validation, "features": {}, "gbt": {}}
-    )
-    # The engine checks its own parameter names, so Hydra need not ask for a `+` before them.
-    OmegaConf.set_struct(schema.gbt, False)
+    typed = {"competition": Competition, "cv": Validation, "blend": Blend}
+    typed |= {"ablate": Ablation, "tune": Tuning}
+    schema = OmegaConf.create({**typed, **{name: {} for name in _OPEN_KEYS}})
+    for name in _OPEN_KEYS:
+        OmegaConf.set_struct(schema[name], False)
     ConfigStore.instance().store("schema", schema)
 
 
@@ -91,7 +105,7 @@ def _to_settings(config: DictConfig) -> Settings:
 
 def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in values.items():
-        if isinstance(value, Mapping) and key != "monotone_constraints":
+        if isinstance(value, Mapping) and key not in _MAPPINGS:
             yield from _leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

@@ -22,6 +22,17 @@ def exit_on_mistake() -> Iterator[None]:
         sys.exit(f"Error: {error}")
 
 
+@contextmanager
+def blaming(key: str) -> Iterator[None]:
+    """Put the config's key before a refusal. The libraries refuse with a ValueError."""
+    try:
+        yield
+    except (UserError, ValueError) as error:
+        raise UserError(f"{key}: {error}") from error
+    except KeyError as error:
+        raise UserError(f"{key}: no such column: {error}") from error
+
+
 def listing(values: Iterable[object], limit: int = _MOST_LISTED) -> str:
     """The first few values, quoted, for a message."""
     first = [repr(str(value)) for value in islice(values, limit + 1)]

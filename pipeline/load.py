@@ -1,41 +1,103 @@
 """The load stage: the competition's tables, from its files or from its own function."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
-from joblib import Parallel, delayed
+import pandas as pd
 
-from pipeline.columns import respell
+from pipeline.completion import complete_tables
 from pipeline.download import download
-from pipeline.errors import UserError
+from pipeline.errors import UserError, check_choice
 from pipeline.functions import find_function
-from pipeline.reading import read_table
-from pipeline.settings import Competition, Settings
-from pipeline.sources import Source, find_source
+from pipeline.reading import Roles, read_tables
+from pipeline.reading.columns import respell
+from pipeline.reading.files import DataFile, find_file
+from pipeline.settings import Settings
+from pipeline.settings.competition import Competition
 from pipeline.tables import Tables, check_tables
 
 logger = logging.getLogger(__name__)
 
+FILE_COLUMN = "file"  # where train is several files, the one that each row came from
+
 
 def load_tables(settings: Settings) -> Tables:
-    competition = settings.competition
-    key = "synthetic" if settings.is_synthetic else "loader"
-    if function := getattr(competition, key):
-        if settings.data_dir is not None:
-            logger.warning("data_dir is not used: the tables come from %s.", function)
-        tables = find_function(f"competition.{key}", function)()
-    else:
-        location = Path(settings.data_dir or Path("data", competition.name)).expanduser()
-        tables = _read_files(_locate_files(location, competition), competition, settings.n_jobs)
+    return checked_tables(raw_tables(settings), settings.competition)
+
+
+def checked_tables(raw: Tables, competition: Competition) -> Tables:
+    """With the derived columns and ids."""
+    tables = complete_tables(raw, competition)
     check_tables(tables, competition)
     return tables
 
 
-def _locate_files(location: Path, competition: Competition) -> list[Source]:
-    """Train, test and, if the competition has one, the sample. All come from one place."""
-    files = competition.files
-    names = [name for name in (files.train, files.test, files.sample) if name is not None]
-    found = {name: find_source(location, name) for name in names}
+def raw_tables(settings: Settings) -> Tables:
+    competition = settings.competition
+    key = "synthetic" if settings.is_synthetic else "loader"
+    if not (function := getattr(competition, key)):
+        return _read_folder(settings)
+    if settings.data_dir is not None:
+        logger.warning("data_dir is not used: the tables come from %s.", function)
+    tables: Tables = find_function(f"competition.{key}", function)()
+    for name in settings.tables:
+        check_choice(f"tables (those of {function})", name, tables.side)
+    return tables
+
+
+def data_folder(settings: Settings) -> Path:
+    return Path(settings.data_dir or Path("data", settings.competition.name)).expanduser()
+
+
+def main_roles(competition: Competition) -> Roles:
+    labels = [*competition.categorical, *([competition.query] if competition.query else [])]
+    if competition.task == "multiclass" or competition.submit == "label":
+        labels.append(competition.target)  # They go back into the submission as they came.
+    return Roles([competition.id], labels, [competition.id, competition.target])
+
+
+def _read_folder(settings: Settings) -> Tables:
+    competition, files = settings.competition, settings.competition.files
+    parts = files.train if isinstance(files.train, list) else [files.train]
+    tests = [] if files.test is None else [files.test]
+    samples = [] if files.test is None or files.sample is None else [files.sample]
+    sides = {name: table.file or f"{name}.csv" for name, table in settings.tables.items()}
+    names = [*parts, *tests, *samples, *sides.values()]
+    location, found = _locate_files(data_folder(settings), names, competition)
+    for name, file in sides.items():
+        if found[file] in (found[part] for part in parts):
+            raise UserError(f"tables.{name} is train itself. Steps read that as main or history.")
+
+    roles = main_roles(competition)
+    frames = read_tables([found[name] for name in (*parts, *tests)], roles, competition.read)
+    keys = [competition.id, competition.target]
+    named = [*keys, *(name for _, name in competition.train_columns)]
+    trains = [respell(frame, named) for frame in frames[: len(parts)]]
+    if isinstance(files.train, list):
+        trains = [
+            part.assign(**{FILE_COLUMN: name}) for part, name in zip(trains, parts, strict=True)
+        ]
+    train = pd.concat(trains, ignore_index=True)
+    test = respell(frames[-1], [*train.columns, *keys]) if tests else train.iloc[:0]
+    sample = read_tables([found[files.sample]], roles, competition.read)[0] if samples else None
+    tables = Tables(train, test, sample)
+    for name, file in sides.items():
+        table = settings.tables[name]
+        side_roles = Roles([competition.id], [*roles.labels, *table.categorical])
+        frame = read_tables([found[file]], side_roles, table.read)[0]
+        tables.side[name] = respell(frame, train.columns)
+    if competition.solution is None:
+        return tables
+    solution = find_function("competition.solution", competition.solution)
+    return replace(tables, test_target=solution(location, test))
+
+
+def _locate_files(
+    location: Path, names: list[str], competition: Competition
+) -> tuple[Path, dict[str, DataFile]]:
+    """All come from one place."""
+    found = {name: find_file(location, name) for name in names}
     advice = []
     # A user who has some of the files means to use them, so only an empty place is made up for.
     if competition.kaggle and not any(found.values()):
@@ -46,10 +108,10 @@ def _locate_files(location: Path, competition: Competition) -> list[Source]:
         else:
             logger.warning("%s has no data; using Kaggle's files in %s.", location, downloaded)
             location = downloaded
-            found = {name: find_source(location, name) for name in names}
-    if missing := [name for name, source in found.items() if source is None]:
+            found = {name: find_file(location, name) for name in names}
+    if missing := [name for name, file in found.items() if file is None]:
         raise UserError(_where_files_go(missing, location, competition, advice))
-    return [source for source in found.values() if source is not None]
+    return location, {name: file for name, file in found.items() if file is not None}
 
 
 def _where_files_go(
@@ -65,13 +127,3 @@ def _where_files_go(
     if competition.synthetic:
         lines.append(f"For a generated stand-in: competition={competition.name} data=synthetic")
     return "\n".join(lines)
-
-
-def _read_files(sources: list[Source], competition: Competition, n_jobs: int) -> Tables:
-    keys = [competition.id, competition.target]
-    # Threads suffice: decompressing and parsing both release the GIL.
-    train, test, *sample = Parallel(n_jobs, prefer="threads")(
-        delayed(read_table)(source, competition) for source in sources
-    )
-    train = respell(train, [*keys, *(name for _, name in competition.train_columns)])
-    return Tables(train, respell(test, [*train.columns, *keys]), sample[0] if sample else None)

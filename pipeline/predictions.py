@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Predictions:
-    """Each array is (rows,), or (rows, classes) for more than two classes."""
+    """On the target's own scale. Each array is (rows,), or (rows, classes) for more than two."""
 
-    oof: np.ndarray  # in train's order; NaN where no fold validates the row
+    valid: list[np.ndarray]  # for the validation rows of each split in `Plan.validated`
     test: np.ndarray  # in test's order

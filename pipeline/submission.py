@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pipeline.columns import name_key
 from pipeline.errors import UserError, listing
-from pipeline.settings import Competition
+from pipeline.reading.columns import name_key
+from pipeline.settings.competition import Competition
 from pipeline.tables import Tables
 from pipeline.target import Target
 
@@ -19,6 +19,7 @@ class Layout:
     columns: list[str]  # in the sample's order, the id among them
     ids: pd.Series  # in the sample's order, and named as in the sample
     outputs: list[str]  # the name of each column of a prediction
+    test_ids: pd.Series  # in test's order
 
     def name_columns(self, prediction: np.ndarray) -> pd.DataFrame:
         frame = pd.DataFrame(prediction, columns=self.outputs)
@@ -30,8 +31,9 @@ def plan_submission(tables: Tables, competition: Competition, target: Target) ->
     outputs = [competition.target]
     if target.classes is not None and per_class:
         outputs = [str(label) for label in target.classes]
+    test_ids = tables.test.get(competition.id, pd.Series(name=competition.id, dtype="str"))
     if tables.sample is None:
-        return Layout([competition.id, *outputs], tables.test[competition.id], outputs)
+        return Layout([competition.id, *outputs], test_ids, outputs, test_ids)
 
     offered = {name_key(name): name for name in tables.sample.columns}
     ids = tables.sample[offered.pop(name_key(competition.id))]
@@ -45,7 +47,7 @@ def plan_submission(tables: Tables, competition: Competition, target: Target) ->
             f"Beside the id, the sample submission has the columns {listing(offered.values())}; "
             f"a {competition.task} task needs {needed}."
         )
-    return Layout(list(tables.sample.columns), ids, outputs)
+    return Layout(list(tables.sample.columns), ids, outputs, test_ids)
 
 
 def make_submission(layout: Layout, test_ids: pd.Series, prediction: np.ndarray) -> pd.DataFrame:

@@ -1,12 +1,13 @@
 """A competition's tables, and what must hold for them wherever they came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-from pipeline.columns import respell
-from pipeline.errors import UserError, check_choice, listing
-from pipeline.settings import Competition
+from features.expressions import evaluate
+from pipeline.errors import UserError, blaming, check_choice, listing
+from pipeline.reading.columns import respell
+from pipeline.settings.competition import Competition
 
 
 @dataclass(frozen=True)
@@ -14,15 +15,24 @@ class Tables:
     """Each has a default index. Ids are text, exactly as written."""
 
     train: pd.DataFrame
-    test: pd.DataFrame
+    test: pd.DataFrame  # without rows, where the competition has no test set
     sample: pd.DataFrame | None = None
     test_target: pd.Series | None = None  # in test's order; for the test score and nothing else
+    side: dict[str, pd.DataFrame] = field(default_factory=dict)  # by their names under `tables`
+
+
+def evaluated(key: str, table: pd.DataFrame, expression: str) -> pd.Series:
+    """The column or expression that the config gives under `key`."""
+    with blaming(key):
+        return evaluate(table, expression)
 
 
 def check_tables(tables: Tables, competition: Competition) -> None:
     """Reject tables that lack a configured column, or whose ids cannot be matched."""
     for key, name in competition.train_columns:
         check_choice(f"competition.{key} (a column of train)", name, tables.train.columns)
+    if not len(tables.test) and competition.id not in tables.test:
+        return
     check_choice("competition.id (a column of test)", competition.id, tables.test.columns)
     for name in competition.margin_columns:
         check_choice("competition.base_margin (a column of test)", name, tables.test.columns)

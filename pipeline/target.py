@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError, listing
-from pipeline.settings import Competition
+from pipeline.settings.competition import Competition
 from pipeline.tables import Tables
 
 
@@ -48,6 +48,12 @@ def read_targets(tables: Tables, competition: Competition) -> tuple[Target, Targ
     return _with_weight_and_query(target, tables.train, competition, "train"), known
 
 
+def training_weight(tables: Tables, competition: Competition, target: Target) -> np.ndarray | None:
+    """The metric's weights, unless training has its own."""
+    name = competition.train_weight
+    return target.weight if name is None else _weights(tables.train[name], "train")
+
+
 def read_margins(
     tables: Tables, competition: Competition, target: Target
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
@@ -86,14 +92,19 @@ def _with_weight_and_query(
 ) -> Target:
     weight = query = None
     if competition.weight in table:  # test need not have weights
-        weight = _numbers(table[competition.weight], f"In {side}, the weight")
-        if weight.min() < 0 or not weight.any():
-            raise UserError(f"The weights of {side} must be 0 or more, and not all 0.")
+        weight = _weights(table[competition.weight], side)
     if competition.query is not None:
         query = pd.factorize(table[competition.query])[0]
         if query.min() < 0:
             raise UserError(f"Data row {query.argmin() + 1} of {side} has no query.")
     return replace(target, weight=weight, query=query)
+
+
+def _weights(column: pd.Series, side: str) -> np.ndarray:
+    weight = _numbers(column, f"In {side}, the weight")
+    if weight.min() < 0 or not weight.any():
+        raise UserError(f"The weights of {side} must be 0 or more, and not all 0.")
+    return weight
 
 
 def _numbers(column: pd.Series, what: str) -> np.ndarray:

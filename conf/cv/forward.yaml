@@ -2,3 +2,4 @@
 scheme: forward
 n_folds: 4
 period: month
+refit: true # the fold models have not seen the latest rows

@@ -6,7 +6,7 @@ import pytest
 from pipeline import UserError
 from pipeline.reading import read_table
 from pipeline.settings import Competition
-from pipeline.sources import Source
+from pipeline.reading.files import DataFile
 
 CLEAN = "id,size,name\n007,1.5,a\n12345678901234567890123,,NA\nNA,3,é\n"
 
@@ -14,7 +14,7 @@ CLEAN = "id,size,name\n007,1.5,a\n12345678901234567890123,,NA\nNA,3,é\n"
 def read(text, encoding="utf-8", categorical=()):
     Path("table.csv").write_bytes(text.encode(encoding))
     competition = Competition("toy", "binary", "y", "id", "auc", categorical=list(categorical))
-    return read_table(Source(Path("table.csv")), competition)
+    return read_table(DataFile(Path("table.csv")), competition)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,13 @@
 """Names and types of the columns that the CSV reader returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
 from pipeline.errors import UserError
-from pipeline.settings import Competition
 
 # Digits among the marks of amounts and dates: 1,5  $3  (12)  01/02/2024  2 Jan.
 _MARKS = "[-+\u2212(.,'\u2019/:%$€£) \u00a0\u202f]"
@@ -28,17 +28,19 @@ def respell(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     return table.rename(columns=lambda name: spellings.get(name_key(name), name))
 
 
-def declared_text(competition: Competition) -> set[str]:
-    """The name keys of the columns that are text, whatever they look like."""
-    names = [competition.id, *competition.categorical]
-    if competition.query is not None:
-        names.append(competition.query)
-    if competition.task == "multiclass":
-        names.append(competition.target)  # its labels must match the sample's column names
-    return {name_key(name) for name in names}
+class Roles(NamedTuple):
+    """What the config knows of the columns. A file need not have any of them."""
+
+    ids: Sequence[str] = ()  # text, exactly as written
+    labels: Sequence[str] = ()  # text, whatever they look like
+    expected: Sequence[str] = ()  # names that help to find the header
+
+    @property
+    def text_keys(self) -> set[str]:
+        return {name_key(name) for name in (*self.ids, *self.labels)}
 
 
-def type_columns(table: pa.Table, competition: Competition, file: str) -> pd.DataFrame:
+def type_columns(table: pa.Table, roles: Roles, file: str) -> pd.DataFrame:
     """Leave number, time and text columns, and no empty rows.
 
     One odd value makes the reader take a whole number column for text, which a model would
@@ -49,7 +51,7 @@ def type_columns(table: pa.Table, competition: Competition, file: str) -> pd.Dat
     text_columns = frame.select_dtypes("str").columns
     for name in text_columns:
         stripped = frame[name].str.strip()
-        is_id = name_key(name) == name_key(competition.id)  # which must go back as it came
+        is_id = name_key(name) in map(name_key, roles.ids)  # which must go back as it came
         frame[name] = (frame[name] if is_id else stripped).mask(stripped == "")
     empty = frame.isna().all(axis=1)
     if empty.all():
@@ -57,7 +59,7 @@ def type_columns(table: pa.Table, competition: Competition, file: str) -> pd.Dat
     if empty.any():
         frame = frame[~empty].reset_index(drop=True)
     for name in text_columns:
-        if name_key(name) not in declared_text(competition):
+        if name_key(name) not in roles.text_keys:
             frame[name] = _text_or_numbers(frame[name], file)
     return frame
 

@@ -4,16 +4,16 @@ import csv
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from pipeline.columns import declared_text, name_key, type_columns
 from pipeline.errors import UserError, listing
-from pipeline.settings import Competition
-from pipeline.sources import Source
+from pipeline.reading.columns import Roles, name_key, type_columns
+from pipeline.reading.files import DataFile
+from pipeline.settings.reading import Reading
 
 logger = logging.getLogger(__name__)
 
@@ -22,14 +22,18 @@ _LINE = re.compile(r"[^\r\n]+")
 _HEADER_WITHIN = 2**16  # characters
 
 
-def read_table(source: Source, competition: Competition) -> pd.DataFrame:
-    """Read a table whose header names the competition's id or its target."""
+def read_tables(files: Sequence[DataFile], roles: Roles, options: Reading) -> list[pd.DataFrame]:
+    """Read files into one schema."""
+    return [_read_table(file, roles) for file in files]
+
+
+def _read_table(source: DataFile, roles: Roles) -> pd.DataFrame:
     try:
         content = source.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise UserError(f"{source} is not UTF-8 text (byte {error.start}). Save it so.") from error
-    header = _find_header(content, [competition.id, competition.target], source)
-    text_keys = declared_text(competition)
+    header = _find_header(content, roles.expected, source)
+    text_keys = roles.text_keys
     try:
         separator = csv.Sniffer().sniff(header[0], _SEPARATORS).delimiter
         names = next(csv.reader([header[0]], delimiter=separator))
@@ -48,16 +52,18 @@ def read_table(source: Source, competition: Competition) -> pd.DataFrame:
         )
     except (csv.Error, pa.ArrowInvalid) as error:
         raise UserError(f"{source} is not a regular table. {error}") from error
-    return type_columns(_named_columns(table, source), competition, str(source))
+    return type_columns(_named_columns(table, source), roles, str(source))
 
 
-def _find_header(content: str, keys: Collection[str], source: Source) -> re.Match[str]:
+def _find_header(content: str, keys: Collection[str], source: DataFile) -> re.Match[str]:
     """The first line that names a key column. Whatever stands above it is a title."""
     wanted = {name_key(key) for key in keys}
     for line in _LINE.finditer(content):
         if line.start() > _HEADER_WITHIN:
             break
-        if wanted & {name_key(cell.strip('" ')) for cell in re.split(f"[{_SEPARATORS}]", line[0])}:
+        if not wanted or wanted & {
+            name_key(cell.strip('" ')) for cell in re.split(f"[{_SEPARATORS}]", line[0])
+        }:
             if title := content[: line.start()].strip(_SEPARATORS + " \r\n"):
                 logger.warning("%s: skipped the text above the header, %r.", source, title[:60])
             return line
@@ -67,7 +73,7 @@ def _find_header(content: str, keys: Collection[str], source: Source) -> re.Matc
     )
 
 
-def _named_columns(table: pa.Table, source: Source) -> pa.Table:
+def _named_columns(table: pa.Table, source: DataFile) -> pa.Table:
     """Drop the nameless empty columns that spreadsheets leave; the rest need distinct names."""
     named = []
     for index, name in enumerate(table.column_names):

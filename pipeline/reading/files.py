@@ -12,7 +12,7 @@ from pipeline.errors import UserError, listing
 
 
 @dataclass(frozen=True)
-class Source:
+class DataFile:
     """A file, or a member of a zip file. Either may itself be compressed."""
 
     path: Path
@@ -37,17 +37,17 @@ class Source:
             raise UserError(f"Cannot read {self}: {error}") from error
 
 
-def find_source(location: Path, name: str) -> Source | None:
+def find_file(location: Path, name: str) -> DataFile | None:
     """Find `name`, in any letter case, in a folder, in a zip in that folder, or in a zip.
 
     A loose file comes before a zip's member, and a plain file before a compressed one.
     """
     files = sorted(location.iterdir()) if location.is_dir() else [location]
     files = [path for path in files if path.is_file() and not path.name.startswith(".")]
-    return _pick([Source(path) for path in files], name) or _pick(list(_members(files)), name)
+    return _pick([DataFile(path) for path in files], name) or _pick(list(_members(files)), name)
 
 
-def _pick(sources: list[Source], name: str) -> Source | None:
+def _pick(sources: list[DataFile], name: str) -> DataFile | None:
     for suffix in ("", ".gz", ".zip"):
         matches = [source for source in sources if source.name == name.lower() + suffix]
         if len(matches) > 1:
@@ -57,12 +57,12 @@ def _pick(sources: list[Source], name: str) -> Source | None:
     return None
 
 
-def _members(files: list[Path]) -> Iterator[Source]:
+def _members(files: list[Path]) -> Iterator[DataFile]:
     for path in files:
         if path.suffix.lower() == ".zip":
             try:
                 with zipfile.ZipFile(path) as archive:
-                    yield from (Source(path, member) for member in _file_names(archive))
+                    yield from (DataFile(path, member) for member in _file_names(archive))
             except zipfile.BadZipFile as error:
                 raise UserError(f"Cannot read {path}: {error}") from error
 

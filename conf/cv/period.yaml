@@ -1,0 +1,3 @@
+# Each period of `competition.time` is predicted from all the others.
+scheme: period
+period: year

@@ -1,0 +1,84 @@
+"""When each main row happens, when it is predicted, and when its label becomes known."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from features.times import instants
+from pipeline.errors import UserError, blaming
+from pipeline.settings.competition import Competition
+from pipeline.tables import Tables, evaluated
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """Over the rows of train and then those of test; `known` is over train's alone."""
+
+    time: pd.Series | None
+    cutoff: pd.Series | None
+    known: pd.Series | None
+    n_train: int
+
+    @property
+    def train_time(self) -> pd.Series:
+        return self._time.iloc[: self.n_train]
+
+    @property
+    def test_time(self) -> pd.Series:
+        return self._time.iloc[self.n_train :]
+
+    @property
+    def train_known(self) -> pd.Series:
+        return self.train_time if self.known is None else self.known
+
+    @property
+    def _time(self) -> pd.Series:
+        if self.time is None:
+            raise UserError("Folds in time need competition.time, the name of a time column.")
+        return self.time
+
+
+def read_clock(tables: Tables, competition: Competition) -> Clock:
+    time = cutoff = known = None
+    if competition.time is not None:
+        time = cutoff = _on_all_rows("competition.time", tables, competition.time)
+        known = time.iloc[: len(tables.train)]
+    if competition.cutoff is not None:
+        cutoff = _on_all_rows("competition.cutoff", tables, competition.cutoff)
+    if competition.known is not None:
+        if cutoff is None:
+            raise UserError("competition.known needs competition.time or competition.cutoff.")
+        known = _complete("competition.known", tables.train, competition.known, "train")
+    given = {"time": time, "cutoff": cutoff, "known": known}
+    with blaming("competition"):
+        instants(**{key: times.iloc[:0] for key, times in given.items() if times is not None})
+    return Clock(time, cutoff, known, len(tables.train))
+
+
+def just_after(times: pd.Series) -> pd.Series:
+    """Cutoffs that admit what is known at `times`. A cutoff admits only what is known before it."""
+    if times.dtype.kind == "M":
+        return times.dt.as_unit("us") + pd.Timedelta(microseconds=1)
+    values: Any = times.astype(np.float64)
+    return np.maximum(values + 1e-6, np.nextafter(values, np.inf))
+
+
+def _on_all_rows(key: str, tables: Tables, expression: str) -> pd.Series:
+    parts = [_complete(key, tables.train, expression, "train")]
+    if len(tables.test):
+        parts.append(_complete(key, tables.test, expression, "test"))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _complete(key: str, table: pd.DataFrame, expression: str, side: str) -> pd.Series:
+    times = evaluated(f"{key} (in {side})", table, expression)
+    if times.dtype.kind not in "Miuf":
+        raise UserError(f"{key}: {expression!r} must hold a date in every row, not {times.dtype}.")
+    if (missing := times.isna()).any():
+        raise UserError(
+            f"{key}: {expression!r} must hold a date in every row; "
+            f"data row {missing.argmax() + 1} of {side} has none."
+        )
+    return times

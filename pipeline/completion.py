@@ -1,0 +1,52 @@
+"""The columns that the config adds to train and test: composite ids and expressions."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from features.expressions import columns_in
+from pipeline.errors import UserError, blaming, check_choice
+from pipeline.settings.competition import Competition
+from pipeline.tables import Tables, evaluated
+
+
+def complete_tables(tables: Tables, competition: Competition) -> Tables:
+    train, test = tables.train.copy(deep=False), tables.test.copy(deep=False)
+    parts = competition.id_parts
+    for name in parts:
+        check_choice("competition.id_parts (a column of train)", name, train.columns)
+    if parts and competition.id not in test:
+        for name in parts:
+            check_choice("competition.id_parts (a column of test)", name, test.columns)
+        test[competition.id] = _joined(test[parts], competition.id_separator)
+    elif not set(parts) <= set(test):
+        test[parts] = _split(test[competition.id], train[parts], competition.id_separator)
+    for name, expression in competition.columns.items():
+        key = f"competition.columns.{name}"
+        with blaming(key):
+            in_test = set(columns_in(expression, train.columns)) <= set(test)
+        train[name] = evaluated(key, train, expression)
+        if not in_test:
+            test = test.drop(columns=name, errors="ignore")
+        else:
+            test[name] = evaluated(key, test, expression) if len(test) else train[name].iloc[:0]
+    for table in (train, test):
+        if competition.id in table and table[competition.id].dtype != "str":
+            table[competition.id] = table[competition.id].astype("str")
+    return replace(tables, train=train, test=test)
+
+
+def _joined(parts: pd.DataFrame, separator: str) -> pd.Series:
+    first, *others = (column.astype("str") for _, column in parts.items())
+    for other in others:
+        first = first + separator + other
+    return first
+
+
+def _split(ids: pd.Series, like: pd.DataFrame, separator: str) -> pd.DataFrame:
+    """From the right, so that the first part may itself hold the separator."""
+    pieces = ids.str.rsplit(separator, n=like.shape[1] - 1, expand=True)
+    if pieces.shape[1] != like.shape[1] or pieces.isna().any(axis=None):
+        raise UserError(f"competition.id_parts: not every id of test has {like.shape[1]} parts.")
+    with blaming("competition.id_parts"):
+        return pieces.set_axis(like.columns, axis=1).astype(like.dtypes)

@@ -1,0 +1,70 @@
+"""The stages that every command shares: tables, folds and features."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from pipeline.cache import Cache
+from pipeline.dataset import Dataset, Scale
+from pipeline.featurize import Featurizer
+from pipeline.featurize.rows import MainRows
+from pipeline.folds import Plan, make_plan
+from pipeline.load import load_tables
+from pipeline.scores import Scorer, find_metric
+from pipeline.settings import Settings
+from pipeline.submission import Layout, plan_submission
+from pipeline.tables import Tables
+from pipeline.target import Target, read_margins, read_targets, training_weight
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    settings: Settings
+    tables: Tables
+    target: Target  # of train's rows
+    plan: Plan
+    layout: Layout
+    scorer: Scorer
+    cache: Cache
+    featurizer: Featurizer
+
+    def dataset(self, groups: Iterable[str]) -> Dataset:
+        """For models that use these feature groups. Only they are computed."""
+        competition, rows = self.settings.competition, self.plan.rows
+        scale = Scale(competition.transform, self.featurizer.baseline())
+        weight = training_weight(self.tables, competition, self.target)
+        target = replace(self.target, weight=weight).take(rows)
+        train_margin, test_margin = read_margins(self.tables, competition, self.target)
+        return Dataset(
+            self.featurizer.features(groups),
+            replace(target, values=scale.apply(target.values)),
+            self.plan,
+            scale,
+            None if train_margin is None else train_margin[rows],
+            test_margin,
+        )
+
+
+def prepare(
+    settings: Settings,
+    announce: Callable[[str], None] = lambda _: None,
+    tables: Tables | None = None,
+) -> Experiment:
+    """Finds every mistake that can be found without features. `announce` is told each stage."""
+    competition, metric = settings.competition, find_metric(settings.competition.metric)
+    if tables is None:
+        announce("load")
+        tables = load_tables(settings)
+    target, test_target = read_targets(tables, competition)
+    read_margins(tables, competition, target)
+    layout = plan_submission(tables, competition, target)
+
+    announce("folds")
+    plan = make_plan(settings, tables, target)
+    scorer = Scorer(metric, target.take(plan.rows), plan, test_target)
+    scorer.check()
+
+    # Encodings of the target are means, which suit the scale that models learn on.
+    curved = replace(target, values=Scale(competition.transform).apply(target.values))
+    cache = Cache.of(settings)
+    featurizer = Featurizer(MainRows(settings, tables, curved, plan), cache, announce)
+    return Experiment(settings, tables, target, plan, layout, scorer, cache, featurizer)

@@ -1,0 +1,134 @@
+"""The features stage: the columns that models see, group by group."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from features.threads import limit_threads
+from pipeline.cache import Cache
+from pipeline.errors import UserError, check_choice
+from pipeline.featurize.blocks import Block, Columns, Features
+from pipeline.featurize.calls import Call
+from pipeline.featurize.group import check_call, learns_from_labels, run_group
+from pipeline.featurize.rows import ORIGIN, MainRows
+from pipeline.featurize.sides import SideTables, key_pairs
+from pipeline.fingerprints import digest, named_files, own_code
+from pipeline.settings.features import RAW_GROUP, RESERVED_TABLES
+
+logger = logging.getLogger(__name__)
+
+
+class Featurizer:
+    """Computes a group, or takes it from the cache, when it is first asked for."""
+
+    def __init__(
+        self, rows: MainRows, cache: Cache, announce: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self._rows, self._cache, self._announce = rows, cache, announce
+        settings = rows.settings
+        self._sides = SideTables(settings.tables, rows.tables.side, rows.clock.cutoff is not None)
+        self._blocks: dict[str, Block] = {}
+        self._calls: dict[str, list[Call]] = {}
+        for name, steps in settings.steps.items():
+            key, tables = f"features.{name}", [*settings.tables, *RESERVED_TABLES]
+            for step in steps:
+                for needed in step.needs:
+                    check_choice(f"{key}.needs (an earlier group)", needed, self._calls)
+            self._calls[name] = [Call.of(key, step, tables) for step in steps]
+            for call in self._calls[name]:
+                check_call(call, rows)
+
+    def features(self, groups: Iterable[str]) -> Features:
+        wanted = set(groups)
+        names = [name for name in (RAW_GROUP, *self._calls) if name in wanted]
+        blocks = {name: self._for_models(self._block(name)) for name in names}
+        features = Features(blocks, len(self._rows.plan.rows))
+        if RAW_GROUP in blocks:
+            _warn_of_unseen_labels(blocks[RAW_GROUP].visible.shared, features.n_train)
+        return features
+
+    def baseline(self) -> np.ndarray | None:
+        """For the rows of the models' table, and then those of test."""
+        if (name := self._rows.settings.competition.baseline) is None:
+            return None
+        columns = self._block(name if name in self._calls else RAW_GROUP).columns
+        check_choice("competition.baseline (a column, and its group)", name, columns.names)
+        if name not in columns.shared:
+            raise UserError("competition.baseline differs between folds. It does not in cv=origin.")
+        values = columns.shared[name].iloc[self._rows.first_kept :]
+        if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
+            raise UserError(f"competition.baseline: {name!r} must be a number in every row.")
+        return np.asarray(values.to_numpy(np.float64))
+
+    def _block(self, name: str) -> Block:
+        if name not in self._blocks:
+            self._blocks[name] = self._raw() if name == RAW_GROUP else self._group(name)
+        return self._blocks[name]
+
+    def _raw(self) -> Block:
+        competition = self._rows.settings.competition
+        # Test times lie beyond the training range, so the time column serves only folds and steps.
+        hidden = {*competition.drop, competition.time, competition.query, ORIGIN}
+        table = self._rows.table
+        return Block(Columns(table, []), frozenset(name for name in table if name in hidden))
+
+    def _group(self, name: str) -> Block:
+        calls = self._calls[name]
+        needs = dict.fromkeys(group for call in calls for group in call.step.needs)
+        needed = [self._block(group) for group in needs]
+
+        def compute() -> Block:
+            self._announce(f"features {name}")
+            with limit_threads(self._rows.settings.n_jobs):
+                block = run_group(name, calls, needed, self._rows, self._sides)
+            _ = block.digest  # so that it is stored too
+            return block
+
+        key = [
+            own_code("features", "pipeline/featurize"),
+            name,
+            self._rows.digest,
+            [block.digest for block in needed],
+            [self._inputs_of(call) for call in calls],
+        ]
+        return self._cache.get("features", key, compute)
+
+    def _inputs_of(self, call: Call) -> list[Any]:
+        """What a step is given, beyond the main columns."""
+        rows, step = self._rows, call.step
+        inputs: list[Any] = [step, call.function, named_files(step.args)]
+        with call.blamed(rows.table, {}):
+            for table in call.tables.values():
+                inputs.append(
+                    self._sides.digest(table) if table in self._sides.settings else rows.clock
+                )
+            if call.tables and rows.settings.competition.id in key_pairs(step.args.get("by")):
+                inputs.append(rows.ids)
+            if learns_from_labels(call):
+                inputs += [rows.views, rows.tables.train if call.tables else None]
+        return [*inputs, rows.plan if step.scope == "train" else None]
+
+    def _for_models(self, block: Block) -> Block:
+        columns = block.visible.take(slice(self._rows.first_kept, None))
+        shared, *own = map(_with_categories, (columns.shared, *columns.own))
+        result = replace(block, columns=Columns(shared, own), hidden=frozenset())
+        vars(result)["digest"] = digest(block.digest, self._rows.first_kept)  # spares a second pass
+        return result
+
+
+def _with_categories(frame: pd.DataFrame) -> pd.DataFrame:
+    text = frame.select_dtypes(["str", "object"]).columns
+    return frame.astype(dict.fromkeys(text, "category")) if len(text) else frame
+
+
+def _warn_of_unseen_labels(frame: pd.DataFrame, n_train: int) -> None:
+    """Such as 7.0 against 7, which would leave the model blind on test alone."""
+    for name, column in frame.select_dtypes("category").items():
+        train, test = column.iloc[:n_train].dropna(), column.iloc[n_train:].dropna()
+        if len(train) and len(test) and not test.isin(train.unique()).any():
+            message = "No label of %r in test occurs in train: %r against %r."
+            logger.warning(message, name, test.iloc[0], train.iloc[0])

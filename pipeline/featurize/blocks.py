@@ -1,0 +1,118 @@
+"""Feature columns, by group."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import pandas as pd
+
+from pipeline.errors import UserError, check_choice, listing
+from pipeline.fingerprints import digest
+
+
+class Columns(NamedTuple):
+    """Columns that all splits share, and those that were fitted inside each split, if any."""
+
+    shared: pd.DataFrame
+    own: list[pd.DataFrame]
+
+    @property
+    def names(self) -> list[str]:
+        own = dict.fromkeys(name for frame in self.own for name in frame.columns)
+        return [*self.shared.columns, *own]
+
+    def of(self, split: int) -> pd.DataFrame:
+        """All the columns, as the split at this place in `Plan.splits` sees them."""
+        return pd.concat([self.shared, self.own[split]], axis=1) if self.own else self.shared
+
+    def take(self, rows: slice) -> "Columns":
+        shared, *own = (f.iloc[rows].reset_index(drop=True) for f in (self.shared, *self.own))
+        return Columns(shared, own)
+
+    def drop(self, names: Iterable[str]) -> "Columns":
+        names = list(names)
+        shared, *own = (f.drop(columns=names, errors="ignore") for f in (self.shared, *self.own))
+        return Columns(shared, own)
+
+
+def side_by_side(parts: Iterable[Columns]) -> Columns:
+    parts = list(parts)
+    names = pd.Index([name for part in parts for name in part.names])
+    if len(repeated := names[names.duplicated()]):
+        raise UserError(
+            f"More than one feature is named {listing(repeated)}. Give a step a `prefix`."
+        )
+    by_split = zip(*(part.own for part in parts if part.own), strict=True)
+    shared = pd.concat([part.shared for part in parts], axis=1)
+    return Columns(shared, [pd.concat(frames, axis=1) for frames in by_split])
+
+
+class StepNote(NamedTuple):
+    """What the report says about a step."""
+
+    group: str
+    step: str
+    source: str | None
+    sees: str  # "own row", "training rows", "all rows" or "labels"
+    columns: int
+    match_rate: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One group's result."""
+
+    columns: Columns
+    hidden: frozenset[str] = frozenset()  # For later steps, not for models.
+    learnt: frozenset[str] = frozenset()  # From labels or by split: for row-wise steps only.
+    notes: list[StepNote] = field(default_factory=list)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.columns, self.hidden, self.learnt)
+
+    @cached_property
+    def visible(self) -> Columns:
+        return self.columns.drop(self.hidden)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Each block holds the rows of the models' table, and then those of test."""
+
+    blocks: dict[str, Block]
+    n_train: int
+
+    @cached_property
+    def train(self) -> Columns:
+        return self._all.take(slice(self.n_train))
+
+    @cached_property
+    def test(self) -> Columns:
+        return self._all.take(slice(self.n_train, None))
+
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        """The names of each group's columns."""
+        return {name: block.visible.names for name, block in self.blocks.items()}
+
+    @property
+    def notes(self) -> list[StepNote]:
+        return [note for block in self.blocks.values() for note in block.notes]
+
+    @property
+    def digest(self) -> str:
+        return digest([block.digest for block in self.blocks.values()], self.n_train)
+
+    def select(self, groups: Iterable[str]) -> "Features":
+        """These groups, in the config's order."""
+        for name in (groups := list(groups)):
+            check_choice("A feature group", name, self.blocks)
+        return replace(self, blocks={n: b for n, b in self.blocks.items() if n in groups})
+
+    @cached_property
+    def _all(self) -> Columns:
+        if not any(self.groups.values()):
+            raise UserError("No column is left for a model to learn from.")
+        return side_by_side(block.visible for block in self.blocks.values())

@@ -1,0 +1,111 @@
+"""One call of a step: its function, and the tables and times that its arguments stand for."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import pandas as pd
+
+import features
+from features.steps import kind_of
+from pipeline.errors import UserError, check_choice
+from pipeline.functions import find_function
+from pipeline.settings.features import Step
+
+_TABLE_ARGUMENTS = ("source", "through")
+_NOT_STEPS = {"Labels", "Source", "cross_fitted", "pooled", "rowwise"}
+
+
+@dataclass(frozen=True)
+class Call:
+    key: str  # of the config, for messages
+    step: Step
+    function: Any
+    tables: dict[str, str]  # The table that each such argument names.
+
+    @classmethod
+    def of(cls, key: str, step: Step, table_names: list[str]) -> "Call":
+        if "." in step.step:
+            function = find_function(f"{key}.step", step.step)
+        else:
+            check_choice(f"{key}.step", step.step, sorted(set(features.__all__) - _NOT_STEPS))
+            function = getattr(features, step.step)
+        tables = {name: step.args[name] for name in _TABLE_ARGUMENTS if name in step.args}
+        if kind_of(function) == "plain":  # whose `source` may mean something else
+            tables = {name: table for name, table in tables.items() if table in table_names}
+        for name, table in tables.items():
+            check_choice(f"{key}: {name} (one of the tables)", str(table), table_names)
+        call = cls(key, step, function, tables)
+        call._check_arguments()
+        return call
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self.function)
+
+    @property
+    def prefix(self) -> str:
+        if self.step.prefix is not None:
+            return self.step.prefix
+        return f"{self.tables['source']}_" if "source" in self.tables else ""
+
+    def timed(self, cutoff: pd.Series | None, time: pd.Series | None) -> dict[str, Any]:
+        """The arguments, with the rows' cutoff and time for a step that reads another table."""
+        arguments = dict(self.step.args)
+        if not self.tables or cutoff is None:
+            return arguments
+        if "cutoff" in arguments:
+            raise UserError(
+                f"{self.key}: the competition sets the cutoff. To look further back, use the "
+                "step's delay or offset."
+            )
+        if "cutoff" not in self._parameters:
+            raise UserError(f"{self.key}: under a cutoff, a step with a source must take `cutoff`.")
+        if time is not None and "time" in self._parameters:
+            arguments.setdefault("time", time)
+        return arguments | {"cutoff": cutoff}
+
+    def checked(self, result: Any, table: pd.DataFrame) -> pd.DataFrame:
+        if not isinstance(result, pd.DataFrame) or not result.index.equals(table.index):
+            raise UserError(f"{self.key} must return a data frame with its input's index.")
+        return result.add_prefix(self.prefix)
+
+    @contextmanager
+    def blamed(self, table: pd.DataFrame, withheld: Mapping[str, str]) -> Iterator[None]:
+        """`withheld` gives the reason for each column that exists but is not in `table`."""
+        try:
+            yield
+        except KeyError as error:
+            message = f"no such column: {error}"
+            nearest = get_close_matches(str(error).strip("'"), list(map(str, table.columns)), n=1)
+            hint = _why(message, withheld) or (f". Did you mean {nearest[0]!r}?" if nearest else "")
+            raise UserError(f"{self.key}: {message}{hint}") from error
+        except (UserError, TypeError, ValueError) as error:
+            raise UserError(f"{self.key}: {error}{_why(str(error), withheld)}") from error
+
+    @property
+    def _parameters(self) -> Mapping[str, inspect.Parameter]:
+        function: Callable[..., Any] = getattr(self.function, "for_each", self.function)
+        return inspect.signature(function).parameters
+
+    def _check_arguments(self) -> None:
+        if self.step.scope is not None and self.kind not in ("pooled", "plain"):
+            raise UserError(f"{self.key}: {self.step.step} takes no scope.")
+        if self.step.scope == "train" and self.kind == "plain":
+            raise UserError(f"{self.key}: for scope: train, mark the function @features.pooled.")
+        if all(each.kind != each.VAR_KEYWORD for each in self._parameters.values()):
+            supplied = {"fit", "views"} if self.kind != "plain" else set()
+            offered = [name for name in list(self._parameters)[1:] if name not in supplied]
+            for name in self.step.args:
+                check_choice(f"{self.key}: an argument of {self.step.step}", str(name), offered)
+
+
+def _why(message: str, withheld: Mapping[str, str]) -> str:
+    if "column" not in message:
+        return ""
+    return next(
+        (f" ({name!r} {why})" for name, why in withheld.items() if repr(name) in message), ""
+    )

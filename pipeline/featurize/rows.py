@@ -1,0 +1,218 @@
+"""The main rows as steps see them: train, a forecast's copies of train rows, and test."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from features.expressions import columns_in
+from features.labels import Labels
+from features.source import Source
+from pipeline.clock import Clock, just_after, read_clock
+from pipeline.errors import UserError, listing
+from pipeline.fingerprints import digest
+from pipeline.folds import Plan, read_groups
+from pipeline.settings import Settings
+from pipeline.settings.features import HISTORY, MAIN
+from pipeline.tables import Tables
+from pipeline.target import Target
+
+logger = logging.getLogger(__name__)
+
+ORIGIN = "_origin"
+
+
+@dataclass(frozen=True, eq=False)
+class MainRows:
+    settings: Settings
+    tables: Tables
+    target: Target
+    plan: Plan
+    n_new: int = 0  # The last rows of test came after training, so nothing may learn from them.
+
+    @cached_property
+    def clock(self) -> Clock:
+        return read_clock(self.tables, self.settings.competition)
+
+    @property
+    def first_kept(self) -> int:
+        """A forecast's models see only the copies. The rows before them carry the labels."""
+        return 0 if self.plan.origins is None else len(self.tables.train)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The columns that any step may see."""
+        table = self._spread(self._originals)
+        if self.plan.origins is not None:
+            origins = [self.clock.train_time, self.plan.origins]
+            table[ORIGIN] = pd.concat(origins, ignore_index=True)
+        return table
+
+    @cached_property
+    def ids(self) -> pd.Series:
+        name, train, test = self.settings.competition.id, self.tables.train, self.tables.test
+        if name not in train:
+            raise UserError(f"train has no column {name!r} to join on.")
+        return self._spread(pd.concat([train[name], test[name]], ignore_index=True))
+
+    @cached_property
+    def time(self) -> pd.Series | None:
+        return None if self.clock.time is None else self._spread(self.clock.time)
+
+    @cached_property
+    def cutoff(self) -> pd.Series | None:
+        if self.clock.cutoff is None:
+            return None
+        cutoff = self._spread(self.clock.cutoff)
+        if self.plan.origins is None:
+            return cutoff
+        by_origin = just_after(self.table[ORIGIN])
+        return by_origin.where(by_origin < cutoff, cutoff)
+
+    def pool(self, split: int | None = None) -> np.ndarray:
+        """A mask of the rows that a label-free step learns from: a split's training rows, or all."""
+        mask = np.zeros(len(self.table), bool)
+        if split is None:
+            mask[: len(self.tables.train)] = True
+            mask[len(mask) - len(self.tables.test) : len(mask) - self.n_new] = True
+        else:
+            mask[self._training_rows(split)] = True
+        return mask
+
+    @cached_property
+    def views(self) -> list[Labels]:
+        """The labels that each split may see; or one view, where time alone keeps them apart."""
+        clock, n_train, size = self.clock, len(self.tables.train), len(self.table)
+        if self.cutoff is not None and clock.known is None and self.cutoff.nunique() > 1:
+            raise UserError(
+                "cutoffs differ between rows, so a step that learns from labels needs "
+                "competition.known (or competition.time): when each label became known."
+            )
+        groups, classes = read_groups(self.settings, self.tables), self.target.classes
+        if groups is not None:  # Each unlabelled row is a group of its own.
+            groups = np.r_[groups, groups.max() + 1 + np.arange(size - n_train)]
+        labels = Labels.of(
+            pd.Series(self.target.values, dtype=float).reindex(range(size)),
+            groups=groups,
+            known=None if clock.known is None else clock.known.reindex(range(size)),
+            cutoff=None if clock.known is None else self.cutoff,
+            seed=self.settings.seed,
+        )
+        names = None if classes is None else tuple(map(str, classes))
+        labels = Labels(**vars(labels) | {"classes": names})
+        if self.plan.origins is not None or self.settings.cv.rolling:
+            return [labels]
+        return [labels.only(self._training_rows(split)) for split in range(len(self.plan.splits))]
+
+    def main_source(self) -> Source:
+        """The label-free columns of train and test."""
+        table, time, cutoff = self._originals, self.clock.time, self.clock.cutoff
+        if cutoff is None:
+            return Source(table.iloc[: len(table) - self.n_new], name=MAIN)
+        known = cutoff if time is None else time.where(time > cutoff, cutoff)
+        return Source(table, known, time=time, name=MAIN)
+
+    def history_sources(self) -> list[Source]:
+        """For each view, the labelled rows with their outcomes."""
+        competition, clock = self.settings.competition, self.clock
+        if clock.known is None:
+            raise UserError(
+                f"{HISTORY} needs competition.time. Without one, use the step target_encode."
+            )
+        hidden = descendants(
+            competition.columns, [competition.id], self.tables.train, competition.time
+        )
+        table = self.tables.train.drop(columns=list(hidden), errors="ignore")
+        if self.target.classes is not None and len(self.target.classes) == 2:
+            table[competition.target] = self.target.values
+        time = clock.known if clock.time is None else clock.train_time
+        masks = [view.visible[: len(table)] for view in self.views]
+        return [Source(table[m], clock.known[m], time=time[m], name=HISTORY) for m in masks]
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what every step is given."""
+        return digest(self.table, self.time, self.cutoff, self.first_kept, self.pool())
+
+    def _training_rows(self, split: int) -> np.ndarray:
+        return np.asarray(self.plan.rows[self.plan.splits[split].train])
+
+    def _spread(self, originals: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
+        if self.plan.origins is None:
+            return originals.copy(deep=False)
+        n_train = len(self.tables.train)
+        rows = np.r_[:n_train, self.plan.rows, n_train : len(originals)]
+        return originals.take(rows).reset_index(drop=True)
+
+    @cached_property
+    def _originals(self) -> pd.DataFrame:
+        competition, hidden = self.settings.competition, list(self._hidden())
+        train, test = (
+            table.drop(columns=hidden, errors="ignore")
+            for table in (self.tables.train, self.tables.test)
+        )
+        unused = [*competition.drop, competition.query]
+        for side, table, other in (("train", train, test), ("test", test, train)):
+            if lone := [name for name in table if name not in other and name not in unused]:
+                logger.warning("Left out, because only %s has them: %s.", side, listing(lone))
+        names = [name for name in train if name in test]
+        train, test = train[names], test[names]
+        for name in names:
+            if name == competition.query:  # a label, even where a loader gives numbers
+                train[name], test[name] = train[name].astype("str"), test[name].astype("str")
+            train[name], test[name] = _of_one_kind(train[name], test[name])
+        return pd.concat([train, test], ignore_index=True)
+
+    def _hidden(self) -> set[str]:
+        """The columns that hold the id or the outcome, or were made from one that does."""
+        competition, train = self.settings.competition, self.tables.train
+        # Weights often follow from the target, and a step over all numbers would pass them on.
+        roots = [competition.id, competition.target, competition.weight, competition.train_weight]
+        roots += [*competition.margin_columns, self.settings.cv.column]
+        made_from = ancestors(competition.columns, competition.target, train)
+        if not len(self.tables.test) or made_from <= set(self.tables.test):
+            roots += made_from  # Test does not tell which of them are outcomes.
+        named = [name for name in roots if name is not None]
+        return descendants(competition.columns, named, train, competition.time)
+
+
+def descendants(
+    derived: Mapping[str, str], roots: Iterable[str], table: pd.DataFrame, spared: str | None = None
+) -> set[str]:
+    """`roots`, and the derived columns that are made from them. A time may be read from an id."""
+    found = set(roots)
+    for name, expression in derived.items():
+        if name != spared and found.intersection(columns_in(expression, table.columns)):
+            found.add(name)
+    return found - {spared}
+
+
+def ancestors(derived: Mapping[str, str], column: str, table: pd.DataFrame) -> set[str]:
+    found = {column}
+    for name, expression in reversed(list(derived.items())):
+        if name in found:
+            found.update(columns_in(expression, table.columns))
+    return found - {column}
+
+
+def _of_one_kind(train: pd.Series, test: pd.Series) -> tuple[pd.Series, pd.Series]:
+    if _kind(train) == _kind(test):
+        return train, test
+    # A column without values has no type of its own.
+    if test.isna().all():
+        return train, train.iloc[:0].reindex(test.index)
+    if train.isna().all():
+        return test.iloc[:0].reindex(train.index), test
+    raise UserError(
+        f"Column {train.name!r} holds {_kind(train)} in train but {_kind(test)} in "
+        "test. If these are labels, list the column in competition.categorical."
+    )
+
+
+def _kind(column: pd.Series) -> str:
+    if column.dtype.kind == "M":
+        return f"times in {column.dt.tz}" if column.dt.tz else "times"
+    return "numbers" if pd.api.types.is_numeric_dtype(column) else "text"

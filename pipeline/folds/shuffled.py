@@ -1,0 +1,48 @@
+"""Folds drawn at random. Always shuffled: competition files are often sorted by the target."""
+
+import numpy as np
+
+from pipeline.errors import UserError, listing
+from pipeline.folds.plan import Fold
+from pipeline.settings.validation import Validation
+from pipeline.target import Target
+
+
+def shuffled_folds(
+    cv: Validation, target: Target, groups: np.ndarray | None, seed: int
+) -> list[Fold]:
+    _check(cv, target, groups)
+    from sklearn import model_selection  # slow to load, and the other schemes do without it
+
+    kind = {
+        "plain": model_selection.KFold,
+        "stratified": model_selection.StratifiedKFold,
+        "group": model_selection.GroupKFold,
+        "stratified_group": model_selection.StratifiedGroupKFold,
+    }[cv.scheme]
+    # One generator for all repeats, as in scikit-learn's own repeated splitters.
+    splitter = kind(cv.n_folds, shuffle=True, random_state=np.random.RandomState(seed))
+    return [
+        Fold(*rows)
+        for _ in range(cv.repeats)
+        for rows in splitter.split(target.values, target.values, groups)
+    ]
+
+
+def _check(cv: Validation, target: Target, groups: np.ndarray | None) -> None:
+    if len(target.values) < cv.n_folds:
+        raise UserError(f"Train has {len(target.values)} rows, too few for {cv.n_folds} folds.")
+    if groups is None:
+        if "group" in cv.scheme:
+            raise UserError("Group folds need cv.group or competition.query to name the groups.")
+    else:
+        what = "groups" if target.query is None else "queries"
+        if "group" not in cv.scheme:
+            raise UserError(f"cv={cv.scheme} would split {what} between folds. Set cv=group.")
+        if (count := groups.max() + 1) < cv.n_folds:
+            raise UserError(f"Train has {count} {what}, too few for {cv.n_folds} folds.")
+    if "stratified" in cv.scheme:
+        if target.classes is None:
+            raise UserError("Stratified folds need classes. For regression, set cv=plain.")
+        if len(rare := target.classes[np.bincount(target.values) < cv.n_folds]):
+            raise UserError(f"These classes have fewer rows than cv.n_folds: {listing(rare)}.")

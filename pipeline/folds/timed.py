@@ -1,0 +1,115 @@
+"""Folds that follow time."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.clock import Clock
+from pipeline.errors import UserError, check_choice
+from pipeline.folds.plan import Fold, Plan
+from pipeline.settings.validation import Validation
+
+_PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+_UNITS = {"min": "minutes", "h": "hours", "d": "days", "w": "weeks", "mo": "months", "y": "years"}
+
+
+def period_folds(cv: Validation, clock: Clock) -> list[Fold]:
+    """Leave one period out."""
+    rank = _period_ranks(cv, clock.train_time)
+    if not rank.any():
+        raise UserError(f"cv=period needs at least two periods; train has one {cv.period}.")
+    periods = range(rank.max() + 1)
+    return [Fold(np.flatnonzero(rank != n), np.flatnonzero(rank == n)) for n in periods]
+
+
+def forward_plan(cv: Validation, clock: Clock) -> Plan:
+    """Each of the last periods is predicted from the labels known before it, less the gap."""
+    time, known = clock.train_time, clock.train_known
+    rank = _period_ranks(cv, time)
+    if (periods := rank.max() + 1) <= cv.n_folds:
+        raise UserError(
+            f"{cv.n_folds} forward folds need {cv.n_folds + 1} {cv.period}s; train has {periods}."
+        )
+    folds = []
+    for validated in range(periods - cv.n_folds, periods):
+        valid = np.flatnonzero(rank == validated)
+        start = time.iloc[valid].min() - _duration("gap", cv.gap or 0, time)
+        folds.append(Fold(np.flatnonzero((rank < validated) & (known < start)), valid))
+    rows = np.arange(len(time))
+    return Plan(folds, rows, is_ordered=True, final=rows)
+
+
+def origin_plan(cv: Validation, clock: Clock) -> Plan:
+    """Forecasts of a horizon from one origin, learnt from the same forecasts at earlier origins."""
+    time, known = clock.train_time, clock.train_known
+    end, gap = time.max(), _duration("gap", cv.gap or 0, time)
+    if cv.horizon is None and not (clock.test_time > end).any():
+        raise UserError("set cv.horizon, since test does not lie after train.")
+    if (clock.test_time <= end).any():
+        raise UserError("test must lie wholly after train. Try cv=forward.")
+    reach = clock.test_time.max() - end
+    horizon = reach if cv.horizon is None else _duration("horizon", cv.horizon, time)
+    stride = horizon if cv.stride is None else _duration("stride", cv.stride, time)
+    observed = pd.Index(time.unique()).sort_values()
+
+    def steps_back(start: Any, step: Any, count: int) -> list[Any]:
+        """Moved to observed times, so that origins keep the rhythm of the data."""
+        places = observed.searchsorted([start - step * n for n in range(count)], side="right")
+        return list(observed[np.unique(places[places > 0]) - 1])
+
+    last = end - horizon if cv.origin is None else _moment(cv.origin, time)
+    validated = steps_back(last, horizon, cv.n_folds)
+    if len(validated) < cv.n_folds:
+        raise UserError(f"train is too short for {cv.n_folds} fold(s) of this horizon.")
+    earlier = {
+        origin: steps_back(origin - stride, stride, cv.n_origins)
+        for origin in (validated + [end] * cv.refit)
+    }
+    origins = pd.Index(sorted({*validated, *(o for each in earlier.values() for o in each)}))
+    copies = [np.flatnonzero((time > o + gap) & (time <= o + horizon)) for o in origins]
+    rows, seen_from = np.concatenate(copies), origins.repeat(list(map(len, copies)))
+
+    def training(origin: Any) -> np.ndarray:
+        is_known = ((time <= origin) & (known <= origin)).to_numpy()
+        return np.flatnonzero(seen_from.isin(earlier[origin]) & is_known[rows])
+
+    folds = [Fold(training(o), np.flatnonzero(seen_from == o)) for o in validated]
+    final = training(end) if cv.refit else np.empty(0, np.intp)
+    used = np.unique(np.concatenate([final, *(part for fold in folds for part in fold)]))
+    return Plan(
+        [Fold(*(np.searchsorted(used, part) for part in fold)) for fold in folds],
+        rows[used],
+        is_ordered=True,
+        final=np.searchsorted(used, final),
+        origins=pd.Series(seen_from[used].append(observed[-1:].repeat(len(clock.test_time)))),
+    )
+
+
+def _period_ranks(cv: Validation, time: pd.Series) -> np.ndarray:
+    if time.dtype.kind != "M":
+        if isinstance(cv.period, str) or not cv.period or cv.period < 0:
+            raise UserError(f"{time.name!r} holds numbers, not dates: set cv.period to a length.")
+        return np.asarray(pd.factorize(time // cv.period, sort=True)[0])
+    check_choice("cv.period", str(cv.period), _PERIODS)
+    # Periods follow the column's own wall clock.
+    periods = time.dt.tz_localize(None).dt.to_period(_PERIODS[cv.period])
+    return np.asarray(pd.factorize(periods, sort=True)[0])
+
+
+def _duration(key: str, given: Any, time: pd.Series) -> Any:
+    if time.dtype.kind != "M":
+        if isinstance(given, str) or given < 0:
+            raise UserError(f"cv.{key} must be a positive number, as {time.name!r} holds numbers.")
+        return given
+    if not (match := re.fullmatch(rf"(\d+) ?({'|'.join(_UNITS)})", str(given or "0d"))):
+        raise UserError(f"cv.{key}: write a duration such as 12h, 7d, 39w or 1mo, not {given!r}.")
+    return pd.DateOffset(**{_UNITS[match[2]]: int(match[1])})
+
+
+def _moment(given: Any, time: pd.Series) -> Any:
+    if time.dtype.kind != "M":
+        return float(given)
+    moment = pd.Timestamp(str(given))
+    return moment if moment.tz else moment.tz_localize(time.dt.tz)

@@ -1,0 +1,76 @@
+"""What a competition asks for, and which column plays which part."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pipeline.errors import UserError, check_choice
+from pipeline.settings.reading import Reading
+
+
+@dataclass
+class Files:
+    train: Any = "train.csv"  # or a list of files, which are stacked
+    test: str | None = "test.csv"
+    sample: str | None = "sample_submission.csv"
+
+
+@dataclass
+class Competition:
+    name: str
+    task: str
+    target: str
+    id: str
+    metric: str
+    id_parts: list[str] = field(default_factory=list)
+    id_separator: str = "_"
+    columns: dict[str, str] = field(default_factory=dict)
+    time: str | None = None
+    cutoff: str | None = None
+    known: str | None = None
+    weight: str | None = None
+    train_weight: str | None = None
+    query: str | None = None
+    base_margin: Any = None  # a column, or a list with one for each class
+    transform: str | None = None
+    baseline: str | None = None
+    submit: str = "prediction"
+    drop: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    files: Files = field(default_factory=Files)
+    read: Reading = field(default_factory=Reading)
+    kaggle: str | None = None
+    loader: str | None = None
+    synthetic: str | None = None
+    solution: str | None = None
+
+    def __post_init__(self) -> None:
+        tasks = ["binary", "multiclass", "regression", "ranking"]
+        check_choice("competition.task", self.task, tasks)
+        check_choice("competition.submit", self.submit, ["prediction", "label"])
+        if self.transform is not None:
+            check_choice("competition.transform", self.transform, ["log1p", "log", "sqrt"])
+        if self.task != "regression" and (self.transform or self.baseline):
+            raise UserError("competition.transform and competition.baseline are for regression.")
+        if self.submit == "label" and self.task not in ("binary", "multiclass"):
+            raise UserError("competition.submit=label is for classification.")
+        if self.task == "ranking" and self.query is None:
+            raise UserError("Ranking needs competition.query, the column of each row's query.")
+        if self.target in (self.weight, self.train_weight, self.query, *self.margin_columns):
+            raise UserError("The target cannot also be the weight, the query or the base margin.")
+
+    @property
+    def margin_columns(self) -> list[str]:
+        names = self.base_margin if isinstance(self.base_margin, list) else [self.base_margin]
+        return [str(name) for name in names if name is not None]
+
+    @property
+    def train_columns(self) -> list[tuple[str, str]]:
+        """The (key, column) pairs that the config names and train must have."""
+        keys = ("target", "time", "weight", "train_weight", "query")
+        return [
+            *((key, getattr(self, key)) for key in keys if getattr(self, key) is not None),
+            *(("base_margin", name) for name in self.margin_columns),
+            *(("id_parts", name) for name in self.id_parts),
+            *(("drop", name) for name in self.drop),
+            *(("categorical", name) for name in self.categorical),
+        ]

@@ -1,0 +1,60 @@
+"""Side tables and feature steps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from pipeline.errors import UserError, check_choice
+from pipeline.settings.reading import Reading
+
+RAW_GROUP = "columns"  # the main table's own
+MAIN, HISTORY = RESERVED_TABLES = ("main", "history")
+
+
+@dataclass
+class Step:
+    step: str
+    args: dict[str, Any] = field(default_factory=dict)
+    scope: str | None = None
+    prefix: str | None = None
+    hidden: bool = False
+    needs: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Parent:
+    table: str
+    by: Any
+
+
+@dataclass
+class Table:
+    file: str | None = None  # by default, the table's name and .csv
+    read: Reading = field(default_factory=Reading)
+    categorical: list[str] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)
+    where: str | None = None
+    known: str | None = None
+    time: str | None = None
+    static: bool = False
+    parent: Parent | None = None
+    steps: list[Any] = field(default_factory=list)
+
+
+def read_steps(key: str, given: Any) -> list[Step]:
+    """From one step of the config, or a list of them."""
+    return [_read_step(key, each) for each in (given if isinstance(given, list) else [given])]
+
+
+def _read_step(key: str, given: Any) -> Step:
+    if not isinstance(given, Mapping) or not isinstance(given.get("step"), str):
+        raise UserError(f"{key}: write a step as {{step: NAME, args: {{...}}}}, not {given!r}.")
+    for name in given:
+        check_choice(f"{key} (a key of a step)", str(name), [each.name for each in fields(Step)])
+    step = Step(**given)
+    if not isinstance(step.args, Mapping):
+        raise UserError(f"{key}: args must map names to values.")
+    if step.scope is not None:
+        check_choice(f"{key}.scope", step.scope, ["train", "all"])
+    step.needs = [step.needs] if isinstance(step.needs, str) else step.needs
+    return step
