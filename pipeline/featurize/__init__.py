@@ -83,7 +83,7 @@ class Featurizer:
 
         def compute() -> Block:
             self._announce(f"features {name}")
-            with limit_threads(self._rows.settings.n_jobs):
+            with limit_threads(self._rows.settings.threads):
                 block = run_group(name, calls, needed, self._rows, self._sides)
             _ = block.digest  # so that it is stored too
             return block
@@ -103,9 +103,7 @@ class Featurizer:
         inputs: list[Any] = [step, call.function, named_files(step.args)]
         with call.blamed(rows.table, {}):
             for table in call.tables.values():
-                inputs.append(
-                    self._sides.digest(table) if table in self._sides.settings else rows.clock
-                )
+                inputs.append(rows.clock if table in RESERVED_TABLES else self._sides.digest(table))
             if call.tables and rows.settings.competition.id in key_pairs(step.args.get("by")):
                 inputs.append(rows.ids)
             if learns_from_labels(call):

@@ -73,7 +73,7 @@ class MainRows:
         return by_origin.where(by_origin < cutoff, cutoff)
 
     def pool(self, split: int | None = None) -> np.ndarray:
-        """A mask of the rows that a label-free step learns from: a split's training rows, or all."""
+        """A mask of the rows that a label-free step learns from: those of a split, or all."""
         mask = np.zeros(len(self.table), bool)
         if split is None:
             mask[: len(self.tables.train)] = True

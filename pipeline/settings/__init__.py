@@ -62,6 +62,12 @@ class Settings:
         return self.data == "synthetic"
 
     @property
+    def threads(self) -> int:
+        import joblib  # which knows of containers' limits; `--help` does without it
+
+        return self.n_jobs if self.n_jobs > 0 else int(joblib.cpu_count())
+
+    @property
     def steps(self) -> dict[str, list[Step]]:
         """Of each feature group."""
         given = {name: steps for name, steps in self.features.items() if steps}
