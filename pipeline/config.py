@@ -25,8 +25,8 @@ from omegaconf.errors import (
 
 from pipeline.errors import UserError, exit_on_mistake
 from pipeline.settings import Settings
+from pipeline.settings.blend import Blend
 from pipeline.settings.competition import Competition
-from pipeline.settings.models import Blend
 from pipeline.settings.search import Ablation, Tuning
 from pipeline.settings.validation import Validation
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.errors import UserError, check_choice
+from pipeline.settings.blend import Blend
 from pipeline.settings.competition import Competition
 from pipeline.settings.features import RAW_GROUP, RESERVED_TABLES, Step, Table, read_steps
-from pipeline.settings.models import Blend, Model, Preset
+from pipeline.settings.models import Model, Preset
 from pipeline.settings.search import Ablation, Tuning
 from pipeline.settings.validation import Validation
 

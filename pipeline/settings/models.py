@@ -1,4 +1,4 @@
-"""Models, sets of models, and blends."""
+"""Models, and sets of models."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,11 +18,3 @@ class Model:
 @dataclass
 class Preset:
     name: str = "standard"
-
-
-@dataclass
-class Blend:
-    method: str
-
-    def __post_init__(self) -> None:
-        check_choice("blend.method", self.method, ["mean"])
