@@ -13,6 +13,7 @@ import pyarrow.csv
 from pipeline.errors import UserError, listing
 from pipeline.reading.columns import Roles, name_key, type_columns
 from pipeline.reading.files import DataFile
+from pipeline.reading.libsvm import is_libsvm, read_libsvm
 from pipeline.settings.reading import Reading
 
 logger = logging.getLogger(__name__)
@@ -24,18 +25,20 @@ _HEADER_WITHIN = 2**16  # characters
 
 def read_tables(files: Sequence[DataFile], roles: Roles, options: Reading) -> list[pd.DataFrame]:
     """Read files into one schema."""
-    return [_read_table(file, roles) for file in files]
+    return [_read_table(file, roles, options) for file in files]
 
 
-def _read_table(source: DataFile, roles: Roles) -> pd.DataFrame:
+def _read_table(source: DataFile, roles: Roles, options: Reading) -> pd.DataFrame:
+    if is_libsvm(raw := source.read_bytes()):
+        return read_libsvm(raw).to_pandas()
     try:
-        content = source.read_bytes().decode("utf-8-sig")
+        content = raw.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise UserError(f"{source} is not UTF-8 text (byte {error.start}). Save it so.") from error
     header = _find_header(content, roles.expected, source)
     text_keys = roles.text_keys
     try:
-        separator = csv.Sniffer().sniff(header[0], _SEPARATORS).delimiter
+        separator = max(_SEPARATORS, key=header[0].count)
         names = next(csv.reader([header[0]], delimiter=separator))
         table = pyarrow.csv.read_csv(
             pa.BufferReader(content[header.start() :].encode()),
@@ -52,7 +55,7 @@ def _read_table(source: DataFile, roles: Roles) -> pd.DataFrame:
         )
     except (csv.Error, pa.ArrowInvalid) as error:
         raise UserError(f"{source} is not a regular table. {error}") from error
-    return type_columns(_named_columns(table, source), roles, str(source))
+    return type_columns(_named_columns(table, source), roles, str(source), options.missing)
 
 
 def _find_header(content: str, keys: Collection[str], source: DataFile) -> re.Match[str]:

@@ -13,7 +13,7 @@ from pipeline.errors import UserError
 _MARKS = "[-+\u2212(.,'\u2019/:%$€£) \u00a0\u202f]"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NUMBER_LIKE = rf"(?:{_MARKS}|{_MONTH} )*\d(?:\d|[et]|{_MARKS}|{_MONTH})*"
-_MISSING_MARKERS = pyarrow.csv.ConvertOptions().null_values
+_MISSING_MARKERS = [*pyarrow.csv.ConvertOptions().null_values, "?"]
 _FLAGS = {"true": 1.0, "false": 0.0}
 
 
@@ -40,7 +40,7 @@ class Roles(NamedTuple):
         return {name_key(name) for name in (*self.ids, *self.labels)}
 
 
-def type_columns(table: pa.Table, roles: Roles, file: str) -> pd.DataFrame:
+def type_columns(table: pa.Table, roles: Roles, file: str, missing: Sequence[str]) -> pd.DataFrame:
     """Leave number, time and text columns, and no empty rows.
 
     One odd value makes the reader take a whole number column for text, which a model would
@@ -52,7 +52,7 @@ def type_columns(table: pa.Table, roles: Roles, file: str) -> pd.DataFrame:
     for name in text_columns:
         stripped = frame[name].str.strip()
         is_id = name_key(name) in map(name_key, roles.ids)  # which must go back as it came
-        frame[name] = (frame[name] if is_id else stripped).mask(stripped == "")
+        frame[name] = (frame[name] if is_id else stripped).mask(stripped.isin(["", *missing]))
     empty = frame.isna().all(axis=1)
     if empty.all():
         raise UserError(f"{file} has no rows.")
@@ -83,6 +83,10 @@ def _text_or_numbers(column: pd.Series, file: str) -> pd.Series:
     numbers = pd.to_numeric(values, errors="coerce")
     if numbers.notna().all():  # only padding around a missing value stood in the way
         return numbers.reindex(column.index)
+    if values.str.fullmatch(r"\d{6} 00:00:00").all():
+        return pd.to_datetime(column, format="%y%m%d %H:%M:%S")
+    if not values.str.fullmatch(_NUMBER_LIKE, case=False).mean() > 0.9:
+        return column
     dates = pd.to_datetime(values, format="ISO8601", errors="coerce", utc=True)
     row = (numbers if numbers.notna().any() else dates).isna().idxmax()
     raise UserError(
