@@ -4,14 +4,24 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
+from features.series import column_of
 from features.steps import rowwise
 
 _PARTS: dict[str, Callable[[pd.Series], pd.Series]] = {
     "year": lambda times: times.dt.year,
+    "quarter": lambda times: times.dt.quarter,
     "month": lambda times: times.dt.month,
+    "week": lambda times: times.dt.isocalendar().week.astype(times.dt.month.dtype),
+    "week_of_month": lambda times: (times.dt.day + 6) // 7,
     "day": lambda times: times.dt.day,
+    "day_of_year": lambda times: times.dt.day_of_year,
+    "days_in_month": lambda times: times.dt.days_in_month,
+    "days_to_month_end": lambda times: times.dt.days_in_month - times.dt.day,
     "weekday": lambda times: times.dt.day_of_week,
+    "is_weekend": lambda times: times.dt.day_of_week // 5,
     "hour": lambda times: times.dt.hour,
+    "hour_of_week": lambda times: times.dt.day_of_week * 24 + times.dt.hour,
+    "minute": lambda times: times.dt.minute,
     "minute_of_day": lambda times: times.dt.hour * 60 + times.dt.minute,
 }
 
@@ -27,7 +37,7 @@ def calendar_parts(table: pd.DataFrame, column: str, parts: Sequence[str]) -> pd
     """
     if unknown := [part for part in parts if part not in _PARTS]:
         raise ValueError(f"unknown parts {unknown}; choose from {', '.join(_PARTS)}")
-    times = table[column]
+    times = column_of(table, column, "the table")
     if not pd.api.types.is_datetime64_any_dtype(times):
         raise ValueError(f"column {column!r} holds {times.dtype}, not times")
     return pd.DataFrame(

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from features.expressions import Expression
+from features.expressions import Expression, evaluate
+from features.series import column_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,3 +17,18 @@ class Source:
     static: bool = False  # All of it was known before any cutoff.
     time: Expression | None = None  # When the event happened, for lags. By default, `known`.
     name: str = "the source"  # for messages
+
+    @classmethod
+    def of(cls, source: "Source | pd.DataFrame") -> "Source":
+        if not isinstance(source, Source | pd.DataFrame):
+            raise ValueError(f"a source is a Source or a data frame, not {source!r}")
+        return source if isinstance(source, Source) else cls(source)
+
+    def column(self, name: str) -> pd.Series:
+        return column_of(self.table, name, self.name)
+
+    def evaluate(self, expression: Expression) -> pd.Series:
+        try:
+            return evaluate(self.table, expression)
+        except ValueError as error:
+            raise ValueError(f"{self.name}: {error}") from error

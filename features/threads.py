@@ -4,19 +4,26 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import cache
+from typing import Any, Generic, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_SMALLEST_CHUNK = 50_000
 _LIMIT: ContextVar[int | None] = ContextVar("thread limit", default=None)
 
 
 def thread_count() -> int:
     """The limit in force, or else the cores that this process may use."""
+    return _LIMIT.get() or _cores()
+
+
+@cache
+def _cores() -> int:
     import joblib
 
-    return _LIMIT.get() or int(joblib.cpu_count())
+    return int(joblib.cpu_count())
 
 
 @contextmanager
@@ -38,3 +45,21 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[R
         return [work(item) for item in items]
     with ThreadPoolExecutor(count, initializer=_LIMIT.set, initargs=(1,)) as pool:
         return list(pool.map(work, items))
+
+
+def in_chunks(work: Callable[[slice], Result], length: int) -> list[Result]:
+    """`work(rows)` for a slice of `range(length)` on each thread that is worth starting."""
+    count = 1 if length < 2 * _SMALLEST_CHUNK else min(thread_count(), length // _SMALLEST_CHUNK)
+    ends = [length * chunk // count for chunk in range(count + 1)]
+    return in_parallel(work, map(slice, ends, ends[1:]))
+
+
+class lazy(Generic[Result]):
+    """A `cached_property` without the lock that, in Python 3.11, all instances wait for."""
+
+    def __init__(self, compute: Callable[[Any], Result]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Result:
+        value = vars(instance)[self.compute.__name__] = self.compute(instance)
+        return value
