@@ -4,13 +4,21 @@ It reads its inputs from the folder, writes result.parquet there, and prints its
 """
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from benchmarks.timing import THREADS, timed
 
 LAGS, WINDOWS = [1, 7, 14, 28], [7, 28]
+
+
+def warm(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[float, Any]:
+    """`timed`, after a first call that compiles or imports whatever it needs."""
+    call(*arguments, **keywords)
+    return timed(call, *arguments, **keywords)
 
 
 def featuretools(parents: pd.DataFrame, children: pd.DataFrame) -> tuple[float, pd.DataFrame]:
@@ -31,7 +39,7 @@ def featuretools(parents: pd.DataFrame, children: pd.DataFrame) -> tuple[float, 
             include_cutoff_time=False,
         )[0]
 
-    seconds, result = timed(run)
+    seconds, result = warm(run)
     names = [f"{name}(children.amount)" for name in ("SUM", "MEAN", "MIN", "MAX")]
     return seconds, result.loc[parents["key"], ["COUNT(children)", *names]].astype(float)
 
@@ -42,7 +50,7 @@ def mlforecast(sales: pd.DataFrame) -> tuple[float, pd.DataFrame]:
 
     means = {1: [RollingMean(days, min_samples=1) for days in WINDOWS]}
     forecast = MLForecast([], "D", lags=LAGS, lag_transforms=means, num_threads=THREADS)
-    seconds, result = timed(forecast.preprocess, sales, "key", "day", "sold", dropna=False)
+    seconds, result = warm(forecast.preprocess, sales, "key", "day", "sold", dropna=False)
     return seconds, result.drop(columns=list(sales))
 
 

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 import features
-from benchmarks.feature_peers import LAGS, WINDOWS
-from benchmarks.timing import THREADS, duration, header, row, timed
+from benchmarks.feature_peers import LAGS, WINDOWS, warm
+from benchmarks.timing import THREADS, duration, header, row
 
 CHILDREN_EACH = 100
 DAYS = 500
@@ -72,7 +72,7 @@ def cutoffs(setting: Setting) -> Iterator[Race]:
     parents, children = family(setting)
     source = features.Source(children, known="at")
     statistics = {"*": "count", "amount": ["sum", "mean", "min", "max"]}
-    seconds, ours = timed(features.aggregate, parents, source, "key", statistics, cutoff="cutoff")
+    seconds, ours = warm(features.aggregate, parents, source, "key", statistics, cutoff="cutoff")
     if setting.rows > FEATURETOOLS_ROWS:
         yield Race(seconds)
         return
@@ -87,7 +87,7 @@ def plain(setting: Setting) -> Iterator[Race]:
     parents, children = family(setting)
     names = ["count", "sum", "mean", "std", "min", "max"]
     statistics = dict.fromkeys(["amount", "balance"], names)
-    seconds, ours = timed(features.aggregate, parents, children, "key", statistics)
+    seconds, ours = warm(features.aggregate, parents, children, "key", statistics)
     left, right = pl.from_pandas(parents[["key"]]), pl.from_pandas(children)
     wanted = [getattr(pl.col(*statistics), name)().name.suffix(f"_{name}") for name in names]
     peers: dict[str, Callable[[], Any]] = {
@@ -99,7 +99,7 @@ def plain(setting: Setting) -> Iterator[Race]:
         )[list(ours)],
     }
     for peer, run in peers.items():
-        their_seconds, theirs = timed(run)
+        their_seconds, theirs = warm(run)
         agree(ours, theirs.to_numpy())
         yield Race(seconds, peer, their_seconds)
 
@@ -121,7 +121,7 @@ def lags(setting: Setting) -> Iterator[Race]:
         means = features.aggregate(sales, source, "key", {"sold": "mean"}, windows, cutoff="day")
         return pd.concat([lagged, means], axis=1)
 
-    seconds, ours = timed(run)
+    seconds, ours = warm(run)
     their_seconds, theirs = elsewhere(setting, "mlforecast", sales=sales)
     agree(ours, theirs)
     yield Race(seconds, "mlforecast", their_seconds)
@@ -133,10 +133,10 @@ def target(setting: Setting) -> Iterator[Race]:
 
     children = family(setting)[1]
     keys, amounts = children[["key"]], children["amount"]
-    seconds, ours = timed(features.target_encode, keys, amounts, "key", smoothing=10)
+    seconds, ours = warm(features.target_encode, keys, amounts, "key", smoothing=10)
     same_parts = PredefinedSplit(features.Labels.of(amounts).parts)
     encoder = TargetEncoder(target_type="continuous", smooth=10, cv=same_parts)
-    their_seconds, theirs = timed(encoder.fit_transform, keys, amounts)
+    their_seconds, theirs = warm(encoder.fit_transform, keys, amounts)
     agree(ours, theirs)
     yield Race(seconds, "scikit-learn", their_seconds)
 

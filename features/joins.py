@@ -133,7 +133,7 @@ def _check_unique(link: Link, names: list[str]) -> None:
         raise ValueError(
             f"a lookup with no key needs one row of {link.source.name}, not {len(keys)}"
         )
-    if len(repeated := keys[keys.duplicated()].drop_duplicates() if names else []):
+    if names and len(repeated := keys[keys.duplicated()].drop_duplicates()):
         examples = repeated.head(3).astype(str).agg(", ".join, axis=1)
         raise ValueError(
             f"{link.source.name} has several rows for {len(repeated):,} of its keys in "

@@ -72,5 +72,5 @@ def new_columns(
     columns = list(columns)
     unique_names(name for name, _ in columns)
     result = pd.DataFrame(dict(columns), index=table.index, copy=False)
-    result.attrs["match_rate"] = np.count_nonzero(matched) / max(len(table), 1)
+    result.attrs["match_rate"] = int(np.count_nonzero(matched)) / max(len(table), 1)
     return result

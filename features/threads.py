@@ -1,5 +1,7 @@
 """Python threads for kernels that release the GIL."""
 
+import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,6 +13,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SMALLEST_CHUNK = 50_000
+_POOLS = threading.local()
 _LIMIT: ContextVar[int | None] = ContextVar("thread limit", default=None)
 
 
@@ -41,10 +44,14 @@ def limit_threads(count: int | None) -> Iterator[None]:
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`work(item)` for each item, in order. Work that is nested in it stays on its thread."""
     items = list(items)
-    if (count := min(thread_count(), len(items))) <= 1:
+    if (count := thread_count()) == 1 or len(items) <= 1:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(count, initializer=_LIMIT.set, initargs=(1,)) as pool:
-        return list(pool.map(work, items))
+    # Threads take longer to start than a small step takes to run, so they are kept. Each caller
+    # has its own, and so never waits for itself; a forked process has none of its parent's.
+    pools, key = vars(_POOLS), (os.getpid(), count)
+    if key not in pools:
+        pools[key] = ThreadPoolExecutor(count, initializer=_LIMIT.set, initargs=(1,))
+    return list(pools[key].map(work, items))
 
 
 def in_chunks(work: Callable[[slice], Result], length: int) -> list[Result]:
