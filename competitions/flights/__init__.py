@@ -11,8 +11,9 @@ DATA = Path(__file__).parent / "data"
 LATE_MINUTES = 15
 FIRST_TEST_MONTH = 11
 
-# Listing what is known in advance, not what is not, keeps any outcome out of the tables.
+# Listing what is known in advance, not what is not, keeps any outcome out of the main table.
 SCHEDULE = ["carrier", "flight", "tailnum", "origin", "dest", "distance", "sched_arr_time"]
+OUTCOMES = ["dep_delay", "arr_delay"]
 
 
 def read_table(name: str, columns: list[str] | None = None) -> pd.DataFrame:
@@ -22,13 +23,17 @@ def read_table(name: str, columns: list[str] | None = None) -> pd.DataFrame:
 
 def load() -> Tables:
     """Split the schedule by date. A flight's id is its row number in the flights table."""
-    # Cancelled and diverted flights have no arrival delay to predict.
-    flights = read_table("flights", [*SCHEDULE, "time_hour", "minute", "month", "arr_delay"])
-    flights = flights.dropna(subset="arr_delay")
+    side = {name: read_table(name) for name in ("weather", "planes", "airports", "airlines")}
+    flights = read_table("flights", [*SCHEDULE, *OUTCOMES, "time_hour", "minute", "month"])
     departure = flights["time_hour"] + pd.to_timedelta(flights["minute"], unit="min")
-    schedule = flights[SCHEDULE].assign(
+    flights["scheduled_departure"] = departure.dt.tz_convert("America/New_York")
+    side["schedule"] = flights[[*SCHEDULE, "scheduled_departure"]]
+    side["flights"] = flights[[*SCHEDULE, *OUTCOMES, "scheduled_departure"]]
+
+    # Cancelled and diverted flights have no arrival delay to predict.
+    flights = flights.dropna(subset="arr_delay")
+    schedule = flights[[*SCHEDULE, "scheduled_departure"]].assign(
         id=pa.array(flights.index + 1).cast(pa.string()).to_pandas().array,  # quicker than astype
-        scheduled_departure=departure.dt.tz_convert("America/New_York"),
     )
     late = (flights["arr_delay"] > LATE_MINUTES).astype("int8")
     in_test = flights["month"] >= FIRST_TEST_MONTH
@@ -38,4 +43,5 @@ def load() -> Tables:
         test=test,
         sample=test[["id"]].assign(late=0.5),
         test_target=late[in_test].reset_index(drop=True),
+        side=side,
     )
