@@ -171,7 +171,7 @@ class MainRows:
         competition, train = self.settings.competition, self.tables.train
         # Weights often follow from the target, and a step over all numbers would pass them on.
         roots = [competition.id, competition.target, competition.weight, competition.train_weight]
-        roots += [*competition.margin_columns, self.settings.cv.column]
+        roots += [*competition.targets, *competition.margin_columns, self.settings.cv.column]
         made_from = ancestors(competition.columns, competition.target, train)
         if not len(self.tables.test) or made_from <= set(self.tables.test):
             roots += made_from  # Test does not tell which of them are outcomes.

@@ -21,6 +21,7 @@ class Competition:
     target: str
     id: str
     metric: str
+    targets: list[str] = field(default_factory=list)  # where there are several, `target` included
     id_parts: list[str] = field(default_factory=list)
     id_separator: str = "_"
     columns: dict[str, str] = field(default_factory=dict)
@@ -70,6 +71,7 @@ class Competition:
         return [
             *((key, getattr(self, key)) for key in keys if getattr(self, key) is not None),
             *(("base_margin", name) for name in self.margin_columns),
+            *(("targets", name) for name in self.targets),
             *(("id_parts", name) for name in self.id_parts),
             *(("drop", name) for name in self.drop),
             *(("categorical", name) for name in self.categorical),
