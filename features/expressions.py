@@ -15,7 +15,15 @@ from features.steps import rowwise
 
 Expression = str | pd.Series  # SQL, a column's name, or values that are already computed
 
-_BEYOND_THE_ROW = {"SUBQUERY": "a subquery", "WINDOW": "a window function", "STAR": "* or COLUMNS"}
+_BEYOND_THE_ROW = {
+    "SUBQUERY": "a subquery",
+    "WINDOW": "a window function",
+    "STAR": "* or COLUMNS",
+    "POSITIONAL_REFERENCE": "a column's position in place of its name",
+}
+# These differ from run to run, which would make cached features and replays wrong.
+_UNREPEATABLE = {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "now", "today"}
+_UNREPEATABLE |= {"current_date", "current_time", "current_timestamp", "get_current_timestamp"}
 
 
 @rowwise
@@ -72,7 +80,16 @@ def columns_in(expression: str, columns: Iterable[str]) -> list[str]:
     """Those of `columns` that an expression reads. As in SQL, letter case does not matter."""
     if (expression := str(expression)) in (columns := list(columns)):
         return [expression]
-    return [column for column in columns if str(column).casefold() in _names(expression)]
+    used = []
+    for name in _names(expression):
+        alike = [column for column in columns if str(column).casefold() == name.casefold()]
+        if not alike and name.casefold() in _UNREPEATABLE:
+            raise ValueError(f"{expression!r} must give the same values in every run")
+        used += [name] if name in alike else alike
+    used = [column for column in columns if column in used]
+    if len({str(column).casefold() for column in used}) < len(used):
+        raise ValueError(f"in {expression!r}: SQL cannot tell apart some of {used}; rename one")
+    return used
 
 
 @cache
@@ -98,7 +115,9 @@ def _names(expression: str) -> frozenset[str]:
     for node in nodes:
         if what := _BEYOND_THE_ROW.get(node.get("class", "")):
             raise ValueError(f"an expression sees only its own row, but {expression!r} has {what}")
-    return frozenset(name.casefold() for node in nodes for name in node.get("column_names", []))
+        if str(node.get("function_name")).casefold() in _UNREPEATABLE:
+            raise ValueError(f"{expression!r} must give the same values in every run")
+    return frozenset(name for node in nodes for name in node.get("column_names", []))
 
 
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
@@ -128,9 +147,11 @@ def _to_series(values: pa.ChunkedArray, name: str) -> pd.Series:
     kind = values.type
     if pa.types.is_interval(kind) or pa.types.is_nested(kind):
         raise ValueError(f"{name!r} gives {kind}, not a number, a time or text; try epoch(...)")
-    if pa.types.is_decimal(kind) or pa.types.is_null(kind):
-        values = values.cast(pa.float64())
-    elif pa.types.is_boolean(kind) and values.null_count:
+    if (
+        pa.types.is_decimal(kind)
+        or pa.types.is_null(kind)
+        or (pa.types.is_boolean(kind) and values.null_count)
+    ):
         values = values.cast(pa.float64())
     elif pa.types.is_date(kind):
         values = values.cast(pa.timestamp("s"))

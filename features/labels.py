@@ -28,6 +28,16 @@ class Labels:
     known: np.ndarray | None = None  # Instants, as is `cutoff`. Both are given, or neither.
     cutoff: np.ndarray | None = None
 
+    def __post_init__(self) -> None:
+        if (self.known is None) != (self.cutoff is None):
+            raise ValueError("under a cutoff, say when each label became known")
+        for name in ("parts", "groups", "known", "cutoff"):
+            _check_length(name, getattr(self, name), len(self.values))
+        if (infinite := np.isinf(self.values)).any():
+            raise ValueError(f"the label of row {infinite.argmax() + 1} is infinite")
+        if self.known is not None and (early := (self.known < self.cutoff) & self.visible).any():
+            raise ValueError(f"the label of row {early.argmax() + 1} is known before its cutoff")
+
     @classmethod
     def of(
         cls,
@@ -46,18 +56,15 @@ class Labels:
         values, names = _as_numbers(pd.Series(target), classes)
         if n_parts < 2:
             raise ValueError(f"n_parts must be at least 2, not {n_parts}")
+        _check_length("groups", groups, len(values))
         if groups is not None:
             groups = pd.factorize(pd.Series(groups), use_na_sentinel=False)[0]
         units = np.arange(len(values)) if groups is None else groups
         # Drawn one by one, so that a row's part does not depend on how many rows follow it.
         parts = np.random.default_rng(seed).integers(n_parts, size=len(units))[units]
         if known is None:
-            if cutoff is not None:
-                raise ValueError("under a cutoff, say when each label became known")
-            return cls(values, names, parts, groups)
+            return cls(values, names, parts, groups, cutoff=cutoff)
         times = instants(known=known, cutoff=known if cutoff is None else cutoff)
-        if (early := (times[0] < times[1]) & ~np.isnan(values)).any():
-            raise ValueError(f"the label of row {early.argmax() + 1} is known before its cutoff")
         return cls(values, names, parts, groups, *times)
 
     @property
@@ -100,8 +107,20 @@ class Labels:
 def _as_numbers(target: pd.Series, classes: Any) -> tuple[np.ndarray, tuple[str, ...] | None]:
     if classes is None and pd.api.types.is_numeric_dtype(target):
         return target.to_numpy(np.float64, na_value=np.nan), None
-    index = pd.Index(sorted(target.dropna().unique()) if classes is None else classes)
-    codes = index.get_indexer(target)
+    levels, found = pd.factorize(target)
+    listed = sorted(found.tolist(), key=_numbers_first) if classes is None else list(classes)
+    if len(places := {name: place for place, name in enumerate(listed)}) < len(listed):
+        raise ValueError(f"the classes {listed} hold one of them twice")
+    codes = np.array([*(places.get(name, -1) for name in found.tolist()), -1])[levels]
     if (strange := (codes < 0) & target.notna().to_numpy()).any():
         raise ValueError(f"the label {target.iloc[strange.argmax()]!r} is not among the classes")
-    return np.where(codes < 0, np.nan, codes), tuple(map(str, index))
+    return np.where(codes < 0, np.nan, codes), tuple(map(str, listed))
+
+
+def _numbers_first(name: Any) -> tuple[bool, Any]:
+    return isinstance(name, str), name
+
+
+def _check_length(name: str, values: Any, rows: int) -> None:
+    if values is not None and len(values) != rows:
+        raise ValueError(f"{name} has {len(values)} values for {rows} labels")

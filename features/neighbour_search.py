@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-QUERY_BLOCK = 256
+QUERY_BLOCK = 512
 _REFERENCE_BLOCK = 2048
-_LANES = 16
+_LANES = 32
+_FOLDED = 4
 _UNDERFLOW = 1e-30
 
 
@@ -79,7 +80,7 @@ class Search:
         return _Block(factors, points, ranks.astype(np.int32))
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
 def _select(
     scores: np.ndarray,
     lengths: np.ndarray,
@@ -88,77 +89,82 @@ def _select(
     block: _Block,
     found: Nearest,
 ) -> None:
-    """Merge a block into `found`. A score plus its query's length bounds the scaled square."""
+    """Merge a block into `found`. A score plus its query's length bounds the scaled square.
+
+    The innermost loops call nothing, as a call would count references to its arrays.
+    """
     squares, ranks = found
     query_values, query_units, query_visible = queries
-    values, units, visible = block.points
+    _, (values, units, visible), block_ranks = block
     views, last = squares.shape[1], squares.shape[2] - 1
-    flags = np.zeros(_REFERENCE_BLOCK, np.uint8)
-    words = flags.view(np.uint64)
+    flags, places = np.zeros(_REFERENCE_BLOCK, np.uint8), np.empty(_REFERENCE_BLOCK + 1, np.uint32)
     for query in range(len(scores)):
-        row = scores[query]
-        offset = _UNDERFLOW - lengths[query]
-        limit = _widest(squares, query) * scale + offset
+        row, offset = scores[query], _UNDERFLOW - lengths[query]
+        widest = 0.0  # Beyond this, no view has a use for a row.
+        for view in range(views):
+            widest = max(widest, squares[query, view, last])
         # With nothing found yet, the few best come first, so that they rule out the rest.
-        low, high = np.float32(-np.inf), np.float32(limit if limit < np.inf else _guess(row))
-        while True:
-            for place in range(len(row)):
-                flags[place] = (row[place] > low) & (row[place] <= high)
-            for word in range((len(row) + 7) // 8):
-                if not words[word]:
+        low = np.float32(-np.inf)
+        high = _guess(row) if widest == np.inf else np.float32(widest * scale + offset)
+        while low < high:
+            for number in range(_between(row, low, high, flags, places)):
+                place = places[number]
+                if row[place] > widest * scale + offset:
                     continue
-                for place in range(8 * word, 8 * word + 8):
-                    if not flags[place] or row[place] > limit:
-                        continue
-                    square = _square(query_values, query, values, place)
-                    rank, related = block.ranks[place], units[place] == query_units[query]
-                    for view in range(views):
-                        if not visible[place, view] or (related and query_visible[query, view]):
-                            continue
-                        slot = last + 1
-                        while slot and (square, rank) < (
-                            squares[query, view, slot - 1],
-                            ranks[query, view, slot - 1],
-                        ):
-                            slot -= 1
+                square = 0.0
+                for column in range(values.shape[1]):
+                    square += (query_values[query, column] - values[place, column]) ** 2
+                rank, related = block_ranks[place], units[place] == query_units[query]
+                widest = 0.0
+                for view in range(views):
+                    if visible[place, view] and not (related and query_visible[query, view]):
+                        slot = last
+                        while slot >= 0:
+                            other, other_rank = squares[query, view, slot], ranks[query, view, slot]
+                            if other < square or (other == square and other_rank < rank):
+                                break
                             if slot < last:
-                                squares[query, view, slot + 1] = squares[query, view, slot]
-                                ranks[query, view, slot + 1] = ranks[query, view, slot]
-                        if slot <= last:
-                            squares[query, view, slot], ranks[query, view, slot] = square, rank
-                    limit = _widest(squares, query) * scale + offset
-            if np.float32(limit) <= high:
-                break
-            low, high = high, np.float32(limit)
+                                squares[query, view, slot + 1] = other
+                                ranks[query, view, slot + 1] = other_rank
+                            slot -= 1
+                        if slot < last:
+                            squares[query, view, slot + 1] = square
+                            ranks[query, view, slot + 1] = rank
+                    widest = max(widest, squares[query, view, last])
+            low, high = high, np.float32(widest * scale + offset)
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
-def _widest(squares: np.ndarray, query: int) -> float:
-    """The squared distance beyond which no view has a use for a row."""
-    widest = 0.0
-    for view in range(squares.shape[1]):
-        widest = max(widest, squares[query, view, -1])
-    return widest
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _guess(row: np.ndarray) -> float:
+@numba.njit(cache=True, nogil=True)
+def _guess(row: np.ndarray) -> np.float32:
     """A score that about `_LANES` rows beat. Any value is correct, and a good one is faster."""
-    total = 0.0
-    length = len(row) // _LANES
+    least = np.full(_LANES * _FOLDED, row[0], np.float32)
+    for start in range(0, len(row), len(least)):
+        part = row[start : start + len(least)]
+        for lane in range(len(part)):
+            least[lane] = min(least[lane], part[lane])
+    total = np.float32(0)
     for lane in range(_LANES):
-        part = row[lane * length : (lane + 1) * length]
-        least = row[lane * length]
-        for place in range(len(part)):
-            least = part[place] if part[place] < least else least
-        total += least
-    return total / _LANES
+        best = least[lane]
+        for fold in range(1, _FOLDED):
+            best = min(best, least[fold * _LANES + lane])
+        total += best
+    return np.float32(total / _LANES)
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
-def _square(left: np.ndarray, first: int, right: np.ndarray, second: int) -> float:
-    total = 0.0
-    for column in range(left.shape[1]):
-        difference = left[first, column] - right[second, column]
-        total += difference * difference
-    return total
+@numba.njit(cache=True, nogil=True)
+def _between(
+    row: np.ndarray, low: float, high: float, flags: np.ndarray, places: np.ndarray
+) -> int:
+    """List the places whose score lies in (low, high]. They are few, so flags go eight at a time,
+    and nothing branches on one."""
+    for place in range(len(row)):
+        flags[place] = (row[place] > low) & (row[place] <= high)
+    words = flags.view(np.uint64)
+    count = np.uint64(0)
+    for word in range((len(row) + 7) // 8):
+        bits = words[word]
+        if bits:
+            for byte in range(8):
+                places[count] = 8 * word + byte
+                count += (bits >> np.uint64(8 * byte)) & np.uint64(1)
+    return np.int64(count)  # type: ignore[return-value]

@@ -30,3 +30,21 @@ def test_mistakes():
         row_statistics(pd.DataFrame({"a": [1]}), ["total"])
     with pytest.raises(ValueError, match="no number columns"):
         row_statistics(pd.DataFrame({"a": ["x"]}), ["sum"])
+
+
+def test_moments_positions_and_counts_agree_with_pandas():
+    values = np.random.default_rng(1).choice([-2, 0, 1, 5, np.nan, np.nan], (200, 4))
+    values[0] = np.nan
+    numbers = pd.DataFrame(values)
+    some = numbers.dropna(how="all")
+    expected = {
+        "mean": numbers.mean(axis=1),
+        "std": numbers.std(axis=1),
+        "median": some.median(axis=1),
+        "argmin": some.idxmin(axis=1),
+        "argmax": some.idxmax(axis=1),
+        "distinct": numbers.nunique(axis=1),
+    }
+    result = row_statistics(numbers, list(expected), equal_to=[5], prefix="all")
+    expected["equal_5"] = numbers.eq(5).sum(axis=1)
+    pd.testing.assert_frame_equal(result, pd.DataFrame(expected).add_prefix("all_"))

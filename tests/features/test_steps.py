@@ -1,0 +1,43 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from features import Labels, count, cross_fitted, derive
+from features.steps import kind_of
+
+
+@cross_fitted
+def total(table, train, target, times=1):
+    assert train.index.equals(target.index)
+    return pd.DataFrame({"total": target.sum() * times, "x": table["x"]})
+
+
+def test_kinds():
+    kinds = [kind_of(step) for step in (derive, count, total, lambda table: table)]
+    assert kinds == ["rowwise", "pooled", "supervised", "plain"]
+
+
+def test_a_cross_fitted_function_sees_the_other_parts():
+    table = pd.DataFrame({"x": range(40)}, index=[7] * 40)
+    labels = Labels.of(np.arange(40)).only(np.arange(30))
+    found = total(table, labels, times=2)
+    others = [np.nansum(labels.values[labels.parts != part]) for part in labels.parts[:30]]
+    assert found["total"].tolist() == [2 * each for each in [*others, *[435] * 10]]
+    assert found["x"].equals(table["x"])
+
+
+def test_rows_with_no_past_are_missing():
+    found = total(pd.DataFrame({"x": range(3)}), Labels.of([1, 2, 4], known=[1, 2, 3]))
+    np.testing.assert_array_equal(found["total"], [np.nan, 1, 3])
+
+
+def test_mistakes():
+    table = pd.DataFrame({"x": range(20)})
+    with pytest.raises(ValueError, match="2 labels for 20 rows"):
+        total(table, [1, 2])
+    with pytest.raises(ValueError, match="the table's index"):
+        total(table, table["x"][::-1])
+    with pytest.raises(ValueError, match="no row has labels"):
+        total(table, np.full(20, np.nan))
+    with pytest.raises(ValueError, match="its input's index"):
+        cross_fitted(lambda table, train, target: table.reset_index())(table, table["x"])
