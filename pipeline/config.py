@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -84,7 +85,16 @@ def compose(
 def read_settings(values: Mapping[str, Any]) -> Settings:
     """From plain values, such as those of a stored run's config.yaml."""
     with _as_user_errors():
-        return _to_settings(OmegaConf.create(dict(values)))
+        return _to_settings(OmegaConf.create(_as_text(dict(values))))
+
+
+def _as_text(value: Any) -> Any:
+    """With every `${` escaped, since a stored config has been resolved once already."""
+    if isinstance(value, dict):
+        return {key: _as_text(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_as_text(each) for each in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def _register_schema() -> None:

@@ -1,18 +1,25 @@
 """What a run shows: progress and notices on stderr, the table of scores on stdout."""
 
 import logging
-from collections.abc import Iterator, Mapping
+import re
+import time
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+import pandas as pd
+from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 import boosting
-from pipeline.scores import Score
-from pipeline.settings import Settings
+from pipeline.report.scores import describe_folds, score_table
+from pipeline.report.tables import are_numbers, cells
+
+if TYPE_CHECKING:
+    from pipeline.store import RunResult
 
 _LOGGERS = ["boosting", "pipeline"]
 
@@ -23,8 +30,17 @@ class ProgressBar:
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self._task = progress.add_task("", total=None, detail="")
+        self._starts: list[tuple[str, float]] = []
+
+    def timings(self) -> dict[str, float]:
+        """The seconds that each stage has taken so far."""
+        seconds: dict[str, float] = {}
+        for (name, start), (_, end) in pairwise([*self._starts, ("", time.perf_counter())]):
+            seconds[name] = seconds.get(name, 0) + end - start
+        return seconds
 
     def start_stage(self, name: str) -> None:
+        self._starts.append((name, time.perf_counter()))
         # A new task, because rich cannot take a bar back to an unknown total.
         self._progress.remove_task(self._task)
         self._task = self._progress.add_task(name, total=None, detail="")
@@ -73,25 +89,44 @@ def progress_bar() -> Iterator[ProgressBar]:
             logging.getLogger(name).removeHandler(handler)
 
 
-def show_scores(
-    settings: Settings, models: Mapping[str, Score], final: Score, output_dir: Path
-) -> None:
-    rows = list(models.items())
-    if len(rows) > 1:
-        rows.append((f"{settings.blend.method} blend", final))
-    table = Table("model", f"CV {settings.competition.metric}", "std of folds")
-    if final.test is not None:
-        table.add_column("test")
-    for name, score in rows:
-        values = [score.cv, np.std(score.folds), score.test]
-        table.add_row(name, *(f"{value:.5f}" for value in values if value is not None))
-
+def show_scores(run: "RunResult") -> None:
+    settings, metrics = run.settings, run.metrics
     label = " (SYNTHETIC data)" if settings.is_synthetic else ""
-    heading = f"{settings.competition.name}{label}: {len(final.folds)} {settings.cv.scheme} folds"
+    heading = f"{settings.competition.name}{label}: {describe_folds(settings, metrics)}"
+    show_table(heading, score_table(metrics))
+    lowest: dict[str, float] = {}
+    for note in metrics["feature_steps"]:
+        if note["match_rate"] is not None:
+            name = note["source"] or note["group"]
+            lowest[name] = min(note["match_rate"], lowest.get(name, 1))
+    if lowest:
+        show("Rows matched: " + ", ".join(f"{name} {rate:.1%}" for name, rate in lowest.items()))
+    show(f"Report: {run.output_dir / 'report.html'}")
+    if run.submission is not None:
+        show(f"Submission{label}: {run.output_dir / 'submission.csv'}")
+
+
+def show_table(heading: str, frame: pd.DataFrame) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name, is_number in zip(frame.columns, are_numbers(frame), strict=True):
+        justify: Any = "right" if is_number else "left"
+        table.add_column(str(name), justify=justify, no_wrap=is_number, overflow="fold")
+    for row in cells(frame):
+        table.add_row(*map(_printable, row))
     console = _console()
-    console.print(heading, style="bold")
+    if not console.is_terminal:  # A file has no width to keep to.
+        console.width = 500
+    console.print(_printable(heading), style="bold", soft_wrap=True)
     console.print(table)
-    console.print(f"Submission{label}: {output_dir / 'submission.csv'}", soft_wrap=True)
+
+
+def show(line: str) -> None:
+    _console().print(_printable(line), soft_wrap=True)
+
+
+def _printable(text: str) -> str:
+    """Without control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
 def _console(stderr: bool = False) -> Console:

@@ -1,72 +1,114 @@
-"""A run from end to end: load, folds, features, models, blend, submit."""
+"""A run from end to end: load, folds, features, models, blend, submit, report."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from pipeline.blend import blend_members
-from pipeline.display import progress_bar, show_scores
-from pipeline.experiment import prepare
-from pipeline.manifest import make_manifest
+from pipeline.blend.stored import stored_members
+from pipeline.display import ProgressBar, progress_bar, show_scores
+from pipeline.errors import UserError
+from pipeline.experiment import Experiment, prepare
+from pipeline.load import checked_tables, raw_tables
+from pipeline.manifest import changes, config_hash, make_manifest
 from pipeline.models import check_model, choose_models, train_model
-from pipeline.scores import Score
+from pipeline.outcome import Outcome
+from pipeline.predictions import Predictions
+from pipeline.report.run import run_page
 from pipeline.settings import Settings
-from pipeline.store import RunResult, choose_output_dir, save_run
-from pipeline.submission import make_submission
+from pipeline.store import RunResult, StoredRun, choose_output_dir, find_runs, open_run, save_run
+from pipeline.store.folders import in_use
+from pipeline.tables import Tables
 
 logger = logging.getLogger(__name__)
 
 
-def main(settings: Settings) -> RunResult:
+def main(settings: Settings, in_sweep: bool = False) -> RunResult:
     """Every mistake that can be found without training is found before it."""
-    output_dir = choose_output_dir(settings)
-    recipes = choose_models(settings)
+    earlier = _runs_of_this_config(settings, in_sweep)
+    if not earlier:
+        choose_output_dir(settings)
+    if settings.blend.train:
+        choose_models(settings)
 
     with progress_bar() as bar:
-        if settings.is_synthetic:
-            logger.warning("SYNTHETIC data: the scores say nothing about the real competition.")
-        experiment = prepare(settings, bar.start_stage)
-        tables, plan, layout = experiment.tables, experiment.plan, experiment.layout
+        experiment, raw, manifest = start(settings, bar)
+        if same := next((run for run in earlier if not changes(run.manifest, manifest)), None):
+            logger.warning("Already finished, with the same config, data and code: %s", same.folder)
+            result = _result_of(same, settings)
+        else:
+            output_dir = choose_output_dir(settings)
+            outcome = train(experiment, raw, stored_members(settings, manifest), bar)
+            bar.start_stage("submit")
+            result = finish(outcome, manifest, output_dir)
+    show_scores(result)
+    return result
+
+
+def start(settings: Settings, bar: ProgressBar) -> tuple[Experiment, Tables, dict[str, Any]]:
+    """The experiment, the tables as they were read, and the manifest."""
+    if settings.is_synthetic:
+        logger.warning("SYNTHETIC data: the scores say nothing about the real competition.")
+    bar.start_stage("load")
+    raw = raw_tables(settings)
+    experiment = prepare(settings, bar.start_stage, checked_tables(raw, settings.competition))
+    return experiment, raw, make_manifest(experiment, raw)
+
+
+def train(
+    experiment: Experiment, raw: Tables, borrowed: Mapping[str, Predictions], bar: ProgressBar
+) -> Outcome:
+    settings, data, members = experiment.settings, None, {}
+    if settings.blend.train:
+        recipes = choose_models(settings)
         data = experiment.dataset(group for recipe in recipes.values() for group in recipe.groups)
         for name, recipe in recipes.items():
             check_model(name, recipe, data)
-
-        members = {}
         for name, recipe in recipes.items():
             bar.start_stage(f"model {name}")
             members[name] = train_model(name, recipe, data, experiment.cache, bar.show_round)
 
-        bar.start_stage("blend")
-        predictions = {name: member.predictions for name, member in members.items()}
-        final = blend_members(predictions, experiment.scorer, settings).predictions
-        model_scores = {name: experiment.scorer(each) for name, each in predictions.items()}
-        final_score = experiment.scorer(final)
+    bar.start_stage("blend")
+    predictions = {name: member.predictions for name, member in members.items()} | dict(borrowed)
+    blended = blend_members(predictions, experiment.scorer, settings)
+    return Outcome(experiment, raw.test, data, members, predictions, blended, bar.timings())
 
-        bar.start_stage("submit")
-        oof = layout.name_columns(plan.out_of_fold(final.valid, len(tables.train)))
-        oof.insert(0, "fold", plan.fold_of_each_row(len(oof)))
-        oof.attrs["data"] = settings.data  # saved in the Parquet file's metadata
-        run = RunResult(
-            output_dir=output_dir,
-            submission=make_submission(layout, layout.test_ids, final.test),
-            oof=oof,
-            metrics=_metrics(settings, model_scores, final_score),
-            manifest=make_manifest(settings, tables, plan.folds),
-            settings=settings,
-        )
-        save_run(run)
 
-    show_scores(settings, model_scores, final_score, output_dir)
+def finish(outcome: Outcome, manifest: dict[str, Any], output_dir: Path) -> RunResult:
+    is_inside = output_dir.is_relative_to(Path.cwd())
+    manifest = manifest | {
+        "folder_in_working_dir": str(output_dir.relative_to(Path.cwd())) if is_inside else None,
+        "feature_hashes": outcome.feature_hashes,
+    }
+    settings = outcome.experiment.settings
+    run = RunResult(
+        output_dir, outcome.submission, outcome.oof, outcome.metrics, manifest, settings
+    )
+    save_run(run, outcome, run_page(outcome, manifest))
     return run
 
 
-def _metrics(settings: Settings, models: Mapping[str, Score], final: Score) -> dict[str, Any]:
-    metrics = {
-        "competition": settings.competition.name,
-        "data": settings.data,
-        "metric": settings.competition.metric,
-        "cv_score": final.cv,
-        "fold_scores": final.folds,
-        "models": {name: score.cv for name, score in models.items()},
-    }
-    return metrics if final.test is None else metrics | {"test_score": final.test}
+def _runs_of_this_config(settings: Settings, in_sweep: bool) -> list[StoredRun]:
+    """Those that would stand for this one, if their data and code proved the same."""
+    runs: Iterable[StoredRun] = []
+    folder = Path(settings.output_dir or ".").expanduser().resolve()
+    if settings.blend.runs:  # What it draws on may have changed.
+        return []
+    if settings.output_dir is None:
+        runs = find_runs(settings) if in_sweep else []
+    elif (folder / "manifest.json").exists():
+        try:
+            runs = [open_run(folder)]
+        except UserError as error:
+            raise in_use(folder) from error
+    return [run for run in runs if run.manifest.get("config_hash") == config_hash(settings)]
+
+
+def _result_of(run: StoredRun, settings: Settings) -> RunResult:
+    submission: pd.DataFrame | None = run.submission()
+    if submission is not None and not run.manifest["submits_labels"]:
+        submission = submission.astype(dict.fromkeys(run.manifest["outputs"], float))
+    return RunResult(run.folder, submission, run.oof(), run.metrics, run.manifest, settings)

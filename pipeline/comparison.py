@@ -1,0 +1,92 @@
+"""Whether one set of out-of-fold predictions is better than another on the same folds."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.errors import UserError
+from pipeline.scores import Scorer
+
+_BLOCKS = 20  # over all the folds of a repeat
+_FEWEST_BLOCKS = 6  # of one fold
+
+
+class Difference(NamedTuple):
+    """The first CV score minus the second, and a 95% interval for it."""
+
+    mean: float
+    low: float
+    high: float
+
+    def verdict(self, maximize: bool) -> str:
+        """Of what the first has and the second lacks: "helps", "hurts" or "noise"."""
+        if self.low <= 0 <= self.high:
+            return "noise"
+        return "helps" if (self.mean > 0) == maximize else "hurts"
+
+
+def paired_difference(
+    scorer: Scorer, valid_a: Sequence[np.ndarray], valid_b: Sequence[np.ndarray]
+) -> Difference:
+    """The interval allows for the luck of the validation rows and for that of training.
+
+    A jackknife over blocks of rows measures the first. The folds' differences vary through both,
+    but a few folds often agree by chance, so they may only ever widen the interval.
+    """
+    differences = np.subtract(scorer.fold_scores(valid_a), scorer.fold_scores(valid_b))
+    plan = scorer.plan
+    n_folds = len(plan.folds) // plan.repeats
+    n_blocks = max(_FEWEST_BLOCKS, _BLOCKS // n_folds)
+    variances, freedoms = np.transpose(
+        [
+            _jackknife(scorer, fold.valid, a, b, n_blocks)
+            for fold, a, b in zip(plan.folds, valid_a, valid_b, strict=False)
+        ]
+    )
+    return fold_difference(differences, plan.repeats, variances.mean(), freedoms.mean() * n_folds)
+
+
+def fold_difference(
+    differences: np.ndarray, repeats: int = 1, row_variance: float = 0, row_freedom: float = 0
+) -> Difference:
+    """From each fold's difference and, if known, the variance that its rows give to one."""
+    from scipy.special import stdtrit
+
+    mean, count = float(np.mean(differences)), len(differences)
+    if count == 1 and not row_freedom:
+        return Difference(mean, -np.inf, np.inf)
+    excess = max(0.0, np.var(differences, ddof=1) - row_variance) if count > 1 else 0.0
+    if not (variance := row_variance + excess):
+        return Difference(mean, mean, mean)
+    parts = [(row_variance, row_freedom), (excess, count - 1)]
+    freedom = 1 / sum((part / variance) ** 2 / n for part, n in parts if part)  # Satterthwaite's
+    # Repeats validate the same rows again, so they do not count as more folds.
+    margin = float(stdtrit(freedom, 0.975) * np.sqrt(variance * repeats / count))
+    return Difference(mean, mean - margin, mean + margin)
+
+
+def _jackknife(
+    scorer: Scorer, rows: np.ndarray, a: np.ndarray, b: np.ndarray, n_blocks: int
+) -> tuple[float, int]:
+    """The variance of one fold's difference, and its degrees of freedom."""
+    blocks = _blocks(scorer, rows, n_blocks)
+    values = []
+    for block in np.unique(blocks) if blocks.any() else []:
+        kept = blocks != block
+        with suppress(UserError):  # such as an AUC, when the block held every positive
+            values.append(scorer.on_rows(rows[kept], a[kept]) - scorer.on_rows(rows[kept], b[kept]))
+    freedom = len(values) - 1
+    return (float(np.var(values)) * freedom, freedom) if freedom > 0 else (0.0, 0)
+
+
+def _blocks(scorer: Scorer, rows: np.ndarray, count: int) -> np.ndarray:
+    """Each row's block. Queries stay whole, and in a time split so do neighbours."""
+    units, query = np.arange(len(rows)), scorer.target.query
+    if query is not None:
+        units = np.unique(query[rows], return_inverse=True)[1]
+    n_units = units.max() + 1
+    if not scorer.plan.is_ordered:
+        units = np.random.default_rng(0).permutation(n_units)[units]
+    return np.asarray(units * count // n_units)

@@ -1,0 +1,90 @@
+"""What the stages of a run made, and the scores and tables that follow from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from pipeline.blend import Blended
+from pipeline.dataset import Dataset
+from pipeline.experiment import Experiment
+from pipeline.models import Member
+from pipeline.predictions import Predictions
+from pipeline.scores import Score
+from pipeline.submission import make_submission
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    experiment: Experiment
+    raw_test: pd.DataFrame
+    data: Dataset | None  # None where only stored runs were blended
+    members: dict[str, Member]
+    predictions: dict[str, Predictions]  # of the members, and then of stored runs' models
+    blended: Blended
+    timings: dict[str, float]  # by stage
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        settings, scorer = self.experiment.settings, self.experiment.scorer
+        scores = {name: scorer(each) for name, each in self.predictions.items()}
+        details = {name: self._details(name, score) for name, score in scores.items()}
+        notes = self.data.features.notes if self.data else []
+        # A model from the cache counts with the time that it once took.
+        others = sum(time for stage, time in self.timings.items() if not stage.startswith("model "))
+        return {
+            "competition": settings.competition.name,
+            "data": settings.data,
+            "metric": settings.competition.metric,
+            "maximize": bool(scorer.metric.maximize),
+            **_scores(scorer(self.blended.predictions)),
+            "naive_score": scorer.naive(self.data.scale.baseline if self.data else None),
+            "seconds": others + sum(member.seconds for member in self.members.values()),
+            "models": {name: score.cv for name, score in scores.items()},
+            "model_details": details,
+            "blend": {
+                "method": self.blended.method,
+                "weights": {name: float(each) for name, each in self.blended.weights.items()},
+                "threshold": self.blended.threshold,
+            },
+            "feature_steps": [note._asdict() for note in notes],
+            "timings": dict(self.timings),
+        }
+
+    @property
+    def feature_hashes(self) -> dict[str, str]:
+        blocks = self.data.features.blocks if self.data else {}
+        return {name: block.digest for name, block in blocks.items()}
+
+    @cached_property
+    def submission(self) -> pd.DataFrame | None:
+        return submission_of(self.experiment, self.blended)
+
+    @cached_property
+    def oof(self) -> pd.DataFrame:
+        experiment = self.experiment
+        plan, n_train = experiment.plan, len(experiment.tables.train)
+        final = plan.out_of_fold(self.blended.predictions.valid, n_train)
+        oof = experiment.layout.name_columns(final)
+        oof.insert(0, "fold", plan.fold_of_each_row(n_train))
+        oof.attrs["data"] = experiment.settings.data  # saved in the Parquet file's metadata
+        return oof
+
+    def _details(self, name: str, score: Score) -> dict[str, Any]:
+        member = self.members.get(name)
+        training = {"seconds": member.seconds, "rounds": member.rounds} if member else {}
+        return _scores(score) | training | {"borrowed": member is None}
+
+
+def _scores(score: Score) -> dict[str, Any]:
+    values = {"cv_score": score.cv, "fold_scores": score.folds}
+    values |= {"spread": score.spread, "pooled_score": score.pooled}
+    return values if score.test is None else values | {"test_score": score.test}
+
+
+def submission_of(experiment: Experiment, blended: Blended) -> pd.DataFrame | None:
+    layout = experiment.layout
+    if not len(experiment.tables.test):
+        return None
+    return make_submission(layout, layout.test_ids, blended.predictions.test)

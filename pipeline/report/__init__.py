@@ -1,0 +1,1 @@
+"""Self-contained pages, their charts, and tables for people and spreadsheets."""

@@ -1,0 +1,34 @@
+"""A run's scores, as both the terminal and the report show them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from pipeline.settings import Settings
+
+
+def score_table(metrics: Mapping[str, Any]) -> pd.DataFrame:
+    rows = [{"model": name, **details} for name, details in metrics["model_details"].items()]
+    if len(rows) > 1 or rows[0]["fold_scores"] != metrics["fold_scores"]:
+        name, seconds = f"blend: {metrics['blend']['method']}", metrics["timings"]["blend"]
+        rows.append({**metrics, "model": name, "seconds": seconds})
+    rows.append({"model": "naive baseline", "cv_score": metrics["naive_score"]})
+    headings = {
+        "model": "model",
+        "cv_score": f"CV {metrics['metric']}",
+        "spread": "spread",
+        "pooled_score": "pooled",
+        "test_score": "test",
+        "rounds": "rounds",
+        "seconds": "seconds",
+    }
+    table = pd.DataFrame(rows, columns=list(headings)).astype({"rounds": "Int64"})
+    return table.rename(columns=headings).dropna(axis=1, how="all")
+
+
+def describe_folds(settings: Settings, metrics: Mapping[str, Any]) -> str:
+    repeats = settings.cv.repeats
+    count = len(metrics["fold_scores"]) // repeats
+    text = f"{count} {settings.cv.scheme} fold{'s' * (count > 1)}"
+    return text if repeats == 1 else f"{repeats} x {text}"

@@ -1,0 +1,110 @@
+"""Where runs go, how they get there, and how they are found again."""
+
+import logging
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock
+
+from pipeline.errors import UserError
+from pipeline.fingerprints import digest
+from pipeline.settings import COMMANDS, Settings
+
+logger = logging.getLogger(__name__)
+
+_LOCK = ".foldwise-lock"
+
+
+def competition_folder(settings: Settings) -> Path:
+    return Path(settings.runs_dir, settings.competition.name).expanduser().resolve()
+
+
+def choose_output_dir(settings: Settings) -> Path:
+    """Where a command's result will go. Called first, so that no work is wasted on a bad place."""
+    if settings.output_dir is None:
+        label = "-synthetic" if settings.is_synthetic else ""
+        name = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}{label}"
+        kind = "" if settings.command == "run" else settings.command
+        folder = competition_folder(settings) / kind / name
+    else:
+        folder = Path(settings.output_dir).expanduser().resolve()
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise in_use(folder)
+    if folder == Path.cwd() or os.path.ismount(folder):  # neither can be replaced by a rename
+        raise UserError(f"output_dir: name a folder inside {folder}, such as {folder / 'run'}.")
+    parent = next(parent for parent in folder.parents if parent.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise UserError(f"output_dir: cannot make a folder in {parent}.")
+    return folder
+
+
+def in_use(folder: Path) -> UserError:
+    return UserError(f"output_dir: {folder} is in use, and is never overwritten. Name another.")
+
+
+@contextmanager
+def whole_folder(folder: Path) -> Iterator[Path]:
+    """Gives a hidden draft to fill, which then becomes `folder` in one step."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned(folder.parent)
+    lock = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}{_LOCK}")
+    draft = lock.with_suffix(".partial")
+    try:
+        with FileLock(lock):
+            draft.mkdir()
+            yield draft
+            try:
+                # Both calls refuse a folder that another run has filled in the meantime.
+                if folder.exists():
+                    folder.rmdir()
+                draft.rename(folder)
+            except OSError as error:
+                kept = draft.rename(draft.with_suffix(".finished"))
+                message = f"Cannot use {folder} ({error.strerror}). The run is in {kept}."
+                raise UserError(message) from error
+    finally:
+        _discard(lock)
+
+
+def register(settings: Settings, folder: Path) -> None:
+    """Leave the address of a run that goes elsewhere with the competition's other runs."""
+    home = competition_folder(settings)
+    if folder.parent == home and folder.name not in COMMANDS:
+        return
+    # Relative within the project, so that the project can be moved.
+    is_near = folder.is_relative_to(home.parents[1])
+    address = os.fsencode(os.path.relpath(folder, home) if is_near else folder)
+    try:
+        (home / ".links").mkdir(parents=True, exist_ok=True)
+        (home / ".links" / digest(address)).write_bytes(address)
+    except OSError as error:
+        logger.warning("The leaderboard will not know of this run: %s", error)
+
+
+def find_folders(settings: Settings) -> list[Path]:
+    """Those that should each hold a run of this competition."""
+    home = competition_folder(settings)
+    own = [path for path in home.glob("[!.]*") if path.name not in COMMANDS]
+    addresses = [path.read_bytes() for path in home.glob(".links/*")]
+    linked = [(home / os.fsdecode(each)).resolve() for each in addresses if each.strip(b"\0")]
+    # A folder above a linked run, such as a sweep's, is no run itself.
+    above = {parent for path in linked for parent in path.parents}
+    return sorted({path.resolve() for path in (*own, *linked) if path.is_dir()} - above)
+
+
+def _remove_abandoned(parent: Path) -> None:
+    """The drafts of killed runs. A living run holds its lock, which ends with its process."""
+    for lock in parent.glob(f".*{_LOCK}"):
+        with suppress(OSError), FileLock(lock, timeout=0):
+            _discard(lock)
+
+
+def _discard(lock: Path) -> None:
+    shutil.rmtree(lock.with_suffix(".partial"), ignore_errors=True)
+    with suppress(OSError):
+        lock.unlink()

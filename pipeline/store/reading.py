@@ -1,0 +1,153 @@
+"""Opens stored runs, of any format so far. Nothing here loads a pickle or runs a user's code."""
+
+import json
+import logging
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from boosting.metrics import Metric
+from pipeline.config import read_settings
+from pipeline.errors import UserError
+from pipeline.manifest import FORMAT_VERSION
+from pipeline.predictions import Predictions
+from pipeline.scores import Scorer
+from pipeline.settings import Settings
+from pipeline.store.arrays import read_predictions, read_scorer
+from pipeline.store.folders import find_folders
+
+logger = logging.getLogger(__name__)
+
+# Format 1 took the mean as it was.
+_PLAIN_BLEND = {"fallback": False, "calibrate": "none", "clip": "none", "threshold": "none"}
+_MANIFEST = {"created": str, "competition": str, "data_hashes": dict, "folds_hash": str}
+_METRICS = {"metric": str, "cv_score": float, "fold_scores": list, "models": dict}
+
+
+@dataclass(frozen=True, eq=False)
+class StoredRun:
+    folder: Path
+    manifest: dict[str, Any]
+    metrics: dict[str, Any]
+    config: dict[str, Any]
+
+    @property
+    def has_members(self) -> bool:
+        """Format 1 kept only the final prediction, and neither labels nor models."""
+        return bool(self.manifest["format_version"] > 1)
+
+    @cached_property
+    def settings(self) -> Settings:
+        return read_settings(self.config)
+
+    @property
+    def working_dir(self) -> Path:
+        """That of the run, in which its relative paths hold. It moves along with a run in it."""
+        inner = Path(self.manifest.get("folder_in_working_dir") or "").parts
+        if inner and self.folder.parts[-len(inner) :] == inner:
+            return self.folder.parents[len(inner) - 1]
+        recorded = Path(self.manifest.get("working_dir", "."))
+        return recorded if recorded.is_dir() else Path(".")
+
+    def members(self) -> dict[str, Predictions]:
+        """Of the models that this run trained."""
+        if not self.has_members:
+            logger.warning(
+                "%s is of format 1, which lacks its models' predictions. "
+                "command=replay with an output_dir makes a copy that has them.",
+                self.folder,
+            )
+            return {}
+        return self._predictions(borrowed=False)
+
+    def borrowed(self) -> dict[str, Predictions]:
+        """Of the other runs' models that joined its blend."""
+        return self._predictions(borrowed=True) if self.has_members else {}
+
+    def final(self) -> Predictions:
+        with _reading(self.folder):
+            return read_predictions(self.folder / "predictions" / "final.npz")
+
+    def scorer(self, metric: Metric) -> Scorer:
+        """For the validation rows alone."""
+        with _reading(self.folder):
+            return read_scorer(self.folder / "folds.npz", metric)
+
+    def oof(self) -> pd.DataFrame:
+        with _reading(self.folder):
+            return pd.read_parquet(self.folder / "oof.parquet")
+
+    def test(self) -> pd.DataFrame:
+        """The test table, as it was read."""
+        with _reading(self.folder):
+            return pd.read_feather(self.folder / "test.feather")
+
+    def submission(self) -> pd.DataFrame | None:
+        """Every cell as the text in the file. None where the run had no test set."""
+        if self.has_members and not self.manifest["test_rows"]:
+            return None
+        with _reading(self.folder):
+            return pd.read_csv(self.folder / "submission.csv", dtype="str", keep_default_na=False)
+
+    def _predictions(self, borrowed: bool) -> dict[str, Predictions]:
+        with _reading(self.folder):
+            return {
+                name: read_predictions(self.folder / "predictions" / f"{number}.npz")
+                for number, (name, details) in enumerate(self.metrics["model_details"].items())
+                if details["borrowed"] == borrowed
+            }
+
+
+def open_run(folder: str | Path) -> StoredRun:
+    folder = Path(folder).expanduser().resolve()
+    if not (folder / "manifest.json").is_file():
+        raise UserError(f"{folder} is not a run folder: it has no manifest.json.")
+    with _reading(folder):
+        manifest = json.loads((folder / "manifest.json").read_bytes())
+        if (version := manifest["format_version"]) > FORMAT_VERSION:
+            raise UserError(
+                f"{folder} is of format {version}, and this Foldwise reads up to format "
+                f"{FORMAT_VERSION}. Upgrade Foldwise to open it."
+            )
+        metrics = json.loads((folder / "metrics.json").read_bytes())
+        for values, kinds in ((manifest, _MANIFEST), (metrics, _METRICS)):
+            for key, kind in kinds.items():
+                if not isinstance(values[key], kind):
+                    raise ValueError(f"{key} is {values[key]!r}")
+        config = yaml.safe_load((folder / "config.yaml").read_bytes())
+        if config["competition"]["name"] != manifest["competition"]:
+            raise ValueError("config.yaml is that of another competition")
+        if version == 1:
+            config["blend"] |= _PLAIN_BLEND
+    return StoredRun(folder, manifest, metrics, config)
+
+
+def find_runs(settings: Settings) -> list[StoredRun]:
+    """The competition's runs, oldest first. Each folder that holds none is named in a notice."""
+    runs = []
+    for folder in find_folders(settings):
+        try:
+            run = open_run(folder)
+            if (name := run.manifest["competition"]) != settings.competition.name:
+                raise UserError(f"{folder} is a run of {name}.")
+            runs.append(run)
+        except UserError as error:
+            logger.warning("Skipped: %s", error)
+    return sorted(runs, key=lambda run: run.manifest["created"])
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise UserError(f"{folder} is damaged: {error} is missing.") from error
+    except (OSError, EOFError, ValueError, TypeError, yaml.YAMLError, zipfile.BadZipFile) as error:
+        raise UserError(f"{folder} is damaged: {' '.join(str(error).split())}") from error
