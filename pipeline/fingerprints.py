@@ -4,6 +4,7 @@ import ast
 import dataclasses
 import inspect
 import os
+import secrets
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
@@ -101,6 +102,8 @@ def _code_of(function: Any) -> Any:
     named = function if hasattr(function, "__qualname__") else type(function)
     module = sys.modules.get(named.__module__)
     path = getattr(module, "__file__", None)
+    if path is None and named.__module__ == "__main__":
+        return secrets.token_bytes()  # A notebook's code cannot be read, so it is never cached.
     return named.__qualname__, _module_code(Path(path), {}) if path else named.__module__
 
 

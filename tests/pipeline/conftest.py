@@ -5,6 +5,10 @@ import pandas as pd
 import pytest
 
 import pipeline
+from pipeline.config import read_settings
+from pipeline.experiment import prepare
+from pipeline.load import checked_tables
+from pipeline.tables import Tables
 
 SHOP = """\
 # @package _global_
@@ -57,3 +61,17 @@ def edit(shop):
         change(pd.read_csv(path, dtype=str, keep_default_na=False)).to_csv(path, index=False)
 
     return rewrite
+
+
+@pytest.fixture
+def toy():
+    """An experiment on frames, whose target is y. Keywords are the config's keys."""
+
+    def experiment(train, test=None, side=None, competition=None, **keys):
+        roles = {"name": "toy", "task": "regression", "target": "y", "id": "id", "metric": "rmse"}
+        defaults = {"cv": {"scheme": "plain", "n_folds": 2}, "blend": {"method": "mean"}}
+        settings = read_settings(defaults | keys | {"competition": roles | (competition or {})})
+        tables = Tables(train, train[:0] if test is None else test, side=side or {})
+        return prepare(settings, tables=checked_tables(tables, settings.competition))
+
+    return experiment
