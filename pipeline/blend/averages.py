@@ -1,0 +1,51 @@
+"""Blends that need no labels."""
+
+import numpy as np
+
+from pipeline.blend.goal import PLAIN, Space
+from pipeline.blend.jobs import Fit, Job
+
+
+def mean(job: Job) -> Fit:
+    return average(job, PLAIN)
+
+
+def geometric(job: Job) -> Fit:
+    return average(job, job.goal.log_space)
+
+
+def average(job: Job, space: Space) -> Fit:
+    fit = Fit(job.known, job.wanted, _equal_weights(job))
+    return fit.then(lambda values: space.leave(space.enter(values).mean(axis=0)))
+
+
+def rank(job: Job) -> Fit:
+    """Ranks are among the known rows, so that no test row's result depends on another."""
+    reference = job.known if job.known.shape[1] else job.wanted
+    if not reference.size:
+        return mean(job)
+
+    def blend(values: np.ndarray) -> np.ndarray:
+        if values.ndim == 2:
+            return _mean_rank(values, reference, job.goal.kind != "order")
+        classes = range(values.shape[2])
+        shares = np.array([_mean_rank(values[..., n], reference[..., n], True) for n in classes])
+        shares = np.maximum(shares, np.finfo(float).tiny)
+        return np.asarray(shares / shares.sum(axis=0)).T
+
+    return Fit(job.known, job.wanted, _equal_weights(job)).then(blend)
+
+
+def _mean_rank(values: np.ndarray, reference: np.ndarray, rescale: bool) -> np.ndarray:
+    """From 0 to 1, or with `rescale` the members' mean prediction at that rank."""
+    count, ranks = reference.shape[1], np.zeros(values.shape[1])
+    for member, seen in zip(values, reference, strict=True):
+        distinct, ties = np.unique(seen, return_counts=True)
+        ranks += np.interp(member, distinct, (ties.cumsum() - ties / 2) / count) / len(values)
+    if not rescale:
+        return ranks
+    return np.interp(ranks, (np.arange(count) + 0.5) / count, np.sort(reference).mean(axis=0))
+
+
+def _equal_weights(job: Job) -> np.ndarray:
+    return np.full(len(job.known), 1 / len(job.known))

@@ -1,0 +1,123 @@
+"""What a blend is fitted for, and the space in which it adds predictions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from boosting.metrics import Metric
+from boosting.metrics.metric import BuiltIn
+from pipeline.errors import UserError
+from pipeline.scores import Scorer
+from pipeline.settings import Settings
+
+LEAST_PROBABILITY = 1e-7  # Neighbours and forests predict exact zeros.
+KAPPA = ["kappa", "qwk", "quadratic_kappa"]
+
+_KINDS = {
+    "logloss": ["logloss", "mlogloss"],
+    "squared": ["rmse", "r2"],
+    "rmsle": ["rmsle"],
+    "order": ["auc", "aucpr", "ndcg", "ndcg_linear", "map"],
+    "decision": ["accuracy", "error", "merror", "f1", "mcc", *KAPPA],
+}
+
+
+class Space(NamedTuple):
+    enter: Callable[[np.ndarray], np.ndarray]
+    leave: Callable[[np.ndarray], np.ndarray]
+
+
+def _logit(probability: np.ndarray) -> np.ndarray:
+    inside = np.clip(probability, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    return np.asarray(np.log(inside / (1 - inside)))
+
+
+def _sigmoid(margin: np.ndarray) -> np.ndarray:
+    return np.asarray(1 / (1 + np.exp(-np.maximum(margin, -700))))
+
+
+def _softmax(margins: np.ndarray) -> np.ndarray:
+    by_class = np.array(margins.T, order="C")  # NumPy is slow to reduce many short rows.
+    by_class -= by_class.max(axis=0)
+    np.exp(by_class, out=by_class)
+    by_class /= by_class.sum(axis=0)
+    return by_class.T
+
+
+def _log_of_positive(values: np.ndarray) -> np.ndarray:
+    if (values <= 0).any():
+        raise UserError(
+            "blend=geometric and blend.space=log need positive predictions, "
+            f"and a model predicts {values.min():.4g}."
+        )
+    return np.asarray(np.log(values))
+
+
+PLAIN = Space(np.asarray, np.asarray)
+LOGIT = Space(_logit, _sigmoid)
+SOFTMAX = Space(lambda shares: np.log(np.maximum(shares, LEAST_PROBABILITY)), _softmax)
+LOG = Space(_log_of_positive, np.exp)
+LOG1P = Space(lambda values: np.log1p(np.maximum(values, -1 + LEAST_PROBABILITY)), np.expm1)
+COUNTS = Space(lambda values: np.log1p(np.maximum(values, 0)), np.expm1)
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    settings: Settings
+    metric: Metric
+    sign: int  # The metric times this is a loss.
+    is_never_negative: bool  # of the target
+
+    @classmethod
+    def of(cls, scorer: Scorer, settings: Settings) -> "Goal":
+        sign = -1 if _is_maximised(scorer) else 1
+        return cls(settings, scorer.metric, sign, bool(scorer.target.values.min() >= 0))
+
+    @property
+    def task(self) -> str:
+        return self.settings.competition.task
+
+    @property
+    def has_classes(self) -> bool:
+        return self.task in ("binary", "multiclass")
+
+    @property
+    def kind(self) -> str:
+        """Of the metric: a key of `_KINDS`, "other", or "own" for a user's function."""
+        if not isinstance(self.metric, BuiltIn):
+            return "own"
+        stem = self.metric.name.removesuffix("-").partition("@")[0]
+        return next((kind for kind, names in _KINDS.items() if stem in names), "other")
+
+    @property
+    def log_space(self) -> Space:
+        if self.has_classes:
+            return LOGIT if self.task == "binary" else SOFTMAX
+        if self.kind == "rmsle" or self.settings.competition.transform == "log1p":
+            return COUNTS if self.is_never_negative else LOG1P
+        return LOG
+
+    @property
+    def space(self) -> Space:
+        """In which weights apply."""
+        if (chosen := self.settings.blend.space) == "auto":
+            suits_logs = self.kind != "squared" if self.has_classes else self.kind == "rmsle"
+            return self.log_space if suits_logs else PLAIN
+        return self.log_space if chosen == "log" else PLAIN
+
+
+def _is_maximised(scorer: Scorer) -> bool:
+    """A user's function does not say, so it is shown near-perfect predictions, then shuffled."""
+    if isinstance(scorer.metric, BuiltIn):
+        return scorer.metric.maximize
+    rows = scorer.plan.validated[scorer.plan.tuning[0]].valid
+    perfect = scorer.target.values[rows]
+    if shape := scorer.target.prediction_shape:
+        perfect = 0.99 * np.eye(*shape)[perfect] + 0.01 / shape[0]
+    else:
+        perfect = 0.99 * perfect + 0.01 * perfect.mean()
+    shuffled = np.random.default_rng(0).permutation(perfect)
+    good, bad = scorer.on_rows(rows, perfect), scorer.on_rows(rows, shuffled)
+    return scorer.metric.maximize if good == bad else good > bad

@@ -1,0 +1,66 @@
+"""Stacks: each level learns from the out-of-fold predictions of the one below."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pipeline.blend.averages import geometric, mean, rank
+from pipeline.blend.jobs import Fit, Job, Method
+from pipeline.blend.learners import learn, stacker_recipe
+from pipeline.blend.linear import linear
+from pipeline.blend.weights import hill_climb, weights
+from pipeline.errors import UserError, blaming
+from pipeline.settings import Settings
+
+METHODS: dict[str, Method] = {
+    "mean": mean,
+    "geometric": geometric,
+    "rank": rank,
+    "weights": weights,
+    "hill_climb": hill_climb,
+    "linear": linear,
+}
+
+
+def read_levels(settings: Settings) -> list[list[Method]]:
+    """Each level's stackers. All but a lone last one predict the known rows out of fold."""
+    levels = [each if isinstance(each, list) else [each] for each in settings.blend.levels]
+    if not all(levels):
+        raise UserError("blend.levels: a level needs at least one stacker.")
+    if not levels or len(levels[-1]) > 1:
+        levels.append(["weights" if levels else "linear"])
+    with blaming("blend.levels"):
+        return [
+            [_stacker(given, settings, level is levels[-1]) for given in level] for level in levels
+        ]
+
+
+def _stacker(given: Any, settings: Settings, is_last: bool) -> Method:
+    if isinstance(given, str) and given in METHODS:
+        return METHODS[given] if is_last else partial(_cross_fitted, METHODS[given])
+    if not isinstance(given, str | Mapping):
+        raise UserError(f"write a stacker as a name or as {{learner: NAME}}, not {given!r}.")
+    return partial(learn, stacker_recipe(given, settings))
+
+
+def has_learner(settings: Settings) -> bool:
+    stackers = (stacker for level in read_levels(settings) for stacker in level)
+    return any(isinstance(each, partial) and each.func is learn for each in stackers)
+
+
+def stack(job: Job) -> Fit:
+    *lower, (top,) = read_levels(job.goal.settings)
+    for level in lower:
+        known, wanted, *_ = zip(*(stacker(job) for stacker in level), strict=True)
+        job = replace(job, known=np.array(known), wanted=np.array(wanted))
+    return top(job)._replace(weights=None) if lower else top(job)
+
+
+def _cross_fitted(method: Method, job: Job) -> Fit:
+    known = np.empty_like(job.known[0])
+    for fold in job.folds:
+        known[fold.valid] = method(job.within(fold)).wanted
+    return method(job)._replace(known=known)
