@@ -59,17 +59,18 @@ def lag(
     requests = [request(link.source, column, []) for column in as_list(columns)]
     chosen = _statistic(statistic, any(each.values is None for each in requests))
     known = link.known.values if link.known and link.known is not happened else None
-    events = Ranges.of(link.keys, happened.values, known)
+    events = Ranges.of(link.keys._replace(table=link.keys.table[:0]), happened.values, known)
+    events = events._replace(keys=link.keys.table)  # Each lag finds its own ranges.
     # The rows of one key and time are in the order in which they became known.
     learned = events.times if known is None else known[events.rows]
     cutoffs = link.limit.values if link.limit else np.empty(0)
     moments = _moments(events) if chosen else None
 
     def work(length: Duration) -> tuple[list[Any], np.ndarray]:
-        wanted = now.minus(length, exact=True).values
+        wanted, shift = now.moved(length, exact=True)
         rows = np.empty(len(table), np.int64)
         low, high = np.empty((2, len(table) if chosen else 0), np.int64)
-        several = find_exactly(events, learned, wanted, cutoffs, rows, low, high)
+        several = find_exactly(events, learned, wanted, shift, cutoffs, rows, low, high)
         if chosen and moments is not None:
             keys = np.searchsorted(moments, low).astype(np.int32)
             found = events._replace(starts=moments, keys=keys, low=low, high=high)

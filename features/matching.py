@@ -78,9 +78,9 @@ def _factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if _is_whole(column.dtype) and len(column):
         lowest, highest = int(column.min()), int(column.max())
         if highest - lowest < min(len(column), 2**31 - 2) and highest < 2**63 - 1:
-            return (column.to_numpy(np.int64) - lowest).astype(np.int32), pd.RangeIndex(
-                lowest, highest + 1
-            )
+            codes = np.empty(len(column), np.int32)
+            np.subtract(column.to_numpy(np.int64), lowest, out=codes, casting="unsafe")
+            return codes, pd.RangeIndex(lowest, highest + 1)
     codes, levels = pd.factorize(column)
     if isinstance(levels, pd.CategoricalIndex):
         levels = levels.astype(levels.categories.dtype)

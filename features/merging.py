@@ -39,10 +39,12 @@ class Tree(NamedTuple):
         _grow(*tree, starts)
         return tree
 
-    def over(self, ranges: Ranges) -> np.ndarray:
-        """The results of each range's state, as (fields, ranges)."""
+    def over(self, ranges: Ranges, per_row: bool = False) -> np.ndarray:
+        """The results of each range's state, as (fields, ranges). A sum `per_row` is a mean."""
         out = np.empty((_RESULTS[self.kind], len(ranges.keys)))
-        in_chunks(lambda part: _query(self, ranges, part.start, part.stop, out), out.shape[1])
+        in_chunks(
+            lambda part: _query(self, ranges, per_row, part.start, part.stop, out), out.shape[1]
+        )
         return out
 
 
@@ -146,9 +148,14 @@ def _grow(
 
 
 @_kernel
-def _query(tree: Tree, ranges: Ranges, first: int, last: int, out: np.ndarray) -> None:
+def _query(
+    tree: Tree, ranges: Ranges, per_row: bool, first: int, last: int, out: np.ndarray
+) -> None:
     if tree.kind == SUM:  # The commonest kind gets its own copy of the loop, with one field.
         _walk(SUM, tree, ranges, first, last, out)
+        sums, low, high = out[0, first:last], ranges.low[first:last], ranges.high[first:last]
+        for row in range(len(sums) if per_row else 0):
+            sums[row] /= high[row] - low[row]
     else:
         _walk(tree.kind, tree, ranges, first, last, out)
 

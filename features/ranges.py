@@ -7,7 +7,7 @@ import numpy as np
 
 from features.limits import check_size
 from features.matching import Keys
-from features.threads import in_chunks
+from features.threads import in_chunks, in_parallel
 
 
 class Ranges(NamedTuple):
@@ -28,9 +28,8 @@ class Ranges(NamedTuple):
         for order in (ties, times):
             if order is not None and times is not None:
                 ordered = _sort_each_key(rows, starts, order)
-        return cls(
-            rows, ordered, starts, keys.table, starts.take(keys.table), starts[1:].take(keys.table)
-        )
+        low, high = in_parallel(lambda ends: _gather(ends, keys.table), [starts[:-1], starts[1:]])
+        return cls(rows, ordered, starts, keys.table, low, high)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -38,10 +37,11 @@ class Ranges(NamedTuple):
 
     def before(self, ends: np.ndarray) -> "Ranges":
         """Only the rows strictly before each range's end; none where that is missing."""
-        return self._replace(high=self._search(ends, self.low))
+        return self._replace(high=self._search(ends, 0.0, self.low))
 
-    def since(self, beginnings: np.ndarray) -> "Ranges":
-        return self._replace(low=self._search(beginnings, self.high))
+    def since(self, beginnings: np.ndarray, shift: float) -> "Ranges":
+        """Only the rows at or after `beginnings - shift`."""
+        return self._replace(low=self._search(beginnings, shift, self.high))
 
     def keeping(self, kept: np.ndarray) -> "Ranges":
         """Only the rows in a mask over `rows`."""
@@ -71,13 +71,12 @@ class Ranges(NamedTuple):
         positions = np.arange(total) + np.repeat(self.high - np.cumsum(sizes), sizes)
         return np.repeat(np.arange(len(sizes)), sizes), self.rows[positions]
 
-    def _search(self, bounds: np.ndarray, if_missing: np.ndarray) -> np.ndarray:
-        found = if_missing.copy()
+    def _search(self, bounds: np.ndarray, shift: float, if_missing: np.ndarray) -> np.ndarray:
+        found = np.empty_like(if_missing)
 
         def work(part: slice) -> None:
-            recent = self.starts.copy()
-            keys, low, high = self.keys[part], self.low[part], self.high[part]
-            _search(self.times, recent, keys, low, high, bounds[part], found[part])
+            own = self._replace(keys=self.keys[part], low=self.low[part], high=self.high[part])
+            _search(own, bounds[part], shift, if_missing[part], found[part])
 
         in_chunks(work, len(found))
         return found
@@ -105,18 +104,16 @@ def _first_from(times: np.ndarray, low: int, high: int, bound: float, guess: int
 
 @numba.njit(cache=True, nogil=True)
 def _search(
-    times: np.ndarray,
-    recent: np.ndarray,
-    keys: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    bounds: np.ndarray,
-    found: np.ndarray,
+    ranges: Ranges, bounds: np.ndarray, shift: float, if_missing: np.ndarray, found: np.ndarray
 ) -> None:
+    _, times, starts, keys, low, high = ranges
+    recent = starts.copy()
     for row in range(len(keys)):
-        if not np.isnan(bounds[row]):
-            found[row] = _first_from(times, low[row], high[row], bounds[row], recent[keys[row]])
-            recent[keys[row]] = found[row]
+        key, bound = np.uint32(keys[row]), bounds[row] - shift
+        if np.isnan(bound):
+            found[row] = if_missing[row]
+        else:
+            found[row] = recent[key] = _first_from(times, low[row], high[row], bound, recent[key])
 
 
 @numba.njit(cache=True, nogil=True)
@@ -124,19 +121,20 @@ def find_exactly(
     events: Ranges,
     known: np.ndarray,
     wanted: np.ndarray,
+    shift: float,
     cutoffs: np.ndarray,
     rows: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
 ) -> int:
-    """Fill in the first source row at each wanted time, and its range if there is room.
+    """Fill in the first source row at each `wanted - shift`, and its range if there is room.
 
     Returns a source row that shares its time with another, or -1.
     """
     order, times, starts, keys = events.rows, events.times, events.starts, events.keys
     recent, several = starts.copy(), -1
     for row in range(len(keys)):
-        key, time = np.uint32(keys[row]), wanted[row]
+        key, time = np.uint32(keys[row]), wanted[row] - shift
         last = starts[key + 1]
         begin = end = recent[key] = _first_from(times, starts[key], last, time, recent[key])
         if begin < last and times[np.uint64(begin)] == time:
@@ -168,6 +166,15 @@ def _sort_by_key(codes: np.ndarray, size: int, times: np.ndarray) -> tuple[np.nd
             rows[starts[codes[row] + 1]] = row
             starts[codes[row] + 1] += 1
     return rows, starts[:-1]
+
+
+@numba.njit(cache=True, nogil=True)
+def _gather(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """NumPy would first copy the keys to a wider type."""
+    found = np.empty(len(keys), values.dtype)
+    for row in range(len(keys)):
+        found[row] = values[np.uint32(keys[row])]
+    return found
 
 
 def _sort_each_key(rows: np.ndarray, starts: np.ndarray, times: np.ndarray) -> np.ndarray:

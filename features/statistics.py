@@ -19,7 +19,6 @@ DECAYED = ("ewm", "ewm_sum", "ewm_count")
 IN_TIME = ("first", "last", "time_since", "time_since_first", "trend", *DECAYED)
 ADDITIVE = ("count", "distinct", "sum", "ewm_sum", "ewm_count")  # Zero for no rows, not missing.
 OF_ROWS = ("count", "time_since", "time_since_first", "ewm_count")  # These need no values.
-_MOMENTS = ("sum", "mean", "std", "min", "max")
 
 
 class Statistic(NamedTuple):
@@ -125,13 +124,21 @@ class Summary:
 
     @lazy
     def moments(self) -> np.ndarray:
-        spread = any(each.name in ("std", "min", "max") for each in self.statistics)
+        spread = self.asks("std", "min", "max")
         return self.column.tree(merging.MOMENTS if spread else merging.SUM).over(self.ranges)
 
     @lazy
     def quantiles(self) -> dict[float, np.ndarray]:
         levels = [each.quantile for each in self.statistics if each.quantile is not None]
         return dict(zip(levels, quantiles(self.column.numbers, self.ranges, levels), strict=True))
+
+    def mean(self) -> np.ndarray:
+        if self._window is not None and not self.asks("sum", "std", "min", "max"):
+            return np.asarray(self.column.tree(merging.SUM).over(self.ranges, per_row=True)[0])
+        return np.asarray(self.moments[0] / self.count)
+
+    def asks(self, *names: str) -> bool:
+        return any(each.name in names for each in self.statistics)
 
     def given(self, least: int, values: np.ndarray) -> np.ndarray:
         return np.where(self.count >= least, values, np.nan)
@@ -177,7 +184,7 @@ class KeySummary(Summary):
 
     @lazy
     def count(self) -> np.ndarray:
-        if any(each.name in _MOMENTS for each in self.statistics):
+        if self.asks("sum", "mean", "std", "min", "max"):
             return self.moments[-1].astype(np.int64)
         if (values := self.column.values) is None:
             return self.sizes
@@ -192,7 +199,7 @@ _FORMULAS: dict[str, Callable[[Summary, float], Any]] = {
     "count": lambda of, _: of.count,
     "distinct": lambda of, _: distinct_counts(*of.column.codes, of.ranges),
     "sum": lambda of, _: of.moments[0],
-    "mean": lambda of, _: of.moments[0] / of.count,
+    "mean": lambda of, _: of.mean(),
     "std": lambda of, _: of.given(2, np.sqrt(of.moments[3] / (of.count - 1))),
     "min": lambda of, _: of.given(1, of.moments[1]),
     "max": lambda of, _: of.given(1, of.moments[2]),

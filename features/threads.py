@@ -48,7 +48,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[R
         return [work(item) for item in items]
     # Threads take longer to start than a small step takes to run, so they are kept. Each caller
     # has its own, and so never waits for itself; a forked process has none of its parent's.
-    pools, key = vars(_POOLS), (os.getpid(), count)
+    pools, key = vars(_POOLS), f"{count} in {os.getpid()}"
     if key not in pools:
         pools[key] = ThreadPoolExecutor(count, initializer=_LIMIT.set, initargs=(1,))
     return list(pools[key].map(work, items))

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from features.threads import in_chunks
+
 Duration = str | float | timedelta  # "90min", "3h", "7d", "52w", "1mo", "1y", or a plain number
 
 _DAY = 86_400e6
@@ -47,16 +49,23 @@ class Times(NamedTuple):
             return amount * _MONTHS[unit] * 365.2425 / 12 * _DAY
         return amount * _MICROSECONDS.get(unit, 1.0)
 
-    def minus(self, duration: Duration | None, exact: bool = False) -> "Times":
-        """Days and longer units follow the calendar and the wall clock.
+    def minus(self, duration: Duration | None) -> "Times":
+        values, shift = self.moved(duration)
+        if values is self.values and not shift:
+            return self
+        return self._replace(values=values - shift)
 
-        A time that the clock skipped becomes the next one, or missing if it must be `exact`.
+    def moved(self, duration: Duration | None, exact: bool = False) -> tuple[np.ndarray, float]:
+        """The times a duration earlier, as values and a shift that a kernel can subtract itself.
+
+        Days and longer units follow the calendar and the wall clock. A time that the clock
+        skipped becomes the next one, or missing if it must be `exact`.
         """
         if duration is None or not (length := self.length(duration)):
-            return self
+            return self.values, 0.0
         amount, unit = self._parse(duration)
         if unit not in _MONTHS and not (self.zone and unit in ("d", "w")):
-            return self._replace(values=self.values - length)
+            return self.values, length
         codes, distinct = pd.factorize(self.values)
         wall = pd.Series(distinct.astype(np.int64).view("datetime64[us]"))
         if self.zone:
@@ -67,7 +76,7 @@ class Times(NamedTuple):
             wall -= np.timedelta64(round(length), "us")
         first = np.ones(len(wall), bool)  # of an hour that the clock repeats
         moved = wall.dt.tz_localize(self.zone, first, "NaT" if exact else "shift_forward")
-        return self._replace(values=np.append(_microseconds(moved), np.nan)[codes])
+        return np.append(_microseconds(moved), np.nan)[codes], 0.0
 
     def _parse(self, duration: Duration) -> tuple[float, str]:
         if not self.dated:
@@ -117,6 +126,12 @@ def duration_name(duration: Duration) -> str:
 
 def _microseconds(column: pd.Series) -> np.ndarray:
     ticks = column.to_numpy("datetime64[us]")
-    values = ticks.view(np.int64).astype(np.float64)
-    values[np.isnat(ticks)] = np.nan
+    values = np.empty(len(ticks))
+
+    def convert(rows: slice) -> None:
+        values[rows] = ticks[rows].view(np.int64)
+        if values[rows].min(initial=0) == np.iinfo(np.int64).min:  # NaT
+            values[rows][np.isnat(ticks[rows])] = np.nan
+
+    in_chunks(convert, len(ticks))
     return values

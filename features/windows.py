@@ -55,7 +55,7 @@ class Windows:
                 windows[suffix] = past
             else:
                 positive(ends, length, "a window")
-                windows[f"_{duration_name(length)}{suffix}"] = past.since(ends.minus(length).values)
+                windows[f"_{duration_name(length)}{suffix}"] = past.since(*ends.moved(length))
         return windows
 
 

@@ -88,6 +88,16 @@ def test_a_window_ends_at_the_earlier_of_its_anchor_and_the_cutoff(static):
     assert_close(result["amount_sum_10d_offset_7d"], expected)
 
 
+def test_a_statistic_is_the_same_alone_and_among_others():
+    table, source = world(7)
+    source = Source(source, "at")
+    together = aggregate(table, source, "key", {"amount": PLAIN}, "50d", cutoff="at")
+    alone = [
+        aggregate(table, source, "key", {"amount": name}, "50d", cutoff="at") for name in PLAIN
+    ]
+    pd.testing.assert_frame_equal(pd.concat(alone, axis=1), together, check_exact=True)
+
+
 def test_two_levels_follow_the_cutoffs_of_the_table():
     table, source = world(4)
     _, accounts = world(5, children=25)
