@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from features.steps import rowwise
 
-Expression = str | pd.Series  # SQL, a column's name, or values that are already computed
+# SQL, a column's name, or values that are already computed
+Expression: TypeAlias = str | pd.Series
 
 _BEYOND_THE_ROW = {
     "SUBQUERY": "a subquery",
@@ -147,11 +148,8 @@ def _to_series(values: pa.ChunkedArray, name: str) -> pd.Series:
     kind = values.type
     if pa.types.is_interval(kind) or pa.types.is_nested(kind):
         raise ValueError(f"{name!r} gives {kind}, not a number, a time or text; try epoch(...)")
-    if (
-        pa.types.is_decimal(kind)
-        or pa.types.is_null(kind)
-        or (pa.types.is_boolean(kind) and values.null_count)
-    ):
+    unknown_flags = pa.types.is_boolean(kind) and values.null_count
+    if pa.types.is_decimal(kind) or pa.types.is_null(kind) or unknown_flags:
         values = values.cast(pa.float64())
     elif pa.types.is_date(kind):
         values = values.cast(pa.timestamp("s"))

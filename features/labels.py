@@ -59,9 +59,10 @@ class Labels:
         _check_length("groups", groups, len(values))
         if groups is not None:
             groups = pd.factorize(pd.Series(groups), use_na_sentinel=False)[0]
-        units = np.arange(len(values)) if groups is None else groups
         # Drawn one by one, so that a row's part does not depend on how many rows follow it.
-        parts = np.random.default_rng(seed).integers(n_parts, size=len(units))[units]
+        parts = np.random.default_rng(seed).integers(n_parts, size=len(values))
+        if groups is not None:
+            parts = parts[groups]
         if known is None:
             return cls(values, names, parts, groups, cutoff=cutoff)
         times = instants(known=known, cutoff=known if cutoff is None else cutoff)

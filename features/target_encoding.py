@@ -24,7 +24,7 @@ class _Plan(NamedTuple):
     values: np.ndarray  # their labels
     parts: np.ndarray  # and their parts.
     pupils: np.ndarray  # Every item: part by part, and by cutoff within a part.
-    known: np.ndarray  # For each pupil, how many teachers are known before its cutoff.
+    known: np.ndarray  # How many teachers are known before each pupil's cutoff; or one for all.
     barred: np.ndarray  # The part that each run of pupils may not learn from,
     ends: np.ndarray  # and where the run ends.
 
@@ -106,7 +106,7 @@ def _plan(labels: Labels, owners: np.ndarray | None) -> _Plan:
     barred = np.where(visible & labels.by_parts, parts, np.int16(_NO_PART))
     if labels.known is None or labels.cutoff is None:
         teachers, pupils = np.flatnonzero(visible), np.argsort(barred, kind="stable")
-        known = np.full(len(pupils), len(teachers), np.int64)
+        known = np.array([len(teachers)], np.int64)
     else:
         times = labels.known[items]
         cutoff = np.where(np.isnan(labels.cutoff), -np.inf, labels.cutoff)[items]
@@ -141,8 +141,9 @@ def _encode(
         totals, means = np.zeros(outputs), np.full(outputs, np.nan)
         learnt = seen = 0
         for place in range(start, ends[run]):
-            if learnt < known[place]:
-                for lesson in range(learnt, known[place]):
+            ready = known[min(place, len(known) - 1)]
+            if learnt < ready:
+                for lesson in range(learnt, ready):
                     if parts[lesson] != barred[run]:
                         code, label = codes[teachers[lesson]], values[lesson]
                         output, amount = (0, label) if outputs == 1 else (int(label), 1.0)
@@ -150,7 +151,7 @@ def _encode(
                         sums[code, outputs] += 1
                         totals[output] += amount
                         seen += 1
-                learnt = known[place]
+                learnt = ready
                 for output in range(outputs):
                     means[output] = totals[output] / seen
             item = pupils[place]

@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from features.target_encoding import output_names
 
 _BLOCK_ROWS = 2048
 
-Inputs = pd.DataFrame | pd.Series
+Inputs: TypeAlias = pd.DataFrame | pd.Series
 
 
 @pooled
