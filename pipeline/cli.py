@@ -13,19 +13,19 @@ _INTERRUPTED = 130  # what shells report for Ctrl-C
 
 def main() -> None:
     try:
-        run_command_line(lambda settings: _import_stages()(settings))
+        run_command_line(lambda settings, in_sweep: _import_stages()(settings, in_sweep))
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(_INTERRUPTED)
 
 
 @cache  # once in a sweep, or the garbage of earlier runs would be frozen too
-def _import_stages() -> Callable[[Settings], object]:
+def _import_stages() -> Callable[[Settings, bool], object]:
     """Imported late, so that --help and --cfg do not wait for pandas and the engine."""
     # The imports make many objects that live to the end, which the collector need never walk.
     gc.disable()
     try:
-        import pipeline.experiment  # noqa: F401
+        import pipeline.commands.run  # noqa: F401
         from pipeline.commands import execute
     finally:
         gc.freeze()

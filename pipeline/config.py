@@ -6,15 +6,20 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, cast
 
 import hydra
 import yaml
+from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import HydraException, OverrideParseException
+from hydra.core.plugins import Plugins
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import (
@@ -24,12 +29,13 @@ from omegaconf.errors import (
     OmegaConfBaseException,
 )
 
-from pipeline.errors import UserError, exit_on_mistake
+from pipeline.errors import UserError, check_choice, exit_on_mistake
 from pipeline.settings import Settings
 from pipeline.settings.blend import Blend
 from pipeline.settings.competition import Competition
 from pipeline.settings.search import Ablation, Tuning
 from pipeline.settings.validation import Validation
+from pipeline.sweep import Sweep
 
 _HYDRA_VERSION = "1.3"
 # The names under these are checked later, so Hydra need not ask for a `+` before them.
@@ -38,26 +44,31 @@ _OPEN_KEYS = ["gbt", "tables", "features", "presets", "model"]
 _MAPPINGS = {"monotone_constraints", "columns", "tables", "features", "presets", "space"}
 
 
-def run_command_line(job: Callable[[Settings], object]) -> None:
-    """Let Hydra read `sys.argv`, and call `job` once, or once for each run of a sweep."""
+def run_command_line(job: Callable[[Settings, bool], object]) -> None:
+    """Let Hydra read `sys.argv`. `job` is told whether it is one of the runs of a sweep."""
+    sweep = Sweep()
 
     @exit_on_mistake()  # here too, or Hydra would add a report of its own
-    @_as_user_errors()
     def task(config: DictConfig) -> None:
-        settings = _to_settings(config)
         runtime = HydraConfig.get()
-        if runtime.mode == RunMode.MULTIRUN and settings.output_dir is not None:
-            settings.output_dir = str(Path(settings.output_dir, str(runtime.job.num)))
-        job(settings)
+        if runtime.mode != RunMode.MULTIRUN:
+            job(_to_settings(config), False)
+            return
+        with sweep.job(runtime.job.num, runtime.overrides.task):
+            settings = _to_settings(config)
+            if settings.output_dir is not None:
+                settings.output_dir = str(Path(settings.output_dir, str(runtime.job.num)))
+            job(settings, True)
 
     if sys.version_info >= (3, 14):
         # argparse now rejects a help text that is not a string, as one of Hydra 1.3's is.
         argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
     # Makes Hydra raise errors, not print them, so that they all reach the user in one form.
     os.environ["HYDRA_FULL_ERROR"] = "1"
-    _register_schema()
+    _register(is_folder_named=any(word.startswith(("--config-dir", "-cd")) for word in sys.argv))
     with exit_on_mistake(), _as_user_errors():
         hydra.main("pkg://conf", "config", _HYDRA_VERSION)(task)()
+        sweep.check()
 
 
 def compose(
@@ -73,7 +84,7 @@ def compose(
         if not Path(config_dir).is_dir():
             raise UserError(f"config_dir: {config_dir} is not a folder.")
         overrides.append(f"hydra.searchpath={_literal([f'file://{Path(config_dir).resolve()}'])}")
-    _register_schema()
+    _register(is_folder_named=config_dir is not None)
     with _as_user_errors(), hydra.initialize_config_module("conf", version_base=_HYDRA_VERSION):
         config = hydra.compose("config", overrides)
         for key, mapping in by_column.items():
@@ -97,8 +108,23 @@ def _as_text(value: Any) -> Any:
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
-def _register_schema() -> None:
-    """Tell Hydra of the keys that a YAML file may leave out, so that they can be overridden."""
+class _UsersConfigs(SearchPathPlugin):
+    """The working directory's `configs/`, unless the user names another folder."""
+
+    is_wanted = True
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        folder = Path("configs").absolute()
+        if self.is_wanted and folder.is_dir():
+            # The user's files come first, unless one would replace our main config.
+            add = search_path.append if (folder / "config.yaml").exists() else search_path.prepend
+            add("configs", f"file://{folder}")
+
+
+def _register(is_folder_named: bool) -> None:
+    """Tell Hydra where to look, and of the keys that a YAML file may leave out."""
+    _UsersConfigs.is_wanted = not is_folder_named
+    Plugins.instance().register(_UsersConfigs)
     typed = {"competition": Competition, "cv": Validation, "blend": Blend}
     typed |= {"ablate": Ablation, "tune": Tuning}
     schema = OmegaConf.create({**typed, **{name: {} for name in _OPEN_KEYS}})
@@ -109,8 +135,9 @@ def _register_schema() -> None:
 
 def _to_settings(config: DictConfig) -> Settings:
     # The merge checks every key and type, those added with a `+` too.
-    typed = OmegaConf.merge(Settings, OmegaConf.to_container(config))
-    return cast(Settings, OmegaConf.to_object(typed))
+    with _as_user_errors():
+        typed = OmegaConf.merge(Settings, OmegaConf.to_container(config))
+        return cast(Settings, OmegaConf.to_object(typed))
 
 
 def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -151,10 +178,24 @@ def _describe(error: BaseException) -> str:
     if isinstance(error, MissingMandatoryValue):
         return f"{error.full_key} is not set."
     if isinstance(error, ConfigAttributeError | ConfigKeyError):
-        return f"There is no key {error.full_key!r}. `foldwise --help` lists them."
+        return f"There is no key {error.full_key!r}. {_nearest_key(error)}"
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, option = str(error.missing_cfg_file).rpartition("/")
+        check_choice(group, option, error.options)
     if isinstance(error, OmegaConfBaseException):
         message = str(error).splitlines()[0]
         return f"{error.full_key}: {message}" if error.full_key else message
     if isinstance(cause, OmegaConfBaseException):
         return _describe(cause)
     return str(error).partition("Config search path:")[0].strip()
+
+
+def _nearest_key(error: OmegaConfBaseException) -> str:
+    parent, dot, name = str(error.full_key).rpartition(".")
+    owner = error.object_type if is_dataclass(error.object_type) else Settings
+    keys = {field.name: f"{parent}{dot}{field.name}" for field in fields(owner)}
+    if not parent:  # The user may have left out the group, as in metric=auc.
+        for group, kind in (("cv", Validation), ("competition", Competition)):
+            keys = {field.name: f"{group}.{field.name}" for field in fields(kind)} | keys
+    nearest = get_close_matches(name, keys, n=1)
+    return f"Did you mean {keys[nearest[0]]!r}?" if nearest else "`foldwise --help` lists them."

@@ -21,7 +21,7 @@ from pipeline.report.tables import are_numbers, cells
 if TYPE_CHECKING:
     from pipeline.store import RunResult
 
-_LOGGERS = ["boosting", "pipeline"]
+_LOGGERS = ["boosting", "features", "pipeline"]
 
 
 class ProgressBar:
@@ -66,27 +66,35 @@ class _NoticeHandler(logging.Handler):
 
 
 @contextmanager
-def progress_bar() -> Iterator[ProgressBar]:
+def notices() -> Iterator[Console]:
+    """Prints what is logged, on the console that it gives."""
     console = _console(stderr=True)
     handler = _NoticeHandler(console)
-    progress = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TextColumn("{task.fields[detail]}", markup=False),
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        refresh_per_second=4,  # drawing holds the GIL, which training needs between rounds
-    )
     for name in _LOGGERS:
         logging.getLogger(name).addHandler(handler)
     try:
-        with progress:
-            yield ProgressBar(progress)
+        yield console
     finally:
         for name in _LOGGERS:
             logging.getLogger(name).removeHandler(handler)
+
+
+@contextmanager
+def progress_bar() -> Iterator[ProgressBar]:
+    with (
+        notices() as console,
+        Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TextColumn("{task.fields[detail]}", markup=False),
+            TimeElapsedColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=4,  # drawing holds the GIL, which training needs between rounds
+        ) as progress,
+    ):
+        yield ProgressBar(progress)
 
 
 def show_scores(run: "RunResult") -> None:

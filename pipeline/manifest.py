@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pipeline.errors import UserError
 from pipeline.fingerprints import digest, named_files, own_code, version
 from pipeline.folds.plan import Fold
 from pipeline.functions import find_function
@@ -21,6 +22,7 @@ from pipeline.tables import Tables
 
 if TYPE_CHECKING:
     from pipeline.experiment import Experiment
+    from pipeline.scores import Scorer
 
 FORMAT_VERSION = 2  # of the run folder; raise it when a file's meaning changes
 
@@ -53,6 +55,7 @@ def make_manifest(experiment: "Experiment", raw: Tables) -> dict[str, Any]:
         "data_hashes": {name: digest(each) for name, each in columns.items()} | data_hashes,
         "folds_hash": _hash_folds(experiment.plan.folds),
         "labels_hash": digest(target.values, target.weight, target.query),
+        "metric_probe": _probe(experiment.scorer),
         "config_hash": config_hash(settings),
         "code_hashes": {"Foldwise": own_code(*_OWN_PACKAGES), **_users_code(settings)},
         "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
@@ -116,6 +119,18 @@ def changes(old: Manifest, new: Manifest) -> list[str]:
 
 def changed_keys(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
     return [key for key, value in first.items() if second.get(key, value) != value]
+
+
+def _probe(scorer: "Scorer") -> str:
+    """The score of fixed guesses, which tells one user's metric from another of the same name."""
+    rows = scorer.plan.folds[0].valid
+    shape = scorer.target.prediction_shape
+    random = np.random.default_rng(0)
+    guesses = random.dirichlet(np.ones(shape), len(rows)) if shape else random.random(len(rows))
+    try:
+        return f"{scorer.on_rows(rows, guesses):.6g}"
+    except UserError:
+        return "none"
 
 
 def _names(hashes: Mapping[str, str]) -> set[str]:

@@ -6,5 +6,6 @@ from typing import Any
 from pipeline.settings import Settings
 
 
-def execute(settings: Settings) -> Any:
-    return import_module(f"pipeline.commands.{settings.command}").main(settings)
+def execute(settings: Settings, in_sweep: bool = False) -> Any:
+    main = import_module(f"pipeline.commands.{settings.command}").main
+    return main(settings, in_sweep) if settings.command == "run" else main(settings)

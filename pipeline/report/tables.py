@@ -1,6 +1,7 @@
 """Pages and tables. Text from data or a config stays text in every format."""
 
 import csv
+import os
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -44,7 +45,12 @@ def write_sections(
     folder.mkdir(parents=True, exist_ok=True)
     texts = {"html": page(title, sections), "md": _markdown(title, sections), "csv": _csv(flat)}
     for suffix, text in texts.items():
-        (folder / f"{stem}.{suffix}").write_text(text, encoding="utf-8", newline="")
+        draft = folder / f".{stem}.{suffix}.{os.getpid()}"
+        try:
+            draft.write_text(text, encoding="utf-8", newline="")
+            draft.replace(folder / f"{stem}.{suffix}")
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def page(

@@ -5,15 +5,18 @@ import logging
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import isfinite
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
 import yaml
 
 from boosting.metrics import Metric
+from pipeline.cache import Cache
 from pipeline.config import read_settings
 from pipeline.errors import UserError
 from pipeline.manifest import FORMAT_VERSION
@@ -46,6 +49,19 @@ class StoredRun:
     @cached_property
     def settings(self) -> Settings:
         return read_settings(self.config)
+
+    def settings_for(self, command: Settings) -> Settings:
+        """The run's own, on this command's threads and with its cache and run folders."""
+        runs = Path(command.runs_dir).expanduser().resolve()
+        # Never the stored run's cache_dir: the cache holds pickles.
+        cache = Cache.of(command).folder
+        return replace(
+            self.settings,
+            n_jobs=command.n_jobs,
+            runs_dir=str(runs),
+            cache_dir=str(cache),
+            cache_gb=command.cache_gb,
+        )
 
     @property
     def working_dir(self) -> Path:
@@ -121,12 +137,21 @@ def open_run(folder: str | Path) -> StoredRun:
             for key, kind in kinds.items():
                 if not isinstance(values[key], kind):
                     raise ValueError(f"{key} is {values[key]!r}")
+        if not isfinite(fmean(metrics["fold_scores"]) + metrics["cv_score"]):
+            raise ValueError("a score is not finite")
         config = yaml.safe_load((folder / "config.yaml").read_bytes())
         if config["competition"]["name"] != manifest["competition"]:
             raise ValueError("config.yaml is that of another competition")
         if version == 1:
             config["blend"] |= _PLAIN_BLEND
     return StoredRun(folder, manifest, metrics, config)
+
+
+def named_run(settings: Settings) -> StoredRun:
+    """The one under `run`."""
+    if settings.run is None:
+        raise UserError(f"command={settings.command} needs run=FOLDER, a stored run.")
+    return open_run(settings.run)
 
 
 def find_runs(settings: Settings) -> list[StoredRun]:
