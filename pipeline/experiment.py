@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+import pandas as pd
+
 from pipeline.cache import Cache
+from pipeline.clock import read_clock
 from pipeline.dataset import Dataset, Scale
 from pipeline.featurize import Featurizer
 from pipeline.featurize.rows import MainRows
@@ -48,6 +51,7 @@ def prepare(
     settings: Settings,
     announce: Callable[[str], None] = lambda _: None,
     tables: Tables | None = None,
+    n_new: int = 0,  # The last rows of test came after training, so nothing may depend on them.
 ) -> Experiment:
     """Finds every mistake that can be found without features. `announce` is told each stage."""
     competition, metric = settings.competition, find_metric(settings.competition.metric)
@@ -59,12 +63,16 @@ def prepare(
     layout = plan_submission(tables, competition, target)
 
     announce("folds")
-    plan = make_plan(settings, tables, target)
+    earlier = replace(tables, test=tables.test.iloc[: len(tables.test) - n_new])
+    plan = make_plan(settings, earlier, target)
+    if n_new and plan.origins is not None:  # Every test row is seen from the end of train.
+        end = read_clock(earlier, competition).train_time.nlargest(1).repeat(n_new)
+        plan = replace(plan, origins=pd.concat([plan.origins, end], ignore_index=True))
     scorer = Scorer(metric, target.take(plan.rows), plan, test_target)
     scorer.check()
 
     # Encodings of the target are means, which suit the scale that models learn on.
     curved = replace(target, values=Scale(competition.transform).apply(target.values))
     cache = Cache.of(settings)
-    featurizer = Featurizer(MainRows(settings, tables, curved, plan), cache, announce)
+    featurizer = Featurizer(MainRows(settings, tables, curved, plan, n_new), cache, announce)
     return Experiment(settings, tables, target, plan, layout, scorer, cache, featurizer)
