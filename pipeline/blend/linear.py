@@ -6,8 +6,9 @@ from pipeline.blend.jobs import Fit, Job
 from pipeline.blend.smooth import log_loss, minimise, squared_loss
 from pipeline.blend.weights import weighted
 
-_PENALTY = 100.0  # in rows, so that it fades as the data grows
+_PENALTY = 50.0  # in rows, so that it fades as the data grows
 _CURVATURE = 0.1  # Typical of log loss. It only speeds up the search.
+_TOLERANCE = 1e-5  # A step that gains less ends the search.
 
 
 def linear(job: Job) -> Fit:
@@ -44,7 +45,7 @@ def linear(job: Job) -> Fit:
         pull = (flat.reshape(shape).T * penalty).T.ravel()
         return value + float(pull @ flat) / 2, unit * gradient.ravel() + pull
 
-    best = minimise(objective, np.zeros(shape).ravel(), "L-BFGS-B")
+    best = minimise(objective, np.zeros(shape).ravel(), "L-BFGS-B", _TOLERANCE)
     return start._replace(
         known=start.known + correction(best, known),
         wanted=start.wanted + correction(best, inputs(job.wanted) - centre),

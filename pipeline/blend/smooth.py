@@ -45,11 +45,13 @@ def squared_loss(job: Job, space: Space, start: np.ndarray) -> Loss:
     return loss
 
 
-def minimise(loss: Loss, start: np.ndarray, method: str, **limits: Any) -> np.ndarray:
+def minimise(
+    loss: Loss, start: np.ndarray, method: str, tolerance: float = 1e-6, **limits: Any
+) -> np.ndarray:
     from scipy.optimize import minimize
 
     with threadpool_limits(1, "blas"):  # SciPy has only now loaded its own.
-        options = {"maxiter": 100, "ftol": 1e-6}
+        options = {"maxiter": 100, "ftol": tolerance}
         return np.asarray(
             minimize(loss, start, jac=True, method=method, options=options, **limits).x
         )
