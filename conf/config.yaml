@@ -3,7 +3,7 @@ defaults:
   - _self_
   - model: gbt
   - cv: stratified
-  - blend: mean
+  - blend: auto
   - competition: flights # last, so that a competition can replace what is above
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

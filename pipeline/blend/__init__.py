@@ -13,7 +13,7 @@ from pipeline.blend.jobs import Fit, Job, Method, Pool
 from pipeline.blend.options import checked_blend
 from pipeline.blend.stack import METHODS, has_learner, stack
 from pipeline.cache import Cache
-from pipeline.fingerprints import own_code
+from pipeline.fingerprints import digest, own_code
 from pipeline.predictions import Predictions
 from pipeline.scores import Scorer
 from pipeline.settings import Settings
@@ -33,6 +33,9 @@ def blend_members(
     members: Mapping[str, Predictions], scorer: Scorer, settings: Settings
 ) -> Blended:
     settings = replace(settings, blend=checked_blend(settings))
+    if settings.blend.runs:  # A model of this run counts once, even if it is stored too.
+        first = {digest(members[name]): name for name in reversed(list(members))}
+        members = {name: each for name, each in members.items() if name in first.values()}
     goal = Goal.of(scorer, settings)
     steps = choose_steps(goal, len(members) > 1)
     if len(members) == 1 and not steps:

@@ -115,7 +115,7 @@ def _is_maximised(scorer: Scorer) -> bool:
     rows = scorer.plan.validated[scorer.plan.tuning[0]].valid
     perfect = scorer.target.values[rows]
     if shape := scorer.target.prediction_shape:
-        perfect = 0.99 * np.eye(*shape)[perfect] + 0.01 / shape[0]
+        perfect = 0.99 * np.eye(shape[0])[perfect] + 0.01 / shape[0]
     else:
         perfect = 0.99 * perfect + 0.01 * perfect.mean()
     shuffled = np.random.default_rng(0).permutation(perfect)

@@ -4,6 +4,7 @@ import logging
 import os
 from pathlib import Path
 
+from pipeline.blend.options import checked_blend
 from pipeline.errors import UserError
 from pipeline.fingerprints import digest
 from pipeline.manifest import Manifest, incomparable
@@ -17,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 def stored_members(settings: Settings, manifest: Manifest) -> dict[str, Predictions]:
     """Named RUN/MODEL. A model that several runs share joins once."""
-    if not settings.blend.runs:
+    if not checked_blend(settings).runs:  # This comes before training, as refusals should.
         return {}
     runs = _chosen_runs(settings, manifest)
     distinct: dict[str, tuple[str, Predictions]] = {}

@@ -55,8 +55,8 @@ def _best_weights(job: Job, space: Space, values: np.ndarray) -> np.ndarray:
     # The sum of weights on logits is a temperature, which is worth fitting too.
     is_free = job.goal.kind == "logloss" and job.goal.has_classes and space is not PLAIN
     unit_sum = {"type": "eq", "fun": lambda chosen: chosen.sum() - 1, "jac": np.ones_like}
-    limits = {"bounds": [(0, None)] * len(values), "constraints": [] if is_free else [unit_sum]}
-    chosen = np.maximum(minimise(of_weights, equal, "SLSQP", **limits), 0)
+    bounds, rules = [(0, None)] * len(values), [] if is_free else [unit_sum]
+    chosen = np.maximum(minimise(of_weights, equal, "SLSQP", bounds=bounds, constraints=rules), 0)
     return np.asarray(chosen if is_free else chosen / chosen.sum())
 
 

@@ -289,3 +289,22 @@ def test_only_an_unchanged_blend_comes_from_the_cache(monkeypatch):
 def test_mistakes(options, message):
     with pytest.raises(UserError, match=message):
         World("regression").blend(**options)
+
+
+def test_a_model_that_is_also_stored_counts_once():
+    world = World("binary")
+    world.columns[2] = world.columns[0]
+    assert world.blend("mean", runs="all").weights == {"m0": 0.5, "m1": 0.5}
+
+
+@pytest.mark.parametrize("plan", ["plain", "ordered", "lone"])
+@pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
+def test_constant_perfect_and_repeated_members(task, plan):
+    world = World(task, plan=plan)
+    labels = np.resize(world.target.values, ROWS + TEST_ROWS)
+    perfect = np.eye(3)[labels] if task == "multiclass" else labels.astype(float)
+    constant = np.full_like(perfect, 1 / 3)
+    for world.columns in ([constant, constant], [perfect, perfect, constant]):
+        for method in METHODS:
+            blended = world.blend(method, fallback=False, calibrate="isotonic").predictions
+            assert all(np.isfinite(each).all() for each in (*blended.valid, blended.test))
