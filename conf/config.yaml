@@ -34,7 +34,7 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: runs
+    dir: ${runs_dir}
     subdir: .
   job:
     chdir: false
@@ -45,9 +45,19 @@ hydra:
 
         foldwise                                   the bundled flights competition
         foldwise competition=otto data_dir=FOLDER  Kaggle's Otto files
-        foldwise competition=otto data=synthetic   a generated stand-in for them
-        foldwise gbt.max_depth=8 cv.n_folds=3      override any key
+        foldwise competition=auto data_dir=FOLDER  any competition, worked out from its files
+        foldwise competition=NAME                  your own configs/competition/NAME.yaml
+        foldwise preset=quick gbt.max_depth=8      override any key
         foldwise --multirun seed=0,1,2             one run for each value
-        foldwise --config-dir DIR competition=NAME your own DIR/competition/NAME.yaml
+
+      Other commands take the same keys:
+
+        command=init data_dir=FOLDER               write a config for a new competition
+        command=leaderboard                        rank the competition's runs
+        command=ablate                             find out which feature groups help
+        command=tune                               search a model's parameters
+        command=audit                              look for leaks and drift
+        command=replay run=FOLDER                  rerun a stored run, and compare
+        command=predict run=FOLDER data_dir=NEW    score new files with a stored run
     footer: |
       Use --hydra-help for Hydra's own flags.
