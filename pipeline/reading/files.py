@@ -1,14 +1,21 @@
 """Finds a competition's files in the forms in which Kaggle serves them."""
 
 import gzip
-import io
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from pipeline.errors import UserError, listing
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+# In order of preference, where one table is there in several forms.
+FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".feather", ".arrow", *WORKBOOKS, ".libsvm", ".svm")
+TEXTS = (".tab", ".psv", ".asc", ".dat", ".data", ".txt")  # which may or may not be tables
+_COMPRESSIONS = ("", ".gz", ".zip")
 
 
 @dataclass(frozen=True)
@@ -25,13 +32,39 @@ class DataFile:
     def name(self) -> str:
         return (PurePosixPath(self.member) if self.member else self.path).name.lower()
 
-    def read_bytes(self) -> bytes:
-        """The content, decompressed in memory."""
+    @property
+    def compression(self) -> str:
+        return _suffix(self.name, _COMPRESSIONS)
+
+    @property
+    def plain_name(self) -> str:
+        return self.name.removesuffix(self.compression)
+
+    @property
+    def format(self) -> str:
+        """The suffix before any compression's, if it is a table's; otherwise empty."""
+        return _suffix(self.plain_name, FORMATS + TEXTS)
+
+    @property
+    def stem(self) -> str:
+        """The name in lower case, without the suffixes of format and compression."""
+        return self.plain_name.removesuffix(self.format)
+
+    def read_bytes(self, limit: int = -1) -> bytes:
+        """The content, or its start, decompressed in memory."""
         try:
-            if self.member is None:
-                return _decompress(self.name, self.path.read_bytes())
-            with zipfile.ZipFile(self.path) as archive:
-                return _decompress(self.name, archive.read(self.member))
+            with ExitStack() as stack:
+                stream: Any = stack.enter_context(self.path.open("rb"))
+                if self.member is not None:
+                    stream = stack.enter_context(zipfile.ZipFile(stream).open(self.member))
+                if self.compression == ".gz":
+                    stream = stack.enter_context(gzip.open(stream))
+                elif self.compression == ".zip":
+                    members = _file_names(archive := zipfile.ZipFile(stream))
+                    if len(members) != 1:
+                        raise zipfile.BadZipFile(f"it should hold one file, not {len(members)}")
+                    stream = stack.enter_context(archive.open(members[0]))
+                return stream.read(limit)
         # zipfile raises RuntimeError for a password, or a compression method that it lacks.
         except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
             raise UserError(f"Cannot read {self}: {error}") from error
@@ -40,49 +73,73 @@ class DataFile:
 def find_file(location: Path, name: str) -> DataFile | None:
     """Find `name`, in any letter case, in a folder, in a zip in that folder, or in a zip.
 
-    A loose file comes before a zip's member, and a plain file before a compressed one.
+    A loose file comes before a zip's member, and a plain file before a compressed one. Failing
+    those, the same table in another format will do.
     """
-    files = sorted(location.iterdir()) if location.is_dir() else [location]
-    files = [path for path in files if path.is_file() and not path.name.startswith(".")]
-    return _pick([DataFile(path) for path in files], name) or _pick(list(_members(files)), name)
+    wanted = DataFile(Path(name))
+    others = [wanted.stem + form for form in FORMATS + TEXTS]
+    loose = _loose_files(location)
+    if found := _pick(loose, [name.lower()]):
+        return found
+    members = list(_members(loose))
+    return _pick(members, [name.lower()]) or _pick(loose, others) or _pick(members, others)
 
 
-def _pick(sources: list[DataFile], name: str) -> DataFile | None:
-    for suffix in ("", ".gz", ".zip"):
-        matches = [source for source in sources if source.name == name.lower() + suffix]
-        if len(matches) > 1:
-            raise UserError(f"There is more than one {name}: {listing(matches)}. Keep one.")
-        if matches:
-            return matches[0]
+def all_files(location: Path) -> list[DataFile]:
+    """Whatever `find_file` can find, the forms that it prefers first."""
+    loose = _loose_files(location)
+    bundles = [file for file in loose if not file.format or file.path == location]
+    members = list(_members(bundles))
+    loose = [file for file in loose if file.compression != ".zip" or file not in bundles]
+    formats = (*FORMATS, *TEXTS, "")
+    return sorted(
+        loose + members,
+        key=lambda file: (
+            formats.index(file.format),
+            file.member is not None,
+            _COMPRESSIONS.index(file.compression),
+        ),
+    )
+
+
+def _suffix(name: str, known: tuple[str, ...]) -> str:
+    return suffix if (suffix := PurePosixPath(name).suffix) in known else ""
+
+
+def _is_hidden(path: str) -> bool:
+    # Zips made on a Mac hold a shadow of each file, and Excel leaves a lock beside an open one.
+    return path.startswith("__MACOSX/") or PurePosixPath(path).name.startswith((".", "~$"))
+
+
+def _loose_files(location: Path) -> list[DataFile]:
+    paths = sorted(location.iterdir()) if location.is_dir() else [location]
+    return [DataFile(path) for path in paths if path.is_file() and not _is_hidden(path.name)]
+
+
+def _pick(files: list[DataFile], names: list[str]) -> DataFile | None:
+    named: dict[str, list[DataFile]] = {}
+    for file in files:
+        named.setdefault(file.name, []).append(file)
+    for name in names:
+        for suffix in _COMPRESSIONS:
+            matches = named.get(name + suffix, [])
+            if len(matches) > 1:
+                raise UserError(f"There is more than one {name}: {listing(matches)}. Keep one.")
+            if matches:
+                return matches[0]
     return None
 
 
-def _members(files: list[Path]) -> Iterator[DataFile]:
-    for path in files:
-        if path.suffix.lower() == ".zip":
+def _members(files: list[DataFile]) -> Iterator[DataFile]:
+    for file in files:
+        if file.compression == ".zip":
             try:
-                with zipfile.ZipFile(path) as archive:
-                    yield from (DataFile(path, member) for member in _file_names(archive))
+                with zipfile.ZipFile(file.path) as archive:
+                    yield from (DataFile(file.path, member) for member in _file_names(archive))
             except zipfile.BadZipFile as error:
-                raise UserError(f"Cannot read {path}: {error}") from error
-
-
-def _decompress(name: str, content: bytes) -> bytes:
-    if name.endswith(".gz"):
-        return gzip.decompress(content)
-    if name.endswith(".zip"):
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            members = _file_names(archive)
-            if len(members) != 1:
-                raise zipfile.BadZipFile(f"it should hold one file, and holds {len(members)}")
-            return archive.read(members[0])
-    return content
+                raise UserError(f"Cannot read {file}: {error}") from error
 
 
 def _file_names(archive: zipfile.ZipFile) -> list[str]:
-    # Zips made on a Mac hold a shadow of each file under __MACOSX.
-    return [
-        member.filename
-        for member in archive.infolist()
-        if not member.is_dir() and not member.filename.startswith("__MACOSX/")
-    ]
+    members = archive.infolist()
+    return [item.filename for item in members if not (item.is_dir() or _is_hidden(item.filename))]

@@ -1,0 +1,187 @@
+"""Decides whether a column holds numbers, times or text, and refuses a damaged one."""
+
+import logging
+import unicodedata
+from collections.abc import Collection
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.reading.cells import Column, count, without
+from pipeline.reading.columns import Roles, is_among
+from pipeline.reading.dates import DATE, declared_dates, plain_dates, spelled_dates
+from pipeline.reading.numbers import (
+    MISSING,
+    NUMBER_LIKE,
+    cast_numbers,
+    is_large,
+    loses_digits,
+    plain_numbers,
+    respell_numbers,
+)
+from pipeline.settings.reading import Reading
+
+logger = logging.getLogger(__name__)
+
+_FLAGS = ("false", "true")
+_FEW_CODES = 12  # So few whole numbers may well be labels, as in 0, 1, 2, 3+.
+
+
+def type_column(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
+    if is_among(column.name, roles.ids):
+        return column.map(as_id).values
+    if is_among(column.name, roles.labels):
+        return _composed(_trimmed(column.map(_as_text), options.missing).values)
+    for name, form in options.dates.items():
+        if is_among(column.name, [name]) and not _has_times(column):
+            return declared_dates(
+                _trimmed(column.map(_as_text), [*options.missing, *MISSING]), form
+            )
+    if (typed := _already_typed(column, options.missing)) is not None:
+        return typed
+    column = column.map(_as_text)
+    clean = None if options.missing else _plain(column, options)
+    if clean is not None:
+        return clean
+    text = _trimmed(column, options.missing)
+    present = text.map(lambda values: _except(values, MISSING))
+    for attempt in (_plain, _spelled):
+        if (typed := attempt(present, options)) is not None:
+            return typed
+    return _composed(text.values)
+
+
+def as_id(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    text = _as_text(values)
+    return without(text, pc.or_(pc.utf8_is_space(text), pc.equal(text, "")))
+
+
+def _as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_timestamp(values.type):
+        return pa.chunked_array([values.to_pandas().astype("str")]).cast(pa.string())
+    if not pa.types.is_floating(values.type):
+        return values.cast(pa.string())
+    # Whole numbers are stored as floats wherever one is missing. Arrow would write 1e+10.
+    values = without(values, pc.is_nan(values))
+    whole = pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), 2.0**53))
+    digits = pc.if_else(whole, values, None).cast(pa.int64()).cast(pa.string())
+    return pc.coalesce(digits, values.cast(pa.string()))
+
+
+def _has_times(column: Column) -> bool:
+    return all(pa.types.is_timestamp(values.type) for _, values in column.parts)
+
+
+def _already_typed(column: Column, missing: list[str]) -> pa.ChunkedArray | None:
+    """The column as the files' own types have it, if they have types and agree."""
+    kinds = {values.type for _, values in column.parts}
+    if missing or pa.string() in kinds:
+        return None
+    if len(kinds) == 1 and kinds != {pa.bool_()}:
+        values = column.values
+        rounded = values.type == pa.int64() and values.null_count and is_large(values)
+        return None if rounded else values
+    if kinds <= {pa.int64(), pa.float64(), pa.bool_()}:
+        values = column.map(lambda values: values.cast(pa.float64(), safe=False)).values
+        return None if is_large(values) else values
+    return None
+
+
+def _except(values: pa.ChunkedArray, markers: Collection[str]) -> pa.ChunkedArray:
+    return without(values, pc.is_in(values, pa.array(sorted(markers))))
+
+
+def _trimmed(column: Column, missing: list[str]) -> Column:
+    markers = ["", *(marker.strip() for marker in missing)]
+    return column.map(lambda values: _except(pc.utf8_trim_whitespace(values), markers))
+
+
+def _composed(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """An accent is one character with its letter on most systems, and a second one on a Mac."""
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    distinct = text.unique().drop_null()
+    composed = [unicodedata.normalize("NFC", value) for value in distinct.to_pylist()]
+    return pa.array(composed, pa.string()).take(pc.index_in(text, distinct))
+
+
+def _plain(present: Column, options: Reading) -> pa.ChunkedArray | None:
+    """Where Arrow reads every value."""
+    values = present.values
+    if values.null_count == len(values):
+        return values.cast(pa.float64())
+    if (numbers := plain_numbers(present, options.decimal)) is not None:
+        return _unless_codes(numbers, present, present, options)
+    return None if is_among(present.name, options.numbers) else plain_dates(present)
+
+
+def _spelled(present: Column, options: Reading) -> pa.ChunkedArray | None:
+    """Flags, and the dates and numbers that need respelling. None for text."""
+    sample = present.sample()
+    declared = is_among(present.name, options.numbers)
+    if all(value.lower() in _FLAGS for value in sample):
+        flags = pc.index_in(pc.utf8_lower(present.values), pa.array(_FLAGS))
+        if flags.null_count == present.values.null_count:
+            return flags.cast(pa.float64())
+    dated = not declared and any(map(DATE.match, sample))
+    if dated and (dates := spelled_dates(present, options.date_order)) is not None:
+        return dates
+    if not declared and not any(map(NUMBER_LIKE.fullmatch, sample)):
+        return None
+    digits = respell_numbers(present, options.decimal)
+    strays = pc.and_(digits.values.is_null(), present.values.is_valid())
+    if not count(strays):
+        return _unless_codes(cast_numbers(digits), digits, present, options)
+    _check_files_agree(digits, present, strays)
+    if declared or _is_damaged(digits, present.values.filter(strays)):
+        raise present.error(
+            strays,
+            "which is not a number like the others. Correct it, add it to read.missing, or list "
+            "the column in categorical.",
+        )
+    return None
+
+
+def _check_files_agree(digits: Column, written: Column, strays: pa.ChunkedArray) -> None:
+    """Refuse a column that is all numbers in one file, and has none in another."""
+    stems = {}
+    for (table, numbers), (_, values) in zip(digits.parts, written.parts, strict=True):
+        if numbers.null_count == values.null_count < len(values) - 1:
+            stems["numbers"] = table.file.stem
+        elif numbers.null_count == len(values) > values.null_count + 1:
+            stems["text"] = table.file.stem
+    if len(stems) == 2:
+        raise written.error(
+            strays,
+            f"and is numbers in {stems['numbers']} but text in {stems['text']}. If these are "
+            "labels, list the column in categorical.",
+        )
+
+
+def _unless_codes(
+    numbers: pa.ChunkedArray, digits: Column, written: Column, options: Reading
+) -> pa.ChunkedArray:
+    if is_among(written.name, options.numbers) or not loses_digits(digits.values, numbers):
+        return numbers
+    logger.info(
+        "%s: column %r is text, so as to keep all its digits. See read.numbers.",
+        written.parts[0][0].file,
+        written.name,
+    )
+    return written.values
+
+
+def _is_damaged(digits: Column, strays: pa.ChunkedArray) -> bool:
+    """Whether these are numbers with a few mistakes or markers, rather than mixed labels.
+
+    One odd value would otherwise turn a measurement into a category, which a model accepts
+    without complaint.
+    """
+    numbers = digits.values.drop_null()
+    share = len(strays) / (len(strays) + len(numbers))
+    if len(strays) == 1 < len(numbers) or share <= 0.01:
+        return True
+    fractions = count(pc.match_substring(numbers, "."))
+    if len(numbers.unique()) <= _FEW_CODES and fractions * 2 <= len(numbers):
+        return False
+    return share <= 0.1 or (len(strays.unique()) <= 2 and len(numbers.unique()) > 2)
