@@ -9,7 +9,8 @@ __all__ = ["UserError", "run"]
 
 
 def run(
-    competition: str = "flights",
+    name: str = "flights",
+    /,
     *overrides: str,
     config_dir: str | Path | None = None,
     **settings: Any,
@@ -24,4 +25,6 @@ def run(
     from pipeline.commands import execute
     from pipeline.config import compose
 
-    return execute(compose([f"competition={competition}", *overrides], settings, config_dir))
+    if isinstance(settings.get("competition"), str):  # A dict holds the competition's keys.
+        name = settings.pop("competition")
+    return execute(compose([f"competition={name}", *overrides], settings, config_dir))

@@ -11,6 +11,7 @@ from pipeline.scores import Scorer
 
 _BLOCKS = 20  # over all the folds of a repeat
 _FEWEST_BLOCKS = 6  # of one fold
+_LONE_FOLD = 1.5  # One fold cannot show the luck of training, so its variance is raised this much.
 
 
 class Difference(NamedTuple):
@@ -57,7 +58,10 @@ def fold_difference(
     mean, count = float(np.mean(differences)), len(differences)
     if count == 1 and not row_freedom:
         return Difference(mean, -np.inf, np.inf)
-    excess = max(0.0, np.var(differences, ddof=1) - row_variance) if count > 1 else 0.0
+    if count == 1:
+        row_variance, excess = row_variance * _LONE_FOLD, 0.0
+    else:
+        excess = max(0.0, float(np.var(differences, ddof=1)) - row_variance)
     if not (variance := row_variance + excess):
         return Difference(mean, mean, mean)
     parts = [(row_variance, row_freedom), (excess, count - 1)]

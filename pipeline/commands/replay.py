@@ -35,6 +35,7 @@ def main(settings: Settings) -> Replay:
     stored = named_run(settings)
     output_dir = None if settings.output_dir is None else choose_output_dir(settings)
     again = replace(stored.settings_for(settings), command="run", cache_gb=0)
+    again.output_dir = settings.output_dir
     if settings.data_dir is not None:
         again.data_dir = str(Path(settings.data_dir).expanduser().resolve())
 

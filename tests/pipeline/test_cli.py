@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from pipeline.display import progress_bar
+from pipeline.settings import COMMANDS
 
 RUN = Path(__file__).resolve().parents[2] / "run.py"
 
@@ -19,7 +20,8 @@ def foldwise(*args, python=()):
 
 def test_help_loads_nothing_heavy():
     result = foldwise("--help", python=["-X", "importtime"])
-    assert "competition: flights, otto" in result.stdout
+    assert "otto" in result.stdout.partition("\ncompetition: ")[2]
+    assert all(f"command={name}" in result.stdout for name in COMMANDS if name != "run")
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "hydra" in imported
     assert not imported & {"numba", "numpy", "pandas", "sklearn"}
@@ -40,6 +42,16 @@ def test_multirun_gives_each_job_its_own_folder(shop, workdir):
     assert light < heavy
     assert f"{light:.5f}" in result.stdout
     assert str(folders[1] / "submission.csv") in result.stdout
+
+
+def test_a_sweep_outlives_a_failed_job_and_a_rerun_skips_what_finished(run_shop, workdir):
+    first = foldwise("--multirun", "competition=shop", "gbt.eta=0.3,-1,0.1")
+    assert first.returncode == 1 and "Traceback" not in first.stderr
+    assert first.stderr.index("Job 1 failed") < first.stderr.index("Job 2 (")
+    assert "1 of 3 jobs failed" in first.stderr
+    second = foldwise("--multirun", "competition=shop", "gbt.eta=0.1,0.2,0.3")
+    assert second.returncode == 0 and second.stderr.count("Already finished") == 2
+    assert list(run_shop(command="leaderboard")["changes"]) == ["", "gbt.eta=0.2", "gbt.eta=0.1"]
 
 
 @pytest.mark.parametrize(

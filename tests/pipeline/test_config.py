@@ -4,7 +4,7 @@ import pytest
 
 from pipeline import UserError
 from pipeline.config import compose
-from pipeline.parameters import model_params
+from pipeline.models.parameters import model_params
 
 
 def test_default_is_one_model_on_flights():
@@ -47,17 +47,19 @@ def test_python_values():
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("competition=oto", "(?s)competition/oto.*otto"),
-        ("sead=1", "sead"),
+        ("competition=oto", "no 'oto'. Did you mean 'otto'"),
+        ("cv=foward", "Did you mean 'forward'"),
+        ("competiton=otto", "Did you mean 'competition'"),
+        ("metric=auc", "Did you mean 'competition.metric'"),
+        ("sead=1", "'sead'. Did you mean 'seed'"),
         ("+sead=1", "sead"),
-        ("competition.metrc=auc", "metrc"),
+        ("competition.metrc=auc", "Did you mean 'competition.metric'"),
         ("seed=x", "seed.*'x'"),
         ("seed=-1", "seed must be"),
         ("n_jobs=0", "n_jobs must be"),
         ("cv.n_folds=0", "at least 1"),
         ("data=syntetic", "Did you mean 'synthetic'"),
         ("data=synthetic", "no synthetic stand-in"),
-        ("~model", "no model"),
         ("otto", "key=value"),
     ],
 )
@@ -76,3 +78,12 @@ def test_mistakes_in_a_users_config(workdir, text, message):
     (workdir / "competition" / "mine.yaml").write_text(f"# @package _global_\n{text}\n")
     with pytest.raises(UserError, match=message):
         compose(["competition=mine"], config_dir=workdir)
+
+
+def test_the_working_directorys_configs_come_first_unless_a_folder_is_named(shop, workdir):
+    folder = workdir / "configs" / "competition"
+    (folder / "otto.yaml").write_text((folder / "shop.yaml").read_text())
+    assert compose(["competition=otto"]).competition.name == "shop"
+    assert compose(["competition=otto"], config_dir=shop).competition.name == "otto"
+    (workdir / "configs" / "config.yaml").write_text("of: another program")
+    assert compose(["competition=shop"]).competition.name == "shop"

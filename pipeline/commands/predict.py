@@ -1,0 +1,152 @@
+"""Scores new raw files with a stored run's models, features included. Nothing is retrained."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import chdir
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pipeline.blend import blend_members
+from pipeline.clock import read_clock
+from pipeline.dataset import Dataset
+from pipeline.display import ProgressBar, progress_bar, show
+from pipeline.errors import UserError
+from pipeline.experiment import Experiment, prepare
+from pipeline.load import checked_tables, data_folder
+from pipeline.manifest import changed_keys
+from pipeline.models import choose_models, load_fitted
+from pipeline.predictions import Predictions
+from pipeline.reading.columns import name_key, respell
+from pipeline.serving.features import conformed
+from pipeline.serving.tables import has_loader, new_tables, places_in, training_tables
+from pipeline.settings import Settings
+from pipeline.store import StoredRun, choose_output_dir, whole_folder, write_submission
+from pipeline.store.reading import named_run
+from pipeline.submission import make_submission, plan_submission
+from pipeline.tables import Tables
+
+logger = logging.getLogger(__name__)
+
+
+class Prediction(NamedTuple):
+    output_dir: Path
+    submission: pd.DataFrame
+
+
+def main(settings: Settings) -> Prediction:
+    stored = named_run(settings)
+    if not stored.has_members:
+        raise UserError(
+            f"{stored.folder} is of format 1, which kept no models. "
+            "command=replay with an output_dir makes a copy that has them."
+        )
+    if stored.borrowed():
+        raise UserError(f"{stored.folder} blends other runs' models. Predict with those runs.")
+    trained = stored.settings_for(settings)
+    place = replace(trained, command="predict", output_dir=settings.output_dir)
+    output_dir = choose_output_dir(place)
+    folder = None if settings.data_dir is None else data_folder(settings).resolve()
+
+    with chdir(stored.working_dir), progress_bar() as bar:
+        bar.start_stage("load")
+        found = training_tables(stored, trained, folder)
+        test = stored.test() if stored.manifest["test_rows"] else found.train.iloc[:0]
+        old = Tables(found.train, test, side=found.side)
+        if folder is None and has_loader(trained):
+            new = replace(found, test_target=None)
+        else:
+            new = new_tables(old, trained, folder or data_folder(trained))
+        old, new = (checked_tables(each, trained.competition) for each in (old, new))
+        if not len(new.test):
+            raise UserError("There is no test row to predict.")
+        submission = _submission(stored, prepare(trained, bar.start_stage, old), new, bar)
+
+    with whole_folder(output_dir) as draft:
+        write_submission(submission, draft)
+    show(f"Submission: {output_dir / 'submission.csv'}")
+    return Prediction(output_dir, submission)
+
+
+def _submission(stored: StoredRun, then: Experiment, new: Tables, bar: ProgressBar) -> pd.DataFrame:
+    settings, members = then.settings, stored.members()
+    if new.sample is None:
+        new = replace(new, sample=_sample(stored, new.test, settings.competition.id))
+    layout = plan_submission(new, settings.competition, then.target)
+    recipes = choose_models(settings)
+    groups = list(stored.manifest["feature_hashes"])
+    trained = then.dataset(groups)
+    models = {
+        name: load_fitted(stored.folder / "models" / str(number))
+        for number, name in enumerate(members)
+    }
+    _check_unchanged(stored, trained, models)
+
+    now, places = _extended(then, new, bar)
+    data = now.dataset(groups)
+    data = replace(data, features=conformed(data.features, trained.features))
+    for name, model in models.items():
+        bar.start_stage(f"model {name}")
+        test = model.predict(data.using(recipes[name].groups))
+        members[name] = Predictions(members[name].valid, test[places])
+    bar.start_stage("blend")
+    blended = blend_members(members, then.scorer, settings)
+    if not all(map(np.allclose, blended.predictions.valid, stored.final().valid)):
+        raise UserError(
+            "The blend no longer comes out as stored. command=replay says what changed."
+        )
+    return make_submission(layout, layout.test_ids, blended.predictions.test)
+
+
+def _extended(then: Experiment, new: Tables, bar: ProgressBar) -> tuple[Experiment, np.ndarray]:
+    """With the new rows after the run's test rows, and the place of each in that test table.
+
+    A row that the run already had is not added again, or windows would count it twice.
+    """
+    old = then.tables.test
+    if not len(old):
+        old = new.test.iloc[:0]
+    places = places_in(old, new.test)
+    added = new.test[places < 0]
+    places[places < 0] = len(old) + np.arange(len(added))
+    if then.plan.origins is not None:
+        _check_horizon(then, new)
+    test = pd.concat([old, added], ignore_index=True) if len(added) else old
+    tables = Tables(new.train, test, side=new.side)
+    return prepare(then.settings, bar.start_stage, tables, len(added)), places
+
+
+def _check_horizon(then: Experiment, new: Tables) -> None:
+    old, clock = (read_clock(each, then.settings.competition) for each in (then.tables, new))
+    if (clock.test_time <= clock.train_time.max()).any():
+        raise UserError("The rows of a forecast must lie wholly after train.")
+    if clock.test_time.max() > old.test_time.max():
+        logger.warning("Some rows lie further ahead than the run's own test rows did.")
+
+
+def _check_unchanged(stored: StoredRun, data: Dataset, models: Mapping[str, Any]) -> None:
+    """Features that differ in their last digits, as on another machine, still pass."""
+    hashes = {name: block.digest for name, block in data.features.blocks.items()}
+    if not (groups := changed_keys(stored.manifest["feature_hashes"], hashes)):
+        return
+    members = stored.members()
+    if not stored.manifest["test_rows"] or not all(
+        np.allclose(model.predict(data), members[name].test) for name, model in models.items()
+    ):
+        raise UserError(
+            f"The features of {', '.join(groups)} are no longer those that the models learnt "
+            "from. command=replay says what changed."
+        )
+
+
+def _sample(stored: StoredRun, test: pd.DataFrame, id_name: str) -> pd.DataFrame | None:
+    """The stored submission's columns; and its order, for the same ids."""
+    if (old := stored.submission()) is None:
+        return None
+    ids = next(name for name in old if name_key(name) == name_key(id_name))
+    if set(old[ids]) == set(test[id_name]):
+        return old
+    return respell(test, old.columns).reindex(columns=old.columns)

@@ -1,0 +1,122 @@
+"""The tables that a run was trained on, and new files in their schema."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pipeline.errors import UserError, blaming, listing
+from pipeline.load import data_folder, main_roles, raw_tables
+from pipeline.manifest import changed_tables, column_hashes
+from pipeline.reading import read_tables
+from pipeline.reading.columns import respell
+from pipeline.reading.files import DataFile, find_file
+from pipeline.settings import Settings
+from pipeline.settings.reading import Reading
+from pipeline.store import StoredRun
+from pipeline.tables import Tables
+
+logger = logging.getLogger(__name__)
+
+
+def has_loader(settings: Settings) -> bool:
+    return settings.is_synthetic or settings.competition.loader is not None
+
+
+def training_tables(stored: StoredRun, settings: Settings, new: Path | None) -> Tables:
+    """From the run's own folder or else the new one, whichever holds the same train."""
+    places = [settings.data_dir] + ([] if new is None or has_loader(settings) else [str(new)])
+    problems = []
+    for place in places:
+        there, files = replace(settings, data_dir=place), settings.competition.files
+        test = files.test if files.test and find_file(data_folder(there), files.test) else None
+        files = replace(files, test=test, sample=None)
+        there.competition = replace(settings.competition, files=files, solution=None, kaggle=None)
+        try:
+            tables = raw_tables(there)
+        except UserError as error:
+            problems.append(str(error).splitlines()[0])
+            continue
+        if "train" not in changed_tables(stored.manifest, {"column_hashes": column_hashes(tables)}):
+            return tables
+        source = "the loader" if has_loader(settings) else data_folder(there).absolute()
+        problems.append(f"train from {source} has changed since the run")
+    raise UserError(f"Features need the run's training data, but {'; and '.join(problems)}.")
+
+
+def new_tables(old: Tables, settings: Settings, folder: Path) -> Tables:
+    """Its test and sample are the new ones. Its side tables hold both old and new rows."""
+    competition, files = settings.competition, settings.competition.files
+    if (test_file := find_file(folder, files.test or "test.csv")) is None:
+        raise UserError(f"data_dir: there is no {files.test or 'test.csv'} in {folder}.")
+    trains = files.train if isinstance(files.train, list) else [files.train]
+    test = _read_like(old.test, test_file, trains, competition.read, settings)
+    sample_file = find_file(folder, files.sample) if files.sample else None
+    roles = main_roles(competition)
+    sample = read_tables([sample_file], roles, competition.read)[0] if sample_file else None
+    side = dict(old.side)
+    for name, table in settings.tables.items():
+        file_name = table.file or f"{name}.csv"
+        if has_loader(settings):  # `file` is then the loader's name for the table.
+            file_name = f"{table.file or name}.csv"
+        if file := find_file(folder, file_name):
+            rows = _read_like(old.side[name], file, [file_name], table.read, settings)
+            side[name] = _updated(name, old.side[name], rows, competition.id)
+    return Tables(old.train, test, sample, side=side)
+
+
+def places_in(old: pd.DataFrame, new: pd.DataFrame) -> np.ndarray:
+    """For each new row, the place of an equal old one, or -1. No old row is matched twice."""
+    both = pd.concat([old, new], ignore_index=True)
+    hashes = pd.util.hash_pandas_object(both, index=False)
+    old_keys, new_keys = (
+        pd.MultiIndex.from_arrays([part, part.groupby(part).cumcount()])
+        for part in (hashes.iloc[: len(old)], hashes.iloc[len(old) :])
+    )
+    return np.asarray(old_keys.get_indexer(new_keys))
+
+
+def _read_like(
+    old: pd.DataFrame, file: DataFile, siblings: list[str], options: Reading, settings: Settings
+) -> pd.DataFrame:
+    """Read along with the old files, which settle what a few new rows would leave in doubt."""
+    found = [] if has_loader(settings) else [find_file(data_folder(settings), n) for n in siblings]
+    roles = main_roles(settings.competition)
+    texts = old.select_dtypes(["str", "category"]).columns
+    roles = roles._replace(labels=[*roles.labels, *texts], expected=list(old.columns))
+    table = respell(read_tables([*filter(None, found), file], roles, options)[-1], old.columns)
+    wanted = [name for name in old if name != settings.competition.target or name in table]
+    if len(old) and (missing := [name for name in wanted if name not in table]):
+        raise UserError(f"{file} lacks the columns {listing(missing)}.")
+    table = table[[name for name in wanted if name in table]]
+    for name in table:
+        with blaming(f"{file}: column {name!r}"):
+            table[name] = _of_kind(table[name], old[name])
+    return table
+
+
+def _of_kind(column: pd.Series, old: pd.Series) -> pd.Series:
+    if column.isna().all():
+        return old.iloc[:0].reindex(column.index)
+    if old.dtype.kind == "M":
+        times = pd.to_datetime(column, format="ISO8601", utc=False)
+        has_zone = times.dt.tz is not None and old.dt.tz is not None
+        return times.dt.tz_convert(old.dt.tz) if has_zone else times.dt.tz_localize(old.dt.tz)
+    return pd.to_numeric(column) if old.dtype.kind in "iuf" else column
+
+
+def _updated(name: str, old: pd.DataFrame, new: pd.DataFrame, id_name: str) -> pd.DataFrame:
+    """A file with most of the old rows is the table's next version. Any other adds to it."""
+    places = places_in(old, new)
+    if np.array_equal(places, np.arange(len(old))):
+        return old
+    is_kept = ~np.isin(np.arange(len(old)), places)
+    if is_kept.sum() < len(old) / 2:
+        logger.warning("tables.%s: the new file replaces the run's.", name)
+        return new
+    if id_name in old:  # New rows may use an old id, whose rows are then not theirs.
+        is_kept &= ~old[id_name].isin(new[id_name]).to_numpy()
+    logger.warning("tables.%s: the new file's rows are added to the run's.", name)
+    return pd.concat([old[is_kept], new], ignore_index=True)
