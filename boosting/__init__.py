@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from boosting.bins import Bins
 from boosting.crossval import CVResult, cv
 from boosting.loop import Progress, print_every
 from boosting.model import Model, load
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from boosting.estimators import GBTClassifier, GBTRanker, GBTRegressor
 
 __all__ = [
+    "Bins",
     "CVResult",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from boosting.arrays import Array
+from boosting.bins import Bins
 from boosting.boosters.base import Problem
 from boosting.dataset import Features, JoinedFeatures, Labels, read_labels
 from boosting.fit import Fit, Watch
@@ -16,7 +17,7 @@ from boosting.loop import Callback, boost
 from boosting.model import Model
 from boosting.objectives import LOGIT, OBJECTIVES, SOFTMAX, output_count
 from boosting.params import Params
-from boosting.table import Schema, read_table, side_by_side
+from boosting.table import Schema, side_by_side
 from boosting.threads import in_parallel
 
 
@@ -28,7 +29,7 @@ class CVResult:
     models: list[Model] = field(repr=False)
     curves: dict[str, list[float]] = field(repr=False)  # By metric: the folds' mean in each round.
     best_score: float | None
-    _shared: Schema = field(repr=False)
+    _shared: Schema | None = field(repr=False)
     _own: list[Schema] = field(repr=False)
 
     @property
@@ -39,14 +40,16 @@ class CVResult:
         self, X: Any, fold_columns: Sequence[Any] | None = None, base_margin: Any = None
     ) -> Array:
         """The mean of the fold models. `fold_columns` are each fold's own columns for `X`."""
-        shared = self._shared.encode(X)
+        shared: Any = None if self._shared is None else self._shared.encode(X)
         given = _one_for_each(fold_columns, len(self._own))
         total: Any = 0.0
         for number, model in enumerate(self.models):
             table = shared
             if self._own:
-                own = self._own[number].encode(given[number])
-                table = side_by_side(shared, _with_rows(own, shared.shape[0], number))
+                table = self._own[number].encode(given[number])
+            if self._own and shared is not None:
+                _check_rows(table.shape[0], shared.shape[0], number)
+                table = side_by_side(shared, table)
             total += model.objective.transform(model.margins(table, base_margin))
         return np.asarray(total / len(self.models))
 
@@ -63,31 +66,38 @@ def cv(
     base_margin: Any = None,
     fold_columns: Sequence[Any] | None = None,
     callbacks: Sequence[Callback] = (),
+    is_inner: bool = False,
     **overrides: Any,
 ) -> CVResult:
     """Train a model for each fold, and predict each row with the models that did not see it.
 
     `folds` holds (train, valid) row numbers, or is a splitter or a count. `fold_columns` has a
     table for each fold, with a row for each row of `X`: features fitted inside that fold.
-    Early stopping picks one round count, from the mean score of all folds.
+    If there are no others, `X` is None.
+
+    Early stopping picks one round count, from the mean score of all folds. A lone fold leaves
+    that to a split of its training rows, unless it `is_inner`: such a split itself, whose score
+    is not reported. Any table may be a `Bins`, so that several calls share its binning.
     """
     settings = Params.parse(params, **overrides)
-    schema, table = read_table(X, missing=settings.missing)
-    labels = read_labels(table.shape[0], y, weight, group, qid, base_margin)
+    own_bins = [_as_bins(columns) for columns in (() if fold_columns is None else fold_columns)]
+    bins = None if X is None and own_bins else _as_bins(X)
+    rows = (bins or own_bins[0]).rows(settings)
+    labels = read_labels(rows, y, weight, group, qid, base_margin)
     outputs = output_count(settings, labels.y)
     stratify = OBJECTIVES[settings.objective].link in (LOGIT, SOFTMAX)
-    splits = read_folds(folds, X, labels, stratify, settings.seed)
+    splits = read_folds(folds, labels.y if X is bins else X, labels, stratify, settings.seed)
     weighted = None if labels.weight is None or labels.weight.all() else labels.weight > 0
-    shared = Features(schema, table, settings, weighted)
-    features, own_schemas = [shared] * len(splits), []
+    shared = bins.features(settings, weighted) if bins else None
+    features, own_schemas = [shared] * len(splits) if shared else [], []
     if fold_columns is not None:
-        for number, columns in enumerate(_one_for_each(fold_columns, len(splits))):
-            own_schema, own = read_table(columns, missing=settings.missing)
-            own = _with_rows(own, shared.rows, number)
-            trained = _training_rows(splits[number], labels)[0]
-            features[number] = JoinedFeatures(shared, Features(own_schema, own, settings, trained))
-            own_schemas.append(own_schema)
-    if len(splits) == 1 and settings.early_stopping_rounds:
+        features = []
+        for number, columns in enumerate(_one_for_each(own_bins, len(splits))):
+            own = columns.features(settings, _training_rows(splits[number], labels)[0])
+            _check_rows(own.rows, rows, number)
+            features.append(JoinedFeatures(shared, own) if shared else own)
+            own_schemas.append(own.schema)
+    if len(splits) == 1 and settings.early_stopping_rounds and not is_inner:
         # A lone fold would pick its own best score, so an inner split picks the rounds instead.
         inner = _fit(
             settings, labels, outputs, features[0], inner_fold(splits[0], labels, settings.seed)
@@ -98,25 +108,29 @@ def cv(
     # The first bins the shared table, which the others then only read.
     fits = [
         make(features[0], splits[0]),
-        *in_parallel(make, shared.threads, features[1:], splits[1:]),
+        *in_parallel(make, features[0].threads, features[1:], splits[1:]),
     ]
     referee = boost(fits, settings, callbacks)
     models = [
         fit.model(referee.kept_rounds, len(referee.history), referee.best_score) for fit in fits
     ]
-    predictions = in_parallel(_validate, shared.threads, fits, models, splits)
+    predictions = in_parallel(_validate, features[0].threads, fits, models, splits)
     curves = fits[0].curves(referee.history).get("valid", {})
     del fits  # Their margins outweigh the result.
     return CVResult(
-        _out_of_fold(predictions, splits, shared.rows),
+        _out_of_fold(predictions, splits, rows),
         predictions,
         splits,
         models,
         curves,
         referee.best_score,
-        schema,
+        shared.schema if shared else None,
         own_schemas,
     )
+
+
+def _as_bins(X: Any) -> Bins:
+    return X if isinstance(X, Bins) else Bins(X)
 
 
 def _training_rows(fold: Fold, labels: Labels) -> tuple[Array, Array | None]:
@@ -170,7 +184,6 @@ def _one_for_each(fold_columns: Sequence[Any] | None, count: int) -> Sequence[An
     return tables
 
 
-def _with_rows(table: Any, rows: int, number: int) -> Any:
-    if table.shape[0] != rows:
-        raise ValueError(f"fold_columns[{number}] has {table.shape[0]} rows, but X has {rows}")
-    return table
+def _check_rows(own: int, shared: int, number: int) -> None:
+    if own != shared:
+        raise ValueError(f"fold_columns[{number}] has {own} rows, but X has {shared}")

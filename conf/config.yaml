@@ -1,7 +1,8 @@
 defaults:
   - schema # optional keys, from pipeline/settings.py
   - _self_
-  - model: gbt
+  - preset: standard
+  - model: null # the preset's
   - cv: stratified
   - blend: auto
   - competition: flights # last, so that a competition can replace what is above

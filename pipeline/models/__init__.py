@@ -1,71 +1,181 @@
-"""The models stage: cross-validate each model, and predict the test rows."""
+"""The models stage: cross-validate each model, and predict the test rows.
 
+A command calls `choose_models`, computes the features, calls `suitable_models` and then
+`check_model` on each that is left, and only then trains any.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-import boosting
-from boosting.loop import Callback
+import numpy as np
+
+from boosting.loop import Callback, Progress
 from pipeline.cache import Cache
 from pipeline.dataset import Dataset
-from pipeline.models.parameters import model_params
+from pipeline.errors import UserError, blaming
+from pipeline.fingerprints import own_code
+from pipeline.models import boosted, estimators
+from pipeline.models.fitted import Fitted, load_fitted
+from pipeline.models.learners import Trained, find_learner, mean
+from pipeline.models.parameters import layered
+from pipeline.models.recipes import Recipe, choose_models, preset_blend
+from pipeline.models.splitwise import assemble
 from pipeline.predictions import Predictions
-from pipeline.settings import Settings
 
-
-@dataclass(frozen=True)
-class Recipe:
-    """One model of a run, with every layer of the config applied."""
-
-    learner: str
-    params: dict[str, Any]
-    groups: list[str]
+__all__ = [
+    "Fitted",
+    "Member",
+    "Recipe",
+    "check_model",
+    "choose_models",
+    "load_fitted",
+    "preset_blend",
+    "suitable_models",
+    "train_model",
+    "validate_model",
+]
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """A trained model."""
+    """A trained model. Its rounds and curves are those of its first seed."""
 
     predictions: Predictions
     seconds: float = 0.0  # that training took
     rounds: int | None = None
     curves: dict[str, list[float]] = field(default_factory=dict)  # by metric: the folds' mean
     importance: dict[str, float] = field(default_factory=dict)  # by column; they add up to 1
+    fitted: Fitted | None = None
 
 
-def choose_models(settings: Settings) -> dict[str, Recipe]:
-    """Those under `model`, or else the preset's."""
-    return {
-        name: Recipe(model.learner, model_params(settings, name), settings.groups)
-        for name, model in settings.model.items()
-    }
+def suitable_models(recipes: Mapping[str, Recipe], data: Dataset) -> dict[str, Recipe]:
+    """Less those of a preset that this table is too large for, or whose weights they refuse."""
+    rows = max(len(split.train) for split in data.plan.splits)
+
+    def suits(recipe: Recipe) -> bool:
+        columns = sum(len(data.features.groups[group]) for group in recipe.groups)
+        return (
+            rows <= (recipe.most_rows or rows)
+            and 0 < columns <= (recipe.most_columns or columns)
+            and (recipe.estimator is None or estimators.serves(recipe, data))
+        )
+
+    kept = {}
+    for name, recipe in recipes.items():
+        with blaming(f"Model {name}"):
+            if not recipe.is_optional or suits(recipe):
+                kept[name] = recipe
+    return kept
 
 
 def check_model(name: str, recipe: Recipe, data: Dataset) -> None:
     """Refuse a model that does not suit the data, before any other has been trained."""
-    _ = data.using(recipe.groups).features.train
+    with blaming(f"Model {name}"):
+        data = data.using(recipe.groups)
+        _ = data.features.train
+        if data.train_margin is not None and recipe.learner != "boosting":
+            raise UserError(f"learner={recipe.learner} cannot start from competition.base_margin")
+        find_learner(recipe.learner).check(recipe, data)
 
 
 def train_model(
     name: str, recipe: Recipe, data: Dataset, cache: Cache, on_round: Callback | None = None
 ) -> Member:
-    data = data.using(recipe.groups)
-    train, test, plan = data.features.train, data.features.test, data.plan
-    count = len(plan.validated)
-    result = boosting.cv(
-        recipe.params,
-        train.shared,
-        data.target.values,
-        plan.validated,
-        weight=data.target.weight,
-        qid=data.target.query,
-        base_margin=data.train_margin,
-        fold_columns=train.own[:count] or None,
-        callbacks=[on_round] if on_round else [],
-    )
-    valid = [data.restore_valid(each, n) for n, each in enumerate(result.fold_predictions)]
-    predicted = valid[0][:0]
-    if len(test.shared):
-        predicted = result.predict(test.shared, test.own[:count] or None, data.test_margin)
+    """`on_round` follows a boosted model on the splits that choose its rounds."""
+    with blaming(f"Model {name}"):
+        seeds = _train_seeds(recipe, data.using(recipe.groups), cache, on_round, whole=True)
+    test = data.restore_test(mean([seed.test for seed in seeds if seed.test is not None]))
     return Member(
-        Predictions(valid, data.restore_test(predicted)), rounds=result.best_iteration + 1
+        Predictions(_valid(seeds, data), test),
+        sum(seed.seconds for seed in seeds),
+        seeds[0].rounds,
+        seeds[0].curves,
+        _importance(seeds),
+        Fitted(recipe.learner, recipe.groups, [seed.files for seed in seeds]),
     )
+
+
+def validate_model(
+    recipe: Recipe, data: Dataset, cache: Cache, on_round: Callback | None = None
+) -> list[np.ndarray]:
+    """Only the `Predictions.valid` of `train_model`. Calls on one `data` share their binning."""
+    with blaming("The model"):
+        seeds = _train_seeds(recipe, data.using(recipe.groups), cache, on_round, whole=False)
+    return _valid(seeds, data)
+
+
+def _train_seeds(
+    recipe: Recipe, data: Dataset, cache: Cache, on_round: Callback | None, whole: bool
+) -> list[Trained]:
+    """Each seed has its own entry in the cache, so that an interrupted run resumes."""
+    key = (_identity(recipe), data.digest, own_code("boosting", "pipeline/models"))
+
+    def cached(train: Callable[[int], Trained], offset: int) -> Trained:
+        try:
+            stage = "model" if whole else "validation"
+            return cache.get(stage, (key, offset), partial(train, offset))
+        except _CutShortError as short:
+            return short.trained
+
+    if recipe.learner == "boosting":
+        boost = partial(_boost, recipe, data, on_round, whole)
+        return [cached(boost, offset) for offset in range(recipe.seeds)]
+    # Enough seeds are under way to keep every thread busy. The crew is dismissed first.
+    under_way = recipe.threads // len(data.plan.validated) + 2
+    with ThreadPoolExecutor(under_way) as pool, assemble(recipe, data, whole) as crew:
+        return list(pool.map(partial(cached, crew.train), range(recipe.seeds)))
+
+
+class _CutShortError(Exception):
+    """Carries past the cache a result that a callback ended early."""
+
+    def __init__(self, trained: Trained) -> None:
+        self.trained = trained
+
+
+def _boost(
+    recipe: Recipe, data: Dataset, on_round: Callback | None, whole: bool, offset: int
+) -> Trained:
+    answers = []
+
+    def watch(progress: Progress) -> bool:
+        answers.append(bool(on_round and on_round(progress)))
+        return answers[-1]
+
+    trained = boosted.train(recipe, data, offset, watch, whole)
+    if any(answers):
+        raise _CutShortError(trained)
+    return trained
+
+
+def _identity(recipe: Recipe) -> Any:
+    """All that determines a seed's work, besides the data."""
+    params = sorted(layered(recipe.params, {"n_jobs": None}).items())
+    library = estimators.code(recipe) if recipe.estimator else None
+    return (
+        recipe.learner,
+        params,
+        recipe.estimator,
+        library,
+        recipe.inputs,
+        recipe.bounded,
+        recipe.seed,
+    )
+
+
+def _valid(seeds: list[Trained], data: Dataset) -> list[np.ndarray]:
+    by_split = zip(*(seed.valid for seed in seeds), strict=True)
+    return [data.restore_valid(mean(list(each)), split) for split, each in enumerate(by_split)]
+
+
+def _importance(seeds: list[Trained]) -> dict[str, float]:
+    totals = Counter[str]()
+    for seed in seeds:
+        for each in seed.importance:
+            totals.update(each)
+    total = sum(totals.values())
+    return {name: value / total for name, value in totals.items()} if total > 0 else {}

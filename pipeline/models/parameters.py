@@ -9,6 +9,7 @@ from boosting.params import ALIASES
 from pipeline.errors import UserError
 from pipeline.functions import name_or_function
 from pipeline.settings import Settings
+from pipeline.settings.models import Model
 
 _DEFAULT_OBJECTIVES = {
     "binary": "binary:logistic",
@@ -16,15 +17,23 @@ _DEFAULT_OBJECTIVES = {
     "regression": "reg:squarederror",
     "ranking": "rank:ndcg",
 }
+# None keeps a metric.
+_ON_RESIDUALS = {
+    "rmsle": "rmse",
+    "mape": "mae",
+    "smape": "mae",
+    **dict.fromkeys(["mae", "quantile", "mphe"]),
+}
 
 
-def model_params(settings: Settings, name: str) -> dict[str, Any]:
+def model_params(settings: Settings, name: str, model: Model) -> dict[str, Any]:
     """A model's own parameters, over `gbt` if it is boosted, over the run's."""
-    model, task = settings.model[name], settings.competition.task
-    threads = {"n_jobs": settings.n_jobs} if settings.n_jobs > 0 else {}
-    if model.learner == "decision_tree":
-        return _layered(threads, model.params)
-    params = _layered({"seed": settings.seed, **threads}, settings.gbt, model.params)
+    if model.learner != "boosting":
+        return layered(model.params)
+    task, threads = settings.competition.task, settings.n_jobs if settings.n_jobs > 0 else None
+    params = layered({"seed": settings.seed, "n_jobs": threads}, settings.gbt, model.params)
+    if settings.competition.transform or settings.competition.baseline:
+        params = _for_residuals(params, settings.competition.metric)
     for key in {"objective", "obj", "eval_metric"} & set(params):
         params[key] = name_or_function(f"Model {name}: {key}", params[key])
     if callable(params.get("objective")):
@@ -44,7 +53,21 @@ def model_params(settings: Settings, name: str) -> dict[str, Any]:
     return params
 
 
-def _layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
+def _for_residuals(params: dict[str, Any], scored_by: str) -> dict[str, Any]:
+    """What is learnt is no longer the target, so only a metric of the error itself can judge it."""
+    if (given := params.get("eval_metric")) is None:
+        return params
+    metrics = given if isinstance(given, list) else [given]
+    fitting = [
+        _ON_RESIDUALS.get(str(each).partition("@")[0], "rmse" if each == scored_by else None)
+        or each
+        for each in metrics
+    ]
+    direction = {} if fitting[-1] == metrics[-1] else {"maximize": None}
+    return layered(params, {"eval_metric": fitting, **direction})
+
+
+def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Later layers win, under any alias. Null takes a parameter back to the engine's default."""
     params: dict[str, Any] = {}
     for layer in layers:

@@ -1,0 +1,4 @@
+# One boosted model.
+name: quick
+models:
+  gbt: {}

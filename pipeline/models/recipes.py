@@ -1,0 +1,183 @@
+"""Which models a run trains: those that the user names, or else a preset's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from importlib import resources
+from typing import Any, TypeVar
+
+import yaml
+
+from pipeline.errors import UserError, blaming, check_choice
+from pipeline.models.parameters import layered, model_params
+from pipeline.settings import Settings
+from pipeline.settings.features import RAW_GROUP
+from pipeline.settings.models import Model, Preset
+
+Config = TypeVar("Config", Model, Preset)
+
+MAIN_MODEL = "gbt"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One model of a run, with every layer of the config applied."""
+
+    learner: str
+    params: dict[str, Any]
+    groups: list[str]
+    seeds: int = 1
+    estimator: str | None = None
+    inputs: str = "scaled"
+    bounded: bool = False
+    seed: int = 0  # The first. A boosted model has it, and its threads, among its parameters.
+    # What follows changes no prediction.
+    threads: int = field(default=1, compare=False)
+    is_optional: bool = field(default=False, compare=False)  # A preset can do without it.
+    is_stock: bool = field(default=False, compare=False)  # Its class and parameters are shipped.
+    most_rows: int | None = field(default=None, compare=False)
+    most_columns: int | None = field(default=None, compare=False)
+
+
+def choose_models(settings: Settings) -> dict[str, Recipe]:
+    """Those under `model`, or else the preset's that can serve this competition."""
+    preset = chosen_preset(settings)
+    if settings.model:
+        return {name: _recipe(settings, preset, name, m) for name, m in settings.model.items()}
+    recipes = {}
+    for name, model in _members(preset).items():
+        recipe = _recipe(settings, preset, name, model, is_optional=name != MAIN_MODEL)
+        if not recipe.is_optional or _serves(recipe, settings):
+            recipes[name] = recipe
+    return recipes
+
+
+def chosen_preset(settings: Settings) -> Preset:
+    """The shipped one, with each key that the competition gives for it replaced."""
+    for name in settings.presets:
+        check_choice("presets", name, {*_shipped_files("preset"), settings.preset.name})
+    key = f"presets.{settings.preset.name}"
+    own = settings.presets.get(settings.preset.name) or {}
+    with blaming(key):
+        given = _read(Preset, own)
+        for name, value in own.items():
+            if not isinstance(value, kind := type(getattr(settings.preset, name))):
+                raise UserError(f"{name} must be a {kind.__name__}, not {value!r}.")
+    preset = replace(settings.preset, **own)
+    _check_groups(f"{key}.without", preset.without, settings)
+    return replace(preset, change=_merged(given.change, settings.preset.change))
+
+
+def preset_blend(settings: Settings) -> dict[str, Any]:
+    """The keys of `blend` that the preset would have otherwise."""
+    return {} if settings.model else dict(chosen_preset(settings).blend)
+
+
+def _members(preset: Preset) -> dict[str, Model]:
+    for name, change in preset.change.items():
+        if not (isinstance(change, Mapping) and {"like", "learner", "estimator"} & set(change)):
+            check_choice(f"A model of preset={preset.name}", name, {MAIN_MODEL, *preset.models})
+    members = {}
+    for name, given in _merged({MAIN_MODEL: {}, **preset.models}, preset.change).items():
+        if given is not None:
+            with blaming(f"Model {name}"):
+                members[name] = _read(Model, given)
+    if MAIN_MODEL not in members:
+        raise UserError(f"Every preset has {MAIN_MODEL}. To do without it, list models: model=[..]")
+    return members
+
+
+def _recipe(
+    settings: Settings, preset: Preset, name: str, given: Model, is_optional: bool = False
+) -> Recipe:
+    with blaming(f"Model {name}"):
+        model = _completed(given, settings.competition.task)
+        for key in ("groups", "without"):
+            _check_groups(key, getattr(model, key) or [], settings)
+        usual = [group for group in settings.groups if group not in preset.without]
+        wanted = set(usual if model.groups is None else model.groups) - set(model.without or [])
+        groups = [group for group in settings.groups if group in wanted]
+        if not groups and not is_optional:
+            raise UserError("No column is left for a model to learn from.")
+    return Recipe(
+        str(model.learner),
+        model_params(settings, name, model),
+        groups,
+        seeds=model.seeds or 1,
+        estimator=model.estimator,
+        inputs=model.inputs or ("softened" if model.learner == "network" else "scaled"),
+        bounded=model.learner == "network" if model.bounded is None else model.bounded,
+        seed=settings.seed,
+        threads=settings.threads,
+        is_optional=is_optional,
+        is_stock=str(model.estimator).startswith("sklearn.")
+        and not (given.params or given.estimator),
+        most_rows=model.most_rows,
+        most_columns=model.most_columns,
+    )
+
+
+def _completed(model: Model, task: str) -> Model:
+    """With what it takes from the model that it is like, its learner, and its task's class."""
+    if model.like is not None:
+        check_choice("like", model.like, files := _shipped_files("model"))
+        base = Model(**yaml.safe_load(files[model.like].read_text("utf-8"))[model.like])
+        own = {key: value for key, value in vars(model).items() if value is not None}
+        own["params"] = _over(base.params, model.params)
+        model = replace(base, **own)
+    learner = model.learner or ("estimator" if model.estimator else "boosting")
+    if (learner == "estimator") != bool(model.estimator):
+        raise UserError("learner=estimator and `estimator`, the name of a class, go together.")
+    if learner in ("boosting", "decision_tree") and (model.inputs or model.bounded):
+        raise UserError(f"`inputs` and `bounded` are not for learner={learner}.")
+    estimator, params = model.estimator, model.params
+    if isinstance(estimator, Mapping):
+        kind = "classifier" if task in ("binary", "multiclass") else "regressor"
+        check_choice(f"estimator, for competition.task={task}", kind, estimator)
+        if isinstance(estimator := estimator[kind], Mapping):
+            estimator, params = estimator.get("name", ""), {**estimator.get("params", {}), **params}
+    return replace(model, learner=learner, estimator=estimator and str(estimator), params=params)
+
+
+def _over(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """Nulls are kept, since they also clear the layers below."""
+    nulls = {key: None for key, value in {**base, **own}.items() if value is None}
+    return nulls | layered(base, own)
+
+
+def _serves(recipe: Recipe, settings: Settings) -> bool:
+    """Only boosting can start from a margin, and only its trees can be monotone."""
+    is_boosted = recipe.learner == "boosting"
+    has_trees = is_boosted and recipe.params.get("booster", "gbtree") in ("gbtree", "dart")
+    return (
+        bool(recipe.groups)
+        and (is_boosted or not settings.competition.margin_columns)
+        and (has_trees or not settings.gbt.get("monotone_constraints"))
+    )
+
+
+def _check_groups(key: str, groups: Any, settings: Settings) -> None:
+    if not isinstance(groups, list):
+        raise UserError(f"{key} must be a list of feature groups, not {groups!r}.")
+    for group in groups:
+        check_choice(f"{key} (a feature group)", str(group), [RAW_GROUP, *settings.features])
+
+
+def _read(kind: type[Config], given: Any) -> Config:
+    if not isinstance(given, Mapping) or not isinstance(given.get("params", {}), Mapping):
+        raise UserError(f"it and its params must map keys to values, unlike {given!r}.")
+    for key in given:
+        check_choice("a key", str(key), [each.name for each in fields(kind)])
+    return kind(**given)
+
+
+def _merged(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in change.items():
+        is_nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _merged(base[key], value) if is_nested else value
+    return merged
+
+
+def _shipped_files(group: str) -> dict[str, Any]:
+    files = (resources.files("conf") / group).iterdir()
+    return {file.name.removesuffix(".yaml"): file for file in sorted(files, key=str)}
