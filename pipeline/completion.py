@@ -18,9 +18,11 @@ def complete_tables(tables: Tables, competition: Competition) -> Tables:
     if parts and competition.id not in test:
         for name in parts:
             check_choice("competition.id_parts (a column of test)", name, test.columns)
-        test[competition.id] = _joined(test[parts], competition.id_separator)
+        test[competition.id] = joined(test[parts], competition.id_separator)
     elif not set(parts) <= set(test):
         test[parts] = _split(test[competition.id], train[parts], competition.id_separator)
+    if competition.id_start is not None and competition.id not in test:
+        test[competition.id] = range(competition.id_start, competition.id_start + len(test))
     for name, expression in competition.columns.items():
         key = f"competition.columns.{name}"
         with blaming(key):
@@ -36,7 +38,7 @@ def complete_tables(tables: Tables, competition: Competition) -> Tables:
     return replace(tables, train=train, test=test)
 
 
-def _joined(parts: pd.DataFrame, separator: str) -> pd.Series:
+def joined(parts: pd.DataFrame, separator: str) -> pd.Series:
     first, *others = (column.astype("str") for _, column in parts.items())
     for other in others:
         first = first + separator + other

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, cast
@@ -38,6 +38,7 @@ from pipeline.settings.validation import Validation
 from pipeline.sweep import Sweep
 
 _HYDRA_VERSION = "1.3"
+_AUTO = "competition=auto"
 # The names under these are checked later, so Hydra need not ask for a `+` before them.
 _OPEN_KEYS = ["gbt", "tables", "features", "presets", "model"]
 # Column names and expressions, as the keys of a mapping, need not fit the grammar of overrides.
@@ -52,10 +53,10 @@ def run_command_line(job: Callable[[Settings, bool], object]) -> None:
     def task(config: DictConfig) -> None:
         runtime = HydraConfig.get()
         if runtime.mode != RunMode.MULTIRUN:
-            job(_to_settings(config), False)
+            job(_to_settings(config, runtime.overrides.task), False)
             return
         with sweep.job(runtime.job.num, runtime.overrides.task):
-            settings = _to_settings(config)
+            settings = _to_settings(config, runtime.overrides.task)
             if settings.output_dir is not None:
                 settings.output_dir = str(Path(settings.output_dir, str(runtime.job.num)))
             job(settings, True)
@@ -65,6 +66,7 @@ def run_command_line(job: Callable[[Settings, bool], object]) -> None:
         argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
     # Makes Hydra raise errors, not print them, so that they all reach the user in one form.
     os.environ["HYDRA_FULL_ERROR"] = "1"
+    sys.argv[1:] = _for_command(sys.argv[1:])
     _register(is_folder_named=any(word.startswith(("--config-dir", "-cd")) for word in sys.argv))
     with exit_on_mistake(), _as_user_errors():
         hydra.main("pkg://conf", "config", _HYDRA_VERSION)(task)()
@@ -86,25 +88,25 @@ def compose(
         overrides.append(f"hydra.searchpath={_literal([f'file://{Path(config_dir).resolve()}'])}")
     _register(is_folder_named=config_dir is not None)
     with _as_user_errors(), hydra.initialize_config_module("conf", version_base=_HYDRA_VERSION):
-        config = hydra.compose("config", overrides)
+        config = hydra.compose("config", overrides := _for_command(overrides))
         for key, mapping in by_column.items():
             merge = not key.endswith("monotone_constraints")
             OmegaConf.update(config, key, mapping, merge=merge, force_add=True)
-        return _to_settings(config)
+        return _to_settings(config, [*overrides, *by_column])
 
 
 def read_settings(values: Mapping[str, Any]) -> Settings:
     """From plain values, such as those of a stored run's config.yaml."""
     with _as_user_errors():
-        return _to_settings(OmegaConf.create(_as_text(dict(values))))
+        return _to_settings(OmegaConf.create(as_text(dict(values))))
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     """With every `${` escaped, since a stored config has been resolved once already."""
     if isinstance(value, dict):
-        return {key: _as_text(each) for key, each in value.items()}
+        return {key: as_text(each) for key, each in value.items()}
     if isinstance(value, list):
-        return [_as_text(each) for each in value]
+        return [as_text(each) for each in value]
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
@@ -133,9 +135,46 @@ def _register(is_folder_named: bool) -> None:
     ConfigStore.instance().store("schema", schema)
 
 
-def _to_settings(config: DictConfig) -> Settings:
+def _for_command(words: Sequence[str]) -> list[str]:
+    """`init` always works a competition out, and a stored run has been worked out already."""
+    plain = [word.replace("'", "") for word in words]
+    if {"command=replay", "command=predict"} & set(plain):
+        return [word for word in words if word != _AUTO]
+    if "command=init" not in plain:
+        return list(words)
+    kept = [word for word in words if word not in (_AUTO, "competition=flights")]
+    named = [re.sub("^competition=", "competition.name=", word) for word in kept]
+    place = [word.replace("'", "") for word in named].index("command=init")
+    return [*named[:place], _AUTO, *named[place:]]
+
+
+def _worked_out(config: DictConfig, overrides: Sequence[str]) -> Settings:
+    """The settings of `competition=auto`: its decisions, under the user's own."""
+    from pipeline.auto import work_out
+
+    given = OmegaConf.create()
+    for key in (override.partition("=")[0].lstrip("+") for override in overrides):
+        # Of a chosen scheme, such as cv=forward, the details are still to be worked out.
+        for each in {"cv": ["cv.scheme", "cv.repeats"], "competition": []}.get(key, [key]):
+            if (value := OmegaConf.select(config, each, default=...)) is not ...:
+                OmegaConf.update(given, each, as_text(_plain(value)), force_add=True)
+    values = _plain(config, resolve=False)
+    tables = {name: table for name, table in values.pop("tables").items() if table is not None}
+    OmegaConf.merge(Settings, values, {"tables": tables})  # so that a misspelt key fails first
+    draft = work_out(_plain(given))
+    settings = _to_settings(cast(DictConfig, OmegaConf.merge(values, as_text(draft.values))))
+    return replace(settings, commented=draft.to_yaml())
+
+
+def _plain(value: Any, resolve: bool = True) -> Any:
+    return OmegaConf.to_container(value, resolve=resolve) if OmegaConf.is_config(value) else value
+
+
+def _to_settings(config: DictConfig, overrides: Sequence[str] = ()) -> Settings:
     # The merge checks every key and type, those added with a `+` too.
     with _as_user_errors():
+        if _AUTO in overrides:
+            return _worked_out(config, overrides)
         typed = OmegaConf.merge(Settings, OmegaConf.to_container(config))
         return cast(Settings, OmegaConf.to_object(typed))
 

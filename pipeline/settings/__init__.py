@@ -1,6 +1,6 @@
 """The typed settings of a run. The values are in conf/, and docs/pipeline.md explains them."""
 
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from typing import Any
 
 from pipeline.errors import UserError, check_choice
@@ -39,8 +39,11 @@ class Settings:
     gbt: dict[str, Any] = field(default_factory=dict)
     ablate: Ablation = field(default_factory=Ablation)
     tune: Tuning = field(default_factory=Tuning)
+    # The YAML that competition=auto wrote. Not a field, as it is no part of the config.
+    commented: InitVar[str | None] = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, commented: str | None) -> None:
+        self.commented = commented
         check_choice("command", self.command, COMMANDS)
         check_choice("data", self.data, ["real", "synthetic"])
         check_choice("device", self.device, ["auto", "cpu"])

@@ -24,6 +24,7 @@ class Competition:
     targets: list[str] = field(default_factory=list)  # where there are several, `target` included
     id_parts: list[str] = field(default_factory=list)
     id_separator: str = "_"
+    id_start: int | None = None  # Where test has no id, its rows are numbered from this.
     columns: dict[str, str] = field(default_factory=dict)
     time: str | None = None
     cutoff: str | None = None

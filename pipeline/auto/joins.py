@@ -1,0 +1,188 @@
+"""Features from side tables: lookups, aggregates, pivots and encodings of child rows."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from pipeline.auto.draft import quoted, step
+from pipeline.auto.encodings import may_encode, pooled
+from pipeline.auto.ids import is_id_name
+from pipeline.auto.kinds import Kind, kind_of, number_in
+from pipeline.auto.links import Link, matched_rows
+from pipeline.auto.rows import Rows
+from pipeline.auto.sides import Side, cutoff_of
+from pipeline.errors import listing
+
+_MOST_LOOKED_UP_LEVELS = 120
+_WINDOWS = {"7d": 7, "30d": 30, "90d": 90, "365d": 365}
+_MOST_CODES = 3  # columns of one child table that are pivoted and encoded
+_MOST_PAIRS = 30_000_000  # of a main row and a child row, which pivots and encodings list
+
+Steps = list[dict[str, Any]]
+
+
+class _Offer(NamedTuple):
+    """The columns of a side table, with those that its own lookups add."""
+
+    kinds: dict[str, Kind]
+    steps: Steps
+
+
+def add_joins(rows: Rows, sides: list[Side]) -> None:
+    offers: dict[Side, _Offer] = {}
+    for side in reversed(sides):
+        offers[side] = _offer(rows, side, sides, offers)
+    n_children = sum(not side.is_lookup for side in sides)
+    for side in sides:
+        kinds, own_steps = offers[side]
+        config = side.config | ({"steps": own_steps} if own_steps else {})
+        if side.is_lookup and not kinds and not any(other.parent is side for other in sides):
+            side.leave_out(rows, "it has nothing to add but keys.")
+            continue
+        rows.draft.decide(f"tables.{side.name}", config, _describe(side))
+        rows.keys.update(*(link.by for link in side.links), *(k.by.values() for k in side.links))
+        if not side.is_lookup:
+            steps, why = _children(rows, side, kinds, max(rows.width // n_children, 20))
+        elif side.parent is None:
+            steps, why = _lookups(rows, side, kinds)
+        else:
+            continue
+        if steps:
+            rows.draft.decide(f"features.from_{side.name}", steps, why)
+
+
+def _describe(side: Side) -> str:
+    keys = " and ".join(listing(link.by) for link in side.links)
+    above = "the main table" if side.parent is None else side.parent.name
+    text = f"{side.config['file']}, {'one row' if side.is_lookup else 'many rows'} for each {keys}"
+    when = f"; a row counts from its {side.config['known']!r}" if side.config.get("known") else ""
+    when += "; taken to be known beforehand" * bool(side.config.get("static"))
+    return f"{text} of {above}{when}"
+
+
+def _offer(rows: Rows, side: Side, sides: list[Side], offers: dict[Side, _Offer]) -> _Offer:
+    frame, steps = side.table.frame, []
+    keys = {key for link in side.links for key in link.by.values()} | {rows.id}
+    keys |= {k for other in sides if other.parent is side for k in other.links[0].by if k in frame}
+    kinds = {name: kind_of(frame[name]) for name in frame if name not in keys}
+    for name in [name for name, kind in kinds.items() if kind.is_numbered]:
+        if (number := f"{name}_number") not in frame:
+            side.derive(number, number_in(name))
+            kinds[number] = Kind("number", kinds[name].levels)
+    # Another table's key is no amount, but it may be a code worth counting.
+    kinds = {n: k for n, k in kinds.items() if k.name not in ("constant", "id", "text")}
+    for other in side.lookups:
+        for link in other.links:
+            prefix, taken = _prefix(other, link), offers[other].kinds
+            if taken := {n: kind for n, kind in taken.items() if kind.name != "date"}:
+                args = {"source": other.name, "by": _by(link.by), "columns": list(taken)}
+                steps.append(step("lookup", args, prefix=prefix))
+                kinds |= {prefix + name: kind for name, kind in taken.items()}
+            if not side.is_lookup:
+                kinds |= {key: Kind("code", frame[key].nunique()) for key in link.by}
+    return _Offer(kinds, steps)
+
+
+def _prefix(side: Side, link: Link) -> str:
+    return f"{side.name}_" if len(side.links) == 1 else f"{next(iter(link.by))}_{side.name}_"
+
+
+def _by(pairs: dict[str, str]) -> Any:
+    return list(pairs) if list(pairs) == list(pairs.values()) else pairs
+
+
+def _lookups(rows: Rows, side: Side, kinds: dict[str, Kind]) -> tuple[Steps, str]:
+    cutoff, steps = cutoff_of(rows), []
+    names = [n for n, kind in kinds.items() if kind.name != "date" and not _repeats(rows, side, n)]
+    names = names[: rows.width]
+    many = [n for n in names if kinds[n].name == "category"]
+    many = [name for name in many if kinds[name].levels > _MOST_LOOKED_UP_LEVELS]
+    # Under a cutoff, a second date may lie after it.
+    dates = [n for n in kinds if kinds[n].name == "date" and (not cutoff or n == side.date)]
+    for link in side.links:
+        prefix, args = _prefix(side, link), {"source": side.name, "by": _by(link.by)}
+        if plain := [name for name in names if name not in many]:
+            steps.append(step("lookup", args | {"columns": plain}, prefix=prefix))
+        if many or dates:
+            steps.append(
+                step("lookup", args | {"columns": many + dates}, prefix=prefix, hidden=True)
+            )
+        if many and may_encode(rows):
+            steps.append(step("target_encode", {"columns": [prefix + name for name in many]}))
+        if dates:
+            now = f"epoch({quoted(cutoff)})" if cutoff in rows.kinds else "0"
+            ages = {
+                f"{prefix}{name}_age": f"({now} - epoch({quoted(prefix + name)})) / 86400"
+                for name in dates
+            }
+            steps.insert(
+                len(steps) - bool(many and may_encode(rows)), step("derive", {"columns": ages})
+            )
+    return steps, f"its columns {listing(names + dates)}"
+
+
+def _repeats(rows: Rows, side: Side, name: str) -> bool:
+    """Whether the main table has this very column already."""
+    frame = side.table.frame
+    if name not in rows.kinds or name not in frame:
+        return False
+    probes = rows.train.iloc[:: max(1, len(rows.train) // 1000)]
+    found = matched_rows(probes, frame, side.links[0].by)
+    ours, theirs = probes[name].to_numpy()[found >= 0], frame[name].to_numpy()[found[found >= 0]]
+    return bool((pd.Series(ours == theirs) | pd.isna(ours)).all())
+
+
+def _children(rows: Rows, side: Side, kinds: dict[str, Kind], width: int) -> tuple[Steps, str]:
+    by = side.root.links[0].by
+    args: dict[str, Any] = {"source": side.name, "by": _by(by)}
+    has_cutoff, frame = cutoff_of(rows) is not None and side.is_dated, side.table.frame
+    codes = [n for n, kind in kinds.items() if kind.name == "category" or _is_code(n, kind)]
+    amounts = [n for n, kind in kinds.items() if kind.name in ("number", "code") and n not in codes]
+    amounts = amounts[: width // 4]
+    if any(side.table.is_date(key) for key in side.links[0].by.values()):
+        means = [step("aggregate", args | {"statistics": {n: "mean" for n in amounts}})]
+        return means if amounts else [], f"each date's mean of {listing(amounts)}"
+
+    each = ["mean", "max", "min", "sum", "std", *["last", "trend"] * side.is_dated]
+    each = each[: max(2, width // 2 // max(len(amounts), 1))]
+    statistics = {"*": ["count", *["time_since", "time_since_first"] * has_cutoff]}
+    statistics |= {name: each for name in amounts} | {name: ["distinct"] for name in codes}
+    steps = [step("aggregate", args | {"statistics": statistics})]
+    if has_cutoff and (windows := _windows(side)):
+        recent = {"*": ["count"]} | {name: ["mean", "sum"] for name in amounts[: width // 16 + 1]}
+        steps.append(step("aggregate", args | {"statistics": recent, "windows": windows}))
+
+    n_keys = max(1, len(rows.both[list(by)].drop_duplicates()))
+    codes = sorted(codes, key=lambda name: kinds[name].levels)
+    codes = codes[: _MOST_CODES - 1] + codes[_MOST_CODES - 1 :][-1:]
+    for name in codes:
+        if len(rows.both) * min(len(frame) / n_keys, kinds[name].levels) > _MOST_PAIRS:
+            continue
+        support = max(5, min(30, len(rows.train) // 100))
+        pivot = args | {"column": name, "min_support": support, "max_columns": width // len(codes)}
+        own = [n for n in amounts if not n.endswith("_number") and n in frame]
+        if len(own) == 1 and len(codes) == 1 and frame[own[0]].min() > 0:
+            pivot |= {"values": own[0], "statistic": "sum"}  # as a count would be, but richer
+        steps.append(pooled(rows, "pivot", pivot))
+        if len(own) > 0 and "values" not in pivot and kinds[name].levels <= 12:
+            steps.append(pooled(rows, "pivot", pivot | {"values": own[0], "statistic": "sum"}))
+        if kinds[name].levels > 12 and may_encode(rows):
+            encode = args | {"columns": name, "statistics": ["mean", "max", "excess"]}
+            steps.append(step("target_encode_children", encode))
+    about = [f"statistics of {listing(amounts)}"] * bool(amounts)
+    about += [f"pivots and encodings of {listing(codes)}"] * bool(codes)
+    return steps, "; ".join(["counts of rows", *about])
+
+
+def _is_code(name: str, kind: Kind) -> bool:
+    """Amounts can look like codes, and then their statistics are the safer summary."""
+    return kind.name == "code" and (is_id_name(name) or name.lower().endswith(("code", "type")))
+
+
+def _windows(side: Side) -> list[str]:
+    """The two longest that are well short of the table's span."""
+    if side.date is None:
+        return _windows(side.parent) if side.parent else []
+    dates = side.table.frame[side.date]
+    span = (dates.max() - dates.min()).days
+    return [name for name, days in _WINDOWS.items() if 3 * days <= span][-3:]

@@ -1,0 +1,121 @@
+"""Train and test as the run will see them, with the kind of each column that both have."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import pandas as pd
+
+from pipeline.auto.draft import Draft, quoted
+from pipeline.auto.kinds import Kind, kind_of, numeric_dates
+from pipeline.completion import complete_tables
+from pipeline.errors import check_choice, listing
+from pipeline.featurize.rows import ancestors, descendants
+from pipeline.reading.columns import name_key, respell
+from pipeline.settings.competition import Competition
+from pipeline.tables import Tables, evaluated
+
+_CELLS = 8_000_000  # of added features: about what the models can take in their time
+_NARROWEST, _WIDEST = 40, 400
+
+
+@dataclass
+class Rows:
+    draft: Draft
+    train: pd.DataFrame
+    test: pd.DataFrame
+    id: str
+    targets: list[str]
+    kinds: dict[str, Kind] = field(default_factory=dict)  # of the columns that steps may use
+    unused: dict[str, str] = field(default_factory=dict)  # by models, and why
+    keys: set[str] = field(default_factory=set)  # that join side tables
+
+    @cached_property
+    def both(self) -> pd.DataFrame:
+        """Train's rows, then test's."""
+        names = [name for name in self.train if name in self.test]
+        return pd.concat([self.train[names], self.test[names]], ignore_index=True)
+
+    @property
+    def n_outputs(self) -> int:
+        """How many columns one target encoding makes."""
+        is_multiclass = self.draft.get("competition.task") == "multiclass"
+        return int(self.train[self.targets[0]].nunique()) if is_multiclass else 1
+
+    @property
+    def width(self) -> int:
+        """How many columns one family of features may add."""
+        return min(max(_CELLS // (len(self.train) * self.n_outputs), _NARROWEST), _WIDEST)
+
+    def named(self, *kinds: str) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind.name in kinds]
+
+    def free_name(self, name: str) -> str:
+        while name_key(name) in map(name_key, [*self.train.columns, *self.test.columns]):
+            name += "_"
+        return name
+
+    def derive(self, name: str, expression: str) -> str:
+        """Add a column to train, test and the config."""
+        earlier = self.draft.decided["competition"].get("columns", {})
+        why = "dates that the files do not spell as dates, or parts of them"
+        self.draft.decide("competition.columns", earlier | {name: expression}, why)
+        for table in (self.train, self.test):
+            source = table if len(table) else self.train
+            values = evaluated(f"competition.columns.{name}", source, expression)
+            table[name] = values.iloc[: len(table)]
+        vars(self).pop("both", None)
+        self.kinds[name] = kind_of(self.both[name])
+        return name
+
+
+def with_given_columns(draft: Draft, tables: Tables) -> Tables:
+    """The target may be one of the user's expressions."""
+    train = tables.train.copy(deep=False)
+    for name, expression in (draft.asked("competition.columns") or {}).items():
+        train[name] = evaluated(f"competition.columns.{name}", train, expression)
+    return replace(tables, train=train)
+
+
+def profile_rows(draft: Draft, tables: Tables, id_name: str, targets: list[str]) -> Rows:
+    values = {k: v for k, v in draft.get("competition").items() if k not in ("files", "read")}
+    competition = Competition(**values)
+    train, test = (respell(table, [id_name]) for table in (tables.train, tables.test))
+    id_is_date = id_name in train and train[id_name].dtype.kind == "M"
+    tables = complete_tables(Tables(train, test), competition)
+    for key, name in competition.train_columns:
+        check_choice(f"competition.{key} (a column of train)", name, tables.train.columns)
+    rows = Rows(draft, tables.train, tables.test, id_name, targets)
+
+    roots = [id_name, *targets, competition.weight, competition.train_weight]
+    roots += [*competition.margin_columns, draft.asked("cv.column")]
+    roots += ancestors(competition.columns, competition.target, rows.train)
+    hidden = descendants(competition.columns, filter(None, roots), rows.train, competition.time)
+    hidden |= set(competition.drop) - {competition.time, draft.asked("cv.group")}
+    shared = [name for name in rows.both if name not in hidden]
+    lone = [name for name in rows.train if name not in rows.test and name not in hidden]
+    for name in shared:
+        if len(rows.test) and rows.test[name].isna().all():
+            lone.append(name)
+            rows.unused[name] = "empty in test"
+        else:
+            rows.kinds[name] = kind_of(rows.both[name])
+    if lone:
+        draft.notes.append(f"Left out, because only train has them: {listing(lone)}.")
+
+    if id_is_date:
+        rows.derive(rows.free_name("time"), f"{quoted(id_name)}::TIMESTAMP")
+    for name, expression in numeric_dates(rows.both[list(rows.kinds)]).items():
+        rows.derive(name, expression)
+    _join_date_parts(rows)
+    return rows
+
+
+def _join_date_parts(rows: Rows) -> None:
+    spelled = {name_key(name): name for name in rows.kinds}
+    parts = [spelled.get(part, "") for part in ("year", "month", "day")]
+    if rows.named("date") or not all(parts):
+        return
+    numbers = rows.both[parts].set_axis(["year", "month", "day"], axis=1)
+    if all(dtype.kind in "iu" for dtype in numbers.dtypes):
+        if pd.to_datetime(numbers.drop_duplicates(), errors="coerce").notna().all():
+            rows.derive(rows.free_name("date"), f"make_date({', '.join(map(quoted, parts))})")

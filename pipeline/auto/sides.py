@@ -1,0 +1,247 @@
+"""Which side tables are used, how each is reached, and from when its rows count."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from pipeline.auto.draft import quoted
+from pipeline.auto.folder import Folder
+from pipeline.auto.folds import naive
+from pipeline.auto.kinds import is_whole, numeric_dates
+from pipeline.auto.leaks import copied_target, named_as_answer, recoded_target
+from pipeline.auto.links import Keyed, Link, find_links, matched_rows
+from pipeline.auto.rows import Rows
+from pipeline.errors import UserError
+from pipeline.reading import Roles, read_tables
+from pipeline.reading.columns import name_key, respell
+from pipeline.settings.features import RESERVED_TABLES
+from pipeline.settings.reading import Reading
+from pipeline.tables import evaluated
+
+_MOST_HOPS = 3
+
+
+@dataclass(eq=False)
+class Side:
+    table: Keyed
+    config: dict[str, Any]  # its entry under `tables`
+    links: list[Link] = field(default_factory=list)
+    parent: "Side | None" = None  # None for the main table
+    lookups: list["Side"] = field(default_factory=list)  # that add columns to its rows
+    date: str | None = None  # that dates its rows
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    @property
+    def is_lookup(self) -> bool:
+        return self.links[0].is_lookup
+
+    @property
+    def root(self) -> "Side":
+        return self if self.parent is None else self.parent.root
+
+    @property
+    def is_dated(self) -> bool:
+        inherits = "parent" in self.config and self.parent is not None and self.parent.is_dated
+        return bool(self.config.get("known")) or inherits
+
+    def derive(self, name: str, expression: str) -> None:
+        self.config.setdefault("columns", {})[name] = expression
+        self.table.frame[name] = evaluated(f"tables.{self.name}", self.table.frame, expression)
+
+    def leave_out(self, rows: Rows, why: str) -> None:
+        rows.draft.notes.append(f"Left out {self.config['file']}: {why}")
+
+
+def find_sides(
+    folder: Folder, files: list[str], rows: Rows, sample: pd.DataFrame | None
+) -> list[Side]:
+    """Each after its parent."""
+    read = [_read(folder, file, table_name(file, files), rows, sample) for file in files]
+    if not (waiting := [side for side in read if side is not None]):
+        return []
+    columns = [name for name in (rows.id, *rows.kinds) if name in rows.both]
+    main = Keyed(str(rows.draft.get("competition.files.train")), rows.both[columns], rows.id)
+    time, found = rows.draft.get("competition.time"), list[Side]()
+    parents: list[Side | None] = [None]
+    for _ in range(_MOST_HOPS):
+        reached = []
+        for parent in parents:
+            for side in list(waiting):
+                above = main if parent is None else parent.table
+                links = find_links(above, side.table, time if parent is None else None)
+                if links and (parent is None or links[0].is_lookup or _owns(parent, links[0])):
+                    side.links, side.parent = links, parent
+                    waiting.remove(side)
+                    if parent is not None or _is_sound(rows, side):
+                        reached.append(side)
+        found, parents = found + reached, list(reached)
+    for side in waiting:
+        side.leave_out(rows, "no key joins it to the other tables.")
+    for side in found:
+        side.date = _date_of(side)
+    _choose_cutoff(rows, found)
+    kept: list[Side] = []
+    for side in found:
+        if side.parent is not None and side.parent not in kept:
+            side.leave_out(rows, f"it is reached only through {side.parent.config['file']}.")
+        elif _place_in_time(rows, side, found):
+            _match_types(side, main if side.parent is None else side.parent.table)
+            kept.append(side)
+    return kept
+
+
+def table_name(file: str, files: list[str]) -> str:
+    names = [re.sub(r"\W+", "_", each.rpartition(".")[0]).strip("_") or "table" for each in files]
+    place = files.index(file)
+    name = names[place]
+    return f"{name}_{place}" if name in (*RESERVED_TABLES, *names[:place]) else name
+
+
+def _read(
+    folder: Folder, file: str, name: str, rows: Rows, sample: pd.DataFrame | None
+) -> Side | None:
+    draft = rows.draft
+    for own, table in (draft.asked("tables") or {}).items():
+        if table and str(table.get("file")).lower() == file.lower():
+            name = own
+    given = draft.asked(f"tables.{name}", {})
+    if given is None:
+        return None
+    labels = [*(draft.asked("competition.categorical") or []), *given.get("categorical", [])]
+    try:
+        roles, options = Roles([rows.id], labels), Reading(**given.get("read", {}))
+        frame = respell(read_tables([folder.files[file]], roles, options)[0], rows.train.columns)
+    except UserError as error:
+        if given:
+            raise
+        draft.notes.append(f"Left out {file}, whose settings go under tables.{name}: {error}")
+        return None
+    side = Side(Keyed(name, frame), {"file": file})
+    for column, expression in (numeric_dates(frame) | given.get("columns", {})).items():
+        side.derive(column, expression)
+    side.table = Keyed(name, frame) if "columns" in side.config else side.table
+    if given:  # The user vouches for it.
+        draft.decide(f"tables.{name}", side.config, "as given")
+    elif named_as_answer(rows, frame, sample):
+        side.leave_out(rows, "it has the target's column, as a solution or a submission does.")
+        return None
+    elif column := copied_target(rows, frame):
+        side.leave_out(rows, f"its column {column!r} reproduces the target.")
+        return None
+    return side
+
+
+def _owns(parent: Side, link: Link) -> bool:
+    """Whether each child has one parent row, which leads on to the main table."""
+    has_path = parent.parent is None or "parent" in parent.config or not parent.is_lookup
+    return has_path and parent.table.is_unique(list(link.by))
+
+
+def _is_sound(rows: Rows, side: Side) -> bool:
+    if rows.draft.is_given(f"tables.{side.name}"):
+        return True
+    link, frame = side.links[0], side.table.frame
+    found = matched_rows(rows.both, frame, link.by) >= 0
+    train, test = found[: len(rows.train)].mean(), found[len(rows.train) :]
+    if len(test) and min(train, test.mean()) < 0.2 * max(train, test.mean()):
+        side.leave_out(rows, f"it covers {train:.0%} of train's rows, {test.mean():.0%} of test's.")
+        return False
+    if link.is_lookup and (column := recoded_target(rows, frame, link)):
+        side.leave_out(rows, f"its column {column!r} reproduces the target.")
+        return False
+    return True
+
+
+def _date_of(side: Side) -> str | None:
+    """Of an event, its last date, by which all of it was known. Of a thing, its first."""
+    frame, keys = side.table.frame, side.links[0].by.values()
+    if any(side.table.is_date(key) for key in keys):
+        return None
+    dates = [name for name in frame if side.table.is_date(name) and frame[name].notna().any()]
+    dates = [name for name in dates if frame[name].notna().mean() > 0.95] or (
+        [] if side.is_lookup else dates
+    )
+    pick = min if side.is_lookup else max
+    return pick(dates, key=lambda name: naive(frame[name]).median(), default=None)
+
+
+def _choose_cutoff(rows: Rows, sides: list[Side]) -> None:
+    """Dated children may run on past a row's own date, into what it is meant to foresee."""
+    draft = rows.draft
+    events = [side for side in sides if side.date and not side.is_lookup]
+    if draft.get("competition.time") or not events:
+        return
+    start = min(naive(side.table.frame[side.date]).min() for side in events)
+    medians = {name: naive(rows.both[name]).median() for name in rows.named("date")}
+    dates = [n for n in medians if medians[n] > start and rows.both[n].notna().all()]
+    if dates or draft.is_given("competition.cutoff"):
+        date = min(dates, key=medians.__getitem__, default=None)
+        why = f"rows of {events[0].config['file']} count only if they are dated before it"
+        if cutoff := draft.decide("competition.cutoff", date, why):
+            if evaluated("competition.cutoff", rows.train, cutoff).nunique() > 1:
+                draft.decide("competition.known", cutoff, "encodings use only earlier labels")
+    else:
+        draft.notes.append(
+            f"Every row of {events[0].config['file']} counts, as train has no date to stop at. "
+            "If some came after the outcome, set competition.cutoff."
+        )
+
+
+def cutoff_of(rows: Rows) -> str | None:
+    return rows.draft.get("competition.cutoff") or rows.draft.get("competition.time") or None
+
+
+def _place_in_time(rows: Rows, side: Side, sides: list[Side]) -> bool:
+    """Sets `known` or `static`. False, for a table that cannot be used safely."""
+    given, config, parent = rows.draft.asked(f"tables.{side.name}", {}), side.config, side.parent
+    cutoff, link = cutoff_of(rows), side.links[0]
+    if parent is not None and not side.is_lookup:
+        config["parent"] = {"table": parent.name, "by": {b: a for a, b in link.by.items()}}
+    if given.get("known") or given.get("static"):
+        config |= {key: given[key] for key in ("known", "static") if key in given}
+    elif side.date and (cutoff or not side.is_lookup) and _is_comparable(rows, side):
+        config["known"] = side.date
+    elif cutoff and not side.is_dated:
+        is_calendar = any(side.table.is_date(key) for key in link.by.values())
+        # A row's own lines, in a folder that gives no sign of holding the rows' future.
+        is_own = rows.id in link.by and not any(s.date and not s.is_lookup for s in sides)
+        is_own &= parent is None and not rows.draft.get("competition.cutoff")
+        if side.date or not (side.is_lookup or is_calendar or is_own):
+            side.leave_out(
+                rows,
+                f"it has no date to compare with {cutoff!r}, so its rows may come after the "
+                f"outcome. Set tables.{side.name}.known, or tables.{side.name}.static=true.",
+            )
+            return False
+        config["static"] = True
+    if parent is not None and side.is_lookup:
+        if cutoff and side.is_dated and not parent.is_dated:
+            side.leave_out(rows, f"it is dated, and reached through the undated {parent.name}.")
+            return False
+        parent.lookups.append(side)
+    return True
+
+
+def _is_comparable(rows: Rows, side: Side) -> bool:
+    if (cutoff := cutoff_of(rows)) is None:
+        return True
+    times = evaluated("competition.cutoff", rows.train.iloc[:1], cutoff)
+    zone = side.table.frame[side.date].dt.tz
+    return bool(times.dtype.kind == "M" and (times.dt.tz is None) == (zone is None))
+
+
+def _match_types(side: Side, parent: Keyed) -> None:
+    """A column with the id's name is read as text, and its partner may be a number."""
+    for link in side.links:
+        for ours, theirs in link.by.items():
+            left, right = parent.frame[ours], side.table.frame[theirs]
+            if ours == parent.id or left.dtype.kind == "M" or is_whole(left) == is_whole(right):
+                continue
+            cast = "TRY_CAST({} AS BIGINT)" if is_whole(left) else "{}::BIGINT::TEXT"
+            if name_key(theirs) not in map(name_key, side.config.get("columns", {})):
+                side.derive(theirs, cast.format(quoted(theirs)))
