@@ -15,12 +15,13 @@ from pipeline.dataset import Dataset, Scale
 from pipeline.errors import check_choice
 from pipeline.featurize.blocks import Block, Columns, Features
 from pipeline.folds.plan import Plan
-from pipeline.models import Recipe, choose_models, train_model
+from pipeline.models import Recipe, check_model, choose_models, train_model
 from pipeline.settings import Settings
 from pipeline.settings.features import RAW_GROUP
-from pipeline.settings.models import Model
+from pipeline.settings.models import Model, Preset
 
 _NAME = "stacker"
+_KEYS = ["like", "learner", "estimator", "params", "inputs", "bounded", "seeds"]
 # The run's own `gbt` is tuned for raw features, and may name them.
 _TREES = {
     "eta": 0.05,
@@ -35,16 +36,16 @@ _TREES = {
 
 
 def stacker_recipe(given: str | Mapping[str, Any], settings: Settings) -> Recipe:
-    keys = {"learner": given} if isinstance(given, str) else dict(given)
+    keys = {"like": given} if isinstance(given, str) else dict(given)
     for key in keys:
-        check_choice("A key of a stacker", str(key), ["learner", "params", "seeds"])
-    if keys.get("learner") == "gbt":
-        keys["learner"] = "boosting"
+        check_choice("A key of a stacker", str(key), _KEYS)
     competition = replace(settings.competition, transform=None, baseline=None)
     if competition.metric == "rmsle":  # The stacker is given logs.
         competition = replace(competition, metric="rmse")
     alone = replace(settings, competition=competition, model={_NAME: Model(**keys)}, gbt=_TREES)
-    return choose_models(replace(alone, features={}, without=[], presets={}))[_NAME]
+    return choose_models(replace(alone, features={}, without=[], preset=Preset(), presets={}))[
+        _NAME
+    ]
 
 
 def learn(recipe: Recipe, job: Job) -> Fit:
@@ -64,6 +65,7 @@ def learn(recipe: Recipe, job: Job) -> Fit:
     if recipe.learner == "boosting":  # Trees are poor at a weighted sum, so they start from one.
         train, test = (np.column_stack([each]) for each in (start.known, start.wanted))
         data = replace(data, train_margin=train, test_margin=test)
+    check_model(_NAME, recipe, data)
     predicted = train_model(_NAME, recipe, data, Cache.of(goal.settings)).predictions
     fit = Fit(data.plan.out_of_fold(predicted.valid, count), predicted.test.astype(np.float64))
     return fit if goal.has_classes else fit.then(space.leave)

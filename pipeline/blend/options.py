@@ -1,10 +1,10 @@
 """The blend settings that apply to a run."""
 
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 
-import pipeline.models
 from pipeline.blend.stack import read_levels
 from pipeline.errors import UserError, check_choice
+from pipeline.models import preset_blend
 from pipeline.settings import Settings
 from pipeline.settings.blend import Blend
 
@@ -31,11 +31,8 @@ def checked_blend(settings: Settings) -> Blend:
 def _over_preset(settings: Settings) -> Blend:
     if settings.blend.method != "auto":
         return settings.blend
-    preset, defaults = (
-        getattr(pipeline.models, "preset_blend", lambda _: {})(settings),
-        asdict(Blend()),
-    )
+    preset, defaults = preset_blend(settings), asdict(Blend())
     for key in preset:
-        check_choice("A key of the preset's blend", key, [each.name for each in fields(Blend)])
+        check_choice("A key of the preset's blend", key, defaults)
     chosen = {key: value for key, value in asdict(settings.blend).items() if value != defaults[key]}
     return Blend(**(preset | chosen))

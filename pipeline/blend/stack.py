@@ -42,7 +42,7 @@ def _stacker(given: Any, settings: Settings, is_last: bool) -> Method:
     if isinstance(given, str) and given in METHODS:
         return METHODS[given] if is_last else partial(_cross_fitted, METHODS[given])
     if not isinstance(given, str | Mapping):
-        raise UserError(f"write a stacker as a name or as {{learner: NAME}}, not {given!r}.")
+        raise UserError(f"write a stacker as a name or as {{like: NAME}}, not {given!r}.")
     return partial(learn, stacker_recipe(given, settings))
 
 

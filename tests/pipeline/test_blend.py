@@ -15,6 +15,7 @@ import pipeline.blend
 from boosting.metrics import get_metric
 from pipeline import UserError
 from pipeline.blend import blend_members
+from pipeline.blend.options import checked_blend
 from pipeline.config import compose
 from pipeline.folds import Fold, Plan
 from pipeline.predictions import Predictions
@@ -196,7 +197,7 @@ def test_logit_weights_and_platt_match_logistic_regression():
     np.testing.assert_allclose(world.blend(calibrate="platt").predictions.test, expected, atol=5e-3)
 
 
-@pytest.mark.parametrize("levels", [[], ["gbt"], [["linear", "gbt"], "mean"]])
+@pytest.mark.parametrize("levels", [[], ["gbt"], [["linear", "gbt"], "mean"], [{"like": "linear"}]])
 def test_a_stack_uses_a_member_that_confuses_classes(levels):
     world = World("multiclass", noises=(2, 0.5))
     world.columns[1] = np.roll(world.columns[1], 1, axis=1)
@@ -308,3 +309,12 @@ def test_constant_perfect_and_repeated_members(task, plan):
         for method in METHODS:
             blended = world.blend(method, fallback=False, calibrate="isotonic").predictions
             assert all(np.isfinite(each).all() for each in (*blended.valid, blended.test))
+
+
+def test_a_presets_blend_yields_to_the_users():
+    base = base_settings()
+    own = {"blend": {"method": "stack", "levels": ["weights"], "clip": [0.1, 0.9]}}
+    settings = replace(base, model={}, presets={base.preset.name: own})
+    merged = checked_blend(replace(settings, blend=Blend(clip="none")))
+    assert merged == Blend("stack", levels=["weights"], clip="none")
+    assert checked_blend(replace(settings, blend=Blend("mean"))) == Blend("mean")
