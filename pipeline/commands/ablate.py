@@ -1,0 +1,85 @@
+"""Measure what each feature group is worth, and write the config that does best."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pipeline.dataset import Dataset
+from pipeline.display import progress_bar
+from pipeline.errors import listing
+from pipeline.experiment import prepare
+from pipeline.models import check_model, validate_model
+from pipeline.report.charts import intervals
+from pipeline.search.ablation import Ablator, Effect, Selection
+from pipeline.search.results import Findings, SearchResult, publish
+from pipeline.search.subject import Subject
+from pipeline.settings import Settings
+from pipeline.store import choose_output_dir
+
+_METHODS = {
+    "drop": "each group dropped in turn",
+    "add": "each group added in turn",
+    "greedy": "groups added greedily, and then those that added nothing",
+}
+
+
+def main(settings: Settings) -> SearchResult:
+    folder, subject = choose_output_dir(settings), Subject.of(settings)
+    with progress_bar() as bar:
+        experiment = prepare(settings, bar.start_stage)
+        data = experiment.dataset(subject.recipe.groups)
+        check_model(subject.name, subject.recipe, data)
+
+        def validate(part: Dataset, label: str) -> list[np.ndarray]:
+            bar.start_stage(f"{subject.name}: {label}")
+            recipe = replace(subject.recipe, groups=list(part.features.blocks))
+            return validate_model(recipe, part, experiment.cache, bar.show_round)
+
+        ablator = Ablator(data, experiment.scorer, validate, settings.seed)
+        selection = ablator.select(settings.ablate)
+        current = ablator.score(ablator.everything)
+        best = ablator.score(ablator.everything - set(selection.without))
+        notes = _notes(ablator, selection, experiment.scorer.metric.maximize)
+
+    table = _table(selection.effects)
+    title = (
+        f"{settings.competition.name}: CV {settings.competition.metric} of {subject.name}, "
+        f"{_METHODS[settings.ablate.method]}"
+    )
+    chart = intervals(*(table[name] for name in ("group", "difference", "low", "high")))
+    findings = Findings("ablation", title, table, notes, [chart], table)
+    winner = replace(settings, without=[*settings.without, *selection.without])
+    command = publish(folder, findings, winner, f"{settings.competition.name}_ablated")
+    return SearchResult(folder, table, current, best, winner, command)
+
+
+def _table(effects: list[Effect]) -> pd.DataFrame:
+    return pd.DataFrame(
+        [(e.group, e.score_with, e.score_without, *e.difference, e.verdict) for e in effects],
+        columns=["group", "with", "without", "difference", "low", "high", "verdict"],
+    )
+
+
+def _notes(ablator: Ablator, selection: Selection, maximize: bool) -> list[str]:
+    everything, without = ablator.everything, selection.without
+    notes = [
+        f"The difference is with minus without, and {'higher' if maximize else 'lower'} is better. "
+        "The 95% intervals allow for the number of groups compared."
+    ]
+    if artefacts := [effect.group for effect in selection.effects if effect.is_artefact]:
+        notes.append(f"Noise, as the same columns did as well when shuffled: {listing(artefacts)}.")
+    if selection.rejected:
+        notes.append(
+            f"Leaving out all of {listing(selection.rejected)} is worse than keeping them."
+        )
+    if not without:
+        return [*notes, f"The winning config keeps every group: {ablator.score(everything):.5f}."]
+    rest = everything - set(without)
+    mean, low, high = ablator.difference(rest, everything)
+    return [
+        *notes,
+        f"The winning config leaves out {listing(without, len(without))}: {ablator.score(rest):.5f}"
+        f" against {ablator.score(everything):.5f}, or {mean:+.5f} ({low:+.5f} to {high:+.5f}).",
+        "It was selected on these folds, so that score is optimistic.",
+    ]

@@ -1,0 +1,84 @@
+"""Search for a model's parameters, and write them as a model config."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pandas as pd
+
+from pipeline.comparison import paired_difference
+from pipeline.display import progress_bar
+from pipeline.experiment import prepare
+from pipeline.report.charts import plot
+from pipeline.scores import Scorer
+from pipeline.search.results import Findings, SearchResult, publish
+from pipeline.search.subject import Subject
+from pipeline.search.tuning import Search, Tuner
+from pipeline.settings import Settings
+from pipeline.store import choose_output_dir
+
+_SHOWN = 10  # trials, in the terminal
+_OUTCOME = ["trial", "state", "score", "rounds", "seconds"]
+
+
+def main(settings: Settings) -> SearchResult:
+    folder, subject = choose_output_dir(settings), Subject.of(settings)
+    search = Search.of(subject, settings.tune)
+    with progress_bar() as bar:
+        experiment = prepare(settings, bar.start_stage)
+        data = experiment.dataset(subject.recipe.groups)
+        search.check(data)
+        tuner = Tuner(search, experiment, data, bar)
+        tuner.run()
+
+    scorer, metric = experiment.scorer, settings.competition.metric
+    table = _table(tuner, search).sort_values(
+        "score", ascending=not scorer.metric.maximize, kind="stable", ignore_index=True
+    )
+    scored = table.dropna(subset="score")
+    chart = plot({metric: (scored["trial"], scored["score"])}, "trial", f"CV {metric}", False)
+    title = f"{settings.competition.name}: CV {metric} of {subject.name}, the best trials first"
+    notes = _notes(tuner, search, scorer)
+    findings = Findings("trials", title, table, notes, [chart], table[_OUTCOME].head(_SHOWN))
+
+    layers = [search.fixed, tuner.trials[tuner.best].params] if tuner.best else []
+    name = f"{subject.name.removesuffix('_tuned')}_tuned"
+    winner = replace(settings, model={name: subject.with_params(*layers).model})
+    command = publish(folder, findings, winner, name)
+    current, best = (float(table.set_index("trial")["score"][n]) for n in (0, tuner.best))
+    return SearchResult(folder, table, current, best, winner, command)
+
+
+def _table(tuner: Tuner, search: Search) -> pd.DataFrame:
+    rows = [
+        (number, each.state if number else "current", each.score, each.rounds, each.seconds)
+        for number, each in enumerate(tuner.trials)
+    ]
+    table = pd.DataFrame(rows, columns=_OUTCOME).astype({"rounds": "Int64"})
+    for name in search.space:
+        values = pd.Series([each.params.get(name) for each in tuner.trials], dtype=object)
+        table[f"{name} (parameter)" if name in _OUTCOME else name] = values
+    if any(errors := [each.error for each in tuner.trials]):
+        table["error"] = errors
+    return table
+
+
+def _notes(tuner: Tuner, search: Search, scorer: Scorer) -> list[str]:
+    current, *tried = tuner.trials
+    states = Counter(each.state for each in tried)
+    counts = ", ".join(f"{states[state]} {state}" for state in ("complete", "pruned", "failed"))
+    notes = [f"{len(tried)} of {search.trials} trials: {counts}. Trial 0 is the current config."]
+    if len(tried) < search.trials:
+        notes.append("The time budget ended the search. Run it again to go on from here.")
+    if not tuner.best:
+        return [*notes, f"No trial beat the current config's {current.score:.5f}, so that wins."]
+    best = tuner.trials[tuner.best]
+    difference = paired_difference(scorer, best.valid, current.valid)
+    doubt = ", which may be noise" if difference.verdict(scorer.metric.maximize) == "noise" else ""
+    mean, low, high = difference
+    return [
+        *notes,
+        f"Trial {tuner.best} wins: {', '.join(f'{k}={v}' for k, v in best.params.items())}.",
+        f"It scores {best.score:.5f} against {current.score:.5f}, "
+        f"or {mean:+.5f} ({low:+.5f} to {high:+.5f}){doubt}.",
+        "It was selected on these folds, so that score is optimistic.",
+    ]

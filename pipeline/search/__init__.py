@@ -1,0 +1,1 @@
+"""Searches that train one model many times on the same folds."""

@@ -1,0 +1,81 @@
+"""What a search leaves behind: a table, and a config that runs as it stands."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+import yaml
+from markupsafe import Markup
+
+from pipeline.config import as_text
+from pipeline.display import show, show_table
+from pipeline.report.tables import write_table_files
+from pipeline.settings import Settings
+from pipeline.settings.models import Model
+from pipeline.store import whole_folder
+
+# Not for a competition's file: they belong to one command, or to config groups of their own.
+_LEFT_OUT = {"command", "output_dir", "run", "ablate", "tune", "model", "preset"}
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    output_dir: Path
+    table: pd.DataFrame = field(repr=False)
+    current_score: float
+    best_score: float
+    settings: Settings = field(repr=False)  # the winning config
+    command: str  # which runs it
+
+
+class Findings(NamedTuple):
+    stem: str  # of the files' names
+    title: str
+    table: pd.DataFrame
+    notes: list[str]
+    charts: Sequence[Markup]
+    brief: pd.DataFrame  # the part of the table that suits a terminal
+
+
+def publish(folder: Path, findings: Findings, winner: Settings, name: str) -> str:
+    """Write and show it all. Returns the command that runs `winner` under this name."""
+    name = re.sub(r"\W", "_", name, flags=re.ASCII)  # for a file, and for Hydra's grammar
+    configs = {"competition": "# @package _global_\n" + _yaml(_competition_file(winner))}
+    configs["preset"] = _yaml(asdict(winner.preset))
+    if winner.model:
+        configs["model"] = _yaml({key: _given(model) for key, model in winner.model.items()})
+    arguments = ["--config-dir", str(folder), *(f"{group}={name}" for group in configs)]
+    command = shlex.join(["foldwise", *arguments])
+
+    title = findings.title + (" (SYNTHETIC data)" if winner.is_synthetic else "")
+    notes = [*findings.notes, f"To run the winning config: {command}"]
+    with whole_folder(folder) as draft:
+        note = " ".join(notes)
+        write_table_files(draft, findings.stem, findings.table, title, note, findings.charts)
+        for group, text in configs.items():
+            (draft / group).mkdir()
+            (draft / group / f"{name}.yaml").write_text(text, encoding="utf-8")
+    show_table(title, findings.brief)
+    for line in [*findings.notes, f"Table and plot: {folder / findings.stem}.html", notes[-1]]:
+        show(line)
+    return command
+
+
+def _competition_file(settings: Settings) -> dict[str, Any]:
+    """Every setting in full, since the command line may have changed any of them."""
+    values = {key: value for key, value in asdict(settings).items() if key not in _LEFT_OUT}
+    if values["gbt"].get("eval_metric") == settings.competition.metric:
+        del values["gbt"]["eval_metric"]  # so that it goes on following the metric
+    return {"without": settings.without} | values
+
+
+def _given(model: Model) -> dict[str, Any]:
+    return {key: value for key, value in asdict(model).items() if value is not None}
+
+
+def _yaml(values: dict[str, Any]) -> str:
+    return yaml.safe_dump(as_text(values), sort_keys=False, allow_unicode=True)

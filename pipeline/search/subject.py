@@ -1,0 +1,34 @@
+"""The one model that a search trains."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+from pipeline.errors import UserError, listing
+from pipeline.models import Recipe, choose_models
+from pipeline.models.recipes import MAIN_MODEL, _members, _over, chosen_preset
+from pipeline.settings import Settings
+from pipeline.settings.models import Model
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    model: Model  # as a config file would hold it
+    recipe: Recipe
+    settings: Settings
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Subject":
+        """The model that the user names, or else the preset's main one."""
+        models = settings.model or {MAIN_MODEL: _members(chosen_preset(settings))[MAIN_MODEL]}
+        if len(models) > 1:
+            raise UserError(f"command={settings.command} takes one model, not {listing(models)}.")
+        [(name, model)] = models.items()
+        return cls(name, model, choose_models(replace(settings, model=models))[name], settings)
+
+    def with_params(self, *layers: Mapping[str, Any]) -> "Subject":
+        """By way of the config, so that a written winner trains exactly as its trial did."""
+        model = replace(self.model, params=reduce(_over, layers, self.model.params))
+        return Subject.of(replace(self.settings, model={self.name: model}))
