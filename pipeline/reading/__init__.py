@@ -4,6 +4,7 @@ A format's reader gives `Cells`: columns that are still text wherever the format
 `kinds` then types each column from all the files at once.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import pandas as pd
@@ -25,6 +26,7 @@ __all__ = ["DataFile", "Roles", "find_file", "list_files", "name_key", "read_tab
 def read_tables(files: Sequence[DataFile], roles: Roles, options: Reading) -> list[pd.DataFrame]:
     """Read files into one schema: a column has one spelling and one type in all that hold it."""
     tables = in_parallel(lambda file: read_cells(file, roles, options), files)
+    _match_words(tables, roles)
     _align(tables)
     for table in tables:
         check_rows(table, roles)
@@ -48,6 +50,26 @@ def read_tables(files: Sequence[DataFile], roles: Roles, options: Reading) -> li
         pd.DataFrame({names[key]: series[key][table] for key in order}, copy=False)
         for table, order in zip(tables, orders, strict=True)
     ]
+
+
+def _match_words(tables: list[Cells], roles: Roles) -> None:
+    """`Passenger Id` is `PassengerId`, unless one file has both."""
+
+    def letters(name: str) -> str:
+        return name_key(name).replace("_", "")
+
+    configured = [*roles.ids, *roles.labels, *roles.expected]
+    known = [*configured, *(name for table in tables for name in table.columns)]
+    spellings = {letters(name): name for name in reversed(known)}
+    counts = [Counter(map(letters, table.columns)) for table in tables]
+    twins = {key for counted in counts for key, count in counted.items() if count > 1}
+
+    def matched(name: str) -> str:
+        other = spellings[letters(name)]
+        return name if letters(name) in twins or name_key(other) == name_key(name) else other
+
+    for table in tables:
+        table.columns = {matched(name): values for name, values in table.columns.items()}
 
 
 def _align(tables: list[Cells]) -> None:

@@ -68,8 +68,8 @@ class Column:
             part = typed.slice(start, len(values))
             if pa.types.is_string(part.type):
                 series[table] = pd.Series(part, dtype="str")
-            else:
-                series[table] = part.to_pandas().copy()  # Arrow's memory is read-only.
+            else:  # A lone chunk would come as a view, which is read-only.
+                series[table] = pd.Series(part.to_pandas(), copy=part.num_chunks == 1)
             start += len(values)
         return series
 
@@ -99,6 +99,10 @@ def cast_all(column: Column, kind: pa.DataType) -> pa.ChunkedArray | None:
         return joined([pa.chunked_array([chunk.cast(kind)]) for chunk in column.values.chunks])
     except pa.ArrowInvalid:
         return None
+
+
+def ends(values: pa.ChunkedArray) -> list[float | None]:
+    return list(pc.min_max(values).as_py().values())
 
 
 def count(mask: pa.ChunkedArray) -> int:

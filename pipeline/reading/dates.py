@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import UserError
-from pipeline.reading.cells import Column, cast_all, count
+from pipeline.reading.cells import Column, cast_all, count, ends
 
 _MONTHS = [
     *("january", "february", "march", "april", "may", "june", "july", "august"),
@@ -36,6 +36,8 @@ DATE = re.compile(rf"(?i)^{_WEEKDAY}(?:{_DAY})(?:{_TIME})?$")
 _NAIVE, _ZONED = pa.timestamp("us"), pa.timestamp("us", "UTC")
 _CENTURY_TURNS = "69"  # as strptime has it: 69 is 1969, and 68 is 2068
 _EXCEL_DAYS = (61, 2_958_465)  # Excel's count is wrong before March 1900, and ends with 9999.
+_LIKELY_DAYS = (25_569, 54_789)  # 1970 to 2050
+_CALLED_DATE = re.compile(r"(?:(?<![A-Za-z])(?i:date)|Date)(?:time)?(?![a-z])")
 
 
 def plain_dates(column: Column) -> pa.ChunkedArray | None:
@@ -103,6 +105,13 @@ def declared_dates(column: Column, form: str) -> pa.ChunkedArray:
         dates = dates if "%z" in form.lower() else dates.cast(_NAIVE)
     _check_all_read(column, dates, f"a date in the form {form}")
     return dates
+
+
+def are_serials(name: str, values: pa.ChunkedArray) -> bool:
+    """Whether a column that is called a date holds numbers that a spreadsheet would show so."""
+    if values.type not in (pa.int64(), pa.float64()) or not _CALLED_DATE.search(name):
+        return False
+    return all(_LIKELY_DAYS[0] <= (end or 0) <= _LIKELY_DAYS[1] for end in ends(values))
 
 
 def _check_all_read(column: Column, dates: pa.ChunkedArray, what: str) -> None:

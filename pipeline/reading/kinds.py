@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from pipeline.reading.cells import Column, count, without
 from pipeline.reading.columns import Roles, is_among
-from pipeline.reading.dates import DATE, declared_dates, plain_dates, spelled_dates
+from pipeline.reading.dates import DATE, are_serials, declared_dates, plain_dates, spelled_dates
 from pipeline.reading.numbers import (
     MISSING,
     NUMBER_LIKE,
@@ -28,6 +28,17 @@ _FEW_CODES = 12  # So few whole numbers may well be labels, as in 0, 1, 2, 3+.
 
 
 def type_column(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
+    typed = _typed(column, roles, options)
+    if not is_among(column.name, options.numbers) and are_serials(column.name, typed):
+        raise column.error(
+            typed.is_valid(),
+            f"which may be a spreadsheet's count of days. If so, set read.dates to "
+            f"{{{column.name}: excel}}; if not, list the column in read.numbers.",
+        )
+    return typed
+
+
+def _typed(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
     if is_among(column.name, roles.ids):
         return column.map(as_id).values
     if is_among(column.name, roles.labels):
@@ -39,7 +50,7 @@ def type_column(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArr
             )
     if (typed := _already_typed(column, options.missing)) is not None:
         return typed
-    column = column.map(_as_text)
+    column = column.map(lambda values: _as_text(values, options.decimal))
     clean = None if options.missing else _plain(column, options)
     if clean is not None:
         return clean
@@ -56,7 +67,7 @@ def as_id(values: pa.ChunkedArray) -> pa.ChunkedArray:
     return without(text, pc.or_(pc.utf8_is_space(text), pc.equal(text, "")))
 
 
-def _as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
+def _as_text(values: pa.ChunkedArray, decimal: str | None = None) -> pa.ChunkedArray:
     if pa.types.is_timestamp(values.type):
         return pa.chunked_array([values.to_pandas().astype("str")]).cast(pa.string())
     if not pa.types.is_floating(values.type):
@@ -65,7 +76,8 @@ def _as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
     values = without(values, pc.is_nan(values))
     whole = pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), 2.0**53))
     digits = pc.if_else(whole, values, None).cast(pa.int64()).cast(pa.string())
-    return pc.coalesce(digits, values.cast(pa.string()))
+    text = pc.coalesce(digits, values.cast(pa.string()))
+    return pc.replace_substring(text, ".", ",") if decimal == "comma" else text
 
 
 def _has_times(column: Column) -> bool:
@@ -97,12 +109,12 @@ def _trimmed(column: Column, missing: list[str]) -> Column:
 
 
 def _composed(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """An accent is one character with its letter on most systems, and a second one on a Mac."""
+    """One spelling for what looks the same: a Mac's separate accents, and no-break spaces."""
     if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         return text
     distinct = text.unique().drop_null()
     composed = [unicodedata.normalize("NFC", value) for value in distinct.to_pylist()]
-    return pa.array(composed, pa.string()).take(pc.index_in(text, distinct))
+    return pc.replace_substring(pa.array(composed), "\u00a0", " ").take(pc.index_in(text, distinct))
 
 
 def _plain(present: Column, options: Reading) -> pa.ChunkedArray | None:

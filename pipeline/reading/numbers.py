@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pipeline.reading.cells import Cells, Column, cast_all, count, sample
+from pipeline.reading.cells import Cells, Column, cast_all, count, ends, sample
 
 # Among numbers, times and flags. In text, these are levels.
 MISSING = frozenset(pyarrow.csv.ConvertOptions().null_values) - {""} | {
@@ -77,7 +77,7 @@ def loses_digits(text: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:
 
 
 def is_large(numbers: pa.ChunkedArray) -> bool:
-    return any(abs(end or 0) >= _EXACT for end in pc.min_max(numbers).as_py().values())
+    return any(abs(end or 0) >= _EXACT for end in ends(numbers))
 
 
 def _has_leading_zero(text: pa.Array) -> bool:
@@ -162,8 +162,8 @@ def _without_unit(column: Column) -> Column:
             return column
         return column.map(lambda values: pc.utf8_slice_codeunits(values, 0, -len(unit)))
     sign = f"[ \u00a0\u202f]?[{unit}][ \u00a0\u202f]?"
-    ends = f"^([-+\u2212(]?){sign}|{sign}([-)]?)$"
-    return column.map(lambda values: pc.replace_substring_regex(values, ends, r"\1\2"))
+    outside = f"^([-+\u2212(]?){sign}|{sign}([-)]?)$"
+    return column.map(lambda values: pc.replace_substring_regex(values, outside, r"\1\2"))
 
 
 def _with_plain_signs(values: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -69,7 +69,8 @@ def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_floating(kind):
         return values.cast(pa.float64())
     if pa.types.is_duration(kind):
-        return pc.divide(values.cast(pa.int64()).cast(pa.float64(), safe=False), _ticks(kind))
+        ticks = values.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return pc.divide(ticks, _TICKS_A_SECOND[kind.unit])
     if pa.types.is_date(kind):
         return values.cast(pa.timestamp("us"))
     if pa.types.is_timestamp(kind):
@@ -77,17 +78,17 @@ def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
     return values.cast(pa.string())
 
 
-def _ticks(kind: pa.DataType) -> float:
-    return _TICKS_A_SECOND[kind.unit]
-
-
 def read_sheet(content: bytes, file: DataFile, roles: Roles, options: Reading) -> Cells:
     """A sheet has titles and stray words as CSV has, so it is read as CSV."""
     buffer = io.StringIO()
     rows = _chosen_sheet(content, file, options.sheet)
-    csv.writer(buffer).writerows(map(_cell_text, row) for row in rows)
+    csv.writer(buffer).writerows(
+        [_cell_text(cell, options.decimal) for cell in row] for row in rows
+    )
     text = buffer.getvalue().encode()
     cells = parse(text, file, roles, replace(options, separator=","), lambda: text)
+    if cells.decimal_marks:  # Commas in text cells say nothing of the numbers written above.
+        cells.decimal_marks.add("point")
     filled = [at + 1 for at, row in enumerate(rows) if any(str(cell).strip() for cell in row)]
     numbers = filled[-len(cells) :]
     return replace(cells, place=lambda row: f"row {numbers[row]}")
@@ -100,7 +101,10 @@ def _chosen_sheet(content: bytes, file: DataFile, name: str | None) -> list[list
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         if name is not None:
             check_choice(f"read.sheet (a sheet of {file})", name, book.sheet_names)
-        sheets = [book.get_sheet_by_name(each) for each in ([name] if name else book.sheet_names)]
+        sheets = [
+            book.get_sheet_by_name(each, load_merged_cells=False)
+            for each in ([name] if name else book.sheet_names)
+        ]
     except CalamineError as error:
         raise UserError(f"Cannot read {file}: {error}") from error
     sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
@@ -109,7 +113,9 @@ def _chosen_sheet(content: bytes, file: DataFile, name: str | None) -> list[list
     return sheet.to_python(skip_empty_area=False)
 
 
-def _cell_text(cell: object) -> str:
-    # A workbook holds every number as a float, and only 15 digits of it.
-    whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
-    return f"{cell:.0f}" if whole else str(cell)
+def _cell_text(cell: object, decimal: str | None) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    if cell.is_integer() and abs(cell) < 2**53:  # A workbook holds every number as a float.
+        return f"{cell:.0f}"
+    return str(cell).replace(".", ",") if decimal == "comma" else str(cell)

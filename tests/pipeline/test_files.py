@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from pipeline import UserError
-from pipeline.reading.files import find_file
+from pipeline.reading import find_file, list_files
 
 CSV = b"id,x\n1,2\n"
 
@@ -60,3 +60,36 @@ def test_a_broken_download_is_named(workdir, name):
     (workdir / name).write_bytes(FORMS[name][:-12])
     with pytest.raises(UserError, match=f"Cannot read .*{name}"):
         find_file(workdir, "train.csv").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["train.parquet", "Train.tsv.gz", "train.xlsx", "train.txt.zip"])
+def test_another_format_stands_in_for_csv(workdir, name):
+    (workdir / name).write_bytes(FORMS["train.csv.zip"])
+    (workdir / "train.pkl").write_bytes(b"")
+    assert find_file(workdir, "train.csv").path.name == name
+    assert find_file(workdir, "train.csv").stem == "train"
+    (workdir / "train.csv").write_bytes(CSV)
+    assert find_file(workdir, "train.csv").path.name == "train.csv"
+
+
+def test_each_table_is_listed_once(workdir):
+    files = {
+        "train.csv": CSV,
+        "train.parquet": b"",
+        "loan.asc.gz": gzip.compress(b"a;b\n1;2\n3;4\n"),
+        "rank.train": b"1 1:0.5\n",
+        "rank.train.query": b"1\n",
+        "notes.txt": b"Read me.\n\nThe data, as it came, is in train.\nGood luck\nto you all.\n",
+        "model.pkl": b"\x80\x04",
+        "~$train.xlsx": b"",
+        "all.zip": zipped({"x/train.csv": b"?", "x/Test.tsv": CSV, "x/a.png": b""}),
+    }
+    for name, content in files.items():
+        (workdir / name).write_bytes(content)
+    assert {file.stem: file.name for file in list_files(workdir)} == {
+        "loan": "loan.asc.gz",
+        "rank.train": "rank.train",
+        "test": "test.tsv",
+        "train": "train.csv",
+    }
+    assert [file.stem for file in list_files(workdir / "all.zip")] == ["test", "train"]
