@@ -17,7 +17,8 @@ competition:
   files: {sample: sampleSubmission.csv}
   kaggle: walmart-recruiting-store-sales-forecasting
 
-cv: {horizon: 39w, stride: 13w, n_origins: 4}
+# The fold begins a year before test does, so that it too holds Thanksgiving and Christmas.
+cv: {origin: "2011-10-28", horizon: 39w, stride: 13w, n_origins: 4}
 
 tables:
   stores: {static: true}
@@ -41,6 +42,22 @@ features:
           last_month: Weekly_Sales_median_4w - seasonal
           last_quarter: Weekly_Sales_median_13w - seasonal
           last_year: Weekly_Sales_median_52w - seasonal
+  growth: # the weeks before the origin, against the same weeks a year earlier
+    - step: aggregate
+      prefix: ""
+      args: {source: history, by: [Store, Dept], statistics: {Weekly_Sales: mean}, windows: [4w, 13w]}
+      hidden: true
+    - step: aggregate
+      prefix: ""
+      args: {source: history, by: [Store, Dept], statistics: {Weekly_Sales: mean}, windows: [4w, 13w], offset: 52w}
+      hidden: true
+    - step: derive
+      needs: seasonal
+      args:
+        columns:
+          month_growth: Weekly_Sales_mean_4w - Weekly_Sales_mean_4w_offset_52w
+          quarter_growth: Weekly_Sales_mean_13w - Weekly_Sales_mean_13w_offset_52w
+          scaled_growth: seasonal * quarter_growth / (abs(Weekly_Sales_mean_13w_offset_52w) + 500)
   horizon:
     step: derive
     args: {columns: {weeks_ahead: "datediff('week', _origin, Date)"}}
