@@ -11,10 +11,11 @@ from pipeline.download import download
 from pipeline.errors import UserError, check_choice
 from pipeline.functions import find_function
 from pipeline.reading import Roles, read_tables
-from pipeline.reading.columns import respell
+from pipeline.reading.columns import name_key, respell
 from pipeline.reading.files import DataFile, find_file
 from pipeline.settings import Settings
 from pipeline.settings.competition import Competition
+from pipeline.settings.reading import Reading
 from pipeline.tables import Tables, check_tables
 
 logger = logging.getLogger(__name__)
@@ -41,9 +42,10 @@ def raw_tables(settings: Settings) -> Tables:
     if settings.data_dir is not None:
         logger.warning("data_dir is not used: the tables come from %s.", function)
     tables: Tables = find_function(f"competition.{key}", function)()
-    for name in settings.tables:
+    names = {name: table.file or name for name, table in settings.tables.items()}
+    for name in names.values():
         check_choice(f"tables (those of {function})", name, tables.side)
-    return tables
+    return replace(tables, side={name: tables.side[given] for name, given in names.items()})
 
 
 def data_folder(settings: Settings) -> Path:
@@ -54,7 +56,8 @@ def main_roles(competition: Competition) -> Roles:
     labels = [*competition.categorical, *([competition.query] if competition.query else [])]
     if competition.task == "multiclass" or competition.submit == "label":
         labels.append(competition.target)  # They go back into the submission as they came.
-    return Roles([competition.id], labels, [competition.id, competition.target])
+    named = [competition.id, *(name for _, name in competition.train_columns)]
+    return Roles([competition.id], labels, expected=named, unique=[competition.id])
 
 
 def _read_folder(settings: Settings) -> Tables:
@@ -79,6 +82,7 @@ def _read_folder(settings: Settings) -> Tables:
             part.assign(**{FILE_COLUMN: name}) for part, name in zip(trains, parts, strict=True)
         ]
     train = pd.concat(trains, ignore_index=True)
+    _check_options("competition.read", competition.read, frames)
     test = respell(frames[-1], [*train.columns, *keys]) if tests else train.iloc[:0]
     sample = read_tables([found[files.sample]], roles, competition.read)[0] if samples else None
     tables = Tables(train, test, sample)
@@ -86,11 +90,18 @@ def _read_folder(settings: Settings) -> Tables:
         table = settings.tables[name]
         side_roles = Roles([competition.id], [*roles.labels, *table.categorical])
         frame = read_tables([found[file]], side_roles, table.read)[0]
+        _check_options(f"tables.{name}.read", table.read, [frame])
         tables.side[name] = respell(frame, train.columns)
     if competition.solution is None:
         return tables
     solution = find_function("competition.solution", competition.solution)
     return replace(tables, test_target=solution(location, test))
+
+
+def _check_options(key: str, options: Reading, frames: list[pd.DataFrame]) -> None:
+    present = {name_key(name) for frame in frames for name in frame}
+    for name in (*options.dates, *options.numbers):
+        check_choice(f"{key} (a column)", name_key(name), present)
 
 
 def _locate_files(

@@ -79,6 +79,9 @@ def make_target(labels: pd.Series, task: str) -> Target:
     if task in ("regression", "ranking"):
         return Target(_numbers(labels, f"For competition.task={task}, the target"))
     codes, classes = pd.factorize(labels, sort=True)
+    if (numbers := pd.to_numeric(classes.astype("str"), errors="coerce")).notna().all():
+        order = numbers.argsort(kind="stable")  # Labels are kept as text, but 10 comes after 9.
+        codes, classes = order.argsort()[codes], classes[order]
     if len(classes) < 2 or (task == "binary") != (len(classes) == 2):
         raise UserError(
             f"{what} has {len(classes)} classes ({listing(classes)}), "

@@ -7,7 +7,8 @@ import pytest
 import yaml
 from sklearn.metrics import log_loss
 
-from pipeline import UserError, stages
+from pipeline import UserError
+from pipeline.target import make_target
 
 CLASSES = ["small", "large", "medium"]
 
@@ -27,7 +28,7 @@ def test_submission_follows_the_sample_by_id_and_class(shop, run_shop):
 
 
 def test_run_folder_accounts_for_the_score(shop, run_shop, workdir):
-    folder = run_shop(seed=3).output_dir
+    folder = run_shop(seed=3, model="gbt").output_dir
     assert Path.cwd() == workdir
     assert list((workdir / "runs" / "shop").iterdir()) == [folder]
     oof = pd.read_parquet(folder / "oof.parquet")
@@ -45,7 +46,7 @@ def test_run_folder_accounts_for_the_score(shop, run_shop, workdir):
     assert "test_score" not in metrics
     config = yaml.safe_load((folder / "config.yaml").read_text())
     assert (config["seed"], config["gbt"]["eval_metric"]) == (3, "logloss")
-    assert json.loads((folder / "manifest.json").read_text())["format_version"] == 1
+    assert json.loads((folder / "manifest.json").read_text())["format_version"] == 2
 
 
 def test_seed_decides_the_folds_and_the_submission(run_shop):
@@ -65,8 +66,8 @@ def test_data_hash_follows_the_content(run_shop, edit):
 
 def test_blend_is_the_mean_of_its_models(run_shop, capsys):
     slow = "+model.gbt_shallow.params.eta=0.01"
-    one, two = run_shop(), run_shop("model=gbt_shallow", slow)
-    both = run_shop(slow, model=["gbt", "gbt_shallow"])
+    one, two = run_shop("model=gbt"), run_shop("model=gbt_shallow", slow)
+    both = run_shop(slow, "blend=mean", "blend.fallback=false", model=["gbt", "gbt_shallow"])
     assert one.metrics["cv_score"] < two.metrics["cv_score"]
     assert both.metrics["models"] == one.metrics["models"] | two.metrics["models"]
     for table in ("oof", "submission"):
@@ -106,13 +107,20 @@ def test_letter_case_of_headers_changes_nothing(run_shop, edit):
     assert run_shop().submission.equals(clean)
 
 
+def test_classes_that_are_numbers_are_in_their_order():
+    target = make_target(pd.Series(["10", "9", "-1", "9"]), "multiclass")
+    assert (list(target.classes), list(target.values)) == (["-1", "9", "10"], [2, 1, 0, 1])
+
+
 def with_cell(column, value):
     return lambda table: table.assign(**{column: [value, *table[column][1:]]})
 
 
 @pytest.fixture
 def no_training(monkeypatch):
-    monkeypatch.setattr(stages, "train_model", lambda *_: pytest.fail("training began"))
+    monkeypatch.setattr(
+        "pipeline.commands.run.train_model", lambda *_: pytest.fail("training began")
+    )
 
 
 @pytest.mark.usefixtures("no_training")
@@ -151,6 +159,7 @@ def test_mistakes_in_data_stop_the_run(run_shop, edit, workdir, file, change, me
         ("competition.task=regression", "finite numbers"),
         ("competition.drop=[color]", "Did you mean 'colour'"),
         ("competition.drop=[colour,weight]", "No column is left"),
+        ("competition.read.numbers=[wieght]", "Did you mean 'weight'"),
         ("cv=forward", "need competition.time"),
         ("cv.n_folds=100", "fewer rows than cv.n_folds"),
         ("+features.x.step=features.nothing", "cannot import"),
