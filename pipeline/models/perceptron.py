@@ -20,6 +20,7 @@ _WARM_UP = 0.15  # The share of the steps in which the learning rate rises.
 _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.99
 _FEWEST_BATCHES = 16  # of an epoch, so that a small table gets enough steps
 _PREDICTED_ROWS = 1024
+_LAYER_STRIDE = 0x3C6EF372  # between the keys of two layers, so that they drop unrelated units
 _ZERO, _TINY, _EPSILON = np.float32(0), np.float32(1e-15), np.float32(1e-8)
 
 
@@ -115,7 +116,7 @@ def find_slopes(
     values = [batch.inputs]
     for place, layer in enumerate(layers[:-1], 1):
         values.append(values[-1] @ layer.weights)
-        _activate(values[-1], layer.bias, float(schedule.dropout), key + place * 0x3C6EF372)
+        _activate(values[-1], layer.bias, float(schedule.dropout), key + place * _LAYER_STRIDE)
     outputs = values[-1] @ layers[-1].weights + layers[-1].bias
     errors = (softmax(outputs) if outputs.shape[1] > 1 else outputs) - batch.wanted
     errors *= batch.shares[:, None]

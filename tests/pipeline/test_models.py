@@ -9,14 +9,16 @@ from sklearn.tree import DecisionTreeRegressor
 import boosting
 import pipeline
 from boosting.objectives import OBJECTIVES
-from pipeline import UserError, stages
+from pipeline import UserError
+from pipeline.commands import run as run_command
 
 CONFIG = """\
 # @package _global_
-defaults: [{override /cv: plain}]
+defaults: [{override /cv: plain}, {override /preset: quick}]
 competition:
   {name: toy, task: regression, target: y, id: id, metric: rmse, files: {sample: null}}
 cv: {n_folds: 3}
+blend: {threshold: none}
 gbt: {num_round: 8, eta: 0.5, max_depth: 3, early_stopping_rounds: null}
 """
 OWN = """\
@@ -77,10 +79,11 @@ def fold_scores(result, score):
 @pytest.mark.parametrize("model", ["dart", "gblinear", "additive", "decision_tree"])
 def test_shipped_models_beat_a_constant(model):
     rounds = [] if model == "decision_tree" else [f"model.{model}.params.num_round=10"]
-    flights = pipeline.run("flights", *rounds, "cv.n_folds=1", model=model)
-    assert flights.metrics["models"][model] > 0.6
-    otto = pipeline.run("otto", *rounds, "cv.n_folds=2", model=model, data="synthetic")
-    assert otto.metrics["models"][model] < np.log(9)
+    binary = run(BINARY[0], "competition.metric=auc", *rounds, model=model, y=Y > 4)
+    assert binary.metrics["models"][model] > 0.8
+    classes = "competition.task=multiclass", "competition.metric=logloss"
+    multiclass = run(*classes, *rounds, model=model, y=GRADES.clip(0, 2))
+    assert multiclass.metrics["models"][model] < 0.8 * np.log(3)
 
 
 @pytest.mark.parametrize("objective", [name for name in OBJECTIVES if "multi" not in name])
@@ -238,7 +241,7 @@ def test_a_function_is_given_by_name():
         ("competition.query=q cv=group cv.n_folds=30", "20 queries"),
         ("competition.query=q competition.time=day cv=forward", "would split the query"),
         ("competition.query=gap cv=group", "row 2 of train has no query"),
-        ("cv=group", "need competition.query"),
+        ("cv=group", "need cv.group or competition.query"),
         ("competition.weight=y", "target cannot also"),
         ("competition.weight=gap", "data row 2 does not"),
         ("competition.weight=minus", "0 or more"),
@@ -249,7 +252,7 @@ def test_a_function_is_given_by_name():
     ],
 )
 def test_mistakes_stop_the_run_before_training(monkeypatch, overrides, message):
-    monkeypatch.setattr(stages, "train_model", lambda *_: pytest.fail("training began"))
+    monkeypatch.setattr(run_command, "train_model", lambda *_: pytest.fail("training began"))
     columns = {
         "q": QUERY,
         "gap": X["a"].mask(X.index == 1),

@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline import UserError
+from pipeline.config import compose
+from pipeline.models import choose_models, preset_blend, suitable_models
+
+OWN = """\
+features:
+  double: {step: derive, args: {columns: {double: 2 * weight}}}
+  half: {step: derive, args: {columns: {half: weight / 2}}}
+presets:
+  best:
+    without: [half]
+    blend: {method: geometric}
+    models:
+      wide: {like: neural_net, params: {layers: [8]}, groups: [columns, half], seeds: 2}
+"""
+
+
+@pytest.fixture
+def settings(shop, workdir):
+    path = workdir / "configs" / "competition" / "shop.yaml"
+    path.write_text(path.read_text() + OWN)
+    return lambda *overrides: compose(["competition=shop", *overrides], config_dir="configs")
+
+
+@pytest.mark.parametrize("preset", ["quick", "standard", "best"])
+def test_every_preset_has_a_gbt_that_follows_its_keys(settings, preset):
+    recipes = choose_models(settings(f"preset={preset}", "gbt.max_depth=7"))
+    assert recipes["gbt"].params["max_depth"] == 7
+    assert list(choose_models(settings(f"preset={preset}", "model=[linear,dart]"))) == [
+        "linear",
+        "dart",
+    ]
+
+
+def test_a_competition_replaces_a_preset(settings):
+    recipes = choose_models(best := settings("preset=best"))
+    groups = {name: recipe.groups for name, recipe in recipes.items()}
+    assert groups == {"gbt": ["columns", "double"], "wide": ["columns", "half"]}
+    assert (recipes["wide"].params["layers"], recipes["wide"].params["epochs"]) == ([8], 15)
+    assert (preset_blend(best), preset_blend(settings())) == ({"method": "geometric"}, {})
+    assert choose_models(settings("preset=best", "without=[half]"))["wide"].groups == ["columns"]
+
+
+def test_one_member_is_changed_added_or_dropped(settings):
+    changes = ["wide.params.epochs=3", "more.like=forest"]
+    recipes = choose_models(settings("preset=best", *(f"++preset.change.{c}" for c in changes)))
+    assert list(recipes) == ["gbt", "wide", "more"]
+    assert (recipes["wide"].params["layers"], recipes["wide"].params["epochs"]) == ([8], 3)
+    assert list(choose_models(settings("++preset.change.linear=null"))) == ["gbt", "neural_net"]
+
+
+@pytest.mark.parametrize("key", ["competition.base_margin=weight", "gbt.monotone_constraints.a=1"])
+def test_members_that_cannot_serve_are_left_out(settings, key):
+    assert list(choose_models(settings(key))) == ["gbt"]
+
+
+def test_members_that_do_not_suit_the_table_are_left_out(toy):
+    recipes = choose_models(compose(["competition.task=regression", "preset=best"]))
+    recipes = {name: replace(recipe, groups=["columns"]) for name, recipe in recipes.items()}
+
+    def left_out(rows, columns=1, **competition):
+        table = pd.DataFrame(np.ones((rows, columns))).add_prefix("x")
+        table = table.assign(y=np.arange(rows), w=2.0)
+        data = toy(table, table[:0].assign(id=0), competition=competition).dataset(["columns"])
+        return set(recipes) - set(suitable_models(recipes, data))
+
+    assert left_out(100) == set()
+    assert left_out(20) == left_out(100, 300) == left_out(100, weight="w") == {"neighbours"}
+    assert left_out(110_000) == {"neighbours", "extra_trees"}
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("presets.bets.without=[half]", "Did you mean 'best'"),
+        ("presets.standard.witout=[half]", "Did you mean 'without'"),
+        ("presets.standard.without=half", "without must be a list"),
+        ("presets.standard.without=[halve]", "Did you mean 'half'"),
+        ("++preset.change.liner.params.C=1", "Did you mean 'linear'"),
+        ("++preset.change.linear.seed=2", "Model linear: .* Did you mean 'seeds'"),
+        ("++preset.change.gbt=null", "Every preset has gbt"),
+    ],
+)
+def test_mistakes(settings, override, message):
+    with pytest.raises(UserError, match=message):
+        choose_models(settings(override))
