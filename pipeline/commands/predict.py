@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from pipeline.errors import UserError
 from pipeline.experiment import Experiment, prepare
 from pipeline.load import checked_tables, data_folder
 from pipeline.manifest import changed_keys
-from pipeline.models import choose_models, load_fitted
+from pipeline.models import Fitted, load_fitted
 from pipeline.predictions import Predictions
 from pipeline.reading.columns import name_key, respell
 from pipeline.serving.features import conformed
@@ -76,7 +76,6 @@ def _submission(stored: StoredRun, then: Experiment, new: Tables, bar: ProgressB
     if new.sample is None:
         new = replace(new, sample=_sample(stored, new.test, settings.competition.id))
     layout = plan_submission(new, settings.competition, then.target)
-    recipes = choose_models(settings)
     groups = list(stored.manifest["feature_hashes"])
     trained = then.dataset(groups)
     models = {
@@ -90,7 +89,7 @@ def _submission(stored: StoredRun, then: Experiment, new: Tables, bar: ProgressB
     data = replace(data, features=conformed(data.features, trained.features))
     for name, model in models.items():
         bar.start_stage(f"model {name}")
-        test = model.predict(data.using(recipes[name].groups))
+        test = model.predict(data, settings.threads)
         members[name] = Predictions(members[name].valid, test[places])
     bar.start_stage("blend")
     blended = blend_members(members, then.scorer, settings)
@@ -127,7 +126,7 @@ def _check_horizon(then: Experiment, new: Tables) -> None:
         logger.warning("Some rows lie further ahead than the run's own test rows did.")
 
 
-def _check_unchanged(stored: StoredRun, data: Dataset, models: Mapping[str, Any]) -> None:
+def _check_unchanged(stored: StoredRun, data: Dataset, models: Mapping[str, Fitted]) -> None:
     """Features that differ in their last digits, as on another machine, still pass."""
     hashes = {name: block.digest for name, block in data.features.blocks.items()}
     if not (groups := changed_keys(stored.manifest["feature_hashes"], hashes)):

@@ -14,7 +14,7 @@ from pipeline.errors import UserError
 from pipeline.experiment import Experiment, prepare
 from pipeline.load import checked_tables, raw_tables
 from pipeline.manifest import changes, config_hash, make_manifest
-from pipeline.models import check_model, choose_models, train_model
+from pipeline.models import check_model, choose_models, suitable_models, train_model
 from pipeline.outcome import Outcome
 from pipeline.predictions import Predictions
 from pipeline.report.run import run_page
@@ -65,6 +65,7 @@ def train(
     if settings.blend.train:
         recipes = choose_models(settings)
         data = experiment.dataset(group for recipe in recipes.values() for group in recipe.groups)
+        recipes = suitable_models(recipes, data)
         for name, recipe in recipes.items():
             check_model(name, recipe, data)
         for name, recipe in recipes.items():

@@ -10,7 +10,7 @@ import pandas as pd
 from pipeline.errors import UserError, blaming, listing
 from pipeline.load import data_folder, main_roles, raw_tables
 from pipeline.manifest import changed_tables, column_hashes
-from pipeline.reading import read_tables
+from pipeline.reading import Roles, read_tables
 from pipeline.reading.columns import respell
 from pipeline.reading.files import DataFile, find_file
 from pipeline.settings import Settings
@@ -83,9 +83,8 @@ def _read_like(
 ) -> pd.DataFrame:
     """Read along with the old files, which settle what a few new rows would leave in doubt."""
     found = [] if has_loader(settings) else [find_file(data_folder(settings), n) for n in siblings]
-    roles = main_roles(settings.competition)
-    texts = old.select_dtypes(["str", "category"]).columns
-    roles = roles._replace(labels=[*roles.labels, *texts], expected=list(old.columns))
+    texts = list(old.select_dtypes(["str", "category"]).columns)
+    roles = Roles([settings.competition.id], texts, expected=list(old.columns))
     table = respell(read_tables([*filter(None, found), file], roles, options)[-1], old.columns)
     wanted = [name for name in old if name != settings.competition.target or name in table]
     if len(old) and (missing := [name for name in wanted if name not in table]):

@@ -34,7 +34,7 @@ def test_cfg_shows_the_config_and_writes_nothing(workdir):
 
 
 def test_multirun_gives_each_job_its_own_folder(shop, workdir):
-    args = ["--config-dir", "configs", "competition=shop", "output_dir='[red]x'"]
+    args = ["--config-dir", "configs", "competition=shop", "model=gbt", "output_dir='[red]x'"]
     result = foldwise("--multirun", *args, "gbt.lambda=1,50")
     assert result.returncode == 0, result.stderr
     folders = sorted((workdir / "[red]x").iterdir())
@@ -45,11 +45,11 @@ def test_multirun_gives_each_job_its_own_folder(shop, workdir):
 
 
 def test_a_sweep_outlives_a_failed_job_and_a_rerun_skips_what_finished(run_shop, workdir):
-    first = foldwise("--multirun", "competition=shop", "gbt.eta=0.3,-1,0.1")
+    first = foldwise("--multirun", "competition=shop", "model=gbt", "gbt.eta=0.3,-1,0.1")
     assert first.returncode == 1 and "Traceback" not in first.stderr
     assert first.stderr.index("Job 1 failed") < first.stderr.index("Job 2 (")
     assert "1 of 3 jobs failed" in first.stderr
-    second = foldwise("--multirun", "competition=shop", "gbt.eta=0.1,0.2,0.3")
+    second = foldwise("--multirun", "competition=shop", "model=gbt", "gbt.eta=0.1,0.2,0.3")
     assert second.returncode == 0 and second.stderr.count("Already finished") == 2
     assert list(run_shop(command="leaderboard")["changes"]) == ["", "gbt.eta=0.2", "gbt.eta=0.1"]
 

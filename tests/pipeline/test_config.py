@@ -4,13 +4,17 @@ import pytest
 
 from pipeline import UserError
 from pipeline.config import compose
-from pipeline.models.parameters import model_params
+from pipeline.models import choose_models
 
 
-def test_default_is_one_model_on_flights():
+def model_params(settings, name):
+    return choose_models(settings)[name].params
+
+
+def test_default_is_the_standard_preset_on_flights():
     settings = compose()
     assert (settings.competition.name, settings.cv.scheme) == ("flights", "forward")
-    assert list(settings.model) == ["gbt"]
+    assert settings.preset.name == "standard" and "gbt" in choose_models(settings)
 
 
 def test_model_gbt_keeps_the_competitions_parameters():

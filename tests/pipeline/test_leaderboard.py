@@ -1,4 +1,5 @@
 import csv
+import functools
 import json
 import pickle
 import shutil
@@ -9,6 +10,11 @@ import pytest
 from pipeline import UserError
 
 FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def run_shop(run_shop):
+    return functools.partial(run_shop, "model=gbt")
 
 
 def test_runs_are_ranked_without_data_files_or_pickles(run_shop, shop, monkeypatch, capsys):
@@ -43,9 +49,9 @@ def test_other_data_folds_or_metrics_get_tables_of_their_own(run_shop, edit):
     run_shop(output_dir="folds", seed=1)
     run_shop("competition.metric=merror", output_dir="metric")
     edit("train", lambda table: table.assign(colour=["blue", *table["colour"][1:]]))
-    run_shop(output_dir="data")
+    run_shop(output_dir="edited")
     tables = run_shop(command="leaderboard").groupby("table")["run"].agg(set).tolist()
-    assert tables == [{"data"}, {"metric"}, {"folds"}, {"plain", "derived", "labels"}]
+    assert tables == [{"edited"}, {"metric"}, {"folds"}, {"plain", "derived", "labels"}]
 
 
 def test_a_users_metric_is_not_run_unasked_nor_mixed_with_its_rewrite(run_shop, workdir):

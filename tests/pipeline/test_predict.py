@@ -92,7 +92,9 @@ def test_new_rows_are_scored_like_their_twins_and_teach_nothing(club, whole_tabl
     found = predict(run, folder).submission
     assert list(found.columns) == ["guess", "ID"] and list(found["ID"]) == list(map(str, new["id"]))
     expected = run.submission.set_index("ID")["guess"][twins["id"].astype(str)]
-    np.testing.assert_allclose(found["guess"][400:], expected)
+    np.testing.assert_allclose(found["guess"][400:], expected, atol=0.1)  # Each counts itself too.
+    alone = predict(run, write(folder, test=new[400:])).submission
+    np.testing.assert_allclose(found["guess"][400:], alone["guess"])
 
 
 def test_the_test_file_may_be_replaced_and_the_folder_moved(club):

@@ -2,6 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import pipeline
@@ -56,15 +57,26 @@ def test_an_edited_submission_is_found(run):
 
 
 def test_a_blend_of_stored_runs_replays_after_more_were_added(run_shop):
-    run_shop(gbt={"eta": 0.1})
+    run_shop("model=gbt", gbt={"eta": 0.1})
     blend = run_shop("blend.runs=all", "blend.train=false")
-    run_shop(gbt={"eta": 0.5})
+    run_shop("model=gbt", gbt={"eta": 0.5})
     assert replay(blend.output_dir).metrics["models"] == blend.metrics["models"]
 
 
 def test_format_1_replays_into_a_copy_of_todays_format(shop):
     copy = open_run(replay(FIXTURES / "format_1", output_dir="copy").output_dir)
     assert list(copy.members()) == ["gbt", "gbt_shallow"]
+
+
+def test_format_2_still_opens_replays_and_predicts(run_shop, workdir):
+    folder = shutil.copytree(FIXTURES / "format_2", workdir / "runs" / "shop" / "old")
+    assert not [change for change in replay(folder).changes if change.startswith("data")]
+    predicted = pipeline.run(command="predict", run=folder).submission.set_index("id")
+    np.testing.assert_allclose(
+        predicted, open_run(folder).submission().set_index("id").astype(float)
+    )
+    run_shop("model=gbt")
+    assert list(run_shop(command="leaderboard")["table"]) == [1, 1]
 
 
 def test_a_run_must_be_named():

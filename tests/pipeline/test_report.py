@@ -27,7 +27,7 @@ def test_the_report_of_a_blend(run_shop, edit, shop, capsys):
     (shop / "paints.csv").write_text("colour,price\nred,3\n")
     lookup = {"step": "lookup", "args": {"source": "paints", "by": "colour"}}
     features = {"paint": lookup, "common": {"step": "count", "args": {"columns": "colour"}}}
-    run = run_shop("model=[gbt,gblinear]", tables={"paints": {}}, features=features)
+    run = run_shop("model=[gbt,gblinear]", "blend=mean", tables={"paints": {}}, features=features)
     html, titles = read_report(run)
     assert set(titles) >= {
         "Scores by fold",
@@ -53,7 +53,7 @@ def test_the_report_of_a_blend(run_shop, edit, shop, capsys):
 def test_plots_suit_the_task(run_shop, edit, task, metric, title):
     edit("train", lambda table: table.assign(size=table["size"].eq("large").astype(int)))
     keys = {"task": task, "metric": metric, "files": {"sample": None}}
-    titles = read_report(run_shop(competition=keys))[1]
+    titles = read_report(run_shop("cv=plain", "model=gbt", competition=keys))[1]
     assert set(titles) & {"Confusion", "Residuals"} == {title}
 
 

@@ -52,8 +52,12 @@ def test_a_killed_run_resumes_to_the_same_submission(run_shop, workdir, expected
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs resource limits")
-def test_a_full_disk_is_reported_and_the_run_resumes(run_shop, workdir, expected):
+@pytest.mark.parametrize("stage", ["model gbt", "submit"])
+def test_a_full_disk_is_reported_and_the_run_resumes(run_shop, workdir, expected, stage):
     import resource
+
+    if stage == "submit":
+        run_shop(*ARGS)  # which leaves only the run's folder to write
 
     def small_files_only():
         resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
@@ -62,7 +66,7 @@ def test_a_full_disk_is_reported_and_the_run_resumes(run_shop, workdir, expected
     with start("output_dir=place/out", **options) as process:
         errors = process.communicate()[1]
     assert process.returncode == 1 and "too large" in errors and "Traceback" not in errors
-    assert not list((workdir / "place").iterdir())
+    assert f"{stage} ..." in errors and not list(workdir.glob("place/*"))
     assert submission(run_shop(*ARGS, output_dir="place/out").output_dir) == expected
 
 

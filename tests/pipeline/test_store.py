@@ -1,3 +1,4 @@
+import functools
 import json
 import shutil
 from pathlib import Path
@@ -13,6 +14,11 @@ from pipeline.scores import find_metric
 from pipeline.store import find_runs, open_run
 
 FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def run_shop(run_shop):
+    return functools.partial(run_shop, "model=gbt")
 
 
 def contents(folder):
