@@ -14,6 +14,7 @@ class Validation:
     scheme: str
     n_folds: int = 5
     repeats: int = 1
+    inner_folds: int = 5  # across which a step that learns from labels is cross-fitted
     refit: bool = False
     group: str | None = None
     column: str | None = None
@@ -28,7 +29,7 @@ class Validation:
     def __post_init__(self) -> None:
         check_choice("cv.scheme", self.scheme, [*SHUFFLED, *ORDERED, "period", "column"])
         fewest = {"n_folds": 1 if self.scheme in ORDERED else 2, "repeats": 1, "n_origins": 1}
-        for key, least in fewest.items():
+        for key, least in (fewest | {"inner_folds": 2}).items():
             if getattr(self, key) < least:
                 raise UserError(f"cv.{key} must be at least {least}, not {getattr(self, key)}.")
         only_for = {

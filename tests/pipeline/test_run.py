@@ -73,7 +73,7 @@ def test_blend_is_the_mean_of_its_models(run_shop, capsys):
     for table in ("oof", "submission"):
         a, b, mean = (getattr(run, table)[CLASSES] for run in (one, two, both))
         np.testing.assert_allclose(mean, (a + b) / 2, rtol=1e-6)
-    assert "mean blend" in capsys.readouterr().out
+    assert "blend: mean" in capsys.readouterr().out
 
 
 def test_binary_task_predicts_the_later_label_under_the_samples_names(shop, run_shop, edit):
@@ -163,7 +163,7 @@ def test_mistakes_in_data_stop_the_run(run_shop, edit, workdir, file, change, me
         ("cv=forward", "need competition.time"),
         ("cv.n_folds=100", "fewer rows than cv.n_folds"),
         ("+features.x.step=features.nothing", "cannot import"),
-        ("+features.x.step=features.row_statistics", "features.x: .*statistics"),
+        ("+features.x.step=features.calendar_parts", "features.x: .*parts"),
     ],
 )
 def test_mistakes_in_settings_stop_the_run(run_shop, override, message):
