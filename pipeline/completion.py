@@ -6,6 +6,7 @@ import pandas as pd
 
 from features.expressions import columns_in
 from pipeline.errors import UserError, blaming, check_choice
+from pipeline.reading.columns import respell
 from pipeline.settings.competition import Competition
 from pipeline.tables import Tables, evaluated
 
@@ -35,7 +36,15 @@ def complete_tables(tables: Tables, competition: Competition) -> Tables:
     for table in (train, test):
         if competition.id in table and table[competition.id].dtype != "str":
             table[competition.id] = table[competition.id].astype("str")
-    return replace(tables, train=train, test=test)
+    sample = tables.sample
+    if sample is not None and competition.id not in respell(sample, [competition.id]):
+        keyed = respell(sample, parts)
+        if parts and set(parts) <= set(keyed):  # It has the parts, each in a column of its own.
+            sample = sample.assign(
+                **{competition.id: joined(keyed[parts], competition.id_separator)}
+            )
+            sample.attrs["added"] = competition.id
+    return replace(tables, train=train, test=test, sample=sample)
 
 
 def joined(parts: pd.DataFrame, separator: str) -> pd.Series:

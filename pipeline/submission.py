@@ -68,7 +68,7 @@ def plan_submission(tables: Tables, competition: Competition, target: Target) ->
         if found:
             return replace(
                 layout,
-                columns=list(sample.columns),
+                columns=[name for name in sample if name != sample.attrs.get("added")],
                 ids=ids,
                 outputs=found,
                 labels=classes if len(found) == 1 and len(classes) > 2 else labels,
@@ -127,7 +127,7 @@ def make_submission(layout: Layout, test_ids: pd.Series, prediction: np.ndarray)
 def check_submission(submission: pd.DataFrame, layout: Layout) -> None:
     if list(submission.columns) != layout.columns:
         raise UserError("The submission's columns are not the sample's.")
-    if not submission[layout.ids.name].equals(layout.ids):
+    if not submission.get(layout.ids.name, layout.ids).equals(layout.ids):
         raise UserError("The submission's ids are not the sample's.")
     predicted = submission[layout.outputs].to_numpy()
     finite = (pd.notna(predicted) if layout.labels else np.isfinite(predicted)).all(axis=1)

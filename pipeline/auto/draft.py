@@ -10,10 +10,10 @@ import yaml
 
 from pipeline.config import as_text
 
-SECTIONS = ["data_dir", "competition", "cv", "tables", "features", "gbt"]
+SECTIONS = ["data_dir", "competition", "cv", "tables", "features", "gbt", "presets"]
 _UNSET = object()
 _WIDTH = 100
-_SHOWN = 60  # characters of a value, in the printed list
+_SHOWN = 100  # characters of a value, in the printed list
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Draft:
         """A line for each decision."""
         for key, why in self.reasons.items():
             value = self.get(key)
-            if value is not None and key.startswith(("tables.", "features.")):
+            if value is not None and key.startswith(("tables.", "features.", "presets")):
                 yield f"{key}: {why}"
             else:
                 text = _dump([value], flow=True, width=10**6).strip()[1:-1]

@@ -10,6 +10,7 @@ from pipeline.auto.draft import quoted, step
 from pipeline.auto.folds import naive
 from pipeline.auto.kinds import is_code_name, number_in
 from pipeline.auto.rows import Rows
+from pipeline.auto.sides import cutoff_of
 from pipeline.errors import listing
 from pipeline.settings.validation import ORDERED
 
@@ -39,10 +40,9 @@ def add_encodings(rows: Rows) -> None:
 
 def pooled(rows: Rows, name: str, args: dict[str, Any]) -> dict[str, Any]:
     """Under a cutoff, a step that looks across rows must not see those that come later."""
-    draft = rows.draft
-    if not (draft.get("competition.time") or draft.get("competition.cutoff")):
+    if not cutoff_of(rows):
         return step(name, args)
-    return step(name, args, scope="train" if draft.get("cv.scheme") in ORDERED else "all")
+    return step(name, args, scope="train" if rows.draft.get("cv.scheme") in ORDERED else "all")
 
 
 def may_encode(rows: Rows) -> bool:
@@ -151,7 +151,7 @@ def _add_categories(rows: Rows) -> None:
     draft, kinds = rows.draft, rows.kinds
     names = [name for name in rows.named("category", "code") if not kinds[name].order]
     names = [name for name in names if name != draft.get("competition.time")]
-    codes = [name for name in rows.named("code") if is_code_name(name) and name not in rows.keys]
+    codes = [name for name in rows.named("code") if is_code_name(name) and name not in rows.joined]
     if codes := [name for name in codes if kinds[name].levels <= _MOST_PLAIN_LEVELS]:
         draft.decide("competition.categorical", codes, "numbers that stand for categories")
     if not may_encode(rows):
@@ -172,9 +172,8 @@ def _add_categories(rows: Rows) -> None:
     what = listing(singles[:room]) + f" and {len(columns) - len(singles)} pairs of them" * (
         len(columns) > len(singles)
     )
-    if draft.get("cv.scheme") not in ORDERED:  # Counts grow with time.
-        count = pooled(rows, "count", {"columns": columns})
-        count["prefix"] = "n_"
+    if not cutoff_of(rows):  # A count would take in later rows.
+        count = step("count", {"columns": columns}, prefix="n_")
         draft.decide("features.counts", count, f"how common each value is, of {what}")
     encode = step("target_encode", {"columns": columns, "smoothing": 5}, prefix="mean_")
     why = f"the target's mean, fitted inside each fold, by {what}"

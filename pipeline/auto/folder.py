@@ -10,6 +10,7 @@ from pipeline.auto.draft import Draft, words
 from pipeline.errors import UserError, listing
 from pipeline.load import FILE_COLUMN
 from pipeline.reading import DataFile, Roles, find_file, list_files, name_key, read_tables, respell
+from pipeline.reading.formats import read_cells
 from pipeline.settings.reading import Reading
 from pipeline.tables import Tables
 
@@ -56,12 +57,27 @@ class Folder:
     def main(self, *names: str) -> list[pd.DataFrame]:
         """Train, test or the sample, read as far as possible as the run will read them."""
         if names not in self._read:
-            asked = self.draft.asked
-            ids = [asked("competition.id")] if asked("competition.id") else []
-            roles = Roles(ids, asked("competition.categorical") or [])
-            options = Reading(**asked("competition.read", {}))
-            self._read[names] = read_tables([self.files[name] for name in names], roles, options)
+            self._read[names] = self.with_text([], *names)
         return self._read[names]
+
+    def with_text(self, columns: list[str], *names: str) -> list[pd.DataFrame]:
+        """With these columns exactly as written."""
+        files, asked = [self.files[name] for name in names], self.draft.asked
+        labels = asked("competition.categorical") or []
+        try:
+            return read_tables(files, Roles(columns, labels), self._options)
+        except UserError:  # An id may be anything, such as 7 in one row and 7b in the next.
+            ids = [asked("competition.id")] if asked("competition.id") else self._likely_ids()
+            return read_tables(files, Roles([*columns, *ids], labels), self._options)
+
+    @property
+    def _options(self) -> Reading:
+        return Reading(**self.draft.asked("competition.read", {}))
+
+    def _likely_ids(self) -> list[str]:
+        samples = [file for name, file in self.files.items() if _is_named(name, "submi")]
+        headers = [list(read_cells(file, Roles(), self._options).columns) for file in samples[:1]]
+        return ["id", *(header[0] for header in headers)]
 
     def columns(self, name: str) -> set[str]:
         """None, for a file that cannot be read."""
@@ -104,10 +120,21 @@ def choose_files(folder: Folder) -> tuple[Tables, list[str]]:
     if isinstance(draft.get(f"{_FILES}.train"), list):
         parts = [p.assign(**{FILE_COLUMN: name}) for p, name in zip(parts, train, strict=True)]
     table = pd.concat(parts, ignore_index=True)
-    layout = folder.main(*sample)[0] if sample else None
+    layout = _with_flags_as_words(folder, sample[0]) if sample else None
     rows = frames[-1] if test else table.iloc[:0] if layout is None else layout
     others = [name for name in folder.files if name not in (*train, *test, *sample)]
     return Tables(table, respell(rows, table.columns), layout), others
+
+
+def _with_flags_as_words(folder: Folder, name: str) -> pd.DataFrame:
+    """A sample of False asks for labels, where one of 0.0 does not."""
+    sample = folder.main(name)[0]
+    last = sample.columns[-1]
+    if sample[last].dtype.kind == "f" and sample[last].isin([0, 1]).all():
+        written = folder.with_text([last], name)[0][last]
+        if written.str.isalpha().all():
+            return sample.assign(**{last: written})
+    return sample
 
 
 def _plain_name(file: DataFile) -> str:

@@ -167,7 +167,7 @@ def _by_period(rows: Rows, time: str, period: str, scheme: str | None) -> None:
         draft.decide("cv.scheme", "period", why)
         draft.decide("cv.period", period, "each is predicted from all the others")
         return
-    # Test's rows lie in stretches of days. Folds of single days would sit too near their neighbours.
+    # Test's rows lie in stretches of days. Single days would sit too near their neighbours.
     first = naive(rows.train[time]).min().normalize()
     days = np.unique((naive(rows.train[time]) - first).dt.days)
     test_days = np.unique((naive(rows.test[time]) - first).dt.days)

@@ -89,6 +89,11 @@ def plan_origins(rows: Rows, panel: Panel) -> None:
     draft.decide("cv.stride", panel.duration(stride), "between their origins")
 
 
+def stacked_rows(rows: Rows, panel: Panel) -> int:
+    copies = rows.draft.get("cv.n_origins") * panel.horizon / panel.length
+    return max(1, int(len(rows.train) * copies))
+
+
 def add_history(rows: Rows, panel: Panel) -> None:
     """The target's own past. Models learn the difference from a plain forecast."""
     draft, target = rows.draft, rows.targets[0]
@@ -132,9 +137,9 @@ def add_history(rows: Rows, panel: Panel) -> None:
     is_date = isinstance(panel.step, pd.Timedelta)
     columns["ahead"] = f"datediff('hour', _origin, {time})" if is_date else f"{time} - _origin"
     why = f"lags and past levels of the target by {panel.keys}, and the plain forecast {plain[0]!r}"
-    if draft.decide(f"features.{name}", [*steps, step("derive", {"columns": columns})], why):
-        if draft.get("competition.transform") in (None, "log1p"):
-            draft.decide("competition.baseline", name, "models learn the difference from it")
+    group = draft.decide(f"features.{name}", [*steps, step("derive", {"columns": columns})], why)
+    if group and draft.get("competition.transform") in (None, "log1p"):
+        draft.decide("competition.baseline", name, "models learn the difference from it")
 
 
 def _repeats_yearly(rows: Rows, panel: Panel) -> bool:

@@ -55,7 +55,8 @@ def _outputs(draft: Draft, tables: Tables, id_name: str) -> pd.DataFrame:
     """The sample's columns that are to be filled in."""
     if (sample := tables.sample) is None:
         return pd.DataFrame()
-    names = [name for name in sample if name_key(name) != name_key(id_name)]
+    keys = set(map(name_key, [id_name, *draft.get("competition.id_parts", [])]))
+    names = [name for name in sample if name_key(name) not in keys]
     if draft.get("competition.files.test") != draft.get("competition.files.sample"):
         of_test = set(map(name_key, tables.test.columns))
         names = [name for name in names if name_key(name) not in of_test] or names
@@ -151,9 +152,12 @@ def _score_classes(
             # A column of zeros is the usual placeholder for a probability.
             shown = outputs.iloc[:, 0]
             is_placeholder = shown.nunique() == 1 and shown.isin([0, 1]).all()
-            if wants_labels := shown.isin(labels.unique()).all() and not is_placeholder:
+            is_label = shown.dtype.kind not in "biuf" or shown.isin(labels.unique()).all()
+            if wants_labels := is_label and not is_placeholder:
                 why = "the sample holds the target's labels"
     form = draft.decide("competition.submit", "label" if wants_labels else "prediction", why)
     is_lone = is_binary and outputs.shape[1] < 2
     metric = "accuracy" if form == "label" else "auc" if is_lone else "logloss"
-    draft.decide("competition.metric", metric, "the usual one for this layout; set the real one")
+    why = "the usual one for this layout; set the real one"
+    if draft.decide("competition.metric", metric, why).partition("@")[0] in _OF_LABELS:
+        draft.decide("gbt.eval_metric", "logloss", "a count of errors is too uneven to stop on")

@@ -24,6 +24,9 @@ def choose_id(draft: Draft, tables: Tables) -> str:
             spelled = {name_key(column): column for column in test.columns}
             if name_key(name) not in spelled and not draft.is_given("competition.id_start"):
                 check_choice("competition.id (a column of test)", name, test.columns)
+    elif sample is not None and (parts := _key_columns(draft, sample, tables)):
+        draft.decide("competition.id_parts", parts, "together they name the sample's rows")
+        return str(draft.decide("competition.id", "_".join(parts), "made of its parts"))
     elif sample is not None:
         name, why = _in_sample(sample, test), "the sample's id"
     else:
@@ -55,11 +58,22 @@ def _spelled(name: str, *tables: pd.DataFrame) -> str:
     return str(next(found, name))
 
 
+def _key_columns(draft: Draft, sample: pd.DataFrame, tables: Tables) -> list[str]:
+    """Those of a sample that has no id, but a column for each part of one."""
+    names = [_spelled(name, tables.train) for name in sample]
+    keys = sample.set_axis(names, axis=1).iloc[:, :-1]
+    keys = keys[[name for name in keys if name in tables.train and name in tables.test]]
+    is_needed = not any(_can_name_rows(sample[name]) for name in sample.columns[:-1])
+    if is_needed and not draft.is_given("competition.id_parts"):
+        for count in range(2, keys.shape[1] + 1):
+            if not keys.iloc[:, :count].duplicated().any():
+                return list(keys.columns[:count])
+    return []
+
+
 def _in_sample(sample: pd.DataFrame, test: pd.DataFrame) -> str:
     shared = [name for name in sample if _spelled(name, test) in test]
     unique = [name for name in (*shared, *sample) if _can_name_rows(sample[name])]
-    if not unique and len(shared) > 1 and len(sample.columns) > len(shared):
-        raise UserError("No one column of the sample names its rows. Set competition.id.")
     return str((unique or shared or list(sample))[0])
 
 

@@ -40,9 +40,11 @@ def add_joins(rows: Rows, sides: list[Side]) -> None:
             side.leave_out(rows, "it has nothing to add but keys.")
             continue
         rows.draft.decide(f"tables.{side.name}", config, _describe(side))
-        rows.keys.update(*(link.by for link in side.links), *(k.by.values() for k in side.links))
+        rows.joined.update(side.table.frame.columns, *(link.by for link in side.links))
         if not side.is_lookup:
             steps, why = _children(rows, side, kinds, max(rows.width // n_children, 20))
+            if (prefix := _prefix(rows, side, side.links[0])) != f"{side.name}_":
+                steps = [each | {"prefix": prefix} for each in steps]
         elif side.parent is None:
             steps, why = _lookups(rows, side, kinds)
         else:
@@ -73,7 +75,7 @@ def _offer(rows: Rows, side: Side, sides: list[Side], offers: dict[Side, _Offer]
     kinds = {n: k for n, k in kinds.items() if k.name not in ("constant", "id", "text")}
     for other in side.lookups:
         for link in other.links:
-            prefix, taken = _prefix(other, link), offers[other].kinds
+            prefix, taken = _prefix(rows, other, link), offers[other].kinds
             if taken := {n: kind for n, kind in taken.items() if kind.name != "date"}:
                 args = {"source": other.name, "by": _by(link.by), "columns": list(taken)}
                 steps.append(step("lookup", args, prefix=prefix))
@@ -83,8 +85,10 @@ def _offer(rows: Rows, side: Side, sides: list[Side], offers: dict[Side, _Offer]
     return _Offer(kinds, steps)
 
 
-def _prefix(side: Side, link: Link) -> str:
-    return f"{side.name}_" if len(side.links) == 1 else f"{next(iter(link.by))}_{side.name}_"
+def _prefix(rows: Rows, side: Side, link: Link) -> str:
+    prefix = f"{side.name}_" if len(side.links) == 1 else f"{next(iter(link.by))}_{side.name}_"
+    is_taken = any(name.startswith(prefix) and name not in link.by for name in rows.kinds)
+    return f"from_{prefix}" if is_taken else prefix
 
 
 def _by(pairs: dict[str, str]) -> Any:
@@ -100,24 +104,21 @@ def _lookups(rows: Rows, side: Side, kinds: dict[str, Kind]) -> tuple[Steps, str
     # Under a cutoff, a second date may lie after it.
     dates = [n for n in kinds if kinds[n].name == "date" and (not cutoff or n == side.date)]
     for link in side.links:
-        prefix, args = _prefix(side, link), {"source": side.name, "by": _by(link.by)}
+        prefix, args = _prefix(rows, side, link), {"source": side.name, "by": _by(link.by)}
         if plain := [name for name in names if name not in many]:
             steps.append(step("lookup", args | {"columns": plain}, prefix=prefix))
         if many or dates:
             steps.append(
                 step("lookup", args | {"columns": many + dates}, prefix=prefix, hidden=True)
             )
+        if dates:
+            now = f"epoch({quoted(cutoff)})" if cutoff in rows.named("date") else "0"
+            ages = {
+                f"{prefix}{n}_age": f"({now} - epoch({quoted(prefix + n)})) / 86400" for n in dates
+            }
+            steps.append(step("derive", {"columns": ages}))
         if many and may_encode(rows):
             steps.append(step("target_encode", {"columns": [prefix + name for name in many]}))
-        if dates:
-            now = f"epoch({quoted(cutoff)})" if cutoff in rows.kinds else "0"
-            ages = {
-                f"{prefix}{name}_age": f"({now} - epoch({quoted(prefix + name)})) / 86400"
-                for name in dates
-            }
-            steps.insert(
-                len(steps) - bool(many and may_encode(rows)), step("derive", {"columns": ages})
-            )
     return steps, f"its columns {listing(names + dates)}"
 
 
@@ -140,7 +141,7 @@ def _children(rows: Rows, side: Side, kinds: dict[str, Kind], width: int) -> tup
     amounts = [n for n, kind in kinds.items() if kind.name in ("number", "code") and n not in codes]
     amounts = amounts[: width // 4]
     if any(side.table.is_date(key) for key in side.links[0].by.values()):
-        means = [step("aggregate", args | {"statistics": {n: "mean" for n in amounts}})]
+        means = [step("aggregate", args | {"statistics": {n: ["mean"] for n in amounts}})]
         return means if amounts else [], f"each date's mean of {listing(amounts)}"
 
     each = ["mean", "max", "min", "sum", "std", *["last", "trend"] * side.is_dated]

@@ -40,6 +40,9 @@ class Kind:
 
 
 def kind_of(column: pd.Series) -> Kind:
+    start = column.iloc[:_PROBES]
+    if column.dtype.kind == "f" and not is_whole(start) and start.nunique() > 1:
+        return Kind("number", start.nunique())  # Counting all of a long column's values is slow.
     counts = column.value_counts(sort=False)
     levels, present = len(counts), int(counts.sum())
     if levels + (present < len(column)) <= 1:
@@ -82,10 +85,9 @@ def numeric_dates(table: pd.DataFrame) -> dict[str, str]:
             digits = column.dropna().drop_duplicates().astype("int64").astype("str")
             for length, spelling in ((8, "%Y%m%d"), (6, "%y%m%d")):
                 dates = pd.to_datetime(digits, format=spelling, errors="coerce")
-                # 201103 may be a month; days above 12 show that these are not.
-                if (digits.str.len() == length).all() and dates.notna().all():
-                    if (dates.dt.day > 12).any():
-                        found[name] = f"strptime({quoted(name)}::BIGINT::TEXT, '{spelling}')"
+                are_dates = (digits.str.len() == length).all() and dates.notna().all()
+                if are_dates and (dates.dt.day > 12).any():  # 201103 may be a month.
+                    found[name] = f"strptime({quoted(name)}::BIGINT::TEXT, '{spelling}')"
     return found
 
 

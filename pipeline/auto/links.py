@@ -36,6 +36,10 @@ class Keyed:
     def is_date(self, column: str) -> bool:
         return bool(self.frame[column].dtype.kind == "M")
 
+    def clock(self, column: str) -> bool | None:
+        """Whether its dates have a zone. Those with and those without cannot be joined."""
+        return self.frame[column].dt.tz is not None if self.is_date(column) else None
+
     def is_unique(self, columns: list[str]) -> bool:
         if np.prod([float(len(self.levels[name])) for name in columns]) < len(self.frame) / 2:
             return False
@@ -69,9 +73,9 @@ def matched_rows(parent: pd.DataFrame, table: pd.DataFrame, by: dict[str, str]) 
     return np.asarray(last.reindex(ours, fill_value=-1).to_numpy())
 
 
-def find_links(parent: Keyed, table: Keyed, time: str | None = None) -> list[Link]:
+def find_links(parent: Keyed, table: Keyed) -> list[Link]:
     """Several, where several of the parent's columns name rows of the table."""
-    pairs = _pairs(parent, table, time)[:_MOST_PAIRS]
+    pairs = _pairs(parent, table)[:_MOST_PAIRS]
     for size in (1, 2, 3):
         found = [
             Link(dict(keys), True)
@@ -111,13 +115,13 @@ def _finds_one(parent: Keyed, table: Keyed, by: dict[str, str]) -> bool:
     return bool(rate >= (0.8 if dates else _LEAST_MATCH if len(by) > 1 else 0.02))
 
 
-def _pairs(parent: Keyed, table: Keyed, time: str | None) -> list[tuple[str, str]]:
+def _pairs(parent: Keyed, table: Keyed) -> list[tuple[str, str]]:
     """Columns of the two that hold the same things, the finest first."""
     found = []
     referred = any(_names_table(name, table.name) for name in parent.levels if name != parent.id)
     for ours, our_levels in parent.levels.items():
         for theirs, their_levels in table.levels.items():
-            if parent.is_date(ours) != table.is_date(theirs):
+            if parent.clock(ours) != table.clock(theirs):
                 continue
             is_named = name_key(ours) == name_key(theirs)
             if is_named and words(ours) == ["id"] and (referred or parent.id is None):
@@ -125,7 +129,7 @@ def _pairs(parent: Keyed, table: Keyed, time: str | None) -> list[tuple[str, str
             is_first = theirs == table.frame.columns[0] or words(theirs) == ["id"]
             is_named |= is_first and _names_table(ours, table.name) and table.is_unique([theirs])
             is_named |= words(ours) == ["id"] and _names_table(theirs, parent.name)
-            is_named |= ours == time
+            is_named |= parent.id is not None and parent.is_date(ours)
             is_guess = ours == parent.id and is_id_name(theirs)
             are_words = all(c.dtype.kind in "OU" for c in (parent.frame[ours], table.frame[theirs]))
             if not (is_named or is_guess or are_words):

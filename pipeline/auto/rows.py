@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 
 import pandas as pd
 
 from pipeline.auto.draft import Draft, quoted
+from pipeline.auto.folder import Folder
 from pipeline.auto.kinds import Kind, kind_of, numeric_dates
 from pipeline.completion import complete_tables
-from pipeline.errors import check_choice, listing
+from pipeline.errors import UserError, check_choice, listing
 from pipeline.featurize.rows import ancestors, descendants
 from pipeline.reading.columns import name_key, respell
 from pipeline.settings.competition import Competition
@@ -16,6 +18,8 @@ from pipeline.tables import Tables, evaluated
 
 _CELLS = 8_000_000  # of added features: about what the models can take in their time
 _NARROWEST, _WIDEST = 40, 400
+_DAYS = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y"]
+_CLOCKS = ["", " %H:%M", " %H:%M:%S"]
 
 
 @dataclass
@@ -27,7 +31,7 @@ class Rows:
     targets: list[str]
     kinds: dict[str, Kind] = field(default_factory=dict)  # of the columns that steps may use
     unused: dict[str, str] = field(default_factory=dict)  # by models, and why
-    keys: set[str] = field(default_factory=set)  # that join side tables
+    joined: set[str] = field(default_factory=set)  # keys, and the columns of side tables
 
     @cached_property
     def both(self) -> pd.DataFrame:
@@ -56,13 +60,15 @@ class Rows:
 
     def derive(self, name: str, expression: str) -> str:
         """Add a column to train, test and the config."""
+        train = evaluated(f"competition.columns.{name}", self.train, expression)
+        test = evaluated(name, self.test, expression) if len(self.test) else train.iloc[:0]
+        return self.add(name, expression, train, test)
+
+    def add(self, name: str, expression: str, train: pd.Series, test: pd.Series) -> str:
         earlier = self.draft.decided["competition"].get("columns", {})
-        why = "dates that the files do not spell as dates, or parts of them"
+        why = "times that the files do not give as such"
         self.draft.decide("competition.columns", earlier | {name: expression}, why)
-        for table in (self.train, self.test):
-            source = table if len(table) else self.train
-            values = evaluated(f"competition.columns.{name}", source, expression)
-            table[name] = values.iloc[: len(table)]
+        self.train[name], self.test[name] = train, test
         vars(self).pop("both", None)
         self.kinds[name] = kind_of(self.both[name])
         return name
@@ -76,11 +82,11 @@ def with_given_columns(draft: Draft, tables: Tables) -> Tables:
     return replace(tables, train=train)
 
 
-def profile_rows(draft: Draft, tables: Tables, id_name: str, targets: list[str]) -> Rows:
+def profile_rows(folder: Folder, tables: Tables, id_name: str, targets: list[str]) -> Rows:
+    draft = folder.draft
     values = {k: v for k, v in draft.get("competition").items() if k not in ("files", "read")}
     competition = Competition(**values)
     train, test = (respell(table, [id_name]) for table in (tables.train, tables.test))
-    id_is_date = id_name in train and train[id_name].dtype.kind == "M"
     tables = complete_tables(Tables(train, test), competition)
     for key, name in competition.train_columns:
         check_choice(f"competition.{key} (a column of train)", name, tables.train.columns)
@@ -102,12 +108,31 @@ def profile_rows(draft: Draft, tables: Tables, id_name: str, targets: list[str])
     if lone:
         draft.notes.append(f"Left out, because only train has them: {listing(lone)}.")
 
-    if id_is_date:
-        rows.derive(rows.free_name("time"), f"{quoted(id_name)}::TIMESTAMP")
+    if id_name in train and train[id_name].dtype.kind == "M":
+        _time_from_id(folder, rows, train[id_name], test[id_name])
     for name, expression in numeric_dates(rows.both[list(rows.kinds)]).items():
         rows.derive(name, expression)
     _join_date_parts(rows)
     return rows
+
+
+def _time_from_id(folder: Folder, rows: Rows, train: pd.Series, test: pd.Series) -> None:
+    """The run keeps an id as text, so its time needs the SQL that reads it as the reader did."""
+    file = rows.draft.get("competition.files.train")
+    file = folder.known_as("competition.files.train", file[0] if isinstance(file, list) else file)
+    written = respell(folder.with_text([rows.id], file)[0], [rows.id])[[rows.id]]
+    name, column = rows.free_name("time"), quoted(rows.id)
+    spelled = (f"try_strptime({column}, '{day}{clock}')" for day, clock in product(_DAYS, _CLOCKS))
+    for expression in (f"TRY_CAST({column} AS TIMESTAMP)", *spelled):
+        times = evaluated("competition.id", written, expression)
+        if (times == train[: len(written)].dt.tz_localize(None)).all():
+            rows.add(name, expression, train.dt.tz_localize(None), test.dt.tz_localize(None))
+            return
+    if not rows.draft.is_given("competition.time"):
+        raise UserError(
+            f"Cannot tell how to read the times in the id {rows.id!r}. Add a column for them to "
+            "competition.columns and name it in competition.time, or set competition.time=null."
+        )
 
 
 def _join_date_parts(rows: Rows) -> None:
@@ -116,6 +141,6 @@ def _join_date_parts(rows: Rows) -> None:
     if rows.named("date") or not all(parts):
         return
     numbers = rows.both[parts].set_axis(["year", "month", "day"], axis=1)
-    if all(dtype.kind in "iu" for dtype in numbers.dtypes):
-        if pd.to_datetime(numbers.drop_duplicates(), errors="coerce").notna().all():
-            rows.derive(rows.free_name("date"), f"make_date({', '.join(map(quoted, parts))})")
+    are_whole = all(dtype.kind in "iu" for dtype in numbers.dtypes)
+    if are_whole and pd.to_datetime(numbers.drop_duplicates(), errors="coerce").notna().all():
+        rows.derive(rows.free_name("date"), f"make_date({', '.join(map(quoted, parts))})")

@@ -64,17 +64,21 @@ def find_sides(
     read = [_read(folder, file, table_name(file, files), rows, sample) for file in files]
     if not (waiting := [side for side in read if side is not None]):
         return []
-    columns = [name for name in (rows.id, *rows.kinds) if name in rows.both]
+    columns = [
+        name for name in (rows.id, *rows.kinds, *_whole_day(rows, waiting)) if name in rows.both
+    ]
     main = Keyed(str(rows.draft.get("competition.files.train")), rows.both[columns], rows.id)
-    time, found = rows.draft.get("competition.time"), list[Side]()
+    found: list[Side] = []
     parents: list[Side | None] = [None]
     for _ in range(_MOST_HOPS):
         reached = []
         for parent in parents:
             for side in list(waiting):
                 above = main if parent is None else parent.table
-                links = find_links(above, side.table, time if parent is None else None)
-                if links and (parent is None or links[0].is_lookup or _owns(parent, links[0])):
+                links = find_links(above, side.table)
+                if links and (
+                    parent is None or links[0].is_lookup or _owns(parent, side, links[0])
+                ):
                     side.links, side.parent = links, parent
                     waiting.remove(side)
                     if parent is not None or _is_sound(rows, side):
@@ -136,10 +140,31 @@ def _read(
     return side
 
 
-def _owns(parent: Side, link: Link) -> bool:
-    """Whether each child has one parent row, which leads on to the main table."""
-    has_path = parent.parent is None or "parent" in parent.config or not parent.is_lookup
-    return has_path and parent.table.is_unique(list(link.by))
+def _whole_day(rows: Rows, sides: list[Side]) -> list[str]:
+    """A new column, by which rows with a time of day can join a daily table."""
+
+    def are_days(times: pd.Series) -> bool:
+        return bool((times.dropna() == times.dropna().dt.normalize()).all())
+
+    times = [name for name in rows.named("date") if not are_days(rows.both[name])]
+    tables = [side.table for side in sides]
+    if not times or not any(
+        t.is_date(n) and are_days(t.frame[n]) for t in tables for n in t.levels
+    ):
+        return []
+    time = next((name for name in times if name == cutoff_of(rows)), times[0])
+    day = rows.derive(rows.free_name(f"{time}_date"), f"{quoted(time)}::DATE")
+    del rows.kinds[day]
+    rows.unused[day] = "only a key"
+    return [day]
+
+
+def _owns(parent: Side, child: Side, link: Link) -> bool:
+    """Whether each child has one parent row, from which it can inherit the main table's key."""
+    taken = set(child.table.frame.columns) - {b for a, b in link.by.items() if a == b}
+    is_free = not taken & set(parent.root.links[0].by.values())
+    has_key = parent.parent is None or not parent.is_lookup
+    return is_free and has_key and parent.table.is_unique(list(link.by))
 
 
 def _is_sound(rows: Rows, side: Side) -> bool:
@@ -182,9 +207,9 @@ def _choose_cutoff(rows: Rows, sides: list[Side]) -> None:
     if dates or draft.is_given("competition.cutoff"):
         date = min(dates, key=medians.__getitem__, default=None)
         why = f"rows of {events[0].config['file']} count only if they are dated before it"
-        if cutoff := draft.decide("competition.cutoff", date, why):
-            if evaluated("competition.cutoff", rows.train, cutoff).nunique() > 1:
-                draft.decide("competition.known", cutoff, "encodings use only earlier labels")
+        cutoff = draft.decide("competition.cutoff", date, why)
+        if cutoff and evaluated("competition.cutoff", rows.train, cutoff).nunique() > 1:
+            draft.decide("competition.known", cutoff, "encodings use only earlier labels")
     else:
         draft.notes.append(
             f"Every row of {events[0].config['file']} counts, as train has no date to stop at. "

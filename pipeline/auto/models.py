@@ -1,0 +1,62 @@
+"""Models that suit the table's size: fixed work, spent on slower learning where rows are few."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pipeline.auto.rows import Rows
+
+_WORK = 4e9  # rounds times cells, for one boosted model
+_ROW_COST = 25  # of routing a row through a tree, in cells
+_FEWEST_ROUNDS, _MOST_ROUNDS = 300, 3000
+_NETWORK_WORK = 600_000  # rows times epochs
+_SMALL = 3000  # rows
+
+
+def size_models(rows: Rows, n_rows: int) -> None:
+    """`n_rows` is how many a model trains on, which in a forecast is not train's count."""
+    draft, is_small = rows.draft, n_rows < _SMALL
+    n_columns = len(rows.kinds) + sum(
+        _width(step, rows.n_outputs)
+        for group in draft.decided.get("features", {}).values()
+        for step in (group if isinstance(group, list) else [group])
+    )
+    affordable = _WORK / (n_rows * (n_columns + _ROW_COST) * rows.n_outputs)
+    rounds = int(round(min(max(affordable, _FEWEST_ROUNDS), _MOST_ROUNDS), -2))
+    is_large = affordable < _FEWEST_ROUNDS
+    params = {
+        "eta": round(max(0.03, 40 / rounds), 2),
+        "num_round": rounds,
+        "max_depth": 4 if is_small else 8 if is_large else 6,
+        "subsample": 0.8,
+        "colsample_bylevel": 0.4 if n_columns > 12 else 0.7,
+    }
+    why = f"for {n_rows:,} rows and up to about {n_columns:,} columns"
+    draft.decide("gbt", draft.decided.get("gbt", {}) | params, why)
+
+    epochs = min(max(_NETWORK_WORK // n_rows, 6), 30)
+    network = {"epochs": epochs, "batch_size": 64 if is_small else 256}
+    change: dict[str, Any] = {"neural_net": {"params": network}, "linear": {"most_rows": 30_000}}
+    if is_small:
+        change["extra_trees"] = {"like": "extra_trees", "most_columns": 1000}
+    elif not is_large:
+        depth = {"max_depth": 11, "colsample_bylevel": 0.7, "num_round": rounds // 2}
+        change["gbt_deep"] = {"like": "gbt", "params": depth}
+        if affordable >= _MOST_ROUNDS:
+            change["gbt_shallow"] = {"like": "gbt_shallow", "params": {"max_depth": 3}}
+    presets = {"standard": {"change": change}}
+    if "gbt_deep" in change:
+        presets["best"] = {"change": {"gbt_deep": change["gbt_deep"]}}
+    draft.decide("presets", presets, "models that err differently, as many as this size allows")
+
+
+def _width(step: Mapping[str, Any], n_outputs: int) -> int:
+    """Roughly how many columns a step gives the models."""
+    args = step["args"]
+    if step.get("hidden"):
+        return 0
+    if step["step"] == "aggregate":
+        return sum(map(len, args["statistics"].values())) * len(args.get("windows", [None]))
+    if most := args.get("max_columns") or args.get("max_features") or args.get("components"):
+        return int(most) // 2
+    listed = args.get("statistics") or args.get("columns") or args.get("parts") or args["order"]
+    return len(listed) * (n_outputs if step["step"].startswith("target_encode") else 1)
