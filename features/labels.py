@@ -9,7 +9,10 @@ import pandas as pd
 
 from features.times import instants
 
-_PERIODS = 10  # A step that cannot follow each row's own cutoff is refitted this many times.
+# A step that cannot follow each row's own cutoff is refitted as the known labels grow in number.
+_FIRST_FIT, _GROWTH = 32, 1.3
+# It is also brought up to date for rows to predict, a limited number of times.
+_UPDATES, _UPDATE_GROWTH = 12, 1.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +101,34 @@ class Labels:
             everything = np.ones(len(self.values), bool)
             yield everything, everything
             return
-        if not len(times := self.known[self.visible & ~np.isnan(self.known)]):
-            return
-        ends = np.unique(np.quantile(times, np.linspace(0, 1, _PERIODS + 1)[1:], method="lower"))
-        for end, following in zip(ends, [*ends[1:], np.inf], strict=True):
-            yield self.known <= end, (self.cutoff > end) & (self.cutoff <= following)
+        times = np.sort(self.known[self.visible & ~np.isnan(self.known)])
+        counts = np.where(np.isnan(self.cutoff), 0, np.searchsorted(times, self.cutoff))
+        sizes = _fit_sizes(counts, self.visible, times)
+        for size in np.unique(sizes[sizes > 0]):
+            yield self.known <= times[size - 1], sizes == size
+
+
+def _fit_sizes(counts: np.ndarray, visible: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """How many of the `counts` labels before its cutoff each row learns from.
+
+    No later row or label has a say in it, as it would in quantiles of `times`.
+    """
+    if len(times) < _FIRST_FIT:  # Too few for a schedule: one fit, for the rows after them all.
+        return np.where(counts == len(times), counts, 0)
+    regular, size = [0], _FIRST_FIT
+    while size <= len(times):
+        regular.append(int(np.searchsorted(times, times[size - 1], side="right")))
+        size = int(regular[-1] * _GROWTH)
+    updates: list[int] = []
+    wanted = np.unique(counts[~visible & (counts >= _FIRST_FIT)])
+    while len(wanted) and len(updates) < _UPDATES:
+        updates.append(wanted[0])
+        wanted = wanted[wanted > wanted[0] * _UPDATE_GROWTH]
+    labelled, unlabelled = (
+        fits[np.searchsorted(fits, counts, side="right") - 1]
+        for fits in (np.array(regular), np.sort([*regular, *updates]))
+    )
+    return np.where(visible, labelled, unlabelled)
 
 
 def _as_numbers(target: pd.Series, classes: Any) -> tuple[np.ndarray, tuple[str, ...] | None]:

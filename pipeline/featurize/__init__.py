@@ -28,38 +28,38 @@ class Featurizer:
     def __init__(
         self, rows: MainRows, cache: Cache, announce: Callable[[str], None] = lambda _: None
     ) -> None:
-        self._rows, self._cache, self._announce = rows, cache, announce
+        self.rows, self._cache, self._announce = rows, cache, announce
         settings = rows.settings
-        self._sides = SideTables(settings.tables, rows.tables.side, rows.clock.cutoff is not None)
+        self.sides = SideTables(settings.tables, rows.tables.side, rows.clock.cutoff is not None)
         self._blocks: dict[str, Block] = {}
-        self._calls: dict[str, list[Call]] = {}
+        self.calls: dict[str, list[Call]] = {}
         for name, steps in settings.steps.items():
             key, tables = f"features.{name}", [*settings.tables, *RESERVED_TABLES]
             for step in steps:
                 for needed in step.needs:
-                    check_choice(f"{key}.needs (an earlier group)", needed, self._calls)
-            self._calls[name] = [Call.of(key, step, tables) for step in steps]
-            for call in self._calls[name]:
+                    check_choice(f"{key}.needs (an earlier group)", needed, self.calls)
+            self.calls[name] = [Call.of(key, step, tables) for step in steps]
+            for call in self.calls[name]:
                 check_call(call, rows)
 
     def features(self, groups: Iterable[str]) -> Features:
         wanted = set(groups)
-        names = [name for name in (RAW_GROUP, *self._calls) if name in wanted]
+        names = [name for name in (RAW_GROUP, *self.calls) if name in wanted]
         blocks = {name: self._for_models(self._block(name)) for name in names}
-        features = Features(blocks, len(self._rows.plan.rows))
+        features = Features(blocks, len(self.rows.plan.rows))
         if RAW_GROUP in blocks:
             _warn_of_unseen_labels(blocks[RAW_GROUP].visible.shared, features.n_train)
         return features
 
     def baseline(self) -> np.ndarray | None:
         """For the rows of the models' table, and then those of test."""
-        if (name := self._rows.settings.competition.baseline) is None:
+        if (name := self.rows.settings.competition.baseline) is None:
             return None
-        columns = self._block(name if name in self._calls else RAW_GROUP).columns
+        columns = self._block(name if name in self.calls else RAW_GROUP).columns
         check_choice("competition.baseline (a column, and its group)", name, columns.names)
         if name not in columns.shared:
             raise UserError("competition.baseline differs between folds. It does not in cv=origin.")
-        values = columns.shared[name].iloc[self._rows.first_kept :]
+        values = columns.shared[name].iloc[self.rows.first_kept :]
         if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
             raise UserError(f"competition.baseline: {name!r} must be a number in every row.")
         return np.asarray(values.to_numpy(np.float64))
@@ -70,28 +70,28 @@ class Featurizer:
         return self._blocks[name]
 
     def _raw(self) -> Block:
-        competition = self._rows.settings.competition
+        competition = self.rows.settings.competition
         # Test times lie beyond the training range, so the time column serves only folds and steps.
         hidden = {*competition.drop, competition.time, competition.query, ORIGIN}
-        table = self._rows.table
+        table = self.rows.table
         return Block(Columns(table, []), frozenset(name for name in table if name in hidden))
 
     def _group(self, name: str) -> Block:
-        calls = self._calls[name]
+        calls = self.calls[name]
         needs = dict.fromkeys(group for call in calls for group in call.step.needs)
         needed = [self._block(group) for group in needs]
 
         def compute() -> Block:
             self._announce(f"features {name}")
-            with limit_threads(self._rows.settings.threads):
-                block = run_group(name, calls, needed, self._rows, self._sides)
+            with limit_threads(self.rows.settings.threads):
+                block = run_group(name, calls, needed, self.rows, self.sides)
             _ = block.digest  # so that it is stored too
             return block
 
         key = [
             own_code("features", "pipeline/featurize"),
             name,
-            self._rows.digest,
+            self.rows.digest,
             [block.digest for block in needed],
             [self._inputs_of(call) for call in calls],
         ]
@@ -99,11 +99,11 @@ class Featurizer:
 
     def _inputs_of(self, call: Call) -> list[Any]:
         """What a step is given, beyond the main columns."""
-        rows, step = self._rows, call.step
+        rows, step = self.rows, call.step
         inputs: list[Any] = [step, call.function, named_files(step.args)]
         with call.blamed(rows.table, {}):
             for table in call.tables.values():
-                inputs.append(rows.clock if table in RESERVED_TABLES else self._sides.digest(table))
+                inputs.append(rows.clock if table in RESERVED_TABLES else self.sides.digest(table))
             if call.tables and rows.settings.competition.id in key_pairs(step.args.get("by")):
                 inputs.append(rows.ids)
             if learns_from_labels(call):
@@ -111,10 +111,10 @@ class Featurizer:
         return [*inputs, rows.plan if step.scope == "train" else None]
 
     def _for_models(self, block: Block) -> Block:
-        columns = block.visible.take(slice(self._rows.first_kept, None))
+        columns = block.visible.take(slice(self.rows.first_kept, None))
         shared, *own = map(_with_categories, (columns.shared, *columns.own))
         result = replace(block, columns=Columns(shared, own), hidden=frozenset())
-        vars(result)["digest"] = digest(block.digest, self._rows.first_kept)  # spares a second pass
+        vars(result)["digest"] = digest(block.digest, self.rows.first_kept)  # spares a second pass
         return result
 
 

@@ -71,7 +71,7 @@ def _run(call: Call, inputs: Columns, rows: MainRows, sides: SideTables) -> list
             arguments[argument] = rows.main_source() if name == MAIN else sides[name]
     if call.tables and rows.settings.competition.id in key_pairs(arguments.get("by")):
         inputs = inputs._replace(shared=inputs.shared.assign(**{_ID: rows.ids}))
-        arguments |= _keyed_by_id(call, arguments, rows.settings.competition.id, sides)
+        arguments |= _keyed_by_id(call, arguments, rows, sides)
     # A copy on write, so that a step that edits its input changes nothing for the others.
     table = inputs.shared.copy(deep=False)
     if call.kind == "supervised":
@@ -95,19 +95,20 @@ def _run(call: Call, inputs: Columns, rows: MainRows, sides: SideTables) -> list
 
 
 def _keyed_by_id(
-    call: Call, arguments: dict[str, Any], id_name: str, sides: SideTables
+    call: Call, arguments: dict[str, Any], rows: MainRows, sides: SideTables
 ) -> dict[str, Any]:
     """The arguments that change so that the id is a key on both sides, and nothing else."""
     argument = "through" if "through" in call.tables else "source"
     name, pairs = call.tables[argument], key_pairs(arguments["by"])
     if name not in sides.settings:
         raise UserError(f"{name} cannot be joined on the id.")
-    source, key = arguments[argument], pairs.pop(id_name)
-    ids = source.table[key]
-    if ids.dtype.kind in "iuf":  # Main ids are text, and a number has one spelling.
-        ids = ids.astype("Int64").astype("str")
-    revealing = descendants(sides.settings[name].columns, [key], source.table)
-    table = source.table.drop(columns=list(revealing)).assign(**{_ID: ids})
+    competition = rows.settings.competition
+    source, key = arguments[argument], pairs.pop(competition.id)
+    # Under a row's own id, and with no date, a column of the target's name is that row's label.
+    labels = [competition.target, *competition.targets] if source.known is None else []
+    revealing = descendants(sides.settings[name].columns, [key, *labels], source.table)
+    table = source.table.drop(columns=list(revealing), errors="ignore")
+    table[_ID] = rows.as_ids(source.table[key])
     changed = {argument: replace(source, table=table), "by": {_ID: _ID} | pairs}
     if argument == "through":  # The rows below it may repeat the id.
         below = arguments["source"]

@@ -15,6 +15,7 @@ from pipeline.clock import Clock, just_after, read_clock
 from pipeline.errors import UserError, listing
 from pipeline.fingerprints import digest
 from pipeline.folds import Plan, read_groups
+from pipeline.load import FILE_COLUMN
 from pipeline.settings import Settings
 from pipeline.settings.features import HISTORY, MAIN
 from pipeline.tables import Tables
@@ -23,6 +24,7 @@ from pipeline.target import Target
 logger = logging.getLogger(__name__)
 
 ORIGIN = "_origin"
+_BY_CHANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,10 @@ class MainRows:
         if name not in train:
             raise UserError(f"train has no column {name!r} to join on.")
         return self._spread(pd.concat([train[name], test[name]], ignore_index=True))
+
+    def as_ids(self, keys: pd.Series) -> pd.Series:
+        """A side table's keys, spelt as `ids` are: as text, where a number has one spelling."""
+        return keys.astype("Int64").astype("str") if keys.dtype.kind in "iuf" else keys
 
     @cached_property
     def time(self) -> pd.Series | None:
@@ -99,6 +105,7 @@ class MainRows:
             groups=groups,
             known=None if clock.known is None else clock.known.reindex(range(size)),
             cutoff=None if clock.known is None else self.cutoff,
+            n_parts=self.settings.cv.inner_folds,
             seed=self.settings.seed,
         )
         names = None if classes is None else tuple(map(str, classes))
@@ -149,7 +156,7 @@ class MainRows:
 
     @cached_property
     def _originals(self) -> pd.DataFrame:
-        competition, hidden = self.settings.competition, list(self._hidden())
+        competition, hidden = self.settings.competition, list(self.hidden)
         train, test = (
             table.drop(columns=hidden, errors="ignore")
             for table in (self.tables.train, self.tables.test)
@@ -166,7 +173,8 @@ class MainRows:
             train[name], test[name] = _of_one_kind(train[name], test[name])
         return pd.concat([train, test], ignore_index=True)
 
-    def _hidden(self) -> set[str]:
+    @cached_property
+    def hidden(self) -> set[str]:
         """The columns that hold the id or the outcome, or were made from one that does."""
         competition, train = self.settings.competition, self.tables.train
         # Weights often follow from the target, and a step over all numbers would pass them on.
@@ -175,8 +183,33 @@ class MainRows:
         made_from = ancestors(competition.columns, competition.target, train)
         if not len(self.tables.test) or made_from <= set(self.tables.test):
             roots += made_from  # Test does not tell which of them are outcomes.
+        roots += [*self._blank_in_test(), *self._dates_of_outcome()]
+        roots += [FILE_COLUMN] if isinstance(competition.files.train, list) else []
         named = [name for name in roots if name is not None]
         return descendants(competition.columns, named, train, competition.time)
+
+    def _blank_in_test(self) -> list[str]:
+        """Columns that test has in name only, where train's gaps cannot explain that."""
+        train, test = self.tables.train, self.tables.test.iloc[: len(self.tables.test) - self.n_new]
+        blank = [
+            name
+            for name in test.columns[test.isna().all()].intersection(train.columns)
+            if ((train[name].isna().sum() + 1) / (len(train) + 2)) ** len(test) < _BY_CHANCE
+        ]
+        if blank:
+            logger.warning("Left out, because they are empty in test: %s.", listing(blank))
+        return blank
+
+    def _dates_of_outcome(self) -> set[str]:
+        """When a label became known is part of the outcome, unless test is told it too."""
+        competition, train = self.settings.competition, self.tables.train
+        if competition.known is None or len(self.tables.test) > self.n_new:
+            return set()
+        known, given = (
+            ingredients(competition.columns, expressions, train)
+            for expressions in ([competition.known], [competition.time, competition.cutoff])
+        )
+        return {n for n in known - given if n == competition.known or train[n].dtype.kind == "M"}
 
 
 def descendants(
@@ -196,6 +229,14 @@ def ancestors(derived: Mapping[str, str], column: str, table: pd.DataFrame) -> s
         if name in found:
             found.update(columns_in(expression, table.columns))
     return found - {column}
+
+
+def ingredients(
+    derived: Mapping[str, str], expressions: Iterable[str | None], table: pd.DataFrame
+) -> set[str]:
+    """The columns that these expressions read, and those that they in turn are made from."""
+    read = {name for each in filter(None, expressions) for name in columns_in(each, table.columns)}
+    return read.union(*(ancestors(derived, name, table) for name in read))
 
 
 def _of_one_kind(train: pd.Series, test: pd.Series) -> tuple[pd.Series, pd.Series]:

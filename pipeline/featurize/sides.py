@@ -42,13 +42,8 @@ class SideTables:
 
     def __getitem__(self, name: str) -> Source:
         if name not in self._sources:
-            source = self._base(name)
-            if self._has_cutoff and source.known is None and not source.static:
-                raise UserError(
-                    f"tables.{name} has no date, but rows are predicted at a cutoff. Give `known`, "
-                    "the time at which each of its rows became known; or `static: true`, if all "
-                    "of it was known before any cutoff."
-                )
+            source = self.base(name)
+            self._check_dated(source)
             for call in self._calls[name]:
                 source = self._enriched(source, call)
             self._sources[name] = source
@@ -83,7 +78,15 @@ class SideTables:
             for other in call.tables.values():
                 self._check(other, [], [*users, name])
 
-    def _base(self, name: str) -> Source:
+    def _check_dated(self, source: Source) -> None:
+        if self._has_cutoff and source.known is None and not source.static:
+            raise UserError(
+                f"tables.{source.name} has no date, but rows are predicted at a cutoff. Give "
+                "`known`, the time at which each of its rows became known; or `static: true`, if "
+                "all of it was known before any cutoff."
+            )
+
+    def base(self, name: str) -> Source:
         """The table before its steps, which may draw on its own children."""
         if name not in self._bases:
             with blaming(f"tables.{name}"):
@@ -93,7 +96,8 @@ class SideTables:
     def _prepare(self, name: str, settings: Table, table: pd.DataFrame) -> Source:
         static = settings.static
         if settings.parent:
-            parent = self._base(settings.parent.table)
+            parent = self.base(settings.parent.table)
+            self._check_dated(parent)  # Its columns come along, whatever the child's own date.
             table = _with_parent(table, parent, settings.parent.by)
             static = static or (parent.static and settings.known is None)
         table = table.copy(deep=False)

@@ -27,8 +27,9 @@ def test_a_cross_fitted_function_sees_the_other_parts():
 
 
 def test_rows_with_no_past_are_missing():
-    found = total(pd.DataFrame({"x": range(3)}), Labels.of([1, 2, 4], known=[1, 2, 3]))
-    np.testing.assert_array_equal(found["total"], [np.nan, 1, 3])
+    labels = Labels.of(np.repeat([1, 2, 4], 40), known=np.repeat([1, 2, 3], 40))
+    found = total(pd.DataFrame({"x": range(120)}), labels)
+    np.testing.assert_array_equal(found["total"], np.repeat([np.nan, 40, 120], 40))
 
 
 def test_mistakes():
