@@ -1,0 +1,53 @@
+"""Tests of a config: whether its features leak, and whether its CV score will hold on test."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pipeline.audit.findings import Finding
+from pipeline.audit.giveaways import early_dates, lone_predictors
+from pipeline.audit.leaks import LeakTests
+from pipeline.audit.mirror import duplicates, fold_scheme
+from pipeline.audit.signals import drift, order_signal
+from pipeline.audit.world import World
+from pipeline.experiment import prepare
+from pipeline.load import checked_tables, raw_tables
+from pipeline.settings import Settings
+from pipeline.tables import Tables
+
+__all__ = ["Finding", "audit", "leak_tests"]
+
+MOST_TRAIN_ROWS, MOST_TEST_ROWS = 20_000, 5_000
+
+
+def leak_tests(settings: Settings, raw: Tables | None = None) -> list[Finding]:
+    """`raw` is the tables as a loader would give them; by default, the config's own."""
+    return LeakTests(_sample(settings, raw)).run()
+
+
+def audit(
+    settings: Settings, raw: Tables | None = None, announce: Callable[[str], None] = lambda _: None
+) -> list[Finding]:
+    """The leak tests, and the checks of the data and the folds."""
+    announce("load")
+    world = _sample(settings, raw)
+    announce("features")
+    findings = LeakTests(world, announce).run()
+    announce("audit data and folds")
+    findings += [check(world) for check in (lone_predictors, early_dates, order_signal, drift)]
+    return [*findings, duplicates(world.original), fold_scheme(world.original)]
+
+
+def _sample(settings: Settings, raw: Tables | None) -> World:
+    """Some of the main rows, in the first and the last fold. Side tables stay whole."""
+    raw = raw_tables(settings) if raw is None else raw
+    rows = prepare(settings, tables=checked_tables(raw, settings.competition)).featurizer.rows
+    folds = [*rows.plan.folds[:-1][:1], rows.plan.folds[-1]]
+    world = World.of(rows, raw).having(plan=replace(rows.plan, folds=folds, repeats=1))
+    random = np.random.default_rng(settings.seed)
+    train, test = (
+        np.sort(random.permutation(len(table))[:most])
+        for table, most in ((raw.train, MOST_TRAIN_ROWS), (raw.test, MOST_TEST_ROWS))
+    )
+    return world.keeping(train, test)

@@ -1,0 +1,253 @@
+"""The leak tests: change what a row must not know, compute its features again, and compare."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pipeline.audit import changes
+from pipeline.audit.changes import Upheaval
+from pipeline.audit.findings import FAILED, PASSED, SKIPPED, WARNING, Finding, by_group
+from pipeline.audit.world import World
+from pipeline.errors import UserError
+from pipeline.featurize.blocks import Features
+
+Moved = dict[str, list[str]]  # Columns, by group.
+
+_ROUNDING, _TRIED_ALONE = 1e-4, 3
+# Each probe's place among the cutoffs, and what it does to the future.
+_FUTURES = {0.35: Upheaval(deleted=0.9), 0.6: Upheaval(added=0.3), 0.85: Upheaval(deleted=0.9)}
+# Where a step refuses the changed tables, as a lookup does a repeated key.
+_MILDER = [Upheaval(deleted=0.5), Upheaval(deleted=0.5, changes_values=False)]
+
+
+class Probe(NamedTuple):
+    world: World
+    features: Features
+    rows: np.ndarray  # Those that must not move, by their numbers in the base's features.
+    split: int | None = None  # The only one that must not.
+    tolerance: float = 0
+
+
+class LeakTests:
+    def __init__(self, base: World, announce: Callable[[str], None] = lambda _: None) -> None:
+        self._base, self._rows, self._announce = base, base.rows, announce
+        self._random = np.random.default_rng(base.original.settings.seed)
+        self._all = np.arange(len(base.model_places))
+        self._unsteady: Moved | None = None
+
+    def run(self) -> list[Finding]:
+        _ = self._base.features
+        own_steps = "A function marked @features.rowwise must not look at other rows."
+        findings = [
+            self._test("own label", "their own labels and outcomes", self._own_labels(), own_steps),
+            self._test("held-out labels", "held-out labels", self._held_out(), own_steps),
+            self._test("id", "the ids' values", self._ids(), "Use the id only as a key."),
+            self._later_facts(),
+            self._side_order(),
+        ]
+        if self._unsteady:
+            cause = (
+                f"These differ from run to run, so cannot be tested: {by_group(self._unsteady)}."
+            )
+            findings.append(Finding("repeatable", FAILED, cause, "Seed the step.", self._unsteady))
+        return findings
+
+    def _test(self, check: str, what: str, probes: Iterable[Probe], remedy: str) -> Finding:
+        self._announce(f"audit {check}")
+        moved: Moved = {}
+        compared = np.zeros(len(self._all), bool)
+        try:
+            for probe in probes:
+                compared[probe.rows] = True
+                for group, names in self._moved(probe).items():
+                    _add(moved, group, names)
+        except UserError as error:
+            if not moved:
+                return Finding(check, WARNING, f"Not tested: on changed tables, {error}")
+        if moved := self._steady(moved):
+            cause = f"Rows' features change with {what}: {by_group(moved)}."
+            return Finding(check, FAILED, cause, remedy, moved)
+        if not compared.any():
+            return Finding(check, SKIPPED, "Does not apply to this config.")
+        return Finding(check, PASSED, f"{compared.sum():,} row(s) did not change with {what}.")
+
+    def _own_labels(self) -> Iterator[Probe]:
+        """Many rows at once: those that may not learn from each other either."""
+        clock, plan = self._rows.clock, self._base.plan
+        if clock.known is not None:
+            assert clock.cutoff is not None
+            cutoff = clock.cutoff.iloc[: clock.n_train]
+            for share in (0.25, 0.75):
+                moment = _quantile(cutoff.iloc[plan.rows], share)
+                at_once = (cutoff <= moment) & ((clock.known >= moment) | (cutoff == moment))
+                chosen = at_once.to_numpy()
+                yield self._relabelled(chosen, np.flatnonzero(chosen[plan.rows]))
+        elif clock.cutoff is None or clock.cutoff.nunique() == 1:
+            yield from self._own_part()
+        else:  # No step may learn from any label.
+            yield self._relabelled(np.ones(clock.n_train, bool), self._all)
+
+    def _own_part(self) -> Iterator[Probe]:
+        """An inner fold. A step may leave out just a row itself, so what moves is tried alone."""
+        plan, labels = self._base.plan, self._rows.views[0]
+        parts = labels.parts[plan.rows]
+        units = plan.rows if labels.groups is None else labels.groups[plan.rows]
+
+        def probes(chosen: np.ndarray) -> list[Probe]:
+            """Held out, the rows may learn from each other. The next test covers them there."""
+            probe = self._relabelled(chosen, np.flatnonzero(chosen))
+            return [
+                probe._replace(rows=np.intersect1d(probe.rows, fold.train), split=split)
+                for split, fold in enumerate(plan.splits)
+            ]
+
+        together, counts = probes(parts == parts[0]), np.zeros(len(parts), int)
+        for probe in together:
+            counts[probe.rows] += sum(
+                cells.sum(axis=1).to_numpy() for _, cells in self._cells(probe)
+            )
+        if not counts.any():
+            yield from together
+        suspects = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        for unit in pd.unique(units[suspects])[:_TRIED_ALONE]:
+            yield from probes(units == unit)
+
+    def _held_out(self) -> Iterator[Probe]:
+        clock, plan = self._rows.clock, self._base.plan
+        for split, fold in enumerate(plan.validated):
+            if not len(fold.valid):
+                continue
+            hidden, rows = np.ones(clock.n_train, bool), self._all
+            hidden[plan.rows[fold.train]] = False
+            if plan.origins is not None:
+                hidden = (clock.train_known > plan.origins.iloc[fold.valid].max()).to_numpy()
+                rows = np.r_[fold.train, fold.valid]
+            elif self._rows.settings.cv.rolling:
+                moment = _quantile(self._cutoff.iloc[fold.valid], 0.5)
+                hidden &= (clock.train_known >= moment).to_numpy()
+                rows = np.flatnonzero(self._cutoff <= moment)
+            yield self._relabelled(hidden, rows)._replace(split=split)
+
+    def _relabelled(self, chosen: np.ndarray, rows: np.ndarray) -> Probe:
+        world = changes.with_other_labels(self._base, chosen, self._random)
+        return Probe(world, world.features, rows)
+
+    def _ids(self) -> Iterator[Probe]:
+        if world := changes.with_other_ids(self._base, self._random):
+            yield Probe(world, world.features, self._all)
+
+    def _later_facts(self) -> Finding:
+        remedy = (
+            "Keep to `cutoff`, or use aggregate with `source: main` for the past. If test rows "
+            "may use later rows too, state the step's `scope`."
+        )
+        finding = self._test(
+            "later facts", "what is known after their cutoff", self._futures(), remedy
+        )
+        exempt = [
+            f"{group} ({step.step}, scope {step.scope})"
+            for group, steps in self._rows.settings.steps.items()
+            for step in steps
+            if step.scope is not None
+        ]
+        if not exempt or finding.status == SKIPPED:
+            return finding
+        return finding._replace(
+            cause=f"{finding.cause} Exempt: {', '.join(dict.fromkeys(exempt))}."
+        )
+
+    def _futures(self) -> Iterator[Probe]:
+        if self._rows.cutoff is None:
+            return
+        known = changes.side_times(self._base)
+        for share, upheaval in _FUTURES.items():
+            moment = _quantile(self._cutoff.iloc[: len(self._base.plan.rows)], share)
+            rows = np.flatnonzero(self._cutoff <= moment)
+            for each in (upheaval, *_MILDER):
+                world = changes.with_another_future(self._base, moment, known, each, self._random)
+                try:
+                    features = world.features_beside(self._base)
+                except UserError:
+                    if each is _MILDER[-1]:
+                        raise
+                else:
+                    # A matrix product may round a row differently once it has moved up.
+                    yield Probe(world, features, rows, tolerance=_ROUNDING * bool(each.deleted))
+                    break
+
+    def _side_order(self) -> Finding:
+        def probes() -> Iterator[Probe]:
+            if self._base.raw.side:
+                world = changes.with_shuffled_sides(self._base, self._random)
+                yield Probe(world, world.features, self._all, tolerance=_ROUNDING)
+
+        remedy = "Order the table by a column: give it a `time` that has no ties within a key."
+        finding = self._test("side tables' order", "the side tables' row order", probes(), remedy)
+        # A built-in step reads the order only to break ties, which may well be what is meant.
+        calls = [self._base.featurizer.calls.get(group, []) for group in finding.columns]
+        steps = [call.function.__module__ for each in calls for call in each]
+        is_mild = finding.status == FAILED and all(s.startswith("features.") for s in steps)
+        return finding._replace(status=WARNING) if is_mild else finding
+
+    @cached_property
+    def _cutoff(self) -> pd.Series:
+        assert self._rows.cutoff is not None
+        return self._rows.cutoff.iloc[self._rows.first_kept :]
+
+    def _steady(self, moved: Moved) -> Moved:
+        """Without the columns that move when nothing has changed."""
+        if moved and self._unsteady is None:
+            again = self._base.having()
+            self._unsteady = self._moved(Probe(again, again.features, self._all))
+        unsteady = self._unsteady or {}
+        left = {g: [n for n in ns if n not in unsteady.get(g, [])] for g, ns in moved.items()}
+        return {group: names for group, names in left.items() if names}
+
+    def _moved(self, probe: Probe) -> Moved:
+        moved: Moved = {}
+        for group, cells in self._cells(probe):
+            _add(moved, group, cells.columns[cells.any()])
+        return moved
+
+    def _cells(self, probe: Probe) -> Iterator[tuple[str, pd.DataFrame]]:
+        """For each group, and each split that it differs by: which values moved."""
+        places, first = np.unique(probe.world.model_places, return_index=True)
+        rows = first[np.searchsorted(places, self._base.model_places[probe.rows])]
+        splits = range(len(self._base.plan.splits)) if probe.split is None else [probe.split]
+        for group, block in self._base.features.blocks.items():
+            before, after = block.visible, probe.features.blocks[group].visible
+            for split in splits if before.own or after.own else [0]:
+                old, new = before.of(split).take(probe.rows), after.of(split).take(rows)
+                yield group, _differing(old, new, probe.tolerance)
+
+
+def _add(moved: Moved, group: str, names: Iterable[str]) -> None:
+    if found := list(dict.fromkeys([*moved.get(group, []), *names])):
+        moved[group] = found
+
+
+def _differing(before: pd.DataFrame, after: pd.DataFrame, tolerance: float) -> pd.DataFrame:
+    """A level that only other rows have may come and go as a column, which tells these nothing."""
+    names = before.columns.intersection(after.columns)
+    if not before.columns.equals(after.columns):
+        before, after = before[names], after[names]
+    kinds = zip(before.dtypes, after.dtypes, strict=True)
+    are_numbers = np.array([old.kind in "biuf" and new.kind in "biuf" for old, new in kinds], bool)
+    differs = np.empty(before.shape, bool)
+    old, new = (
+        frame.loc[:, are_numbers].to_numpy(np.float64, na_value=np.nan) for frame in (before, after)
+    )
+    scale = np.abs(np.where(np.isfinite(old), old, 0)).sum(axis=0) / max(len(old), 1)
+    differs[:, are_numbers] = ~np.isclose(old, new, tolerance, tolerance * scale, equal_nan=True)
+    for place in np.flatnonzero(~are_numbers):
+        old, new = (f.iloc[:, place].to_numpy(object, na_value=None) for f in (before, after))
+        differs[:, place] = old != new
+    return pd.DataFrame(differs, columns=names)
+
+
+def _quantile(times: pd.Series, share: float) -> object:
+    """One of the times, so that the probe tests the boundary itself."""
+    return times.sort_values().iloc[int(share * len(times))]
