@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 _COLOURS = ["#2f6fde", "#e8772e", "#1b9e77", "#b04bc4", "#d6405c", "#8a7b2b", "#3aa8c9", "#7d8694"]
 _WIDTH, _RIGHT, _ROW = 540, 515, 22
-_LABELS = 180  # the room for them, left of a chart with a row for each
+_LETTER = 7.3  # about the width of one
+_MOST_LETTERS = 38
 _MOST_POINTS = 300
 
 
@@ -39,12 +40,13 @@ def intervals(
 ) -> Markup:
     """A dot and a bar for each difference. Those whose interval holds zero are grey."""
     rows = list(zip(labels, np.asarray(means), np.asarray(lows), np.asarray(highs), strict=True))
-    x, bottom = _Axis(np.r_[0, means, lows, highs], _LABELS, _RIGHT), _ROW * len(rows)
+    left = _margin(row[0] for row in rows)
+    x, bottom = _Axis(np.r_[0, means, lows, highs], left, _RIGHT), _ROW * len(rows)
     parts = [*_grid(x, 0, bottom), _tag("line", x1=x(0), x2=x(0), y2=bottom, class_="guide")]
     for number, (label, mean, low, high) in enumerate(rows):
         y, colour = _ROW * (number + 0.5), _COLOURS[-1 if low <= 0 <= high else 0]
         parts += [
-            _label(label, _LABELS - 8, y),
+            _label(label, left - 8, y),
             _tag("line", x1=x(low), x2=x(high), y1=y, y2=y, stroke=colour, stroke_width=2),
             _tag("circle", _tag("title", f"{mean:.5g}"), cx=x(mean), cy=y, r=4, fill=colour),
         ]
@@ -54,14 +56,14 @@ def intervals(
 def bars(shares: Mapping[str, float]) -> Markup:
     """Shares of a whole, in the given order."""
     longest = max(map(abs, shares.values()), default=0) or 1
-    parts = []
+    left, parts = _margin(shares), []
     for number, (label, share) in enumerate(shares.items()):
-        y, width = _ROW * (number + 0.5), round(abs(share) / longest * (_RIGHT - _LABELS - 30), 1)
+        y, width = _ROW * (number + 0.5), round(abs(share) / longest * (_RIGHT - left - 30), 1)
         colour = _COLOURS[int(share < 0)]
         parts += [
-            _label(label, _LABELS - 8, y),
-            _tag("rect", x=_LABELS, y=y - 7, width=width, height=14, rx=2, fill=colour),
-            _tag("text", f"{share:.1%}", x=_LABELS + width + 6, y=y, class_="soft"),
+            _label(label, left - 8, y),
+            _tag("rect", x=left, y=y - 7, width=width, height=14, rx=2, fill=colour),
+            _tag("text", f"{share:.1%}", x=left + width + 6, y=y, class_="soft"),
         ]
     return _svg(parts, _ROW * len(shares))
 
@@ -100,19 +102,24 @@ def plot(
 
 
 def heatmap(labels: Sequence[str], values: np.ndarray, form: str, lowest: float = 0) -> Markup:
-    """A square matrix, shaded from `lowest` to 1. Columns have the numbers of the rows."""
-    width = min(64.0, (_WIDTH - _LABELS) / len(labels))
+    """A square matrix, shaded from `lowest` to 1. Columns are numbered where names are long."""
+    heads = list(labels)
+    if (max(map(len, labels)) + 1) * _LETTER * len(labels) > _WIDTH - _margin(labels):
+        heads = [str(number + 1) for number in range(len(labels))]
+        labels = [f"{label} ({head})" for label, head in zip(labels, heads, strict=True)]
+    left = _margin(labels)
+    width = min(max(90, (max(map(len, heads)) + 1) * _LETTER), (_WIDTH - left) / len(labels))
     height, parts = min(width, 30), []
     for row, label in enumerate(labels):
-        y, x = 20 + height * row, _LABELS + width * (row + 0.5)
-        parts.append(_label(f"{label} ({row + 1})", _LABELS - 8, y + height / 2))
-        parts.append(_tag("text", row + 1, x=x, y=9, text_anchor="middle", class_="soft"))
+        y, x = 20 + height * row, left + width * (row + 0.5)
+        parts.append(_label(label, left - 8, y + height / 2))
+        parts.append(_tag("text", heads[row], x=x, y=9, text_anchor="middle", class_="soft"))
         for column, value in enumerate(np.nan_to_num(values[row])):
-            x, text = _LABELS + width * column, format(value, form)
+            x, text = left + width * column, format(value, form)
             shade = round(0.05 + 0.65 * max(0, value - lowest) / (1 - lowest or 1), 2)
             box = {"x": x, "y": y, "width": width - 1, "height": height - 1, "opacity": shade}
             parts.append(_tag("rect", _tag("title", text), fill=_COLOURS[0], **box))
-            if width > 7.5 * len(text):
+            if width > _LETTER * len(text):
                 centre = {"x": x + width / 2, "y": y + height / 2}
                 parts.append(_tag("text", text, text_anchor="middle", **centre))
     return _svg(parts, 20 + height * len(labels))
@@ -133,7 +140,15 @@ def _grid(x: _Axis, top: float, bottom: float) -> Iterator[Markup]:
         yield _tag("text", text, x=place, y=bottom + 13, text_anchor="middle", class_="soft")
 
 
-def _label(label: object, x: float, y: float, anchor: str = "end", room: int = 25) -> Markup:
+def _margin(labels: Iterable[object]) -> float:
+    """The room for them, left of a chart with a row for each."""
+    longest = max((len(str(label)) for label in labels), default=0)
+    return round(16 + _LETTER * min(longest, _MOST_LETTERS))
+
+
+def _label(
+    label: object, x: float, y: float, anchor: str = "end", room: int = _MOST_LETTERS
+) -> Markup:
     """A long one loses its middle, and shows it under the pointer."""
     text = str(label)
     short = text if len(text) <= room else f"{text[: room // 2]}…{text[-(room // 2) :]}"

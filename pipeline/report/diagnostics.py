@@ -23,7 +23,9 @@ def diagnostics(outcome: Outcome) -> Iterator[Section]:
         if task == "regression":
             yield _residuals(predicted, actual)
     elif predicted.ndim == 1:
-        yield _calibration(predicted, actual, "predicted probability", f"share of {classes[1]}")
+        yield _calibration(
+            predicted, actual, "predicted probability", f"share of class {classes[1]}"
+        )
         threshold = outcome.experiment.layout.decision_point
         note = f"At a threshold of {threshold:.3g}. "
         yield _confusion(list(map(str, classes)), actual, predicted > threshold, note)

@@ -86,7 +86,8 @@ def _blend(outcome: Outcome) -> Iterator[Section]:
     if len(outcome.predictions) < 2:
         return
     if weights := outcome.blended.weights:
-        yield Section("Blend weights", None, outcome.blended.method, [charts.bars(weights)], False)
+        note = f"Method: {outcome.blended.method}."
+        yield Section("Blend weights", None, note, [charts.bars(weights)], False)
     n_folds = len(outcome.experiment.plan.folds)
     pooled = [np.concatenate(each.valid[:n_folds]) for each in outcome.predictions.values()]
     step = len(pooled[0]) // _MOST_ROWS + 1
