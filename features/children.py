@@ -9,27 +9,28 @@ import pandas as pd
 
 from features.aggregates import by_owner
 from features.expressions import Expression
-from features.keys import as_list, group_codes
+from features.keys import as_list
 from features.labels import Labels
-from features.link import Link
+from features.limits import check_size
 from features.matching import By
+from features.parts import Levels, Parts
 from features.pivots import first_occurrences
 from features.series import named, new_columns
 from features.source import Source
 from features.steps import Supervised
-from features.target_encoding import encode_items, output_names
+from features.target_encoding import Items, encode_items, output_names
 from features.threads import in_parallel
 
 _EXTREMES = re.compile(r"(top|bottom)([1-9]\d*)")
 
 
-class _Items(NamedTuple):
-    """The distinct (parent, code) pairs of one column, parent by parent."""
+class _Bag(NamedTuple):
+    """The distinct (parent, code) pairs of one column: part by part, and parent by parent."""
 
     name: str
-    owners: np.ndarray
-    codes: np.ndarray
-    size: int
+    items: Items
+    parts: list[tuple[np.ndarray | slice, slice]]  # Each part's parents, and its items.
+    encoded: np.ndarray  # Room for their encodings, which each view of the labels uses in turn.
 
 
 @Supervised
@@ -56,48 +57,77 @@ def target_encode_children(
        code_target_mean  code_target_max
     2               0.5             0.67
     """
-    link = Link.of(table, source, by, where, cutoff)
+    parts = Parts(table, source, by, where, cutoff)
     wanted = [columns] if isinstance(columns, str) else columns
     if not wanted or not statistics:
         raise ValueError("give at least one column and one statistic")
-    bags = [_items(link, as_list(cross)) for cross in wanted]
+    matched, outputs = np.zeros(len(table), bool), len(output_names(views[0]))
+    bags = [_bag(parts, as_list(cross), outputs, matched) for cross in wanted]
     for labels in views:
 
-        def work(items: _Items, labels: Labels = labels) -> list[tuple[str, np.ndarray]]:
-            return list(_summarise(items, labels, as_list(statistics), smoothing))
+        def work(bag: _Bag, labels: Labels = labels) -> dict[str, np.ndarray]:
+            return _encode(bag, labels, as_list(statistics), smoothing)
 
-        found = [column for own in in_parallel(work, bags) for column in own]
-        yield new_columns(table, found, link.eligible.sizes)
+        found = [column for own in in_parallel(work, bags) for column in own.items()]
+        yield new_columns(table, found, matched)
 
 
-def _items(link: Link, cross: list[str]) -> _Items:
-    parts = [named(column, link.source.table.columns) for column in cross]
-    values = pd.DataFrame({name: link.source.evaluate(expression) for expression, name in parts})
-    codes, size = group_codes(values, list(values))
-    codes[values.isna().all(axis=1)] = -1
-    owners, rows = first_occurrences(link, codes, size)[0].pairs()
-    return _Items("_x_".join(values), owners, codes[rows], max(size, 1))
+def _bag(parts: Parts, cross: list[str], outputs: int, matched: np.ndarray) -> _Bag:
+    """The only pass over the source. It marks the parents that have any child in `matched`."""
+    levels, spans = Levels(), []
+    low, high = np.zeros((2, len(matched)), np.int64)
+
+    def codes_by_part() -> Iterator[np.ndarray]:
+        start = 0
+        for rows, link in parts:
+            names = [named(column, link.source.table.columns) for column in cross]
+            values = {name: link.source.evaluate(expression) for expression, name in names}
+            codes = levels.codes(pd.DataFrame(values, copy=False))
+            firsts = first_occurrences(link, codes, len(levels.values))[0]
+            codes = codes[firsts.pairs()[1]]
+            check_size("target encoding", len(codes), outputs, "encode fewer rows or classes")
+            high[rows] = start + np.cumsum(firsts.sizes)
+            low[rows], matched[rows] = high[rows] - firsts.sizes, link.eligible.sizes > 0
+            spans.append((rows, slice(start, start := start + len(codes))))
+            yield codes
+
+    codes = parts.stored(codes_by_part())
+    room = parts.stored(np.zeros(outputs * len(codes[span]), np.float32) for _, span in spans)
+    items = Items(codes, max(len(levels.values), 1), low, high)
+    return _Bag("_x_".join(levels.values), items, spans, room.reshape(outputs, len(codes)))
+
+
+def _encode(
+    bag: _Bag, labels: Labels, statistics: list[str], smoothing: float
+) -> dict[str, np.ndarray]:
+    prior = encode_items(bag.items, labels, smoothing, bag.encoded)
+    sizes, columns = bag.items.high - bag.items.low, {}
+    for output, suffix in enumerate(output_names(labels)):
+        own = {name: np.empty(len(sizes), np.float32) for name in statistics}
+        for rows, span in bag.parts:
+            values = bag.encoded[output, span].astype(np.float64)
+            for name, found in _summarise(values, sizes[rows], prior[output, rows], statistics):
+                own[name][rows] = found
+        columns |= {f"{bag.name}_{suffix}_{name}": column for name, column in own.items()}
+    return columns
 
 
 def _summarise(
-    items: _Items, labels: Labels, statistics: list[str], smoothing: float
+    values: np.ndarray, sizes: np.ndarray, prior: np.ndarray, statistics: list[str]
 ) -> Iterator[tuple[str, np.ndarray]]:
-    encoded, prior = encode_items(items.codes, items.size, items.owners, labels, smoothing)
+    """`values` come parent by parent, and each parent has a size and a prior."""
+    owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
     def per_parent(values: np.ndarray, names: list[str]) -> list[np.ndarray]:
-        found = by_owner(items.owners, len(labels.values), [("", values)], names)
-        return [column for _, column in found.columns]
+        return [column for _, column in by_owner(owners, len(sizes), [("", values)], names).columns]
 
     usual = [name for name in statistics if name != "excess" and not _EXTREMES.fullmatch(name)]
-    for output, suffix in enumerate(output_names(labels)):
-        values = encoded[:, output].astype(np.float64)
-        found = dict(zip(usual, per_parent(values, usual), strict=True))
-        for name in statistics:
-            if name == "excess":
-                (found[name],) = per_parent(values - prior[:, output], ["sum"])
-            elif match := _EXTREMES.fullmatch(name):
-                (found[name],) = per_parent(_extremes(values, items.owners, match), ["mean"])
-            yield f"{items.name}_{suffix}_{name}", found[name].astype(np.float32)
+    yield from zip(usual, per_parent(values, usual), strict=True)
+    for name in statistics:
+        if name == "excess":
+            yield name, per_parent(values - np.repeat(prior, sizes), ["sum"])[0]
+        elif match := _EXTREMES.fullmatch(name):
+            yield name, per_parent(_extremes(values, owners, match), ["mean"])[0]
 
 
 def _extremes(values: np.ndarray, owners: np.ndarray, which: re.Match[str]) -> np.ndarray:

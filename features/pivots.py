@@ -1,7 +1,11 @@
 """A column for each level of a child column: pivots, and bags of codes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
+import numba
 import numpy as np
 import pandas as pd
 
@@ -10,6 +14,7 @@ from features.expressions import Expression
 from features.limits import check_size
 from features.link import Link
 from features.matching import By, Keys
+from features.parts import Levels, Parts
 from features.ranges import Ranges
 from features.selection import fit_mask
 from features.series import named, new_columns, numbers_in
@@ -18,6 +23,12 @@ from features.statistics import ADDITIVE
 from features.steps import pooled
 from features.times import Duration, as_durations
 from features.windows import Windows, summarise
+
+
+class _Children(NamedTuple):
+    codes: np.ndarray  # of each source row's level
+    firsts: Ranges
+    cells: np.ndarray
 
 
 @pooled
@@ -49,32 +60,50 @@ def pivot(
     """
     if min_support < 1 or (max_columns is not None and max_columns < 1):
         raise ValueError("min_support and max_columns must be at least 1")
-    link = Link.of(table, source, by, where, cutoff)
-    wanted = request(link.source, values or "*", statistic)
-    expression, title = named(column, link.source.table.columns)
-    codes, levels = _sorted_levels(link.source.evaluate(expression))
-    firsts, cells = first_occurrences(link, codes, len(levels))
-    support = _support(firsts, codes, len(levels), fit_mask(table, fit))
-    best = np.argsort(-support, kind="stable")[:max_columns]
-    kept = np.sort(best[support[best] >= min_support])
+    parts, levels = Parts(table, source, by, where, cutoff), Levels()
+
+    @lru_cache(maxsize=1)  # A source in one part is gone through once.
+    def children(link: Link) -> _Children:
+        expression, title = named(column, link.source.table.columns)
+        codes = levels.codes(link.source.evaluate(expression).to_frame(title))
+        return _Children(codes, *first_occurrences(link, codes, len(levels.values)))
+
+    support, fit, matched = np.zeros(0), fit_mask(table, fit), np.zeros(len(table), bool)
+    for rows, link in parts:
+        codes, firsts, _ = children(link)
+        own = _support(firsts, codes, len(levels.values), fit[rows])
+        support = own + np.pad(support, (0, len(own) - len(support)))
+        matched[rows] = firsts.sizes > 0
+    ((title, seen),) = levels.values.items()
+    kept = _best_levels(seen, support, min_support, max_columns)
     layers = max(len(as_durations(windows)), 1) * max(len(as_durations(half_lives)), 1)
     advice = "raise min_support or lower max_columns"
     check_size(f"a pivot on {column!r}", len(table), len(kept) * layers, advice)
-    places = np.full(len(levels), -1)
+    places = np.full(len(seen), -1)
     places[kept] = np.arange(len(kept))
-    owners, rows = firsts.keeping(places[codes[firsts.rows]] >= 0).pairs()
-    link = link.regrouped(Keys(cells[rows], cells, int(cells.max(initial=-1)) + 2), owners)
-    columns = []
-    for name, found in summarise(link, [wanted], Windows(windows, half_lives=half_lives)).columns:
-        block = np.full((len(kept), len(table)), 0 if statistic in ADDITIVE else np.nan, np.float32)
-        with np.errstate(over="ignore"):
-            block[places[codes[rows]], owners] = numbers_in(
-                pd.Series(found, name=values), "a pivot"
-            )
-        names = [f"{title}_{_level_name(level)}_{name}" for level in levels[kept]]
-        columns.append(pd.DataFrame(block.T, table.index, names, copy=False))
-    result = pd.concat(columns, axis=1)
-    result.attrs = new_columns(table, [], firsts.sizes).attrs
+
+    empty = 0 if statistic in ADDITIVE else np.nan
+    blocks: dict[str, np.ndarray] = defaultdict(
+        lambda: np.full((len(kept), len(table)), empty, np.float32)
+    )
+    for rows, link in parts:
+        codes, firsts, cells = children(link)
+        owners, sources = firsts.keeping(places[codes[firsts.rows]] >= 0).pairs()
+        cells = np.where(places[codes] >= 0, cells, np.int32(-1)) if len(places) else cells
+        keys = Keys(cells[sources], cells, int(cells.max(initial=-1)) + 2)
+        wanted = request(link.source, values or "*", statistic)
+        spans = Windows(windows, half_lives=half_lives)
+        targets = places[codes[sources]], np.arange(len(table))[rows][owners]
+        for name, found in summarise(link.regrouped(keys, owners), [wanted], spans).columns:
+            with np.errstate(over="ignore"):
+                blocks[name][targets] = numbers_in(pd.Series(found, name=values), "a pivot")
+    stems = [f"{title}_{_level_name(level)}" for level in seen.iloc[kept].tolist()]
+    frames = [
+        pd.DataFrame(block.T, table.index, [f"{stem}_{name}" for stem in stems], copy=False)
+        for name, block in blocks.items()
+    ]
+    result = pd.concat(frames, axis=1)
+    result.attrs = new_columns(table, [], matched).attrs
     return result
 
 
@@ -83,24 +112,38 @@ def first_occurrences(link: Link, codes: np.ndarray, size: int) -> tuple[Ranges,
 
     A code of -1 is missing, and so is the number of a row without a key or a code.
     """
-    usable = (codes >= 0) & (link.keys.source >= 0)
-    cells = np.full(len(codes), -1, np.int32)
-    cells[usable] = pd.factorize(link.keys.source[usable].astype(np.int64) * size + codes[usable])[
-        0
-    ]
-    ordered = cells[link.eligible.rows]
-    first = np.full(cells.max(initial=-1) + 2, len(ordered))
-    np.minimum.at(first, ordered, np.arange(len(ordered)))
-    kept = np.zeros(len(ordered) + 1, bool)
-    kept[first[:-1]] = True
-    return link.eligible.keeping(kept[:-1]), cells
+    eligible = link.eligible
+    firsts, cells = _number_cells(eligible.rows, eligible.starts, codes, size)
+    return eligible.keeping(firsts), cells
 
 
-def _sorted_levels(values: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """By value, since the order of a column's categories may follow that of its rows."""
-    codes, levels = pd.factorize(values)
-    ranks, ordered = pd.factorize(pd.Index(levels.tolist()), sort=True)
-    return np.append(ranks, -1)[codes], ordered
+@numba.njit(cache=True, nogil=True)
+def _number_cells(
+    rows: np.ndarray, starts: np.ndarray, codes: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows come key by key, so a code is new to a key if its latest cell is from before it."""
+    firsts, cells = np.zeros(len(rows), np.bool_), np.full(len(codes), -1, np.int32)
+    latest, count = np.full(size, -1, np.int32), 0
+    for key in range(len(starts) - 1):
+        earlier = count
+        for position in range(starts[key], starts[key + 1]):
+            code = codes[rows[position]]
+            if code >= 0:
+                if latest[code] < earlier:
+                    latest[code], firsts[position] = count, True
+                    count += 1
+                cells[rows[position]] = latest[code]
+    return firsts, cells
+
+
+def _best_levels(
+    levels: pd.Series, support: np.ndarray, min_support: int, max_columns: int | None
+) -> np.ndarray:
+    """In the order of their values, which also settles ties: that of the rows must not."""
+    ranks = pd.factorize(pd.Index(levels.tolist()), sort=True)[0]
+    best = np.lexsort((ranks, -support))[:max_columns]
+    best = best[support[best] >= min_support]
+    return np.asarray(best[np.argsort(ranks[best])])
 
 
 def _support(firsts: Ranges, codes: np.ndarray, size: int, fit: np.ndarray) -> np.ndarray:

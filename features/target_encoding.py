@@ -20,13 +20,22 @@ _NO_PART = -1
 class _Plan(NamedTuple):
     """Who learns from whom. It is the same for every column."""
 
-    teachers: np.ndarray  # The labelled items, in the order in which they became known,
+    teachers: np.ndarray  # The labelled rows, in the order in which they became known,
     values: np.ndarray  # their labels
     parts: np.ndarray  # and their parts.
-    pupils: np.ndarray  # Every item: part by part, and by cutoff within a part.
+    pupils: np.ndarray  # Every row: part by part, and by cutoff within a part.
     known: np.ndarray  # How many teachers are known before each pupil's cutoff; or one for all.
     barred: np.ndarray  # The part that each run of pupils may not learn from,
     ends: np.ndarray  # and where the run ends.
+
+
+class Items(NamedTuple):
+    """Each row's codes, such as a patient's diagnoses, are `codes[low:high]`."""
+
+    codes: np.ndarray  # int32, in [0, size)
+    size: int
+    low: np.ndarray  # Both are empty where each row has one code.
+    high: np.ndarray
 
 
 @Supervised
@@ -53,11 +62,12 @@ def target_encode(
     coded = [(codes.astype(np.int32), count) for codes, count in codes_of(table, sets.values())]
 
     def encode(plan: _Plan, block: np.ndarray, position: int) -> None:
-        _encode(*coded[position], plan, float(smoothing), block[position], _no_prior())
+        items = Items(*coded[position], np.empty(0, np.int64), np.empty(0, np.int64))
+        _encode(items, plan, float(smoothing), block[position], np.empty((0, 0), np.float32))
 
     for labels in views:
         block = np.empty((len(sets), len(suffixes), len(table)), np.float32)
-        in_parallel(partial(encode, _plan(labels, None), block), range(len(sets)))
+        in_parallel(partial(encode, _plan(labels), block), range(len(sets)))
         yield block_frame(block.reshape(len(names), len(table)).T, names, table.index)
 
 
@@ -68,26 +78,18 @@ def output_names(labels: Labels) -> list[str]:
     return [f"target_{name}" for name in labels.classes]
 
 
-def encode_items(
-    codes: np.ndarray, count: int, owners: np.ndarray | None, labels: Labels, smoothing: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each item's encoding, and the prior that it was shrunk towards: float32 (items, outputs).
+def encode_items(items: Items, labels: Labels, smoothing: float, encoded: np.ndarray) -> np.ndarray:
+    """Fill in `encoded`, float32 (outputs, items), and give the prior of each row (outputs, rows).
 
-    `codes` lie in [0, count). An item has the label, part and times of its row in `owners` (None:
-    one item a row). The prior is the mean over all the items that it may learn from; where there
-    are none, both results are NaN.
+    An item has the label, part and times of its row. The prior is the mean over all the items that
+    it may learn from; where there are none, both results are NaN.
     """
     _check_smoothing(smoothing)
-    if len(codes) != len(labels.values if owners is None else owners):
-        raise ValueError("there must be one code for each item")
-    if len(codes) and not 0 <= codes.min() <= codes.max() < count:
-        raise ValueError(f"codes must lie between 0 and {count - 1}")
-    outputs = len(output_names(labels))
-    check_size("target encoding", len(codes), outputs, "encode fewer rows or classes")
-    encoded, prior = np.empty((2, outputs, len(codes)), np.float32)
-    plan = _plan(labels, owners)
-    _encode(codes.astype(np.int32), int(count), plan, float(smoothing), encoded, prior)
-    return encoded.T, prior.T
+    if len(items.codes) and not 0 <= items.codes.min() <= items.codes.max() < items.size:
+        raise ValueError(f"codes must lie between 0 and {items.size - 1}")
+    prior = np.empty((len(encoded), len(labels.values)), np.float32)
+    _encode(items, _plan(labels), float(smoothing), encoded, prior)
+    return prior
 
 
 def _check_smoothing(smoothing: float) -> None:
@@ -95,21 +97,15 @@ def _check_smoothing(smoothing: float) -> None:
         raise ValueError(f"smoothing must be a number of rows, 0 or more, not {smoothing!r}")
 
 
-def _no_prior() -> np.ndarray:
-    return np.empty((0, 0), np.float32)
-
-
-def _plan(labels: Labels, owners: np.ndarray | None) -> _Plan:
-    items = slice(None) if owners is None else owners
-    values, visible = labels.values[items], labels.visible[items]
-    parts = labels.parts.astype(np.int16)[items]
+def _plan(labels: Labels) -> _Plan:
+    values, visible, parts = labels.values, labels.visible, labels.parts.astype(np.int16)
     barred = np.where(visible & labels.by_parts, parts, np.int16(_NO_PART))
     if labels.known is None or labels.cutoff is None:
         teachers, pupils = np.flatnonzero(visible), np.argsort(barred, kind="stable")
         known = np.array([len(teachers)], np.int64)
     else:
-        times = labels.known[items]
-        cutoff = np.where(np.isnan(labels.cutoff), -np.inf, labels.cutoff)[items]
+        times = labels.known
+        cutoff = np.where(np.isnan(labels.cutoff), -np.inf, labels.cutoff)
         teachers = np.flatnonzero(visible & ~np.isnan(times))
         teachers = teachers[np.argsort(times[teachers], kind="stable")]
         pupils = np.lexsort((cutoff, barred))
@@ -122,22 +118,23 @@ def _plan(labels: Labels, owners: np.ndarray | None) -> _Plan:
     )
 
 
+@numba.njit(cache=True, nogil=True, forceinline=True)
+def _span(low: np.ndarray, high: np.ndarray, row: int) -> tuple[int, int]:
+    return (low[row], high[row]) if len(low) else (row, row + 1)
+
+
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _encode(
-    codes: np.ndarray,
-    count: int,
-    plan: _Plan,
-    smoothing: float,
-    encoded: np.ndarray,
-    prior: np.ndarray,
+    items: Items, plan: _Plan, smoothing: float, encoded: np.ndarray, prior: np.ndarray
 ) -> None:
     """Each run sums its labels afresh. Taking a part from a total would leave a trace of its
-    labels in the rounding."""
+    labels in the rounding. The sums follow the rows' order, wherever their items are stored."""
+    codes, size, low, high = items
     teachers, values, parts, pupils, known, barred, ends = plan
     outputs = len(encoded)
     start = 0
     for run in range(len(ends)):
-        sums = np.zeros((count, outputs + 1))  # The last column counts.
+        sums = np.zeros((size, outputs + 1))  # The last column counts.
         totals, means = np.zeros(outputs), np.full(outputs, np.nan)
         learnt = seen = 0
         for place in range(start, ends[run]):
@@ -145,22 +142,24 @@ def _encode(
             if learnt < ready:
                 for lesson in range(learnt, ready):
                     if parts[lesson] != barred[run]:
-                        code, label = codes[teachers[lesson]], values[lesson]
+                        label = values[lesson]
                         output, amount = (0, label) if outputs == 1 else (int(label), 1.0)
-                        sums[code, output] += amount
-                        sums[code, outputs] += 1
-                        totals[output] += amount
-                        seen += 1
+                        first, last = _span(low, high, teachers[lesson])
+                        for item in range(first, last):
+                            sums[codes[item], output] += amount
+                            sums[codes[item], outputs] += 1
+                            totals[output] += amount
+                        seen += last - first
                 learnt = ready
                 for output in range(outputs):
                     means[output] = totals[output] / seen
-            item = pupils[place]
-            code = codes[item]
-            rows = sums[code, outputs]
+            first, last = _span(low, high, pupils[place])
             for output in range(outputs):
                 mean = means[output]
-                shrunk = (sums[code, output] + smoothing * mean) / (rows + smoothing)
-                encoded[output, item] = shrunk if rows else mean
+                for item in range(first, last):
+                    rows = sums[codes[item], outputs]
+                    shrunk = (sums[codes[item], output] + smoothing * mean) / (rows + smoothing)
+                    encoded[output, item] = shrunk if rows else mean
                 if len(prior):
-                    prior[output, item] = mean
+                    prior[output, pupils[place]] = mean
         start = ends[run]

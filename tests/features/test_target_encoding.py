@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.preprocessing import TargetEncoder
 
 from features import Labels, target_encode
-from features.target_encoding import encode_items, output_names
+from features.target_encoding import Items, encode_items, output_names
 
 
 def naive(codes, owners, labels, smoothing):
@@ -41,8 +41,11 @@ def test_items_agree_with_the_rule(classes, grouped, dated, smoothing):
     labels = Labels.of(
         target, classes=range(classes) or None, groups=groups, **(times if dated else {})
     )
-    codes, owners = random.integers(25, size=200), random.integers(80, size=200)
-    found = encode_items(codes, 25, owners, labels, smoothing)
+    codes, owners = random.integers(25, size=200), np.sort(random.integers(80, size=200))
+    spans = (np.searchsorted(owners, np.arange(80), side) for side in ("left", "right"))
+    encoded = np.empty((len(output_names(labels)), 200), np.float32)
+    prior = encode_items(Items(codes.astype(np.int32), 25, *spans), labels, smoothing, encoded)
+    found = encoded.T, prior.T[owners]
     np.testing.assert_allclose(found, naive(codes, owners, labels, smoothing), atol=1e-6)
     found = target_encode(pd.DataFrame({"a": codes[:80]}), labels, "a", smoothing)
     assert list(found) == [f"a_{suffix}" for suffix in output_names(labels)]
@@ -93,7 +96,7 @@ def test_mistakes():
     with pytest.raises(ValueError, match="smoothing"):
         target_encode(table, [0, 1], "shop", smoothing=-1)
     with pytest.raises(ValueError, match="between 0 and 1"):
-        encode_items(np.array([0, 2]), 2, None, Labels.of([0, 1]), 1)
+        encode_items(Items(np.array([0, 2]), 2, [], []), Labels.of([0, 1]), 1, np.empty((1, 2)))
     wide = pd.DataFrame(np.zeros((100, 60)), columns=[f"c{place}" for place in range(60)])
     with pytest.raises(ValueError, match="over the limit of 4 GiB"):
         target_encode(wide, np.zeros(100), list(wide), crosses=30)
