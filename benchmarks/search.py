@@ -2,11 +2,11 @@
 
 The commands on flights, against the same loop written with pandas and LightGBM. LightGBM is handed
 Foldwise's feature table and folds, so the time to build them is left out of its side. Foldwise
-runs the whole command, with nothing but the features in its cache.
+runs the whole command, with nothing but the features in its cache. LightGBM 4.7 aborts on this
+table with quantised gradients, so they are off.
 """
 
 import argparse
-import itertools
 import shutil
 import tempfile
 import time
@@ -28,10 +28,11 @@ from boosting import Params
 from pipeline.config import compose
 from pipeline.dataset import Dataset
 from pipeline.experiment import prepare
-from pipeline.search.space import MOST_ROUNDS, TREE_SPACE
 from pipeline.search.subject import Subject
+from pipeline.search.tuning import Search
+from pipeline.settings.search import Tuning
 
-_EVERY = {"ablate": 2, "tune": 8}
+_EVERY = {"ablate": 2, "tune": 6}
 _GROUPS = 8
 _LOADER = """\
 from dataclasses import replace
@@ -49,7 +50,6 @@ class Peer:
 
     data: Dataset
     at_once: int  # folds that share the cores
-    quantised: bool
 
     def binned(self, table: pd.DataFrame) -> list[tuple[Any, Any]]:
         options = {"feature_pre_filter": False, "num_threads": THREADS, "verbose": -1}
@@ -88,7 +88,6 @@ class Peer:
             "bagging_freq": 1,
             "feature_fraction": params.colsample_bytree,
             "feature_fraction_bynode": params.colsample_bylevel,
-            "use_quantized_grad": self.quantised,
             "force_col_wise": True,  # or it would time both layouts again in every fit
             "feature_pre_filter": False,
             "num_threads": THREADS // self.at_once,
@@ -110,7 +109,7 @@ class Race:
         )  # compiles
         self.peer = self._quickest_peer()
         print(f"{len(self.table):,} rows, {self.table.shape[1]} columns, {THREADS} threads.")
-        print(f"LightGBM: {self.peer.at_once} folds at once, quantised: {self.peer.quantised}.")
+        print(f"LightGBM: {self.peer.at_once} folds at once.")
 
     def ours(self, *overrides: str) -> tuple[float, Any]:
         with tempfile.TemporaryDirectory() as cache, redirect_stdout(StringIO()):
@@ -119,11 +118,8 @@ class Race:
             return _once(lambda: pipeline.run("flights", *all_overrides, cache_dir=cache))
 
     def _quickest_peer(self) -> Peer:
-        options = itertools.product({1, min(THREADS, len(self.data.plan.folds))}, [False, True])
-        peers, short = (
-            [Peer(self.data, *each) for each in options],
-            replace(self.params, num_round=25),
-        )
+        peers = [Peer(self.data, count) for count in {1, min(THREADS, len(self.data.plan.folds))}]
+        short = replace(self.params, num_round=25)
         folds = peers[0].binned(self.table)
         return min(peers, key=lambda peer: _once(lambda: peer.score(folds, short))[0])
 
@@ -153,9 +149,9 @@ def tune(race: Race, trials: int) -> None:
         "Foldwise": race.ours(*command),
         "Foldwise, `tune.prune=false`": race.ours(*command, "tune.prune=false"),
     }
-    table = ours["Foldwise"][1].table
-    drawn = table[table["trial"] > 0][list(TREE_SPACE)].to_dict("records")
-    subjects = [race.subject.with_params({"num_round": MOST_ROUNDS}, each) for each in drawn]
+    table, search = ours["Foldwise"][1].table, Search.of(race.subject, Tuning())
+    drawn = table[table["trial"] > 0][list(search.space)].to_dict("records")
+    subjects = [race.subject.with_params(search.fixed, each) for each in drawn]
 
     def loop() -> list[float]:
         folds = race.peer.binned(race.table)

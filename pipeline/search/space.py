@@ -9,7 +9,6 @@ import optuna
 
 from pipeline.errors import UserError, check_choice
 
-MOST_ROUNDS = 5000
 _PENALTY = {"low": 2.0**-10, "high": 2.0**10, "log": True}
 _SHARE = {"low": 0.1, "high": 1.0}
 LINEAR_SPACE = {

@@ -28,7 +28,6 @@ from pipeline.models import Recipe, _identity, check_model, validate_model
 from pipeline.search.pruning import is_hopeless
 from pipeline.search.space import (
     LINEAR_SPACE,
-    MOST_ROUNDS,
     TREE_SPACE,
     Space,
     grid_points,
@@ -40,7 +39,7 @@ from pipeline.settings.search import Tuning
 
 logger = logging.getLogger(__name__)
 
-_TRIALS, _PATIENCE = 30, 50
+_TRIALS, _ROUNDS, _PATIENCE = 30, 5000, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +75,9 @@ class Search:
     def of(cls, subject: Subject, tune: Tuning) -> "Search":
         space = read_space(tune.space or _default_space(subject))
         fixed: dict[str, Any] = {}
-        rounds = tune.max_rounds or (None if tune.space else MOST_ROUNDS)
+        rounds = tune.max_rounds or (None if tune.space else _ROUNDS)
         if rounds and (engine := _engine_params(subject.recipe)):
-            patience = engine.early_stopping_rounds or _PATIENCE
+            patience = max(engine.early_stopping_rounds, _PATIENCE)  # A small eta needs it.
             fixed = {"num_round": rounds, "early_stopping_rounds": patience}
         elif rounds:
             raise UserError(f"tune.max_rounds is for boosted models, and {subject.name} is not.")

@@ -219,6 +219,11 @@ def test_pruning_spares_a_curve_that_will_win_and_ends_one_that_will_not(speed, 
     assert any(is_hopeless(curve[:n], 2000, curve[-1] - 0.3) for n in range(1, 1000))
 
 
+def test_pruning_waits_through_a_pause():
+    curve = [*np.linspace(1, 0.8, 8), *[0.8] * 40]
+    assert not any(is_hopeless(curve[:n], 5000, 0.7) for n in range(1, len(curve)))
+
+
 def test_the_default_space():
     assert read_space(TREE_SPACE) == {
         "eta": Range(1e-4, 1, True),
