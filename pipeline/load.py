@@ -10,9 +10,11 @@ from pipeline.completion import complete_tables
 from pipeline.download import download
 from pipeline.errors import UserError, check_choice
 from pipeline.functions import find_function
+from pipeline.partitioned.budget import Budget
+from pipeline.partitioned.table import read_side
 from pipeline.reading import Roles, read_tables
 from pipeline.reading.columns import name_key, respell
-from pipeline.reading.files import DataFile, find_file
+from pipeline.reading.files import DataFile, find_table
 from pipeline.settings import Settings
 from pipeline.settings.competition import Competition
 from pipeline.settings.reading import Reading
@@ -85,13 +87,12 @@ def _read_folder(settings: Settings) -> Tables:
     _check_options("competition.read", competition.read, frames)
     test = respell(frames[-1], [*train.columns, *keys]) if tests else train.iloc[:0]
     sample = read_tables([found[files.sample]], roles, competition.read)[0] if samples else None
-    tables = Tables(train, test, sample)
+    tables, budget = Tables(train, test, sample), Budget.of(settings)
     for name, file in sides.items():
         table = settings.tables[name]
         side_roles = Roles([competition.id], [*roles.labels, *table.categorical])
-        frame = read_tables([found[file]], side_roles, table.read)[0]
-        _check_options(f"tables.{name}.read", table.read, [frame])
-        tables.side[name] = respell(frame, train.columns)
+        tables.side[name] = read_side(found[file], side_roles, table.read, train.columns, budget)
+        _check_options(f"tables.{name}.read", table.read, [tables.side[name]])
     if competition.solution is None:
         return tables
     solution = find_function("competition.solution", competition.solution)
@@ -99,7 +100,7 @@ def _read_folder(settings: Settings) -> Tables:
 
 
 def _check_options(key: str, options: Reading, frames: list[pd.DataFrame]) -> None:
-    present = {name_key(name) for frame in frames for name in frame}
+    present = {name_key(name) for frame in frames for name in frame.columns}
     for name in (*options.dates, *options.numbers):
         check_choice(f"{key} (a column)", name_key(name), present)
 
@@ -108,7 +109,7 @@ def _locate_files(
     location: Path, names: list[str], competition: Competition
 ) -> tuple[Path, dict[str, DataFile]]:
     """All come from one place."""
-    found = {name: find_file(location, name) for name in names}
+    found = {name: find_table(location, name) for name in names}
     advice = []
     # A user who has some of the files means to use them, so only an empty place is made up for.
     if competition.kaggle and not any(found.values()):
@@ -119,7 +120,7 @@ def _locate_files(
         else:
             logger.warning("%s has no data; using Kaggle's files in %s.", location, downloaded)
             location = downloaded
-            found = {name: find_file(location, name) for name in names}
+            found = {name: find_table(location, name) for name in names}
     if missing := [name for name, file in found.items() if file is None]:
         raise UserError(_where_files_go(missing, location, competition, advice))
     return location, {name: file for name, file in found.items() if file is not None}

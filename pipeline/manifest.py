@@ -17,6 +17,7 @@ from pipeline.errors import UserError
 from pipeline.fingerprints import digest, named_files, own_code, version
 from pipeline.folds.plan import Fold
 from pipeline.functions import find_function
+from pipeline.partitioned.table import LargeTable
 from pipeline.settings import Settings
 from pipeline.tables import Tables
 
@@ -33,7 +34,7 @@ _FUNCTION_KEYS = {"step", "loader", "synthetic", "solution", "metric", "eval_met
 _FUNCTION_KEYS |= {"learner", "estimator"}
 # These say where a run happens, or belong to other commands. None changes its predictions.
 _INCIDENTAL = {"command", "run", "data_dir", "output_dir", "runs_dir", "cache_dir", "cache_gb"}
-_INCIDENTAL |= {"n_jobs", "ablate", "tune", "audit"}
+_INCIDENTAL |= {"memory_gb", "n_jobs", "ablate", "tune", "audit"}
 
 Manifest = Mapping[str, Any]
 
@@ -79,12 +80,16 @@ def config_hash(settings: Settings) -> str:
 
 def column_hashes(tables: Tables) -> dict[str, dict[str, str]]:
     """By table and column. A column's key ends with the kind of value that it was read as."""
-    sides = {f"tables.{name}": table for name, table in tables.side.items()}
-    named = {"train": tables.train, "test": tables.test, **sides}
+    named, files = {"train": tables.train, "test": tables.test}, {}
+    for name, table in tables.side.items():
+        if isinstance(table, LargeTable):  # It is known by its bytes, and so by another name.
+            files[f"tables.{name}.file"] = {"content:bytes": table.content_hash}
+        else:
+            named[f"tables.{name}"] = table
     return {
         name: dict(_hash_column(column) for _, column in table.items())
         for name, table in named.items()
-    }
+    } | files
 
 
 def changed_tables(first: Manifest, second: Manifest) -> list[str]:

@@ -18,7 +18,8 @@ class Tables:
     test: pd.DataFrame  # without rows, where the competition has no test set
     sample: pd.DataFrame | None = None
     test_target: pd.Series | None = None  # in test's order; for the test score and nothing else
-    side: dict[str, pd.DataFrame] = field(default_factory=dict)  # by their names under `tables`
+    # By their names under `tables`. One that is too large to load is a `LargeTable`.
+    side: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
 def evaluated(key: str, table: pd.DataFrame, expression: str) -> pd.Series:

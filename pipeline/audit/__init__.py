@@ -11,8 +11,10 @@ from pipeline.audit.leaks import LeakTests
 from pipeline.audit.mirror import duplicates, fold_scheme
 from pipeline.audit.signals import drift, order_signal
 from pipeline.audit.world import World
+from pipeline.errors import UserError, listing
 from pipeline.experiment import prepare
 from pipeline.load import checked_tables, raw_tables
+from pipeline.partitioned.table import LargeTable
 from pipeline.settings import Settings
 from pipeline.tables import Tables
 
@@ -42,6 +44,11 @@ def audit(
 def _sample(settings: Settings, raw: Tables | None) -> World:
     """Some of the main rows, in the first and the last fold. Side tables stay whole."""
     raw = raw_tables(settings) if raw is None else raw
+    if large := [name for name, table in raw.side.items() if isinstance(table, LargeTable)]:
+        raise UserError(
+            f"The audit changes side tables in memory, and these are too large: {listing(large)}. "
+            "Audit a folder with a sample of the rows, or raise memory_gb."
+        )
     rows = prepare(settings, tables=checked_tables(raw, settings.competition)).featurizer.rows
     folds = [*rows.plan.folds[:-1][:1], rows.plan.folds[-1]]
     world = World.of(rows, raw).having(plan=replace(rows.plan, folds=folds, repeats=1))

@@ -14,8 +14,9 @@ from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, Columns, Features
 from pipeline.featurize.calls import Call
 from pipeline.featurize.group import check_call, learns_from_labels, run_group
+from pipeline.featurize.large import LargeSides
 from pipeline.featurize.rows import ORIGIN, MainRows
-from pipeline.featurize.sides import SideTables, key_pairs
+from pipeline.featurize.sides import key_pairs
 from pipeline.fingerprints import digest, named_files, own_code
 from pipeline.settings.features import RAW_GROUP, RESERVED_TABLES
 
@@ -30,7 +31,7 @@ class Featurizer:
     ) -> None:
         self.rows, self._cache, self._announce = rows, cache, announce
         settings = rows.settings
-        self.sides = SideTables(settings.tables, rows.tables.side, rows.clock.cutoff is not None)
+        self.sides = LargeSides(settings.tables, rows.tables.side, rows.clock.cutoff is not None)
         self._blocks: dict[str, Block] = {}
         self.calls: dict[str, list[Call]] = {}
         for name, steps in settings.steps.items():
@@ -41,6 +42,7 @@ class Featurizer:
             self.calls[name] = [Call.of(key, step, tables) for step in steps]
             for call in self.calls[name]:
                 check_call(call, rows)
+            self.sides.used_by += self.calls[name]
 
     def features(self, groups: Iterable[str]) -> Features:
         wanted = set(groups)

@@ -1,7 +1,6 @@
 """Runs the steps of one feature group, showing each only what its kind may see."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -10,8 +9,10 @@ from features.source import Source
 from pipeline.errors import UserError
 from pipeline.featurize.blocks import Block, Columns, StepNote, side_by_side
 from pipeline.featurize.calls import Call
+from pipeline.featurize.large import in_parts
 from pipeline.featurize.rows import MainRows, descendants
 from pipeline.featurize.sides import SideTables, key_pairs
+from pipeline.partitioned.source import with_table
 from pipeline.settings.features import HISTORY, MAIN
 
 _ID = "\tid"  # The id serves as a key under a name that no expression can reach.
@@ -72,6 +73,7 @@ def _run(call: Call, inputs: Columns, rows: MainRows, sides: SideTables) -> list
     if call.tables and rows.settings.competition.id in key_pairs(arguments.get("by")):
         inputs = inputs._replace(shared=inputs.shared.assign(**{_ID: rows.ids}))
         arguments |= _keyed_by_id(call, arguments, rows, sides)
+    call, arguments = in_parts(call, arguments)
     # A copy on write, so that a step that edits its input changes nothing for the others.
     table = inputs.shared.copy(deep=False)
     if call.kind == "supervised":
@@ -106,13 +108,17 @@ def _keyed_by_id(
     source, key = arguments[argument], pairs.pop(competition.id)
     # Under a row's own id, and with no date, a column of the target's name is that row's label.
     labels = [competition.target, *competition.targets] if source.known is None else []
-    revealing = descendants(sides.settings[name].columns, [key, *labels], source.table)
-    table = source.table.drop(columns=list(revealing), errors="ignore")
-    table[_ID] = rows.as_ids(source.table[key])
-    changed = {argument: replace(source, table=table), "by": {_ID: _ID} | pairs}
+
+    def keyed(table: pd.DataFrame) -> pd.DataFrame:
+        revealing = descendants(sides.settings[name].columns, [key, *labels], table)
+        ids = rows.as_ids(table[key])
+        return table.drop(columns=list(revealing), errors="ignore").assign(**{_ID: ids})
+
+    changed = {argument: with_table(source, keyed, f"id in {key}"), "by": {_ID: _ID} | pairs}
     if argument == "through":  # The rows below it may repeat the id.
-        below = arguments["source"]
-        changed["source"] = replace(below, table=below.table.drop(columns=key, errors="ignore"))
+        changed["source"] = with_table(
+            arguments["source"], lambda table: table.drop(columns=key, errors="ignore"), f"no {key}"
+        )
     return changed
 
 

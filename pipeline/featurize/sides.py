@@ -45,7 +45,8 @@ class SideTables:
             source = self.base(name)
             self._check_dated(source)
             for call in self._calls[name]:
-                source = self._enriched(source, call)
+                others = {argument: self[other] for argument, other in call.tables.items()}
+                source = self._enriched(source, call, others)
             self._sources[name] = source
         return self._sources[name]
 
@@ -98,13 +99,18 @@ class SideTables:
         if settings.parent:
             parent = self.base(settings.parent.table)
             self._check_dated(parent)  # Its columns come along, whatever the child's own date.
-            table = _with_parent(table, parent, settings.parent.by)
+            table = with_parent(table, parent, settings.parent.by)
             static = static or (parent.static and settings.known is None)
+        table = self._derived(settings, table).reset_index(drop=True)
+        return self._dated(name, settings, table, static)
+
+    def _derived(self, settings: Table, table: pd.DataFrame) -> pd.DataFrame:
         table = table.copy(deep=False)
         for column, expression in settings.columns.items():
             table[column] = evaluated(f"columns.{column}", table, expression)
-        if settings.where is not None:
-            table = table[holds(table, settings.where)].reset_index(drop=True)
+        return table if settings.where is None else table[holds(table, settings.where)]
+
+    def _dated(self, name: str, settings: Table, table: pd.DataFrame, static: bool) -> Source:
         known = evaluated("known", table, settings.known) if settings.known else None
         if _INHERITED in table:
             inherited = table.pop(_INHERITED)
@@ -113,9 +119,8 @@ class SideTables:
         time = evaluated("time", table, settings.time) if settings.time else None
         return Source(table, known, static, time, name)
 
-    def _enriched(self, source: Source, call: Call) -> Source:
+    def _enriched(self, source: Source, call: Call, others: dict[str, Source]) -> Source:
         """A row may take in what was known by the time that it was itself."""
-        others = {argument: self[name] for argument, name in call.tables.items()}
         cutoff = None
         if self._has_cutoff and source.known is not None:
             cutoff = just_after(source.known)
@@ -134,7 +139,7 @@ def key_pairs(by: Any) -> dict[str, str]:
     return dict(by) if isinstance(by, Mapping) else {name: name for name in as_list(by or [])}
 
 
-def _with_parent(table: pd.DataFrame, parent: Source, by: Any) -> pd.DataFrame:
+def with_parent(table: pd.DataFrame, parent: Source, by: Any) -> pd.DataFrame:
     """With the parent's columns, where the names are free, and its availability."""
     offered = parent.table
     if parent.known is not None:

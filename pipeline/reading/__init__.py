@@ -26,7 +26,7 @@ __all__ = ["DataFile", "Roles", "find_file", "list_files", "name_key", "read_tab
 def read_tables(files: Sequence[DataFile], roles: Roles, options: Reading) -> list[pd.DataFrame]:
     """Read files into one schema: a column has one spelling and one type in all that hold it."""
     tables = in_parallel(lambda file: read_cells(file, roles, options), files)
-    _match_words(tables, roles)
+    match_words(tables, roles)
     _align(tables)
     for table in tables:
         check_rows(table, roles)
@@ -52,7 +52,7 @@ def read_tables(files: Sequence[DataFile], roles: Roles, options: Reading) -> li
     ]
 
 
-def _match_words(tables: list[Cells], roles: Roles) -> None:
+def match_words(tables: list[Cells], roles: Roles) -> None:
     """`Passenger Id` is `PassengerId`, unless one file has both."""
 
     def letters(name: str) -> str:

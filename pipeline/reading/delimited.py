@@ -3,7 +3,7 @@
 import csv
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -33,6 +33,15 @@ def parse(
     content: bytes, file: DataFile, roles: Roles, options: Reading, again: Callable[[], bytes]
 ) -> Cells:
     """`again` gives the content once more, should a message need a line's number."""
+    layout = checked_layout(content, file, roles, options)
+
+    def place(row: int) -> str:
+        return f"line {next(islice(body_rows(lines_of(again()), layout), row, None)).line}"
+
+    return delimited_cells(content, layout, file, roles, place)
+
+
+def checked_layout(content: bytes, file: DataFile, roles: Roles, options: Reading) -> Layout:
     layout = find_layout(content, roles.expected, options)
     if not layout.body:
         raise UserError(f"{file} has no rows.")
@@ -41,21 +50,27 @@ def parse(
         logger.warning("%s: skipped the text above the header, %r.", file, title[:60])
     if layout.header is None and options.header is None:
         logger.warning("%s seems to have no header. If it has, set read.header=true.", file)
+    return layout
+
+
+def delimited_cells(
+    content: bytes, layout: Layout, file: DataFile, roles: Roles, place: Callable[[int], str]
+) -> Cells:
     table = _without_blank_rows(_read_text(content, layout, file))
     rows = [row.cells for row in layout.body]
     return Cells(
         file,
         _named_columns(table, layout, roles, file),
-        lambda row: f"line {next(islice(_body(again(), layout), row, None)).line}",
+        place,
         layout.separator,
         proven_marks(zip(*rows, strict=False)),
         headless=layout.header is None,
     )
 
 
-def _body(content: bytes, layout: Layout, strict: bool = False) -> Iterator[Row]:
+def body_rows(lines: Iterable[str], layout: Layout, strict: bool = False) -> Iterator[Row]:
     skipped = layout.body[0].line - 1
-    lines = ("\n" if at < skipped else line for at, line in enumerate(lines_of(content)))
+    lines = ("\n" if at < skipped else line for at, line in enumerate(lines))
     return rows_of(lines, layout.separator, strict)
 
 
@@ -107,7 +122,7 @@ def _check_rows(
 ) -> None:
     """Arrow counts rows, which blank lines and quoted line breaks set apart from lines."""
     try:
-        for row in _body(content, layout, strict):
+        for row in body_rows(lines_of(content), layout, strict):
             if len(row.cells) != width:
                 raise UserError(
                     f"{file}, line {row.line}: the row has {len(row.cells)} cells, and the "

@@ -4,7 +4,7 @@ import gzip
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -50,8 +50,22 @@ class DataFile:
         """The name in lower case, without the suffixes of format and compression."""
         return self.plain_name.removesuffix(self.format)
 
+    @property
+    def stored_size(self) -> int:
+        """In bytes, before its own compression is undone."""
+        if self.member is None:
+            return self.path.stat().st_size
+        with zipfile.ZipFile(self.path) as archive:
+            return archive.getinfo(self.member).file_size
+
     def read_bytes(self, limit: int = -1) -> bytes:
         """The content, or its start, decompressed in memory."""
+        with self.open() as stream:
+            return stream.read(limit)
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        """A stream of the decompressed content."""
         try:
             with ExitStack() as stack:
                 stream: Any = stack.enter_context(self.path.open("rb"))
@@ -64,7 +78,7 @@ class DataFile:
                     if len(members) != 1:
                         raise zipfile.BadZipFile(f"it should hold one file, not {len(members)}")
                     stream = stack.enter_context(archive.open(members[0]))
-                return stream.read(limit)
+                yield stream
         # zipfile raises RuntimeError for a password, or a compression method that it lacks.
         except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
             raise UserError(f"Cannot read {self}: {error}") from error
@@ -83,6 +97,12 @@ def find_file(location: Path, name: str) -> DataFile | None:
         return found
     members = list(_members(loose))
     return _pick(members, [name.lower()]) or _pick(loose, others) or _pick(members, others)
+
+
+def find_table(location: Path, name: str) -> DataFile | None:
+    """A file, or else a folder of files with its name, with or without the suffix."""
+    folders = [location / name, location / Path(name).stem, location / f"{Path(name).stem}.parquet"]
+    return find_file(location, name) or next((DataFile(f) for f in folders if f.is_dir()), None)
 
 
 def all_files(location: Path) -> list[DataFile]:

@@ -37,13 +37,19 @@ def read_arrow(content: bytes, file: DataFile) -> Cells:
             table = pa.ipc.open_file(source).read_all()
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"Cannot read {file}: {error}") from error
+    return arrow_cells(table, file, 0, len(table))
+
+
+def arrow_cells(table: pa.Table, file: DataFile, first: int, total: int) -> Cells:
+    """`table` holds the rows from `first` on, of the `total` in the file."""
     # Of pandas' index, a named one is data, and may be kept as a range's bounds alone.
     for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(index, str) and index.startswith("__index_level_"):
             table = table.drop_columns(index) if index in table.column_names else table
         elif isinstance(index, dict) and index["name"] not in (None, *table.column_names):
-            values = np.arange(index["start"], index["stop"], index["step"])
-            if len(values) == len(table):
+            numbers = range(index["start"], index["stop"], index["step"])
+            if len(numbers) == total:
+                values = numbers.start + numbers.step * np.arange(first, first + len(table))
                 table = table.add_column(0, str(index["name"]), pa.array(values))
     check_distinct(table.column_names, file)
     columns = {}

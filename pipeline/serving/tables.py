@@ -10,9 +10,10 @@ import pandas as pd
 from pipeline.errors import UserError, blaming, listing
 from pipeline.load import data_folder, main_roles, raw_tables
 from pipeline.manifest import changed_tables, column_hashes
+from pipeline.partitioned.table import LargeTable, files_of
 from pipeline.reading import Roles, read_tables
 from pipeline.reading.columns import respell
-from pipeline.reading.files import DataFile, find_file
+from pipeline.reading.files import DataFile, find_file, find_table
 from pipeline.settings import Settings
 from pipeline.settings.reading import Reading
 from pipeline.store import StoredRun
@@ -61,7 +62,11 @@ def new_tables(old: Tables, settings: Settings, folder: Path) -> Tables:
         file_name = table.file or f"{name}.csv"
         if has_loader(settings):  # `file` is then the loader's name for the table.
             file_name = f"{table.file or name}.csv"
-        if file := find_file(folder, file_name):
+        if not (file := find_table(folder, file_name)):
+            continue
+        if isinstance(old.side[name], LargeTable):
+            old.side[name].check_same(file, f"tables.{name}")
+        else:
             rows = _read_like(old.side[name], file, [file_name], table.read, settings)
             side[name] = _updated(name, old.side[name], rows, competition.id)
     return Tables(old.train, test, sample, side=side)
@@ -85,7 +90,8 @@ def _read_like(
     found = [] if has_loader(settings) else [find_file(data_folder(settings), n) for n in siblings]
     texts = list(old.select_dtypes(["str", "category"]).columns)
     roles = Roles([settings.competition.id], texts, expected=list(old.columns))
-    table = respell(read_tables([*filter(None, found), file], roles, options)[-1], old.columns)
+    frames = read_tables([*filter(None, found), *(files := files_of(file))], roles, options)
+    table = pd.concat([respell(f, old.columns) for f in frames[-len(files) :]], ignore_index=True)
     wanted = [name for name in old if name != settings.competition.target or name in table]
     if len(old) and (missing := [name for name in wanted if name not in table]):
         raise UserError(f"{file} lacks the columns {listing(missing)}.")

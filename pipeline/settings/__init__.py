@@ -26,6 +26,7 @@ class Settings:
     runs_dir: str = "runs"
     cache_dir: str | None = None
     cache_gb: float = 10
+    memory_gb: float | None = None
     run: str | None = None  # a stored run, for replay and predict
     seed: int = 0
     n_jobs: int = -1
@@ -53,6 +54,8 @@ class Settings:
             raise UserError(f"seed must be between 0 and {2**32 - 1}, not {self.seed}.")
         if self.n_jobs < 1 and self.n_jobs != -1:
             raise UserError(f"n_jobs must be positive, or -1 for all cores, not {self.n_jobs}.")
+        if self.memory_gb is not None and not self.memory_gb > 0:
+            raise UserError(f"memory_gb must be positive, not {self.memory_gb}.")
         if RAW_GROUP in self.features:
             raise UserError(f"features.{RAW_GROUP}: that group is the table's own columns.")
         for name in self.tables:

@@ -61,6 +61,7 @@ class StoredRun:
             runs_dir=str(runs),
             cache_dir=str(cache),
             cache_gb=command.cache_gb,
+            memory_gb=command.memory_gb or self.settings.memory_gb,
         )
 
     @property

@@ -1,0 +1,83 @@
+"""Gives each batch of a column the type that the whole column would get."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pipeline.errors import UserError
+from pipeline.partitioned.batches import Reader
+from pipeline.reading.cells import Cells, Column, joined
+from pipeline.reading.columns import Roles, is_among
+from pipeline.reading.kinds import type_column
+from pipeline.settings.reading import Reading
+
+
+class Retyped(Exception):
+    """A column is not of the type that its earlier rows were given, so they must come again."""
+
+
+class Values(NamedTuple):
+    """Some of one file's."""
+
+    rows: np.ndarray
+    values: pa.ChunkedArray
+
+    def __or__(self, other: "Values") -> "Values":
+        return Values(np.r_[self.rows, other.rows], joined([self.values, other.values]))
+
+
+@dataclass(eq=False)
+class Typist:
+    """A batch is typed together with witnesses: an even sample of the column, and any batch that
+    has shown what the sample did not, such as a gap, a fraction or a leading zero.
+    """
+
+    name: str
+    roles: Roles
+    options: Reading
+    witnesses: dict[Reader, Values] = field(default_factory=dict)
+    _dtype: object = None
+
+    def witness(self, reader: Reader, values: Values) -> None:
+        known = self.witnesses.get(reader)
+        self.witnesses[reader] = values if known is None else known | values
+
+    def typed(self, reader: Reader, batch: Values) -> pd.Series:
+        if self._dtype is None:
+            self._settle()
+        if is_among(self.name, [*self.roles.ids, *self.roles.labels]):  # text, whatever it holds
+            return self._series({reader: batch}, self.options)
+        own = batch | self.witnesses[reader] if reader in self.witnesses else batch
+        parts = {reader: own} | {key: v for key, v in self.witnesses.items() if key is not reader}
+        series = self._series(parts, self.options)
+        if series.dtype == self._dtype:
+            return series.iloc[: len(batch.rows)]
+        if series.dtype == "str" and np.dtype(self._dtype).kind in "if":
+            self._series(parts, self._as_numbers)  # What the sample missed is rare, and so a stray.
+        self.witness(reader, batch)
+        self._dtype = None
+        raise Retyped
+
+    def _settle(self) -> None:
+        self._dtype = self._series(self.witnesses, self.options).dtype
+        if self._dtype == "str":
+            try:
+                self._series(self.witnesses, self._as_numbers)
+            except UserError:  # They are labels, though one batch may be nearly all numbers.
+                self.roles = self.roles._replace(labels=[*self.roles.labels, self.name])
+
+    @property
+    def _as_numbers(self) -> Reading:
+        return replace(self.options, numbers=[self.name])
+
+    def _series(self, parts: dict[Reader, Values], options: Reading) -> pd.Series:
+        """The first file's values."""
+        column = Column(self.name, [(_cells(key, v.rows), v.values) for key, v in parts.items()])
+        return column.split(type_column(column, self.roles, options))[column.parts[0][0]]
+
+
+def _cells(reader: Reader, rows: np.ndarray) -> Cells:
+    return replace(reader.start, place=lambda row: reader.place(int(rows[row])))
