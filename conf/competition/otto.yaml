@@ -13,16 +13,59 @@ competition:
 
 features:
   row_statistics:
-    step: features.row_statistics
+    step: row_statistics
     args:
       statistics: [sum, max, nonzero]
+  tfidf:
+    step: tfidf
+  distances: # to each class's nearest rows
+    - {step: class_distances, args: {space: log, neighbours: &sizes [1, 2, 4, 16]}}
+    - {step: class_distances, args: {space: tfidf, neighbours: *sizes}}
+  margins:
+    step: competitions.otto_margins.margins
+    needs: distances
+    args: {prefixes: [log, tfidf], neighbours: *sizes}
 
 gbt:
-  eta: 0.05
-  num_round: 1200
-  max_depth: 20
+  eta: ${oc.select:presets.${preset.name}.gbt.eta,0.05}
+  num_round: ${oc.select:presets.${preset.name}.gbt.num_round,1200}
+  max_depth: ${oc.select:presets.${preset.name}.gbt.max_depth,20}
   min_child_weight: 4
   lambda: 10
   gamma: 0.05
   colsample_bynode: 0.12
   max_bin: 24
+
+# `gbt` sees only the counts: beside models that see the neighbours, it then adds the most.
+presets:
+  quick:
+    without: &costly [tfidf, distances, margins]
+    gbt: {eta: 0.2, num_round: 150, max_depth: 12}
+  standard:
+    without: *costly
+    blend: {method: stack}
+    models:
+      margin_trees: &margin_trees
+        groups: [columns, row_statistics, margins]
+        params: {eta: 0.07, max_depth: 7, subsample: 0.8, colsample_bynode: 0.1}
+      margin_net: &margin_net
+        like: neural_net
+        groups: [columns, row_statistics, distances, margins]
+        params: {layers: [512, 256], dropout: 0.25, input_dropout: 0.1, epochs: 20, weight_decay: 0.5}
+  best:
+    without: *costly
+    blend: {method: stack}
+    models:
+      margin_trees: *margin_trees
+      margin_net: *margin_net
+      count_net:
+        like: neural_net
+        groups: [columns, row_statistics, tfidf]
+        params: {layers: [512, 256], dropout: 0.3, input_dropout: 0.08, epochs: 40, weight_decay: 0.2}
+      distance_trees:
+        groups: [columns, row_statistics, distances]
+        params: {eta: 0.07, max_depth: 10, colsample_bynode: 0.08}
+      distance_net:
+        like: neural_net
+        groups: [columns, row_statistics, distances]
+        params: {layers: [512, 256], dropout: 0.3, epochs: 20}

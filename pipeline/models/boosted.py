@@ -35,9 +35,13 @@ _BINS: WeakKeyDictionary[Block, _BlockBins] = WeakKeyDictionary()
 class Boosted:
     model: boosting.Model
 
-    def predict(self, table: pd.DataFrame, margin: np.ndarray | None = None) -> np.ndarray:
-        # Not `model.predict`, which under multi:softmax gives classes.
+    def predict(
+        self, table: pd.DataFrame, margin: np.ndarray | None = None, threads: int | None = None
+    ) -> np.ndarray:
         model = self.model
+        if threads is not None:
+            model = replace(model, params=replace(model.params, nthread=threads))
+        # Not `model.predict`, which under multi:softmax gives classes.
         return model.objective.transform(model.margins(model.schema.encode(table), margin))
 
     def importance(self) -> dict[str, float]:

@@ -52,6 +52,10 @@ class Design:
         if inputs == "frame":
             return cls(inputs, Schema(tuple(table.columns), (), {}), [], [])
         schema, matrix = read_table(table)
+        # Names and the like, in which no value repeats, teach nothing.
+        unique = [n for n, levels in schema.levels.items() if len(levels) == len(table)]
+        if 0 < len(unique) < len(schema):
+            schema, matrix = read_table(table.drop(columns=table.columns[unique]))
         if inputs == "native":
             return cls(inputs, schema, [], [])
         coded = {} if inputs == "codes" else schema.levels
@@ -149,7 +153,7 @@ def find_bounds(target: Target) -> list[float]:
 def bound(predicted: np.ndarray, bounds: list[float] | None) -> np.ndarray:
     """Numbers stay within the range, and no probability is 0. Two classes become one column."""
     if predicted.ndim == 1:
-        return predicted if bounds is None else predicted.clip(*bounds)
+        return predicted if bounds is None else predicted.clip(bounds[0], bounds[1])
     if bounds is not None:
         predicted = (1 - _PRIOR_SHARE) * predicted + _PRIOR_SHARE * np.array(bounds)
     return predicted[:, 1] if predicted.shape[1] == 2 else predicted

@@ -80,7 +80,7 @@ def decode(content: bytes) -> Estimator:
             return super().find_class(kind.__module__ if is_moved else module, name)
 
     with _refusals():
-        model = Unpickler(io.BytesIO(arrays["pickle"])).load()
+        model = Unpickler(io.BytesIO(arrays["pickle"].tobytes())).load()
     design = Design.read(document["design"])
     return Estimator(document["estimator"], model, design, document["classes"], document["bounds"])
 

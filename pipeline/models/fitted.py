@@ -32,14 +32,16 @@ class Fitted:
         if any(list(files) != splits for files in self.seeds):
             raise UserError("The stored models were trained on other folds.")
         learner = find_learner(self.learner)
-        extras = {} if data.test_margin is None else {"margin": data.test_margin}
+        threads, extras = thread_count(threads), {}
+        if self.learner == "boosting":
+            extras = {"margin": data.test_margin, "threads": max(1, threads // len(splits))}
 
         def by_split(model: Any, split: int) -> np.ndarray:
             with threadpool_limits(1, "openmp"):
                 return predict(model, data.features.test.of(split), data.target, **extras)
 
         means = []
-        with blaming("A stored model"), ThreadPoolExecutor(thread_count(threads)) as pool:
+        with blaming("A stored model"), ThreadPoolExecutor(threads) as pool:
             for files in self.seeds:
                 models = [learner.decode(content) for content in files.values()]
                 with threadpool_limits(1, "blas"):

@@ -2,12 +2,19 @@ import json
 
 import numpy as np
 import pandas as pd
+import pytest
 import yaml
 
 import pipeline
 from competitions import otto
+from pipeline.config import compose
+from pipeline.models import choose_models
 
-QUICK = {"gbt": {"num_round": 15, "eta": 0.4, "max_depth": 4}, "cv": {"n_folds": 2}}
+QUICK = {
+    "preset": "quick",
+    "gbt": {"num_round": 15, "eta": 0.4, "max_depth": 4},
+    "cv": {"n_folds": 2},
+}
 
 
 def test_the_stand_in_is_labelled_in_every_output(workdir, capsys):
@@ -41,3 +48,23 @@ def test_the_real_files_give_a_valid_submission(real_data, workdir):
     assert submission["id"].equals(sample["id"])
     np.testing.assert_allclose(submission[otto.CLASSES].sum(axis=1), 1, atol=1e-5)
     assert 0.5 < run.metrics["cv_score"] < 1  # a leak through the id would score near zero
+
+
+@pytest.mark.parametrize("preset", ["quick", "standard", "best"])
+def test_gbt_sees_only_the_counts_and_follows_the_command_line(preset):
+    recipe = choose_models(compose(["competition=otto", f"preset={preset}", "gbt.eta=0.3"]))["gbt"]
+    assert (recipe.groups, recipe.params["eta"]) == (["columns", "row_statistics"], 0.3)
+
+
+def test_every_member_of_the_best_preset_learns(workdir):
+    recipes = choose_models(compose(["competition=otto", "preset=best"]))
+    brief = {"network": "{seeds:1,params:{layers:[32],epochs:6}}"}
+    changes = [
+        f"++preset.change.{name}={brief.get(recipe.learner, '{seeds:1,params:{eta:0.4}}')}"
+        for name, recipe in recipes.items()
+    ]
+    settings = QUICK | {"preset": "best", "blend": "weights"}
+    metrics = pipeline.run("otto", *changes, data="synthetic", **settings).metrics
+    assert list(metrics["models"]) == list(recipes)
+    assert metrics["cv_score"] < min(metrics["models"].values())
+    assert max(metrics["models"].values()) < 0.8 * np.log(9)
