@@ -56,7 +56,7 @@ class Peer:
         whole = lightgbm.Dataset(table, self.data.target.values, params=options).construct()
         folds = sorted(self.data.plan.folds, key=lambda fold: -len(fold.train))
         return [
-            (whole.subset(train).construct(), whole.subset(valid).construct())
+            (whole.subset(train.tolist()).construct(), whole.subset(valid.tolist()).construct())
             for train, valid in folds
         ]
 
@@ -64,7 +64,7 @@ class Peer:
         def fit(fold: tuple[Any, Any]) -> float:
             stop = lightgbm.early_stopping(params.early_stopping_rounds, verbose=False)
             translated = self._translated(params, fold[0].num_data())
-            options = {"callbacks": [stop], "keep_training_booster": True}
+            options: dict[str, Any] = {"callbacks": [stop], "keep_training_booster": True}
             model = lightgbm.train(translated, fold[0], params.num_round, [fold[1]], **options)
             return float(model.best_score["valid_0"]["auc"])
 

@@ -161,7 +161,7 @@ class Ablator:
             known = data.target.take(fold.train)
             values = known.values
             if known.prediction_shape:
-                values = np.eye(*known.prediction_shape)[values]
+                values = np.eye(known.prediction_shape[0])[values]
             mean = np.average(values, axis=0, weights=known.weight)
             guess = np.full((len(fold.valid), *known.prediction_shape), mean)
             guesses.append(data.restore_valid(guess, number))

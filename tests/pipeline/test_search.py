@@ -234,3 +234,9 @@ def test_the_default_space():
     }
     point = next(grid_points(read_space(TREE_SPACE), 100, 0))
     assert [name for name, value in point.items() if isinstance(value, int)] == ["max_depth"]
+
+
+def test_a_lone_group_is_compared_with_the_class_shares(run_shop):
+    result = run_shop(command="ablate")
+    assert verdicts(result) == {"columns": "helps"}
+    assert result.table["without"].item() == pytest.approx(np.log(3), abs=0.02)
