@@ -10,6 +10,8 @@ competition:
   files: {sample: null}
   kaggle: amazon-employee-access-challenge
 
+cv: {inner_folds: 8}
+
 features:
   counts:
     step: count
@@ -18,10 +20,15 @@ features:
       crosses: 2
   target_means:
     step: target_encode
-    args: {columns: *roles, crosses: 2, smoothing: 2}
+    args: {columns: *roles, crosses: 3, smoothing: 1}
+  sparse_logit:
+    step: competitions.amazon_access.sparse_logit
+    args: {columns: *roles}
 
 gbt:
-  eta: 0.02
-  max_depth: 8
+  eta: 0.015
+  early_stopping_rounds: 100
+  max_depth: 7
+  lambda: 10
   subsample: 0.8
-  colsample_bylevel: 0.25
+  colsample_bynode: 0.08

@@ -34,6 +34,10 @@ features:
     - step: group_statistics
       needs: summaries
       args: {by: location, columns: [log_volume_sum, log_number_mean, event_number_mean, log_count], statistics: [mean, difference]}
+  location_logs: # what is usual at this location, over train and test
+    step: group_statistics
+    needs: pivots
+    args: {by: location, columns: null, statistics: mean}
   log_codes:
     step: target_encode_children
     args: {source: log, by: id, columns: log_feature, statistics: [mean, max]}
