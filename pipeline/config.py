@@ -133,6 +133,8 @@ def _register(is_folder_named: bool) -> None:
     for name in _OPEN_KEYS:
         OmegaConf.set_struct(schema[name], False)
     ConfigStore.instance().store("schema", schema)
+    # Hydra copies the whole store for each group that --help lists, though a load copies again.
+    ConfigStore.__deepcopy__ = lambda store, _: store  # type: ignore[attr-defined]
 
 
 def _for_command(words: Sequence[str]) -> list[str]:
