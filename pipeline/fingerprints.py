@@ -90,7 +90,7 @@ def _values(array: Any) -> Any:
     if isinstance(array, pd.arrays.NumpyExtensionArray):
         return np.asarray(array)
     if isinstance(array.dtype, pd.StringDtype):
-        text = pa.chunked_array([pa.array(array.fillna(""))]).cast(pa.large_string())
+        text = pa.table({"text": array.fillna("")})["text"].cast(pa.large_string())
         text = pa.concat_arrays(text.chunks or [pa.array([], pa.large_string())])  # no offset
         return array.isna(), [part.to_pybytes() for part in text.buffers()[1:] if part is not None]
     return pd.util.hash_array(np.asarray(array, object))

@@ -18,6 +18,7 @@ from pipeline.models import check_model, choose_models, suitable_models, train_m
 from pipeline.outcome import Outcome
 from pipeline.predictions import Predictions
 from pipeline.report.run import run_page
+from pipeline.scores import find_metric
 from pipeline.settings import Settings
 from pipeline.store import RunResult, StoredRun, choose_output_dir, find_runs, open_run, save_run
 from pipeline.store.folders import in_use
@@ -31,6 +32,7 @@ def main(settings: Settings, in_sweep: bool = False) -> RunResult:
     earlier = _runs_of_this_config(settings, in_sweep)
     if not earlier:
         choose_output_dir(settings)
+    find_metric(settings.competition.metric)
     if settings.blend.train:
         choose_models(settings)
 
