@@ -125,7 +125,7 @@ def _forward_period(rows: Rows, time: str) -> tuple[Any, int]:
         lengths = [length * share for share in (1, 0.9, 0.8, 0.7, 0.6, 0.5) if length > 0]
         if is_whole(train):
             lengths = [max(1, round(each)) for each in lengths]
-        options = {each: train // each for each in lengths or [1]}
+        options: dict[Any, pd.Series] = {each: train // each for each in lengths or [1]}
     else:
         options = {name: naive(train).dt.to_period(code) for name, code in _PERIODS.items()}
     sizes = {period: ranks.value_counts().sort_index() for period, ranks in options.items()}
@@ -195,4 +195,5 @@ def _group(rows: Rows) -> str | None:
         if is_label and _are_apart(train, rows.test[name]) and train.nunique() > 1:
             found[name] = train.nunique()
     enough = [name for name in found if found[name] >= _FOLDS]
-    return min(enough, key=found.__getitem__) if enough else max(found, key=found.get, default=None)
+    size = found.__getitem__
+    return min(enough, key=size) if enough else max(found, key=size, default=None)

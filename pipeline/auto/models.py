@@ -5,7 +5,7 @@ from typing import Any
 
 from pipeline.auto.rows import Rows
 
-_WORK = 4e9  # rounds times cells, for one boosted model
+_WORK = 7e9  # rounds times cells, for one boosted model
 _ROW_COST = 25  # of routing a row through a tree, in cells
 _FEWEST_ROUNDS, _MOST_ROUNDS = 300, 3000
 _NETWORK_WORK = 600_000  # rows times epochs
@@ -24,7 +24,7 @@ def size_models(rows: Rows, n_rows: int) -> None:
     rounds = int(round(min(max(affordable, _FEWEST_ROUNDS), _MOST_ROUNDS), -2))
     is_large = affordable < _FEWEST_ROUNDS
     params = {
-        "eta": round(max(0.03, 40 / rounds), 2),
+        "eta": round(max(0.03, 50 / rounds), 2),
         "num_round": rounds,
         "max_depth": 4 if is_small else 8 if is_large else 6,
         "subsample": 0.8,

@@ -25,7 +25,7 @@ _EXAMPLE = """
 
 def main(settings: Settings) -> Path:
     name = settings.competition.name
-    if settings.commented is None:
+    if settings.commented_yaml is None:
         raise UserError("command=init needs data_dir=FOLDER, and no other competition.")
     if name == "auto" or not name.replace("-", "_").isidentifier():
         raise UserError(f"{name!r} cannot name a config. Set competition.name to a plain word.")
@@ -33,7 +33,7 @@ def main(settings: Settings) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with path.open("x", encoding="utf-8") as file:
-            file.write(settings.commented + _EXAMPLE)
+            file.write(settings.commented_yaml + _EXAMPLE)
     except FileExistsError as error:
         message = f"{path} exists, and is never overwritten. Remove it, or set competition.name."
         raise UserError(message) from error

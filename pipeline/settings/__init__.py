@@ -44,7 +44,7 @@ class Settings:
     commented: InitVar[str | None] = None
 
     def __post_init__(self, commented: str | None) -> None:
-        self.commented = commented
+        vars(self)["commented"] = commented  # where `dataclasses.replace` finds it
         check_choice("command", self.command, COMMANDS)
         check_choice("data", self.data, ["real", "synthetic"])
         check_choice("device", self.device, ["auto", "cpu"])
@@ -63,6 +63,11 @@ class Settings:
                 raise UserError(f"tables.{name}: that name is taken by the main table's rows.")
         for name in self.without:
             check_choice("without (a feature group)", name, [RAW_GROUP, *self.steps])
+
+    @property
+    def commented_yaml(self) -> str | None:
+        text: str | None = vars(self)["commented"]
+        return text
 
     @property
     def is_synthetic(self) -> bool:

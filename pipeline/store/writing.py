@@ -44,8 +44,8 @@ def save_run(run: RunResult, outcome: "Outcome", report: str) -> None:
         write_json(run.manifest, folder / "manifest.json")
         config = yaml.safe_dump(asdict(run.settings), sort_keys=False, allow_unicode=True)
         (folder / "config.yaml").write_text(config, encoding="utf-8")
-        if run.settings.commented is not None:
-            (folder / "competition.yaml").write_text(run.settings.commented, encoding="utf-8")
+        if commented := run.settings.commented_yaml:
+            (folder / "competition.yaml").write_text(commented, encoding="utf-8")
         (folder / "report.html").write_text(report, encoding="utf-8")
         write_scorer(folder / "folds.npz", outcome.experiment.scorer)
         write_predictions(folder / "predictions" / "final.npz", outcome.blended.predictions)
