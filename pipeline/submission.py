@@ -60,6 +60,9 @@ def plan_submission(tables: Tables, competition: Competition, target: Target) ->
         return layout
 
     ids = next(sample[name] for name in sample if name_key(name) == name_key(competition.id))
+    # Each of several targets has a run, and so a layout, of its own.
+    others = {name_key(name) for name in competition.targets if name != competition.target}
+    sample = sample[[name for name in sample.columns if name_key(name) not in others]]
     offered = [name for name in sample.columns if name != ids.name]
     of_test = set(map(name_key, tables.test.columns)) - {name_key(competition.target)}
     of_test -= set(map(name_key, classes))

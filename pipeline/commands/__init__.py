@@ -1,11 +1,19 @@
 """Each command is the function `main(settings)` of the module with its name."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from pipeline.settings import Settings
 
+LISTING = "targets.json"  # marks the folder of a run with several targets
+
 
 def execute(settings: Settings, in_sweep: bool = False) -> Any:
+    if settings.command == "run" and len(settings.competition.targets) > 1:
+        return import_module("pipeline.several_targets").run_each(settings)
+    is_of_several = settings.run is not None and Path(settings.run, LISTING).expanduser().exists()
+    if settings.command in ("replay", "predict") and is_of_several:
+        return import_module("pipeline.several_targets").use_each(settings)
     main = import_module(f"pipeline.commands.{settings.command}").main
     return main(settings, in_sweep) if settings.command == "run" else main(settings)

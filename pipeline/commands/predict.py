@@ -38,6 +38,19 @@ class Prediction(NamedTuple):
 
 
 def main(settings: Settings) -> Prediction:
+    place = replace(named_run(settings).settings_for(settings), command="predict")
+    output_dir = choose_output_dir(replace(place, output_dir=settings.output_dir))
+    return save(submission_of(settings), output_dir)
+
+
+def save(submission: pd.DataFrame, output_dir: Path) -> Prediction:
+    with whole_folder(output_dir) as draft:
+        write_submission(submission, draft)
+    show(f"Submission: {output_dir / 'submission.csv'}")
+    return Prediction(output_dir, submission)
+
+
+def submission_of(settings: Settings) -> pd.DataFrame:
     stored = named_run(settings)
     if not stored.has_members:
         raise UserError(
@@ -47,8 +60,6 @@ def main(settings: Settings) -> Prediction:
     if stored.borrowed():
         raise UserError(f"{stored.folder} blends other runs' models. Predict with those runs.")
     trained = stored.settings_for(settings)
-    place = replace(trained, command="predict", output_dir=settings.output_dir)
-    output_dir = choose_output_dir(place)
     folder = None if settings.data_dir is None else data_folder(settings).resolve()
 
     with chdir(stored.working_dir), progress_bar() as bar:
@@ -63,12 +74,7 @@ def main(settings: Settings) -> Prediction:
         old, new = (checked_tables(each, trained.competition) for each in (old, new))
         if not len(new.test):
             raise UserError("There is no test row to predict.")
-        submission = _submission(stored, prepare(trained, bar.start_stage, old), new, bar)
-
-    with whole_folder(output_dir) as draft:
-        write_submission(submission, draft)
-    show(f"Submission: {output_dir / 'submission.csv'}")
-    return Prediction(output_dir, submission)
+        return _submission(stored, prepare(trained, bar.start_stage, old), new, bar)
 
 
 def _submission(stored: StoredRun, then: Experiment, new: Tables, bar: ProgressBar) -> pd.DataFrame:

@@ -82,9 +82,11 @@ def train(
 
 def finish(outcome: Outcome, manifest: dict[str, Any], output_dir: Path) -> RunResult:
     is_inside = output_dir.is_relative_to(Path.cwd())
+    sample = outcome.experiment.tables.sample
     manifest = manifest | {
         "folder_in_working_dir": str(output_dir.relative_to(Path.cwd())) if is_inside else None,
         "feature_hashes": outcome.feature_hashes,
+        "sample_columns": None if sample is None else list(sample.columns),
     }
     settings = outcome.experiment.settings
     run = RunResult(
