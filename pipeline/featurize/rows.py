@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -109,7 +109,7 @@ class MainRows:
             seed=self.settings.seed,
         )
         names = None if classes is None else tuple(map(str, classes))
-        labels = Labels(**vars(labels) | {"classes": names})
+        labels = replace(labels, classes=names)
         if self.plan.origins is not None or self.settings.cv.rolling:
             return [labels]
         return [labels.only(self._training_rows(split)) for split in range(len(self.plan.splits))]

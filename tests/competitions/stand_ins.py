@@ -1,5 +1,7 @@
 """Small raw files in each competition's schema. A column is a function of (random, rows)."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
@@ -219,12 +221,13 @@ def load_claims():
     return claims.generate(400)
 
 
+@cache
 def load_flights():
-    """The first morning of each month."""
+    """The first hours of each month."""
 
     def early(frame):
         time = frame["scheduled_departure"].dt
-        return frame[(time.day == 1) & (time.hour < 11)].reset_index(drop=True)
+        return frame[(time.day == 1) & (time.hour < 9)].reset_index(drop=True)
 
     tables = flights.load()
     side = {k: early(t) if "scheduled_departure" in t else t for k, t in tables.side.items()}

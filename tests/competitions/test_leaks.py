@@ -169,7 +169,7 @@ def test_no_step_leaks(scheme):
     if not competition:
         steps |= {"aggregate": step("aggregate", statistics={"spent": STATISTICS}, **VISITS)}
         del steps["as_of"]
-    if scheme in ("dated groups", "rolling"):  # They differ from forward only in the labels shown.
+    if scheme in ("one cutoff", "dated groups", "rolling"):  # Only the labels shown differ.
         steps = {name: each for name, each in steps.items() if name in LEARNERS}
     tables = {"visits": {"known": '"at"'}, "shops": {"static": True}}
     groups = {
