@@ -218,6 +218,8 @@ def _describe(error: BaseException) -> str:
         )
     if isinstance(error, MissingMandatoryValue):
         return f"{error.full_key} is not set."
+    if isinstance(error, ConfigKeyError) and error.full_key == "competition.competition":
+        return "The first line of a competition's file must be: # @package _global_"
     if isinstance(error, ConfigAttributeError | ConfigKeyError):
         return f"There is no key {error.full_key!r}. {_nearest_key(error)}"
     if isinstance(error, MissingConfigException) and error.options:

@@ -55,7 +55,7 @@ features:
       args:
         source: trans
         by: account_id
-        statistics: {balance: [min, mean, last], amount: [mean, max]}
+        statistics: {balance: [min, mean, std], amount: [mean, max]}
         windows: [all, 90d]
     - step: derive
       args: {columns: {payments_to_balance: payments / trans_balance_mean}}
