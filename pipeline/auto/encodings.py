@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 
 from features.calendar import calendar_parts
+from pipeline.auto.cutoffs import cutoff_of
 from pipeline.auto.draft import quoted, step
 from pipeline.auto.folds import naive
 from pipeline.auto.kinds import is_code_name, number_in
 from pipeline.auto.rows import Rows
-from pipeline.auto.sides import cutoff_of
 from pipeline.errors import listing
 from pipeline.settings.validation import ORDERED
 

@@ -13,7 +13,7 @@ from pipeline.errors import UserError
 from pipeline.settings.validation import ORDERED
 
 _PERIODS = {"year": "Y", "quarter": "Q", "month": "M", "week": "W", "day": "D"}
-_TIME_WORDS = {*_PERIODS, "time", "timestamp", "date", "dt", "period", "era", "hour", "step"}
+TIME_WORDS = {*_PERIODS, "time", "timestamp", "date", "dt", "period", "era", "hour", "step"}
 _FOLDS = 5
 _FORWARD_FOLDS = 3
 _MOST_PERIODS = 12
@@ -68,7 +68,7 @@ def _limit_folds(rows: Rows, units: int) -> None:
 def _time_columns(rows: Rows) -> list[str]:
     if rows.draft.is_given("competition.time"):
         return [name for name in [rows.draft.asked("competition.time")] if name in rows.both]
-    counted = [n for n in rows.named("number", "code", "id") if _TIME_WORDS & set(words(n))]
+    counted = [n for n in rows.named("number", "code", "id") if TIME_WORDS & set(words(n))]
     counted = [n for n in counted if rows.both[n].dtype.kind in "iuf" and _is_later(rows, n)]
     names = [name for name in (*rows.named("date"), *counted) if rows.both[name].notna().all()]
     # The finest comes first.

@@ -4,6 +4,7 @@ import pandas as pd
 
 from pipeline.auto.draft import Draft, words
 from pipeline.errors import UserError, check_choice, listing
+from pipeline.load import FILE_COLUMN
 from pipeline.reading.columns import name_key
 from pipeline.scores import find_metric
 from pipeline.tables import Tables
@@ -76,16 +77,20 @@ def _choose_targets(draft: Draft, tables: Tables, id_name: str, outputs: pd.Data
         if named and len(named) == outputs.shape[1]:
             targets, why = named, "the sample names it"
         else:
-            targets, why = _lone_target(tables, id_name, outputs)
+            targets, why = _lone_target(draft, tables, id_name, outputs)
     draft.decide("competition.target", targets[0], why)
     if len(targets) > 1:
         draft.decide("competition.targets", targets, "the sample has a column for each")
     return targets
 
 
-def _lone_target(tables: Tables, id_name: str, outputs: pd.DataFrame) -> tuple[list[str], str]:
+def _lone_target(
+    draft: Draft, tables: Tables, id_name: str, outputs: pd.DataFrame
+) -> tuple[list[str], str]:
     train, test = tables.train, tables.test
-    names = [name for name in train if name_key(name) != name_key(id_name)]
+    added = list(draft.asked("competition.columns") or {})
+    added += [FILE_COLUMN] * isinstance(draft.get("competition.files.train"), list)
+    names = [n for n in train if name_key(n) != name_key(id_name) and n not in added]
     lone = [name for name in names if len(test) and (name not in test or test[name].isna().all())]
     choices = {
         "the only column that test lacks": lone,

@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from pipeline.auto.cutoffs import cutoff_of
 from pipeline.auto.draft import quoted, step
 from pipeline.auto.encodings import may_encode, pooled
 from pipeline.auto.ids import is_id_name
 from pipeline.auto.kinds import Kind, kind_of, number_in
 from pipeline.auto.links import Link, matched_rows
 from pipeline.auto.rows import Rows
-from pipeline.auto.sides import Side, cutoff_of
+from pipeline.auto.side import Side
 from pipeline.errors import listing
 
 _MOST_LOOKED_UP_LEVELS = 120
@@ -41,6 +42,8 @@ def add_joins(rows: Rows, sides: list[Side]) -> None:
             continue
         rows.draft.decide(f"tables.{side.name}", config, _describe(side))
         rows.joined.update(side.table.frame.columns, *(link.by for link in side.links))
+        if side.is_bridge:
+            continue
         if not side.is_lookup:
             steps, why = _children(rows, side, kinds, max(rows.width // n_children, 20))
             if (prefix := _prefix(rows, side, side.links[0])) != f"{side.name}_":
@@ -58,13 +61,17 @@ def _describe(side: Side) -> str:
     above = "the main table" if side.parent is None else side.parent.name
     text = f"{side.config['file']}, {'one row' if side.is_lookup else 'many rows'} for each {keys}"
     when = f"; a row counts from its {side.config['known']!r}" if side.config.get("known") else ""
-    when += "; taken to be known beforehand" * bool(side.config.get("static"))
+    when += "; taken to be known beforehand" * bool(
+        side.config.get("static") and not side.is_bridge
+    )
+    when += "; it serves only to reach its dated children" * side.is_bridge
     return f"{text} of {above}{when}"
 
 
 def _offer(rows: Rows, side: Side, sides: list[Side], offers: dict[Side, _Offer]) -> _Offer:
     frame, steps = side.table.frame, []
     keys = {key for link in side.links for key in link.by.values()} | {rows.id}
+    keys |= {side.date} if side.date and not side.table.is_date(side.date) else set()
     keys |= {k for other in sides if other.parent is side for k in other.links[0].by if k in frame}
     kinds = {name: kind_of(frame[name]) for name in frame if name not in keys}
     for name in [name for name, kind in kinds.items() if kind.is_numbered]:
@@ -180,10 +187,12 @@ def _is_code(name: str, kind: Kind) -> bool:
     return kind.name == "code" and (is_id_name(name) or name.lower().endswith(("code", "type")))
 
 
-def _windows(side: Side) -> list[str]:
-    """The two longest that are well short of the table's span."""
+def _windows(side: Side) -> list[Any]:
+    """The longest few that are well short of the table's span."""
     if side.date is None:
         return _windows(side.parent) if side.parent else []
     dates = side.table.frame[side.date]
-    span = (dates.max() - dates.min()).days
-    return [name for name, days in _WINDOWS.items() if 3 * days <= span][-3:]
+    span = dates.max() - dates.min()
+    if dates.dtype.kind != "M":
+        return sorted({max(1, round(span / share)) for share in (20, 5)})
+    return [name for name, days in _WINDOWS.items() if 3 * days <= span.days][-3:]

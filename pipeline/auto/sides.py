@@ -1,60 +1,24 @@
-"""Which side tables are used, how each is reached, and from when its rows count."""
+"""Which side tables are used, and how each is reached."""
 
 import re
-from dataclasses import dataclass, field
-from typing import Any
 
 import pandas as pd
 
+from pipeline.auto.cutoffs import choose_cutoff, cutoff_of, date_of, place_in_time
 from pipeline.auto.draft import quoted
 from pipeline.auto.folder import Folder
-from pipeline.auto.folds import naive
 from pipeline.auto.kinds import is_whole, numeric_dates
 from pipeline.auto.leaks import copied_target, named_as_answer, recoded_target
 from pipeline.auto.links import Keyed, Link, find_links, matched_rows
 from pipeline.auto.rows import Rows
+from pipeline.auto.side import Side
 from pipeline.errors import UserError
 from pipeline.reading import Roles, read_tables
 from pipeline.reading.columns import name_key, respell
 from pipeline.settings.features import RESERVED_TABLES
 from pipeline.settings.reading import Reading
-from pipeline.tables import evaluated
 
 _MOST_HOPS = 3
-
-
-@dataclass(eq=False)
-class Side:
-    table: Keyed
-    config: dict[str, Any]  # its entry under `tables`
-    links: list[Link] = field(default_factory=list)
-    parent: "Side | None" = None  # None for the main table
-    lookups: list["Side"] = field(default_factory=list)  # that add columns to its rows
-    date: str | None = None  # that dates its rows
-
-    @property
-    def name(self) -> str:
-        return self.table.name
-
-    @property
-    def is_lookup(self) -> bool:
-        return self.links[0].is_lookup
-
-    @property
-    def root(self) -> "Side":
-        return self if self.parent is None else self.parent.root
-
-    @property
-    def is_dated(self) -> bool:
-        inherits = "parent" in self.config and self.parent is not None and self.parent.is_dated
-        return bool(self.config.get("known")) or inherits
-
-    def derive(self, name: str, expression: str) -> None:
-        self.config.setdefault("columns", {})[name] = expression
-        self.table.frame[name] = evaluated(f"tables.{self.name}", self.table.frame, expression)
-
-    def leave_out(self, rows: Rows, why: str) -> None:
-        rows.draft.notes.append(f"Left out {self.config['file']}: {why}")
 
 
 def find_sides(
@@ -87,13 +51,13 @@ def find_sides(
     for side in waiting:
         side.leave_out(rows, "no key joins it to the other tables.")
     for side in found:
-        side.date = _date_of(side)
-    _choose_cutoff(rows, found)
+        side.date = date_of(rows, side)
+    choose_cutoff(rows, found)
     kept: list[Side] = []
     for side in found:
-        if side.parent is not None and side.parent not in kept:
+        if side.parent and (side.parent not in kept or (side.parent.is_bridge and side.is_lookup)):
             side.leave_out(rows, f"it is reached only through {side.parent.config['file']}.")
-        elif _place_in_time(rows, side, found):
+        elif place_in_time(rows, side, found):
             _match_types(side, main if side.parent is None else side.parent.table)
             kept.append(side)
     return kept
@@ -180,84 +144,6 @@ def _is_sound(rows: Rows, side: Side) -> bool:
         side.leave_out(rows, f"its column {column!r} reproduces the target.")
         return False
     return True
-
-
-def _date_of(side: Side) -> str | None:
-    """Of an event, its last date, by which all of it was known. Of a thing, its first."""
-    frame, keys = side.table.frame, side.links[0].by.values()
-    if any(side.table.is_date(key) for key in keys):
-        return None
-    dates = [name for name in frame if side.table.is_date(name) and frame[name].notna().any()]
-    dates = [name for name in dates if frame[name].notna().mean() > 0.95] or (
-        [] if side.is_lookup else dates
-    )
-    pick = min if side.is_lookup else max
-    return pick(dates, key=lambda name: naive(frame[name]).median(), default=None)
-
-
-def _choose_cutoff(rows: Rows, sides: list[Side]) -> None:
-    """Dated children may run on past a row's own date, into what it is meant to foresee."""
-    draft = rows.draft
-    events = [side for side in sides if side.date and not side.is_lookup]
-    if draft.get("competition.time") or not events:
-        return
-    start = min(naive(side.table.frame[side.date]).min() for side in events)
-    medians = {name: naive(rows.both[name]).median() for name in rows.named("date")}
-    dates = [n for n in medians if medians[n] > start and rows.both[n].notna().all()]
-    if dates or draft.is_given("competition.cutoff"):
-        date = min(dates, key=medians.__getitem__, default=None)
-        why = f"rows of {events[0].config['file']} count only if they are dated before it"
-        cutoff = draft.decide("competition.cutoff", date, why)
-        if cutoff and evaluated("competition.cutoff", rows.train, cutoff).nunique() > 1:
-            draft.decide("competition.known", cutoff, "encodings use only earlier labels")
-    else:
-        draft.notes.append(
-            f"Every row of {events[0].config['file']} counts, as train has no date to stop at. "
-            "If some came after the outcome, set competition.cutoff."
-        )
-
-
-def cutoff_of(rows: Rows) -> str | None:
-    return rows.draft.get("competition.cutoff") or rows.draft.get("competition.time") or None
-
-
-def _place_in_time(rows: Rows, side: Side, sides: list[Side]) -> bool:
-    """Sets `known` or `static`. False, for a table that cannot be used safely."""
-    given, config, parent = rows.draft.asked(f"tables.{side.name}", {}), side.config, side.parent
-    cutoff, link = cutoff_of(rows), side.links[0]
-    if parent is not None and not side.is_lookup:
-        config["parent"] = {"table": parent.name, "by": {b: a for a, b in link.by.items()}}
-    if given.get("known") or given.get("static"):
-        config |= {key: given[key] for key in ("known", "static") if key in given}
-    elif side.date and (cutoff or not side.is_lookup) and _is_comparable(rows, side):
-        config["known"] = side.date
-    elif cutoff and not side.is_dated:
-        is_calendar = any(side.table.is_date(key) for key in link.by.values())
-        # A row's own lines, in a folder that gives no sign of holding the rows' future.
-        is_own = rows.id in link.by and not any(s.date and not s.is_lookup for s in sides)
-        is_own &= parent is None and not rows.draft.get("competition.cutoff")
-        if side.date or not (side.is_lookup or is_calendar or is_own):
-            side.leave_out(
-                rows,
-                f"it has no date to compare with {cutoff!r}, so its rows may come after the "
-                f"outcome. Set tables.{side.name}.known, or tables.{side.name}.static=true.",
-            )
-            return False
-        config["static"] = True
-    if parent is not None and side.is_lookup:
-        if cutoff and side.is_dated and not parent.is_dated:
-            side.leave_out(rows, f"it is dated, and reached through the undated {parent.name}.")
-            return False
-        parent.lookups.append(side)
-    return True
-
-
-def _is_comparable(rows: Rows, side: Side) -> bool:
-    if (cutoff := cutoff_of(rows)) is None:
-        return True
-    times = evaluated("competition.cutoff", rows.train.iloc[:1], cutoff)
-    zone = side.table.frame[side.date].dt.tz
-    return bool(times.dtype.kind == "M" and (times.dt.tz is None) == (zone is None))
 
 
 def _match_types(side: Side, parent: Keyed) -> None:

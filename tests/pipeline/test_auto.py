@@ -339,3 +339,19 @@ def test_the_default_preset_blends_several_models(table):
     lay_out(table)
     result = pipeline.run("auto", "cv.repeats=1", "cv.n_folds=2", data_dir="given")
     assert {"gbt", "linear", "extra_trees"} <= set(result.metrics["models"])
+
+
+def test_numbered_times_cut_off_grandchildren_behind_an_undated_table(table, random):
+    table = table.assign(day=random.integers(100, 300, size=600), won=random.integers(2, size=600))
+    cards = pd.DataFrame({"card_id": range(1200), "key": np.tile(table["key"], 2)})
+    before = pd.DataFrame({"card_id": random.integers(1200, size=3000), "day": range(3000)})
+    after = table[table["won"] == 1]
+    after = pd.DataFrame({"card_id": after.index, "day": after["day"] + 1, "fee": 9})
+    lay_out(
+        table, cards=cards, uses=pd.concat([before.assign(day=before["day"] % 90, fee=1), after])
+    )
+    result = run()
+    assert result.settings.competition.cutoff == "day"
+    assert [name for name in result.settings.features if "from_" in name] == ["from_uses"]
+    assert result.metrics["cv_score"] < 0.6
+    assert run("competition.cutoff=null").metrics["cv_score"] > 0.99
