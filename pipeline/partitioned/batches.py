@@ -18,8 +18,9 @@ from pipeline.reading.columns import Roles
 from pipeline.reading.delimited import body_rows, checked_layout, delimited_cells
 from pipeline.reading.files import TEXTS, DataFile
 from pipeline.reading.layout import Layout
+from pipeline.reading.libsvm import is_libsvm
 from pipeline.reading.text import lines_of
-from pipeline.reading.typed import arrow_cells
+from pipeline.reading.typed import arrow_cells, is_arrow
 from pipeline.settings.reading import Reading
 
 _GLANCE_ROWS, _GLANCE_BYTES = 2**12, 2**18
@@ -155,12 +156,16 @@ def reader_of(file: DataFile, roles: Roles, options: Reading) -> Reader | None:
     """None for a format that can only be read whole."""
     if is_parquet(file):
         return Parquet(file)
-    return Delimited(file, roles, options) if file.format in (".csv", ".tsv", *TEXTS) else None
+    if file.format not in (".csv", ".tsv", *TEXTS):
+        return None
+    start = file.read_bytes(2**12)  # The content decides, as it does for a small file.
+    return None if is_arrow(start) or is_libsvm(start) else Delimited(file, roles, options)
 
 
 def is_parquet(file: DataFile) -> bool:
     """And can be read from any place, as one in an archive cannot."""
-    return file.format in (".parquet", ".pq") and not file.member and not file.compression
+    is_loose = not file.member and not file.compression
+    return is_loose and file.format in (".parquet", ".pq") and file.read_bytes(4) == b"PAR1"
 
 
 def placed(cells: Cells, reader: Reader, first: int) -> Cells:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from features.matching import By, key_pairs
 from features.parts import PartedSource, widest
@@ -67,7 +68,8 @@ class LargeSource(PartedSource):
             rows = np.sort(order[starts[buckets.start] : starts[buckets.stop]])
             return rows, self._unpacked(keyed.part(buckets, iter([hashes[rows]])))
 
-        return _ahead(map(part, keyed.spill.parts()))
+        yield from _ahead(map(part, keyed.spill.parts()))
+        pa.default_memory_pool().release_unused()  # which the models will need
 
     def stored(self, arrays: Iterable[np.ndarray]) -> np.ndarray:
         with (path := self.budget.new_file()).open("wb") as file:

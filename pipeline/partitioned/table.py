@@ -82,9 +82,13 @@ class LargeTable:
         typists = {name: Typist(name, self.roles, self.options) for name in names}
         random, stride = np.random.default_rng(0), self.rows // _SAMPLED_ROWS + 1
         for reader, rows, cells in self._batches(names) if names else ():
-            # At random, since a column may repeat with the very period of a fixed step.
-            chosen = np.sort(random.choice(len(rows), -(-len(rows) // stride), replace=False))
             for name, values in cells.columns.items():
+                # At random, since a column may repeat with the very period of a fixed step.
+                chosen = random.choice(len(rows), -(-len(rows) // stride), replace=False)
+                if values.null_count:  # The sample of a sparse column needs values too.
+                    present = np.flatnonzero(values.is_valid())
+                    chosen = np.r_[chosen, random.permutation(present)[: len(chosen)]]
+                chosen = np.unique(chosen)
                 typists[name].witness(reader, Values(rows[chosen], values.take(chosen)))
         self._typists |= typists
 

@@ -14,6 +14,8 @@ from pipeline.reading.columns import Roles, is_among
 from pipeline.reading.kinds import type_column
 from pipeline.settings.reading import Reading
 
+_ENOUGH = 20  # sampled numbers, and nothing else, for a column to be one of numbers
+
 
 class Retyped(Exception):
     """A column is not of the type that its earlier rows were given, so they must come again."""
@@ -39,7 +41,8 @@ class Typist:
     roles: Roles
     options: Reading
     witnesses: dict[Reader, Values] = field(default_factory=dict)
-    _dtype: object = None
+    _dtype: object = None  # of the witnesses
+    _has_numbers: bool = False
 
     def witness(self, reader: Reader, values: Values) -> None:
         known = self.witnesses.get(reader)
@@ -49,23 +52,27 @@ class Typist:
         if self._dtype is None:
             self._settle()
         if is_among(self.name, [*self.roles.ids, *self.roles.labels]):  # text, whatever it holds
-            return self._series({reader: batch}, self.options)
+            return self._by_file({reader: batch}, self.options)[0]
         own = batch | self.witnesses[reader] if reader in self.witnesses else batch
         parts = {reader: own} | {key: v for key, v in self.witnesses.items() if key is not reader}
-        series = self._series(parts, self.options)
+        series = self._by_file(parts, self.options)[0]
         if series.dtype == self._dtype:
             return series.iloc[: len(batch.rows)]
-        if series.dtype == "str" and np.dtype(self._dtype).kind in "if":
-            self._series(parts, self._as_numbers)  # What the sample missed is rare, and so a stray.
+        if series.dtype == "str" and self._has_numbers:
+            self._by_file(
+                parts, self._as_numbers
+            )  # What the sample missed is rare, and so a stray.
         self.witness(reader, batch)
         self._dtype = None
         raise Retyped
 
     def _settle(self) -> None:
-        self._dtype = self._series(self.witnesses, self.options).dtype
+        sample = pd.concat(self._by_file(self.witnesses, self.options))
+        self._dtype = sample.dtype
+        self._has_numbers = sample.dtype.kind in "if" and sample.count() >= _ENOUGH
         if self._dtype == "str":
             try:
-                self._series(self.witnesses, self._as_numbers)
+                self._by_file(self.witnesses, self._as_numbers)
             except UserError:  # They are labels, though one batch may be nearly all numbers.
                 self.roles = self.roles._replace(labels=[*self.roles.labels, self.name])
 
@@ -73,10 +80,9 @@ class Typist:
     def _as_numbers(self) -> Reading:
         return replace(self.options, numbers=[self.name])
 
-    def _series(self, parts: dict[Reader, Values], options: Reading) -> pd.Series:
-        """The first file's values."""
+    def _by_file(self, parts: dict[Reader, Values], options: Reading) -> list[pd.Series]:
         column = Column(self.name, [(_cells(key, v.rows), v.values) for key, v in parts.items()])
-        return column.split(type_column(column, self.roles, options))[column.parts[0][0]]
+        return list(column.split(type_column(column, self.roles, options)).values())
 
 
 def _cells(reader: Reader, rows: np.ndarray) -> Cells:
