@@ -11,6 +11,9 @@ Record = Any  # One element of a structured array; compiled code reads its field
 
 CACHE_LINE = 64
 WORD = 64  # Rows are handled in words of 64, so that a set of rows is a list of bit masks.
+BLOCK_ROWS = (
+    8192  # Floats are summed by blocks, so machines that hold whole ones get the same sums.
+)
 
 
 def aligned(shape: int | tuple[int, ...], dtype: DTypeLike, zeroed: bool = False) -> Array:
@@ -32,6 +35,11 @@ def padded(values: Array, dtype: DTypeLike = np.float64) -> Array:
     result = aligned((*values.shape[:-1], word_count(rows) * WORD), dtype, zeroed=True)
     result[..., :rows] = values
     return result
+
+
+def block_sums(values: Array) -> Array:
+    """The sum of each block of rows."""
+    return np.add.reduceat(values, np.arange(0, len(values), BLOCK_ROWS))
 
 
 def offsets(sizes: Array) -> Array:

@@ -51,7 +51,20 @@ class _Batch(NamedTuple):
 
 def find_cuts(table: Table, levels: Array, max_bin: int, threads: int) -> Cuts:
     """Cuts at percentiles of the rows. A column with few values gets a bin for each."""
-    sample = _Sample(table, levels, max_bin, threads)
+    return cuts_from(table, sample_rows(table.shape[0]), levels, max_bin, threads)
+
+
+def sample_rows(rows: int) -> Array:
+    """The rows that have a say in the cuts, in ascending order."""
+    size = min(rows, max(SAMPLE_ROWS, rows // 16))
+    # One row from each of `size` equal stretches: even, yet blind to periodic data.
+    bounds = np.arange(size + 1) * rows // size
+    return np.random.default_rng(0).integers(bounds[:-1], bounds[1:])
+
+
+def cuts_from(table: Table, rows: Array, levels: Array, max_bin: int, threads: int) -> Cuts:
+    """`find_cuts`, with these rows as the sample."""
+    sample = _Sample(table, rows, levels, max_bin, threads)
     return sample.cut(partial(sample.sort, with_rows=False), np.empty(0))
 
 
@@ -59,7 +72,7 @@ class WeightedCuts:
     """Cuts at percentiles of one set of weights after another, from a sample sorted once."""
 
     def __init__(self, table: Table, levels: Array, max_bin: int, threads: int) -> None:
-        self._sample = _Sample(table, levels, max_bin, threads)
+        self._sample = _Sample(table, sample_rows(table.shape[0]), levels, max_bin, threads)
         self._sorted = cache(partial(self._sample.sort, with_rows=True))
 
     def find(self, weight: Array) -> Cuts:
@@ -67,12 +80,10 @@ class WeightedCuts:
 
 
 class _Sample:
-    def __init__(self, table: Table, levels: Array, max_bin: int, threads: int) -> None:
-        rows = table.shape[0]
-        size = min(rows, max(SAMPLE_ROWS, rows // 16))
-        # One row from each of `size` equal stretches: even, yet blind to periodic data.
-        bounds = np.arange(size + 1) * rows // size
-        self.rows = np.random.default_rng(0).integers(bounds[:-1], bounds[1:])
+    def __init__(
+        self, table: Table, rows: Array, levels: Array, max_bin: int, threads: int
+    ) -> None:
+        self.rows = rows
         self._table = table[self.rows].tocsc() if is_sparse(table) else table
         self._levels, self._threads = levels, threads
         self._budget = max_bin - (max_bin in (BYTE_BINS, 2**16))  # Room for the missing bin.

@@ -56,6 +56,12 @@ def metrics_of(params: Params) -> list[Metric]:
     return [get_metric(as_configured(metric)) for metric in params.eval_metric or (own,)]
 
 
+def make_booster(problem: Problem, margins: list[Array]) -> Booster:
+    module, name = _BOOSTERS[problem.params.booster]
+    booster: Booster = getattr(import_module(f"boosting.boosters.{module}"), name)(problem, margins)
+    return booster
+
+
 class Fit:
     def __init__(
         self,
@@ -80,9 +86,7 @@ class Fit:
             )
             for features, given in zip(problem.features, base_margins, strict=True)
         ]
-        module, name = _BOOSTERS[params.booster]
-        kind = getattr(import_module(f"boosting.boosters.{module}"), name)
-        self.booster: Booster = kind(problem, margins)
+        self.booster = self._make_booster(margins)
 
     def advance(self, team: Team, limit: int) -> None:
         """Make rounds for a moment, until at most `limit` are made."""
@@ -120,6 +124,9 @@ class Fit:
             }
             for watch in self.watches
         }
+
+    def _make_booster(self, margins: list[Array]) -> Booster:
+        return make_booster(self.problem, margins)
 
     def _score(self, watch: Watch) -> list[float]:
         predictions = self.predictions(watch.table, watch.rows)

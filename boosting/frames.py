@@ -1,6 +1,8 @@
 """The kinds, levels and numbers of a pandas DataFrame's columns."""
 
 import logging
+from collections import Counter
+from collections.abc import Collection, Mapping
 from itertools import count, repeat
 from typing import Any
 
@@ -45,6 +47,32 @@ def encode_frame(frame: pd.DataFrame, schema: Schema) -> Array:
 
 def levels_of(column: pd.Series) -> list[Any]:
     return _levels(*_factorize(column))
+
+
+def survey_frame(
+    frame: pd.DataFrame, known: Collection[int]
+) -> dict[int, tuple[str, Counter[Any]]]:
+    """For one part of a table: each column's kind, and how often each of its levels occurs.
+
+    The `known` columns are categorical whatever they hold.
+    """
+    kinds = [CATEGORY if place in known else NUMBER for place in range(frame.shape[1])]
+    found = {place: (kind, Counter[Any]()) for place, kind in enumerate(kinds)}
+    for place, column in _special_columns(frame, kinds).items():
+        if column.dtype == np.dtype(object) and column.isna().all():
+            del found[place]  # It could be of any kind.
+        elif place in known or (kind := _kind(column)) == CATEGORY:
+            found[place] = CATEGORY, _counts(*_factorize(column))
+        else:
+            found[place] = kind, Counter()
+    return found
+
+
+def frequent_levels(counts: Mapping[Any, int]) -> list[Any]:
+    """Sorted levels, without the rarest if there are too many."""
+    levels = _sorted(list(counts))
+    frequent = set(sorted(levels, key=lambda value: -counts[value])[:MAX_LEVELS])
+    return [value for value in levels if value in frequent]
 
 
 def _special_columns(frame: pd.DataFrame, kinds: list[str]) -> dict[int, pd.Series]:
@@ -126,15 +154,18 @@ def _factorize(column: pd.Series) -> tuple[Array, list[Any]]:
 
 
 def _levels(places: Array, values: list[Any]) -> list[Any]:
+    return frequent_levels(_counts(places, values)) if len(values) > MAX_LEVELS else _sorted(values)
+
+
+def _counts(places: Array, values: list[Any]) -> Counter[Any]:
+    return Counter(dict(zip(values, np.bincount(places[places >= 0]).tolist(), strict=True)))
+
+
+def _sorted(values: list[Any]) -> list[Any]:
     """Sorted, numbers before text, so that neither row order nor pandas' codes matter."""
     is_mixed = len(set(map(type, values))) > 1
     order = (lambda value: (isinstance(value, str), value)) if is_mixed else None
-    levels = sorted(dict.fromkeys(values), key=order)
-    if len(levels) > MAX_LEVELS:
-        counts = dict(zip(values, np.bincount(places[places >= 0]).tolist(), strict=True))
-        frequent = set(sorted(levels, key=lambda value: -counts[value])[:MAX_LEVELS])
-        levels = [value for value in levels if value in frequent]
-    return levels
+    return sorted(dict.fromkeys(values), key=order)
 
 
 def _codes(values: list[Any], known: dict[Any, int]) -> Array:

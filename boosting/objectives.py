@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from boosting import losses
-from boosting.arrays import Array
+from boosting.arrays import BLOCK_ROWS, Array, block_sums
 
 if TYPE_CHECKING:
     from boosting.params import Params
@@ -129,15 +129,32 @@ def start_margin(params: "Params", y: Array, weight: Array | None, outputs: int)
         return np.full(outputs, objective.to_margin(params.base_score))
     if objective.is_ranking or params.obj:
         return np.zeros(outputs)
-    if objective.link == SOFTMAX:
-        counts = np.bincount(y.astype(np.intp), weight, outputs)
-        logarithms = np.log(np.maximum(counts / counts.sum(), _RARE))
-        return np.asarray(logarithms - logarithms.mean())
     if objective.loss in (losses.ABSOLUTE, losses.QUANTILE):
         return np.array([np.quantile(y, setting, weights=weight, method="inverted_cdf")])
     if objective.loss == losses.HUBER:
         return np.array([_huber_centre(y, weight, setting)])
-    mean = float(np.average(y, weights=weight))
+    return start_from_sums(objective, label_sums(objective, y, weight, outputs))
+
+
+def label_sums(objective: Objective, y: Array, weight: Array | None, outputs: int) -> Array:
+    """A row for each block of rows: each class's weight, or else (weighted labels, weight)."""
+    if objective.link == SOFTMAX:
+        blocks = [slice(start, start + BLOCK_ROWS) for start in range(0, len(y), BLOCK_ROWS)]
+        weights = [None if weight is None else weight[block] for block in blocks]
+        labels = [y[block].astype(np.intp) for block in blocks]
+        return np.array([np.bincount(*each, outputs) for each in zip(labels, weights, strict=True)])
+    if weight is None:
+        return np.column_stack([block_sums(y), block_sums(np.broadcast_to(1.0, len(y)))])
+    return np.column_stack([block_sums(y * weight), block_sums(weight)])
+
+
+def start_from_sums(objective: Objective, sums: Array) -> Array:
+    """The best constant for a loss that the labels' mean minimises, from their `label_sums`."""
+    totals = sums.sum(axis=0)
+    if objective.link == SOFTMAX:
+        logarithms = np.log(np.maximum(totals / totals.sum(), _RARE))
+        return np.asarray(logarithms - logarithms.mean())
+    mean = float(totals[0] / totals[1])
     if objective.link == LOGIT:
         mean = min(max(mean, _RARE), 1 - _RARE)
     return np.array([objective.to_margin((mean or _RARE) if objective.link == LOG else mean)])

@@ -62,9 +62,14 @@ class Schema:
             return self
         from boosting.frames import levels_of
 
-        frame = self._select(X)
+        frame = self.select(X)
+        return self.with_levels(
+            {column: levels_of(frame.iloc[:, column]) for column in self.levels}
+        )
+
+    def with_levels(self, found: dict[int, list[Any]]) -> "Schema":
         levels = {
-            column: list(dict.fromkeys(known + levels_of(frame.iloc[:, column])))[:MAX_LEVELS]
+            column: list(dict.fromkeys(known + found.get(column, [])))[:MAX_LEVELS]
             for column, known in self.levels.items()
         }
         return replace(self, levels=levels)
@@ -95,7 +100,7 @@ class Schema:
         if is_frame(X):
             from boosting.frames import encode_frame
 
-            return encode_frame(self._select(X), self)
+            return encode_frame(self.select(X), self)
         if self.levels:
             raise ValueError(
                 "This model has categorical columns, which a sparse matrix cannot hold"
@@ -104,11 +109,11 @@ class Schema:
         self._check_width(table)
         return table
 
-    def _select(self, frame: Any) -> Any:
+    def select(self, frame: Any) -> Any:
         if self.names is None:
             self._check_width(frame)
             return frame
-        given = _names(frame)
+        given = column_names(frame)
         if given == self.names:
             return frame
         places = {name: place for place, name in enumerate(given)}
@@ -131,7 +136,7 @@ def read_table(
     elif is_frame(X):
         from boosting.frames import learn_frame
 
-        names = _names(X)
+        names = column_names(X)
         kinds, levels, table = learn_frame(X)
         schema = Schema(names, kinds, levels, missing)
         table = schema.mark_missing(table)
@@ -225,7 +230,7 @@ def _two_dimensional(X: Any) -> Any:
     return X
 
 
-def _names(frame: Any) -> tuple[str, ...]:
+def column_names(frame: Any) -> tuple[str, ...]:
     return _distinct([str(name) for name in frame.columns.tolist()])
 
 

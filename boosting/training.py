@@ -47,8 +47,7 @@ def train(
     to continue; it is left as it is.
     """
     settings = Params.parse(params, **overrides)
-    if init_model is not None and not isinstance(init_model, Model):
-        raise ValueError(f"The model to continue must be a boosting.Model, not {init_model!r:.60}")
+    check_model_to_continue(init_model)
     X = as_pandas(X)
     schema, table = _read(X, settings, init_model)
     labels = read_labels(table.shape[0], y, weight, group, qid, base_margin)
@@ -56,7 +55,7 @@ def train(
         kept = np.flatnonzero(labels.weight)
         (schema, table), labels = _read(take_rows(X, kept), settings, init_model), labels.take(kept)
     if init_model:
-        settings = _continuing(settings, init_model)
+        settings = continuing(settings, init_model)
     outputs = output_count(settings, labels.y)
     features, watches = [Features(schema, table, settings)], []
     del table
@@ -83,7 +82,12 @@ def _read(X: Any, params: Params, earlier: Model | None) -> tuple[Schema, Table]
     return read_table(X, earlier.schema.extended(X) if earlier else None, params.missing)
 
 
-def _continuing(params: Params, earlier: Model) -> Params:
+def check_model_to_continue(model: Any) -> None:
+    if model is not None and not isinstance(model, Model):
+        raise ValueError(f"The model to continue must be a boosting.Model, not {model!r:.60}")
+
+
+def continuing(params: Params, earlier: Model) -> Params:
     boosters = {params.booster, earlier.params.booster}
     if len(boosters) > 1 and boosters != {"gbtree", "dart"}:
         raise ValueError(f"A {earlier.params.booster} model cannot continue as {params.booster}")

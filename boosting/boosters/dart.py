@@ -14,21 +14,28 @@ class Dart(GradientBoosting):
         super().__init__(problem, margins)
         self._weights = np.empty(0)
         self._history: list[tuple[Array, float, float]] = []  # Each round's `_reweight` arguments.
+        self._dropped = np.empty(0, np.intp)  # The trees that this round goes without ...
+        self._shares: list[Array] = []  # ... and what they add to each table's margins.
 
-    def step(self, team: Team, iteration: int) -> None:
-        dropped = self._draw(iteration)
+    def begin_round(self, team: Team, iteration: int) -> Array:
+        self._dropped = dropped = self._draw(iteration)
         if not len(dropped):
-            super().step(team, iteration)
-            self._record(dropped, 1.0, 1.0)
-            return
+            return self.margins[0]
         # Only the dropped trees are evaluated again; the margins already hold all the others.
-        shares = [np.zeros_like(margins) for margins in self.margins]
+        self._shares = shares = [np.zeros_like(margins) for margins in self.margins]
         for output in np.unique(dropped % self.outputs):
             own = dropped[dropped % self.outputs == output]
             trees = Forest.join([self._tree(tree) for tree in own]).scaled(self._weights[own])
             for table, share in enumerate(shares):
                 self.backend.add(team, trees, table, share[output : output + 1])
-        trees = self.grow(team, self.margins[0] - shares[0], iteration)
+        return np.asarray(self.margins[0] - shares[0])
+
+    def end_round(self, team: Team, trees: Forest) -> None:
+        dropped, shares, self._shares = self._dropped, self._shares, []
+        if not len(dropped):
+            super().end_round(team, trees)
+            self._record(dropped, 1.0, 1.0)
+            return
         count, rate = len(dropped), self.params.eta / self.outputs
         if self.params.normalize_type == "forest":
             kept = fresh = 1 / (1 + rate)

@@ -40,7 +40,13 @@ class GradientBoosting(Booster):
         self._searches_leaves = loss in (losses.ABSOLUTE, losses.QUANTILE)
 
     def step(self, team: Team, iteration: int) -> None:
-        trees = self.grow(team, self.margins[0], iteration)
+        self.end_round(team, self.grow(team, self.begin_round(team, iteration), iteration))
+
+    def begin_round(self, team: Team, iteration: int) -> Array:
+        """The margins that this round's trees are to improve on."""
+        return self.margins[0]
+
+    def end_round(self, team: Team, trees: Forest) -> None:
         for table, margins in enumerate(self.margins):
             self.backend.add(team, trees, table, margins)
 

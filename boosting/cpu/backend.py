@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from boosting.arrays import WORD, Array, aligned
+from boosting.arrays import Array, block_sums
 from boosting.cpu import fixed_point
-from boosting.cpu.fixed_point import SCALE, TALLY, TASK_ROWS, WIDE_RANGE, FixedPoint
+from boosting.cpu.fixed_point import WIDE_RANGE, FixedPoint, fixed_point_for
 from boosting.cpu.gradients import NOT_FINITE, as_floats
 from boosting.cpu.grower import grow_trees
 from boosting.cpu.predict import Predictor
@@ -27,7 +27,8 @@ class HistogramBackend:
     def __init__(self, features: list[Features], weight: Array | None) -> None:
         """`weight` holds the weights of the training rows."""
         training, *others = features
-        self._grower = Grower(training, _width_policy(training.params, weight, training.rows))
+        policy = width_policy(training.params, weight_sums(weight), training.rows)
+        self._grower = Grower(training, policy)
         self._cuts = training.cuts
         self._columns = [training.columns, *(each.with_cuts(self._cuts).columns for each in others)]
 
@@ -55,7 +56,7 @@ class ReweightedBackend(RawRouting):
     def __init__(self, features: list[Features], weight: Array | None) -> None:
         super().__init__(features)
         own = features[0]
-        self._policy = _width_policy(own.params, weight, own.rows)
+        self._policy = width_policy(own.params, weight_sums(weight), own.rows)
         self._cuts = WeightedCuts(
             own.table, own.schema.level_counts, own.params.max_bin, own.threads
         )
@@ -86,7 +87,7 @@ class Grower:
         self._memory: tuple[Job, Forest] | None = None
 
     def grow(self, team: Team, pairs: Array, first_tree: int) -> Forest:
-        job, harvest = self._memory or self._allocate(team, self._fixed_point(pairs))
+        job, harvest = self._memory or self._allocate(team, fixed_point_for(pairs, self._policy))
         if pairs is not job.fixed.pairs:
             job.fixed.pairs[:] = pairs
         while lacking := grow_trees(team, job, first_tree, harvest):
@@ -103,17 +104,6 @@ class Grower:
             level_starts.copy(),
         )
 
-    def _fixed_point(self, pairs: Array) -> FixedPoint:
-        outputs, size = pairs.shape
-        return FixedPoint(
-            pairs,
-            aligned(pairs.shape, np.int64),
-            aligned((outputs, size // WORD), np.int64, zeroed=True),
-            np.zeros(outputs, SCALE),
-            aligned((outputs, -(-size // TASK_ROWS)), TALLY),
-            self._policy,
-        )
-
     def _allocate(self, team: Team, fixed: FixedPoint) -> tuple[Job, Forest]:
         features, outputs = self._features, len(fixed.scales)
         nodes, slots = self._nodes_per_tree * outputs, self._slots_per_thread * team.size
@@ -126,11 +116,19 @@ class Grower:
         return self._memory
 
 
-def _width_policy(params: Params, weight: Array | None, rows: int) -> int:
+def weight_sums(weight: Array | None) -> Array:
+    """For each block of rows, the sums of its weights and of their logarithms, if there are any."""
+    if weight is None:
+        return np.empty((0, 2))
+    return np.column_stack([block_sums(weight), block_sums(np.log(weight))])
+
+
+def width_policy(params: Params, sums: Array, rows: int) -> int:
     """Well-fitted rows of a bounded loss have tiny gradients that need no bits; weights decide."""
     if params.obj or not OBJECTIVES[params.objective].has_bounded_gradient:
         return fixed_point.WIDE_IF_NEEDED
-    total, usual = (rows, 1.0) if weight is None else (weight.sum(), np.exp(np.log(weight).mean()))
+    total, logarithms = sums.sum(axis=0) if len(sums) else (rows, 0.0)
+    usual = np.exp(logarithms / rows)
     # Without a penalty, a leaf of such rows is a ratio of two tiny sums, and every bit counts.
     is_unpenalised = max(params.reg_lambda, params.min_child_weight) < _WEAK_PENALTY * min(usual, 1)
     is_starved = total / usual > 2.0 ** (WIDE_RANGE - 1)

@@ -17,7 +17,7 @@ from boosting.jit.vectors import lane, lane_sum, load, splat, store, to_bits
 from boosting.sampling import node_features
 
 NO_SIBLING = -1
-_TREE = 2  # The row of `Workspace.lanes` after the two children's.
+TREE_LANES = 2  # The row of `Workspace.lanes` after the two children's.
 _SHARED_WORK = 20_000  # Additions below which a second thread costs more than it saves.
 
 
@@ -38,7 +38,7 @@ def may_split(job: Job, node: Record) -> bool:
 @helper
 def examine(team: Team, job: Job, built: int, derived: int) -> None:
     """Give each of the two nodes its best split and that split's gain, or the score NO_SPLIT."""
-    work, layout, node = job.work, job.layout, job.work.nodes[built]
+    layout, node = job.layout, job.work.nodes[built]
     parts = part_count(job.rows)
     row_cost = layout.panel_groups * LANES + len(job.rows.lists) // job.columns.rows + 1
     additions = node.rows * row_cost
@@ -48,14 +48,21 @@ def examine(team: Team, job: Job, built: int, derived: int) -> None:
     is_shared = team.size > 1 and (shares > 1 or layout.cells > _SHARED_WORK)
     slices = min(2 * team.size, len(layout.groups)) if is_shared else 1
     pair = Pair(built, derived, team.leader, max(1, min(shares, node.words)), slices)
+    _build(team, parts * pair.shares, (job, pair))
+    find_splits(team, job, pair)
+
+
+@inline
+def find_splits(team: Team, job: Job, pair: Pair) -> None:
+    """The part of `examine` that needs no rows, only the built node's histogram."""
+    work, built, derived = job.work, pair.built, pair.derived
     workers = range(team.leader, team.leader + team.size)
     children = 1 if derived == NO_SIBLING else 2
     for child in range(children):
         _choose_lanes(job, team.leader, child, work.nodes[derived if child else built])
         for worker in workers:
             work.offers[worker, child].score, work.offers[worker, child].feature = NO_SPLIT, 0
-    _build(team, parts * pair.shares, (job, pair))
-    _search(team, slices, (job, pair))
+    _search(team, pair.slices, (job, pair))
     for child in range(children):
         winner = best_worker(work.offers, workers, child)
         _adopt(job, derived if child else built, winner, child, team.leader)
@@ -65,7 +72,7 @@ def examine(team: Team, job: Job, built: int, derived: int) -> None:
 def choose_tree_lanes(job: Job, worker: int, output: int) -> None:
     """Note the features that a tree may use at all; histograms skip the others where they can."""
     fractions = (job.growth.column_fractions[0], 1.0, 1.0)
-    _mark_lanes(job, worker, _TREE, fractions, output, 0, 0)
+    _mark_lanes(job, worker, TREE_LANES, fractions, output, 0, 0)
 
 
 @inline
@@ -76,7 +83,7 @@ def _choose_lanes(job: Job, worker: int, child: int, node: Record) -> None:
         _mark_lanes(job, worker, child, fractions, widen(node.output), widen(node.depth), node.path)
     else:
         for group in range(len(job.layout.groups)):
-            lanes[group] = _lanes(job, worker, _TREE)[group] if is_open else 0
+            lanes[group] = _lanes(job, worker, TREE_LANES)[group] if is_open else 0
 
 
 @helper
@@ -116,7 +123,7 @@ def _build(task: int, worker: int, job: Job, pair: Pair) -> None:
         copy_root(job, widen(node.output), part, histogram)
         return
     plane = plane_distance(work, job.fixed.scales[node.output])
-    wanted = _lanes(job, pair.leader, _TREE)
+    wanted = _lanes(job, pair.leader, TREE_LANES)
     for second in range(2 if plane else 1):
         gradients = row_of(job.fixed.second if second else job.fixed.pairs, node.output)
         cells = pointer(histogram, second * plane)
@@ -131,7 +138,7 @@ def _search(task: int, worker: int, job: Job, pair: Pair) -> None:
     scale = job.fixed.scales[work.nodes[pair.built].output]
     plane = plane_distance(work, scale)
     for index in range(task, len(layout.groups), pair.slices):
-        if not _lanes(job, pair.leader, _TREE)[index]:
+        if not _lanes(job, pair.leader, TREE_LANES)[index]:
             continue
         group, features = layout.groups[index], pointer(layout.features, index * LANES)
         varies = _settle(job, pair, index, plane)

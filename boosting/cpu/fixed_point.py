@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boosting.arrays import WORD, Array, Record
+from boosting.arrays import BLOCK_ROWS, WORD, Array, Record, aligned
 from boosting.cpu.gradients import unpack
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, count_bits, pointer
@@ -28,7 +28,6 @@ from boosting.jit.vectors import (
     where,
 )
 
-TASK_ROWS = 8192
 # Go wide when the sum exceeds the geometric mean by this many bits: a usual row is under 16 units.
 WIDE_RANGE = 26
 NEVER_WIDE, WIDE_IF_NEEDED, ALWAYS_WIDE = range(3)
@@ -63,6 +62,18 @@ class FixedPoint(NamedTuple):
     policy: int
 
 
+def fixed_point_for(pairs: Array, policy: int) -> FixedPoint:
+    outputs, size = pairs.shape
+    return FixedPoint(
+        pairs,
+        aligned(pairs.shape, np.int64),
+        aligned((outputs, size // WORD), np.int64, zeroed=True),
+        np.zeros(outputs, SCALE),
+        aligned((outputs, -(-size // BLOCK_ROWS)), TALLY),
+        policy,
+    )
+
+
 @inline
 def read_cells(cells: Pointer, at: int, plane: int) -> tuple[int, int]:
     """(g, h) of a histogram cell. `plane` is the distance to the second plane, or 0 if none."""
@@ -77,13 +88,13 @@ def _exponents(values: Vector) -> Vector:
 
 
 @tasks
-def _measure(task: int, worker: int, fixed: FixedPoint, output: int) -> None:
+def measure(task: int, worker: int, fixed: FixedPoint, output: int) -> None:
     size = fixed.pairs.shape[1]
     pairs, tally = pointer(fixed.pairs, output * size), fixed.tallies[output, task]
     gradients = hessians = splat(0.0, _LANES)
     g_logs = h_logs = splat(0, _LANES)
     g_rows = h_rows = 0
-    for row in range(task * TASK_ROWS, min(size, (task + 1) * TASK_ROWS), _LANES):
+    for row in range(task * BLOCK_ROWS, min(size, (task + 1) * BLOCK_ROWS), _LANES):
         gradient, hessian = unpack(load(pairs, row, _LANES))
         gradients, hessians = gradients + abs(gradient), hessians + hessian
         if fixed.policy == WIDE_IF_NEEDED:
@@ -104,7 +115,7 @@ def _round_rows(task: int, worker: int, fixed: FixedPoint, output: int) -> None:
     pairs, second = pointer(fixed.pairs, output * size), pointer(fixed.second, output * size)
     gradient_scale, hessian_scale, wide = scale.gradient, scale.hessian, scale.wide
     g_sums = h_sums = splat(0, _LANES)
-    for first in range(task * TASK_ROWS, min(size, (task + 1) * TASK_ROWS), WORD):
+    for first in range(task * BLOCK_ROWS, min(size, (task + 1) * BLOCK_ROWS), WORD):
         mask = 0
         for row in range(first, first + WORD, _LANES):
             gradient, hessian = unpack(load(pairs, row, _LANES))
@@ -136,10 +147,18 @@ def _starves(total: float, logs: int, rows: int) -> bool:
 @helper
 def to_fixed_point(team: Team, fixed: FixedPoint, output: int) -> Record:
     """Convert an output's gradients in place, unless that is done, and return their SCALE."""
+    scale = fixed.scales[output]
+    if not scale.ready:
+        measure(team, fixed.tallies.shape[1], (fixed, output))
+        if choose_scale(fixed, output):
+            round_to_scale(team, fixed, output)
+    return scale
+
+
+@inline
+def choose_scale(fixed: FixedPoint, output: int) -> bool:
+    """Set an output's units from its tallies. False if a gradient is not finite."""
     scale, tallies = fixed.scales[output], fixed.tallies[output]
-    if scale.ready:
-        return scale
-    _measure(team, len(tallies), (fixed, output))
     gradient = hessian = 0.0
     g_log = h_log = g_rows = h_rows = 0
     for task in range(len(tallies)):
@@ -148,16 +167,21 @@ def to_fixed_point(team: Team, fixed: FixedPoint, output: int) -> Record:
         g_log, h_log = g_log + tally.g_log, h_log + tally.h_log
         g_rows, h_rows = g_rows + tally.g_rows, h_rows + tally.h_rows
     if not gradient + hessian < np.inf:
-        return scale
+        return False
     starved = _starves(gradient, g_log, g_rows) or _starves(hessian, h_log, h_rows)
     scale.wide = starved or fixed.policy == ALWAYS_WIDE
     # One bit is spare, because rounding can as much as double a sum.
     scale.gradient = units_for(gradient, 61 if scale.wide else 30)
     scale.hessian = units_for(hessian, 61 if scale.wide else 31)
+    return True
+
+
+@inline
+def round_to_scale(team: Team, fixed: FixedPoint, output: int) -> None:
+    scale, tallies = fixed.scales[output], fixed.tallies[output]
     _round_rows(team, len(tallies), (fixed, output))
     scale.g = scale.h = 0
     for task in range(len(tallies)):
         scale.g += tallies[task].g
         scale.h += tallies[task].h
     scale.ready = True
-    return scale

@@ -55,7 +55,7 @@ def grow_trees(team: Team, whole_job: Job, first_tree: int, harvest: Forest) -> 
     work, outputs = job.work, len(job.fixed.scales)
     work.counters[NODES_USED], work.counters[OVERFLOW] = outputs, 0
     for output in range(outputs):
-        _start_node(work.nodes[output], output, 0, 0, 0, 0)
+        start_node(work.nodes[output], output, 0, 0, 0, 0)
         job.fixed.scales[output].key = tree_key(job.growth.seed, first_tree + output)
         work.queue[output] = output
     build_roots(team, job)
@@ -134,9 +134,22 @@ def _give_if_wanted(job: Job, waiting: Pointer, count: int) -> int:
 
 
 @inline
-def _start_node(node: Record, output: int, depth: int, path: int, g: int, h: int) -> None:
+def start_node(node: Record, output: int, depth: int, path: int, g: int, h: int) -> None:
     node.output, node.depth, node.path, node.g, node.h = output, depth, path, g, h
     node.left, node.score, node.low, node.high = 0, NO_SPLIT, 0.0, 0.0
+
+
+@inline
+def weigh_root(job: Job, root: Record, scale: Record) -> None:
+    root.g, root.h = scale.g, scale.h
+    root.high = job.growth.max_step * scale.gradient / scale.hessian
+    root.low = -root.high
+
+
+@inline
+def is_open(job: Job, node: Record) -> bool:
+    """Whether an examined node is to be split."""
+    return node.score > NO_SPLIT and (job.growth.prune or is_worthwhile(node.gain, job.growth))
 
 
 @inline
@@ -145,9 +158,7 @@ def _open_root(team: Team, job: Job, output: int) -> bool:
     if not scale.ready:
         atomic_add(pointer(job.work.counters, OVERFLOW), DIVERGED)
         return False
-    root.g, root.h = scale.g, scale.h
-    root.high = job.growth.max_step * scale.gradient / scale.hessian
-    root.low = -root.high
+    weigh_root(job, root, scale)
     if not may_split(job, root):
         return False
     root.row_slot, root.histogram_slot = take_slots(job.work, team.leader)
@@ -167,7 +178,7 @@ def _open_root(team: Team, job: Job, output: int) -> bool:
 def _keep_if_open(team: Team, job: Job, index: int, count: int) -> int:
     """Add a node to the `count` waiting ones if it is to be split. Returns the new count."""
     node = job.work.nodes[index]
-    if node.score > NO_SPLIT and (job.growth.prune or is_worthwhile(node.gain, job.growth)):
+    if is_open(job, node):
         row_of(job.work.open_nodes, team.leader)[count] = index
         return count + 1
     release_slots(job.work, team.leader, node)
@@ -209,7 +220,7 @@ def _split(team: Team, job: Job, index: int, count: int) -> int:
         return -1
     node.left = first
     left, right = work.nodes[first], work.nodes[first + 1]
-    _start_children(job, node, left, right)
+    start_children(job, node, left, right)
     if not (may_split(job, left) or may_split(job, right)):
         release_slots(work, team.leader, node)
         return count
@@ -229,11 +240,11 @@ def _split(team: Team, job: Job, index: int, count: int) -> int:
 
 
 @inline
-def _start_children(job: Job, node: Record, left: Record, right: Record) -> None:
+def start_children(job: Job, node: Record, left: Record, right: Record) -> None:
     output, depth = widen(node.output), node.depth + 1
-    _start_node(left, output, depth, derive(node.path, 0), node.left_g, node.left_h)
+    start_node(left, output, depth, derive(node.path, 0), node.left_g, node.left_h)
     right_g, right_h = node.g - node.left_g, node.h - node.left_h
-    _start_node(right, output, depth, derive(node.path, 1), right_g, right_h)
+    start_node(right, output, depth, derive(node.path, 1), right_g, right_h)
     penalty = penalty_of(job.growth, job.fixed.scales[output], node)
     left.low, left.high, right.low, right.high = child_bounds(
         leaf_value(float(left.g), float(left.h), penalty),

@@ -1,16 +1,16 @@
 """What predictions are scored against: checked once, with all that follows from it remembered."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from boosting.arrays import Array
+from boosting.arrays import BLOCK_ROWS, Array, block_sums
 
 Result = TypeVar("Result")
 
-_BLOCK_ROWS = 32_768  # The temporaries of this many rows stay in the cache.
+MEAN_ROWS = 4 * BLOCK_ROWS  # The temporaries of this many rows stay in the cache.
 
 
 class Truth:
@@ -28,15 +28,17 @@ class Truth:
         self._given_rows = len(self.y)
         self._kept: Array | slice = slice(None)
         self._remembered: dict[Hashable, Any] = {}
-        self.total_weight = float(len(self.y) if self.weight is None else self.weight.sum())
         if self.weight is not None:
             lightest = self.weight.min()
-            if not (lightest >= 0 and 0 < self.total_weight < np.inf):
+            if not (lightest >= 0 and 0 < self.weight.sum() < np.inf):
                 raise ValueError("weight must be finite, not negative, and not all zero")
             if lightest == 0:
                 self._kept = kept = np.flatnonzero(self.weight)
                 self.y, self.weight = self.y[kept], self.weight[kept]
                 self.qid = None if self.qid is None else self.qid[kept]
+        self.total_weight = float(
+            len(self.y) if self.weight is None else block_sums(self.weight).sum()
+        )
         self.lowest, self.highest = float(self.y.min()), float(self.y.max())
         if not -np.inf < self.lowest <= self.highest < np.inf:
             raise ValueError("y holds a NaN or an infinite label")
@@ -59,15 +61,17 @@ class Truth:
 
     def mean(self, loss: Callable[..., Array], *columns: Array) -> float:
         """The weighted mean of `loss(*columns)`, which is given a block of rows at a time."""
-        total = 0.0
-        for start in range(0, len(self.y), _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
+        return sum(self.totals(loss, *columns), 0.0) / self.total_weight
+
+    def totals(self, loss: Callable[..., Array], *columns: Array) -> Iterator[float]:
+        """The weighted sum of the loss over each of those blocks."""
+        for start in range(0, len(self.y), MEAN_ROWS):
+            block = slice(start, start + MEAN_ROWS)
             values = loss(*(column[block] for column in columns))
             if self.weight is not None:
-                total += (values * self.weight[block]).sum()
+                yield np.float64((values * self.weight[block]).sum())
             else:
-                total += np.count_nonzero(values) if values.dtype == bool else values.sum()
-        return total / self.total_weight
+                yield np.float64(np.count_nonzero(values) if values.dtype == bool else values.sum())
 
     @cached_property
     def is_whole(self) -> bool:
