@@ -12,6 +12,8 @@ from boosting.training import EvalSet, train
 
 if TYPE_CHECKING:
     from boosting.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+    from boosting.distributed import predict_distributed as predict_distributed
+    from boosting.distributed import train_distributed as train_distributed
     from boosting.estimators import GBTClassifier, GBTRanker, GBTRegressor
 
 __all__ = [
@@ -34,7 +36,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """The estimators load on first use, since scikit-learn is slow to import."""
+    """These load on first use, since scikit-learn is slow to import and Dask is optional."""
+    if name in ("train_distributed", "predict_distributed"):
+        return getattr(import_module("boosting.distributed"), name)
     if name not in __all__:
         raise AttributeError(f"module 'boosting' has no attribute {name!r}")
     module = "estimators" if name.startswith("GBT") else "decision_tree"

@@ -1,0 +1,109 @@
+"""The driver's line to the shards: one Dask actor on each worker that holds rows."""
+
+import logging
+import pickle
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from distributed import Future
+
+from boosting.arrays import Array
+
+_POLL_SECONDS = 0.5
+
+
+class WorkerLost(RuntimeError):
+    """A worker has gone, and its rows with it."""
+
+
+class Member(NamedTuple):
+    address: str
+    shard: Future  # Of an actor.
+    blocks: Array  # The numbers of its blocks of training rows.
+
+
+class Crew:
+    def __init__(self, members: list[Member]) -> None:
+        self.members = members
+        self._exchanges = self._sent = self._received = 0
+        self._actors = [self._actor_of(member) for member in members]
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def ask(self, method: str, *arguments: Any) -> list[Any]:
+        """Call a method of every shard, side by side."""
+        return list(self._replies(len(self), method, arguments))
+
+    def ask_first(self, method: str, *arguments: Any) -> Any:
+        return next(self._replies(1, method, arguments))
+
+    def add_up(self, method: str, *arguments: Any) -> tuple[Array, ...]:
+        """The sums of the integer arrays with which the shards answer."""
+        replies = self._replies(len(self), method, arguments)
+        totals: tuple[Array, ...] = next(replies)
+        for reply in replies:
+            for total, part in zip(totals, reply, strict=True):
+                total += part
+        return totals
+
+    def dismiss(self) -> None:
+        """Free the workers' memory now, even if a traceback keeps this object alive."""
+        logging.getLogger("boosting.distributed").debug(
+            "%(exchanges)d exchanges with %(workers)d workers: "
+            "%(sent)d bytes sent, %(received)d received",
+            {
+                "exchanges": self._exchanges,
+                "workers": len(self),
+                "sent": self._sent,
+                "received": self._received,
+            },
+        )
+        self._actors.clear()
+        for member in self.members:
+            member.shard.cancel()
+
+    def _replies(self, count: int, method: str, arguments: tuple[Any, ...]) -> Iterator[Any]:
+        message, calls = pickle.dumps((method, arguments), protocol=5), []
+        for member, actor in zip(self.members[:count], self._actors, strict=False):
+            try:
+                calls.append(actor.answer(message))
+            except RuntimeError as error:
+                raise _lost(member) from error
+        self._exchanges, self._sent = self._exchanges + 1, self._sent + count * len(message)
+        for member in self.members[:count]:
+            reply = self._await(member, calls.pop(0))
+            self._received += len(reply)
+            yield pickle.loads(reply)
+
+    def _await(self, member: Member, call: Any) -> Any:
+        # A call to a dead worker may never end, but the scheduler reports the loss of its actor.
+        while member.shard.status == "finished":
+            try:
+                with suppress(TimeoutError):
+                    return call.result(_POLL_SECONDS)
+            except OSError as error:
+                raise _lost(member) from error
+        raise _lost(member)
+
+    def _actor_of(self, member: Member) -> Any:
+        # A task that is tied to a dead worker would wait for ever for its return.
+        client = member.shard.client
+        while member.address in client.nthreads():
+            with suppress(TimeoutError), client.as_current():
+                return member.shard.result(_POLL_SECONDS)
+        raise _lost(member)
+
+
+def in_table_order(values: Sequence[Array], numbers: Sequence[Array]) -> Array:
+    """Join what the shards hold. `numbers` tells where in the table each of their items belongs."""
+    return np.asarray(np.concatenate(values)[np.concatenate(numbers).argsort(kind="stable")])
+
+
+def _lost(member: Member) -> WorkerLost:
+    return WorkerLost(
+        f"The Dask worker at {member.address} was lost, and its rows with it, so training cannot "
+        "go on. Its log tells why; if it ran out of memory, use more workers or larger ones."
+    )

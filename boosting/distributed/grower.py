@@ -1,0 +1,129 @@
+"""The driver's half of growing trees: it adds up the workers' histograms and chooses the splits.
+
+One exchange covers all the nodes that can be split at once, in all of a round's trees.
+"""
+
+import numpy as np
+
+from boosting.arrays import BLOCK_ROWS, Array, aligned
+from boosting.cpu.examine import NO_SIBLING
+from boosting.cpu.fixed_point import TALLY, fixed_point_for
+from boosting.cpu.gradients import NOT_FINITE
+from boosting.cpu.workspace import NODES_USED, allocate
+from boosting.distributed import nodes as steps
+from boosting.distributed.crew import Crew, in_table_order
+from boosting.distributed.histograms import Splits
+from boosting.distributed.shard import Plan
+from boosting.growth import UNLIMITED, Growth
+from boosting.jit.team import Team
+from boosting.trees import Forest, copy_nodes
+
+_EXCHANGE_BYTES = 2**28  # Of histograms from all workers together, an eighth at most from each.
+
+
+class LevelGrower:
+    def __init__(self, crew: Crew, plan: Plan, growth: Growth, outputs: int) -> None:
+        self._crew, self._outputs = crew, outputs
+        fixed = fixed_point_for(np.empty((outputs, 0), np.int64), plan.policy)
+        fixed = fixed._replace(tallies=aligned((outputs, -(-plan.rows // BLOCK_ROWS)), TALLY))
+        work, self._harvest = allocate(plan.layout, growth, 0, outputs, 1, outputs, outputs)
+        self._job = steps.RowlessJob(plan.layout, plan.cuts, growth, fixed, work)
+        self._most_splits = max(1, _EXCHANGE_BYTES // max(8, len(crew)) // (8 * plan.layout.cells))
+        self._free: list[int] = []  # Histogram slots.
+        self._waiting: list[list[int]] = []  # For each tree, the nodes that are to be split.
+
+    def grow(self, team: Team, tallies: list[Array], first_tree: int) -> Forest:
+        """A tree for each output, from the gradients whose tallies the workers have sent."""
+        self._plant(team, tallies, first_tree)
+        leaves = [1] * self._outputs
+        while parents := self._next_parents(leaves):
+            self._split(team, np.array(parents))
+        steps.harvest(self._job, self._harvest)
+        trees = self._harvest.slice(0, self._outputs)
+        return trees._replace(nodes=copy_nodes(trees.nodes), levels=trees.levels.copy())
+
+    def _plant(self, team: Team, tallies: list[Array], first_tree: int) -> None:
+        job, roots = self._job, np.arange(self._outputs)
+        blocks = [each.blocks for each in self._crew.members]
+        job.fixed.tallies[:] = in_table_order([each.T for each in tallies], blocks).T
+        wanted = np.empty((self._outputs, len(job.layout.groups)), np.uint8)
+        if not steps.choose_scales(job, first_tree, wanted):
+            raise ValueError(NOT_FINITE)
+        counts, sums, histograms = self._crew.add_up("plant", job.fixed.scales, wanted)
+        job.fixed.scales["g"], job.fixed.scales["h"] = sums
+        steps.start_roots(job)
+        job.work.nodes["rows"][roots] = counts
+        self._free = list(range(job.work.histograms.shape[1]))
+        self._waiting = [[] for _ in roots]
+        self._examine(team, roots, np.full_like(roots, NO_SIBLING), histograms)
+
+    def _next_parents(self, leaves: list[int]) -> list[int]:
+        """Take nodes off the waiting lists, in the CPU grower's order where order matters."""
+        growth, gains = self._job.growth, self._job.work.nodes["gain"]
+        parents: list[int] = []
+        for output, waiting in enumerate(self._waiting):
+            room = min(growth.max_leaves - leaves[output], self._most_splits - len(parents))
+            if not (count := min(room, len(waiting))):
+                continue
+            if growth.max_leaves == UNLIMITED:  # The deepest first, to keep few histograms alive.
+                taken, waiting[:] = waiting[-count:], waiting[:-count]
+            elif growth.by_gain:  # Its children may beat all others, so it goes alone.
+                best = int(gains[waiting].argmax())
+                taken, waiting[best] = [waiting[best]], waiting[-1]
+                waiting.pop()
+            else:
+                waiting.sort()
+                taken, waiting[:] = waiting[:count], waiting[count:]
+            leaves[output] += len(taken)
+            parents += taken
+        return parents
+
+    def _split(self, team: Team, parents: Array) -> None:
+        self._make_room(2 * len(parents), 0)
+        work, goes_on = self._job.work, np.empty(len(parents), bool)
+        steps.add_children(self._job, parents, goes_on)
+        nodes, slots = work.nodes, work.nodes["histogram_slot"]
+        self._free += slots[parents[~goes_on]].tolist()
+        if not len(parents := parents[goes_on]):
+            return
+        # Rows are not counted yet, so the lighter child stands in for the smaller.
+        left = nodes["left"][parents].astype(np.int64)
+        is_right = nodes["h"][left + 1] < nodes["h"][left]
+        built, derived = left + is_right, left + ~is_right
+        splits = Splits(parents, nodes[parents], work.levels[parents], built)
+        counts, histograms = self._crew.add_up("split", splits)
+        nodes["rows"][left], nodes["rows"][left + 1] = counts, nodes["rows"][parents] - counts
+        slots[derived] = slots[parents]
+        self._examine(team, built, derived, histograms)
+
+    def _examine(self, team: Team, built: Array, derived: Array, histograms: Array) -> None:
+        self._make_room(0, len(built))
+        work, pairs = self._job.work, np.column_stack([built, derived])
+        slots, rows, outputs = (work.nodes[name] for name in ("histogram_slot", "rows", "output"))
+        slots[built] = [self._free.pop() for _ in built]
+        work.histograms[: histograms.shape[1], slots[built]] = histograms.swapaxes(0, 1)
+        opened = np.empty(pairs.shape, bool)
+        steps.examine_pairs(team, self._job, pairs, opened)
+        for pair, flags in zip(pairs.tolist(), opened.tolist(), strict=True):
+            is_open = {node: flag for node, flag in zip(pair, flags, strict=True) if node >= 0}
+            # The larger first, as on the CPU: of equal gains, the earliest in the list wins.
+            for node in sorted(is_open, key=lambda node: (rows[node], node), reverse=True):
+                if is_open[node]:
+                    self._waiting[outputs[node]].append(node)
+                else:
+                    self._free.append(int(slots[node]))
+
+    def _make_room(self, more_nodes: int, more_slots: int) -> None:
+        job, old = self._job, self._job.work
+        nodes, slots = len(old.nodes), old.histograms.shape[1]
+        lacks_nodes = more_nodes and old.counters[NODES_USED] + more_nodes > nodes
+        if not lacks_nodes and more_slots <= len(self._free):
+            return
+        sizes = (
+            (2 * (nodes + more_nodes), slots) if lacks_nodes else (nodes, 2 * slots + more_slots)
+        )
+        work, self._harvest = allocate(job.layout, job.growth, 0, self._outputs, 1, *sizes)
+        work.nodes[:nodes], work.levels[:nodes] = old.nodes, old.levels
+        work.histograms[:, :slots], work.counters[:] = old.histograms, old.counters
+        self._free += range(slots, sizes[1])
+        self._job = job._replace(work=work)

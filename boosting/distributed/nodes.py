@@ -1,0 +1,81 @@
+"""The CPU grower's steps that need no rows, as kernels on many nodes at once."""
+
+from typing import NamedTuple
+
+from boosting.arrays import Array
+from boosting.cpu.examine import TREE_LANES, Pair, choose_tree_lanes, find_splits, may_split
+from boosting.cpu.fixed_point import FixedPoint, choose_scale
+from boosting.cpu.grower import is_open, start_children, start_node, weigh_root
+from boosting.cpu.harvest import harvest_trees
+from boosting.cpu.layout import Layout
+from boosting.cpu.workspace import NODES_USED, Workspace
+from boosting.cuts import Cuts
+from boosting.growth import Growth
+from boosting.jit.compiler import kernel
+from boosting.jit.intrinsics import widen
+from boosting.jit.references import reference
+from boosting.jit.team import Team, alone
+from boosting.sampling import tree_key
+from boosting.trees import Forest
+
+
+class RowlessJob(NamedTuple):
+    """A `Job` without the table. Of `fixed`, only the scales and tallies are filled."""
+
+    layout: Layout
+    cuts: Cuts
+    growth: Growth
+    fixed: FixedPoint
+    work: Workspace
+
+
+@kernel
+def choose_scales(whole_job: RowlessJob, first_tree: int, wanted: Array) -> bool:
+    """Also fills in each tree's lanes. False if a gradient is not finite."""
+    job = reference(whole_job)
+    for output in range(len(wanted)):
+        if not choose_scale(whole_job.fixed, output):
+            return False
+        job.fixed.scales[output].key = tree_key(job.growth.seed, first_tree + output)
+        choose_tree_lanes(job, 0, output)
+        for group in range(wanted.shape[1]):
+            wanted[output, group] = job.work.lanes[0, TREE_LANES, group]
+    return True
+
+
+@kernel
+def start_roots(whole_job: RowlessJob) -> None:
+    job = reference(whole_job)
+    job.work.counters[NODES_USED] = len(job.fixed.scales)
+    for output in range(len(job.fixed.scales)):
+        start_node(job.work.nodes[output], output, 0, 0, 0, 0)
+        weigh_root(job, job.work.nodes[output], job.fixed.scales[output])
+
+
+@kernel
+def add_children(whole_job: RowlessJob, parents: Array, goes_on: Array) -> None:
+    """`goes_on` tells for each parent whether a child might be split in turn."""
+    job = reference(whole_job)
+    for place in range(len(parents)):
+        node, first = job.work.nodes[parents[place]], job.work.counters[NODES_USED]
+        left, right = job.work.nodes[first], job.work.nodes[first + 1]
+        node.left, job.work.counters[NODES_USED] = first, first + 2
+        start_children(job, node, left, right)
+        goes_on[place] = may_split(job, left) or may_split(job, right)
+
+
+@kernel
+def examine_pairs(team: Team, whole_job: RowlessJob, pairs: Array, opened: Array) -> None:
+    """Find the splits of (built, derived) nodes whose slots are filled, and which to make."""
+    job = reference(whole_job)
+    for place in range(len(pairs)):
+        built, derived = pairs[place, 0], pairs[place, 1]
+        choose_tree_lanes(job, 0, widen(job.work.nodes[built].output))
+        find_splits(alone(team, 0), job, Pair(built, derived, 0, 1, 1))
+        opened[place, 0] = is_open(job, job.work.nodes[built])
+        opened[place, 1] = derived >= 0 and is_open(job, job.work.nodes[derived])
+
+
+@kernel
+def harvest(job: RowlessJob, trees: Forest) -> None:
+    harvest_trees(reference(job), trees)

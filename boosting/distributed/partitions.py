@@ -1,0 +1,121 @@
+"""Runs of rows in the workers' memory, and moving the borders between them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+from distributed import Client, Future, wait
+
+from boosting.arrays import Array, offsets
+from boosting.dataset import Labels
+
+
+class Parts(NamedTuple):
+    """Consecutive runs of rows."""
+
+    futures: list[Future]
+    bounds: Array  # Where each starts, and where the last one ends.
+
+    @property
+    def rows(self) -> int:
+        return int(self.bounds[-1])
+
+
+def run(client: Client, function: Callable[..., Any], *arguments: Any, **placement: Any) -> Future:
+    """A task of this training alone. Dask leaves settings whole if `partial` binds them."""
+    return client.submit(function, *arguments, pure=False, **placement)
+
+
+def check_table(X: Any) -> None:
+    if not hasattr(X, "to_delayed") or getattr(X, "ndim", 0) != 2:
+        raise ValueError(f"X must be a Dask array or data frame, with two axes, not {X!r:.60}")
+
+
+def partitions_of(client: Client, collections: Sequence[Any]) -> list[Parts]:
+    """Compute Dask collections on the cluster. Values in memory are sent there as one part."""
+    # One unoptimised graph, so that X and y come from the same shuffle, in the same order.
+    lazy = [_delayed(each) for each in collections if dask.is_dask_collection(each)]
+    computed = iter(client.compute([part for each in lazy for part in each], optimize_graph=False))
+    counts, found = map(len, lazy), []
+    for each in collections:
+        if dask.is_dask_collection(each):
+            found.append([next(computed) for _ in range(next(counts))])
+        else:
+            found.append(client.scatter([np.atleast_1d(each)], hash=False))
+    sizes = client.gather([[run(client, _length, part) for part in each] for each in found])
+    return [Parts(each, offsets(np.array(n))) for each, n in zip(found, sizes, strict=True)]
+
+
+def recut(
+    client: Client,
+    parts: Parts,
+    bounds: Array,
+    take: Callable[..., Any],
+    join: Callable[[list[Any]], Any],
+) -> Parts:
+    """The same rows between other bounds, which must differ. A run that is whole is not copied."""
+    futures, old = [], parts.bounds.tolist()
+    for start, stop in pairwise(bounds.tolist()):
+        runs = []
+        for place in range(parts.bounds.searchsorted(start, "right") - 1, len(parts.futures)):
+            first, last, future = old[place], old[place + 1], parts.futures[place]
+            if first >= stop:
+                break
+            if first < start or stop < last:
+                rows = slice(max(0, start - first), stop - first)
+                future = run(client, partial(take, rows=rows), future)
+            runs += [future] if first < last else []
+        futures.append(runs[0] if len(runs) == 1 else run(client, join, runs))
+    return Parts(futures, bounds)
+
+
+def at_whole_blocks(bounds: Array, block: int) -> Array:
+    """Each inner bound moved to the nearest multiple of `block`."""
+    moved = np.minimum((bounds[:-1] + block // 2) // block * block, bounds[-1])
+    return np.unique(np.append(moved, bounds[-1]))
+
+
+def share_out(client: Client, parts: Parts, workers: list[str]) -> dict[str, list[int]]:
+    """Each worker's parts, by number. A part stays where it is, unless that worker has too many."""
+    wait(parts.futures)
+    holders, sizes = client.who_has(parts.futures), np.diff(parts.bounds).tolist()
+    shares: dict[str, list[int]] = {worker: [] for worker in workers}
+    loads, homeless = dict.fromkeys(workers, 0), []
+    for number, (future, size) in enumerate(zip(parts.futures, sizes, strict=True)):
+        home = min(set(holders[future.key]) & set(loads), key=loads.__getitem__, default=None)
+        if home and (not loads[home] or loads[home] + size / 2 <= parts.rows / len(workers)):
+            shares[home].append(number)
+            loads[home] += size
+        else:
+            homeless.append(number)
+    for number in homeless:
+        home = min(loads, key=loads.__getitem__)
+        shares[home].append(number)
+        loads[home] += sizes[number]
+    return {worker: sorted(numbers) for worker, numbers in shares.items()}
+
+
+def block_numbers(parts: Parts, share: list[int], block: int) -> Array:
+    """The blocks that make up these parts."""
+    first = -(-parts.bounds // block)
+    return np.array([n for part in share for n in range(first[part], first[part + 1])], np.int64)
+
+
+def join_labels(parts: Sequence[Labels]) -> Labels:
+    fields = zip(*(vars(part).values() for part in parts or [Labels(np.empty(0))]), strict=True)
+    y, *others = (None if each[0] is None else np.concatenate(each) for each in fields)
+    return Labels(np.asarray(y), *others)
+
+
+def _delayed(collection: Any) -> list[Any]:
+    if hasattr(collection, "rechunk"):
+        whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
+        return list(whole_rows.to_delayed(optimize_graph=False).ravel())
+    return list(collection.to_delayed(optimize_graph=False))
+
+
+def _length(part: Any) -> int:
+    return int(part.shape[0])

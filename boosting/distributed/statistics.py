@@ -1,0 +1,91 @@
+"""What training needs to know of the whole table, found without bringing the table together."""
+
+from functools import partial, reduce
+from itertools import pairwise
+
+import numpy as np
+from distributed import Client
+
+from boosting import losses
+from boosting.arrays import Array
+from boosting.cpu.backend import weight_sums, width_policy
+from boosting.cuts import Cuts, cuts_from, sample_rows
+from boosting.dataset import Labels
+from boosting.distributed.partitions import Parts, join_labels, run
+from boosting.distributed.reading import Piece
+from boosting.objectives import (
+    OBJECTIVES,
+    label_sums,
+    start_from_sums,
+    start_margin,
+    training_weight,
+)
+from boosting.params import Params
+
+
+def find_cuts(client: Client, pieces: Parts, levels: Array, max_bin: int) -> Cuts:
+    """From the same sample as on one machine. Each worker cuts some of its columns."""
+    rows = sample_rows(pieces.rows)
+    samples = [
+        run(client, _take_rows, piece, (own - start).astype(np.int32))
+        for piece, start, own in zip(
+            pieces.futures,
+            pieces.bounds,
+            np.split(rows, rows.searchsorted(pieces.bounds[1:-1])),
+            strict=False,
+        )
+    ]
+    workers, found = sorted(client.nthreads())[: len(levels)], []
+    bounds = [len(levels) * share // len(workers) for share in range(len(workers) + 1)]
+    for worker, (start, stop) in zip(workers, pairwise(bounds), strict=True):
+        runs = [run(client, _take_columns, sample, start, stop) for sample in samples]
+        cut = partial(_cut, levels[start:stop], max_bin)
+        found.append(run(client, cut, runs, workers=worker, allow_other_workers=True))
+    cuts: list[Cuts] = client.gather(found)
+    return reduce(Cuts.joined, cuts)
+
+
+def find_start(client: Client, pieces: Parts, params: Params, outputs: int) -> Array:
+    objective = OBJECTIVES[params.objective]
+    if params.base_score is not None:
+        return start_margin(params, np.empty(0), None, outputs)
+    if objective.loss == losses.HUBER:  # It starts from the median, which no sums can tell.
+        labels = gather_labels(client, pieces)
+        return start_margin(params, labels.y, labels.weight, outputs)
+    sums = [run(client, partial(_label_sums, params, outputs), piece) for piece in pieces.futures]
+    return start_from_sums(objective, np.concatenate(client.gather(sums)))
+
+
+def find_width_policy(client: Client, pieces: Parts, params: Params) -> int:
+    sums = [run(client, partial(_weight_sums, params), piece) for piece in pieces.futures]
+    return width_policy(params, np.concatenate(client.gather(sums)), pieces.rows)
+
+
+def gather_labels(client: Client, pieces: Parts) -> Labels:
+    return join_labels(client.gather([run(client, _labels, piece) for piece in pieces.futures]))
+
+
+def _take_rows(piece: Piece, rows: Array) -> Array:
+    return np.asarray(piece.X[rows])
+
+
+def _take_columns(table: Array, start: int, stop: int) -> Array:
+    return table[:, start:stop].copy()
+
+
+def _cut(levels: Array, max_bin: int, runs: list[Array]) -> Cuts:
+    sample = np.concatenate(runs)
+    return cuts_from(sample, np.arange(len(sample)), levels, max_bin, 1)
+
+
+def _label_sums(params: Params, outputs: int, piece: Piece) -> Array:
+    y, weight = piece.labels.y, piece.labels.weight
+    return label_sums(OBJECTIVES[params.objective], y, training_weight(params, y, weight), outputs)
+
+
+def _weight_sums(params: Params, piece: Piece) -> Array:
+    return weight_sums(training_weight(params, piece.labels.y, piece.labels.weight))
+
+
+def _labels(piece: Piece) -> Labels:
+    return Labels(piece.labels.y, piece.labels.weight)
