@@ -32,6 +32,8 @@ def run(client: Client, function: Callable[..., Any], *arguments: Any, **placeme
 def check_table(X: Any) -> None:
     if not hasattr(X, "to_delayed") or getattr(X, "ndim", 0) != 2:
         raise ValueError(f"X must be a Dask array or data frame, with two axes, not {X!r:.60}")
+    if not X.shape[1]:
+        raise ValueError("X is empty: it has 0 columns")
 
 
 def partitions_of(client: Client, collections: Sequence[Any]) -> list[Parts]:
@@ -44,7 +46,7 @@ def partitions_of(client: Client, collections: Sequence[Any]) -> list[Parts]:
         if dask.is_dask_collection(each):
             found.append([next(computed) for _ in range(next(counts))])
         else:
-            found.append(client.scatter([np.atleast_1d(each)], hash=False))
+            found.append(client.scatter([np.asanyarray(each)], hash=False))
     sizes = client.gather([[run(client, _length, part) for part in each] for each in found])
     return [Parts(each, offsets(np.array(n))) for each, n in zip(found, sizes, strict=True)]
 

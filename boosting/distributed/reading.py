@@ -47,6 +47,9 @@ def read_pieces(client: Client, given: EvalSet) -> Parts:
         raise ValueError("qid and group cannot be distributed, since a query may span partitions")
     named = {"y": given.y, "weight": given.weight, "base_margin": given.base_margin}
     named = {name: each for name, each in named.items() if name == "y" or each is not None}
+    for name, each in named.items():
+        if not np.ndim(each):
+            raise ValueError(f"{name} must hold a value for each row, not {each!r:.60}")
     X, *others = partitions_of(client, [given.X, *named.values()])
     for name, parts in zip(named, others, strict=True):
         if parts.rows != X.rows:

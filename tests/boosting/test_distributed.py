@@ -208,6 +208,8 @@ def test_bad_input(client):
     X, y = da.ones((6, 2), chunks=3), np.array([0, 1, 0, 1, 2, 1.0])
     for message, arguments in {
         "X must be a Dask array": {"X": np.ones((6, 2))},
+        "it has 0 columns": {"X": X[:, :0]},
+        "y must hold a value for each row, not 'label'": {"y": "label"},
         "y has 5 rows, but X has 6": {"y": y[:5]},
         "Partition 1: y is NaN or infinite in row 1": {"y": np.where(y == 2, np.nan, y)},
         "starts at row 3: .* row 1 has 2": {"objective": "binary:logistic"},
