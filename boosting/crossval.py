@@ -87,8 +87,7 @@ def cv(
     outputs = output_count(settings, labels.y)
     stratify = OBJECTIVES[settings.objective].link in (LOGIT, SOFTMAX)
     splits = read_folds(folds, labels.y if X is bins else X, labels, stratify, settings.seed)
-    weighted = None if labels.weight is None or labels.weight.all() else labels.weight > 0
-    shared = bins.features(settings, weighted) if bins else None
+    shared = _shared_features(bins, settings, labels)
     features, own_schemas = [shared] * len(splits) if shared else [], []
     if fold_columns is not None:
         features = []
@@ -114,7 +113,8 @@ def cv(
     models = [
         fit.model(referee.kept_rounds, len(referee.history), referee.best_score) for fit in fits
     ]
-    predictions = in_parallel(_validate, features[0].threads, fits, models, splits)
+    held = [split.valid for split in splits]
+    predictions = in_parallel(held_out_predictions, features[0].threads, fits, models, held)
     curves = fits[0].curves(referee.history).get("valid", {})
     del fits  # Their margins outweigh the result.
     return CVResult(
@@ -127,6 +127,23 @@ def cv(
         shared.schema if shared else None,
         own_schemas,
     )
+
+
+def fold_fit(
+    params: Params, labels: Labels, bins: Bins | None, own_bins: Bins | None, fold: Fold
+) -> Fit:
+    """One fold as `cv` begins it, for a caller that trains the folds in several processes."""
+    features = _shared_features(bins, params, labels)
+    if own_bins:
+        own = own_bins.features(params, _training_rows(fold, labels)[0])
+        features = JoinedFeatures(features, own) if features else own
+    assert features is not None
+    return _fit(params, labels, output_count(params, labels.y), features, fold)
+
+
+def _shared_features(bins: Bins | None, params: Params, labels: Labels) -> Features | None:
+    weighted = None if labels.weight is None or labels.weight.all() else labels.weight > 0
+    return bins.features(params, weighted) if bins else None
 
 
 def _as_bins(X: Any) -> Bins:
@@ -156,11 +173,11 @@ def _fit(params: Params, labels: Labels, outputs: int, features: Features, fold:
     )
 
 
-def _validate(fit: Fit, model: Model, fold: Fold) -> Array:
+def held_out_predictions(fit: Fit, model: Model, rows: Array) -> Array:
     if len(fit.scores) == model.num_round:
-        return np.ascontiguousarray(fit.predictions(0, fold.valid))
-    table = fit.problem.features[0].table[fold.valid]
-    margins = model.margins(table, fit.problem.labels.take(fold.valid).base_margin)
+        return np.ascontiguousarray(fit.predictions(0, rows))
+    table = fit.problem.features[0].table[rows]
+    margins = model.margins(table, fit.problem.labels.take(rows).base_margin)
     return model.objective.transform(margins)
 
 

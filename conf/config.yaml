@@ -5,6 +5,7 @@ defaults:
   - model: null # the preset's
   - cv: stratified
   - blend: auto
+  - executor: local
   - competition: flights # last, so that a competition can replace what is above
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

@@ -33,6 +33,7 @@ from pipeline.errors import UserError, check_choice, exit_on_mistake
 from pipeline.settings import Settings
 from pipeline.settings.blend import Blend
 from pipeline.settings.competition import Competition
+from pipeline.settings.executor import Execution
 from pipeline.settings.search import Ablation, Tuning
 from pipeline.settings.validation import Validation
 from pipeline.sweep import Sweep
@@ -97,8 +98,10 @@ def compose(
 
 def read_settings(values: Mapping[str, Any]) -> Settings:
     """From plain values, such as those of a stored run's config.yaml."""
+    # Never its executor: a scheduler answers with pickles, so only the user may name one.
+    kept = {key: value for key, value in values.items() if key != "executor"}
     with _as_user_errors():
-        return _to_settings(OmegaConf.create(as_text(dict(values))))
+        return _to_settings(OmegaConf.create(as_text(kept)))
 
 
 def as_text(value: Any) -> Any:
@@ -128,7 +131,7 @@ def _register(is_folder_named: bool) -> None:
     _UsersConfigs.is_wanted = not is_folder_named
     Plugins.instance().register(_UsersConfigs)
     typed = {"competition": Competition, "cv": Validation, "blend": Blend}
-    typed |= {"ablate": Ablation, "tune": Tuning}
+    typed |= {"ablate": Ablation, "tune": Tuning, "executor": Execution}
     schema = OmegaConf.create({**typed, **{name: {} for name in _OPEN_KEYS}})
     for name in _OPEN_KEYS:
         OmegaConf.set_struct(schema[name], False)

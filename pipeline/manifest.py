@@ -34,7 +34,7 @@ _FUNCTION_KEYS = {"step", "loader", "synthetic", "solution", "metric", "eval_met
 _FUNCTION_KEYS |= {"learner", "estimator"}
 # These say where a run happens, or belong to other commands. None changes its predictions.
 _INCIDENTAL = {"command", "run", "data_dir", "output_dir", "runs_dir", "cache_dir", "cache_gb"}
-_INCIDENTAL |= {"memory_gb", "n_jobs", "ablate", "tune", "audit"}
+_INCIDENTAL |= {"memory_gb", "n_jobs", "executor", "ablate", "tune", "audit"}
 
 Manifest = Mapping[str, Any]
 

@@ -8,6 +8,7 @@ import pandas as pd
 from pipeline.dataset import Dataset
 from pipeline.display import progress_bar
 from pipeline.errors import listing
+from pipeline.executors import Executor, open_executor
 from pipeline.experiment import prepare
 from pipeline.models import check_model, validate_model
 from pipeline.report.charts import intervals
@@ -26,17 +27,17 @@ _METHODS = {
 
 def main(settings: Settings) -> SearchResult:
     folder, subject = choose_output_dir(settings), Subject.of(settings)
-    with progress_bar() as bar:
+    with progress_bar() as bar, open_executor(settings) as executor:
         experiment = prepare(settings, bar.start_stage)
         data = experiment.dataset(subject.recipe.groups)
         check_model(subject.name, subject.recipe, data)
 
-        def validate(part: Dataset, label: str) -> list[np.ndarray]:
-            bar.start_stage(f"{subject.name}: {label}")
+        def validate(part: Dataset, label: str, where: Executor) -> list[np.ndarray]:
+            on_round = where.follow(bar, f"{subject.name}: {label}")
             recipe = replace(subject.recipe, groups=list(part.features.blocks))
-            return validate_model(recipe, part, experiment.cache, bar.show_round)
+            return validate_model(recipe, part, experiment.cache, on_round, where)
 
-        ablator = Ablator(data, experiment.scorer, validate, settings.seed)
+        ablator = Ablator(data, experiment.scorer, validate, settings.seed, executor)
         selection = ablator.select(settings.ablate)
         current = ablator.score(ablator.everything)
         best = ablator.score(ablator.everything - set(selection.without))

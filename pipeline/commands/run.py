@@ -9,12 +9,14 @@ import pandas as pd
 
 from pipeline.blend import blend_members
 from pipeline.blend.stored import stored_members
+from pipeline.dataset import Dataset
 from pipeline.display import ProgressBar, progress_bar, show_scores
 from pipeline.errors import UserError
+from pipeline.executors import Executor, open_executor
 from pipeline.experiment import Experiment, prepare
 from pipeline.load import checked_tables, raw_tables
 from pipeline.manifest import changes, config_hash, make_manifest
-from pipeline.models import check_model, choose_models, suitable_models, train_model
+from pipeline.models import Member, check_model, choose_models, suitable_models, train_model
 from pipeline.outcome import Outcome
 from pipeline.predictions import Predictions
 from pipeline.report.run import run_page
@@ -63,16 +65,8 @@ def start(settings: Settings, bar: ProgressBar) -> tuple[Experiment, Tables, dic
 def train(
     experiment: Experiment, raw: Tables, borrowed: Mapping[str, Predictions], bar: ProgressBar
 ) -> Outcome:
-    settings, data, members = experiment.settings, None, {}
-    if settings.blend.train:
-        recipes = choose_models(settings)
-        data = experiment.dataset(group for recipe in recipes.values() for group in recipe.groups)
-        recipes = suitable_models(recipes, data)
-        for name, recipe in recipes.items():
-            check_model(name, recipe, data)
-        for name, recipe in recipes.items():
-            bar.start_stage(f"model {name}")
-            members[name] = train_model(name, recipe, data, experiment.cache, bar.show_round)
+    settings = experiment.settings
+    data, members = _train_members(experiment, bar) if settings.blend.train else (None, {})
 
     bar.start_stage("blend")
     predictions = {name: member.predictions for name, member in members.items()} | dict(borrowed)
@@ -94,6 +88,20 @@ def finish(outcome: Outcome, manifest: dict[str, Any], output_dir: Path) -> RunR
     )
     save_run(run, outcome, run_page(outcome, manifest))
     return run
+
+
+def _train_members(experiment: Experiment, bar: ProgressBar) -> tuple[Dataset, dict[str, Member]]:
+    def train_one(name: str, part: Executor) -> Member:
+        on_round = part.follow(bar, f"model {name}")
+        return train_model(name, recipes[name], data, experiment.cache, on_round, part)
+
+    recipes = choose_models(experiment.settings)
+    with open_executor(experiment.settings) as executor:
+        data = experiment.dataset(group for recipe in recipes.values() for group in recipe.groups)
+        recipes = suitable_models(recipes, data)
+        for name, recipe in recipes.items():
+            check_model(name, recipe, data)
+        return data, dict(zip(recipes, executor.map(train_one, list(recipes)), strict=True))
 
 
 def _runs_of_this_config(settings: Settings, in_sweep: bool) -> list[StoredRun]:

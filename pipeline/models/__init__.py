@@ -7,6 +7,7 @@ A command calls `choose_models`, computes the features, calls `suitable_models` 
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -17,6 +18,7 @@ from boosting.loop import Callback, Progress
 from pipeline.cache import Cache
 from pipeline.dataset import Dataset
 from pipeline.errors import UserError, blaming
+from pipeline.executors import LOCAL, Executor
 from pipeline.fingerprints import own_code
 from pipeline.models import boosted, estimators
 from pipeline.models.fitted import Fitted, load_fitted
@@ -83,11 +85,18 @@ def check_model(name: str, recipe: Recipe, data: Dataset) -> None:
 
 
 def train_model(
-    name: str, recipe: Recipe, data: Dataset, cache: Cache, on_round: Callback | None = None
+    name: str,
+    recipe: Recipe,
+    data: Dataset,
+    cache: Cache,
+    on_round: Callback | None = None,
+    executor: Executor = LOCAL,
 ) -> Member:
     """`on_round` follows a boosted model on the splits that choose its rounds."""
     with blaming(f"Model {name}"):
-        seeds = _train_seeds(recipe, data.using(recipe.groups), cache, on_round, whole=True)
+        seeds = _train_seeds(
+            recipe, data.using(recipe.groups), cache, on_round, executor, whole=True
+        )
     test = data.restore_test(mean([seed.test for seed in seeds if seed.test is not None]))
     return Member(
         Predictions(_valid(seeds, data), test),
@@ -100,16 +109,27 @@ def train_model(
 
 
 def validate_model(
-    recipe: Recipe, data: Dataset, cache: Cache, on_round: Callback | None = None
+    recipe: Recipe,
+    data: Dataset,
+    cache: Cache,
+    on_round: Callback | None = None,
+    executor: Executor = LOCAL,
 ) -> list[np.ndarray]:
     """Only the `Predictions.valid` of `train_model`. Calls on one `data` share their binning."""
     with blaming("The model"):
-        seeds = _train_seeds(recipe, data.using(recipe.groups), cache, on_round, whole=False)
+        seeds = _train_seeds(
+            recipe, data.using(recipe.groups), cache, on_round, executor, whole=False
+        )
     return _valid(seeds, data)
 
 
 def _train_seeds(
-    recipe: Recipe, data: Dataset, cache: Cache, on_round: Callback | None, whole: bool
+    recipe: Recipe,
+    data: Dataset,
+    cache: Cache,
+    on_round: Callback | None,
+    executor: Executor,
+    whole: bool,
 ) -> list[Trained]:
     """Each seed has its own entry in the cache, so that an interrupted run resumes."""
     key = (_identity(recipe), data.digest, own_code("boosting", "pipeline/models"))
@@ -121,12 +141,19 @@ def _train_seeds(
         except _CutShortError as short:
             return short.trained
 
+    def boost(offset: int, part: Executor) -> Trained:
+        watched = None if offset and part.is_remote else on_round  # Seeds run at once there.
+        return cached(partial(_boost, recipe, data, watched, whole, part), offset)
+
+    recipe = recipe.on_threads(executor.threads)
     if recipe.learner == "boosting":
-        boost = partial(_boost, recipe, data, on_round, whole)
-        return [cached(boost, offset) for offset in range(recipe.seeds)]
-    # Enough seeds are under way to keep every thread busy. The crew is dismissed first.
-    under_way = recipe.threads // len(data.plan.validated) + 2
-    with ThreadPoolExecutor(under_way) as pool, assemble(recipe, data, whole) as crew:
+        return executor.map(boost, range(recipe.seeds))
+    with ExitStack() as stack:  # The crew is dismissed first.
+        # Enough seeds are under way to keep every thread busy.
+        under_way = max(recipe.threads, executor.slots) // len(data.plan.validated) + 2
+        pool = ThreadPoolExecutor(under_way)
+        stack.callback(pool.shutdown, wait=not executor.is_remote)
+        crew = stack.enter_context(assemble(recipe, data, whole, executor))
         return list(pool.map(partial(cached, crew.train), range(recipe.seeds)))
 
 
@@ -138,7 +165,12 @@ class _CutShortError(Exception):
 
 
 def _boost(
-    recipe: Recipe, data: Dataset, on_round: Callback | None, whole: bool, offset: int
+    recipe: Recipe,
+    data: Dataset,
+    on_round: Callback | None,
+    whole: bool,
+    executor: Executor,
+    offset: int,
 ) -> Trained:
     answers = []
 
@@ -146,7 +178,7 @@ def _boost(
         answers.append(bool(on_round and on_round(progress)))
         return answers[-1]
 
-    trained = boosted.train(recipe, data, offset, watch, whole)
+    trained = boosted.train(recipe, data, offset, watch if on_round else None, whole, executor)
     if any(answers):
         raise _CutShortError(trained)
     return trained

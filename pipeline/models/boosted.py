@@ -3,6 +3,7 @@
 import tempfile
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -11,15 +12,21 @@ import numpy as np
 import pandas as pd
 
 import boosting
+from boosting.crossval import fold_fit
+from boosting.dataset import read_labels
+from boosting.fit import Fit
+from boosting.folds import read_folds
 from boosting.linear import Linear
 from boosting.loop import Callback
 from boosting.objectives import output_count
 from pipeline.dataset import Dataset
 from pipeline.errors import check_choice
+from pipeline.executors import LOCAL, Executor
 from pipeline.featurize.blocks import Block
-from pipeline.models.learners import Trained, mean, predict, predicting_splits
+from pipeline.models.learners import Trained, combined, predict, predicting_splits
 from pipeline.models.parameters import layered
 from pipeline.models.recipes import Recipe
+from pipeline.models.relay import Folds, Validated, relay
 
 
 class _BlockBins(NamedTuple):
@@ -70,54 +77,90 @@ def check(recipe: Recipe, data: Dataset) -> None:
 
 
 def train(
-    recipe: Recipe, data: Dataset, offset: int, on_round: Callback | None, whole: bool
+    recipe: Recipe,
+    data: Dataset,
+    offset: int,
+    on_round: Callback | None,
+    whole: bool,
+    executor: Executor = LOCAL,
 ) -> Trained:
     """With the seed that lies `offset` after the first. Unless `whole`, only validate."""
+    if executor.is_remote and executor.width == 1 and on_round is None:
+        return executor.call(train, recipe, data, offset, None, whole)  # with no trips in between
     start, plan = time.perf_counter(), data.plan
     params = layered(recipe.params, {"seed": boosting.Params.parse(recipe.params).seed + offset})
-    tuned = _validate(params, data, plan.tuning, on_round)
-    rounds, valid, models = tuned.models[0].num_round, tuned.fold_predictions, tuned.models
+    validate = partial(_validate, data, whole, executor)
+    parts, rounds, curves = validate(params, plan.tuning, on_round)
     fixed = layered(params, dict(num_round=rounds, early_stopping_rounds=None, eval_metric=None))
     if plan.inner is not None:
-        scored = _validate(fixed, data, [0], None)
-        valid, models = scored.fold_predictions + valid, scored.models
-    trained = Trained(valid, rounds=rounds, curves=tuned.curves)
-    if not whole:
-        return trained
-    if plan.final is not None:
-        models = [_refit(fixed, data, plan.final)]
-    kept = dict(zip(predicting_splits(plan), map(Boosted, models), strict=True))
-    tests = [
-        predict(model, data.features.test.of(split), data.target, margin=data.test_margin)
-        for split, model in kept.items()
-    ]
-    return replace(
-        trained,
-        test=mean(tests),
-        files={split: model.encode() for split, model in kept.items()},
-        importance=[model.importance() for model in kept.values()],
-        seconds=time.perf_counter() - start,
-    )
+        parts = validate(fixed, [0], None).parts + parts
+    if whole and plan.final is not None:
+        parts.append(executor.call(_refit, fixed, data, plan.final))
+    return replace(combined(parts, time.perf_counter() - start), rounds=rounds, curves=curves)
 
 
 def _validate(
-    params: dict[str, Any], data: Dataset, splits: list[int], on_round: Callback | None
-) -> boosting.CVResult:
-    blocks = [_bins(block, data.features.n_train) for block in data.features.blocks.values()]
-    shared = [bins for block in blocks for bins in block.shared]
-    own = [[block.own[split] for block in blocks if block.own] for split in splits]
-    return boosting.cv(
+    data: Dataset,
+    whole: bool,
+    executor: Executor,
+    params: dict[str, Any],
+    splits: list[int],
+    on_round: Callback | None,
+) -> Validated:
+    finish = partial(_finish, data, whole)
+    if executor.is_remote:
+        parsed = boosting.Params.parse(params)
+        return relay(
+            Folds(parsed, partial(_begin, data, parsed), finish), splits, on_round, executor
+        )
+    shared, own = _tables(data, splits)
+    result = boosting.cv(
         params,
-        boosting.Bins.join(shared) if shared else None,
+        shared,
         data.target.values,
         [data.plan.validated[split] for split in splits],
         weight=data.target.weight,
         qid=data.target.query,
         base_margin=data.train_margin,
-        fold_columns=list(map(boosting.Bins.join, own)) if own[0] else None,
+        fold_columns=own,
         callbacks=[on_round] if on_round else [],
         is_inner=True,  # The plan has its own inner split where one is needed.
     )
+    parts = list(map(finish, splits, result.models, result.fold_predictions))
+    return Validated(parts, result.models[0].num_round, result.curves)
+
+
+def _begin(data: Dataset, params: boosting.Params, split: int) -> tuple[Fit, np.ndarray]:
+    shared, own = _tables(data, [split])
+    known, rows = data.target, data.features.n_train
+    labels = read_labels(rows, known.values, known.weight, None, known.query, data.train_margin)
+    [fold] = read_folds([data.plan.validated[split]], None, labels, False, params.seed)
+    return fold_fit(params, labels, shared, own[0] if own else None, fold), fold.valid
+
+
+def _finish(
+    data: Dataset, whole: bool, split: int, model: boosting.Model, valid: np.ndarray
+) -> Trained:
+    is_kept = whole and split in predicting_splits(data.plan)
+    return replace(_kept(data, split, model), valid=[valid]) if is_kept else Trained([valid])
+
+
+def _kept(data: Dataset, split: int, model: boosting.Model) -> Trained:
+    """Of a model that predicts test."""
+    kept = Boosted(model)
+    test = predict(kept, data.features.test.of(split), data.target, margin=data.test_margin)
+    return Trained([], test, {split: kept.encode()}, [kept.importance()])
+
+
+def _tables(
+    data: Dataset, splits: list[int]
+) -> tuple[boosting.Bins | None, list[boosting.Bins] | None]:
+    """The columns that all splits share, and each one's own."""
+    blocks = [_bins(block, data.features.n_train) for block in data.features.blocks.values()]
+    shared = [bins for block in blocks for bins in block.shared]
+    own = [[block.own[split] for block in blocks if block.own] for split in splits]
+    join = boosting.Bins.join
+    return join(shared) if shared else None, list(map(join, own)) if own[0] else None
 
 
 def _bins(block: Block, rows: int) -> _BlockBins:
@@ -130,13 +173,14 @@ def _bins(block: Block, rows: int) -> _BlockBins:
     return _BINS[block]
 
 
-def _refit(params: dict[str, Any], data: Dataset, rows: np.ndarray) -> boosting.Model:
-    known = data.target.take(rows)
-    return boosting.train(
+def _refit(params: dict[str, Any], data: Dataset, rows: np.ndarray) -> Trained:
+    known, split = data.target.take(rows), len(data.plan.validated)
+    model = boosting.train(
         params,
-        data.features.train.of(len(data.plan.validated)).iloc[rows],
+        data.features.train.of(split).iloc[rows],
         known.values,
         weight=known.weight,
         qid=known.query,
         base_margin=None if data.train_margin is None else data.train_margin[rows],
     )
+    return _kept(data, split, model)

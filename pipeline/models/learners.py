@@ -50,6 +50,18 @@ class Trained:
     curves: dict[str, list[float]] = field(default_factory=dict)
 
 
+def combined(parts: list[Trained], seconds: float) -> Trained:
+    """The work on several splits, as one."""
+    tests = [part.test for part in parts if part.test is not None]
+    return Trained(
+        [valid for part in parts for valid in part.valid],
+        mean(tests) if tests else None,
+        {split: file for part in parts for split, file in part.files.items()},
+        [each for part in parts for each in part.importance],
+        seconds,
+    )
+
+
 def predicting_splits(plan: Plan) -> list[int]:
     """The places in `plan.splits` of the models that predict test."""
     return list(range(len(plan.folds))) if plan.final is None else [len(plan.validated)]

@@ -37,6 +37,13 @@ class Recipe:
     most_rows: int | None = field(default=None, compare=False)
     most_columns: int | None = field(default=None, compare=False)
 
+    def on_threads(self, threads: int | None) -> "Recipe":
+        """For a worker, which has other cores than the driver."""
+        if threads is None:
+            return self
+        own = {"n_jobs": threads} if self.learner == "boosting" else {}
+        return replace(self, params=layered(self.params, own), threads=threads)
+
 
 def choose_models(settings: Settings) -> dict[str, Recipe]:
     """Those under `model`, or else the preset's that can serve this competition."""

@@ -5,13 +5,22 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from threading import Event, Lock
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from pipeline.dataset import Dataset
-from pipeline.models.learners import Lesson, Trained, find_learner, mean, predict, predicting_splits
+from pipeline.executors import Executor
+from pipeline.models.learners import (
+    Lesson,
+    Trained,
+    combined,
+    find_learner,
+    predict,
+    predicting_splits,
+)
 from pipeline.models.recipes import Recipe
 
 
@@ -22,6 +31,8 @@ class Crew:
     recipe: Recipe
     data: Dataset
     whole: bool  # or else only validate
+    executor: Executor
+    threads: int
     pool: ThreadPoolExecutor
     limits: ExitStack
     halt: Event = field(default_factory=Event)
@@ -36,42 +47,47 @@ class Crew:
                 self.limits.enter_context(threadpool_limits(1, "blas"))
         plan = self.data.plan
         count = len(plan.splits if self.whole else plan.validated)
-        jobs = [self.pool.submit(self._train_split, split, offset) for split in range(count)]
-        parts = [job.result() for job in jobs]
-        tests = [part.test for part in parts if part.test is not None]
-        return Trained(
-            [valid for part in parts for valid in part.valid],
-            mean(tests) if tests else None,
-            {split: file for part in parts for split, file in part.files.items()},
-            [each for part in parts for each in part.importance],
-            sum(part.seconds for part in parts) / min(count, self.recipe.threads),
-        )
-
-    def _train_split(self, split: int, offset: int) -> Trained:
-        assert self._fit is not None
-        start, data = time.perf_counter(), self.data
-        table, (rows, held) = data.features.train.of(split), data.plan.splits[split]
-        if data.target.weight is not None:
-            rows = rows[data.target.weight[rows] > 0]
-        if not len(rows):
-            raise ValueError("All training rows of a fold have zero weight")
+        halt = None if self.executor.is_remote else self.halt
+        work = partial(_train_split, self._fit, self.data, self.whole, halt)
         seed = (self.recipe.seed + offset) % 2**32
-        with threadpool_limits(1, "openmp"):  # a limit of the calling thread alone
-            model = self._fit(Lesson(table.iloc[rows], data.target.take(rows), seed, self.halt))
-            valid = [predict(model, table.iloc[held], data.target)] if len(held) else []
-            if not self.whole or split not in predicting_splits(data.plan):
-                return Trained(valid, seconds=time.perf_counter() - start)
-            test = predict(model, data.features.test.of(split), data.target)
-        files, importance = {split: model.encode()}, [model.importance()]
-        return Trained(valid, test, files, importance, time.perf_counter() - start)
+        jobs = [self.pool.submit(self.executor.call, work, split, seed) for split in range(count)]
+        parts = [job.result() for job in jobs]
+        return combined(parts, sum(part.seconds for part in parts) / min(count, self.threads))
+
+
+def _train_split(
+    fit: Callable[[Lesson], Any],
+    data: Dataset,
+    whole: bool,
+    halt: Event | None,
+    split: int,
+    seed: int,
+) -> Trained:
+    if halt is None:  # On a worker. Its other tasks need the limit too, so it is never lifted.
+        threadpool_limits(1, "blas")
+    start = time.perf_counter()
+    table, (rows, held) = data.features.train.of(split), data.plan.splits[split]
+    if data.target.weight is not None:
+        rows = rows[data.target.weight[rows] > 0]
+    if not len(rows):
+        raise ValueError("All training rows of a fold have zero weight")
+    with threadpool_limits(1, "openmp"):  # a limit of the calling thread alone
+        model = fit(Lesson(table.iloc[rows], data.target.take(rows), seed, halt or Event()))
+        valid = [predict(model, table.iloc[held], data.target)] if len(held) else []
+        if not whole or split not in predicting_splits(data.plan):
+            return Trained(valid, seconds=time.perf_counter() - start)
+        test = predict(model, data.features.test.of(split), data.target)
+    files, importance = {split: model.encode()}, [model.importance()]
+    return Trained(valid, test, files, importance, time.perf_counter() - start)
 
 
 @contextmanager
-def assemble(recipe: Recipe, data: Dataset, whole: bool) -> Iterator[Crew]:
+def assemble(recipe: Recipe, data: Dataset, whole: bool, executor: Executor) -> Iterator[Crew]:
+    threads = executor.slots if executor.is_remote else recipe.threads
     with ExitStack() as limits:
-        crew = Crew(recipe, data, whole, ThreadPoolExecutor(recipe.threads), limits)
+        crew = Crew(recipe, data, whole, executor, threads, ThreadPoolExecutor(threads), limits)
         try:
             yield crew
         finally:
             crew.halt.set()
-            crew.pool.shutdown(cancel_futures=True)
+            crew.pool.shutdown(wait=not executor.is_remote, cancel_futures=True)

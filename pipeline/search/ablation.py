@@ -10,13 +10,14 @@ from scipy.special import stdtrit
 from pipeline.comparison import Difference, paired_difference
 from pipeline.dataset import Dataset
 from pipeline.errors import UserError, check_choice
+from pipeline.executors import Executor
 from pipeline.featurize.blocks import Block, Columns
 from pipeline.scores import Scorer
 from pipeline.settings.features import RAW_GROUP
 from pipeline.settings.search import Ablation
 
 Groups = frozenset[str]
-Validate = Callable[[Dataset, str], list[np.ndarray]]  # The text says what is being trained.
+Validate = Callable[[Dataset, str, Executor], list[np.ndarray]]  # The text says what is trained.
 
 _FREEDOM = 15  # about that of a paired difference
 # A gain needs no shuffled control if it is this many margins, and this many control effects.
@@ -43,7 +44,10 @@ class Selection(NamedTuple):
 
 
 class Ablator:
-    def __init__(self, data: Dataset, scorer: Scorer, validate: Validate, seed: int) -> None:
+    def __init__(
+        self, data: Dataset, scorer: Scorer, validate: Validate, seed: int, executor: Executor
+    ) -> None:
+        self._executor = executor
         self._data, self._scorer, self._validate, self._seed = data, scorer, validate, seed
         self._sign = 1 if scorer.metric.maximize else -1
         self._valid: dict[Groups, list[np.ndarray]] = {}
@@ -107,6 +111,10 @@ class Ablator:
     def _effects(self, pairs: Sequence[tuple[str, Groups]]) -> list[Effect]:
         """The best first, with intervals that hold for all of them at once (Bonferroni's)."""
         widening = float(stdtrit(_FREEDOM, 0.025 / len(pairs)) / stdtrit(_FREEDOM, 0.025))
+        compared = dict.fromkeys(
+            each for name, others in pairs for each in (others | {name}, others)
+        )
+        self._executor.map(self._train, [g for g in compared if g and g not in self._valid])
         effects = []
         for name, others in pairs:
             mean, _, high = self.difference(others | {name}, others)
@@ -131,7 +139,7 @@ class Ablator:
             if effect.verdict == "helps" and abs(mean) <= doubt:
                 groups = effect.others | {effect.group}
                 data = _shuffled(self._data.using(list(groups)), effect.group, self._seed)
-                control = self._validate(data, f"{effect.group}, shuffled")
+                control = self._validate(data, f"{effect.group}, shuffled", self._executor)
                 lead = paired_difference(self._scorer, self._predictions(groups), control)
                 controls.append(abs(mean - lead.mean))
                 if lead.verdict(self._scorer.metric.maximize) != "helps":
@@ -147,12 +155,15 @@ class Ablator:
         if not groups:
             return self._guesses()
         if groups not in self._valid:
-            absent = self.in_order(self.everything - groups)
-            label = f"without {', '.join(absent)}" if absent else "all groups"
-            if len(absent) > len(groups):
-                label = f"only {', '.join(self.in_order(groups))}"
-            self._valid[groups] = self._validate(self._data.using(list(groups)), label)
+            self._train(groups, self._executor)
         return self._valid[groups]
+
+    def _train(self, groups: Groups, executor: Executor) -> None:
+        absent = self.in_order(self.everything - groups)
+        label = f"without {', '.join(absent)}" if absent else "all groups"
+        if len(absent) > len(groups):
+            label = f"only {', '.join(self.in_order(groups))}"
+        self._valid[groups] = self._validate(self._data.using(list(groups)), label, executor)
 
     def _guesses(self) -> list[np.ndarray]:
         """What a model with no columns would predict."""

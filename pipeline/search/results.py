@@ -19,7 +19,7 @@ from pipeline.settings.models import Model
 from pipeline.store import whole_folder
 
 # Not for a competition's file: they belong to one command, or to config groups of their own.
-_LEFT_OUT = {"command", "output_dir", "run", "ablate", "tune", "model", "preset"}
+_LEFT_OUT = {"command", "output_dir", "run", "ablate", "tune", "model", "preset", "executor"}
 
 
 @dataclass(frozen=True)

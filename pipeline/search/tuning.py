@@ -7,10 +7,16 @@ so the same search again passes through its finished trials at once, and goes on
 import logging
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
-from typing import Any
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+from threading import Lock
+from typing import Any, NamedTuple
 
 import numpy as np
 import optuna
@@ -18,9 +24,12 @@ from optuna.trial import TrialState
 
 import boosting
 from boosting.fit import metrics_of
+from boosting.loop import Callback
+from pipeline.cache import Cache
 from pipeline.dataset import Dataset
 from pipeline.display import ProgressBar
 from pipeline.errors import UserError, blaming
+from pipeline.executors import LOCAL, ClusterError, Executor, open_executor
 from pipeline.experiment import Experiment
 from pipeline.fingerprints import digest, own_code
 from pipeline.functions import name_or_function
@@ -40,6 +49,7 @@ from pipeline.settings.search import Tuning
 logger = logging.getLogger(__name__)
 
 _TRIALS, _ROUNDS, _PATIENCE = 30, 5000, 50
+_BLIND_TRIALS = 10  # that TPE draws at random, before it has anything to learn from
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +59,21 @@ class Trial:
     score: float | None = None
     rounds: int | None = None  # that it ran, the wait for early stopping included
     seconds: float | None = None
-    loss: float = math.inf  # the best of its learning curve, as something to minimise
     error: str = ""
     valid: list[np.ndarray] = field(default_factory=list, repr=False)
+    # The best of its learning curve up to each round, as something to minimise.
+    losses: list[float] = field(default_factory=list, repr=False)
+
+    @property
+    def loss(self) -> float:
+        return self.losses[-1] if self.losses else math.inf
+
+
+class _Begun(NamedTuple):
+    params: dict[str, Any]
+    tell: Callable[[Trial], None]
+    to_beat: float  # as things stood then
+    outcome: Future[Trial]
 
 
 class _Hopeless(Exception):
@@ -107,7 +129,7 @@ class Tuner:
         self._search, self._experiment, self._data, self._bar = search, experiment, data, bar
         self._tune = experiment.settings.tune
         self._sign = -1 if experiment.scorer.metric.maximize else 1
-        self._deadline = math.inf
+        self._deadline, self._lock = math.inf, Lock()
         metric = name_or_function("competition.metric", experiment.settings.competition.metric)
         code = own_code("boosting", "pipeline/models", "pipeline/search")
         self._study = digest(code, data.digest, experiment.scorer.target, metric)
@@ -115,25 +137,56 @@ class Tuner:
         self.best = 0  # the winner's place among the trials; the first wins a tie
 
     def run(self) -> None:
-        start = time.monotonic()
-        self._bar.start_stage("the current config")
-        self.trials.append(self._outcome({}))
-        self._deadline = start + 60 * (self._tune.minutes or math.inf)
-        for params, tell in islice(self._proposals(), self._search.trials):
-            number = len(self.trials)
+        with open_executor(self._experiment.settings) as executor:
+            start = time.monotonic()
+            self._bar.start_stage("the current config")
+            self.trials.append(self._outcome({}, self._search.subject.recipe, math.inf, executor))
+            self._deadline = start + 60 * (self._tune.minutes or math.inf)
+            with suppress(_OutOfTime):
+                self._try_all(executor)
+
+    def _try_all(self, executor: Executor) -> None:
+        """Trials may run side by side, but are judged in order, so that timing decides nothing."""
+        proposals, begun = islice(self._proposals(), self._search.trials), deque[_Begun]()
+        while (number := len(self.trials)) <= self._search.trials:
             best = self.trials[self.best].score
             self._bar.start_stage(f"trial {number} of {self._search.trials} (best {best:.5f})")
-            try:
-                trial = self._outcome(params)
-            except _OutOfTime:
-                return
-            except Exception as error:  # Any estimator may be tuned, and fail in any way.
-                logger.warning("Trial %d failed with %s: %s", number, params, error)
-                trial = Trial(params, "failed", error=str(error) or type(error).__name__)
-            tell(trial)
+            at_once = self._at_once(number, executor)
+            for params, tell in islice(proposals, max(0, at_once - len(begun))):
+                to_beat = self._to_beat(params)
+                job = partial(self._attempt, params, to_beat)
+                begun.append(_Begun(params, tell, to_beat, executor.start(job, at_once)))
+            trial = self._judged(first := begun.popleft(), executor)
+            if trial.state == "failed":
+                logger.warning("Trial %d failed with %s: %s", number, trial.params, trial.error)
+            first.tell(trial)
             if trial.score is not None and self._sign * (trial.score - (best or 0)) < 0:
                 self.best = number
             self.trials.append(trial if self.best == number else replace(trial, valid=[]))
+
+    def _at_once(self, number: int, executor: Executor) -> int:
+        """How many trials, from this one on, may be under way."""
+        if not executor.is_remote:
+            return 1
+        # Trials differ in length, and workers should not wait for the earliest to be judged.
+        most = min(2 * executor.slots, self._search.trials + 1 - number)
+        if self._tune.method != "tpe":
+            return most
+        blind = min(most, _BLIND_TRIALS + 1 - number)
+        return max(blind, self._experiment.settings.executor.trials)
+
+    def _judged(self, begun: _Begun, executor: Executor) -> Trial:
+        """As if it had begun now, against the best of all the trials before it."""
+        trial, to_beat = begun.outcome.result(), self._to_beat(begun.params)
+        if to_beat == begun.to_beat:
+            return trial
+        if trial.losses and (engine := _engine_params(self._recipe(trial.params))):
+            for done in range(1, len(trial.losses) + 1):
+                if is_hopeless(losses := trial.losses[:done], engine.num_round, to_beat):
+                    return Trial(trial.params, "pruned", None, done, trial.seconds, losses=losses)
+        return (
+            trial if trial.state == "complete" else self._attempt(trial.params, to_beat, executor)
+        )
 
     def _proposals(self) -> Iterator[tuple[dict[str, Any], Callable[[Trial], None]]]:
         """Parameters, each with the function to tell how they did."""
@@ -143,10 +196,11 @@ class Tuner:
                 yield point, lambda _: None
             return
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        samplers = {"random": optuna.samplers.RandomSampler, "tpe": optuna.samplers.TPESampler}
+        tpe = partial(optuna.samplers.TPESampler, n_startup_trials=_BLIND_TRIALS)
+        samplers: dict[str, Any] = {"random": optuna.samplers.RandomSampler, "tpe": tpe}
         study = optuna.create_study(sampler=samplers[self._tune.method](seed=seed))
 
-        def tell(trial: Trial) -> None:
+        def tell(asked: optuna.Trial, trial: Trial) -> None:
             if trial.score is not None:
                 study.tell(asked, self._sign * trial.score)
             else:  # TPE ranks these below every complete trial, and so learns to avoid them.
@@ -155,51 +209,81 @@ class Tuner:
 
         while True:
             asked = study.ask()
-            yield {name: values.draw(name, asked) for name, values in space.items()}, tell
+            point = {name: values.draw(name, asked) for name, values in space.items()}
+            yield point, partial(tell, asked)
 
-    def _outcome(self, params: dict[str, Any]) -> Trial:
-        subject, to_beat = self._search.subject, math.inf
-        recipe = subject.recipe
-        if self.trials:
-            recipe = subject.with_params(self._search.fixed, params).recipe
-            if self._tune.prune and not {"eval_metric", "objective"} & set(params):
-                to_beat = self.trials[self.best].loss
-        key = [self._study, _identity(recipe), recipe.seeds, params, to_beat]
-        return self._experiment.cache.get(
-            "trial", key, lambda: self._train(params, recipe, to_beat)
-        )
+    def _recipe(self, params: dict[str, Any]) -> Recipe:
+        with self._lock:  # Users' files are loaded again for each recipe.
+            return self._search.subject.with_params(self._search.fixed, params).recipe
 
-    def _train(self, params: dict[str, Any], recipe: Recipe, to_beat: float) -> Trial:
-        start, engine = time.monotonic(), _engine_params(recipe)
-        losses: list[float] = []
+    def _to_beat(self, params: dict[str, Any]) -> float:
+        is_pruned = self._tune.prune and not {"eval_metric", "objective"} & set(params)
+        return self.trials[self.best].loss if is_pruned else math.inf
 
-        def check_time() -> None:
-            if time.monotonic() > self._deadline:
-                raise _OutOfTime
-
-        def on_round(state: boosting.Progress) -> None:
-            self._bar.show_round(state)
-            check_time()
-            # The curve is the first seed's. It counts its rounds from 0 again for the others.
-            if engine and state.scores and state.iteration == len(losses):
-                score = [*state.scores.values()][-1]
-                losses.append(min([*losses[-1:], -score if maximize else score]))
-                if is_hopeless(losses, state.num_round, to_beat):
-                    raise _Hopeless
-
-        maximize = engine and metrics_of(engine)[-1].maximize
-        check_time()
+    def _attempt(self, params: dict[str, Any], to_beat: float, executor: Executor) -> Trial:
         try:
-            # The trial is cached as a whole, as cached predictions would come without a curve.
-            no_cache = replace(self._experiment.cache, limit=0)
-            valid = validate_model(recipe, self._data, no_cache, on_round)
-            score = float(np.mean(self._experiment.scorer.fold_scores(valid)))
-            trial = Trial(params, "complete", score, valid=valid)
-        except _Hopeless:
-            trial = Trial(params, "pruned")
-        loss = losses[-1] if losses else math.inf
-        seconds = time.monotonic() - start
-        return replace(trial, rounds=len(losses) or None, seconds=seconds, loss=loss)
+            return self._outcome(params, self._recipe(params), to_beat, executor)
+        except (_OutOfTime, ClusterError):
+            raise
+        except Exception as error:  # Any estimator may be tuned, and fail in any way.
+            return Trial(params, "failed", error=str(error) or type(error).__name__)
+
+    def _outcome(
+        self, params: dict[str, Any], recipe: Recipe, to_beat: float, executor: Executor
+    ) -> Trial:
+        def compute() -> Trial:
+            if (seconds := self._deadline - time.monotonic()) < 0:
+                raise _OutOfTime
+            train = partial(_train, params, recipe.on_threads(executor.threads), self._data)
+            if executor.is_remote and executor.width == 1:
+                trial = executor.call(train, to_beat, seconds)
+            else:
+                trial = train(to_beat, seconds, executor.rounds(self._bar), executor)
+            if trial.state == "pruned":
+                return trial
+            score = float(np.mean(self._experiment.scorer.fold_scores(trial.valid)))
+            return replace(trial, score=score)
+
+        key = [self._study, _identity(recipe), recipe.seeds, params, to_beat]
+        return self._experiment.cache.get("trial", key, compute)
+
+
+def _train(
+    params: dict[str, Any],
+    recipe: Recipe,
+    data: Dataset,
+    to_beat: float,
+    seconds: float,  # that are left, since a worker has a clock of its own
+    show: Callback | None = None,
+    executor: Executor = LOCAL,
+) -> Trial:
+    """Not yet scored."""
+    start, engine = time.monotonic(), _engine_params(recipe)
+    losses: list[float] = []
+    calls = count()
+
+    def on_round(state: boosting.Progress) -> None:
+        if show:
+            show(state)
+        if time.monotonic() - start > seconds:
+            raise _OutOfTime
+        # The curve is the first seed's. It counts its rounds from 0 again for the others.
+        if engine and state.scores and next(calls) == state.iteration:
+            score = [*state.scores.values()][-1]
+            losses.append(min([*losses[-1:], -score if maximize else score]))
+            if is_hopeless(losses, state.num_round, to_beat):
+                raise _Hopeless
+
+    maximize = engine and metrics_of(engine)[-1].maximize
+    try:
+        # The trial is cached as a whole, as cached predictions would come without a curve.
+        valid = validate_model(recipe, data, Cache(Path(), limit=0), on_round, executor)
+        trial = Trial(params, "complete", valid=valid)
+    except _Hopeless:
+        trial = Trial(params, "pruned")
+    return replace(
+        trial, rounds=len(losses) or None, seconds=time.monotonic() - start, losses=losses
+    )
 
 
 def _engine_params(recipe: Recipe) -> boosting.Params | None:

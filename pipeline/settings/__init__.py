@@ -6,6 +6,7 @@ from typing import Any
 from pipeline.errors import UserError, check_choice
 from pipeline.settings.blend import Blend
 from pipeline.settings.competition import Competition
+from pipeline.settings.executor import Execution
 from pipeline.settings.features import RAW_GROUP, RESERVED_TABLES, Step, Table, read_steps
 from pipeline.settings.models import Model, Preset
 from pipeline.settings.search import Ablation, Tuning
@@ -40,6 +41,7 @@ class Settings:
     gbt: dict[str, Any] = field(default_factory=dict)
     ablate: Ablation = field(default_factory=Ablation)
     tune: Tuning = field(default_factory=Tuning)
+    executor: Execution = field(default_factory=Execution)
     # The YAML that competition=auto wrote. Not a field, as it is no part of the config.
     commented: InitVar[str | None] = None
 

@@ -1,0 +1,155 @@
+"""Sending data and users' code to each worker once, so that a task need only name them.
+
+They travel as worker plugins. The scheduler keeps those, and gives them to each worker that joins,
+so they outlive any worker. Scattered data would not, and Dask drops its idle copies.
+"""
+
+import io
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Callable
+from functools import reduce
+from importlib import import_module
+from pathlib import Path
+from threading import Lock
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+from distributed import WorkerPlugin, get_worker
+
+from pipeline.dataset import Dataset
+from pipeline.featurize.blocks import Block, Features
+from pipeline.fingerprints import _module_code
+from pipeline.functions import _PACKAGES, _load_file
+
+_PREFIX = "foldwise"
+_INSTALLED = [sysconfig.get_path(place) for place in ("stdlib", "purelib", "platlib")]
+
+
+class Shipper:
+    """For one thread at a time."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._sent: dict[Any, tuple[str, Any]] = {}  # The value too, so that no id is reused.
+
+        def abandoned(dask_scheduler: Any) -> list[str]:
+            """What drivers that were killed have left behind."""
+            names = (name.split("/") for name in dask_scheduler.worker_plugins)
+            ours = (name for name in names if len(name) == 3 and name[0] == _PREFIX)
+            return ["/".join(name) for name in ours if name[1] not in dask_scheduler.clients]
+
+        for name in client.run_on_scheduler(abandoned):
+            client.unregister_worker_plugin(name)
+
+    def pack(self, task: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
+        stand_in = self._stand_in
+
+        class Pickler(cloudpickle.Pickler):
+            def reducer_override(self, value: Any) -> Any:
+                return stand_in(value) or super().reducer_override(value)
+
+        Pickler(file := io.BytesIO()).dump((task, arguments))
+        return file.getvalue()
+
+    def recall(self) -> None:
+        for name, _ in self._sent.values():
+            self._client.unregister_worker_plugin(name)
+
+    def _stand_in(self, value: Any) -> tuple[Any, ...] | None:
+        if isinstance(value, Dataset):
+            # Group by group, since models and ablations each use some of them.
+            blocks = {
+                group: self._send(id(block), block, _Data(Block(block.visible)))
+                for group, block in value.features.blocks.items()
+            }
+            rest = (value.target, value.plan, value.scale, value.train_margin, value.test_margin)
+            name = self._send(tuple(map(id, rest)), rest, _Data(rest))
+            return _dataset, (blocks, value.features.n_train, name)
+        if isinstance(value, FunctionType | type) and "<" not in value.__qualname__:
+            module = sys.modules.get(value.__module__)
+            if module is not None and _is_users(module):
+                if module.__name__ not in self._sent:
+                    self._send(module.__name__, None, _Code(module))
+                return _definition, (self._sent[module.__name__][0], value.__qualname__)
+        return None
+
+    def _send(self, key: Any, value: Any, plugin: Any) -> str:
+        if key not in self._sent:
+            name = f"{_PREFIX}/{self._client.id}/{len(self._sent)}"
+            self._client.register_plugin(plugin, name)
+            self._sent[key] = name, value
+        return self._sent[key][0]
+
+
+class _Data(WorkerPlugin):
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class _Code(WorkerPlugin):
+    """A user's module, with the files beside and below it that it imports."""
+
+    def __init__(self, module: ModuleType) -> None:
+        path, name = Path(str(module.__file__)), module.__name__
+        self.name_to_import = name if all(map(str.isidentifier, name.split("."))) else None
+        depth = name.count(".") + (path.stem == "__init__") if self.name_to_import else 0
+        root, imported = path.parents[depth], dict[Path, Any]()
+        _module_code(path, imported)
+        imported |= dict.fromkeys(each / "__init__.py" for each in path.parents[:depth])
+        self.main = str(path.relative_to(root))
+        self.files = {
+            str(file.relative_to(root)): file.read_bytes()
+            for file in imported
+            if file.is_relative_to(root) and file.is_file() and _is_users_file(file)
+        }
+
+    def setup(self, worker: Any) -> None:
+        self.folder = tempfile.TemporaryDirectory(dir=worker.local_directory)
+        self.lock, self.loaded = Lock(), list[ModuleType]()
+        for name, content in self.files.items():
+            (path := Path(self.folder.name, name)).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        # First, or a copy that the worker happens to have would be used in place of the driver's.
+        sys.path.insert(0, self.folder.name)
+
+    def module(self) -> ModuleType:
+        with self.lock:
+            if not self.loaded and self.name_to_import:
+                self.loaded.append(import_module(self.name_to_import))
+            elif not self.loaded:
+                self.loaded.append(_load_file(Path(self.folder.name, self.main)))
+        return self.loaded[0]
+
+    def teardown(self, worker: Any) -> None:
+        """The next run may bring edited files of the same names."""
+        sys.path.remove(self.folder.name)
+        for name, module in list(sys.modules.items()):
+            if str(getattr(module, "__dict__", {}).get("__file__")).startswith(self.folder.name):
+                del sys.modules[name]
+        self.folder.cleanup()
+
+
+def _is_users(module: ModuleType) -> bool:
+    """Those of `__main__` travel by value, as cloudpickle sends them."""
+    file = getattr(module, "__file__", None)
+    is_ours = module.__name__.partition(".")[0] in {"__main__", *_PACKAGES}
+    return file is not None and not is_ours and _is_users_file(Path(file))
+
+
+def _is_users_file(path: Path) -> bool:
+    ours = (Path(__file__).parents[2] / package for package in _PACKAGES)
+    is_installed = "site-packages" in path.parts or any(map(path.is_relative_to, _INSTALLED))
+    return path.suffix == ".py" and not is_installed and not any(map(path.is_relative_to, ours))
+
+
+def _dataset(blocks: dict[str, str], n_train: int, rest: str) -> Dataset:
+    sent = get_worker().plugins
+    features = Features({group: sent[name].value for group, name in blocks.items()}, n_train)
+    return Dataset(features, *sent[rest].value)
+
+
+def _definition(code: str, name: str) -> Any:
+    return reduce(getattr, name.split("."), get_worker().plugins[code].module())
