@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pipeline.auto.draft import Draft
 from pipeline.auto.rows import Rows
 
 _WORK = 7e9  # rounds times cells, for one boosted model
@@ -32,21 +33,35 @@ def size_models(rows: Rows, n_rows: int) -> None:
     }
     why = f"for {n_rows:,} rows and up to about {n_columns:,} columns"
     draft.decide("gbt", draft.decided.get("gbt", {}) | params, why)
+    changes = _changes(draft, n_rows, affordable)
+    # A set of models that the user lists is left as it is.
+    presets = {
+        n: {"change": c} for n, c in changes.items() if not draft.asked(f"presets.{n}.models")
+    }
+    if not draft.asked("preset.models"):
+        draft.decide("presets", presets, "models that err differently, as this size allows")
 
+
+def _changes(draft: Draft, n_rows: int, affordable: float) -> dict[str, dict[str, Any]]:
+    """To each preset's models."""
+    rounds, is_small = draft.get("gbt.num_round") or _FEWEST_ROUNDS, n_rows < _SMALL
     epochs = min(max(_NETWORK_WORK // n_rows, 6), 30)
     network = {"epochs": epochs, "batch_size": 64 if is_small else 256}
-    change: dict[str, Any] = {"neural_net": {"params": network}, "linear": {"most_rows": 30_000}}
+    standard: dict[str, Any] = {"neural_net": {"params": network}, "linear": {"most_rows": 30_000}}
+    changes = {"standard": standard}
     if is_small:
-        change["extra_trees"] = {"like": "extra_trees", "most_columns": 1000}
-    elif not is_large:
-        depth = {"max_depth": 11, "colsample_bylevel": 0.7, "num_round": rounds // 2}
-        change["gbt_deep"] = {"like": "gbt", "params": depth}
+        standard["extra_trees"] = {"like": "extra_trees", "most_columns": 1000}
+    elif affordable >= _FEWEST_ROUNDS:
+        deep = {"max_depth": 11, "colsample_bylevel": 0.7, "num_round": (rounds + 1) // 2}
+        standard["gbt_deep"] = {"like": "gbt", "params": deep}
+        standard["neighbours"] = {"like": "neighbours", "most_rows": 50_000, "most_columns": 200}
+        changes["best"] = {"gbt_deep": standard["gbt_deep"]}
         if affordable >= _MOST_ROUNDS:
-            change["gbt_shallow"] = {"like": "gbt_shallow", "params": {"max_depth": 3}}
-    presets = {"standard": {"change": change}}
-    if "gbt_deep" in change:
-        presets["best"] = {"change": {"gbt_deep": change["gbt_deep"]}}
-    draft.decide("presets", presets, "models that err differently, as many as this size allows")
+            standard["gbt_shallow"] = {"like": "gbt_shallow", "params": {"max_depth": 3}}
+    if not (is_small or draft.is_given("gbt.eta") or draft.is_given("gbt.num_round")):
+        hasty = {"eta": round(min(3 * draft.get("gbt.eta"), 0.3), 2), "num_round": rounds // 4}
+        changes["quick"] = {"gbt": {"params": hasty}}
+    return changes
 
 
 def _width(step: Mapping[str, Any], n_outputs: int) -> int:
