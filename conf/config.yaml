@@ -17,7 +17,7 @@ output_dir: null # a new folder under runs/<competition>/
 runs_dir: runs
 cache_dir: null # <runs_dir>/.cache
 cache_gb: 10 # 0 turns the cache off
-memory_gb: null # the machine's or container's; a side table over a tenth of it is read in parts
+memory_gb: null # the machine's or container's; a side table over 5% of it is read in parts
 run: null # a stored run's folder, for replay and predict
 seed: 0
 device: auto

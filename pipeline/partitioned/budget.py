@@ -33,7 +33,7 @@ class Budget:
     @property
     def table(self) -> float:
         """A larger table is not loaded."""
-        return self.memory / 10
+        return self.memory / 20
 
     @property
     def part(self) -> float:

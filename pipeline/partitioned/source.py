@@ -169,9 +169,13 @@ def _ahead(items: Iterator[Item]) -> Iterator[Item]:
     if thread_count() == 1:
         yield from items
         return
+    context = copy_context()  # which holds the limit on threads
+
+    def following() -> Item | None:
+        return context.run(lambda: next(items, None))
+
     with ThreadPoolExecutor(1) as pool:
-        context = copy_context()
-        coming = pool.submit(context.run, next, items, None)
+        coming = pool.submit(following)
         while (item := coming.result()) is not None:
-            coming = pool.submit(context.run, next, items, None)
+            coming = pool.submit(following)
             yield item

@@ -57,7 +57,8 @@ class Spill:
     def frames(self, buckets: range) -> Iterator[pd.DataFrame]:
         """At least one, and each about the size of a part at most."""
         with pa.OSFile(str(self._path)) as file:  # Mapped, it would count as our memory.
-            reader, batches, size = pa.ipc.open_file(file), [], 0
+            reader, size = pa.ipc.open_file(file), 0
+            batches: list[pa.RecordBatch] = []
             for number in sorted(n for bucket in buckets for n in self._batches[bucket]):
                 if size > self._budget.part:
                     yield pa.Table.from_batches(batches).to_pandas()
