@@ -132,11 +132,14 @@ def _forward_period(rows: Rows, time: str) -> tuple[Any, int]:
     if not (sizes := {period: size for period, size in sizes.items() if len(size) > 1}):
         raise UserError(f"{time!r} spans too little for forward folds. Set cv=plain.")
 
-    def fault(period: Any) -> tuple[bool, bool, float]:
+    def fault(period: Any) -> tuple[bool, bool, bool, float]:
         last = sizes[period].iloc[-_FORWARD_FOLDS:]
         wanted = min(len(test) or len(train), len(train) / 6)
         distance = abs(np.log(last.mean() / wanted))
-        return last.sum() > 0.7 * len(train), last.min() < min(30, last.max() / 5), distance
+        outcomes = rows.train[rows.targets[0]].groupby(options[period]).nunique()
+        is_unscorable = outcomes[last.index].min() < 2
+        is_stub = last.min() < min(30, last.max() / 5)
+        return is_unscorable, last.sum() > 0.7 * len(train), is_stub, distance
 
     best = min(sizes, key=fault)
     return best, len(sizes[best])
