@@ -18,15 +18,17 @@ ON_CASES = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    parser.add_argument("benchmark", choices=[*ON_CASES, "startup", "otto"])
+    parser.add_argument("benchmark", choices=[*ON_CASES, "startup", "otto", "competitions"])
     parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(CASES)}")
     parser.add_argument(
         "--data", type=Path, default=Path("data"), help="a folder for each data set"
     )
     given = parser.parse_intermixed_args()
-    if unknown := set(given.cases) - set(CASES):
+    if given.benchmark == "competitions":
+        end_to_end.shipped(given.data, given.cases)
+    elif unknown := set(given.cases) - set(CASES):
         parser.error(f"unknown cases: {', '.join(unknown)}")
-    if given.benchmark == "startup":
+    elif given.benchmark == "startup":
         end_to_end.startup()
     elif given.benchmark == "otto":
         end_to_end.competition(given.data)

@@ -1,4 +1,4 @@
-"""What a user waits for: start-up, and the whole Otto competition from the command line."""
+"""What a user waits for: start-up, and whole competitions from the command line."""
 
 import json
 import os
@@ -33,29 +33,65 @@ _REFERENCE = {
     "max_bin": 64,
 }
 
+# Of leak-free pandas and LightGBM, XGBoost or CatBoost scripts, under the same validation.
+_REFERENCES = {
+    "flights": ("test_score", 0.748),
+    "otto": ("cv_score", 0.4525),
+    "west_nile": ("cv_score", 0.770),
+    "telstra": ("cv_score", 0.4874),
+    "amazon_access": ("cv_score", 0.9021),
+    "walmart": ("cv_score", 1849),
+    "bike_sharing": ("test_score", 0.396),
+    "house_prices": ("cv_score", 0.1189),
+    "berka": ("cv_score", 0.806),
+    "mq2008": ("cv_score", 0.5046),
+}
+
 
 def startup() -> None:
     jobs = {
         "`train` and `predict`": ["-c", _SMALL_FIT + "boosting.train({}, X, y).predict(X)"],
         "`GBTClassifier`": ["-c", _SMALL_FIT + "boosting.GBTClassifier().fit(X, y).predict(X)"],
-        "`python run.py`": [_RUN],
+        "`python run.py`": [_RUN, "cache_gb=0"],
+        "`python run.py --help`": [_RUN, "--help"],
     }
     header("new process", "first ever", "afterwards")
     for name, arguments in jobs.items():
         with tempfile.TemporaryDirectory() as folder:
             times = [_python(arguments, folder, NUMBA_CACHE_DIR=folder) for _ in range(2)]
         row(name, *map(duration, times))
+    with tempfile.TemporaryDirectory() as folder:
+        unchanged = [_python([_RUN], folder) for _ in range(2)][-1]
+    row("`python run.py`, unchanged, from the stage cache", "", duration(unchanged))
+
+
+def shipped(data: Path, names: list[str]) -> None:
+    """`otto:best` names a preset. Each run begins with an empty stage cache."""
+    header("competition", "score", "Foldwise", "reference", "`gbt` alone", "best model", "time")
+    for given in names or _REFERENCES:
+        name, _, preset = given.partition(":")
+        command = [_RUN, f"competition={name}", f"preset={preset or 'standard'}", "output_dir=run"]
+        command += [f"data_dir={data.resolve() / name}"] if (data / name).is_dir() else []
+        with tempfile.TemporaryDirectory() as folder:
+            seconds = _python(command, folder)
+            metrics = json.loads(Path(folder, "run/metrics.json").read_text())
+        kind, reference = _REFERENCES[name]
+        scores = {model: details[kind] for model, details in metrics["model_details"].items()}
+        best = (max if metrics["maximize"] else min)(scores, key=metrics["models"].get)
+        score = f"{'CV' if kind == 'cv_score' else 'test'} {metrics['metric']}"
+        cells = [f"{metrics[kind]:.5g}", reference, f"{scores['gbt']:.5g}"]
+        row(given, score, *cells, f"{best} {scores[best]:.5g}", duration(seconds))
 
 
 def competition(data: Path) -> None:
     header("Otto: read, 5-fold CV, predict the test rows", "time", "out-of-fold log loss")
     with tempfile.TemporaryDirectory() as folder:
-        command = [_RUN, "competition=otto", f"data_dir={data.resolve() / 'otto'}"]
+        command = [_RUN, "competition=otto", "model=gbt", f"data_dir={data.resolve() / 'otto'}"]
         _python([*command, "gbt.num_round=1"], folder)
         seconds = _python([*command, "output_dir=timed"], folder)
         score = json.loads(Path(folder, "timed/metrics.json").read_text())["cv_score"]
         hands = pd.read_parquet(Path(folder, "timed/oof.parquet"))["fold"].to_numpy()
-    row("`python run.py competition=otto`", duration(seconds), f"{score:.4f}")
+    row("`python run.py competition=otto model=gbt`", duration(seconds), f"{score:.4f}")
     start = time.perf_counter()
     score = _xgboost_script(data, hands)
     row("XGBoost on the same folds", duration(time.perf_counter() - start), f"{score:.4f}")
