@@ -69,7 +69,7 @@ class Cluster:
             self._is_closed = True
         for future in list(self._waiting):
             future.cancel()
-        if self._client.status == "running":
+        if self._client.status == "running" and self._client.cluster is None:  # It outlives us.
             self._shipper.recall()
 
 

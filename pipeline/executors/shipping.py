@@ -9,6 +9,7 @@ import sys
 import sysconfig
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
@@ -20,11 +21,13 @@ import cloudpickle
 from distributed import WorkerPlugin, get_worker
 
 from pipeline.dataset import Dataset
+from pipeline.executors.local import ClusterError
 from pipeline.featurize.blocks import Block, Features
 from pipeline.fingerprints import _module_code
 from pipeline.functions import _PACKAGES, _load_file
 
 _PREFIX = "foldwise"
+_TRIES = 3
 _INSTALLED = [sysconfig.get_path(place) for place in ("stdlib", "purelib", "platlib")]
 
 
@@ -41,8 +44,7 @@ class Shipper:
             ours = (name for name in names if len(name) == 3 and name[0] == _PREFIX)
             return ["/".join(name) for name in ours if name[1] not in dask_scheduler.clients]
 
-        for name in client.run_on_scheduler(abandoned):
-            client.unregister_worker_plugin(name)
+        self._remove(client.run_on_scheduler(abandoned))
 
     def pack(self, task: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
         stand_in = self._stand_in
@@ -55,8 +57,13 @@ class Shipper:
         return file.getvalue()
 
     def recall(self) -> None:
-        for name, _ in self._sent.values():
-            self._client.unregister_worker_plugin(name)
+        self._remove([name for name, _ in self._sent.values()])
+
+    def _remove(self, names: list[str]) -> None:
+        for name in names:
+            # The scheduler forgets it first. A worker that is just joining or leaving may object.
+            with suppress(KeyError, ValueError, OSError):
+                self._client.unregister_worker_plugin(name)
 
     def _stand_in(self, value: Any) -> tuple[Any, ...] | None:
         if isinstance(value, Dataset):
@@ -77,10 +84,14 @@ class Shipper:
         return None
 
     def _send(self, key: Any, value: Any, plugin: Any) -> str:
+        name = f"{_PREFIX}/{self._client.id}/{len(self._sent)}"
+        for _ in range(_TRIES):
+            if key not in self._sent:
+                with suppress(OSError):  # A worker was lost on the way.
+                    self._client.register_plugin(plugin, name)
+                    self._sent[key] = name, value
         if key not in self._sent:
-            name = f"{_PREFIX}/{self._client.id}/{len(self._sent)}"
-            self._client.register_plugin(plugin, name)
-            self._sent[key] = name, value
+            raise ClusterError("executor: the connection kept breaking while data was sent.")
         return self._sent[key][0]
 
 
@@ -146,10 +157,11 @@ def _is_users_file(path: Path) -> bool:
 
 
 def _dataset(blocks: dict[str, str], n_train: int, rest: str) -> Dataset:
-    sent = get_worker().plugins
+    sent: dict[str, Any] = get_worker().plugins
     features = Features({group: sent[name].value for group, name in blocks.items()}, n_train)
     return Dataset(features, *sent[rest].value)
 
 
 def _definition(code: str, name: str) -> Any:
-    return reduce(getattr, name.split("."), get_worker().plugins[code].module())
+    sent: dict[str, Any] = get_worker().plugins
+    return reduce(getattr, name.split("."), sent[code].module())

@@ -202,6 +202,21 @@ def test_data_is_sent_once_and_taken_back(run, dask, client, monkeypatch):
     assert not any(left.values())
 
 
+def test_sending_is_tried_again_if_a_connection_breaks(run, dask, monkeypatch):
+    register, breaks = distributed.Client.register_plugin, [OSError("Stream is closed")]
+
+    def flaky(*arguments):
+        if breaks:
+            raise breaks.pop()
+        return register(*arguments)
+
+    monkeypatch.setattr(distributed.Client, "register_plugin", flaky)
+    assert_same(run(*dask), run())
+    breaks += [OSError("Stream is closed")] * 3
+    with pytest.raises(executors.ClusterError, match="kept breaking"):
+        run(*dask)
+
+
 def test_what_a_killed_driver_left_is_removed(run, dask, client):
     client.register_plugin(shipping._Data([]), name := "foldwise/Client-gone/0")
     run(*dask, "gbt.num_round=1")
@@ -225,6 +240,23 @@ def test_users_files_reach_the_workers_and_may_be_edited(run, dask, workdir):
     np.testing.assert_allclose(edited.submission["y"], first.submission["y"] + 10)
     with pytest.raises(UserError, match="Model bad: RuntimeError: no luck"):
         run(*dask, model={"bad": {"estimator": "code/mine.py:Broken"}, "gbt": {"seeds": 3}})
+
+
+def test_a_users_package_reaches_the_workers(run, dask, workdir, monkeypatch):
+    (package := workdir / "code/my_package").mkdir()
+    (package / "__init__.py").touch()
+    (package / "inner.py").write_text((workdir / "code/mine.py").read_text())
+    monkeypatch.syspath_prepend(workdir / "code")
+    model = {"mean": {"estimator": "my_package.inner.Mean"}}
+    assert_same(run(*dask, model=model), run(model=model))
+
+
+def test_tpe_trials_side_by_side_repeat(run, dask):
+    tune = {"trials": 14, "space": {"eta": {"low": 0.1, "high": 0.9}}}
+    overrides = [*dask, "executor.trials=3", "gbt.num_round=5"]
+    first, second = (run(*overrides, command="tune", tune=tune).table for _ in range(2))
+    assert len(first) == 15
+    pd.testing.assert_frame_equal(first.drop(columns="seconds"), second.drop(columns="seconds"))
 
 
 def test_ablation_gives_the_local_table(run, dask, tasks):
