@@ -12,7 +12,7 @@ from features.expressions import Expression
 from features.keys import as_list
 from features.link import Link, table_times
 from features.matching import By, key_pairs
-from features.ranges import Ranges, find_exactly
+from features.ranges import POSITION, Ranges, find_exactly
 from features.series import new_columns, numbers_in, take
 from features.source import Source
 from features.statistics import IN_TIME, Column, Statistic, Summary
@@ -68,8 +68,8 @@ def lag(
 
     def work(length: Duration) -> tuple[list[Any], np.ndarray]:
         wanted, shift = now.moved(length, exact=True)
-        rows = np.empty(len(table), np.int64)
-        low, high = np.empty((2, len(table) if chosen else 0), np.int64)
+        rows = np.empty(len(table), POSITION)
+        low, high = np.empty((2, len(table) if chosen else 0), POSITION)
         several = find_exactly(events, learned, wanted, shift, cutoffs, rows, low, high)
         if chosen and moments is not None:
             keys = np.searchsorted(moments, low).astype(np.int32)
@@ -119,7 +119,7 @@ def _moments(events: Ranges) -> np.ndarray:
     begins = np.ones(len(events.rows) + 1, bool)
     begins[1:-1] = events.times[1:] != events.times[:-1]
     begins[events.starts] = True
-    return np.flatnonzero(begins)
+    return np.flatnonzero(begins).astype(POSITION)
 
 
 def _several(source: Source, by: By, row: int) -> str:

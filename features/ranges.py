@@ -9,6 +9,8 @@ from features.limits import check_size
 from features.matching import Keys
 from features.threads import in_chunks, in_parallel
 
+POSITION = np.int32  # Most steps are bound by memory traffic, which narrow positions halve.
+
 
 class Ranges(NamedTuple):
     rows: np.ndarray  # The source's rows, by key and then by time.
@@ -23,6 +25,8 @@ class Ranges(NamedTuple):
         cls, keys: Keys, times: np.ndarray | None = None, ties: np.ndarray | None = None
     ) -> "Ranges":
         """Each table row's whole key. A source row whose time is missing is left out."""
+        if len(keys.source) >= (most := np.iinfo(POSITION).max):
+            raise ValueError(f"a source in memory must have fewer than {most:,} rows")
         rows, starts = _sort_by_key(keys.source, keys.size, np.empty(0) if times is None else times)
         ordered = np.empty(0)
         for order in (ties, times):
@@ -33,7 +37,7 @@ class Ranges(NamedTuple):
 
     @property
     def sizes(self) -> np.ndarray:
-        return np.asarray(self.high - self.low)
+        return np.asarray(np.subtract(self.high, self.low, dtype=np.int64))
 
     def before(self, ends: np.ndarray) -> "Ranges":
         """Only the rows strictly before each range's end; none where that is missing."""
@@ -45,7 +49,7 @@ class Ranges(NamedTuple):
 
     def keeping(self, kept: np.ndarray) -> "Ranges":
         """Only the rows in a mask over `rows`."""
-        moved = np.concatenate([[0], np.cumsum(kept)])
+        moved = np.concatenate([[0], np.cumsum(kept)], dtype=POSITION)
         times = self.times[kept] if len(self.times) else self.times
         return Ranges(
             self.rows[kept], times, moved[self.starts], self.keys, moved[self.low], moved[self.high]
@@ -154,17 +158,26 @@ def find_exactly(
 @numba.njit(cache=True, nogil=True)
 def _sort_by_key(codes: np.ndarray, size: int, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A stable counting sort of the rows that have a key, and a time if there are times."""
-    starts = np.zeros(size + 2, np.int64)
+    # A run of one key is counted in a register, or each row would wait for the last one's store.
+    starts, key, count = np.zeros(size + 2, POSITION), 0, 0
     for row in range(len(codes)):
         if codes[row] >= 0 and not (len(times) and np.isnan(times[row])):
-            starts[codes[row] + 2] += 1
+            if codes[row] != key:
+                starts[key + 2] += count
+                key, count = codes[row], 0
+            count += 1
+    starts[key + 2] += count
     for key in range(size):
         starts[key + 2] += starts[key + 1]
-    rows = np.empty(starts[-1], np.int64)
+    rows, key, place = np.empty(starts[-1], POSITION), 0, 0
     for row in range(len(codes)):
         if codes[row] >= 0 and not (len(times) and np.isnan(times[row])):
-            rows[starts[codes[row] + 1]] = row
-            starts[codes[row] + 1] += 1
+            if codes[row] != key:
+                starts[key + 1] = place
+                key, place = codes[row], starts[codes[row] + 1]
+            rows[np.uint64(place)] = row
+            place += 1
+    starts[key + 1] = place
     return rows, starts[:-1]
 
 

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import numba
 import numpy as np
 import pandas as pd
 
 from features.selection import existing, unique_names
+from features.threads import in_chunks
 
 _ALIAS = re.compile(r"(.+)\s+AS\s+(\w+)\s*", re.IGNORECASE | re.DOTALL)
 _WORDS = {">=": "ge", "<=": "le", "!=": "ne", "<>": "ne", "==": "eq", "=": "eq", ">": "gt"}
@@ -61,8 +63,22 @@ def take(values: pd.Series, rows: np.ndarray) -> Any:
         values = values.convert_dtypes()
     elif values.dtype.kind in "biu":
         values = values.astype(np.float64)
+    if values.dtype == np.float64:  # pandas would first widen the rows
+        return take_floats(values.to_numpy(), rows)
     array = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
     return pd.api.extensions.take(array, rows, allow_fill=True)
+
+
+def take_floats(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    values, taken = read_only(values), np.empty(len(rows))
+    in_chunks(lambda part: _take_floats(values, rows[part], taken[part]), len(rows))
+    return taken
+
+
+@numba.njit(cache=True, nogil=True)
+def _take_floats(values: np.ndarray, rows: np.ndarray, taken: np.ndarray) -> None:
+    for place, row in enumerate(rows):
+        taken[place] = values[np.uint64(row)] if row >= 0 else np.nan
 
 
 def new_columns(

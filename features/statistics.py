@@ -11,7 +11,7 @@ from features import merging
 from features.matching import Keys
 from features.ranges import Ranges
 from features.ranks import distinct_counts, quantiles
-from features.series import numbers_in, take
+from features.series import numbers_in, take, take_floats
 from features.threads import lazy
 from features.times import Times
 
@@ -75,7 +75,7 @@ class Column:
     @lazy
     def numbers(self) -> np.ndarray:
         rows = self.ranges.rows
-        return np.ones(len(rows)) if self.values is None else self.all_numbers()[rows]
+        return np.ones(len(rows)) if self.values is None else take_floats(self.all_numbers(), rows)
 
     @lazy
     def codes(self) -> tuple[np.ndarray, int]:
