@@ -113,7 +113,8 @@ def readers(table: pd.DataFrame) -> Jobs:
 
 
 def estimators(table: pd.DataFrame) -> Jobs:
-    X, y, jobs = table[[*NUMBERS, "size"]], table["y"], {}
+    X, y = table[[*NUMBERS, "size"]], table["y"]
+    jobs: Jobs = {}
     for kind in (boosting.GBTClassifier, boosting.GBTRegressor, boosting.DecisionTreeClassifier):
         model = kind(max_depth=6).fit(X, y)
         jobs[f"{kind.__name__}.fit"] = partial(kind(max_depth=6).fit, X, y)
@@ -123,7 +124,8 @@ def estimators(table: pd.DataFrame) -> Jobs:
         **jobs,
         "GBTRanker.fit": partial(boosting.GBTRanker().fit, X, y, qid=table["id"] // 100),
         "Model.contributions, a tenth of the rows": lambda: trees.contributions(X[: len(X) // 10]),
-        "Model.save and load": lambda: (trees.save("model"), boosting.load("model")),
+        "Model.save": partial(trees.save, "model"),
+        "load": partial(boosting.load, "model"),
     }
 
 

@@ -1,17 +1,14 @@
 """Tables that are binned once for many cross-validations, and joined without binning again."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property, reduce
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from boosting.arrays import Array
-from boosting.cpu.columns import Columns
-from boosting.cuts import Cuts
-from boosting.dataset import Features
+from boosting.dataset import Features, JoinedFeatures
 from boosting.params import Params
-from boosting.table import Schema, Table, read_table, side_by_side
+from boosting.table import Schema, Table, read_table
 
 
 class Bins:
@@ -38,7 +35,7 @@ class Bins:
         parts = [block.features(params, cut_rows) for block in self._blocks]
         if len(sizes := {part.rows for part in parts}) > 1:
             raise ValueError(f"Joined tables must have one number of rows, not {sorted(sizes)}")
-        return _Joined(parts, params)
+        return JoinedFeatures(parts, params)
 
     def rows(self, params: Params) -> int:
         return int(self._blocks[0].read(params.missing)[1].shape[0])
@@ -60,24 +57,3 @@ class _Block:
         if (key := (params.max_bin, params.missing, rows)) not in self._binned:
             self._binned[key] = Features(*self.read(params.missing), params, cut_rows)
         return self._binned[key]
-
-
-class _Joined(Features):
-    """Blocks that were binned under any parameters, as one table under these."""
-
-    def __init__(self, parts: Sequence[Features], params: Params) -> None:
-        schema = reduce(Schema.joined, (part.schema for part in parts))
-        super().__init__(schema, parts[0].table, params)
-        self._parts = parts
-
-    @cached_property
-    def table(self) -> Table:
-        return reduce(side_by_side, (part.table for part in self._parts))
-
-    @cached_property
-    def cuts(self) -> Cuts:
-        return reduce(Cuts.joined, (part.cuts for part in self._parts))
-
-    @cached_property
-    def columns(self) -> Columns:
-        return reduce(Columns.joined, (part.columns for part in self._parts))

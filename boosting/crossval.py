@@ -94,7 +94,7 @@ def cv(
         for number, columns in enumerate(_one_for_each(own_bins, len(splits))):
             own = columns.features(settings, _training_rows(splits[number], labels)[0])
             _check_rows(own.rows, rows, number)
-            features.append(JoinedFeatures(shared, own) if shared else own)
+            features.append(JoinedFeatures([shared, own], settings) if shared else own)
             own_schemas.append(own.schema)
     if len(splits) == 1 and settings.early_stopping_rounds and not is_inner:
         # A lone fold would pick its own best score, so an inner split picks the rounds instead.
@@ -136,7 +136,7 @@ def fold_fit(
     features = _shared_features(bins, params, labels)
     if own_bins:
         own = own_bins.features(params, _training_rows(fold, labels)[0])
-        features = JoinedFeatures(features, own) if features else own
+        features = JoinedFeatures([features, own], params) if features else own
     assert features is not None
     return _fit(params, labels, output_count(params, labels.y), features, fold)
 
@@ -176,7 +176,7 @@ def _fit(params: Params, labels: Labels, outputs: int, features: Features, fold:
 def held_out_predictions(fit: Fit, model: Model, rows: Array) -> Array:
     if len(fit.scores) == model.num_round:
         return np.ascontiguousarray(fit.predictions(0, rows))
-    table = fit.problem.features[0].table[rows]
+    table = fit.problem.features[0].take(rows)
     margins = model.margins(table, fit.problem.labels.take(rows).base_margin)
     return model.objective.transform(margins)
 

@@ -1,7 +1,8 @@
 """Rows to train or validate on: features, binned when first needed, and checked labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,9 @@ class Features:
     @property
     def table(self) -> Table:
         return self._table
+
+    def take(self, rows: Array | slice) -> Table:
+        return self.table[rows]
 
     @cached_property
     def cuts(self) -> Cuts:
@@ -75,23 +79,27 @@ class Features:
 
 
 class JoinedFeatures(Features):
-    """A block that all folds share, beside one fold's own columns. Neither is binned again."""
+    """Tables side by side, such as a shared block and one fold's own. None is binned again."""
 
-    def __init__(self, shared: Features, own: Features) -> None:
-        super().__init__(shared.schema.joined(own.schema), shared.table, shared.params)
-        self._shared, self._own = shared, own
+    def __init__(self, parts: Sequence[Features], params: Params) -> None:
+        schema = reduce(Schema.joined, (part.schema for part in parts))
+        super().__init__(schema, parts[0].take(slice(0)), params)
+        self._parts, self.rows = parts, parts[0].rows
 
     @cached_property
     def table(self) -> Table:
-        return side_by_side(self._shared.table, self._own.table)
+        return side_by_side(*(part.table for part in self._parts))
+
+    def take(self, rows: Array | slice) -> Table:
+        return side_by_side(*(part.take(rows) for part in self._parts))
 
     @cached_property
     def cuts(self) -> Cuts:
-        return self._shared.cuts.joined(self._own.cuts)
+        return reduce(Cuts.joined, (part.cuts for part in self._parts))
 
     @cached_property
     def columns(self) -> Columns:
-        return self._shared.columns.joined(self._own.columns)
+        return reduce(Columns.joined, (part.columns for part in self._parts))
 
 
 @dataclass(frozen=True)

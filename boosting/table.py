@@ -171,12 +171,14 @@ def take_rows(X: Any, rows: Array) -> Any:
     return (X.tocsr() if is_sparse(X) else np.asanyarray(X))[rows]
 
 
-def side_by_side(left: Table, right: Table) -> Table:
-    if is_sparse(left) or is_sparse(right):
+def side_by_side(*tables: Table) -> Table:
+    if len(tables) == 1:
+        return tables[0]
+    if any(map(is_sparse, tables)):
         from scipy import sparse
 
-        return sparse.hstack([sparse.csr_array(left), sparse.csr_array(right)], format="csr")
-    return np.hstack([left, right])
+        return sparse.hstack(list(map(sparse.csr_array, tables)), format="csr")
+    return np.hstack(tables)
 
 
 def float_type(dtype: np.dtype[Any]) -> type:

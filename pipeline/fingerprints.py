@@ -104,10 +104,10 @@ def _code_of(function: Any) -> Any:
     path = getattr(module, "__file__", None)
     if path is None and named.__module__ == "__main__":
         return secrets.token_bytes()  # A notebook's code cannot be read, so it is never cached.
-    return named.__qualname__, _module_code(Path(path), {}) if path else named.__module__
+    return named.__qualname__, module_code(Path(path), {}) if path else named.__module__
 
 
-def _module_code(path: Path, seen: dict[Path, Any]) -> list[Any]:
+def module_code(path: Path, seen: dict[Path, Any]) -> list[Any]:
     seen[path] = None
     installed = (Path(sysconfig.get_path(place)) for place in ("stdlib", "purelib", "platlib"))
     if path.is_relative_to(_ROOT / "features"):
@@ -122,7 +122,7 @@ def _module_code(path: Path, seen: dict[Path, Any]) -> list[Any]:
                 found += named_files([node.value, str(path.parent / node.value)])
         for imported in _imported_files(node, path):
             if imported not in seen:
-                found += _module_code(imported, seen)
+                found += module_code(imported, seen)
     return found
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from pipeline.errors import UserError
 
 _STARTED = time.time()
-_PACKAGES = ["boosting", "competitions", "conf", "features", "pipeline"]
+PACKAGES = ["boosting", "competitions", "conf", "features", "pipeline"]
 
 
 def find_function(key: str, name: str) -> Callable[..., Any]:
@@ -22,7 +22,7 @@ def find_function(key: str, name: str) -> Callable[..., Any]:
     _forget_edited_modules()
     try:
         if file.endswith(".py"):
-            function = getattr(_load_file(Path(file).expanduser().resolve()), attribute)
+            function = getattr(load_file(Path(file).expanduser().resolve()), attribute)
         else:
             function = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError, OSError, SyntaxError) as error:
@@ -42,7 +42,7 @@ def name_or_function(key: str, value: Any) -> Any:
 
 def _forget_edited_modules() -> None:
     """In a notebook, or old code's results would be cached under the edited file's digest."""
-    folder, ours = os.path.join(os.getcwd(), ""), {"__main__", *_PACKAGES}
+    folder, ours = os.path.join(os.getcwd(), ""), {"__main__", *PACKAGES}
     files = {
         name: file
         for name, module in list(sys.modules.items())
@@ -56,7 +56,7 @@ def _forget_edited_modules() -> None:
             del sys.modules[name]
 
 
-def _load_file(path: Path) -> ModuleType:
+def load_file(path: Path) -> ModuleType:
     # Named after its whole path, so that a user's features.py never collides with our package.
     spec = spec_from_file_location(str(path).replace(".", "_"), path)
     assert spec is not None and spec.loader is not None  # as for any path that ends in .py

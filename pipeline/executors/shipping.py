@@ -23,8 +23,8 @@ from distributed import WorkerPlugin, get_worker
 from pipeline.dataset import Dataset
 from pipeline.executors.local import ClusterError
 from pipeline.featurize.blocks import Block, Features
-from pipeline.fingerprints import _module_code
-from pipeline.functions import _PACKAGES, _load_file
+from pipeline.fingerprints import module_code
+from pipeline.functions import PACKAGES, load_file
 
 _PREFIX = "foldwise"
 _TRIES = 3
@@ -108,7 +108,7 @@ class _Code(WorkerPlugin):
         self.name_to_import = name if all(map(str.isidentifier, name.split("."))) else None
         depth = name.count(".") + (path.stem == "__init__") if self.name_to_import else 0
         root, imported = path.parents[depth], dict[Path, Any]()
-        _module_code(path, imported)
+        module_code(path, imported)
         imported |= dict.fromkeys(each / "__init__.py" for each in path.parents[:depth])
         self.main = str(path.relative_to(root))
         self.files = {
@@ -131,7 +131,7 @@ class _Code(WorkerPlugin):
             if not self.loaded and self.name_to_import:
                 self.loaded.append(import_module(self.name_to_import))
             elif not self.loaded:
-                self.loaded.append(_load_file(Path(self.folder.name, self.main)))
+                self.loaded.append(load_file(Path(self.folder.name, self.main)))
         return self.loaded[0]
 
     def teardown(self, worker: Any) -> None:
@@ -146,12 +146,12 @@ class _Code(WorkerPlugin):
 def _is_users(module: ModuleType) -> bool:
     """Those of `__main__` travel by value, as cloudpickle sends them."""
     file = getattr(module, "__file__", None)
-    is_ours = module.__name__.partition(".")[0] in {"__main__", *_PACKAGES}
+    is_ours = module.__name__.partition(".")[0] in {"__main__", *PACKAGES}
     return file is not None and not is_ours and _is_users_file(Path(file))
 
 
 def _is_users_file(path: Path) -> bool:
-    ours = (Path(__file__).parents[2] / package for package in _PACKAGES)
+    ours = (Path(__file__).parents[2] / package for package in PACKAGES)
     is_installed = "site-packages" in path.parts or any(map(path.is_relative_to, _INSTALLED))
     return path.suffix == ".py" and not is_installed and not any(map(path.is_relative_to, ours))
 

@@ -132,7 +132,7 @@ def _train_seeds(
     whole: bool,
 ) -> list[Trained]:
     """Each seed has its own entry in the cache, so that an interrupted run resumes."""
-    key = (_identity(recipe), data.digest, own_code("boosting", "pipeline/models"))
+    key = (identity(recipe), data.digest, own_code("boosting", "pipeline/models"))
 
     def cached(train: Callable[[int], Trained], offset: int) -> Trained:
         try:
@@ -184,7 +184,7 @@ def _boost(
     return trained
 
 
-def _identity(recipe: Recipe) -> Any:
+def identity(recipe: Recipe) -> Any:
     """All that determines a seed's work, besides the data."""
     params = sorted(layered(recipe.params, {"n_jobs": None}).items())
     library = estimators.code(recipe) if recipe.estimator else None

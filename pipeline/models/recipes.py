@@ -51,7 +51,7 @@ def choose_models(settings: Settings) -> dict[str, Recipe]:
     if settings.model:
         return {name: _recipe(settings, preset, name, m) for name, m in settings.model.items()}
     recipes = {}
-    for name, model in _members(preset).items():
+    for name, model in preset_members(preset).items():
         recipe = _recipe(settings, preset, name, model, is_optional=name != MAIN_MODEL)
         if not recipe.is_optional or _serves(recipe, settings):
             recipes[name] = recipe
@@ -79,7 +79,7 @@ def preset_blend(settings: Settings) -> dict[str, Any]:
     return {} if settings.model else dict(chosen_preset(settings).blend)
 
 
-def _members(preset: Preset) -> dict[str, Model]:
+def preset_members(preset: Preset) -> dict[str, Model]:
     for name, change in preset.change.items():
         if not (isinstance(change, Mapping) and {"like", "learner", "estimator"} & set(change)):
             check_choice(f"A model of preset={preset.name}", name, {MAIN_MODEL, *preset.models})
@@ -129,7 +129,7 @@ def _completed(model: Model, task: str) -> Model:
         check_choice("like", model.like, files := _shipped_files("model"))
         base = Model(**yaml.safe_load(files[model.like].read_text("utf-8"))[model.like])
         own = {key: value for key, value in vars(model).items() if value is not None}
-        own["params"] = _over(base.params, model.params)
+        own["params"] = laid_over(base.params, model.params)
         model = replace(base, **own)
     learner = model.learner or ("estimator" if model.estimator else "boosting")
     if (learner == "estimator") != bool(model.estimator):
@@ -145,7 +145,7 @@ def _completed(model: Model, task: str) -> Model:
     return replace(model, learner=learner, estimator=estimator and str(estimator), params=params)
 
 
-def _over(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+def laid_over(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     """Nulls are kept, since they also clear the layers below."""
     nulls = {key: None for key, value in {**base, **own}.items() if value is None}
     return nulls | layered(base, own)

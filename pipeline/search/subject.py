@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.errors import UserError, listing
 from pipeline.models import Recipe, choose_models
-from pipeline.models.recipes import MAIN_MODEL, _members, _over, chosen_preset
+from pipeline.models.recipes import MAIN_MODEL, chosen_preset, preset_members
 from pipeline.settings import Settings
 from pipeline.settings.models import Model
 
@@ -22,7 +22,7 @@ class Subject:
     @classmethod
     def of(cls, settings: Settings) -> "Subject":
         """The model that the user names, or else the preset's main one."""
-        models = settings.model or {MAIN_MODEL: _members(chosen_preset(settings))[MAIN_MODEL]}
+        models = settings.model or {MAIN_MODEL: preset_members(chosen_preset(settings))[MAIN_MODEL]}
         if len(models) > 1:
             raise UserError(f"command={settings.command} takes one model, not {listing(models)}.")
         [(name, model)] = models.items()

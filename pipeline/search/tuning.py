@@ -33,7 +33,7 @@ from pipeline.executors import LOCAL, ClusterError, Executor, open_executor
 from pipeline.experiment import Experiment
 from pipeline.fingerprints import digest, own_code
 from pipeline.functions import name_or_function
-from pipeline.models import Recipe, _identity, check_model, validate_model
+from pipeline.models import Recipe, check_model, identity, validate_model
 from pipeline.search.pruning import is_hopeless
 from pipeline.search.space import (
     LINEAR_SPACE,
@@ -244,7 +244,7 @@ class Tuner:
             score = float(np.mean(self._experiment.scorer.fold_scores(trial.valid)))
             return replace(trial, score=score)
 
-        key = [self._study, _identity(recipe), recipe.seeds, params, to_beat]
+        key = [self._study, identity(recipe), recipe.seeds, params, to_beat]
         return self._experiment.cache.get("trial", key, compute)
 
 

@@ -58,6 +58,7 @@ class StoredRun:
         return replace(
             self.settings,
             n_jobs=command.n_jobs,
+            executor=command.executor,
             runs_dir=str(runs),
             cache_dir=str(cache),
             cache_gb=command.cache_gb,
