@@ -101,7 +101,8 @@ def _encode(
     bag: _Bag, labels: Labels, statistics: list[str], smoothing: float
 ) -> dict[str, np.ndarray]:
     prior = encode_items(bag.items, labels, smoothing, bag.encoded)
-    sizes, columns = bag.items.high - bag.items.low, {}
+    sizes = bag.items.high - bag.items.low
+    columns: dict[str, np.ndarray] = {}
     for output, suffix in enumerate(output_names(labels)):
         own = {name: np.empty(len(sizes), np.float32) for name in statistics}
         for rows, span in bag.parts:

@@ -30,5 +30,5 @@ class Subject:
 
     def with_params(self, *layers: Mapping[str, Any]) -> "Subject":
         """By way of the config, so that a written winner trains exactly as its trial did."""
-        model = replace(self.model, params=reduce(_over, layers, self.model.params))
+        model = replace(self.model, params=reduce(laid_over, layers, self.model.params))
         return Subject.of(replace(self.settings, model={self.name: model}))
