@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.errors import UserError, listing
 from pipeline.models import Recipe, choose_models
-from pipeline.models.recipes import MAIN_MODEL, chosen_preset, preset_members
+from pipeline.models.recipes import MAIN_MODEL, chosen_preset, laid_over, preset_members
 from pipeline.settings import Settings
 from pipeline.settings.models import Model
 
