@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint
+.PHONY: run test lint gpu
 
 # make run ARGS="competition=otto data_dir=data/otto"
 run: $(VENV)/.run
@@ -16,6 +16,30 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# On a machine with an NVIDIA GPU. It has its own environment, as `dev` has XGBoost's CPU build.
+# make gpu ARGS="--data data"
+GPU_VENV ?= $(VENV)/gpu
+GPU_TESTS := $(GPU_VENV)/bin/python -m pytest tests/boosting/cuda/on_device.py
+SANITIZER ?= $(shell command -v compute-sanitizer)
+
+gpu: $(GPU_VENV)/.gpu
+	$(GPU_VENV)/bin/python -c "import boosting.cuda as gpu; gpu.require_gpu()"
+	$(GPU_TESTS)
+ifeq ($(SANITIZER),)
+	@echo "Skipped compute-sanitizer, which is not on the PATH."
+else
+	for tool in memcheck racecheck synccheck; do \
+		FOLDWISE_SANITIZING=1 $(SANITIZER) --tool $$tool --report-api-errors no \
+			--error-exitcode 1 $(GPU_TESTS) || exit; \
+	done
+endif
+	$(GPU_VENV)/bin/python -m benchmarks.gpu $(ARGS)
+
+$(GPU_VENV)/.gpu: pyproject.toml
+	$(PYTHON) -m venv $(GPU_VENV)
+	$(GPU_VENV)/bin/python -m pip install --quiet --disable-pip-version-check -e ".[cuda]" pytest xgboost
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

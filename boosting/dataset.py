@@ -31,6 +31,11 @@ class Features:
     def table(self) -> Table:
         return self._table
 
+    @property
+    def blocks(self) -> list[Table]:
+        """`table` as it is held, in pieces side by side."""
+        return [self._table]
+
     def take(self, rows: Array | slice) -> Table:
         return self.table[rows]
 
@@ -89,6 +94,10 @@ class JoinedFeatures(Features):
     @cached_property
     def table(self) -> Table:
         return side_by_side(*(part.table for part in self._parts))
+
+    @property
+    def blocks(self) -> list[Table]:
+        return [block for part in self._parts for block in part.blocks]
 
     def take(self, rows: Array | slice) -> Table:
         return side_by_side(*(part.take(rows) for part in self._parts))

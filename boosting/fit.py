@@ -11,6 +11,7 @@ import numpy as np
 
 from boosting.arrays import Array, padded
 from boosting.boosters.base import Booster, Problem
+from boosting.cuda import check_device
 from boosting.dataset import Labels
 from boosting.jit.team import Team, was_dismissed
 from boosting.metrics import Metric, Truth, get_metric
@@ -72,6 +73,7 @@ class Fit:
         earlier: Model | None = None,
     ) -> None:
         params = problem.params
+        check_device(params)
         self.problem, self.watches, self._earlier = problem, watches, earlier
         self.scores: list[list[float]] = []  # For each round made: by watch, then by metric.
         self._metrics, self._objective = metrics_of(params), OBJECTIVES[params.objective]

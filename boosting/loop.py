@@ -1,9 +1,10 @@
 """The training loop: one fit or all the folds of a cross-validation, round by round."""
 
+import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,7 @@ class Progress:
 
 
 Callback = Callable[[Progress], bool | None]
+TakeTurn = Callable[[int], None]  # Brings the fits nearer to this many rounds.
 
 
 def checked_callbacks(given: Any) -> list[Callback]:
@@ -75,30 +77,47 @@ class Referee:
 
 
 def boost(fits: list[Fit], params: Params, callbacks: Sequence[Callback]) -> Referee:
-    """Run the fits side by side, in short turns on a pool of threads.
+    """Run the fits side by side, in short turns.
 
     The calling thread only watches, so it can run the callbacks and answer Ctrl-C at once.
     """
     names = [f"{w.name}-{metric.name}" for w in fits[0].watches for metric in metrics_of(params)]
-    referee, threads = (
-        Referee(params, names, checked_callbacks(callbacks or ())),
-        thread_count(params.nthread),
-    )
+    referee = Referee(params, names, checked_callbacks(callbacks or ()))
+    with _turns(fits, params) as take_turn:
+        while len(referee.history) < referee.last_round:
+            take_turn(referee.last_round)
+            finished = min(len(fit.scores) for fit in fits)
+            while (done := len(referee.history)) < min(finished, referee.last_round):
+                columns = zip(*(fit.scores[done] for fit in fits), strict=True)
+                referee.record([math.fsum(column) / len(fits) for column in columns])
+    return referee
+
+
+def _turns(fits: list[Fit], params: Params) -> AbstractContextManager[TakeTurn]:
+    if params.device == "cuda":
+        from boosting.cuda.session import turns_on_gpu
+
+        return turns_on_gpu(fits)
+    if params.device == "auto":
+        logging.getLogger("boosting").info("device=auto chose the CPU.")
+    return _turns_on_threads(fits, thread_count(params.nthread))
+
+
+@contextmanager
+def _turns_on_threads(fits: list[Fit], threads: int) -> Iterator[TakeTurn]:
     features = fits[0].problem.features[0]
     useful = features.rows * len(features.schema) // _CELLS_PER_THREAD
     team_size = max(1, min(threads // len(fits), useful))
     with ThreadPoolExecutor(min(threads, len(fits))) as pool, ExitStack() as stack:
         teams = {fit: stack.enter_context(assemble(team_size)) for fit in fits}
         running: dict[Future[None], Fit] = {}
-        while len(referee.history) < referee.last_round:
+
+        def take_turn(limit: int) -> None:
             for fit in sorted(fits, key=lambda fit: len(fit.scores)):
-                if fit not in running.values() and len(fit.scores) < referee.last_round:
-                    running[pool.submit(fit.advance, teams[fit], referee.last_round)] = fit
+                if fit not in running.values() and len(fit.scores) < limit:
+                    running[pool.submit(fit.advance, teams[fit], limit)] = fit
             for turn in wait(running, return_when=FIRST_COMPLETED).done:
                 del running[turn]
                 turn.result()
-            finished = min(len(fit.scores) for fit in fits)
-            while (done := len(referee.history)) < min(finished, referee.last_round):
-                columns = zip(*(fit.scores[done] for fit in fits), strict=True)
-                referee.record([math.fsum(column) / len(fits) for column in columns])
-    return referee
+
+        yield take_turn

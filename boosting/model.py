@@ -9,6 +9,7 @@ import numpy as np
 
 from boosting.arrays import Array
 from boosting.cpu.predict import Predictor
+from boosting.cuda import require_gpu
 from boosting.dataset import finite_numbers
 from boosting.inspection import dump_forest, dump_linear, importance
 from boosting.linear import Linear
@@ -51,9 +52,10 @@ class Model:
         output_margin: bool = False,
         base_margin: Any = None,
         iteration_range: tuple[int, int] | None = None,
+        device: str = "cpu",
     ) -> Array:
         """Values or probabilities: (row,), or (row, class) for a multiclass objective."""
-        margins = self.margins(self.schema.encode(X), base_margin, iteration_range)
+        margins = self.margins(self.schema.encode(X), base_margin, iteration_range, device)
         if output_margin:
             return np.asarray(margins[0] if len(margins) == 1 else margins.T)
         if self.params.objective == "multi:softmax":
@@ -61,12 +63,24 @@ class Model:
         return self.objective.transform(margins)
 
     def margins(
-        self, table: Table, base_margin: Any = None, iteration_range: tuple[int, int] | None = None
+        self,
+        table: Table,
+        base_margin: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+        device: str = "cpu",
     ) -> Array:
         """(output, row), for a table that the schema has encoded."""
         margins = initial_margins(self.start, table.shape[0], base_margin).copy()
         predictor = self._predictor if iteration_range is None else self._part(*iteration_range)
-        predictor.add_to(margins, table, thread_count(self.params.nthread))
+        if device == "cpu" or Params.parse({"device": device}).device != "cuda":
+            predictor.add_to(margins, table, thread_count(self.params.nthread))
+        elif isinstance(predictor, Predictor):
+            require_gpu()
+            from boosting.cuda.predict import add_forest
+
+            add_forest(predictor.forest, margins, table)
+        else:
+            raise ValueError(f"device=cuda cannot predict with booster={self.params.booster}")
         return margins
 
     def contributions(self, X: Any, base_margin: Any = None) -> Array:

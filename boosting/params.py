@@ -133,7 +133,7 @@ class Params:
     eta: float = _real(0.3)
     seed: int = _whole(0, -(2**63), 2**63 - 1)
     nthread: int = _whole(0, -1)
-    device: str = _choice("auto", "cpu")
+    device: str = _choice("auto", "cpu", "cuda")
     verbosity: int = _whole(1, 0, 3)
 
     eval_metric: tuple[Any, ...] = _setting((), _metrics)

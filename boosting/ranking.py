@@ -28,12 +28,12 @@ from boosting.queries import (
     ranked_totals,
 )
 
-_LANES = 16
+LANES = 16
 _TASK_ROWS = 512
-_GAP_FLOOR = 0.01
+GAP_FLOOR = 0.01
 _MIN_CURVATURE = 1e-16
 # Powers are float32, so they are taken from a nearby score and kept clear of underflow.
-_REBASE_BELOW, _LOWEST_EXPONENT = -16.0, -56.0
+REBASE_BELOW, LOWEST_EXPONENT = -16.0, -56.0
 
 
 class _Pairing(NamedTuple):
@@ -68,7 +68,7 @@ class PairwiseDerivatives:
     """Call with (team, margins) for (gradient, hessian). The next call overwrites both."""
 
     def __init__(self, params: Params, labels: Labels, training: Array) -> None:
-        self._pairing = _plan_pairs(params, labels, training)
+        self._pairing = plan_pairs(params, labels, training)
         self._derivatives = aligned((2, 1, word_count(len(training)) * WORD), np.float64, True)
         self._scratch = self._allocate(1)
 
@@ -89,10 +89,10 @@ class PairwiseDerivatives:
 
 
 def _padded_ranks(queries: Queries) -> int:
-    return (int(queries.sizes.max(initial=0)) // _LANES + 1) * _LANES
+    return (int(queries.sizes.max(initial=0)) // LANES + 1) * LANES
 
 
-def _plan_pairs(params: Params, labels: Labels, training: Array) -> _Pairing:
+def plan_pairs(params: Params, labels: Labels, training: Array) -> _Pairing:
     known, top = labels.take(training), params.lambdarank_num_pair_per_sample
     assert known.qid is not None
     queries, is_ndcg = group_rows(known.qid), params.objective == "rank:ndcg"
@@ -130,10 +130,27 @@ def _sum_lanes(values: Vector) -> float:
 def _rebase(ranked: _Ranked, upper: int, count: int) -> None:
     """One exponential a row serves all pairs, as sigmoid(a - b) = e^a / (e^a + e^b)."""
     base = ranked.scores[upper]
-    for at in range(upper & -_LANES, count, _LANES):
-        exponents = min(load(ranked.scores, at, _LANES) - base, 0.0)
+    for at in range(upper & -LANES, count, LANES):
+        exponents = min(load(ranked.scores, at, LANES) - base, 0.0)
         store(ranked.exponents, at, convert(exponents, np.float32))
-        store(ranked.powers, at, convert(exp(max(exponents, _LOWEST_EXPONENT)), np.float32))
+        store(ranked.powers, at, convert(exp(max(exponents, LOWEST_EXPONENT)), np.float32))
+
+
+@inline
+def pair_derivatives(
+    advantage: Vector, weight: Vector, upper: Vector, lower: Vector
+) -> tuple[Vector, Vector]:
+    """The upper row's (gradient, hessian), from both rows' powers. All in float32."""
+    share = np.float32(1) / (lower + upper)
+    stays, swaps = upper * share, lower * share
+    pull = where(advantage > 0.0, -swaps, stays) * weight
+    return pull, max(stays * swaps, np.float32(_MIN_CURVATURE)) * weight
+
+
+@inline
+def query_factor(pulls: float) -> float:
+    total = 2.0 * pulls
+    return math.log1p(total) / (total * math.log(2.0)) if total > 0 else 1.0
 
 
 @inline
@@ -142,23 +159,19 @@ def _pair_with_lower(
 ) -> Vector:
     """Add the derivatives of one row's pairs with all below it. Returns their pulls, by lane."""
     gain, exponent, power = ranked.gains[upper], ranked.exponents[upper], ranked.powers[upper]
-    gradient = hessian = pulls = splat(np.float32(0), _LANES)
-    for at in range((upper + 1) & -_LANES, count, _LANES):
-        advantage = gain - load(ranked.gains, at, _LANES)
+    gradient = hessian = pulls = splat(np.float32(0), LANES)
+    for at in range((upper + 1) & -LANES, count, LANES):
+        advantage = gain - load(ranked.gains, at, LANES)
         if len(discounts):
-            change = abs(advantage) * (pointer(discounts, 0)[upper] - load(discounts, at, _LANES))
+            change = abs(advantage) * (pointer(discounts, 0)[upper] - load(discounts, at, LANES))
         else:
             change = min(abs(advantage), 1.0)
-        ranks = lane_numbers(np.int32, _LANES) + at
-        gap = exponent - load(ranked.exponents, at, _LANES)
+        ranks = lane_numbers(np.int32, LANES) + at
+        gap = exponent - load(ranked.exponents, at, LANES)
         weight = where((ranks > upper) & (ranks < count), change / (gap + gap_floor), 0.0)
-        powers = load(ranked.powers, at, _LANES)
-        share = 1.0 / (powers + power)
-        stays, swaps = power * share, powers * share
-        pull = where(advantage > 0.0, -swaps, stays) * weight
-        curvature = max(stays * swaps, _MIN_CURVATURE) * weight
-        store(ranked.lower_gradients, at, load(ranked.lower_gradients, at, _LANES) - pull)
-        store(ranked.lower_hessians, at, load(ranked.lower_hessians, at, _LANES) + curvature)
+        pull, curvature = pair_derivatives(advantage, weight, power, load(ranked.powers, at, LANES))
+        store(ranked.lower_gradients, at, load(ranked.lower_gradients, at, LANES) - pull)
+        store(ranked.lower_hessians, at, load(ranked.lower_hessians, at, LANES) + curvature)
         gradient, hessian, pulls = gradient + pull, hessian + curvature, pulls + abs(pull)
     ranked.upper_gradients[upper] = _sum_lanes(gradient)
     ranked.upper_hessians[upper] = _sum_lanes(hessian)
@@ -168,22 +181,21 @@ def _pair_with_lower(
 @inline
 def _pair_all(team: Team, pairing: _Pairing, ranked: _Ranked, count: int) -> float:
     """Fill in a query's derivatives, and return the factor that normalises them."""
-    pulls = zeros = splat(np.float32(0), _LANES)
-    for at in range(0, count, _LANES):
+    pulls = zeros = splat(np.float32(0), LANES)
+    for at in range(0, count, LANES):
         store(ranked.lower_gradients, at, zeros)
         store(ranked.lower_hessians, at, zeros)
         store(ranked.upper_gradients, at, zeros)
         store(ranked.upper_hessians, at, zeros)
     # While all scores are equal, pairs are not divided by their gap.
-    gap_floor = 1.0 if ranked.scores[0] == ranked.scores[count - 1] else _GAP_FLOOR
+    gap_floor = 1.0 if ranked.scores[0] == ranked.scores[count - 1] else GAP_FLOOR
     for upper in range(min(pairing.top, count - 1)):
         if is_dismissed(team):
             break
-        if upper == 0 or ranked.exponents[upper] < _REBASE_BELOW:
+        if upper == 0 or ranked.exponents[upper] < REBASE_BELOW:
             _rebase(ranked, upper, count)
         pulls += _pair_with_lower(ranked, pairing.discounts, upper, count, gap_floor)
-    total = 2.0 * _sum_lanes(pulls)
-    return math.log1p(total) / (total * math.log(2.0)) if total > 0 else 1.0
+    return query_factor(_sum_lanes(pulls))
 
 
 @inline

@@ -59,7 +59,8 @@ def train(
     outputs = output_count(settings, labels.y)
     features, watches = [Features(schema, table, settings)], []
     del table
-    if settings.grows_trees and settings.tree_method in ("hist", "auto") and not init_model:
+    is_binned = settings.grows_trees and settings.tree_method in ("hist", "auto")
+    if is_binned and settings.device != "cuda" and not init_model:
         features[0].keep_only_bins()
     for name, given in named_eval_sets(eval_set).items():
         other, watched = _read_eval_set(name, given, schema, settings, outputs, labels)

@@ -1,5 +1,7 @@
 """DART: each round is fitted without a random few of the earlier trees, which then shrink."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from boosting.arrays import Array
@@ -9,43 +11,60 @@ from boosting.jit.team import Team
 from boosting.trees import Forest
 
 
+class Drop(NamedTuple):
+    """The trees that a round leaves out, and the factors that it ends with."""
+
+    trees: Array
+    weights: Array  # Of those trees, so far.
+    kept: float  # For them ...
+    fresh: float  # ... and for the round's own.
+
+
 class Dart(GradientBoosting):
     def __init__(self, problem: Problem, margins: list[Array]) -> None:
         super().__init__(problem, margins)
         self._weights = np.empty(0)
         self._history: list[tuple[Array, float, float]] = []  # Each round's `_reweight` arguments.
-        self._dropped = np.empty(0, np.intp)  # The trees that this round goes without ...
+        self._drop: Drop  # The trees that this round goes without ...
         self._shares: list[Array] = []  # ... and what they add to each table's margins.
 
     def begin_round(self, team: Team, iteration: int) -> Array:
-        self._dropped = dropped = self._draw(iteration)
+        self._drop = self.drop(iteration)
+        dropped, weights = self._drop.trees, self._drop.weights
         if not len(dropped):
             return self.margins[0]
         # Only the dropped trees are evaluated again; the margins already hold all the others.
         self._shares = shares = [np.zeros_like(margins) for margins in self.margins]
         for output in np.unique(dropped % self.outputs):
-            own = dropped[dropped % self.outputs == output]
-            trees = Forest.join([self._tree(tree) for tree in own]).scaled(self._weights[own])
+            own = dropped % self.outputs == output
+            trees = Forest.join([self._tree(tree) for tree in dropped[own]]).scaled(weights[own])
             for table, share in enumerate(shares):
                 self.backend.add(team, trees, table, share[output : output + 1])
         return np.asarray(self.margins[0] - shares[0])
 
     def end_round(self, team: Team, trees: Forest) -> None:
-        dropped, shares, self._shares = self._dropped, self._shares, []
+        (dropped, _, kept, fresh), shares, self._shares = self._drop, self._shares, []
         if not len(dropped):
             super().end_round(team, trees)
-            self._record(dropped, 1.0, 1.0)
             return
-        count, rate = len(dropped), self.params.eta / self.outputs
-        if self.params.normalize_type == "forest":
-            kept = fresh = 1 / (1 + rate)
-        else:
-            kept, fresh = count / (count + rate), 1 / (count + rate)
         trees = trees.scaled(np.full(self.outputs, fresh))
         for table, (margins, share) in enumerate(zip(self.margins, shares, strict=True)):
             margins -= (1 - kept) * share
             self.backend.add(team, trees, table, margins)
+
+    def drop(self, iteration: int) -> Drop:
+        """Draw the next round's trees, and note the weights that it leaves."""
+        dropped = self._draw(iteration)
+        count, rate = len(dropped), self.params.eta / self.outputs
+        if not count:
+            kept = fresh = 1.0
+        elif self.params.normalize_type == "forest":
+            kept = fresh = 1 / (1 + rate)
+        else:
+            kept, fresh = count / (count + rate), 1 / (count + rate)
+        drop = Drop(dropped, self._weights[dropped], kept, fresh)
         self._record(dropped, kept, fresh)
+        return drop
 
     def body(self, rounds: int) -> Forest:
         weights = np.empty(0)

@@ -34,7 +34,8 @@ def backend_for(problem: Problem, weight: Array | None) -> Backend:
 class GradientBoosting(Booster):
     def __init__(self, problem: Problem, margins: list[Array]) -> None:
         super().__init__(problem, margins)
-        self.backend = backend_for(problem, self.gradients.weight)
+        if self.params.device != "cuda":  # There, all folds make their rounds together.
+            self.backend = backend_for(problem, self.gradients.weight)
         self.rounds: list[Forest] = []
         loss = None if self.params.obj else OBJECTIVES[self.params.objective].loss
         self._searches_leaves = loss in (losses.ABSOLUTE, losses.QUANTILE)

@@ -136,11 +136,11 @@ def _round_rows(task: int, worker: int, fixed: FixedPoint, output: int) -> None:
 @inline
 def units_for(total: float, bits: int) -> float:
     """The largest power of two that keeps `total` under 2^bits."""
-    return math.ldexp(1.0, min(bits - math.frexp(total)[1], 200))
+    return math.ldexp(1.0, int(min(bits - math.frexp(total)[1], 200)))
 
 
 @inline
-def _starves(total: float, logs: int, rows: int) -> bool:
+def starves(total: float, logs: int, rows: int) -> bool:
     return rows > 0 and math.frexp(total)[1] - 1 - logs / rows > WIDE_RANGE
 
 
@@ -168,7 +168,7 @@ def choose_scale(fixed: FixedPoint, output: int) -> bool:
         g_rows, h_rows = g_rows + tally.g_rows, h_rows + tally.h_rows
     if not gradient + hessian < np.inf:
         return False
-    starved = _starves(gradient, g_log, g_rows) or _starves(hessian, h_log, h_rows)
+    starved = starves(gradient, g_log, g_rows) or starves(hessian, h_log, h_rows)
     scale.wide = starved or fixed.policy == ALWAYS_WIDE
     # One bit is spare, because rounding can as much as double a sum.
     scale.gradient = units_for(gradient, 61 if scale.wide else 30)

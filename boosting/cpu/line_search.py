@@ -26,7 +26,7 @@ def leaf_quantiles(
     weights = np.empty(0) if weight is None else np.array(weight)
     grouped = np.empty((len(rows), 2))
     _group_by_leaf(team, leaves, rows, residuals, weights, level, grouped, ends, values)
-    _fill_branches(tree.nodes, directions, np.empty((count, 2)), values)
+    fill_branches(tree.nodes, directions, np.empty((count, 2)), values)
     return values
 
 
@@ -99,7 +99,7 @@ def _move_below(pairs: Pointer, low: int, high: int, pivot: float) -> tuple[int,
 
 
 @kernel
-def _fill_branches(nodes: Array, directions: Array, bounds: Array, values: Array) -> None:
+def fill_branches(nodes: Array, directions: Array, bounds: Array, values: Array) -> None:
     """Give each split its children's mean; then clip, since quantiles know no constraints."""
     for index in range(len(nodes) - 1, -1, -1):
         node = nodes[index]

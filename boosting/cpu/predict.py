@@ -24,15 +24,15 @@ _SWEEP_NODES = 2**15  # The sweep visits every node, so it loses on trees larger
 
 class Predictor:
     def __init__(self, forest: Forest) -> None:
-        self._forest = forest
+        self.forest = forest
 
     @cached_property
     def _program(self) -> Program:
-        return compile_program(self._forest)
+        return compile_program(self.forest)
 
     def add_to(self, margins: Array, table: Table, threads: int) -> None:
         """Add the forest's outputs to `margins`, shaped (output, at least the table's rows)."""
-        forest, rows = self._forest, table.shape[0]
+        forest, rows = self.forest, table.shape[0]
         if not forest.tree_count:
             return
         step = min(

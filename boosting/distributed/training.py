@@ -74,6 +74,7 @@ def _check_settings(params: Params) -> None:
             f"tree_method={params.tree_method}",
             "it needs the sorted values of all rows; use hist",
         ),
+        (params.device == "cuda", "device=cuda", "it trains on one machine's GPU"),
         (params.obj is not None, "A function as objective", "it expects all rows at once"),
         (objective.is_ranking, name, "a query may span partitions"),
         (

@@ -9,12 +9,12 @@ from boosting.jit.compiler import kernel
 from boosting.jit.vectors import where
 from boosting.metrics.truth import Truth
 
-_LEAST_PROBABILITY = 1e-15
+LEAST_PROBABILITY = 1e-15
 
 
 def _log(probability: Array) -> Array:
     """Overwrites its argument."""
-    probability.clip(_LEAST_PROBABILITY, 1.0, out=probability)
+    probability.clip(LEAST_PROBABILITY, 1.0, out=probability)
     return np.log(probability, out=probability)  # type: ignore[no-any-return]
 
 

@@ -20,13 +20,13 @@ class _Scale(NamedTuple):
     ideal: Array
 
 
-def _queries(truth: Truth) -> tuple[Queries, Array | None]:
+def queries_of(truth: Truth) -> tuple[Queries, Array | None]:
     queries = group_rows(np.zeros(len(truth.y), np.int8) if truth.qid is None else truth.qid)
     return queries, None if truth.weight is None else queries.means(truth.weight)
 
 
-def _scale(truth: Truth, kind: str, depth: float) -> _Scale:
-    queries, _ = truth.remember(_queries)
+def scale_of(truth: Truth, kind: str, depth: float) -> _Scale:
+    queries, _ = truth.remember(queries_of)
     ranks = int(min(depth, queries.sizes.max()))
     if kind == PRECISION:
         gains, discounts = (truth.y > 0).astype(np.float64), 1 / np.arange(1, ranks + 1)
@@ -43,7 +43,12 @@ def _scale(truth: Truth, kind: str, depth: float) -> _Scale:
 def share_of_ideal(
     truth: Truth, prediction: Array, kind: str, depth: float, if_no_hit: float
 ) -> float:
-    queries, weight = truth.remember(_queries)
-    gains, discounts, ideal = truth.remember(_scale, kind, depth)
+    queries, _ = truth.remember(queries_of)
+    gains, discounts, _ = truth.remember(scale_of, kind, depth)
     totals = ranked_totals(queries, prediction, gains, discounts, kind == PRECISION)
+    return mean_share(truth, totals, kind, depth, if_no_hit)
+
+
+def mean_share(truth: Truth, totals: Array, kind: str, depth: float, if_no_hit: float) -> float:
+    weight, ideal = truth.remember(queries_of)[1], truth.remember(scale_of, kind, depth).ideal
     return float(np.average(np.where(ideal > 0, totals / ideal, if_no_hit), weights=weight))

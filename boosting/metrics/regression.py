@@ -7,7 +7,7 @@ import numpy as np
 from boosting.arrays import Array
 from boosting.metrics.truth import Truth
 
-_TINY = 1e-16  # Stands in for a predicted mean of zero or less.
+TINY = 1e-16  # Stands in for a predicted mean of zero or less.
 
 
 def _squared_error(y: Array, prediction: Array) -> Array:
@@ -51,7 +51,10 @@ def _variance(truth: Truth) -> float:
 
 
 def r2(truth: Truth, prediction: Array) -> float:
-    error = truth.mean(_squared_error, truth.y, prediction)
+    return share_explained(truth.mean(_squared_error, truth.y, prediction), truth)
+
+
+def share_explained(error: float, truth: Truth) -> float:
     if truth.lowest == truth.highest:
         return float(error == 0)
     return 1 - error / truth.remember(_variance)
@@ -69,21 +72,21 @@ def pseudo_huber(truth: Truth, prediction: Array, slope: float) -> float:
     return truth.mean(loss, truth.y, prediction)
 
 
-def _mean_log_factorial(truth: Truth) -> float:
+def mean_log_factorial(truth: Truth) -> float:
     from scipy.special import gammaln
 
     return truth.mean(lambda y: gammaln(y + 1), truth.y)
 
 
 def poisson(truth: Truth, prediction: Array) -> float:
-    return tweedie(truth, prediction, 1.0) + truth.remember(_mean_log_factorial)
+    return tweedie(truth, prediction, 1.0) + truth.remember(mean_log_factorial)
 
 
 def tweedie(truth: Truth, prediction: Array, power: float) -> float:
     truth.require(truth.lowest >= 0, "0 or more")
 
     def loss(y: Array, p: Array) -> Array:
-        p = np.maximum(p, _TINY)
+        p = np.maximum(p, TINY)
         if power == 1:
             return np.asarray(p - y * np.log(p))
         return np.asarray(p ** (1 - power) * (p / (2 - power) - y / (1 - power)))
@@ -95,7 +98,7 @@ def gamma_deviance(truth: Truth, prediction: Array) -> float:
     truth.require(truth.lowest > 0, "above 0")
 
     def loss(y: Array, p: Array) -> Array:
-        ratio = y / np.maximum(p, _TINY)
+        ratio = y / np.maximum(p, TINY)
         return np.asarray(ratio - np.log(ratio) - 1)
 
     return 2 * truth.mean(loss, truth.y, prediction)

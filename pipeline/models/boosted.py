@@ -13,6 +13,7 @@ import pandas as pd
 
 import boosting
 from boosting.crossval import fold_fit
+from boosting.cuda import check_device
 from boosting.dataset import read_labels
 from boosting.fit import Fit
 from boosting.folds import read_folds
@@ -69,6 +70,7 @@ def decode(content: bytes) -> Boosted:
 
 def check(recipe: Recipe, data: Dataset) -> None:
     parsed = boosting.Params.parse(recipe.params)
+    check_device(parsed)
     if output_count(parsed, data.target.values) != np.prod(data.target.prediction_shape):
         raise ValueError("num_class is not the target's number of classes")
     if isinstance(parsed.monotone_constraints, dict):
@@ -85,6 +87,8 @@ def train(
     executor: Executor = LOCAL,
 ) -> Trained:
     """With the seed that lies `offset` after the first. Unless `whole`, only validate."""
+    if executor.is_remote and recipe.params.get("device") == "cuda":
+        raise ValueError("device=cuda trains on this machine's GPU, so it needs executor=local")
     if executor.is_remote and executor.width == 1 and on_round is None:
         return executor.call(train, recipe, data, offset, None, whole)  # with no trips in between
     start, plan = time.perf_counter(), data.plan

@@ -31,7 +31,9 @@ def model_params(settings: Settings, name: str, model: Model) -> dict[str, Any]:
     if model.learner != "boosting":
         return layered(model.params)
     task, threads = settings.competition.task, settings.n_jobs if settings.n_jobs > 0 else None
-    params = layered({"seed": settings.seed, "n_jobs": threads}, settings.gbt, model.params)
+    device = {} if settings.device == "auto" else {"device": settings.device}
+    shared = {"seed": settings.seed, "n_jobs": threads, **device}
+    params = layered(shared, settings.gbt, model.params)
     if settings.competition.transform or settings.competition.baseline:
         params = _for_residuals(params, settings.competition.metric)
     for key in {"objective", "obj", "eval_metric"} & set(params):

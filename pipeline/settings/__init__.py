@@ -49,7 +49,7 @@ class Settings:
         vars(self)["commented"] = commented  # where `dataclasses.replace` finds it
         check_choice("command", self.command, COMMANDS)
         check_choice("data", self.data, ["real", "synthetic"])
-        check_choice("device", self.device, ["auto", "cpu"])
+        check_choice("device", self.device, ["auto", "cpu", "cuda"])
         if self.is_synthetic and self.competition.synthetic is None:
             raise UserError(f"{self.competition.name} has no synthetic stand-in.")
         if not 0 <= self.seed < 2**32:

@@ -194,6 +194,7 @@ def test_scores_and_early_stopping(client, objective, metrics):
         {"tree_method": "exact"},
         {"tree_method": "approx"},
         {"booster": "gblinear"},
+        {"device": "cuda"},
         {"objective": "rank:ndcg"},
         {"objective": "reg:absoluteerror"},
     ],

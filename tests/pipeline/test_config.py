@@ -24,6 +24,11 @@ def test_model_gbt_keeps_the_competitions_parameters():
     assert chosen["objective"] == "multi:softprob"
 
 
+def test_device_reaches_the_engine():
+    assert model_params(compose(["device=cuda"]), "gbt")["device"] == "cuda"
+    assert model_params(compose(["device=cuda", "gbt.device=cpu"]), "gbt")["device"] == "cpu"
+
+
 def test_engine_parameters_need_no_plus():
     overrides = ["gbt.alpha=2", "gbt.eta=0.5", "gbt.max_depth=null", "seed=7", "n_jobs=1"]
     params = model_params(compose(overrides), "gbt")

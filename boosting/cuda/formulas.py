@@ -1,0 +1,79 @@
+"""The CPU's own formulas, as device functions. Only what they are built from is replaced."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from boosting import gain, growth, losses, ranking, sampling
+from boosting.cpu import fixed_point, line_search, predict, workspace
+from boosting.cuda.simt import SIMULATED, device
+from boosting.jit import vectors
+
+
+@device
+def _where(condition: bool, chosen: Any, other: Any) -> Any:
+    return chosen if condition else other
+
+
+@device
+def _reinterpret(value: Any, dtype: Any) -> Any:
+    return value.view(dtype)
+
+
+@device
+def _square_root(value: float) -> Any:
+    return np.float64(math.sqrt(value))
+
+
+_DEVICE_FORMS = {
+    id(vectors.where): _where,
+    id(vectors.reinterpret): _reinterpret,
+    id(vectors.square_root): _square_root,
+}
+_MACHINE_TYPES = {int: np.int64, float: np.float64}
+
+
+@cache
+def _port(function: Any) -> Callable[..., Any]:
+    """The same code, in which each function that it calls is ported too."""
+    scope = dict(function.__globals__)
+    for name in scope.keys() & set(function.__code__.co_names):
+        if id(scope[name]) in _DEVICE_FORMS:
+            scope[name] = _DEVICE_FORMS[id(scope[name])]
+        elif isinstance(scope[name], FunctionType):
+            scope[name] = _port(scope[name])
+    ported = FunctionType(function.__code__, scope)
+    if not SIMULATED:
+        return device(ported)
+    # Python's own numbers neither wrap around nor divide by zero.
+    return lambda *given: ported(*(_MACHINE_TYPES.get(type(x), lambda x: x)(x) for x in given))
+
+
+exp = _port(losses.exp)
+derivatives = _port(losses.derivatives)
+softmax_derivatives = _port(losses.softmax_derivatives)
+pair_derivatives = _port(ranking.pair_derivatives)
+query_factor = _port(ranking.query_factor)
+
+leaf_value = _port(gain.leaf_value)
+leaf_score = _port(gain.leaf_score)
+split_score = _port(gain.split_score)
+child_bounds = _port(gain.child_bounds)
+is_worthwhile = _port(growth.is_worthwhile)
+penalty_of = _port(workspace.penalty_of)
+
+derive = _port(sampling.derive)
+tree_key = _port(sampling.tree_key)
+is_sampled = _port(sampling.is_sampled)
+keep_fraction = _port(sampling.keep_fraction)
+node_features = _port(sampling.node_features)
+
+read_cells = _port(fixed_point.read_cells)
+units_for = _port(fixed_point.units_for)
+starves = _port(fixed_point.starves)
+fill_branches = _port(line_search.fill_branches.py_func)  # type: ignore[attr-defined]
+goes_left = _port(predict.goes_left)

@@ -1,0 +1,188 @@
+"""A level's bookkeeping, with a block for each tree. Nodes get the model's numbers."""
+
+from boosting.arrays import Array, Record
+from boosting.cuda.blocks import beats, scan
+from boosting.cuda.formulas import (
+    child_bounds,
+    derive,
+    is_worthwhile,
+    leaf_score,
+    leaf_value,
+    node_features,
+    penalty_of,
+)
+from boosting.cuda.gradients import ROOT_G, ROOT_H, ROOT_ROWS
+from boosting.cuda.records import LOW_HALF, TO_BUILD, TO_PART, TO_SEARCH, Loss, Sizes, enqueue
+from boosting.cuda.simt import (
+    THREADS,
+    TILE_ROWS,
+    barrier,
+    block,
+    blocks,
+    device,
+    kernel,
+    shared_int64,
+    thread,
+)
+from boosting.gain import NO_SPLIT
+from boosting.growth import Growth
+from boosting.jit.intrinsics import widen
+
+
+@device
+def _may_split(growth: Growth, tree: Record, node: Record, depth: int) -> bool:
+    return depth < growth.max_depth and node.h >= 2 * penalty_of(growth, tree, node).min_hessian
+
+
+@device
+def _start_node(node: Record, parent: int, path: int, g: int, h: int) -> None:
+    node.parent, node.path, node.g, node.h = parent, path, g, h
+    node.left, node.slot, node.offer, node.start, node.stop = 0, -1, -1, 0, 0
+
+
+@kernel()
+def plant_roots(sizes: Sizes, growth: Growth, trees: Array, roots: Array, nodes: Array) -> None:
+    for number in range(block() * THREADS + thread(), sizes.trees, blocks() * THREADS):
+        tree, root = trees[number], nodes[number, 0]
+        _start_node(root, 0, 0, roots[number, ROOT_G], roots[number, ROOT_H])
+        root.stop = roots[number, ROOT_ROWS]
+        root.high = growth.max_step * tree.gradient / tree.hessian
+        root.low = -root.high
+        tree.first, tree.stop, tree.level_total = 0, 1, 0
+
+
+@kernel()
+def open_level(
+    sizes: Sizes,
+    growth: Growth,
+    depth: int,
+    counters: Array,
+    queues: Array,
+    trees: Array,
+    nodes: Array,
+    cursors: Array,
+    candidates: Array,
+) -> None:
+    """Give the level's nodes their rows, and queue them. A thread takes a root or two siblings."""
+    for number in range(block(), sizes.trees, blocks()):
+        tree, own, siblings = trees[number], nodes[number], 2 if depth else 1
+        by_tree, by_level, _ = growth.column_fractions
+        if thread() == THREADS - 1 and tree.first < tree.stop and (depth == 0 or by_level < 1):
+            fractions, chosen = (by_tree, by_level, 1.0), candidates[number]
+            tree.chosen = node_features(chosen, tree.features, fractions, tree.key, depth, 0)
+        for first in range(tree.first + siblings * thread(), tree.stop, siblings * THREADS):
+            last = first + siblings - 1
+            left, right = own[first], own[last]
+            if depth:
+                parent = own[left.parent]
+                left.start, right.stop = parent.start, parent.stop
+                left.stop = right.start = parent.start + (cursors[number, left.parent] >> 32)
+            for index in range(first, last + 1):
+                if _may_split(growth, tree, own[index], depth):
+                    own[index].offer = enqueue(queues, counters, depth, TO_SEARCH, number, index, 1)
+            left_rows, right_rows = left.stop - left.start, right.stop - right.start
+            if max(left.offer, right.offer) >= 0 and max(left_rows, right_rows) > sizes.few_rows:
+                smaller, larger = (first, last) if left_rows <= right_rows else (last, first)
+                tasks = min(left_rows, right_rows) // sizes.build_rows + 1
+                place = enqueue(queues, counters, depth, TO_BUILD, number, smaller, tasks)
+                slot = (depth & 1) * sizes.stored_slots + 2 * place
+                own[larger].slot = slot + 1
+                own[smaller].slot = slot
+
+
+@device
+def _best_offer(offers: Array, first: int, count: int) -> int:
+    winner = first
+    for place in range(first + 1, first + count):
+        offer, leader = offers[place], offers[winner]
+        if beats(offer.score, offer.feature, leader.score, leader.feature):
+            winner = place
+    return winner
+
+
+@device
+def _gain(growth: Growth, tree: Record, node: Record, score: float) -> float:
+    unsplit = leaf_score(float(node.g), float(node.h), penalty_of(growth, tree, node))
+    return (score - unsplit) * tree.hessian / tree.gradient / tree.gradient  # type: ignore[no-any-return]
+
+
+@device
+def _split(
+    growth: Growth, tree: Record, own: Array, index: int, offer: Record, bins: int, direction: float
+) -> None:
+    node = own[index]
+    node.feature, node.last_bin, node.missing_left = (
+        offer.feature,
+        offer.last_bin,
+        offer.missing_left,
+    )
+    g, h, node.level_count = offer.g, offer.h, offer.level_count
+    if not offer.level_count and offer.last_bin == bins - 1:
+        # No threshold lies above every number, so part missing from present the other way round.
+        node.last_bin, node.missing_left, direction = 0, 1, -direction
+        g, h = node.g - g, node.h - h
+    left, right, penalty = own[node.left], own[node.left + 1], penalty_of(growth, tree, node)
+    _start_node(left, index, derive(node.path, 0), g, h)
+    _start_node(right, index, derive(node.path, 1), node.g - g, node.h - h)
+    left.low, left.high, right.low, right.high = child_bounds(
+        leaf_value(float(left.g), float(left.h), penalty),
+        leaf_value(float(right.g), float(right.h), penalty),
+        direction,
+        penalty,
+    )
+
+
+@kernel()
+def split_level(
+    sizes: Sizes,
+    loss: Loss,
+    growth: Growth,
+    depth: int,
+    slices: int,
+    counters: Array,
+    queues: Array,
+    trees: Array,
+    nodes: Array,
+    cursors: Array,
+    features: Array,
+    directions: Array,
+    offers: Array,
+    offered_levels: Array,
+    levels: Array,
+) -> None:
+    """Take each node's best offer if it is worthwhile. The children become the current level."""
+    shared = shared_int64()
+    for number in range(block(), sizes.trees, blocks()):
+        tree, own = trees[number], nodes[number]
+        first, stop, end, level_total = tree.first, tree.stop, tree.stop, tree.level_total
+        for batch in range(first, stop, THREADS):
+            index, winner, claim = batch + thread(), 0, widen(0)
+            if index < stop and own[index].offer >= 0:
+                winner = _best_offer(offers, own[index].offer * slices, slices)
+                if offers[winner].score > NO_SPLIT:
+                    own[index].gain = _gain(growth, tree, own[index], offers[winner].score)
+                    if is_worthwhile(own[index].gain, growth):
+                        claim = (2 << 32) + offers[winner].level_count  # Nodes, and levels.
+            before, total = scan(shared, claim)
+            if claim:
+                node, offer = own[index], offers[winner]
+                node.left, node.level_start = (
+                    end + (before >> 32),
+                    level_total + (before & LOW_HALF),
+                )
+                for place in range(offer.level_count):
+                    levels[number, node.level_start + place] = offered_levels[winner, place]
+                where = tree.table, offer.feature
+                _split(growth, tree, own, index, offer, features[where].bins, directions[where])
+                cursors[number, index] = 0
+                if (
+                    loss.searches_leaves
+                    or _may_split(growth, tree, own[node.left], depth + 1)
+                    or _may_split(growth, tree, own[node.left + 1], depth + 1)
+                ):
+                    tasks = (node.stop - node.start - 1) // TILE_ROWS + 1
+                    enqueue(queues, counters, depth, TO_PART, number, index, tasks)
+            end, level_total = end + (total >> 32), level_total + (total & LOW_HALF)
+        barrier()
+        if thread() == 0:
+            tree.first, tree.stop, tree.level_total = stop, end, level_total

@@ -1,0 +1,191 @@
+"""Scores after each round. Each task leaves one sum, or its rows' margins, for the host to finish.
+
+The formulas are those of `boosting.metrics`, for one row.
+"""
+
+import math
+from typing import Any
+
+from boosting.arrays import Array, Record
+from boosting.cuda.blocks import bits_of, count_up_to, float_sum, in_order, scan, sort
+from boosting.cuda.ranking import place_mask, rank_key
+from boosting.cuda.records import ROUND_IN_TURN, Sizes, record
+from boosting.cuda.simt import THREADS, block, blocks, device, kernel, shared_int64, thread
+from boosting.metrics.classification import LEAST_PROBABILITY
+from boosting.metrics.regression import TINY
+
+SQUARED, SQUARED_LOG, ABSOLUTE, RELATIVE, SYMMETRIC, PINBALL, HUBER, TWEEDIE, GAMMA = range(9)
+LIKELIHOOD, MISTAKE, GAIN, PRECISION, MARGINS, SORT = range(9, 15)
+AS_IS, LOGISTIC, EXPONENTIAL = range(3)  # From one margin to a prediction.
+_EPSILON = 2.0**-52
+
+WATCHED = record("row", "y weight")
+# Rows `start` to `stop` of `watched`. For the area under a curve, `first` to `last` are all the
+# negative rows. `tree` has the fold's first margin, and `out` is the task's place in `scores`.
+TASK = record("kind link tree start stop first last out", "setting")
+
+
+@device
+def _predict(task: Record, margins: Array, row: int) -> Any:
+    margin = margins[task.tree, row]
+    if task.link == AS_IS:
+        return margin
+    if task.link == LOGISTIC:
+        return 1 / (1 + math.exp(min(-margin, 709.0)))
+    return math.exp(margin) if margin < 709.78 else math.inf
+
+
+@device
+def _log(probability: float) -> float:
+    return math.log(min(max(probability, LEAST_PROBABILITY), 1.0))
+
+
+@device
+def _loss(kind: int, setting: float, y: float, p: float) -> Any:
+    error = y - p
+    if kind == SQUARED:
+        return error * error
+    if kind == SQUARED_LOG:
+        error = math.log1p(y) - math.log1p(max(p, setting))
+        return error * error
+    if kind == ABSOLUTE:
+        return abs(error)
+    if kind == RELATIVE:
+        return abs(error) / max(abs(y), _EPSILON)
+    if kind == SYMMETRIC:
+        return 0.0 if y == p else 2 * abs(error) / (abs(y) + abs(p))
+    if kind == PINBALL:
+        return error * (setting - 1 if y < p else setting)
+    if kind == HUBER:
+        return error * error / (math.sqrt(1 + error * error / (setting * setting)) + 1)
+    if kind == LIKELIHOOD:
+        return -(y * _log(p) + (1 - y) * _log(1 - p))
+    if kind == MISTAKE:
+        return abs(y - 1 if p > setting else y)
+    p = max(p, TINY)
+    if kind == GAMMA:
+        return y / p - math.log(y / p) - 1
+    if setting == 1:
+        return p - y * math.log(p)
+    return p ** (1 - setting) * (p / (2 - setting) - y / (1 - setting))
+
+
+@device
+def _class_loss(kind: int, margins: Array, label: int) -> float:
+    """From one row's margins."""
+    likeliest, total = 0, 0.0
+    for output in range(1, len(margins)):
+        if margins[output] > margins[likeliest]:
+            likeliest = output
+    if kind == MISTAKE:
+        return 0.0 if likeliest == label else 1.0
+    for output in range(len(margins)):
+        total += math.exp(margins[output] - margins[likeliest])
+    return -_log(math.exp(margins[label] - margins[likeliest]) / total)
+
+
+@device
+def _query_total(task: Record, own: Array, keys: Array, margins: Array) -> float:
+    """This thread's part of `queries.ranked_totals`: the runs of ties that start at its ranks."""
+    mask, total = place_mask(len(own)), 0.0
+    for place in range(thread(), len(own), THREADS):
+        keys[place] = rank_key(_predict(task, margins, own[place].row), place, mask)
+    sort(keys, len(own))
+    depth = int(min(len(own), task.setting))
+    counted, above = 0, 0.0
+    for first in range(thread(), depth, THREADS):
+        if first and keys[first - 1] | mask == keys[first] | mask:
+            continue
+        end, gain = first, 0.0
+        while end < len(own) and keys[end] | mask == keys[first] | mask:
+            end, gain = end + 1, gain + own[keys[end] & mask].y
+        while task.kind == PRECISION and counted < first:
+            counted, above = counted + 1, above + own[keys[counted] & mask].y
+        for rank in range(first, min(end, depth)):
+            if task.kind == PRECISION:
+                hits = above + 1 + (rank - first) * (gain - 1) / max(end - first - 1, 1)
+                total += gain / (end - first) * hits / (rank + 1)
+            else:
+                total += gain / (end - first) / math.log2(rank + 2.0)
+    return total
+
+
+@kernel()
+def score_rows(
+    sizes: Sizes,
+    counters: Array,
+    tasks: Array,
+    watched: Array,
+    margins: Array,
+    score_keys: Array,
+    scores: Array,
+) -> None:
+    shared, results = shared_int64(), scores[counters[ROUND_IN_TURN]]
+    for number in range(block(), len(tasks), blocks()):
+        task, total = tasks[number], 0.0
+        own, keys = watched[task.start : task.stop], score_keys[0, task.start : task.stop]
+        if task.kind == MARGINS:
+            for place in range(thread(), len(own), THREADS):
+                for output in range(sizes.outputs):
+                    margin = margins[task.tree + output, own[place].row]
+                    results[task.out + place * sizes.outputs + output] = margin
+            continue
+        if task.kind == SORT:
+            for place in range(thread(), len(own), THREADS):
+                keys[place] = in_order(bits_of(_predict(task, margins, own[place].row) + 0.0))
+            sort(keys, len(own))
+            continue
+        if task.kind == GAIN or task.kind == PRECISION:
+            total = _query_total(task, own, keys, margins)
+        else:
+            for place in range(thread(), len(own), THREADS):
+                row, y = own[place].row, own[place].y
+                if sizes.outputs > 1:
+                    by_class = margins[task.tree : task.tree + sizes.outputs, row]
+                    loss = _class_loss(task.kind, by_class, int(y))
+                else:
+                    loss = _loss(task.kind, task.setting, y, _predict(task, margins, row))
+                total += loss * own[place].weight
+        total = float_sum(shared, total)
+        if thread() == 0:
+            results[task.out] = total
+
+
+@kernel()
+def merge_runs(run: int, source: int, tasks: Array, score_keys: Array) -> None:
+    """Merge the sorted runs of negatives in pairs: a key finds its place by searching the other."""
+    keys, merged = score_keys[source], score_keys[1 - source]
+    for number in range(block(), len(tasks), blocks()):
+        task = tasks[number]
+        if task.kind != SORT:
+            continue
+        low = task.first + (task.start - task.first) // (2 * run) * (2 * run)
+        middle, high = min(low + run, task.last), min(low + 2 * run, task.last)
+        for at in range(task.start + thread(), task.stop, THREADS):
+            if at < middle:
+                merged[at + count_up_to(keys, middle, high, keys[at] - 1)] = keys[at]
+            else:
+                merged[low + at - middle + count_up_to(keys, low, middle, keys[at])] = keys[at]
+
+
+@kernel()
+def count_beaten(
+    source: int,
+    counters: Array,
+    positives: Array,
+    watched: Array,
+    margins: Array,
+    score_keys: Array,
+    scores: Array,
+) -> None:
+    """Twice the negatives that the positives beat, where a tie counts half."""
+    shared, keys = shared_int64(), score_keys[source]
+    for number in range(block(), len(positives), blocks()):
+        task, beaten = positives[number], 0
+        for at in range(task.start + thread(), task.stop, THREADS):
+            key = in_order(bits_of(_predict(task, margins, watched[at].row) + 0.0))
+            beaten += count_up_to(keys, task.first, task.last, key - 1)
+            beaten += count_up_to(keys, task.first, task.last, key)
+        beaten = scan(shared, beaten)[1]
+        if thread() == 0:
+            scores[counters[ROUND_IN_TURN], task.out] = beaten

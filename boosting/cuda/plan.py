@@ -1,0 +1,159 @@
+"""The sizes and arrays for training some fits together, worked out before anything is allocated."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from boosting import losses
+from boosting.arrays import Array
+from boosting.cpu.backend import weight_sums, width_policy
+from boosting.cpu.fixed_point import NEVER_WIDE, units_for
+from boosting.cuda import records
+from boosting.cuda.memory import Arrays, Blank, full_grid
+from boosting.cuda.ranking import ranking_arrays
+from boosting.cuda.records import Loss, Sizes
+from boosting.cuda.scoring import Scoring
+from boosting.cuda.simt import SIMULATED, TILE_ROWS
+from boosting.cuda.tables import CHUNK_CELLS, table_arrays
+from boosting.fit import Fit
+from boosting.growth import growth_of
+from boosting.objectives import OBJECTIVES, setting_of
+from boosting.trees import NODE
+
+_FEW_ROWS = 24 if SIMULATED else 256
+_MOST_BUILD_TILES = 16
+_LONGEST_TURN = 32
+_TURN_CELLS = 2**33  # Large work has short turns, since Ctrl-C and callbacks wait for their end.
+_TURN_BYTES = 2**27  # For the trees and scores that wait for the host.
+_HISTOGRAM_SHARE = 1 / 8  # Of the free memory: for stored histograms, and again for blocks' own.
+
+
+class Plan:
+    def __init__(self, fits: Sequence[Fit], free: float) -> None:
+        problems = [fit.problem for fit in fits]
+        self.params = params = problems[0].params
+        self.stacks = list({id(each.features[0]): each.features for each in problems}.values())
+        self.scoring = Scoring(fits)
+        kind = OBJECTIVES[params.objective].loss
+        searches, drops = kind in (losses.ABSOLUTE, losses.QUANTILE), params.booster == "dart"
+        self.loss = Loss(kind, setting_of(params), params.subsample, searches, drops)
+        tables: dict[str, Any] = table_arrays(self.stacks)
+        self.growth = growth_of(params, bool(tables["directions"].any()))
+        trees, features = self._trees(fits), tables["features"]
+        self._planes = 1 if (trees["policy"] == NEVER_WIDE).all() else 2
+        self._columns, self._most_levels = features.shape[1], max(0, int(features["levels"].max()))
+        self._trained = max(int(each.training.sum()) for each in problems)
+        self.depth = min(params.max_depth, self._trained)
+        self._nodes = min(2 ** (self.depth + 1), 2 * self._trained) - 1
+        self._size(len(trees), fits[0].booster.outputs, tables, free)
+        self.round_nodes = len(trees) * self._nodes  # The most that a round can store.
+        self.round_levels = len(trees) * (self._nodes // 2) * self.sizes.listed
+        stored = self.round_nodes * NODE.itemsize + 2 * self.round_levels
+        per_round = stored + 8 * self.scoring.width
+        cells = len(trees) * self._trained * self._columns
+        turn = min(min(_TURN_BYTES, free / 16) // per_round, _TURN_CELLS // cells)
+        self.turn = int(np.clip(turn, 1, _LONGEST_TURN))
+        self.arrays: Arrays = {
+            **tables,
+            **self._for_rows(fits),
+            **self._for_nodes(),
+            **self.scoring.arrays(self.turn),
+            **(ranking_arrays(problems) if kind == losses.GIVEN else {}),
+            "trees": trees,
+        }
+        chunk = 8 * min(CHUNK_CELLS, self.sizes.rows * self._columns)
+        self.nbytes = sum(each.nbytes for each in self.arrays.values()) + self.turn * stored + chunk
+
+    def widest(self, depth: int) -> int:
+        """The most nodes that a level can have in all trees."""
+        return int(self.sizes.trees * min(2**depth, self._trained))
+
+    def slices(self, depth: int) -> int:
+        """How many blocks share the search of each node."""
+        return max(1, min(self._columns, self.searchers // self.widest(depth)))
+
+    def _trees(self, fits: Sequence[Fit]) -> Array:
+        trees = np.zeros((len(fits), fits[0].booster.outputs), records.TREE)
+        tables = [stack[0] for stack in self.stacks]
+        for fold, (own, fit) in enumerate(zip(trees, fits, strict=True)):
+            table, weight = fit.problem.features[0], fit.booster.gradients.weight
+            weight = None if weight is None else weight[fit.problem.training]
+            own["fold"], own["output"] = fold, np.arange(len(own))
+            own["table"], own["features"] = tables.index(table), len(table.schema)
+            own["policy"] = width_policy(self.params, weight_sums(weight), table.rows)
+            own["weight_unit"] = units_for(table.rows if weight is None else weight.sum(), 61)
+        return trees.ravel()
+
+    def _size(self, trees: int, outputs: int, tables: dict[str, Any], free: float) -> None:
+        """Deep trees keep few histograms: only so many nodes can have more than `few_rows`."""
+        features, rows = tables["features"], tables["bins"].shape[1]
+        cells = int((features["cell"] + features["bins"]).max())
+        affordable = min(free * _HISTOGRAM_SHARE / (8 * self._planes * cells), 2**30)
+
+        def stored_slots(few_rows: int) -> int:
+            return int(2 * trees * max(1, min(2**self.depth // 4, self._trained // few_rows)))
+
+        few_rows = _FEW_ROWS
+        while 2 * stored_slots(few_rows) > affordable and stored_slots(few_rows) > 2 * trees:
+            few_rows *= 2
+        self.searchers = int(np.clip(affordable, 1, full_grid()))
+        # Longer tasks flush their shared memory less often, as long as they still fill the device.
+        work = trees * self._trained * tables["groups"].shape[1] // (2 * full_grid() * TILE_ROWS)
+        self.sizes = Sizes(
+            trees,
+            outputs,
+            rows,
+            -(-rows // TILE_ROWS),
+            cells,
+            stored_slots(few_rows),
+            few_rows,
+            TILE_ROWS * int(np.clip(work, 1, _MOST_BUILD_TILES)),
+            min(self._most_levels, self.params.max_cat_threshold),
+        )
+
+    def _for_rows(self, fits: Sequence[Fit]) -> Arrays:
+        trees, rows = self.sizes.trees, self.sizes.rows
+        targets = np.zeros((len(fits), rows), records.TARGET)
+        for own, fit in zip(targets, fits, strict=True):
+            training, weight = fit.problem.training, fit.booster.gradients.weight
+            own["y"][: len(training)] = fit.problem.labels.y
+            own["weight"][: len(training)] = training if weight is None else training * weight
+        is_prepared = self.loss.kind in (losses.SOFTMAX, losses.GIVEN)
+        arrays: Arrays = {
+            "targets": targets,
+            "margins": Blank((trees, rows), np.float64),
+            "shares": Blank((trees, rows) if self.loss.drops_trees else (0, 0), np.float64),
+            "prepared": np.zeros((len(fits), 2, rows) if is_prepared else (0, 0, 0)),
+            "units": Blank((self._planes, trees, rows)),
+            "order": Blank((2, trees, self._trained), np.int32),
+            "tallies": Blank((trees * self.sizes.tiles,), records.TALLY),
+            "steps": Blank((self.turn,), records.STEP),
+        }
+        if self.loss.drops_trees:
+            arrays["trial"] = arrays["margins"]
+        return arrays
+
+    def _for_nodes(self) -> Arrays:
+        sizes, shape = self.sizes, (self.sizes.trees, self._nodes)
+        widest = self.widest(self.depth - 1)
+        offers, listed = max(widest, self.searchers), sizes.listed
+        slots = 2 * sizes.stored_slots + self.searchers
+        arrays: Arrays = {
+            "counters": np.zeros(records.QUEUED + records.QUEUES * (self.depth + 1), np.int64),
+            "queues": Blank((records.QUEUES, widest, 2)),
+            "roots": Blank((sizes.trees, 3)),
+            "nodes": Blank(shape, records.GROWING),
+            "cursors": Blank(shape),
+            "levels": Blank((sizes.trees, self._nodes // 2 * listed), np.uint16),
+            "candidates": Blank((sizes.trees, self._columns)),
+            "histograms": Blank((slots, self._planes * sizes.cells)),
+            "scratch": Blank((self.searchers, self._columns + self._most_levels)),
+            "offers": Blank((offers,), records.OFFER),
+            "offered_levels": Blank((offers, listed), np.uint16),
+        }
+        if self.loss.searches_leaves:
+            arrays["residuals"] = Blank((2, sizes.trees, self._trained))
+            arrays["quantiles"] = Blank(shape, np.float64)
+            arrays["bounds"] = Blank((*shape, 2), np.float64)
+        return arrays

@@ -1,0 +1,112 @@
+"""What kernels share. A round grows one tree for each fold and output, all level by level."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from boosting.arrays import Array
+from boosting.cuda.simt import TILE_ROWS, atomic_add, device
+
+
+def record(integers: str, floats: str = "") -> np.dtype:
+    fields = [(name, np.int64) for name in integers.split()]
+    return np.dtype([*fields, *((name, np.float64) for name in floats.split())], align=True)
+
+
+class Sizes(NamedTuple):
+    trees: int
+    outputs: int
+    rows: int  # The training table's, and then those of the eval sets.
+    tiles: int  # Of TILE_ROWS, that cover them.
+    cells: int  # In one plane of a histogram.
+    stored_slots: int  # Histograms that a level may keep. Even levels use the first, odd the next.
+    few_rows: int  # A node of no more keeps no histogram: whoever searches it builds one.
+    build_rows: int  # The rows of a task of `build_histograms`.
+    listed: int  # The most levels that a split lists.
+
+
+class Loss(NamedTuple):
+    kind: int
+    setting: float
+    subsample: float
+    searches_leaves: bool
+    drops_trees: bool
+
+
+# `cell` is where its bins start in a histogram, and `cut` where its cuts do. Histograms leave out
+# the `common` bin, which is -1 for none. `levels` is -1 for a number.
+FEATURE = record("cell bins cut levels common")
+GROUP = record("first count cells")  # Neighbouring features, whose bins share a block's memory.
+TARGET = record("", "y weight")  # The weight is 0 unless the fold trains on the row.
+TALLY = record("g_log h_log g_rows h_rows", "gradient hessian")
+
+# `gradient` and `hessian` are the integer units in 1.0. The current level is nodes `first` to
+# `stop`, and may split on the tree's first `chosen` candidates.
+TREE = record(
+    "fold table output features policy key wide ready first stop chosen level_total",
+    "gradient hessian weight_unit",
+)
+# A node's rows are `order[depth % 2, tree, start:stop]`. `slot` is its histogram and `offer` its
+# place among the level's open nodes; either is -1 if it has none.
+GROWING = record(
+    "g h path parent start stop slot offer left feature last_bin missing_left"
+    " level_start level_count",
+    "low high gain",
+)
+OFFER = record("feature last_bin missing_left level_count g h", "score")  # g, h: the left sums.
+ENTRY = record("node_start node_count level_start level_count")  # Where a finished tree is stored.
+STEP = record("start stop", "kept fresh")  # A round of DART: its range of DROPPED, and its factors.
+DROPPED = record("iteration output", "weight")
+
+# Places in `counters`. A turn is the rounds between two visits of the host.
+FIRST_ROUND, FIRST_ENTRY, ROUND_IN_TURN, NODES_STORED, LEVELS_STORED, DIVERGED, QUEUED = range(7)
+# Each level has three queues of nodes, with a counter each from QUEUED on.
+TO_BUILD, TO_SEARCH, TO_PART = range(3)
+QUEUES = 3
+LOW_HALF = 2**32 - 1
+
+
+@device
+def tile_of(task: int, sizes: Sizes) -> tuple[int, int, int]:
+    """(tree or fold, first row, end) of a task."""
+    owner = task // sizes.tiles
+    start = (task - owner * sizes.tiles) * TILE_ROWS
+    return owner, start, min(start + TILE_ROWS, sizes.rows)
+
+
+@device
+def enqueue(
+    queues: Array, counters: Array, depth: int, kind: int, tree: int, node: int, tasks: int
+) -> int:
+    """Returns the node's place. One addition counts both nodes and tasks, so both rise together."""
+    before = atomic_add(counters, QUEUED + QUEUES * depth + kind, (1 << 32) + tasks)
+    place = before >> 32
+    queues[kind, place, 0], queues[kind, place, 1] = (tree << 32) + node, before & LOW_HALF
+    return place  # type: ignore[no-any-return]
+
+
+@device
+def queue_size(counters: Array, depth: int, kind: int) -> tuple[int, int]:
+    """(nodes, tasks)."""
+    both = counters[QUEUED + QUEUES * depth + kind]
+    return both >> 32, both & LOW_HALF
+
+
+@device
+def queued(queues: Array, kind: int, place: int) -> tuple[int, int]:
+    """(tree, node)."""
+    return queues[kind, place, 0] >> 32, queues[kind, place, 0] & LOW_HALF
+
+
+@device
+def find_task(queues: Array, kind: int, count: int, task: int) -> tuple[int, int, int]:
+    """(tree, node, which of the node's tasks this is)."""
+    low, high = 0, count
+    while high - low > 1:
+        middle = (low + high) >> 1
+        if queues[kind, middle, 1] <= task:
+            low = middle
+        else:
+            high = middle
+    tree, node = queued(queues, kind, low)
+    return tree, node, task - queues[kind, low, 1]

@@ -1,0 +1,47 @@
+"""The launches of one boosting round. They never vary: all that changes lives on the device."""
+
+from boosting import losses
+from boosting.cuda import gradients, histograms, levels, line_search, margins
+from boosting.cuda.memory import Memory
+from boosting.cuda.partition import partition_rows
+from boosting.cuda.plan import Plan
+from boosting.cuda.ranking import pair_rows
+from boosting.cuda.search import search_nodes
+
+
+def launch_round(memory: Memory, plan: Plan) -> None:
+    trees, tiles = plan.sizes.trees, plan.sizes.trees * plan.sizes.tiles
+    if plan.loss.drops_trees:
+        memory.launch(margins.drop_trees, tiles)
+    if plan.loss.kind == losses.SOFTMAX:
+        memory.launch(gradients.find_normalisers, tiles)
+    if plan.loss.kind == losses.GIVEN:
+        memory.launch(pair_rows, memory.length("queries"))
+    memory.launch(gradients.fill_gradients, tiles)
+    memory.launch(gradients.choose_units, trees)
+    memory.launch(gradients.round_gradients, tiles)
+    memory.launch(levels.plant_roots, 1)
+    for depth in range(plan.depth):
+        _launch_level(memory, plan, depth)
+    memory.launch(margins.store_trees, trees)
+    if plan.loss.searches_leaves:
+        memory.launch(levels.open_level, trees, depth=plan.depth)  # The last leaves get their rows.
+        memory.launch(line_search.find_quantiles)
+        memory.launch(line_search.adopt_quantiles, trees)
+    memory.launch(margins.add_trees, tiles)
+    plan.scoring.launch(memory)
+    memory.launch(margins.end_round, 1)
+
+
+def _launch_level(memory: Memory, plan: Plan, depth: int) -> None:
+    trees, slices = plan.sizes.trees, plan.slices(depth)
+    memory.launch(levels.open_level, trees, depth=depth)
+    memory.launch(histograms.clear_histograms, depth=depth)
+    memory.launch(histograms.build_histograms, depth=depth)
+    if depth:
+        memory.launch(histograms.subtract_histograms, depth=depth)
+    searchers = min(plan.searchers, plan.widest(depth) * slices)
+    memory.launch(search_nodes, searchers, depth=depth, slices=slices)
+    memory.launch(levels.split_level, trees, depth=depth, slices=slices)
+    if depth + 1 < plan.depth or plan.loss.searches_leaves:
+        memory.launch(partition_rows, depth=depth)

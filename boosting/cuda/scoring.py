@@ -1,0 +1,175 @@
+"""The tasks that score the fits' watched rows, and how their results become scores."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boosting.arrays import Array, offsets
+from boosting.cuda import metrics
+from boosting.cuda.memory import Arrays, Blank, Memory
+from boosting.cuda.metrics import TASK, WATCHED, count_beaten, merge_runs, score_rows
+from boosting.cuda.simt import TILE_ROWS
+from boosting.fit import Fit, Watch, metrics_of
+from boosting.metrics import Metric, Truth, classification, curves, ranks, regression
+from boosting.objectives import LOG, LOGIT, OBJECTIVES
+
+Reader = Callable[[Array], float]  # From a round's results to one score.
+
+
+class _Mean(NamedTuple):
+    """A metric that follows from the mean of a loss."""
+
+    kind: int
+    finish: Callable[[float, Truth], float] = lambda mean, _: mean
+    setting: float = 0.5  # Unless the metric has its own.
+
+
+_MEANS: dict[Any, _Mean] = {
+    regression.rmse: _Mean(metrics.SQUARED, lambda mean, _: math.sqrt(mean)),
+    regression.rmsle: _Mean(metrics.SQUARED_LOG, lambda mean, _: math.sqrt(mean)),
+    regression.r2: _Mean(metrics.SQUARED, regression.share_explained),
+    regression.mae: _Mean(metrics.ABSOLUTE),
+    regression.mape: _Mean(metrics.RELATIVE),
+    regression.smape: _Mean(metrics.SYMMETRIC),
+    regression.quantile: _Mean(metrics.PINBALL),
+    regression.pseudo_huber: _Mean(metrics.HUBER),
+    regression.tweedie: _Mean(metrics.TWEEDIE),
+    regression.poisson: _Mean(
+        metrics.TWEEDIE, lambda mean, truth: mean + truth.remember(regression.mean_log_factorial), 1
+    ),
+    regression.gamma_deviance: _Mean(metrics.GAMMA, lambda mean, _: 2 * mean),
+    classification.logloss: _Mean(metrics.LIKELIHOOD),
+    classification.error: _Mean(metrics.MISTAKE),
+    classification.error_at: _Mean(metrics.MISTAKE),
+    classification.accuracy: _Mean(metrics.MISTAKE, lambda mean, _: 1 - mean),
+}
+_LINKS = {LOGIT: metrics.LOGISTIC, LOG: metrics.EXPONENTIAL}
+
+
+class Scoring:
+    def __init__(self, fits: Sequence[Fit]) -> None:
+        params = fits[0].problem.params
+        self._objective, self._outputs = OBJECTIVES[params.objective], fits[0].booster.outputs
+        self._tasks, self._positives = [np.empty(0, TASK)], [np.empty(0, TASK)]
+        self._watched = [np.empty(0, WATCHED)]
+        self._rows = self._longest_sort = self.width = 0
+        self._readers = [
+            [
+                self._add(fit, fold * self._outputs, watch, metric)
+                for watch in fit.watches
+                for metric in metrics_of(params)
+            ]
+            for fold, fit in enumerate(fits)
+        ]
+
+    def arrays(self, turn: int) -> Arrays:
+        return {
+            "tasks": np.concatenate(self._tasks),
+            "positives": np.concatenate(self._positives),
+            "watched": np.concatenate(self._watched),
+            "score_keys": Blank((2, self._rows)),
+            "scores": Blank((turn, self.width), np.float64),
+        }
+
+    def launch(self, memory: Memory) -> None:
+        tasks, run, source = memory.length("tasks"), TILE_ROWS, 0
+        memory.launch(score_rows, tasks)
+        while run < self._longest_sort:
+            memory.launch(merge_runs, tasks, run=run, source=source)
+            run, source = 2 * run, 1 - source
+        memory.launch(count_beaten, memory.length("positives"), source=source)
+
+    def scores(self, fold: int, results: Array) -> list[float]:
+        return [float(read(results)) for read in self._readers[fold]]
+
+    def _add(self, fit: Fit, tree: int, watch: Watch, metric: Metric) -> Reader:
+        sizes, truth = [table.rows for table in fit.problem.features], watch.truth
+        rows = np.arange(sizes[watch.table])[watch.rows] + sum(sizes[: watch.table])
+        counted = rows if watch.labels.weight is None else rows[watch.labels.weight > 0]
+        function, settings = metric.function, getattr(metric, "settings", ())
+        is_binary = self._outputs == 1 and truth.is_whole and truth.lowest < truth.highest
+        if function in (curves.auc, ranks.share_of_ideal, *_MEANS):
+            # The host's version raises if these labels or predictions do not suit the metric.
+            metric.score(truth, fit.predictions(watch.table, watch.rows))
+            if function is ranks.share_of_ideal:
+                return self._add_ranks(tree, counted, truth, *settings)
+            if function is curves.auc and is_binary and truth.weight is None:
+                return self._add_area(tree, counted, truth)
+            if function in _MEANS:
+                return self._add_mean(tree, counted, truth, _MEANS[function], *settings)
+        return self._add_margins(tree, rows, truth, metric)
+
+    def _add_mean(
+        self, tree: int, rows: Array, truth: Truth, mean: _Mean, setting: float | None = None
+    ) -> Reader:
+        tasks = self._tiles(mean.kind, tree, rows, truth.y, truth.weight)
+        tasks["setting"] = mean.setting if setting is None else setting
+        if mean.kind == metrics.SQUARED_LOG:
+            tasks["setting"] = min(truth.lowest, 0.0)
+        self._tasks.append(tasks)
+        own = self._reserve(tasks, 1)
+        return lambda results: mean.finish(results[own].sum() / truth.total_weight, truth)
+
+    def _add_ranks(
+        self, tree: int, rows: Array, truth: Truth, kind: str, depth: float, if_no_hit: float
+    ) -> Reader:
+        queries, _ = truth.remember(ranks.queries_of)
+        gains = truth.remember(ranks.scale_of, kind, depth).gains[queries.rows]
+        code = metrics.PRECISION if kind == ranks.PRECISION else metrics.GAIN
+        tasks = self._tiles(code, tree, rows[queries.rows], gains, starts=queries.starts)
+        tasks["setting"] = depth
+        self._tasks.append(tasks)
+        own = self._reserve(tasks, 1)
+        share = np.errstate(all="ignore")(ranks.mean_share)
+        return lambda results: share(truth, results[own], kind, depth, if_no_hit)
+
+    def _add_area(self, tree: int, rows: Array, truth: Truth) -> Reader:
+        first, is_positive = self._rows, truth.y > 0
+        negatives = self._tiles(metrics.SORT, tree, rows[~is_positive])
+        last = self._rows
+        positives = self._tiles(metrics.SORT, tree, rows[is_positive])
+        for tasks in negatives, positives:
+            tasks["first"], tasks["last"] = first, last
+        self._tasks.append(negatives)
+        self._positives.append(positives)
+        self._longest_sort = max(self._longest_sort, last - first)
+        own, pairs = self._reserve(positives, 1), (last - first) * (self._rows - last)
+        return lambda results: results[own].sum() / 2 / pairs
+
+    def _add_margins(self, tree: int, rows: Array, truth: Truth, metric: Metric) -> Reader:
+        """For any other metric, the device keeps each round's margins until the turn ends."""
+        tasks = self._tiles(metrics.MARGINS, tree, rows)
+        self._tasks.append(tasks)
+        own = self._reserve(tasks, (tasks["stop"] - tasks["start"]) * self._outputs)
+        transform, shape = self._objective.transform, (len(rows), self._outputs)
+        return lambda results: metric.score(truth, transform(results[own].reshape(shape).T.copy()))
+
+    def _tiles(
+        self,
+        kind: int,
+        tree: int,
+        rows: Array,
+        y: Array | float = 0.0,
+        weight: Array | None = None,
+        starts: Array | None = None,
+    ) -> Array:
+        """Watch these rows, and return tasks that cover them."""
+        watched = np.empty(len(rows), WATCHED)
+        watched["row"], watched["y"], watched["weight"] = rows, y, 1 if weight is None else weight
+        if starts is None:
+            starts = np.append(np.arange(0, len(rows), TILE_ROWS), len(rows))
+        tasks = np.zeros(len(starts) - 1, TASK)
+        tasks["kind"], tasks["tree"] = kind, tree
+        tasks["link"] = _LINKS.get(self._objective.link, metrics.AS_IS)
+        tasks["start"], tasks["stop"] = self._rows + starts[:-1], self._rows + starts[1:]
+        self._watched.append(watched)
+        self._rows += len(rows)
+        return tasks
+
+    def _reserve(self, tasks: Array, sizes: Array | int) -> slice:
+        """Give each task its place in a round's results."""
+        places = self.width + offsets(np.broadcast_to(sizes, len(tasks)))
+        tasks["out"], self.width = places[:-1], int(places[-1])
+        return slice(int(places[0]), self.width)

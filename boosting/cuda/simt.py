@@ -1,0 +1,148 @@
+"""Kernels, device functions and what a thread can do, on hardware and in Numba's simulator.
+
+No other module of this package touches `cuda` inside a kernel. Every kernel strides over its tasks,
+so that it is right on any number of blocks.
+"""
+
+import hashlib
+import inspect
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any, TypeVar, cast
+from unittest.mock import patch
+
+import numpy as np
+from numba import cuda
+from numba.cuda import types
+from numba.cuda.core import config
+
+vars(np).setdefault("row_stack", np.vstack)  # NumPy 2.5 dropped it; numba-cuda's compiler names it.
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+SIMULATED = bool(config.ENABLE_CUDASIM)
+# The simulator starts a Python thread for each of a block's, and runs on tiny tables.
+THREADS = 4 if SIMULATED else 256  # A power of two.
+TILE_ROWS = 64 if SIMULATED else 2048  # The rows of a task, where nothing else decides.
+BLOCK_BYTES = 2 * 8 * THREADS  # The shared memory that `blocks` needs.
+
+
+def device(function: Function) -> Function:
+    """A function for kernels to call."""
+    return function if SIMULATED else cast(Function, cuda.jit(function, forceinline=True))
+
+
+def _pasted(function: Function) -> Function:
+    """Merged into its caller before typing, as a function that returns a new array must be."""
+    return function if SIMULATED else cast(Function, cuda.jit(function, inline="always"))
+
+
+@device
+def thread() -> Any:
+    return np.int64(cuda.threadIdx.x)
+
+
+@device
+def threads() -> Any:
+    return np.int64(cuda.blockDim.x)
+
+
+@device
+def block() -> Any:
+    return np.int64(cuda.blockIdx.x)
+
+
+@device
+def blocks() -> Any:
+    return np.int64(cuda.gridDim.x)
+
+
+@device
+def barrier() -> None:
+    """All threads of the block must come here. They then see each other's writes."""
+    cuda.syncthreads()
+
+
+@device
+def atomic_add(array: Any, index: Any, amount: Any) -> Any:
+    """Returns the former value."""
+    return cuda.atomic.add(array, index, amount)
+
+
+@_pasted
+def shared_int64() -> Any:
+    """The block's shared memory, uninitialised. Its size is the kernel's `shared_bytes`."""
+    return cuda.shared.array(0, types.int64)
+
+
+@_pasted
+def shared_int32() -> Any:
+    return cuda.shared.array(0, types.int32)
+
+
+@_pasted
+def shared_float32() -> Any:
+    return cuda.shared.array(0, types.float32)
+
+
+@contextmanager
+def exact_arithmetic() -> Iterator[None]:
+    """Compile without fusing a multiplication into an addition, which would round otherwise than
+    the CPU does. NVVM has the option, but numba-cuda does not pass it on."""
+    from numba.cuda.core.compiler_lock import global_compiler_lock
+    from numba.cuda.cudadrv import nvvm
+
+    with (
+        global_compiler_lock,
+        patch.object(nvvm, "compile_ir", partial(nvvm.compile_ir, fma=False)),
+    ):
+        yield
+
+
+@cache
+def _source_digest() -> bytes:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+
+
+class Kernel:
+    def __init__(self, function: Callable[..., None], threads: int, shared_bytes: int) -> None:
+        self.function, self.threads, self.shared_bytes = function, threads, shared_bytes
+        self.parameters = list(inspect.signature(function).parameters)
+
+    def launch(self, grid: int, stream: Any, *arguments: Any) -> None:
+        shape = grid, self.threads, stream, self.shared_bytes
+        if SIMULATED:
+            cuda.jit(self._simulate)[shape](*arguments)
+            return
+        with exact_arithmetic(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Grid size")  # Small grids are meant.
+            self._dispatcher[shape](*arguments)
+
+    def _simulate(self, *arguments: Any) -> None:
+        # The simulator replaces `cuda` in the module of the function that it runs: this one.
+        with np.errstate(all="ignore"):
+            self.function(*arguments)
+
+    @cached_property
+    def _dispatcher(self) -> Any:
+        from numba.cuda.core.caching import IndexDataCacheFile
+
+        # The bound keeps the registers of a block within what a launch may ask for.
+        dispatcher = cuda.jit(self.function, lto=False, launch_bounds=self.threads)
+        with suppress(RuntimeError):  # No folder is writable: compile in each process.
+            dispatcher.enable_caching()
+            stored = dispatcher._cache  # It would miss an edit to a callee in another file.
+            stored._cache_file = IndexDataCacheFile(
+                stored.cache_path, stored._impl.filename_base, _source_digest()
+            )
+        return dispatcher
+
+
+def kernel(
+    threads: int = THREADS, shared_bytes: int = BLOCK_BYTES
+) -> Callable[[Callable[..., None]], Kernel]:
+    return partial(Kernel, threads=threads, shared_bytes=shared_bytes)

@@ -1,0 +1,131 @@
+"""Tables on the device: sent a chunk at a time, and binned there at the host's cuts."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from boosting.arrays import Array, offsets
+from boosting.cuda.blocks import count_up_to
+from boosting.cuda.histograms import BUILD_THREADS, GROUP_CELLS
+from boosting.cuda.memory import Arrays, Blank, Memory
+from boosting.cuda.records import FEATURE, GROUP
+from boosting.cuda.simt import THREADS, block, blocks, kernel, thread
+from boosting.cuts import BYTE_BINS
+from boosting.dataset import Features
+from boosting.table import Table, is_sparse
+
+CHUNK_CELLS = 2**22
+_SAMPLE_ROWS = 64
+
+# The training table, and then any eval sets. They become one table, under the first one's cuts.
+Stack = Sequence[Features]
+
+
+def table_arrays(stacks: Sequence[Stack]) -> Arrays:
+    """All have the same rows. Those with fewer columns than the widest leave the rest unused."""
+    tables = [stack[0] for stack in stacks]
+    shape = len(tables), max(len(table.schema) for table in tables)
+    features, directions, groups = np.zeros(shape, FEATURE), np.zeros(shape), []
+    first_cuts = offsets(np.array([len(table.cuts.values) for table in tables]))
+    for number, table in enumerate(tables):
+        own, cuts = features[number, : len(table.schema)], table.cuts
+        own["bins"], own["cell"] = cuts.bin_counts, offsets(cuts.bin_counts)[:-1]
+        own["cut"], own["levels"] = first_cuts[number] + cuts.starts[:-1], cuts.levels
+        own["common"] = np.where(cuts.levels < 0, _middle_bins(table), -1)
+        directions[number, : len(own)] = table.directions
+        groups.append(_group(cuts.bin_counts.tolist()))
+    most, rows = max(map(len, groups)), sum(part.rows for part in stacks[0])
+    kind = np.uint8 if features["bins"].max() <= BYTE_BINS else np.uint16
+    return {
+        "features": features,
+        "directions": directions,
+        "groups": np.array([own + [(0, 0, 0)] * (most - len(own)) for own in groups], GROUP),
+        "cuts": np.concatenate([table.cuts.values for table in tables]),
+        "bins": Blank((len(tables), rows, shape[1]), kind),
+    }
+
+
+def _dense(table: Table) -> Array:
+    return np.asarray(table.toarray() if is_sparse(table) else table)
+
+
+def _middle_bins(table: Features) -> list[int]:
+    """The bin of each column's median, which is its commonest if one holds most of the rows.
+    Histograms leave it out, which affects only their speed."""
+    step = -(-table.rows // _SAMPLE_ROWS)
+    sample = np.sort(_dense(table.take(slice(None, None, step))), axis=0)
+    cuts = np.split(table.cuts.values, table.cuts.starts[1:-1])
+    return [
+        int(own.searchsorted(middle, "right")) + 1 if middle == middle else 0
+        for own, middle in zip(cuts, sample[len(sample) // 2], strict=True)
+    ]
+
+
+def _group(bins: list[int]) -> list[tuple[int, int, int]]:
+    groups: list[tuple[int, int, int]] = []
+    first = cells = 0
+    for feature, count in enumerate(bins):
+        if cells and (cells + count > GROUP_CELLS or feature - first == BUILD_THREADS):
+            groups.append((first, feature - first, cells))
+            first, cells = feature, 0
+        cells += count
+    return [*groups, (first, len(bins) - first, cells)]
+
+
+def send_chunks(memory: Memory, table: Table) -> Iterator[dict[str, int]]:
+    """Put one run of rows after another in the array `values`, and yield how to read it."""
+    rows, columns = table.shape
+    size = min(rows, max(1, CHUNK_CELLS // columns))
+    memory.put({"values": Blank((size * columns,), table.dtype)})
+    for start in range(0, rows, size):
+        chunk = _dense(table[start : start + size])
+        by_column = abs(chunk.strides[0]) < abs(chunk.strides[1])
+        memory.write("values", np.require(chunk.ravel("F" if by_column else "C"), None, "W"))
+        row_step, column_step = (1, len(chunk)) if by_column else (columns, 1)
+        yield {
+            "start": start,
+            "count": len(chunk),
+            "row_step": row_step,
+            "column_step": column_step,
+        }
+    memory.discard("values")
+
+
+def bin_stack(memory: Memory, number: int, stack: Stack) -> None:
+    first_row = 0
+    for part in stack:
+        place = {"table": number, "first_row": first_row, "first_column": 0}
+        for piece in part.blocks:
+            for chunk in send_chunks(memory, piece):
+                memory.launch(bin_chunk, None, columns=piece.shape[1], **place, **chunk)
+            place["first_column"] += piece.shape[1]
+        first_row += part.rows
+
+
+@kernel()
+def bin_chunk(
+    table: int,
+    first_row: int,
+    first_column: int,
+    columns: int,
+    start: int,
+    count: int,
+    row_step: int,
+    column_step: int,
+    values: Array,
+    features: Array,
+    cuts: Array,
+    bins: Array,
+) -> None:
+    for cell in range(block() * THREADS + thread(), count * columns, blocks() * THREADS):
+        row, column = cell // columns, cell % columns
+        value = values[row * row_step + column * column_step]
+        feature = features[table, first_column + column]
+        if value != value:
+            found = 0
+        elif feature.levels >= 0:
+            found = int(value) + 1
+        else:
+            last = feature.cut + feature.bins - 2
+            found = count_up_to(cuts, feature.cut, last, np.float64(value)) + 1
+        bins[table, first_row + start + row, first_column + column] = found
