@@ -36,15 +36,18 @@ def complete_tables(tables: Tables, competition: Competition) -> Tables:
     for table in (train, test):
         if competition.id in table and table[competition.id].dtype != "str":
             table[competition.id] = table[competition.id].astype("str")
-    sample = tables.sample
-    if sample is not None and competition.id not in respell(sample, [competition.id]):
-        keyed = respell(sample, parts)
-        if parts and set(parts) <= set(keyed):  # It has the parts, each in a column of its own.
-            sample = sample.assign(
-                **{competition.id: joined(keyed[parts], competition.id_separator)}
-            )
-            sample.attrs["added"] = competition.id
+    sample = None if tables.sample is None else keyed_sample(tables.sample, competition)
     return replace(tables, train=train, test=test, sample=sample)
+
+
+def keyed_sample(sample: pd.DataFrame, competition: Competition) -> pd.DataFrame:
+    """With an id, where it has only the id's parts, each in a column of its own."""
+    name, parts = competition.id, competition.id_parts
+    keyed = respell(sample, [name, *parts])
+    if name not in keyed and parts and set(parts) <= set(keyed):
+        sample = sample.assign(**{name: joined(keyed[parts], competition.id_separator)})
+        sample.attrs["added"] = name
+    return sample
 
 
 def joined(parts: pd.DataFrame, separator: str) -> pd.Series:

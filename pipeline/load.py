@@ -1,7 +1,9 @@
 """The load stage: the competition's tables, from its files or from its own function."""
 
 import logging
+from collections.abc import Container
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +12,7 @@ from pipeline.completion import complete_tables
 from pipeline.download import download
 from pipeline.errors import UserError, check_choice
 from pipeline.functions import find_function
+from pipeline.labels import with_labels
 from pipeline.partitioned.budget import Budget
 from pipeline.partitioned.table import read_side
 from pipeline.reading import Roles, read_tables
@@ -23,6 +26,7 @@ from pipeline.tables import Tables, check_tables
 logger = logging.getLogger(__name__)
 
 FILE_COLUMN = "file"  # where train is several files, the one that each row came from
+NAMELESS = "column_1"
 
 
 def load_tables(settings: Settings) -> Tables:
@@ -44,7 +48,7 @@ def raw_tables(settings: Settings) -> Tables:
     if settings.data_dir is not None:
         logger.warning("data_dir is not used: the tables come from %s.", function)
     tables: Tables = find_function(f"competition.{key}", function)()
-    names = {name: table.file or name for name, table in settings.tables.items()}
+    names = {name: str(table.file or name) for name, table in settings.tables.items()}
     for name in names.values():
         check_choice(f"tables (those of {function})", name, tables.side)
     return replace(tables, side={name: tables.side[given] for name, given in names.items()})
@@ -67,15 +71,18 @@ def _read_folder(settings: Settings) -> Tables:
     parts = files.train if isinstance(files.train, list) else [files.train]
     tests = [] if files.test is None else [files.test]
     samples = [] if files.test is None or files.sample is None else [files.sample]
-    sides = {name: table.file or f"{name}.csv" for name, table in settings.tables.items()}
-    names = [*parts, *tests, *samples, *sides.values()]
+    labels = [] if files.labels is None else [files.labels]
+    sides = {name: table.files(name) for name, table in settings.tables.items()}
+    names = [*parts, *labels, *tests, *samples, *chain(*sides.values())]
     location, found = _locate_files(data_folder(settings), names, competition)
-    for name, file in sides.items():
-        if found[file] in (found[part] for part in parts):
+    for name, own in sides.items():
+        if {found[file] for file in own} & {found[part] for part in (*parts, *labels)}:
             raise UserError(f"tables.{name} is train itself. Steps read that as main or history.")
 
     roles = main_roles(competition)
-    frames = read_tables([found[name] for name in (*parts, *tests)], roles, competition.read)
+    # Numbers that pandas wrote before each row may be all that matches rows to labels.
+    kept = roles._replace(expected=[*roles.expected, *[NAMELESS] * len(labels)])
+    frames = read_tables([found[n] for n in (*parts, *labels, *tests)], kept, competition.read)
     keys = [competition.id, competition.target]
     named = [*keys, *(name for _, name in competition.train_columns)]
     trains = [respell(frame, named) for frame in frames[: len(parts)]]
@@ -84,19 +91,28 @@ def _read_folder(settings: Settings) -> Tables:
             part.assign(**{FILE_COLUMN: name}) for part, name in zip(trains, parts, strict=True)
         ]
     train = pd.concat(trains, ignore_index=True)
+    if labels:
+        train = with_labels(train, respell(frames[len(parts)], named))
+        train, frames[-1] = (without_row_labels(t, named) for t in (train, frames[-1]))
     _check_options("competition.read", competition.read, frames)
     test = respell(frames[-1], [*train.columns, *keys]) if tests else train.iloc[:0]
-    sample = read_tables([found[files.sample]], roles, competition.read)[0] if samples else None
+    sample = read_tables([found[samples[0]]], roles, competition.read)[0] if samples else None
     tables, budget = Tables(train, test, sample), Budget.of(settings)
-    for name, file in sides.items():
-        table = settings.tables[name]
+    for name, own in sides.items():
+        table, sources = settings.tables[name], [found[file] for file in own]
         side_roles = Roles([competition.id], [*roles.labels, *table.categorical])
-        tables.side[name] = read_side(found[file], side_roles, table.read, train.columns, budget)
+        tables.side[name] = read_side(sources, side_roles, table.read, train.columns, budget)
         _check_options(f"tables.{name}.read", table.read, [tables.side[name]])
     if competition.solution is None:
         return tables
     solution = find_function("competition.solution", competition.solution)
     return replace(tables, test_target=solution(location, test))
+
+
+def without_row_labels(table: pd.DataFrame, named: Container[str]) -> pd.DataFrame:
+    """A nameless first column stays if the config names it, or if no column has a name."""
+    is_kept = NAMELESS in named or NAMELESS not in table or "column_2" in table
+    return table if is_kept else table.drop(columns=NAMELESS)
 
 
 def _check_options(key: str, options: Reading, frames: list[pd.DataFrame]) -> None:

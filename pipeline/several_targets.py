@@ -76,12 +76,15 @@ def use_each(settings: Settings) -> Any:
 
 
 def _joined(parts: list[Any], order: list[str] | None = None) -> Any:
-    """Frames of the same rows. A column that they share is taken from the first."""
+    """Frames of the same rows. A column that they share is taken from the first.
+
+    `order` may name an id that was made of the sample's columns, and is not submitted.
+    """
     if parts[0] is None:
         return None
     table = pd.concat(parts, axis=1)
     table = table.loc[:, ~table.columns.duplicated()]
-    return table[order] if order else table
+    return table[[name for name in order if name in table]] if order else table
 
 
 def _save(result: RunResult, report: str) -> None:
@@ -94,6 +97,8 @@ def _save(result: RunResult, report: str) -> None:
         result.oof.to_parquet(draft / "oof.parquet", index=False)
         write_json(result.metrics, draft / "metrics.json")
         (draft / "report.html").write_text(report, encoding="utf-8")
+        if commented := result.settings.commented_yaml:
+            (draft / "competition.yaml").write_text(commented, encoding="utf-8")
         for path in draft.iterdir():
             path.replace(result.output_dir / path.name)
         columns = [] if submission is None else list(submission.columns)

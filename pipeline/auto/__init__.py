@@ -9,16 +9,18 @@ from typing import Any
 
 from pipeline.auto.draft import Draft
 from pipeline.auto.encodings import add_encodings
-from pipeline.auto.folder import Folder, choose_files
+from pipeline.auto.files import choose_files
+from pipeline.auto.folder import Folder
 from pipeline.auto.folds import choose_folds
 from pipeline.auto.forecast import add_history, stacked_rows
 from pipeline.auto.goal import choose_goal
 from pipeline.auto.ids import choose_id
 from pipeline.auto.joins import add_joins
 from pipeline.auto.models import size_models
-from pipeline.auto.rows import profile_rows, with_given_columns
-from pipeline.auto.sides import find_sides, table_name
+from pipeline.auto.rows import as_the_run_reads, profile_rows, with_given_columns
+from pipeline.auto.sides import find_sides, named_tables
 from pipeline.errors import check_choice
+from pipeline.reading.files import find_table
 
 
 def work_out(given: Mapping[str, Any]) -> Draft:
@@ -27,7 +29,9 @@ def work_out(given: Mapping[str, Any]) -> Draft:
     folder = Folder.of(draft)
     draft.decide("competition.name", folder.label, "the folder's, for naming runs")
     tables, others = choose_files(folder)
+    _check_tables(folder, others)
     id_name = choose_id(draft, tables)
+    tables = as_the_run_reads(draft, tables)
     targets = choose_goal(draft, with_given_columns(draft, tables), id_name)
     rows = profile_rows(folder, tables, id_name, targets)
     panel = choose_folds(rows)
@@ -36,19 +40,21 @@ def work_out(given: Mapping[str, Any]) -> Draft:
     if panel is not None:
         add_history(rows, panel)
     size_models(rows, len(rows.train) if panel is None else stacked_rows(rows, panel))
-    _check_left_out(draft, others)
+    _check_left_out(draft)
     print("competition=auto decided as follows. Any key can be overridden.", file=sys.stderr)
     print(*(f"  {line}" for line in draft.summary()), sep="\n", file=sys.stderr)
     return draft
 
 
-def _check_left_out(draft: Draft, files: list[str]) -> None:
+def _check_tables(folder: Folder, files: list[str]) -> None:
+    """A misspelt name would otherwise leave the real table as it is."""
+    for name, table in folder.draft.asked("tables", {}).items():
+        if table is None or not (table.get("file") or find_table(folder.location, f"{name}.csv")):
+            check_choice("tables", name, named_tables(files))
+
+
+def _check_left_out(draft: Draft) -> None:
     """A misspelt `features.x=null` would otherwise leave the real x in."""
-    known = {
-        "features": list(draft.decided.get("features", {})),
-        "tables": [table_name(file, files) for file in files],
-    }
-    for section, names in known.items():
-        for name, value in draft.asked(section, {}).items():
-            if value is None:
-                check_choice(section, name, names)
+    for name, value in draft.asked("features", {}).items():
+        if value is None:
+            check_choice("features", name, draft.decided.get("features", {}))

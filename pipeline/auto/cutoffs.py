@@ -44,13 +44,13 @@ def choose_cutoff(rows: Rows, sides: list[Side]) -> None:
     clocks = [side.date for side in events if not side.table.is_date(str(side.date))]
     date = next(iter(sorted(dates, key=medians.__getitem__) + clocks), None)
     if date or draft.is_given("competition.cutoff"):
-        why = f"rows of {events[0].config['file']} count only if they are dated before it"
+        why = f"rows of {events[0].label} count only if they are dated before it"
         cutoff = draft.decide("competition.cutoff", date, why)
         if cutoff and evaluated("competition.cutoff", rows.train, cutoff).nunique() > 1:
             draft.decide("competition.known", cutoff, "encodings use only earlier labels")
     else:
         draft.notes.append(
-            f"Every row of {events[0].config['file']} counts, as train has no date to stop at. "
+            f"Every row of {events[0].label} counts, as train has no date to stop at. "
             "If some came after the outcome, set competition.cutoff."
         )
 

@@ -100,6 +100,10 @@ def words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
 
 
+def is_named(name: str, *parts: str) -> bool:
+    return any(word.startswith(parts) for word in words(name))
+
+
 def step(name: str, args: dict[str, Any], **options: Any) -> dict[str, Any]:
     return {"step": name, **options, "args": args}
 

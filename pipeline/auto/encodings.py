@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 
 from features.calendar import calendar_parts
+from pipeline.auto.calendars import own_calendar
+from pipeline.auto.compounds import split_compounds
 from pipeline.auto.cutoffs import cutoff_of
 from pipeline.auto.draft import quoted, step
 from pipeline.auto.folds import naive
@@ -23,6 +25,7 @@ _FEWEST_ROWS_TO_CROSS = 3000
 
 
 def add_encodings(rows: Rows) -> None:
+    split_compounds(rows)
     _find_unused(rows)
     _add_dates(rows)
     _add_orders(rows)
@@ -54,6 +57,7 @@ def may_encode(rows: Rows) -> bool:
 def _find_unused(rows: Rows) -> None:
     spared = {rows.draft.get(f"competition.{key}") for key in ("time", "query")}
     twins: dict[tuple[int, bytes], str] = {}
+    calendar = own_calendar(rows) if rows.draft.get("cv.scheme") in ORDERED else []
     for name, kind in list(rows.kinds.items()):
         train, test, why = rows.train[name], rows.test[name].dropna(), None
         if name in spared:
@@ -68,6 +72,8 @@ def _find_unused(rows: Rows) -> None:
             why = "test has other values"
         elif kind.name in ("number", "code") and _is_outside(test, train):
             why = "test lies outside train's range"
+        elif name in calendar:
+            why = "a part of the time, of which models get only those that recur"
         elif kind.name in ("category", "code") and kind.levels >= _FEWEST_ENCODED_LEVELS:
             codes = pd.factorize(rows.both[name])[0]
             if (twin := twins.setdefault((kind.levels, codes.tobytes()), name)) != name:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from pipeline.auto.calendars import looked_up_calendar
 from pipeline.auto.cutoffs import cutoff_of
 from pipeline.auto.draft import quoted, step
 from pipeline.auto.encodings import may_encode, pooled
@@ -16,6 +17,7 @@ from pipeline.errors import listing
 
 _MOST_LOOKED_UP_LEVELS = 120
 _WINDOWS = {"7d": 7, "30d": 30, "90d": 90, "365d": 365}
+_FEW_LEVELS = 12
 _MOST_CODES = 3  # columns of one child table that are pivoted and encoded
 _MOST_PAIRS = 30_000_000  # of a main row and a child row, which pivots and encodings list
 
@@ -59,7 +61,9 @@ def add_joins(rows: Rows, sides: list[Side]) -> None:
 def _describe(side: Side) -> str:
     keys = " and ".join(listing(link.by) for link in side.links)
     above = "the main table" if side.parent is None else side.parent.name
-    text = f"{side.config['file']}, {'one row' if side.is_lookup else 'many rows'} for each {keys}"
+    is_single = side.table.is_unique(list(side.links[0].by.values()))
+    count = "one row" if side.is_lookup else "at most one row" if is_single else "many rows"
+    text = f"{side.label}, {count} for each {keys}"
     when = f"; a row counts from its {side.config['known']!r}" if side.config.get("known") else ""
     when += "; taken to be known beforehand" * bool(
         side.config.get("static") and not side.is_bridge
@@ -73,6 +77,7 @@ def _offer(rows: Rows, side: Side, sides: list[Side], offers: dict[Side, _Offer]
     keys = {key for link in side.links for key in link.by.values()} | {rows.id}
     keys |= {side.date} if side.date and not side.table.is_date(side.date) else set()
     keys |= {k for other in sides if other.parent is side for k in other.links[0].by if k in frame}
+    keys |= set(looked_up_calendar(rows, side))
     kinds = {name: kind_of(frame[name]) for name in frame if name not in keys}
     for name in [name for name, kind in kinds.items() if kind.is_numbered]:
         if (number := f"{name}_number") not in frame:
@@ -148,8 +153,9 @@ def _children(rows: Rows, side: Side, kinds: dict[str, Kind], width: int) -> tup
     amounts = [n for n, kind in kinds.items() if kind.name in ("number", "code") and n not in codes]
     amounts = amounts[: width // 4]
     if any(side.table.is_date(key) for key in side.links[0].by.values()):
-        means = [step("aggregate", args | {"statistics": {n: ["mean"] for n in amounts}})]
-        return means if amounts else [], f"each date's mean of {listing(amounts)}"
+        return _of_dates(
+            rows, side, args, amounts, [n for n in codes if kinds[n].levels <= _FEW_LEVELS]
+        )
 
     each = ["mean", "max", "min", "sum", "std", *["last", "trend"] * side.is_dated]
     each = each[: max(2, width // 2 // max(len(amounts), 1))]
@@ -164,7 +170,10 @@ def _children(rows: Rows, side: Side, kinds: dict[str, Kind], width: int) -> tup
     codes = sorted(codes, key=lambda name: kinds[name].levels)
     codes = codes[: _MOST_CODES - 1] + codes[_MOST_CODES - 1 :][-1:]
     for name in codes:
-        if len(rows.both) * min(len(frame) / n_keys, kinds[name].levels) > _MOST_PAIRS:
+        if (
+            len(rows.both) * min(len(frame) / side.table.share / n_keys, kinds[name].levels)
+            > _MOST_PAIRS
+        ):
             continue
         support = max(5, min(30, len(rows.train) // 100))
         pivot = args | {"column": name, "min_support": support, "max_columns": width // len(codes)}
@@ -172,14 +181,30 @@ def _children(rows: Rows, side: Side, kinds: dict[str, Kind], width: int) -> tup
         if len(own) == 1 and len(codes) == 1 and frame[own[0]].min() > 0:
             pivot |= {"values": own[0], "statistic": "sum"}  # as a count would be, but richer
         steps.append(pooled(rows, "pivot", pivot))
-        if len(own) > 0 and "values" not in pivot and kinds[name].levels <= 12:
+        if len(own) > 0 and "values" not in pivot and kinds[name].levels <= _FEW_LEVELS:
             steps.append(pooled(rows, "pivot", pivot | {"values": own[0], "statistic": "sum"}))
-        if kinds[name].levels > 12 and may_encode(rows):
+        if kinds[name].levels > _FEW_LEVELS and may_encode(rows):
             encode = args | {"columns": name, "statistics": ["mean", "max", "excess"]}
             steps.append(step("target_encode_children", encode))
     about = [f"statistics of {listing(amounts)}"] * bool(amounts)
     about += [f"pivots and encodings of {listing(codes)}"] * bool(codes)
     return steps, "; ".join(["counts of rows", *about])
+
+
+def _of_dates(
+    rows: Rows, side: Side, args: dict[str, Any], amounts: list[str], codes: list[str]
+) -> tuple[Steps, str]:
+    """Readings have their means. Holidays are on few dates, so it counts that there is one."""
+    is_sparse = (matched_rows(rows.both, side.table.frame, side.links[0].by) >= 0).mean() < 0.5
+    statistics = {name: ["mean"] for name in amounts} | ({"*": ["count"]} if is_sparse else {})
+    steps = [step("aggregate", args | {"statistics": statistics})] * bool(statistics)
+    about = [f"each date's mean of {listing(amounts)}"] * bool(amounts)
+    if is_sparse:
+        codes = codes[:_MOST_CODES]
+        limits = {"min_support": 3, "max_columns": _FEW_LEVELS}
+        steps += [pooled(rows, "pivot", args | {"column": name} | limits) for name in codes]
+        about.append("each date's count of rows" + f", by {listing(codes)} too" * bool(codes))
+    return steps, "; ".join(about)
 
 
 def _is_code(name: str, kind: Kind) -> bool:

@@ -45,9 +45,9 @@ def copied_target(rows: Rows, table: pd.DataFrame) -> str | None:
 
 def recoded_target(rows: Rows, table: pd.DataFrame, link: Link) -> str | None:
     """The column of a looked-up row that is the target in other words or units."""
-    train = rows.train.sample(min(len(rows.train), _PROBES), random_state=0)
-    found = matched_rows(train, table, link.by)
-    train, table = train[found >= 0], table.iloc[found[found >= 0]]
+    found = matched_rows(rows.train, table, link.by)  # of all rows, as `table` may be a sample
+    probes = np.random.default_rng(0).permutation(np.flatnonzero(found >= 0))[:_PROBES]
+    train, table = rows.train.iloc[probes], table.iloc[found[probes]]
     if len(train) < 5 * _FEWEST_MISSES:
         return None
     for target in rows.targets:

@@ -23,6 +23,7 @@ class Keyed:
     name: str
     frame: pd.DataFrame
     id: str | None = None  # of the main table
+    share: float = 1.0  # of its rows that `frame` holds
     levels: dict[str, pd.Index] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -110,7 +111,7 @@ def _finds_one(parent: Keyed, table: Keyed, by: dict[str, str]) -> bool:
     dates = [name for name in by.values() if table.is_date(name)]
     if dates and len(by) > 1 and len(table.levels[dates[0]]) > len(table.frame) / 1.5:
         return False  # events, each with a time of its own, and not a calendar
-    rate = (matched_rows(parent.frame, table.frame, by) >= 0).mean()
+    rate = (matched_rows(parent.frame, table.frame, by) >= 0).mean() / table.share
     # A log of events meets a row's own date now and then; a calendar does nearly always.
     return bool(rate >= (0.8 if dates else _LEAST_MATCH if len(by) > 1 else 0.02))
 
@@ -135,7 +136,9 @@ def _pairs(parent: Keyed, table: Keyed) -> list[tuple[str, str]]:
             if not (is_named or is_guess or are_words):
                 continue
             shared = len(our_levels.intersection(their_levels))
-            of_ours, of_theirs = shared / len(our_levels), shared / len(their_levels)
+            # A sample lacks some of the values that its table has.
+            of_ours = shared / len(our_levels) / table.share
+            of_theirs = shared / len(their_levels) / parent.share
             if is_named and words(theirs) != ["id"]:
                 is_pair = max(of_ours, of_theirs) >= 0.5
             elif is_named and ours != parent.id:

@@ -12,6 +12,7 @@ from pipeline.auto.kinds import Kind, kind_of, numeric_dates
 from pipeline.completion import complete_tables
 from pipeline.errors import UserError, check_choice, listing
 from pipeline.featurize.rows import ancestors, descendants
+from pipeline.load import without_row_labels
 from pipeline.reading.columns import name_key, respell
 from pipeline.settings.competition import Competition
 from pipeline.tables import Tables, evaluated
@@ -66,12 +67,20 @@ class Rows:
 
     def add(self, name: str, expression: str, train: pd.Series, test: pd.Series) -> str:
         earlier = self.draft.decided["competition"].get("columns", {})
-        why = "times that the files do not give as such"
+        why = "times, and parts of labels, that the files do not give as such"
         self.draft.decide("competition.columns", earlier | {name: expression}, why)
         self.train[name], self.test[name] = train, test
         vars(self).pop("both", None)
         self.kinds[name] = kind_of(self.both[name])
         return name
+
+
+def as_the_run_reads(draft: Draft, tables: Tables) -> Tables:
+    """The run leaves out a nameless first column, unless the config names it."""
+    values = draft.get("competition").values()
+    named = [name for value in values for name in (value if isinstance(value, list) else [value])]
+    train, test = (without_row_labels(table, named) for table in (tables.train, tables.test))
+    return replace(tables, train=train, test=test)
 
 
 def with_given_columns(draft: Draft, tables: Tables) -> Tables:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pipeline.auto.links import Keyed, Link
 from pipeline.auto.rows import Rows
+from pipeline.settings.features import Table
 from pipeline.tables import evaluated
 
 
@@ -21,6 +22,11 @@ class Side:
     @property
     def name(self) -> str:
         return self.table.name
+
+    @property
+    def label(self) -> str:
+        """Its files, for a message."""
+        return " and ".join(Table(self.config["file"]).files(self.name))
 
     @property
     def is_lookup(self) -> bool:
@@ -40,4 +46,4 @@ class Side:
         self.table.frame[name] = evaluated(f"tables.{self.name}", self.table.frame, expression)
 
     def leave_out(self, rows: Rows, why: str) -> None:
-        rows.draft.notes.append(f"Left out {self.config['file']}: {why}")
+        rows.draft.notes.append(f"Left out {self.label}: {why}")

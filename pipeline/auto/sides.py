@@ -1,6 +1,7 @@
 """Which side tables are used, and how each is reached."""
 
 import re
+from dataclasses import replace
 
 import pandas as pd
 
@@ -10,13 +11,14 @@ from pipeline.auto.folder import Folder
 from pipeline.auto.kinds import is_whole, numeric_dates
 from pipeline.auto.leaks import copied_target, named_as_answer, recoded_target
 from pipeline.auto.links import Keyed, Link, find_links, matched_rows
+from pipeline.auto.opening import open_side
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
+from pipeline.auto.splits import side_files
 from pipeline.errors import UserError
-from pipeline.reading import Roles, read_tables
-from pipeline.reading.columns import name_key, respell
-from pipeline.settings.features import RESERVED_TABLES
-from pipeline.settings.reading import Reading
+from pipeline.reading import find_file
+from pipeline.reading.columns import name_key
+from pipeline.settings.features import RESERVED_TABLES, Table
 
 _MOST_HOPS = 3
 
@@ -25,7 +27,8 @@ def find_sides(
     folder: Folder, files: list[str], rows: Rows, sample: pd.DataFrame | None
 ) -> list[Side]:
     """Each after its parent."""
-    read = [_read(folder, file, table_name(file, files), rows, sample) for file in files]
+    tables = _with_given(folder, named_tables(files))
+    read = [_read(folder, own, name, rows, sample) for name, own in tables.items()]
     if not (waiting := [side for side in read if side is not None]):
         return []
     columns = [
@@ -56,43 +59,53 @@ def find_sides(
     kept: list[Side] = []
     for side in found:
         if side.parent and (side.parent not in kept or (side.parent.is_bridge and side.is_lookup)):
-            side.leave_out(rows, f"it is reached only through {side.parent.config['file']}.")
+            side.leave_out(rows, f"it is reached only through {side.parent.label}.")
         elif place_in_time(rows, side, found):
             _match_types(side, main if side.parent is None else side.parent.table)
             kept.append(side)
     return kept
 
 
-def table_name(file: str, files: list[str]) -> str:
-    names = [re.sub(r"\W+", "_", each.rpartition(".")[0]).strip("_") or "table" for each in files]
-    place = files.index(file)
-    name = names[place]
-    return f"{name}_{place}" if name in (*RESERVED_TABLES, *names[:place]) else name
+def named_tables(files: list[str]) -> dict[str, list[str]]:
+    """The files of each side table, by its name under `tables`."""
+    tables: dict[str, list[str]] = {}
+    for place, (label, own) in enumerate(side_files(files).items()):
+        name = re.sub(r"\W+", "_", label.rpartition(".")[0]).strip("_") or "table"
+        tables[f"{name}_{place}" if name in (*RESERVED_TABLES, *tables) else name] = own
+    return tables
+
+
+def _with_given(folder: Folder, tables: dict[str, list[str]]) -> dict[str, list[str]]:
+    """The user's own names and lists of files replace those of the same files."""
+    for name, table in (folder.draft.asked("tables") or {}).items():
+        if table and table.get("file"):
+            files = Table(table["file"]).files(name)
+            if all(find_file(folder.location, file) for file in files):
+                own = [folder.known_as(f"tables.{name}.file", file) for file in files]
+                tables = {n: each for n, each in tables.items() if not set(each) & set(own)}
+                tables[name] = own
+    return tables
 
 
 def _read(
-    folder: Folder, file: str, name: str, rows: Rows, sample: pd.DataFrame | None
+    folder: Folder, files: list[str], name: str, rows: Rows, sample: pd.DataFrame | None
 ) -> Side | None:
     draft = rows.draft
-    for own, table in (draft.asked("tables") or {}).items():
-        if table and str(table.get("file")).lower() == file.lower():
-            name = own
     given = draft.asked(f"tables.{name}", {})
     if given is None:
         return None
-    labels = [*(draft.asked("competition.categorical") or []), *given.get("categorical", [])]
     try:
-        roles, options = Roles([rows.id], labels), Reading(**given.get("read", {}))
-        frame = respell(read_tables([folder.files[file]], roles, options)[0], rows.train.columns)
+        side = open_side(folder, files, name, rows, given)
     except UserError as error:
         if given:
             raise
-        draft.notes.append(f"Left out {file}, whose settings go under tables.{name}: {error}")
+        label = " and ".join(files)
+        draft.notes.append(f"Left out {label}, whose settings go under tables.{name}: {error}")
         return None
-    side = Side(Keyed(name, frame), {"file": file})
+    frame = side.table.frame
     for column, expression in (numeric_dates(frame) | given.get("columns", {})).items():
         side.derive(column, expression)
-    side.table = Keyed(name, frame) if "columns" in side.config else side.table
+    side.table = replace(side.table) if "columns" in side.config else side.table
     if given:  # The user vouches for it.
         draft.decide(f"tables.{name}", side.config, "as given")
     elif named_as_answer(rows, frame, sample):
@@ -135,6 +148,10 @@ def _is_sound(rows: Rows, side: Side) -> bool:
     if rows.draft.is_given(f"tables.{side.name}"):
         return True
     link, frame = side.links[0], side.table.frame
+    is_split = isinstance(side.config["file"], list) and list(link.by) == [rows.id]
+    if is_split and rows.test[rows.id].isin(rows.train[rows.id]).any():
+        side.leave_out(rows, "train and test use the same ids, so their rows would be mixed up.")
+        return False
     found = matched_rows(rows.both, frame, link.by) >= 0
     train, test = found[: len(rows.train)].mean(), found[len(rows.train) :]
     if len(test) and min(train, test.mean()) < 0.2 * max(train, test.mean()):

@@ -12,6 +12,7 @@ import pandas as pd
 
 from pipeline.blend import blend_members
 from pipeline.clock import read_clock
+from pipeline.completion import keyed_sample
 from pipeline.dataset import Dataset
 from pipeline.display import ProgressBar, progress_bar, show
 from pipeline.errors import UserError
@@ -24,6 +25,7 @@ from pipeline.reading.columns import name_key, respell
 from pipeline.serving.features import conformed
 from pipeline.serving.tables import has_loader, new_tables, places_in, training_tables
 from pipeline.settings import Settings
+from pipeline.settings.competition import Competition
 from pipeline.store import StoredRun, choose_output_dir, whole_folder, write_submission
 from pipeline.store.reading import named_run
 from pipeline.submission import make_submission, plan_submission
@@ -80,7 +82,7 @@ def submission_of(settings: Settings) -> pd.DataFrame:
 def _submission(stored: StoredRun, then: Experiment, new: Tables, bar: ProgressBar) -> pd.DataFrame:
     settings, members = then.settings, stored.members()
     if new.sample is None:
-        new = replace(new, sample=_sample(stored, new.test, settings.competition.id))
+        new = replace(new, sample=_sample(stored, new.test, settings.competition))
     layout = plan_submission(new, settings.competition, then.target)
     groups = list(stored.manifest["feature_hashes"])
     trained = then.dataset(groups)
@@ -147,11 +149,14 @@ def _check_unchanged(stored: StoredRun, data: Dataset, models: Mapping[str, Fitt
         )
 
 
-def _sample(stored: StoredRun, test: pd.DataFrame, id_name: str) -> pd.DataFrame | None:
+def _sample(stored: StoredRun, test: pd.DataFrame, competition: Competition) -> pd.DataFrame | None:
     """The stored submission's columns; and its order, for the same ids."""
     if (old := stored.submission()) is None:
         return None
-    ids = next(name for name in old if name_key(name) == name_key(id_name))
-    if set(old[ids]) == set(test[id_name]):
+    old = keyed_sample(old, competition)
+    ids = next(name for name in old if name_key(name) == name_key(competition.id))
+    if set(old[ids]) == set(test[competition.id]):
         return old
-    return respell(test, old.columns).reindex(columns=old.columns)
+    sample = respell(test, old.columns).reindex(columns=old.columns)
+    sample.attrs = old.attrs
+    return sample

@@ -27,8 +27,11 @@ class Budget:
 
     @classmethod
     def of(cls, settings: Settings) -> "Budget":
-        given = settings.memory_gb
-        return cls(given * 2**30 if given else memory_limit(), Cache.of(settings).folder / "spill")
+        return cls.given(settings.memory_gb, Cache.of(settings).folder / "spill")
+
+    @classmethod
+    def given(cls, memory_gb: float | None, folder: Path) -> "Budget":
+        return cls(memory_gb * 2**30 if memory_gb else memory_limit(), folder)
 
     @property
     def table(self) -> float:

@@ -24,6 +24,7 @@ from pipeline.settings.reading import Reading
 logger = logging.getLogger(__name__)
 
 _SAMPLED_ROWS = 20_000
+_RUN = 8  # rows
 
 
 @dataclass(eq=False)
@@ -33,6 +34,7 @@ class LargeTable:
     options: Reading
     spellings: list[str]  # of train's columns
     budget: Budget
+    is_list: bool = False  # of files that need not share all their columns
     _typists: dict[str, Typist] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -44,6 +46,11 @@ class LargeTable:
         return sum(reader.rows for reader in self.readers)
 
     @property
+    def size(self) -> float:
+        """An estimate, in bytes."""
+        return sum(reader.size for reader in self.readers)
+
+    @property
     def columns(self) -> list[str]:
         return list(self._names[self.readers[0]])
 
@@ -51,12 +58,13 @@ class LargeTable:
     def content_hash(self) -> str:
         return _content_hash([reader.file for reader in self.readers])
 
-    def check_same(self, file: DataFile, key: str) -> None:
-        files, own = files_of(file), [reader.file for reader in self.readers]
+    def check_same(self, given: Sequence[DataFile], key: str) -> None:
+        files, own = files_in(given), [reader.file for reader in self.readers]
         if files != own and _content_hash(files) != self.content_hash:
             raise UserError(
-                f"{key} is too large for its rows to be compared with those of {file}. Move that "
-                "away to use the run's table, or raise memory_gb, or run again with the new files."
+                f"{key} is too large for its rows to be compared with those of {given[0]}. Move "
+                "that away to use the run's table, or raise memory_gb, or run again with the new "
+                "files."
             )
 
     @property
@@ -74,6 +82,22 @@ class LargeTable:
             typed = in_parallel(partial(self._typed, reader, rows, cells), names)
             index = pd.RangeIndex(start, start := start + len(rows))
             yield pd.DataFrame(dict(zip(names, typed, strict=True)), copy=False).set_axis(index)
+
+    def sample(self, share: float) -> tuple[pd.DataFrame, float]:
+        """About this share of the rows, from all over the table, and the share that they are.
+
+        They come in short runs, so that a file sorted by its key shows that the key repeats.
+        """
+        typists = {name: Typist(name, self.roles, self.options) for name in self.columns}
+        random, total = np.random.default_rng(0), 0
+        for reader, rows, cells in self._batches(self.columns):
+            runs = -(-len(rows) // _RUN)
+            is_chosen = random.permutation(runs) < share * runs
+            chosen, total = np.flatnonzero(is_chosen.repeat(_RUN)[: len(rows)]), total + len(rows)
+            for name, values in cells.columns.items():
+                typists[name].witness(reader, Values(rows[chosen], values.take(chosen)))
+        frame = pd.DataFrame({name: typist.typed_witnesses() for name, typist in typists.items()})
+        return frame, len(frame) / total
 
     def _typed(self, reader: Reader, rows: np.ndarray, cells: Cells, name: str) -> pd.Series:
         return self._typists[name].typed(reader, Values(rows, cells.columns[name]))
@@ -111,7 +135,7 @@ class LargeTable:
         heads = [replace(cells, columns={name: name for name in cells.columns}) for cells in starts]
         match_words(heads, self.roles)
         frames = [pd.DataFrame([head.columns]) for head in heads]
-        frames = _alike(frames, [head.file for head in heads], self.spellings)
+        frames = _alike(frames, [head.file for head in heads], self.spellings, self.is_list)
         return {r: frame.iloc[0].to_dict() for r, frame in zip(self.readers, frames, strict=True)}
 
     def _stamped(self) -> list[tuple[int, int]]:
@@ -120,16 +144,25 @@ class LargeTable:
 
 
 def read_side(
-    file: DataFile, roles: Roles, options: Reading, spellings: Sequence[str], budget: Budget
+    given: Sequence[DataFile],
+    roles: Roles,
+    options: Reading,
+    spellings: Sequence[str],
+    budget: Budget,
 ) -> pd.DataFrame | LargeTable:
-    files = files_of(file)
+    """The given files and folders, stacked."""
+    files, is_list = files_in(given), len(given) > 1
     readers = [reader for each in files if (reader := reader_of(each, roles, options))]
     size = sum(reader.size for reader in readers)
     if len(readers) == len(files) and size > budget.table:
-        logger.info("%s holds about %.2g GiB, and is read in parts.", file, size / 2**30)
-        return LargeTable(readers, roles, options, list(spellings), budget)
-    frames = _alike(read_tables(files, roles, options), files, spellings)
+        logger.info("%s holds about %.2g GiB, and is read in parts.", given[0], size / 2**30)
+        return LargeTable(readers, roles, options, list(spellings), budget, is_list)
+    frames = _alike(read_tables(files, roles, options), files, spellings, is_list)
     return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+
+
+def files_in(given: Sequence[DataFile]) -> list[DataFile]:
+    return [file for each in given for file in files_of(each)]
 
 
 def files_of(folder: DataFile) -> list[DataFile]:
@@ -159,9 +192,18 @@ def _content_hash(files: list[DataFile]) -> str:
 
 
 def _alike(
-    frames: list[pd.DataFrame], files: Sequence[DataFile], spellings: Sequence[str]
+    frames: list[pd.DataFrame], files: Sequence[DataFile], spellings: Sequence[str], is_list: bool
 ) -> list[pd.DataFrame]:
     frames = [respell(frame, [*frames[0].columns, *spellings]) for frame in frames]
+    shared = [name for name in frames[0] if all(name in frame for frame in frames)]
+    if is_list and shared:  # A column that only train's part has would be empty for test.
+        if lone := sorted({name for frame in frames for name in frame} - set(shared)):
+            logger.warning(
+                "Left out, because not all of %s have them: %s.",
+                listing(file.name for file in files),
+                listing(lone),
+            )
+        return [frame[shared] for frame in frames]
     for frame, file in zip(frames, files, strict=True):
         if odd := sorted(set(frame) ^ set(frames[0])):
             raise UserError(f"{file} and {files[0]} do not share the columns {listing(odd)}.")

@@ -66,8 +66,11 @@ class Typist:
         self._dtype = None
         raise Retyped
 
+    def typed_witnesses(self) -> pd.Series:
+        return pd.concat(self._by_file(self.witnesses, self.options), ignore_index=True)
+
     def _settle(self) -> None:
-        sample = pd.concat(self._by_file(self.witnesses, self.options))
+        sample = self.typed_witnesses()
         self._dtype = sample.dtype
         self._has_numbers = sample.dtype.kind in "if" and sample.count() >= _ENOUGH
         if self._dtype == "str":

@@ -56,7 +56,7 @@ def match_words(tables: list[Cells], roles: Roles) -> None:
     """`Passenger Id` is `PassengerId`, unless one file has both."""
 
     def letters(name: str) -> str:
-        return name_key(name).replace("_", "")
+        return name_key(name).replace("_", "").replace("-", "")
 
     configured = [*roles.ids, *roles.labels, *roles.expected]
     known = [*configured, *(name for table in tables for name in table.columns)]

@@ -7,6 +7,7 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.errors import UserError
 from pipeline.reading.cells import Column, count, without
 from pipeline.reading.columns import Roles, is_among
 from pipeline.reading.dates import DATE, are_serials, declared_dates, plain_dates, spelled_dates
@@ -25,6 +26,16 @@ logger = logging.getLogger(__name__)
 
 _FLAGS = ("false", "true")
 _FEW_CODES = 12  # So few whole numbers may well be labels, as in 0, 1, 2, 3+.
+
+
+class StrayWord(UserError):
+    """In a column of numbers."""
+
+    column: str
+
+    @property
+    def place(self) -> str:
+        return str(self).rpartition(f": column {self.column!r}")[0]
 
 
 def type_column(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
@@ -146,11 +157,13 @@ def _spelled(present: Column, options: Reading) -> pa.ChunkedArray | None:
         return _unless_codes(cast_numbers(digits), digits, present, options)
     _check_files_agree(digits, present, strays)
     if declared or _is_damaged(digits, present.values.filter(strays)):
-        raise present.error(
-            strays,
+        problem = (
             "which is not a number like the others. Correct it, add it to read.missing, or list "
-            "the column in categorical.",
+            "the column in categorical."
         )
+        error = StrayWord(str(present.error(strays, problem)))
+        error.column = present.name
+        raise error
     return None
 
 
@@ -165,8 +178,8 @@ def _check_files_agree(digits: Column, written: Column, strays: pa.ChunkedArray)
     if len(stems) == 2:
         raise written.error(
             strays,
-            f"and is numbers in {stems['numbers']} but text in {stems['text']}. If these are "
-            "labels, list the column in categorical.",
+            f"and is numbers in {stems['numbers']} but text in {stems['text']}. Write it one "
+            "way in both or, if these are labels, list the column in categorical.",
         )
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from pipeline.errors import UserError, blaming, listing
 from pipeline.load import data_folder, main_roles, raw_tables
 from pipeline.manifest import changed_tables, column_hashes
-from pipeline.partitioned.table import LargeTable, files_of
+from pipeline.partitioned.table import LargeTable, files_in
 from pipeline.reading import Roles, read_tables
 from pipeline.reading.columns import respell
 from pipeline.reading.files import DataFile, find_file, find_table
@@ -53,22 +53,25 @@ def new_tables(old: Tables, settings: Settings, folder: Path) -> Tables:
     if (test_file := find_file(folder, files.test or "test.csv")) is None:
         raise UserError(f"data_dir: there is no {files.test or 'test.csv'} in {folder}.")
     trains = files.train if isinstance(files.train, list) else [files.train]
-    test = _read_like(old.test, test_file, trains, competition.read, settings)
+    test = _read_like(old.test, [test_file], trains, competition.read, settings)
     sample_file = find_file(folder, files.sample) if files.sample else None
     roles = main_roles(competition)
     sample = read_tables([sample_file], roles, competition.read)[0] if sample_file else None
     side = dict(old.side)
     for name, table in settings.tables.items():
-        file_name = table.file or f"{name}.csv"
+        names = table.files(name)
         if has_loader(settings):  # `file` is then the loader's name for the table.
-            file_name = f"{table.file or name}.csv"
-        if not (file := find_table(folder, file_name)):
+            names = [f"{table.file or name}.csv"]
+        found = {each: file for each in names if (file := find_table(folder, each))}
+        if not found:
             continue
         if isinstance(old.side[name], LargeTable):
-            old.side[name].check_same(file, f"tables.{name}")
+            whole = [found.get(each) or find_table(data_folder(settings), each) for each in names]
+            old.side[name].check_same([*filter(None, whole)], f"tables.{name}")
         else:
-            rows = _read_like(old.side[name], file, [file_name], table.read, settings)
-            side[name] = _updated(name, old.side[name], rows, competition.id)
+            rows = _read_like(old.side[name], [*found.values()], names, table.read, settings)
+            is_whole = len(found) == len(names)
+            side[name] = _updated(name, old.side[name], rows, competition.id, is_whole)
     return Tables(old.train, test, sample, side=side)
 
 
@@ -84,13 +87,18 @@ def places_in(old: pd.DataFrame, new: pd.DataFrame) -> np.ndarray:
 
 
 def _read_like(
-    old: pd.DataFrame, file: DataFile, siblings: list[str], options: Reading, settings: Settings
+    old: pd.DataFrame,
+    given: list[DataFile],
+    siblings: list[str],
+    options: Reading,
+    settings: Settings,
 ) -> pd.DataFrame:
     """Read along with the old files, which settle what a few new rows would leave in doubt."""
     found = [] if has_loader(settings) else [find_file(data_folder(settings), n) for n in siblings]
+    file, files = given[-1], files_in(given)
     texts = list(old.select_dtypes(["str", "category"]).columns)
     roles = Roles([settings.competition.id], texts, expected=list(old.columns))
-    frames = read_tables([*filter(None, found), *(files := files_of(file))], roles, options)
+    frames = read_tables([*filter(None, found), *files], roles, options)
     table = pd.concat([respell(f, old.columns) for f in frames[-len(files) :]], ignore_index=True)
     wanted = [name for name in old if name != settings.competition.target or name in table]
     if len(old) and (missing := [name for name in wanted if name not in table]):
@@ -112,15 +120,22 @@ def _of_kind(column: pd.Series, old: pd.Series) -> pd.Series:
     return pd.to_numeric(column) if old.dtype.kind in "iuf" else column
 
 
-def _updated(name: str, old: pd.DataFrame, new: pd.DataFrame, id_name: str) -> pd.DataFrame:
-    """A file with most of the old rows is the table's next version. Any other adds to it."""
+def _updated(
+    name: str, old: pd.DataFrame, new: pd.DataFrame, id_name: str, is_whole: bool
+) -> pd.DataFrame:
+    """Files with most of the old rows are the table's next version. Any others add to it.
+
+    So do some of its files without the rest.
+    """
     places = places_in(old, new)
     if np.array_equal(places, np.arange(len(old))):
         return old
     is_kept = ~np.isin(np.arange(len(old)), places)
-    if is_kept.sum() < len(old) / 2:
+    if is_whole and is_kept.sum() < len(old) / 2:
         logger.warning("tables.%s: the new file replaces the run's.", name)
         return new
+    if not is_whole and (places >= 0).all():
+        return old
     if id_name in old:  # New rows may use an old id, whose rows are then not theirs.
         is_kept &= ~old[id_name].isin(new[id_name]).to_numpy()
     logger.warning("tables.%s: the new file's rows are added to the run's.", name)

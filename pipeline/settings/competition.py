@@ -12,6 +12,7 @@ class Files:
     train: Any = "train.csv"  # or a list of files, which are stacked
     test: str | None = "test.csv"
     sample: str | None = "sample_submission.csv"
+    labels: str | None = None  # train's targets, where they are in a file of their own
 
 
 @dataclass

@@ -29,7 +29,7 @@ class Parent:
 
 @dataclass
 class Table:
-    file: str | None = None  # by default, the table's name and .csv
+    file: Any = None  # or a list of files, which are stacked
     read: Reading = field(default_factory=Reading)
     categorical: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
@@ -39,6 +39,11 @@ class Table:
     static: bool = False
     parent: Parent | None = None
     steps: list[Any] = field(default_factory=list)
+
+    def files(self, name: str) -> list[str]:
+        """By default, the table's name and .csv."""
+        given = self.file or f"{name}.csv"
+        return [str(each) for each in (given if isinstance(given, list) else [given])]
 
 
 def read_steps(key: str, given: Any) -> list[Step]:

@@ -23,7 +23,7 @@ def _a_sample_that_misses_things(monkeypatch):
 
 def read(path, memory, **options):
     budget = Budget(memory, path.parent)
-    return large.read_side(DataFile(path), Roles(["id"]), Reading(**options), ["Ward"], budget)
+    return large.read_side([DataFile(path)], Roles(["id"]), Reading(**options), ["Ward"], budget)
 
 
 def in_chunks(path, **options):
