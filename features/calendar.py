@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
+from features.keys import as_list
 from features.series import column_of
 from features.steps import rowwise
 
@@ -27,7 +28,7 @@ _PARTS: dict[str, Callable[[pd.Series], pd.Series]] = {
 
 
 @rowwise
-def calendar_parts(table: pd.DataFrame, column: str, parts: Sequence[str]) -> pd.DataFrame:
+def calendar_parts(table: pd.DataFrame, column: str, parts: str | Sequence[str]) -> pd.DataFrame:
     """Take `parts` from a time column, in the column's own time zone. Monday is weekday 0.
 
     >>> table = pd.DataFrame({"at": pd.to_datetime(["2013-01-01 05:15"])})
@@ -35,6 +36,7 @@ def calendar_parts(table: pd.DataFrame, column: str, parts: Sequence[str]) -> pd
        at_weekday  at_minute_of_day
     0           1               315
     """
+    parts = as_list(parts)
     if unknown := [part for part in parts if part not in _PARTS]:
         raise ValueError(f"unknown parts {unknown}; choose from {', '.join(_PARTS)}")
     times = column_of(table, column, "the table")

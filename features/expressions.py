@@ -36,6 +36,8 @@ def derive(table: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
     0    0.5  False
     1    1.5   True
     """
+    if not isinstance(columns, Mapping):
+        raise ValueError("columns must map names to expressions, such as {ratio: a / b}")
     table = table.copy(deep=False)
     for name, expression in columns.items():
         table[name] = evaluate(table, expression)
@@ -111,7 +113,10 @@ def _names(expression: str) -> frozenset[str]:
         query = cursor.execute("SELECT json_serialize_sql(?)", [f"SELECT ({expression}\n)"])
         tree = json.loads(query.fetchone()[0])
     if tree["error"]:
-        raise ValueError(f"cannot read the expression {expression!r}: {tree['error_message']}")
+        raise ValueError(
+            f"cannot read the expression {expression!r}: {tree['error_message']}. A column whose "
+            'name has spaces or is a word of SQL goes in double quotes, as in "end".'
+        )
     nodes = list(_nodes(tree))
     for node in nodes:
         if what := _BEYOND_THE_ROW.get(node.get("class", "")):

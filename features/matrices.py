@@ -71,7 +71,8 @@ def svd(
         matrix, _ = _words(_text(table, text, columns), fit, max_features, min_count, ngrams)
     else:
         raise ValueError(f"text is always weighted by TF-IDF, so it cannot have space {space!r}")
-    if not 1 <= components <= (width := matrix.shape[1]):
+    width = matrix.shape[1]
+    if not 1 <= components <= width:
         raise ValueError(f"components must lie between 1 and the {width} columns, not {components}")
     check_size("svd", len(table), components, "lower `components`")
     directions = _directions(matrix[fit], components)

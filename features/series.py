@@ -17,6 +17,8 @@ _WORDS |= {"<": "lt", "+": "plus", "-": "minus", "*": "times", "/": "per", "%": 
 
 
 def column_of(table: pd.DataFrame, name: str, table_name: str) -> pd.Series:
+    if isinstance(name, list | dict):
+        raise ValueError(f"give the name of one column of {table_name}, not {name}")
     try:
         return table[existing(table, [name])[0]]
     except ValueError as error:

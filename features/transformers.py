@@ -122,6 +122,8 @@ def _build(transformer: Any, params: Mapping[str, Any] | None) -> Any:
             raise ValueError(f"cannot import the transformer {transformer!r}: {error}") from error
     if not hasattr(transformer, "fit") or not hasattr(transformer, "get_params"):
         raise ValueError(f"{transformer!r} is not a scikit-learn estimator")
+    if not isinstance(params or {}, Mapping):
+        raise ValueError("params must map names to values, such as {n_components: 2}")
     # YAML has no tuples, and scikit-learn insists on them for ranges.
     params = {
         key: tuple(value) if key.endswith("_range") and isinstance(value, list) else value

@@ -1,5 +1,6 @@
 """When each main row happens, when it is predicted, and when its label becomes known."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,9 +21,14 @@ class Clock:
     cutoff: pd.Series | None
     known: pd.Series | None
     n_train: int
+    # Why `competition.time` cannot serve as a cutoff. That stops only what needs one.
+    flaw: str | None = None
+    time_for_folds: pd.Series | None = None  # Train's, where the flaw lies in test.
 
     @property
     def train_time(self) -> pd.Series:
+        if self.time_for_folds is not None:
+            return self.time_for_folds
         return self._time.iloc[: self.n_train]
 
     @property
@@ -36,14 +42,23 @@ class Clock:
     @property
     def _time(self) -> pd.Series:
         if self.time is None:
-            raise UserError("Folds in time need competition.time, the name of a time column.")
+            raise UserError(
+                self.flaw or "Folds in time need competition.time, the name of a time column."
+            )
         return self.time
 
 
 def read_clock(tables: Tables, competition: Competition) -> Clock:
     time = cutoff = known = None
     if competition.time is not None:
-        time = cutoff = _on_all_rows("competition.time", tables, competition.time)
+        try:
+            time = cutoff = _on_all_rows("competition.time", tables, competition.time)
+        except UserError as error:
+            if competition.cutoff is not None or competition.known is not None:
+                raise
+            with suppress(UserError):
+                time = _complete("competition.time", tables.train, competition.time, "train")
+            return Clock(None, None, None, len(tables.train), str(error), time)
         known = time.iloc[: len(tables.train)]
     if competition.cutoff is not None:
         cutoff = _on_all_rows("competition.cutoff", tables, competition.cutoff)
@@ -68,6 +83,8 @@ def just_after(times: pd.Series) -> pd.Series:
 def _on_all_rows(key: str, tables: Tables, expression: str) -> pd.Series:
     parts = [_complete(key, tables.train, expression, "train")]
     if len(tables.test):
+        if expression in tables.train and expression not in tables.test:
+            raise UserError(f"{key}: test has no column {expression!r}.")
         parts.append(_complete(key, tables.test, expression, "test"))
     return pd.concat(parts, ignore_index=True)
 

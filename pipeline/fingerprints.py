@@ -20,6 +20,8 @@ import pandas as pd
 import pyarrow as pa
 import xxhash
 
+from pipeline.functions import home_of
+
 _ROOT = Path(__file__).parents[1]
 _LIBRARIES = ["duckdb", "numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy"]
 
@@ -58,7 +60,11 @@ def named_files(values: Any) -> list[bytes]:
 
 def _parts(value: Any) -> Iterator[bytes | memoryview]:
     yield type(value).__name__.encode()
-    if isinstance(value, bytes):
+    if home := home_of(value):
+        yield from _parts(
+            (home.name, home.file and module_code(Path(home.file), {}), _code_of(value))
+        )
+    elif isinstance(value, bytes):
         yield value
     elif isinstance(value, np.ndarray) and value.dtype != object:
         yield f"{value.dtype}{value.shape}".encode()

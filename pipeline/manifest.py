@@ -16,7 +16,7 @@ import pandas as pd
 from pipeline.errors import UserError
 from pipeline.fingerprints import digest, named_files, own_code, version
 from pipeline.folds.plan import Fold
-from pipeline.functions import find_function
+from pipeline.functions import find_object
 from pipeline.partitioned.table import LargeTable
 from pipeline.settings import Settings
 from pipeline.tables import Tables
@@ -31,7 +31,7 @@ _PACKAGES = ["foldwise", "duckdb", "hydra-core", "numba", "numpy", "pandas", "py
 _PACKAGES += ["scikit-learn", "scipy", "xgboost", "xgboost-cpu", "lightgbm", "catboost"]
 _OWN_PACKAGES = ("boosting", "competitions", "features", "pipeline")
 _FUNCTION_KEYS = {"step", "loader", "synthetic", "solution", "metric", "eval_metric", "objective"}
-_FUNCTION_KEYS |= {"learner", "estimator"}
+_FUNCTION_KEYS |= {"obj", "learner", "estimator", "classifier", "regressor", "name", "transformer"}
 # These say where a run happens, or belong to other commands. None changes its predictions.
 _INCIDENTAL = {"command", "run", "data_dir", "output_dir", "runs_dir", "cache_dir", "cache_gb"}
 _INCIDENTAL |= {"memory_gb", "n_jobs", "executor", "ablate", "tune", "audit"}
@@ -170,7 +170,7 @@ def _users_code(settings: Settings) -> dict[str, str]:
     """The functions and files that the config names, beyond those of installed packages."""
     config = essential(asdict(settings))
     found = {
-        name: digest(find_function(key, name))
+        name: digest(find_object(key, name))
         for key, name in _texts("", config)
         if key in _FUNCTION_KEYS and _is_users(name)
     }

@@ -21,7 +21,7 @@ _DRIFT_AUC, _CORRELATION, _GAIN_SHARE = 0.6, 0.08, 0.05
 
 def drift(world: World) -> Finding:
     """Adversarial validation, on the columns that were not learnt from labels."""
-    table, n_train = _label_free(world), world.features.n_train
+    table, n_train = _shared(world, with_learnt=False), world.features.n_train
     if min(n_train, len(table) - n_train) < _FEWEST_ROWS or not table.shape[1]:
         return Finding("drift", SKIPPED, "There is too little of test to compare.")
     is_test = np.arange(len(table)) >= n_train
@@ -50,7 +50,7 @@ def order_signal(world: World) -> Finding:
     """Whether neighbours in some order share what the features leave unexplained."""
     plan, clock = world.plan, world.rows.clock
     rows, first = np.unique(plan.rows, return_index=True)
-    table = _label_free(world).take(first)
+    table = _shared(world, with_learnt=plan.origins is not None).take(first)
     if len(rows) < _FEWEST_ROWS:
         return Finding("order signal", SKIPPED, "There are too few rows.")
     outcomes = as_outcomes(world.rows.target.take(rows))
@@ -103,11 +103,10 @@ def _orders(world: World) -> Iterator[tuple[str, pd.Series]]:
                 yield f"the rows of {name}", train[own].map(pd.Series(keys.index, keys))
 
 
-def _label_free(world: World) -> pd.DataFrame:
-    """Encodings of the target differ between train and test by design."""
+def _shared(world: World, with_learnt: bool) -> pd.DataFrame:
+    """What is learnt from labels differs by design: by inner fold, or in a forecast by origin."""
     blocks = world.features.blocks.values()
-    is_steady = world.plan.origins is not None  # There, test has the same view as train.
-    frames = [b.visible.drop([] if is_steady else b.learnt).shared for b in blocks]
+    frames = [b.visible.drop([] if with_learnt else b.learnt).shared for b in blocks]
     return pd.concat(frames, axis=1)
 
 

@@ -58,9 +58,14 @@ class Featurizer:
         if (name := self.rows.settings.competition.baseline) is None:
             return None
         columns = self._block(name if name in self.calls else RAW_GROUP).columns
+        if name not in columns.names and name in self.rows.table:
+            columns = self._block(RAW_GROUP).columns
         check_choice("competition.baseline (a column, and its group)", name, columns.names)
         if name not in columns.shared:
-            raise UserError("competition.baseline differs between folds. It does not in cv=origin.")
+            raise UserError(
+                f"competition.baseline: {name!r} is learnt anew in each fold, but must be the same "
+                "in all. Columns from history are, under cv=origin or with cv.rolling=true."
+            )
         values = columns.shared[name].iloc[self.rows.first_kept :]
         if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
             raise UserError(f"competition.baseline: {name!r} must be a number in every row.")
@@ -121,8 +126,16 @@ class Featurizer:
 
 
 def _with_categories(frame: pd.DataFrame) -> pd.DataFrame:
-    text = frame.select_dtypes(["str", "object"]).columns
-    return frame.astype(dict.fromkeys(text, "category")) if len(text) else frame
+    frame = frame.copy(deep=False)
+    for name, column in frame.select_dtypes(["str", "object"]).items():
+        try:
+            frame[name] = column.astype("category")
+        except TypeError as error:
+            raise UserError(
+                f"The feature {name!r} must hold numbers, times or text ({error}). "
+                "If it is for later steps alone, give its step `hidden: true`."
+            ) from error
+    return frame
 
 
 def _warn_of_unseen_labels(frame: pd.DataFrame, n_train: int) -> None:

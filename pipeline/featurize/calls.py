@@ -1,10 +1,12 @@
 """One call of a step: its function, and the tables and times that its arguments stand for."""
 
 import inspect
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,7 +14,7 @@ import pandas as pd
 import features
 from features.steps import kind_of
 from pipeline.errors import UserError, check_choice
-from pipeline.functions import find_function
+from pipeline.functions import find_function, find_object, home_of
 from pipeline.settings.features import Step
 
 _TABLE_ARGUMENTS = ("source", "through")
@@ -33,6 +35,10 @@ class Call:
         else:
             check_choice(f"{key}.step", step.step, sorted(set(features.__all__) - _NOT_STEPS))
             function = getattr(features, step.step)
+        if _takes_transformer(function) and isinstance(name := step.args.get("transformer"), str):
+            # Found here, so that it may lie in a file, and the cache knows its code.
+            found = find_object(f"{key}: transformer", name)
+            step = replace(step, args={**step.args, "transformer": found})
         tables = {name: step.args[name] for name in _TABLE_ARGUMENTS if name in step.args}
         if kind_of(function) == "plain":  # whose `source` may mean something else
             tables = {name: table for name, table in tables.items() if table in table_names}
@@ -82,9 +88,18 @@ class Call:
             message = f"no such column: {error}"
             nearest = get_close_matches(str(error).strip("'"), list(map(str, table.columns)), n=1)
             hint = _why(message, withheld) or (f". Did you mean {nearest[0]!r}?" if nearest else "")
-            raise UserError(f"{self.key}: {message}{hint}") from error
+            raise UserError(f"{self._place(error)}: {message}{hint}") from error
         except (UserError, TypeError, ValueError) as error:
-            raise UserError(f"{self.key}: {error}{_why(str(error), withheld)}") from error
+            raise UserError(f"{self._place(error)}: {error}{_why(str(error), withheld)}") from error
+
+    def _place(self, error: Exception) -> str:
+        """With the line of a user's step, since the message stands in for a traceback."""
+        home = None if self.step.step.startswith("features.") else home_of(self.function)
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if home and frame.filename == home.file]
+        if not own:
+            return self.key
+        return f"{self.key} ({Path(own[-1].filename).name}, line {own[-1].lineno})"
 
     @property
     def _parameters(self) -> Mapping[str, inspect.Parameter]:
@@ -101,6 +116,10 @@ class Call:
             offered = [name for name in list(self._parameters)[1:] if name not in supplied]
             for name in self.step.args:
                 check_choice(f"{self.key}: an argument of {self.step.step}", str(name), offered)
+
+
+def _takes_transformer(function: Any) -> bool:
+    return getattr(function, "__module__", None) == "features.transformers"
 
 
 def _why(message: str, withheld: Mapping[str, str]) -> str:

@@ -24,6 +24,8 @@ def learns_from_labels(call: Call) -> bool:
 
 def check_call(call: Call, rows: MainRows) -> None:
     """Refuse a step that could leak, before any is run."""
+    if rows.clock.flaw and (call.tables or call.kind in ("pooled", "supervised")):
+        raise UserError(rows.clock.flaw)
     if HISTORY in call.tables.values() and call.kind != "rowwise":
         raise UserError(f"{call.key}: only a row-wise step may read {HISTORY}.")
     if call.kind == "pooled" and call.step.scope is None and rows.clock.cutoff is not None:

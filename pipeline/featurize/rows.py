@@ -97,6 +97,14 @@ class MainRows:
                 "cutoffs differ between rows, so a step that learns from labels needs "
                 "competition.known (or competition.time): when each label became known."
             )
+        if self.cutoff is not None and clock.known is not None:
+            early = clock.known < self.cutoff.iloc[:n_train]
+            if early.any():
+                raise UserError(
+                    f"the label of data row {early.argmax() + 1} is known before its cutoff, so "
+                    "the row would learn from itself. Set competition.known (by default the "
+                    "time) to when each label became known."
+                )
         groups, classes = read_groups(self.settings, self.tables), self.target.classes
         if groups is not None:  # Each unlabelled row is a group of its own.
             groups = np.r_[groups, groups.max() + 1 + np.arange(size - n_train)]
@@ -168,7 +176,7 @@ class MainRows:
         names = [name for name in train if name in test]
         train, test = train[names], test[names]
         for name in names:
-            if name == competition.query:  # a label, even where a loader gives numbers
+            if name == competition.query != competition.time:  # a label, even if a loader's number
                 train[name], test[name] = train[name].astype("str"), test[name].astype("str")
             train[name], test[name] = _of_one_kind(train[name], test[name])
         return pd.concat([train, test], ignore_index=True)

@@ -31,7 +31,7 @@ def make_plan(settings: Settings, tables: Tables, target: Target) -> Plan:
         with blaming(f"cv={cv.scheme}"):
             plan = forward_plan(cv, clock) if cv.scheme == "forward" else origin_plan(cv, clock)
     elif cv.scheme in SHUFFLED:
-        if clock.time is not None:
+        if settings.competition.time is not None:
             logger.warning("Shuffled folds train on the future; cv=forward gives an honest score.")
         plan = Plan(shuffled_folds(cv, target, groups, settings.seed), rows, cv.repeats, final=rows)
     elif cv.scheme == "period":

@@ -1,5 +1,6 @@
 """Folds that follow time."""
 
+import logging
 import re
 from typing import Any
 
@@ -10,6 +11,8 @@ from pipeline.clock import Clock
 from pipeline.errors import UserError, check_choice
 from pipeline.folds.plan import Fold, Plan
 from pipeline.settings.validation import Validation
+
+logger = logging.getLogger(__name__)
 
 _PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 _UNITS = {"min": "minutes", "h": "hours", "d": "days", "w": "weeks", "mo": "months", "y": "years"}
@@ -52,6 +55,11 @@ def origin_plan(cv: Validation, clock: Clock) -> Plan:
     reach = clock.test_time.max() - end
     horizon = reach if cv.horizon is None else _duration("horizon", cv.horizon, time)
     stride = horizon if cv.stride is None else _duration("stride", cv.stride, time)
+    if end + horizon <= end + gap or end + stride <= end:
+        raise UserError("cv.stride must be above 0, and cv.horizon above 0 and above cv.gap.")
+    if len(beyond := clock.test_time[clock.test_time > end + horizon]):
+        message = "%d test rows lie beyond cv.horizon, further ahead than any that is validated."
+        logger.warning(message, len(beyond))
     observed = pd.Index(time.unique()).sort_values()
 
     def steps_back(start: Any, step: Any, count: int) -> list[Any]:
@@ -60,6 +68,8 @@ def origin_plan(cv: Validation, clock: Clock) -> Plan:
         return list(observed[np.unique(places[places > 0]) - 1])
 
     last = end - horizon if cv.origin is None else _moment(cv.origin, time)
+    if last >= end:
+        raise UserError(f"cv.origin must lie before the end of train, {end}.")
     validated = steps_back(last, horizon, cv.n_folds)
     if len(validated) < cv.n_folds:
         raise UserError(f"train is too short for {cv.n_folds} fold(s) of this horizon.")

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import features
 from features import Labels, count, cross_fitted, derive
 from features.steps import kind_of
 
@@ -42,3 +43,17 @@ def test_mistakes():
         total(table, np.full(20, np.nan))
     with pytest.raises(ValueError, match="its input's index"):
         cross_fitted(lambda table, train, target: table.reset_index())(table, table["x"])
+
+
+@pytest.mark.parametrize(
+    ("step", "arguments", "message"),
+    [
+        ("derive", {"columns": ["x * 2"]}, "must map names to expressions"),
+        ("svd", {"components": 0}, "between 1 and"),
+        ("transform", {"transformer": "sklearn.decomposition.PCA", "params": [1]}, "params must"),
+        ("calendar_parts", {"column": ["x"], "parts": "month"}, "one column"),
+    ],
+)
+def test_an_argument_of_the_wrong_shape_is_explained(step, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        getattr(features, step)(pd.DataFrame({"x": [1.0, 2.0]}), **arguments)

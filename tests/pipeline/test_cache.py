@@ -8,6 +8,7 @@ import pytest
 
 from pipeline.cache import Cache
 from pipeline.fingerprints import digest
+from pipeline.functions import find_function
 
 TRAIN = pd.DataFrame({"x": [1.0, 2, 3, 4], "key": [1, 1, 2, 2], "y": [0.0, 1, 0, 1]})
 SIDE = pd.DataFrame({"key": [1, 2], "value": [5, 6]})
@@ -113,3 +114,48 @@ def test_learnt_columns_follow_the_labels_and_the_folds(toy):
     cached = [encoded(table, **keys) for table, keys in cases]
     assert cached == [encoded(table, cache_gb=0, **keys) for table, keys in cases]
     assert len(set(cached)) == 3
+
+
+MADE_ELSEWHERE = """
+from dataclasses import dataclass
+from functools import partial
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import FunctionTransformer
+import features
+from maker import make
+
+class Times(BaseEstimator, TransformerMixin):
+    def fit(self, X): return self
+    def transform(self, X): return X * {0}
+
+@dataclass
+class Called:
+    def __call__(self, table): return table[["x"]].add_prefix("z") * {0}
+
+bound = partial(features.derive, columns=dict(z="x * {0}"))
+closure, called, instance = make({0}), Called(), FunctionTransformer(lambda X: X * {0})
+"""
+
+
+@pytest.mark.parametrize("module", ["edited.py:", "edited."])
+@pytest.mark.parametrize("name", ["bound", "closure", "called", "Times", "instance"])
+def test_an_edit_is_seen_whatever_kind_of_object_the_config_names(toy, monkeypatch, module, name):
+    monkeypatch.syspath_prepend(Path.cwd())
+    for loaded in ("edited", "maker"):
+        monkeypatch.delitem(sys.modules, loaded, raising=False)
+    Path("maker.py").write_text("make = lambda k: lambda t: t[['x']].add_prefix('z') * k")
+    step = {"step": module + name}
+    if name in ("Times", "instance"):
+        step = {"step": "transform", "args": {"transformer": module + name, "columns": ["x"]}}
+    for factor in (2, 3):
+        Path("edited.py").write_text(MADE_ELSEWHERE.format(factor))
+        os.utime("edited.py", (2**32, 2**32))  # as when both edits fall in one second
+        made = toy(TRAIN, features={"a": step}).dataset("a").features.train.shared
+        assert list(made.iloc[:, 0]) == list(TRAIN["x"] * factor)
+
+
+def test_two_partials_of_one_function_have_two_keys(monkeypatch):
+    monkeypatch.setattr("sys.path", [*sys.path])
+    Path("two.py").write_text("from functools import partial as p\na, b = p(pow, 2), p(pow, 3)")
+    a, again, b = (digest(find_function("key", f"two.py:{name}")) for name in "aab")
+    assert a == again != b

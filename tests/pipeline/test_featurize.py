@@ -202,3 +202,26 @@ def test_steps_that_are_wrong_or_could_leak(toy, steps, competition, message):
     keys = {"tables": {"visits": {}}, "features": {"a": steps}}
     with pytest.raises(UserError, match=message):
         features_of(toy(DAYS, None, {"visits": VISITS}, competition, **keys))
+
+
+def test_a_feature_of_lists_is_refused_by_name(toy, workdir, monkeypatch):
+    monkeypatch.syspath_prepend(workdir)
+    (workdir / "words.py").write_text("split = lambda t: t['note'].str.split().to_frame('words')")
+    train = pd.DataFrame({"note": ["a b", "c"], "y": [0.0, 1.0]})
+    with pytest.raises(UserError, match="'words' must hold numbers"):
+        toy(train, features={"a": {"step": "words.py:split"}}).dataset("a")
+
+
+def test_a_baseline_column_may_share_its_name_with_a_group(toy):
+    train = pd.DataFrame({"x": [1.0, 2.0], "y": [3.0, 5.0]})
+    groups = {"x": {"step": "log", "args": {"columns": ["x"]}}}
+    data = toy(train, competition={"baseline": "x"}, features=groups).dataset("x")
+    assert list(data.target.values) == [2, 3]
+
+
+def test_a_mistake_in_a_users_step_names_its_line(toy, workdir, monkeypatch):
+    monkeypatch.syspath_prepend(workdir)
+    (workdir / "slip.py").write_text("def step(table):\n    return table[['x']] + 'text'\n")
+    train = pd.DataFrame({"x": [1.0, 2.0], "y": [0.0, 1.0]})
+    with pytest.raises(UserError, match=r"features\.a \(slip\.py, line 2\)"):
+        toy(train, features={"a": {"step": "slip.py:step"}}).dataset("a")
