@@ -157,7 +157,10 @@ def _is_sound(rows: Rows, side: Side) -> bool:
     if len(test) and min(train, test.mean()) < 0.2 * max(train, test.mean()):
         side.leave_out(rows, f"it covers {train:.0%} of train's rows, {test.mean():.0%} of test's.")
         return False
-    if link.is_lookup and (column := recoded_target(rows, frame, link)):
+    column = recoded_target(rows, frame, link) if link.is_lookup else None
+    if column is None and side.table.share < 1 and train:  # A sample has only some of the rows.
+        column = copied_target(replace(rows, train=rows.train[found[: len(rows.train)]]), frame)
+    if column:
         side.leave_out(rows, f"its column {column!r} reproduces the target.")
         return False
     return True

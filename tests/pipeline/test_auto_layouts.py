@@ -216,11 +216,14 @@ def test_large_side_tables_are_judged_by_a_sample(table, random, capsys):
     assert (sampled.tables, sampled.features) == (whole.tables, whole.features)
 
 
-def test_a_sampled_table_cannot_hide_the_target(table, random, capsys):
-    noise = {f"n{number}": random.normal(size=600) for number in range(5)}
-    lay_out(table, extra=table[["key"]].assign(state=table["won"].map({0: "a", 1: "b"}), **noise))
+@pytest.mark.parametrize(("repeats", "states"), [(1, {0: "a", 1: "b"}), (2, {0: 0, 1: 1})])
+def test_a_sampled_table_cannot_hide_the_target(table, random, capsys, repeats, states):
+    noise = {f"n{number}": random.normal(size=600) for number in range(4)}
+    extra = table[["key"]].assign(state=table["won"].map(states), **noise)
+    lay_out(table, extra=extra.loc[extra.index.repeat(repeats)])
     assert not decide(SMALL_MEMORY).tables
-    assert "'state' reproduces the target" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "too large to load" in said and "'state' reproduces the target" in said
 
 
 def test_compound_labels_are_split(table, random):
