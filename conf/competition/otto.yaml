@@ -25,6 +25,13 @@ features:
     step: competitions.otto_margins.margins
     needs: distances
     args: {prefixes: [log, tfidf], neighbours: *sizes}
+  angles: # the same by cosine
+    - {step: class_distances, args: {space: sqrt, metric: cosine, neighbours: *sizes}}
+    - {step: class_distances, args: {space: standard, metric: cosine, neighbours: *sizes}}
+  angle_margins:
+    step: competitions.otto_margins.margins
+    needs: angles
+    args: {prefixes: [sqrt_cosine, standard_cosine], neighbours: *sizes}
 
 gbt:
   eta: ${oc.select:presets.${preset.name}.gbt.eta,0.05}
@@ -39,7 +46,7 @@ gbt:
 # `gbt` sees only the counts: beside models that see the neighbours, it then adds the most.
 presets:
   quick:
-    without: &costly [tfidf, distances, margins]
+    without: &costly [tfidf, distances, margins, angles, angle_margins]
     gbt: {eta: 0.2, num_round: 150, max_depth: 12}
   standard:
     without: *costly
@@ -48,24 +55,37 @@ presets:
       margin_trees: &margin_trees
         groups: [columns, row_statistics, margins]
         params: {eta: 0.07, max_depth: 7, subsample: 0.8, colsample_bynode: 0.1}
-      margin_net: &margin_net
+      margin_net:
         like: neural_net
         groups: [columns, row_statistics, distances, margins]
         params: {layers: [512, 256], dropout: 0.25, input_dropout: 0.1, epochs: 20, weight_decay: 0.5}
   best:
     without: *costly
-    blend: {method: stack}
+    blend:
+      method: stack
+      levels:
+        - - linear
+          - params: {eta: 0.04, max_depth: 6, colsample_bylevel: 1, colsample_bynode: 0.2}
+          - like: neural_net
+            inputs: scaled
+            params: {layers: [128], dropout: 0.1, input_dropout: 0, epochs: 10, weight_decay: 0.1}
     models:
       margin_trees: *margin_trees
-      margin_net: *margin_net
-      count_net:
+      angle_trees:
+        groups: [columns, row_statistics, margins, angles, angle_margins]
+        params: {eta: 0.03, max_depth: 7, subsample: 0.8, colsample_bynode: 0.05}
+      angle_net:
         like: neural_net
-        groups: [columns, row_statistics, tfidf]
-        params: {layers: [512, 256], dropout: 0.3, input_dropout: 0.08, epochs: 40, weight_decay: 0.2}
-      distance_trees:
-        groups: [columns, row_statistics, distances]
-        params: {eta: 0.07, max_depth: 10, colsample_bynode: 0.08}
+        groups: [columns, row_statistics, margins, angles, angle_margins]
+        params: {layers: [512, 256], dropout: 0.25, input_dropout: 0.1, epochs: 20, weight_decay: 0.3}
+        seeds: 3
       distance_net:
         like: neural_net
         groups: [columns, row_statistics, distances]
         params: {layers: [512, 256], dropout: 0.3, epochs: 20}
+        seeds: 2
+      count_net:
+        like: neural_net
+        groups: [columns, row_statistics, tfidf]
+        params: {layers: [512, 256], dropout: 0.3, input_dropout: 0.08, epochs: 40, weight_decay: 0.2}
+        seeds: 3
