@@ -17,6 +17,7 @@ from rich.table import Table
 import boosting
 from pipeline.report.scores import describe_folds, score_table
 from pipeline.report.tables import are_numbers, cells
+from pipeline.settings.features import RESERVED_TABLES
 
 if TYPE_CHECKING:
     from pipeline.store import RunResult
@@ -104,7 +105,8 @@ def show_scores(run: "RunResult") -> None:
     show_table(heading, score_table(metrics))
     lowest: dict[str, float] = {}
     for note in metrics["feature_steps"]:
-        if note["match_rate"] is not None:
+        # A row without a past is no failed join.
+        if note["match_rate"] is not None and note["source"] not in RESERVED_TABLES:
             name = note["source"] or note["group"]
             lowest[name] = min(note["match_rate"], lowest.get(name, 1))
     if lowest:

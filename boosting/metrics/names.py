@@ -89,10 +89,9 @@ def _from_name(name: str) -> Metric:
         if not tuned.accepts(setting):
             raise ValueError(f"Metric {name!r} needs {tuned.wanted} after the @")
         return BuiltIn(name, tuned.function, False, (setting,))
-    nearest = difflib.get_close_matches(stem.lower(), _NAMES, n=1, cutoff=0)[0]
-    raise ValueError(
-        f"Unknown metric {name!r}. Did you mean {nearest!r}? The metrics are {', '.join(_NAMES)}"
-    )
+    nearest = difflib.get_close_matches(stem.lower(), _NAMES, n=1, cutoff=0.5)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The metrics are {', '.join(_NAMES)}"
+    raise ValueError(f"Unknown metric {name!r}. {hint}")
 
 
 def _number(text: str) -> float:
