@@ -86,10 +86,11 @@ def _jackknife(
 
 
 def _blocks(scorer: Scorer, rows: np.ndarray, count: int) -> np.ndarray:
-    """Each row's block. Queries stay whole, and in a time split so do neighbours."""
-    units, query = np.arange(len(rows)), scorer.target.query
-    if query is not None:
-        units = np.unique(query[rows], return_inverse=True)[1]
+    """Each row's block. Groups and queries stay whole, and in a time split so do neighbours."""
+    units = np.arange(len(rows))
+    groups = scorer.target.query if scorer.plan.groups is None else scorer.plan.groups
+    if groups is not None:
+        units = np.unique(groups[rows], return_inverse=True)[1]
     n_units = units.max() + 1
     if not scorer.plan.is_ordered:
         units = np.random.default_rng(0).permutation(n_units)[units]

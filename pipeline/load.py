@@ -59,7 +59,9 @@ def data_folder(settings: Settings) -> Path:
 
 
 def main_roles(competition: Competition) -> Roles:
-    labels = [*competition.categorical, *([competition.query] if competition.query else [])]
+    labels = list(competition.categorical)
+    if competition.query and competition.query != competition.time:
+        labels.append(competition.query)
     if competition.task == "multiclass" or competition.submit == "label":
         labels.append(competition.target)  # They go back into the submission as they came.
     named = [competition.id, *(name for _, name in competition.train_columns)]

@@ -97,7 +97,8 @@ def _obstacles(first: StoredRun, second: StoredRun) -> list[str]:
 
 def _describe(run: StoredRun) -> str:
     synthetic = ", SYNTHETIC data" if run.manifest.get("data") == "synthetic" else ""
-    return f"{run.metrics['metric']} on {len(run.metrics['fold_scores'])} folds{synthetic}"
+    count = len(run.metrics["fold_scores"])
+    return f"{run.metrics['metric']} on {count} fold{'s' * (count > 1)}{synthetic}"
 
 
 def _ranking(runs: list[StoredRun], settings: Settings) -> pd.DataFrame:

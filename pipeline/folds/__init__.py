@@ -48,7 +48,8 @@ def make_plan(settings: Settings, tables: Tables, target: Target) -> Plan:
     for number, fold in enumerate(plan.validated):
         name = "The inner split" if fold is plan.inner else f"Fold {number}"
         _check_fold(name, Fold(plan.rows[fold.train], plan.rows[fold.valid]), target, groups)
-    return plan if cv.refit else replace(plan, final=None)
+    whole = None if groups is None else groups[plan.rows]
+    return replace(plan, final=plan.final if cv.refit else None, groups=whole)
 
 
 def read_groups(settings: Settings, tables: Tables) -> np.ndarray | None:

@@ -26,6 +26,7 @@ class Plan:
     inner: Fold | None = None  # A split of a lone fold's training rows.
     final: np.ndarray | None = None  # The rows of a refit, which then predicts test alone.
     origins: pd.Series | None = None  # In a forecast: of each row, and then of the test rows.
+    groups: np.ndarray | None = None  # Of each row, where folds keep groups whole.
 
     @property
     def validated(self) -> list[Fold]:

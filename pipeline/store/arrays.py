@@ -32,6 +32,7 @@ def write_scorer(path: Path, scorer: Scorer) -> None:
         "rows": plan.rows,
         "repeats": plan.repeats,
         "is_ordered": plan.is_ordered,
+        "groups": plan.groups,
         "labels": target.values,
         "classes": None if target.classes is None else list(map(str, target.classes)),
         "weight": target.weight,
@@ -44,7 +45,8 @@ def read_scorer(path: Path, metric: Metric) -> Scorer:
     arrays = _read(path)
     parts = np.split(arrays["valid"], np.cumsum(arrays["sizes"])[:-1])
     folds = [Fold(rows[:0], rows) for rows in parts]
-    plan = Plan(folds, arrays["rows"], int(arrays["repeats"]), bool(arrays["is_ordered"]))
+    repeats, is_ordered = int(arrays["repeats"]), bool(arrays["is_ordered"])
+    plan = Plan(folds, arrays["rows"], repeats, is_ordered, groups=arrays.get("groups"))
     classes = pd.Index(arrays["classes"]) if "classes" in arrays else None
     target = Target(arrays["labels"], classes, arrays.get("weight"), arrays.get("query"))
     return Scorer(metric, target, plan)

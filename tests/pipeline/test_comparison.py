@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -82,3 +83,15 @@ def test_the_verdict_follows_the_metrics_direction():
         "helps",
         "hurts",
     ]
+
+
+def test_copies_of_a_row_within_its_group_do_not_narrow_the_interval():
+    y, a, b = np.random.default_rng(0).normal(size=(3, 120))
+
+    def interval(copies):
+        scorer = scorer_for(y.repeat(copies), 1)
+        plan = replace(scorer.plan, groups=np.arange(120).repeat(copies))
+        valid = (by_fold(scorer, each.repeat(copies)) for each in (a, b))
+        return paired_difference(replace(scorer, plan=plan), *valid)
+
+    assert interval(50) == pytest.approx(interval(1))
