@@ -16,9 +16,12 @@ LAGS, WINDOWS = [1, 7, 14, 28], [7, 28]
 
 
 def warm(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[float, Any]:
-    """`timed`, after a first call that compiles or imports whatever it needs."""
+    """`timed`, after a first call that compiles or imports whatever it needs.
+
+    The best of three counts, since fresh memory can cost more than the work itself.
+    """
     call(*arguments, **keywords)
-    return timed(call, *arguments, **keywords)
+    return min((timed(call, *arguments, **keywords) for _ in range(3)), key=lambda each: each[0])
 
 
 def featuretools(parents: pd.DataFrame, children: pd.DataFrame) -> tuple[float, pd.DataFrame]:

@@ -66,10 +66,16 @@ presets:
       levels:
         - - linear
           - params: {eta: 0.04, max_depth: 6, colsample_bylevel: 1, colsample_bynode: 0.2}
+            seeds: 2
           - like: neural_net
             inputs: scaled
             params: {layers: [128], dropout: 0.1, input_dropout: 0, epochs: 10, weight_decay: 0.1}
+            seeds: 3
     models:
+      gbt: {seeds: 2}
+      tfidf_trees:
+        groups: [tfidf, row_statistics]
+        params: {eta: 0.07, colsample_bynode: 0.06, subsample: 0.9}
       margin_trees: *margin_trees
       angle_trees:
         groups: [columns, row_statistics, margins, angles, angle_margins]

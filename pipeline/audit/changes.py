@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pipeline.audit.world import World
-from pipeline.featurize.rows import MainRows, ancestors, ingredients
+from pipeline.featurize.rows import MainRows
 from pipeline.featurize.sides import SideTables, key_pairs
+from pipeline.featurize.visibility import ancestors, ingredients
 from pipeline.settings import Settings
 from pipeline.settings.features import read_steps
 

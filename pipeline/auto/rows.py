@@ -11,7 +11,7 @@ from pipeline.auto.folder import Folder
 from pipeline.auto.kinds import Kind, kind_of, numeric_dates
 from pipeline.completion import complete_tables
 from pipeline.errors import UserError, check_choice, listing
-from pipeline.featurize.rows import ancestors, descendants
+from pipeline.featurize.visibility import ancestors, descendants
 from pipeline.load import without_row_labels
 from pipeline.reading.columns import name_key, respell
 from pipeline.settings.competition import Competition

@@ -1,30 +1,24 @@
 """The main rows as steps see them: train, a forecast's copies of train rows, and test."""
 
-import logging
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from features.expressions import columns_in
 from features.labels import Labels
 from features.source import Source
 from pipeline.clock import Clock, just_after, read_clock
-from pipeline.errors import UserError, listing
+from pipeline.errors import UserError
+from pipeline.featurize.visibility import descendants, hidden_columns, shared_columns
 from pipeline.fingerprints import digest
 from pipeline.folds import Plan, read_groups
-from pipeline.load import FILE_COLUMN
 from pipeline.settings import Settings
 from pipeline.settings.features import HISTORY, MAIN
 from pipeline.tables import Tables
 from pipeline.target import Target
 
-logger = logging.getLogger(__name__)
-
 ORIGIN = "_origin"
-_BY_CHANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,104 +158,9 @@ class MainRows:
 
     @cached_property
     def _originals(self) -> pd.DataFrame:
-        competition, hidden = self.settings.competition, list(self.hidden)
-        train, test = (
-            table.drop(columns=hidden, errors="ignore")
-            for table in (self.tables.train, self.tables.test)
-        )
-        unused = [*competition.drop, competition.query]
-        for side, table, other in (("train", train, test), ("test", test, train)):
-            if lone := [name for name in table if name not in other and name not in unused]:
-                logger.warning("Left out, because only %s has them: %s.", side, listing(lone))
-        names = [name for name in train if name in test]
-        train, test = train[names], test[names]
-        for name in names:
-            if name == competition.query != competition.time:  # a label, even if a loader's number
-                train[name], test[name] = train[name].astype("str"), test[name].astype("str")
-            train[name], test[name] = _of_one_kind(train[name], test[name])
-        return pd.concat([train, test], ignore_index=True)
+        return shared_columns(self.settings.competition, self.tables, self.hidden)
 
     @cached_property
     def hidden(self) -> set[str]:
-        """The columns that hold the id or the outcome, or were made from one that does."""
-        competition, train = self.settings.competition, self.tables.train
-        # Weights often follow from the target, and a step over all numbers would pass them on.
-        roots = [competition.id, competition.target, competition.weight, competition.train_weight]
-        roots += [*competition.targets, *competition.margin_columns, self.settings.cv.column]
-        made_from = ancestors(competition.columns, competition.target, train)
-        if not len(self.tables.test) or made_from <= set(self.tables.test):
-            roots += made_from  # Test does not tell which of them are outcomes.
-        roots += [*self._blank_in_test(), *self._dates_of_outcome()]
-        roots += [FILE_COLUMN] if isinstance(competition.files.train, list) else []
-        named = [name for name in roots if name is not None]
-        return descendants(competition.columns, named, train, competition.time)
-
-    def _blank_in_test(self) -> list[str]:
-        """Columns that test has in name only, where train's gaps cannot explain that."""
-        train, test = self.tables.train, self.tables.test.iloc[: len(self.tables.test) - self.n_new]
-        blank = [
-            name
-            for name in test.columns[test.isna().all()].intersection(train.columns)
-            if ((train[name].isna().sum() + 1) / (len(train) + 2)) ** len(test) < _BY_CHANCE
-        ]
-        if blank:
-            logger.warning("Left out, because they are empty in test: %s.", listing(blank))
-        return blank
-
-    def _dates_of_outcome(self) -> set[str]:
-        """When a label became known is part of the outcome, unless test is told it too."""
-        competition, train = self.settings.competition, self.tables.train
-        if competition.known is None or len(self.tables.test) > self.n_new:
-            return set()
-        known, given = (
-            ingredients(competition.columns, expressions, train)
-            for expressions in ([competition.known], [competition.time, competition.cutoff])
-        )
-        return {n for n in known - given if n == competition.known or train[n].dtype.kind == "M"}
-
-
-def descendants(
-    derived: Mapping[str, str], roots: Iterable[str], table: pd.DataFrame, spared: str | None = None
-) -> set[str]:
-    """`roots`, and the derived columns that are made from them. A time may be read from an id."""
-    found = set(roots)
-    for name, expression in derived.items():
-        if name != spared and found.intersection(columns_in(expression, table.columns)):
-            found.add(name)
-    return found - {spared}
-
-
-def ancestors(derived: Mapping[str, str], column: str, table: pd.DataFrame) -> set[str]:
-    found = {column}
-    for name, expression in reversed(list(derived.items())):
-        if name in found:
-            found.update(columns_in(expression, table.columns))
-    return found - {column}
-
-
-def ingredients(
-    derived: Mapping[str, str], expressions: Iterable[str | None], table: pd.DataFrame
-) -> set[str]:
-    """The columns that these expressions read, and those that they in turn are made from."""
-    read = {name for each in filter(None, expressions) for name in columns_in(each, table.columns)}
-    return read.union(*(ancestors(derived, name, table) for name in read))
-
-
-def _of_one_kind(train: pd.Series, test: pd.Series) -> tuple[pd.Series, pd.Series]:
-    if _kind(train) == _kind(test):
-        return train, test
-    # A column without values has no type of its own.
-    if test.isna().all():
-        return train, train.iloc[:0].reindex(test.index)
-    if train.isna().all():
-        return test.iloc[:0].reindex(train.index), test
-    raise UserError(
-        f"Column {train.name!r} holds {_kind(train)} in train but {_kind(test)} in "
-        "test. If these are labels, list the column in competition.categorical."
-    )
-
-
-def _kind(column: pd.Series) -> str:
-    if column.dtype.kind == "M":
-        return f"times in {column.dt.tz}" if column.dt.tz else "times"
-    return "numbers" if pd.api.types.is_numeric_dtype(column) else "text"
+        original_test = self.tables.test.iloc[: len(self.tables.test) - self.n_new]
+        return hidden_columns(self.settings, self.tables.train, original_test)
