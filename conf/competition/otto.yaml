@@ -32,6 +32,9 @@ features:
     step: competitions.otto_margins.margins
     needs: angles
     args: {prefixes: [sqrt_cosine, standard_cosine], neighbours: *sizes}
+  votes: # the classes' shares among the nearest rows of all
+    step: class_distances
+    args: {space: log, metric: cosine, neighbours: [3, 12, 48], shares: true}
 
 gbt:
   eta: ${oc.select:presets.${preset.name}.gbt.eta,0.05}
@@ -46,7 +49,7 @@ gbt:
 # `gbt` sees only the counts: beside models that see the neighbours, it then adds the most.
 presets:
   quick:
-    without: &costly [tfidf, distances, margins, angles, angle_margins]
+    without: &costly [tfidf, distances, margins, angles, angle_margins, votes]
     gbt: {eta: 0.2, num_round: 150, max_depth: 12}
   standard:
     without: *costly
@@ -80,6 +83,13 @@ presets:
       angle_trees:
         groups: [columns, row_statistics, margins, angles, angle_margins]
         params: {eta: 0.03, max_depth: 7, subsample: 0.8, colsample_bynode: 0.05}
+      vote_trees:
+        groups: [tfidf, row_statistics, votes, angle_margins]
+        params: {eta: 0.05, max_depth: 10, subsample: 0.8, colsample_bynode: 0.06}
+      vote_net:
+        like: neural_net
+        groups: [tfidf, row_statistics, votes]
+        params: {layers: [512, 256], dropout: 0.3, input_dropout: 0.1, epochs: 25, weight_decay: 0.3}
       angle_net:
         like: neural_net
         groups: [columns, row_statistics, margins, angles, angle_margins]
