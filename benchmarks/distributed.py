@@ -20,6 +20,7 @@ from boosting.cpu.fixed_point import TALLY
 COLUMNS, ROUNDS, WORKERS = 28, 20, (1, 2, 4)
 LARGE, SMALL = 2**21, 4 * BLOCK_ROWS  # The small table's rows cost next to nothing.
 PARAMS = {"objective": "binary:logistic", "max_depth": 6, "eta": 0.1, "nthread": 1}
+_BURST_SECONDS = 2e-3
 # The cluster of the estimate.
 TABLE_ROWS, CORES, LINK_BYTES_A_SECOND, ROUND_TRIP_SECONDS = 10**9, 8, 10e9 / 8, 0.2e-3
 
@@ -52,7 +53,9 @@ def one_round(train: Callable[..., boosting.Model]) -> tuple[Round, boosting.Mod
     logger.removeHandler(log)
     traffic: Any = log.buffer[0].args if log.buffer else {}
     counts = (traffic.get(name, 0) / (ROUNDS + 1) for name in ("exchanges", "sent", "received"))
-    return Round(*np.subtract(clock[-1], clock[0]) / ROUNDS, *counts), model
+    # Rounds are reported in bursts, at the end of each turn.
+    later = sum(moment - clock[0][0] > _BURST_SECONDS for moment, _ in clock)
+    return Round(*np.subtract(clock[-1], clock[0]) / max(later, 1), *counts), model
 
 
 def measure(client: Client) -> dict[tuple[int, int], Round]:
@@ -65,8 +68,7 @@ def measure(client: Client) -> dict[tuple[int, int], Round]:
     header(
         "rows", "workers", "round", "driver's CPU", "exchanges", "bytes out", "bytes in", "model"
     )
-    for rows, (own, _) in alone.items():
-        row(f"{rows:,}", "no Dask", duration(own.seconds), *[""] * 5)
+    row(f"{LARGE:,}", "no Dask", duration(alone[LARGE][0].seconds), *[""] * 5)
     for workers in WORKERS:
         client.cluster.scale(workers)
         client.wait_for_workers(workers)

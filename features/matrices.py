@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from features.limits import check_size
-from features.selection import Columns, block_frame, existing, fit_mask, floats, number_columns
+from features.selection import Columns, block_frame, by_blocks, existing, fit_mask, number_columns
 from features.spaces import inverse_frequency, matrix_for, rescale, signed_log
 from features.steps import pooled, rowwise
 
@@ -23,7 +23,7 @@ def log(table: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
     """
     numbers = number_columns(table, columns)
     names = (f"{name}_log" for name in numbers)
-    return block_frame(signed_log(floats(numbers)), names, table.index)
+    return block_frame(np.concatenate(by_blocks(numbers, signed_log)), names, table.index)
 
 
 @pooled
@@ -126,8 +126,9 @@ def _words(
         raise ValueError("max_features, min_count and ngrams must be at least 1")
     # Single characters count as words, as they do in lists of codes.
     counter = CountVectorizer(token_pattern=r"\w+", ngram_range=(1, ngrams), dtype=np.float64)
+    codes, distinct = pd.factorize(text)  # Splitting is slow, and texts often repeat.
     try:
-        counts = counter.fit_transform(text)
+        counts = counter.fit_transform(distinct.tolist())[codes]
     except ValueError as error:
         raise ValueError(f"column {text.name!r} has no words") from error
     rows_with = np.bincount(counts[fit].indices, minlength=counts.shape[1])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from features.keys import as_list
-from features.selection import Columns, floats, number_columns
+from features.selection import Columns, by_blocks, number_columns
 from features.steps import rowwise
 
 
@@ -80,8 +80,12 @@ def row_statistics(
         raise ValueError(f"unknown statistics {unknown}; choose from {', '.join(_STATISTICS)}")
     if np.ndim(equal_to) != 1 or np.asarray(equal_to).dtype.kind not in "iuf":
         raise ValueError(f"equal_to must be a list of numbers, not {equal_to!r}")
-    values = floats(number_columns(table, columns))
-    with np.errstate(invalid="ignore"):  # Too few values give 0 / 0, which is the answer.
-        result = {name: _STATISTICS[name](values) for name in statistics}
-    result |= {f"equal_{value}": (values == value).sum(axis=1) for value in equal_to}
+
+    def summarise(values: np.ndarray) -> dict[str, np.ndarray]:
+        with np.errstate(invalid="ignore"):  # Too few values give 0 / 0, which is the answer.
+            found = {name: _STATISTICS[name](values) for name in statistics}
+        return found | {f"equal_{value}": (values == value).sum(axis=1) for value in equal_to}
+
+    parts = by_blocks(number_columns(table, columns), summarise)
+    result = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return pd.DataFrame(result, index=table.index).add_prefix(f"{prefix}_")

@@ -1,20 +1,24 @@
 """The columns and rows that an encoder's arguments choose, and the frame that it returns."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import combinations
 from math import comb
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from features.keys import as_list, group_codes
 from features.limits import check_size
+from features.threads import in_parallel
 
+Result = TypeVar("Result")
 Columns = str | Sequence[str] | None
 Categories = str | Sequence[str | Sequence[str]] | None  # An entry that is a list is a cross.
+
+_BLOCK_CELLS = 2**16
 
 
 def existing(table: pd.DataFrame, columns: str | Sequence[str]) -> list[str]:
@@ -91,6 +95,14 @@ def _holds_numbers(column: pd.Series) -> bool:
 def floats(numbers: pd.DataFrame) -> np.ndarray:
     """A new matrix, row by row in memory, so that a row's sums are the same in any table."""
     return np.array(numbers.to_numpy(np.float64, na_value=np.nan), order="C")
+
+
+def by_blocks(numbers: pd.DataFrame, work: Callable[[np.ndarray], Result]) -> list[Result]:
+    """`work` on the `floats` of each run of rows. A run fits the cache, and so do its copies."""
+    matrix = numbers.to_numpy(np.float64, na_value=np.nan)
+    step = max(1, _BLOCK_CELLS // matrix.shape[1])
+    starts = range(0, max(len(matrix), 1), step)
+    return in_parallel(lambda at: work(np.array(matrix[at : at + step], order="C")), starts)
 
 
 def fit_mask(table: pd.DataFrame, fit: np.ndarray | None) -> np.ndarray:

@@ -1,7 +1,9 @@
 """A competition's tables, and what must hold for them wherever they came from."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from features.expressions import evaluate
@@ -26,6 +28,11 @@ def evaluated(key: str, table: pd.DataFrame, expression: str) -> pd.Series:
     """The column or expression that the config gives under `key`."""
     with blaming(key):
         return evaluate(table, expression)
+
+
+def is_among(values: pd.Series, others: Any) -> np.ndarray:
+    """As `isin`, which walks a text argument in Python."""
+    return np.asarray(pd.Index(others).unique().get_indexer(values) >= 0)
 
 
 def check_tables(tables: Tables, competition: Competition) -> None:

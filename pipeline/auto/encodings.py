@@ -15,6 +15,7 @@ from pipeline.auto.kinds import is_code_name, number_in
 from pipeline.auto.rows import Rows
 from pipeline.errors import listing
 from pipeline.settings.validation import ORDERED
+from pipeline.tables import is_among
 
 # The days that each part takes to come round.
 _CYCLES = {"minute_of_day": 1, "weekday": 7, "day": 365, "day_of_year": 365, "year": 365}
@@ -68,7 +69,7 @@ def _find_unused(rows: Rows) -> None:
             why = "different in nearly every row"
         elif name == rows.draft.get("cv.group"):
             why = "test has other groups"
-        elif kind.name in ("category", "code") and len(test) and not test.isin(train).any():
+        elif kind.name in ("category", "code") and len(test) and not is_among(test, train).any():
             why = "test has other values"
         elif kind.name in ("number", "code") and _is_outside(test, train):
             why = "test lies outside train's range"

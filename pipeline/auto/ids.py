@@ -8,7 +8,7 @@ from pipeline.auto.draft import Draft, words
 from pipeline.completion import joined
 from pipeline.errors import UserError, check_choice
 from pipeline.reading.columns import name_key
-from pipeline.tables import Tables
+from pipeline.tables import Tables, is_among
 
 _SEPARATORS = "_|-:/. "
 _MOST_PARTS = 5
@@ -152,4 +152,4 @@ def _likeness(piece: pd.Series, levels: pd.Series, spellings: set[str]) -> float
 
 
 def _spell(ids: pd.Series, test: pd.DataFrame | None, parts: list[str], separator: str) -> bool:
-    return test is None or bool(joined(test[parts], separator).isin(ids).all())
+    return test is None or bool(is_among(joined(test[parts], separator), ids).all())

@@ -19,6 +19,7 @@ from pipeline.errors import UserError
 from pipeline.reading import find_file
 from pipeline.reading.columns import name_key
 from pipeline.settings.features import RESERVED_TABLES, Table
+from pipeline.tables import is_among
 
 _MOST_HOPS = 3
 
@@ -149,7 +150,7 @@ def _is_sound(rows: Rows, side: Side) -> bool:
         return True
     link, frame = side.links[0], side.table.frame
     is_split = isinstance(side.config["file"], list) and list(link.by) == [rows.id]
-    if is_split and rows.test[rows.id].isin(rows.train[rows.id]).any():
+    if is_split and is_among(rows.test[rows.id], rows.train[rows.id]).any():
         side.leave_out(rows, "train and test use the same ids, so their rows would be mixed up.")
         return False
     found = matched_rows(rows.both, frame, link.by) >= 0

@@ -17,7 +17,7 @@ from pipeline.reading.files import DataFile, find_file, find_table
 from pipeline.settings import Settings
 from pipeline.settings.reading import Reading
 from pipeline.store import StoredRun
-from pipeline.tables import Tables
+from pipeline.tables import Tables, is_among
 
 logger = logging.getLogger(__name__)
 
@@ -137,6 +137,6 @@ def _updated(
     if not is_whole and (places >= 0).all():
         return old
     if id_name in old:  # New rows may use an old id, whose rows are then not theirs.
-        is_kept &= ~old[id_name].isin(new[id_name]).to_numpy()
+        is_kept &= ~is_among(old[id_name], new[id_name])
     logger.warning("tables.%s: the new file's rows are added to the run's.", name)
     return pd.concat([old[is_kept], new], ignore_index=True)
