@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from features.expressions import Expression, evaluate
-from features.keys import as_list
+from features.keys import as_list, key_pairs
 from features.link import Link
-from features.matching import By, key_pairs
+from features.matching import By
 from features.places import closest, distances, points
 from features.ranges import Ranges
 from features.series import named, new_columns, take

@@ -1,6 +1,6 @@
 """Rows numbered by the values of their key columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,11 @@ import pandas as pd
 
 def as_list(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def key_pairs(by: str | Sequence[str] | Mapping[str, str] | None) -> dict[str, str]:
+    """From each key column of a table to that of its source."""
+    return dict(by) if isinstance(by, Mapping) else {name: name for name in as_list(by or [])}
 
 
 def group_codes(table: pd.DataFrame, columns: str | Sequence[str]) -> tuple[np.ndarray, int]:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from features.aggregates import request
 from features.expressions import Expression
-from features.keys import as_list
+from features.keys import as_list, key_pairs
 from features.link import Link, table_times
-from features.matching import By, key_pairs
+from features.matching import By
 from features.ranges import POSITION, Ranges, find_exactly
 from features.series import new_columns, numbers_in, take
 from features.source import Source

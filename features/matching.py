@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from features.keys import as_list
+from features.keys import key_pairs
 from features.series import column_of, fits_floats, read_only
 from features.source import Source
 from features.threads import in_chunks
@@ -23,10 +23,6 @@ class Keys(NamedTuple):
     table: np.ndarray
     source: np.ndarray  # -1 for a row that matches nothing
     size: int
-
-
-def key_pairs(by: By) -> dict[str, str]:
-    return dict(by) if isinstance(by, Mapping) else {name: name for name in as_list(by or [])}
 
 
 def match_keys(table: pd.DataFrame, source: Source, by: By) -> Keys:

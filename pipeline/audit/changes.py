@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from features.keys import key_pairs
 from pipeline.audit.world import World
 from pipeline.featurize.rows import MainRows
-from pipeline.featurize.sides import SideTables, key_pairs
+from pipeline.featurize.sides import SideTables
 from pipeline.featurize.visibility import ancestors, ingredients
 from pipeline.settings import Settings
 from pipeline.settings.features import read_steps

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 import boosting
+from features.keys import key_pairs
 from pipeline.audit.findings import PASSED, SKIPPED, WARNING, Finding
 from pipeline.audit.giveaways import as_outcomes, explained
 from pipeline.audit.world import World
 from pipeline.errors import listing
-from pipeline.featurize.sides import key_pairs
 
 _QUICK = {"eta": 0.3, "max_depth": 4, "num_round": 30, "max_bin": 64, "min_child_weight": 5}
 _FEWEST_ROWS, _FOLDS = 30, 3

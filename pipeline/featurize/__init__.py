@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from features.keys import key_pairs
 from features.threads import limit_threads
 from pipeline.cache import Cache
 from pipeline.errors import UserError, check_choice
@@ -16,9 +17,9 @@ from pipeline.featurize.calls import Call
 from pipeline.featurize.group import check_call, learns_from_labels, run_group
 from pipeline.featurize.large import LargeSides
 from pipeline.featurize.rows import ORIGIN, MainRows
-from pipeline.featurize.sides import key_pairs
 from pipeline.fingerprints import digest, named_files, own_code
 from pipeline.settings.features import RAW_GROUP, RESERVED_TABLES
+from pipeline.tables import is_among
 
 logger = logging.getLogger(__name__)
 
@@ -142,6 +143,6 @@ def _warn_of_unseen_labels(frame: pd.DataFrame, n_train: int) -> None:
     """Such as 7.0 against 7, which would leave the model blind on test alone."""
     for name, column in frame.select_dtypes("category").items():
         train, test = column.iloc[:n_train].dropna(), column.iloc[n_train:].dropna()
-        if len(train) and len(test) and not test.isin(train.unique()).any():
+        if len(train) and len(test) and not is_among(test, train).any():
             message = "No label of %r in test occurs in train: %r against %r."
             logger.warning(message, name, test.iloc[0], train.iloc[0])

@@ -5,13 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from features.keys import key_pairs
 from features.source import Source
 from pipeline.errors import UserError
 from pipeline.featurize.blocks import Block, Columns, StepNote, side_by_side
 from pipeline.featurize.calls import Call
 from pipeline.featurize.large import in_parts
 from pipeline.featurize.rows import MainRows
-from pipeline.featurize.sides import SideTables, key_pairs
+from pipeline.featurize.sides import SideTables
 from pipeline.featurize.visibility import descendants
 from pipeline.partitioned.source import with_table
 from pipeline.settings.features import HISTORY, MAIN

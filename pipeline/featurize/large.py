@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from features.keys import key_pairs
 from features.parts import by_parts
 from features.source import Source
 from features.steps import rowwise
 from pipeline.errors import blaming
 from pipeline.featurize.calls import Call
-from pipeline.featurize.sides import SideTables, key_pairs, with_parent
+from pipeline.featurize.sides import SideTables, with_parent
 from pipeline.featurize.usage import KEYED, Usage
 from pipeline.partitioned.source import KNOWN, LargeSource
 from pipeline.partitioned.table import LargeTable

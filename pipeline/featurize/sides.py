@@ -8,7 +8,6 @@ import pandas as pd
 
 import features
 from features.expressions import holds
-from features.keys import as_list
 from features.source import Source
 from pipeline.clock import just_after
 from pipeline.errors import UserError, blaming, check_choice
@@ -132,11 +131,6 @@ class SideTables:
             result = call.function(source.table.copy(deep=False), **arguments)
         result = call.checked(result, source.table)
         return replace(source, table=source.table.assign(**dict(result.items())))
-
-
-def key_pairs(by: Any) -> dict[str, str]:
-    """From each key column of a table to that of its source."""
-    return dict(by) if isinstance(by, Mapping) else {name: name for name in as_list(by or [])}
 
 
 def with_parent(table: pd.DataFrame, parent: Source, by: Any) -> pd.DataFrame:

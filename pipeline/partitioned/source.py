@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from features.matching import By, key_pairs
+from features.keys import key_pairs
+from features.matching import By
 from features.parts import PartedSource, widest
 from features.source import Source
 from features.threads import thread_count
