@@ -23,6 +23,8 @@ class Competition:
     id: str
     metric: str
     targets: list[str] = field(default_factory=list)  # where there are several, `target` included
+    positive: Any = None  # the class whose probability is submitted, and that F1 scores
+    maximize: bool | None = None  # the direction of the user's own metric
     id_parts: list[str] = field(default_factory=list)
     id_separator: str = "_"
     id_start: int | None = None  # Where test has no id, its rows are numbered from this.
