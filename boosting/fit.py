@@ -90,6 +90,11 @@ class Fit:
         ]
         self.booster = self._make_booster(margins)
 
+    @property
+    def deciding_truth(self) -> Truth:
+        """The labels of the rows whose score decides early stopping."""
+        return self.watches[-1].truth
+
     def advance(self, team: Team, limit: int) -> None:
         """Make rounds for a moment, until at most `limit` are made."""
         deadline = time.perf_counter() + _CHUNK_SECONDS

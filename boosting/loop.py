@@ -5,11 +5,13 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from boosting.fit import Fit, metrics_of
 from boosting.jit.team import assemble
+from boosting.metrics.direction import ideal_predictions, maximize_by_trial
+from boosting.metrics.names import has_direction
 from boosting.params import Params
 from boosting.threads import thread_count
 
@@ -82,6 +84,8 @@ def boost(fits: list[Fit], params: Params, callbacks: Sequence[Callback]) -> Ref
     The calling thread only watches, so it can run the callbacks and answer Ctrl-C at once.
     """
     names = [f"{w.name}-{metric.name}" for w in fits[0].watches for metric in metrics_of(params)]
+    if params.early_stopping_rounds and params.maximize is None:
+        params = replace(params, maximize=_is_maximized(params, fits))
     referee = Referee(params, names, checked_callbacks(callbacks or ()))
     with _turns(fits, params) as take_turn:
         while len(referee.history) < referee.last_round:
@@ -91,6 +95,23 @@ def boost(fits: list[Fit], params: Params, callbacks: Sequence[Callback]) -> Ref
                 columns = zip(*(fit.scores[done] for fit in fits), strict=True)
                 referee.record([math.fsum(column) / len(fits) for column in columns])
     return referee
+
+
+def _is_maximized(params: Params, fits: list[Fit]) -> bool:
+    """The direction of the metric that decides early stopping."""
+    metric = metrics_of(params)[-1]
+    if not params.eval_metric or has_direction(params.eval_metric[-1]):
+        return metric.maximize
+    for fit in fits:  # A small fold may have too little variety to tell.
+        truth, outputs = fit.deciding_truth, fit.booster.outputs
+        ideal = ideal_predictions(truth.y, outputs if outputs > 1 else 0)
+        if (found := maximize_by_trial(metric, truth.y, ideal, truth.weight)) is not None:
+            return found
+    metric.score(truth, ideal)  # If it is broken, its own error says more.
+    raise ValueError(
+        f"Early stopping cannot tell whether a higher {metric.name} is better, since right "
+        "predictions score neither above wrong ones nor below. Set maximize to True or False."
+    )
 
 
 def _turns(fits: list[Fit], params: Params) -> AbstractContextManager[TakeTurn]:

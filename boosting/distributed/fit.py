@@ -12,6 +12,7 @@ from boosting.distributed.shard import Plan
 from boosting.fit import Fit, Watch
 from boosting.growth import growth_of
 from boosting.jit.team import Team
+from boosting.metrics import Truth
 from boosting.model import Model
 from boosting.params import Params
 from boosting.table import Schema
@@ -59,6 +60,12 @@ class ClusterFit(Fit):
         problem = Problem(plan.params, features, labels, np.empty(0, bool), plan.first_round)
         watches = [Watch(name, n, slice(None), labels) for n, name in enumerate(scorers, 1)]
         super().__init__(problem, plan.outputs, [None], watches, earlier)
+
+    @property
+    def deciding_truth(self) -> Truth:
+        truth = self._scorers[self.watches[-1].name].truth
+        assert truth  # Only a user's metric asks, and that has all labels gathered.
+        return truth
 
     def _find_start(self, outputs: int) -> Array:
         return self._start

@@ -95,13 +95,13 @@ class Scorer:
     def __init__(self, facts: LabelFacts, blocks: list[Array], labels: Labels | None) -> None:
         """`blocks` numbers each shard's blocks. `labels` is given if a metric needs them all."""
         self._facts, self._blocks = facts, [each for each in blocks if len(each)]
-        self._truth = labels and Truth(labels.y, labels.weight)
+        self.truth = labels and Truth(labels.y, labels.weight)
 
     def scores(self, metrics: list[Metric], reports: list[Any], outputs: int) -> list[float]:
         reports = [report for report in reports if report]
-        if self._truth:
+        if self.truth:
             predictions = self._join([report.predictions for report in reports])
-            return [metric.score(self._truth, predictions) for metric in metrics]
+            return [metric.score(self.truth, predictions) for metric in metrics]
         totals = zip(*(report.totals for report in reports), strict=True)
         return [self._score(*each, outputs) for each in zip(metrics, totals, strict=True)]
 

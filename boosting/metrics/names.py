@@ -68,10 +68,20 @@ def get_metric(metric: str | Callable[..., Any]) -> Metric:
 
 
 def _from_function(function: Callable[..., Any]) -> Metric:
-    inner = function.func if isinstance(function, partial) else function
+    inner = _inner(function)
     name = getattr(inner, "__name__", type(inner).__name__)
-    from_sklearn = str(getattr(inner, "__module__", "")).startswith("sklearn.")
-    return Metric(name, function, from_sklearn and name.endswith(("_score", "_corrcoef")))
+    is_score = has_direction(function) and name.endswith(("_score", "_corrcoef"))
+    return Metric(name, function, is_score)
+
+
+def has_direction(metric: str | Callable[..., Any]) -> bool:
+    """False for a user's bare function, whose `maximize` is only a default."""
+    module = str(getattr(_inner(metric), "__module__", ""))
+    return isinstance(metric, str | Metric) or module.startswith("sklearn.")
+
+
+def _inner(function: Any) -> Any:
+    return function.func if isinstance(function, partial) else function
 
 
 def _from_name(name: str) -> Metric:
