@@ -90,8 +90,10 @@ def _check_fold(name: str, fold: Fold, target: Target, groups: np.ndarray | None
         raise UserError(f"{name} has no rows to {'validate' if len(fold.train) else 'train'} on.")
     if target.classes is not None:
         counts = np.bincount(target.values[fold.train], minlength=len(target.classes))
-        if len(unseen := target.classes[counts == 0]):
-            raise UserError(f"{name} has no training row of {listing(unseen)}.")
+        if np.count_nonzero(counts) < 2:  # With two classes left, there is something to learn.
+            raise UserError(
+                f"{name} has no training row of {listing(target.classes[counts == 0])}."
+            )
     for what, units in (("query", target.query), ("group", groups)):
         if units is not None and (split := np.isin(units[fold.valid], units[fold.train])).any():
             raise UserError(

@@ -1,8 +1,10 @@
 """Folds drawn at random. Always shuffled: competition files are often sorted by the target."""
 
+import warnings
+
 import numpy as np
 
-from pipeline.errors import UserError, listing
+from pipeline.errors import UserError
 from pipeline.folds.plan import Fold
 from pipeline.settings.validation import Validation
 from pipeline.target import Target
@@ -22,11 +24,13 @@ def shuffled_folds(
     }[cv.scheme]
     # One generator for all repeats, as in scikit-learn's own repeated splitters.
     splitter = kind(cv.n_folds, shuffle=True, random_state=np.random.RandomState(seed))
-    return [
-        Fold(*rows)
-        for _ in range(cv.repeats)
-        for rows in splitter.split(target.values, target.values, groups)
-    ]
+    with warnings.catch_warnings():  # A rare class is simply absent from some folds.
+        warnings.filterwarnings("ignore", "The least populated class")
+        return [
+            Fold(*rows)
+            for _ in range(cv.repeats)
+            for rows in splitter.split(target.values, target.values, groups)
+        ]
 
 
 def _check(cv: Validation, target: Target, groups: np.ndarray | None) -> None:
@@ -44,5 +48,5 @@ def _check(cv: Validation, target: Target, groups: np.ndarray | None) -> None:
     if "stratified" in cv.scheme:
         if target.classes is None:
             raise UserError("Stratified folds need classes. For regression, set cv=plain.")
-        if len(rare := target.classes[np.bincount(target.values) < cv.n_folds]):
-            raise UserError(f"These classes have fewer rows than cv.n_folds: {listing(rare)}.")
+        if np.bincount(target.values).max() < cv.n_folds:
+            raise UserError(f"Every class has fewer rows than cv.n_folds, {cv.n_folds}.")
