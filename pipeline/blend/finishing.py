@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.blend.goal import KAPPA, LOGIT, SOFTMAX, Goal
+from pipeline.blend.goal import LOGIT, SOFTMAX, Goal
 from pipeline.blend.jobs import Fit, Job
 from pipeline.blend.smooth import log_loss, minimise
+from pipeline.metric_kinds import KAPPA
 from pipeline.submission import decision_point
 
 _THRESHOLDS = 199

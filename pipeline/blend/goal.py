@@ -9,19 +9,11 @@ import numpy as np
 from boosting.metrics import Metric
 from boosting.metrics.metric import BuiltIn
 from pipeline.errors import UserError
+from pipeline.metric_kinds import metric_kind
 from pipeline.scores import Scorer
 from pipeline.settings import Settings
 
 LEAST_PROBABILITY = 1e-7  # Neighbours and forests predict exact zeros.
-KAPPA = ["kappa", "qwk", "quadratic_kappa"]
-
-_KINDS = {
-    "logloss": ["logloss", "mlogloss"],
-    "squared": ["rmse", "r2"],
-    "rmsle": ["rmsle"],
-    "order": ["auc", "aucpr", "ndcg", "ndcg_linear", "map"],
-    "decision": ["accuracy", "error", "merror", "f1", "mcc", *KAPPA],
-}
 
 
 class Space(NamedTuple):
@@ -85,11 +77,8 @@ class Goal:
 
     @property
     def kind(self) -> str:
-        """Of the metric: a key of `_KINDS`, "other", or "own" for a user's function."""
-        if not isinstance(self.metric, BuiltIn):
-            return "own"
-        stem = self.metric.name.removesuffix("-").partition("@")[0]
-        return next((kind for kind, names in _KINDS.items() if stem in names), "other")
+        """Of the metric: as `metric_kind` says, or "own" for a user's function."""
+        return metric_kind(self.metric.name) if isinstance(self.metric, BuiltIn) else "own"
 
     @property
     def log_space(self) -> Space:
