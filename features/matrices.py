@@ -9,6 +9,7 @@ from features.limits import check_size
 from features.selection import Columns, block_frame, by_blocks, existing, fit_mask, number_columns
 from features.spaces import inverse_frequency, matrix_for, rescale, signed_log
 from features.steps import pooled, rowwise
+from features.text import term_splitter
 
 _EXACT_UP_TO = 256  # A matrix that is larger both ways is decomposed iteratively.
 _BLOCK_ROWS = 16384
@@ -35,6 +36,7 @@ def tfidf(
     min_count: int = 2,
     ngrams: int = 1,
     fit: np.ndarray | None = None,
+    split: str = "auto",
 ) -> pd.DataFrame:
     """Count `columns`, or the words of `text`, weighted by their rarity, in rows of length 1."""
     fit = fit_mask(table, fit)
@@ -42,7 +44,8 @@ def tfidf(
         counts, names = matrix_for(table, columns, "tfidf")
         names = [f"{name}_tfidf" for name in names]
         return block_frame(rescale(counts, "tfidf", fit), names, table.index)
-    weights, words = _words(_text(table, text, columns), fit, max_features, min_count, ngrams)
+    texts = _text(table, text, columns)
+    weights, words = _words(texts, fit, max_features, min_count, ngrams, split)
     check_size(f"tfidf of {text!r}", len(table), len(words), "lower `max_features` or use svd")
     names = [f"{text}_tfidf_{word}" for word in words]
     return block_frame(weights.astype(np.float32).toarray(), names, table.index)
@@ -60,6 +63,7 @@ def svd(
     ngrams: int = 1,
     prefix: str | None = None,
     fit: np.ndarray | None = None,
+    split: str = "auto",
 ) -> pd.DataFrame:
     """Each row along the main directions of `columns` in `space`, or of the TF-IDF of `text`."""
     from scipy.sparse import csr_array
@@ -68,7 +72,7 @@ def svd(
     if text is None:
         matrix = rescale(matrix_for(table, columns, space)[0], space, fit)
     elif space in ("raw", "tfidf"):
-        matrix, _ = _words(_text(table, text, columns), fit, max_features, min_count, ngrams)
+        matrix, _ = _words(_text(table, text, columns), fit, max_features, min_count, ngrams, split)
     else:
         raise ValueError(f"text is always weighted by TF-IDF, so it cannot have space {space!r}")
     width = matrix.shape[1]
@@ -116,7 +120,7 @@ def _text(table: pd.DataFrame, text: str, columns: Columns) -> pd.Series:
 
 
 def _words(
-    text: pd.Series, fit: np.ndarray, max_features: int, min_count: int, ngrams: int
+    text: pd.Series, fit: np.ndarray, max_features: int, min_count: int, ngrams: int, split: str
 ) -> tuple[Any, list[str]]:
     """Sparse TF-IDF of the words that most `fit` rows hold, and those words."""
     from sklearn.feature_extraction.text import CountVectorizer
@@ -124,9 +128,9 @@ def _words(
 
     if min(max_features, min_count, ngrams) < 1:
         raise ValueError("max_features, min_count and ngrams must be at least 1")
-    # Single characters count as words, as they do in lists of codes.
-    counter = CountVectorizer(token_pattern=r"\w+", ngram_range=(1, ngrams), dtype=np.float64)
     codes, distinct = pd.factorize(text)  # Splitting is slow, and texts often repeat.
+    terms = term_splitter(distinct[pd.unique(codes[fit])].tolist(), split, ngrams)
+    counter = CountVectorizer(analyzer=terms, dtype=np.float64)
     try:
         counts = counter.fit_transform(distinct.tolist())[codes]
     except ValueError as error:

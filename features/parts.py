@@ -13,6 +13,7 @@ from features.expressions import Expression
 from features.keys import group_codes
 from features.link import Link
 from features.matching import By
+from features.series import MatchRate
 from features.source import Source
 
 
@@ -88,14 +89,14 @@ def by_parts(step: Callable[..., pd.DataFrame], argument: str) -> Callable[..., 
     """A row-wise step that takes a `PartedSource` as `argument`, the table that `by` leads to."""
 
     def run(table: pd.DataFrame, **arguments: Any) -> pd.DataFrame:
-        places, results, matched = [], [], 0
+        places, results, matched = [], [], np.zeros(len(table), bool)
         for rows, source in arguments[argument].parts(table, arguments["by"]):
             own = {name: rows_of(value, rows) for name, value in arguments.items()}
             results.append(step(table.iloc[rows], **own | {argument: source}))
-            matched += round(results[-1].attrs.pop("match_rate") * len(rows))
+            matched[rows] = results[-1].attrs.pop("match_rate").rows
             places.append(rows)
         result = stacked(results).take(np.argsort(np.concatenate(places))).set_axis(table.index)
-        result.attrs["match_rate"] = matched / max(len(table), 1)
+        result.attrs["match_rate"] = MatchRate.of(matched)
         return result
 
     return run

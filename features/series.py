@@ -83,6 +83,21 @@ def _take_floats(values: np.ndarray, rows: np.ndarray, taken: np.ndarray) -> Non
         taken[place] = values[np.uint64(row)] if row >= 0 else np.nan
 
 
+class MatchRate(float):
+    """The share of rows that found a match. `rows` marks them, so that parts can be told apart."""
+
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, matched: np.ndarray) -> "MatchRate":
+        rate = cls(np.count_nonzero(matched) / max(len(matched), 1))
+        rate.rows = np.asarray(matched, bool)
+        return rate
+
+    def __deepcopy__(self, _: Any) -> "MatchRate":
+        return self  # pandas copies a frame's `attrs` in every operation.
+
+
 def new_columns(
     table: pd.DataFrame, columns: Iterable[tuple[str, Any]], matched: np.ndarray
 ) -> pd.DataFrame:
@@ -90,5 +105,5 @@ def new_columns(
     columns = list(columns)
     unique_names(name for name, _ in columns)
     result = pd.DataFrame(dict(columns), index=table.index, copy=False)
-    result.attrs["match_rate"] = int(np.count_nonzero(matched)) / max(len(table), 1)
+    result.attrs["match_rate"] = MatchRate.of(matched)
     return result
