@@ -35,7 +35,7 @@ CASES = [
 def test_the_best_round_is_kept(objective, metric, maximize):
     y, best = LABELS[objective], max if maximize else min
     params = {"objective": objective, "eval_metric": metric, "early_stopping_rounds": 3}
-    params |= {"max_depth": 2, "num_round": 8}
+    params |= {"max_depth": 4, "num_round": 8}
     model = boosting.train(params, X[:200], y[:200], eval_set=[(X[200:], y[200:])])
     (curve,) = model.evals_result["validation_0"].values()
     assert model.best_score == best(curve) and min(curve) < max(curve)
