@@ -1,6 +1,6 @@
 """Cross-validation: the table is binned once, and all folds train side by side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -67,6 +67,7 @@ def cv(
     fold_columns: Sequence[Any] | None = None,
     callbacks: Sequence[Callback] = (),
     is_inner: bool = False,
+    held_out_rounds: Callable[[list[Array]], list[int]] | None = None,
     **overrides: Any,
 ) -> CVResult:
     """Train a model for each fold, and predict each row with the models that did not see it.
@@ -78,6 +79,9 @@ def cv(
     Early stopping picks one round count, from the mean score of all folds. A lone fold leaves
     that to a split of its training rows, unless it `is_inner`: such a split itself, whose score
     is not reported. Any table may be a `Bins`, so that several calls share its binning.
+
+    `held_out_rounds` is given each fold's scores, shaped (round, metric), and says after how many
+    rounds each predicts its validation rows. So a fold can be left out of its own early stopping.
     """
     settings = Params.parse(params, **overrides)
     own_bins = [_as_bins(columns) for columns in (() if fold_columns is None else fold_columns)]
@@ -114,7 +118,11 @@ def cv(
         fit.model(referee.kept_rounds, len(referee.history), referee.best_score) for fit in fits
     ]
     held = [split.valid for split in splits]
-    predictions = in_parallel(held_out_predictions, features[0].threads, fits, models, held)
+    predictors = models
+    if held_out_rounds:
+        counts = held_out_rounds([np.array(fit.scores[: len(referee.history)]) for fit in fits])
+        predictors = [fit.model(count, 0, None) for fit, count in zip(fits, counts, strict=True)]
+    predictions = in_parallel(held_out_predictions, features[0].threads, fits, predictors, held)
     curves = fits[0].curves(referee.history).get("valid", {})
     del fits  # Their margins outweigh the result.
     return CVResult(
