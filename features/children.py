@@ -44,11 +44,13 @@ def target_encode_children(
     smoothing: float = 20.0,
     where: Expression | None = None,
     cutoff: Expression | None = None,
+    detrend: bool = True,
 ) -> Iterator[pd.DataFrame]:
     """Encode each code by the labels of other parents that have it, and summarise each parent's.
 
     Beside the statistics of `aggregate` there are `excess`, the sum of the encodings less their
     prior, and `top3`, `bottom3` and so on: the mean of that many of the highest or lowest.
+    `detrend` is that of `target_encode`.
 
     >>> claims = pd.DataFrame({"patient": [1, 1, 2, 3, 3], "code": list("aabab")})
     >>> patients = pd.DataFrame({"patient": [1, 2, 3]})
@@ -66,7 +68,7 @@ def target_encode_children(
     for labels in views:
 
         def work(bag: _Bag, labels: Labels = labels) -> dict[str, np.ndarray]:
-            return _encode(bag, labels, as_list(statistics), smoothing)
+            return _encode(bag, labels, as_list(statistics), smoothing, detrend)
 
         found = [column for own in in_parallel(work, bags) for column in own.items()]
         yield new_columns(table, found, matched)
@@ -98,9 +100,9 @@ def _bag(parts: Parts, cross: list[str], outputs: int, matched: np.ndarray) -> _
 
 
 def _encode(
-    bag: _Bag, labels: Labels, statistics: list[str], smoothing: float
+    bag: _Bag, labels: Labels, statistics: list[str], smoothing: float, detrend: bool
 ) -> dict[str, np.ndarray]:
-    prior = encode_items(bag.items, labels, smoothing, bag.encoded)
+    prior = encode_items(bag.items, labels, smoothing, bag.encoded, detrend)
     sizes = bag.items.high - bag.items.low
     columns: dict[str, np.ndarray] = {}
     for output, suffix in enumerate(output_names(labels)):

@@ -13,6 +13,9 @@ from features.times import instants
 _FIRST_FIT, _GROWTH = 32, 1.3
 # It is also brought up to date for rows to predict, a limited number of times.
 _UPDATES, _UPDATE_GROWTH = 12, 1.02
+# A row's encoding lacks the labels of its part. The smaller that part, the more the gap tells of
+# the row's own label: all of it, with one row to a part.
+MOST_PARTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,7 @@ class Labels:
     ) -> "Labels":
         """`target` is missing in the rows to predict. Numbers are amounts, unless `classes` lists
         them; text is always classes. `cutoff` defaults to `known`, when each label became known.
+        There are `n_parts` inner folds, but no more than 8.
         """
         values, names = _as_numbers(pd.Series(target), classes)
         if n_parts < 2:
@@ -63,7 +67,7 @@ class Labels:
         if groups is not None:
             groups = pd.factorize(pd.Series(groups), use_na_sentinel=False)[0]
         # Drawn one by one, so that a row's part does not depend on how many rows follow it.
-        parts = np.random.default_rng(seed).integers(n_parts, size=len(values))
+        parts = np.random.default_rng(seed).integers(min(n_parts, MOST_PARTS), size=len(values))
         if groups is not None:
             parts = parts[groups]
         if known is None:

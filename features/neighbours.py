@@ -18,6 +18,9 @@ from features.target_encoding import output_names
 from features.threads import in_parallel
 
 _MOST_NEIGHBOURS = 1024
+_PROBES = 128
+_FEWEST_FOR_PARTS = 50  # labels; of fewer, a whole part cannot be spared
+_CROWDED = 0.3  # the distance to the nearest row, over that to the last of the neighbours
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class _Request:
     metric: str
     classes: int  # 0 for amounts
     width: int
+    leave_out: str
+    detrend: bool
 
 
 @Supervised
@@ -39,10 +44,15 @@ def class_distances(
     metric: str = "euclidean",
     shares: bool = False,
     prefix: str | None = None,
+    leave_out: str = "auto",
+    detrend: bool = True,
 ) -> Iterator[pd.DataFrame]:
     """For each class and each k in `neighbours`, the mean distance to its k nearest rows.
 
     `shares` adds each class's share of the k nearest rows of any class, or their mean amount.
+    A labelled row leaves out its own `row` or its `part`; by default, its part where the gap left
+    by one row would give away its label. With `detrend` and dated labels, each result is measured
+    against what is usual among the rows known by then, since these grow denser with time.
 
     >>> table = pd.DataFrame({"x": [0, 1, 5, 7]})
     >>> class_distances(table, ["a", "a", "b", None], neighbours=1, space="raw")
@@ -53,6 +63,7 @@ def class_distances(
     3               6.0               2.0
     """
     one_of("metric", metric, ["euclidean", "cosine"])
+    one_of("leave_out", leave_out, ["auto", "row", "part"])
     sizes = np.unique(neighbours)
     if sizes.dtype.kind != "i" or not 1 <= sizes[0] <= sizes[-1] <= _MOST_NEIGHBOURS:
         raise ValueError(f"neighbours must be whole numbers from 1 to {_MOST_NEIGHBOURS}")
@@ -63,7 +74,9 @@ def class_distances(
     names = [f"{prefix}_distance_{size}{suffix}" for size in sizes for suffix in suffixes]
     if shares:
         names += [f"{prefix}_near_{size}_{end}" for size in sizes for end in output_names(views[0])]
-    request = _Request(sizes.astype(np.int64), space, metric, len(classes), len(names))
+    request = _Request(
+        sizes.astype(np.int64), space, metric, len(classes), len(names), leave_out, detrend
+    )
     for batch in [views] if _alike(views) else [[labels] for labels in views]:
         check_size("class_distances", len(table), len(batch) * len(names), "list fewer neighbours")
         for block in (_undated if batch[0].known is None else _dated)(values, batch, request):
@@ -75,6 +88,7 @@ def _alike(views: Sequence[Labels]) -> bool:
     merged = np.fmax.reduce([labels.values for labels in views])
     return all(
         labels.known is None
+        and np.array_equal(labels.parts, views[0].parts)
         and np.array_equal(labels.groups, views[0].groups)  # type: ignore[arg-type]
         and (labels.classes is None or (labels.values == merged)[labels.visible].all())
         for labels in views
@@ -87,7 +101,30 @@ def _undated(values: np.ndarray, views: Sequence[Labels], request: _Request) -> 
         raise ValueError("no row has labels that it may learn from")
     rows = np.arange(len(values))
     units = rows if views[0].groups is None else views[0].groups
+    references = np.flatnonzero(~np.isnan(targets).all(axis=1))
+    values = _placed(values, references, request)
+    if request.leave_out == "part" or (
+        request.leave_out == "auto" and _is_crowded(values, references, units, request)
+    ):
+        units = views[0].parts
     return _measure(values, targets, units, rows, request)
+
+
+def _is_crowded(
+    values: np.ndarray, references: np.ndarray, units: np.ndarray, request: _Request
+) -> bool:
+    """Whether many rows have much the same neighbours as the row next to them, as among ties or
+    in few dimensions. Two such rows' features differ by little else than their own labels."""
+    if len(references) < _FEWEST_FOR_PARTS:
+        return False
+    depth = min(max(int(request.sizes[-1]) * max(request.classes, 1), 8), len(references) // 2)
+    visible = np.isin(np.arange(len(values)), references)[:, None]
+    points = Points(values, units.astype(np.int64), visible)
+    search = Search(points, references, [np.arange(len(references))])
+    with threadpool_limits(1):
+        probes = np.random.default_rng(0).permutation(references)[:_PROBES]
+        squares = search.nearest(probes, depth).squares[0, :, 0]
+    return bool(np.mean(squares[:, 0] <= _CROWDED**2 * squares[:, -1]) > 1 / 3)
 
 
 def _dated(values: np.ndarray, views: Sequence[Labels], request: _Request) -> list[np.ndarray]:
@@ -96,9 +133,39 @@ def _dated(values: np.ndarray, views: Sequence[Labels], request: _Request) -> li
     for fit, rows in labels.splits():
         both = np.concatenate([fit, rows])
         targets = np.concatenate([labels.values[fit], np.full(len(rows), np.nan)])[:, None]
-        queries = np.arange(len(fit), len(both))
-        [block[rows]] = _measure(values[both], targets, both, queries, request)
+        usual = np.arange(0, len(fit) * request.detrend, max(1, len(fit) // (2 * _PROBES)))
+        queries = np.r_[usual, len(fit) : len(both)]
+        placed = _placed(values[both], np.arange(len(fit)), request)
+        [found] = _measure(placed, targets, both, queries, request)
+        probes, found = np.split(found, [len(usual)])
+        block[rows] = _against(found, probes, labels.values[fit], request) if len(usual) else found
     return [block]
+
+
+def _against(
+    found: np.ndarray, probes: np.ndarray, labels: np.ndarray, request: _Request
+) -> np.ndarray:
+    """Distances as multiples of the probes' mean, and shares as standard scores among `labels`."""
+    distances = len(request.sizes) * max(request.classes, 1)
+    usual = pd.DataFrame(probes[:, :distances]).mean().to_numpy()
+    found[:, :distances] /= np.where(usual > 0, usual, 1)
+    if request.width > distances:
+        wide = request.classes > 2
+        outputs = labels[:, None] == np.arange(request.classes) if wide else labels[:, None]
+        mean, spread = (
+            np.tile(each(outputs, axis=0), len(request.sizes)) for each in (np.mean, np.std)
+        )
+        found[:, distances:] = (found[:, distances:] - mean) / np.where(spread > 0, spread, 1)
+    return found
+
+
+def _placed(values: np.ndarray, references: np.ndarray, request: _Request) -> np.ndarray:
+    """In the space in which distances are Euclidean."""
+    values = rescale(values, request.space, references)
+    if request.metric == "euclidean":
+        return values
+    # Rows of zeros get an axis of their own, at a right angle to every other row.
+    return np.column_stack([unit_rows(values), ~values.any(axis=1)])
 
 
 def _measure(
@@ -107,10 +174,6 @@ def _measure(
     """The features of `rows` under each column of `targets`, which is NaN where hidden."""
     visible = ~np.isnan(targets)
     references = np.flatnonzero(visible.any(axis=1))
-    values = rescale(values, request.space, references)
-    if request.metric == "cosine":
-        # Rows of zeros get an axis of their own, at a right angle to every other row.
-        values = np.column_stack([unit_rows(values), ~values.any(axis=1)])
     # Shuffled, so that ties do not follow the order of the rows, and sorted data is no slower.
     draws = np.random.default_rng(0).random(len(values))
     references = references[np.argsort(draws[references], kind="stable")]

@@ -15,6 +15,8 @@ from features.steps import Supervised
 from features.threads import in_parallel
 
 _NO_PART = -1
+# An era holds at least this many labels, and this share of as many as came before it.
+_SHORTEST_ERA, _ERA_SHARE = 64, 1 / 16
 
 
 class _Plan(NamedTuple):
@@ -27,6 +29,7 @@ class _Plan(NamedTuple):
     known: np.ndarray  # How many teachers are known before each pupil's cutoff; or one for all.
     barred: np.ndarray  # The part that each run of pupils may not learn from,
     ends: np.ndarray  # and where the run ends.
+    eras: np.ndarray  # The teacher that begins each era. Empty, if labels are taken as they are.
 
 
 class Items(NamedTuple):
@@ -45,8 +48,12 @@ def target_encode(
     columns: Categories = None,
     smoothing: float = 10.0,
     crosses: int = 1,
+    detrend: bool = True,
 ) -> Iterator[pd.DataFrame]:
     """The mean target of each row's category, with `smoothing` rows' worth of the overall mean.
+
+    With `detrend`, a dated label counts by how many standard deviations it lies above the labels
+    of its own era. So the overall mean is always 0, and no encoding drifts with a trend.
 
     >>> table = pd.DataFrame({"shop": ["a", "a", "b", "a", "new"]})
     >>> target_encode(table, [1, 1, 4, None, None], smoothing=2).tail(2)
@@ -63,11 +70,12 @@ def target_encode(
 
     def encode(plan: _Plan, block: np.ndarray, position: int) -> None:
         items = Items(*coded[position], np.empty(0, np.int64), np.empty(0, np.int64))
-        _encode(items, plan, float(smoothing), block[position], np.empty((0, 0), np.float32))
+        kernel = _encode_by_eras if len(plan.eras) else _encode
+        kernel(items, plan, float(smoothing), block[position], np.empty((0, 0), np.float32))
 
     for labels in views:
         block = np.empty((len(sets), len(suffixes), len(table)), np.float32)
-        in_parallel(partial(encode, _plan(labels), block), range(len(sets)))
+        in_parallel(partial(encode, _plan(labels, detrend), block), range(len(sets)))
         yield block_frame(block.reshape(len(names), len(table)).T, names, table.index)
 
 
@@ -78,7 +86,9 @@ def output_names(labels: Labels) -> list[str]:
     return [f"target_{name}" for name in labels.classes]
 
 
-def encode_items(items: Items, labels: Labels, smoothing: float, encoded: np.ndarray) -> np.ndarray:
+def encode_items(
+    items: Items, labels: Labels, smoothing: float, encoded: np.ndarray, detrend: bool = True
+) -> np.ndarray:
     """Fill in `encoded`, float32 (outputs, items), and give the prior of each row (outputs, rows).
 
     An item has the label, part and times of its row. The prior is the mean over all the items that
@@ -88,7 +98,8 @@ def encode_items(items: Items, labels: Labels, smoothing: float, encoded: np.nda
     if len(items.codes) and not 0 <= items.codes.min() <= items.codes.max() < items.size:
         raise ValueError(f"codes must lie between 0 and {items.size - 1}")
     prior = np.empty((len(encoded), len(labels.values)), np.float32)
-    _encode(items, _plan(labels), float(smoothing), encoded, prior)
+    plan = _plan(labels, detrend)
+    (_encode_by_eras if len(plan.eras) else _encode)(items, plan, float(smoothing), encoded, prior)
     return prior
 
 
@@ -97,9 +108,10 @@ def _check_smoothing(smoothing: float) -> None:
         raise ValueError(f"smoothing must be a number of rows, 0 or more, not {smoothing!r}")
 
 
-def _plan(labels: Labels) -> _Plan:
+def _plan(labels: Labels, detrend: bool) -> _Plan:
     values, visible, parts = labels.values, labels.visible, labels.parts.astype(np.int16)
     barred = np.where(visible & labels.by_parts, parts, np.int16(_NO_PART))
+    eras = np.empty(0, np.int64)
     if labels.known is None or labels.cutoff is None:
         teachers, pupils = np.flatnonzero(visible), np.argsort(barred, kind="stable")
         known = np.array([len(teachers)], np.int64)
@@ -110,12 +122,24 @@ def _plan(labels: Labels) -> _Plan:
         teachers = teachers[np.argsort(times[teachers], kind="stable")]
         pupils = np.lexsort((cutoff, barred))
         known = np.searchsorted(times[teachers], cutoff[pupils])
+        eras = _eras(times[teachers]) if detrend else eras
     sizes = np.bincount(barred - _NO_PART)
     runs = np.flatnonzero(sizes)
     values = values[teachers].astype(np.float64, copy=False)
-    return _Plan(
-        teachers, values, parts[teachers], pupils, known, runs + _NO_PART, sizes[runs].cumsum()
-    )
+    ends = sizes[runs].cumsum()
+    return _Plan(teachers, values, parts[teachers], pupils, known, runs + _NO_PART, ends, eras)
+
+
+def _eras(times: np.ndarray) -> np.ndarray:
+    """Where each begins among the sorted `times`, and where the last ends. Equal times share one.
+
+    No later time has a say in where an era ends, as it would in quantiles.
+    """
+    starts = [0]
+    while starts[-1] < len(times):
+        last = min(starts[-1] + max(_SHORTEST_ERA, int(starts[-1] * _ERA_SHARE)), len(times)) - 1
+        starts.append(int(np.searchsorted(times, times[last], side="right")))
+    return np.array(starts, np.int64)
 
 
 @numba.njit(cache=True, nogil=True, forceinline=True)
@@ -130,7 +154,7 @@ def _encode(
     """Each run sums its labels afresh. Taking a part from a total would leave a trace of its
     labels in the rounding. The sums follow the rows' order, wherever their items are stored."""
     codes, size, low, high = items
-    teachers, values, parts, pupils, known, barred, ends = plan
+    teachers, values, parts, pupils, known, barred, ends, _ = plan
     outputs = len(encoded)
     start = 0
     for run in range(len(ends)):
@@ -160,6 +184,91 @@ def _encode(
                     rows = sums[codes[item], outputs]
                     shrunk = (sums[codes[item], output] + smoothing * mean) / (rows + smoothing)
                     encoded[output, item] = shrunk if rows else mean
+                if len(prior):
+                    prior[output, pupils[place]] = mean
+        start = ends[run]
+
+
+class _Era(NamedTuple):
+    """The labels known so far of the latest era, each less `origin`, against cancellation."""
+
+    sums: np.ndarray  # (codes, outputs + 1). The last column counts.
+    totals: np.ndarray  # over all codes
+    squares: np.ndarray
+    origin: np.ndarray  # the era's first label, for an amount
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
+def _excess(era: _Era, code: int, output: int) -> float:
+    """The sum of a code's labels in the era, each in standard deviations above the era's mean."""
+    if not era.sums[code, -1]:
+        return 0.0
+    mean = era.totals[output] / era.totals[-1]
+    variance = era.squares[output] / era.totals[-1] - mean * mean
+    above = era.sums[code, output] - era.sums[code, -1] * mean
+    return float(above / np.sqrt(variance)) if variance > 0 else 0.0
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
+def _learn(era: _Era, codes: np.ndarray, first: int, last: int, label: float) -> None:
+    if not era.totals[-1]:
+        era.origin[0] = label
+    output, amount = (0, label - era.origin[0]) if len(era.squares) == 1 else (int(label), 1.0)
+    for item in range(first, last):
+        era.sums[codes[item], output] += amount
+        era.sums[codes[item], -1] += 1
+        era.totals[output] += amount
+        era.totals[-1] += 1
+        era.squares[output] += amount * amount
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _close(era: _Era, items: Items, teachers: np.ndarray, closed: np.ndarray) -> None:
+    """Add the era's excesses and counts to `closed`, and empty it. Only its own codes are read."""
+    for teacher in teachers:
+        first, last = _span(items.low, items.high, teacher)
+        for item in range(first, last):
+            code = items.codes[item]
+            for output in range(len(era.squares)):
+                closed[code, output] += _excess(era, code, output)
+                era.sums[code, output] = 0
+            closed[code, -1] += era.sums[code, -1]
+            era.sums[code, -1] = 0
+    era.totals.fill(0)
+    era.squares.fill(0)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _encode_by_eras(
+    items: Items, plan: _Plan, smoothing: float, encoded: np.ndarray, prior: np.ndarray
+) -> None:
+    """As `_encode`, with each label measured against those of its era that the pupil may see."""
+    codes, size, low, high = items
+    teachers, values, parts, pupils, known, barred, ends, eras = plan
+    outputs = len(encoded)
+    start = 0
+    for run in range(len(ends)):
+        closed = np.zeros((size, outputs + 1))
+        era = _Era(np.zeros_like(closed), np.zeros(outputs + 1), np.zeros(outputs), np.zeros(1))
+        learnt = number = 0
+        mean = np.nan
+        for place in range(start, ends[run]):
+            for lesson in range(learnt, known[place]):
+                if lesson == eras[number + 1]:
+                    _close(era, items, teachers[eras[number] : lesson], closed)
+                    number += 1
+                first, last = _span(low, high, teachers[lesson])
+                if parts[lesson] != barred[run] and first < last:
+                    _learn(era, codes, first, last, values[lesson])
+                    mean = 0.0
+            learnt = known[place]
+            first, last = _span(low, high, pupils[place])
+            for output in range(outputs):
+                for item in range(first, last):
+                    code = codes[item]
+                    rows = closed[code, -1] + era.sums[code, -1]
+                    excess = closed[code, output] + _excess(era, code, output)
+                    encoded[output, item] = excess / (rows + smoothing) if rows else mean
                 if len(prior):
                     prior[output, pupils[place]] = mean
         start = ends[run]

@@ -1,5 +1,8 @@
 # @package _global_
 # Amazon Employee Access Challenge: is a request granted? Every column is an integer-coded category.
+defaults:
+  - override /cv: stratified
+
 competition:
   name: amazon_access
   task: binary

@@ -2,6 +2,9 @@
 # GENERATED medical claims, shaped like Genentech's: will a patient be screened in 2014?
 # At any size: python -m competitions.claims FOLDER --rows N, and then run with
 # competition.loader=null data_dir=FOLDER
+defaults:
+  - override /cv: stratified
+
 competition:
   name: claims
   task: binary

@@ -1,5 +1,8 @@
 # @package _global_
 # Otto Group Product Classification Challenge: nine product classes from 93 event counts.
+defaults:
+  - override /cv: stratified
+
 competition:
   name: otto
   task: multiclass

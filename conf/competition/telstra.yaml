@@ -1,6 +1,9 @@
 # @package _global_
 # Telstra Network Disruptions: a fault's severity, from four tables of its events and logs.
 # The order of those tables' rows betrays time. Nothing here reads it.
+defaults:
+  - override /cv: stratified
+
 competition:
   name: telstra
   task: multiclass

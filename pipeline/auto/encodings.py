@@ -67,8 +67,6 @@ def _find_unused(rows: Rows) -> None:
             why = "constant"
         elif kind.name == "id":
             why = "different in nearly every row"
-        elif name == rows.draft.get("cv.group"):
-            why = "test has other groups"
         elif kind.name in ("category", "code") and len(test) and not is_among(test, train).any():
             why = "test has other values"
         elif kind.name in ("number", "code") and _is_outside(test, train):

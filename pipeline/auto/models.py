@@ -38,7 +38,7 @@ def size_models(rows: Rows, n_rows: int) -> None:
     presets = {
         n: {"change": c} for n, c in changes.items() if not draft.asked(f"presets.{n}.models")
     }
-    if not draft.asked("preset.models"):
+    if not draft.asked("preset.models") or draft.is_given("preset.name"):  # as by preset=NAME
         draft.decide("presets", presets, "models that err differently, as this size allows")
 
 
@@ -58,9 +58,6 @@ def _changes(draft: Draft, n_rows: int, affordable: float) -> dict[str, dict[str
         changes["best"] = {"gbt_deep": standard["gbt_deep"]}
         if affordable >= _MOST_ROUNDS:
             standard["gbt_shallow"] = {"like": "gbt_shallow", "params": {"max_depth": 3}}
-    if not (is_small or draft.is_given("gbt.eta") or draft.is_given("gbt.num_round")):
-        hasty = {"eta": round(min(3 * draft.get("gbt.eta"), 0.3), 2), "num_round": rounds // 4}
-        changes["quick"] = {"gbt": {"params": hasty}}
     return changes
 
 

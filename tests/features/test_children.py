@@ -20,7 +20,15 @@ def test_agrees_with_a_loop_over_parents(dated, classes, column):
     times = {"known": table["at"] + 3 * DAY, "cutoff": table["at"]} if dated else {}
     labels = Labels.of(target, classes=classes, **times)
     result = target_encode_children(
-        table, labels, Source(source, "at"), "key", [column], STATISTICS, 3, cutoff="at"
+        table,
+        labels,
+        Source(source, "at"),
+        "key",
+        [column],
+        STATISTICS,
+        3,
+        cutoff="at",
+        detrend=False,
     )
     bags = [set(map(tuple, eligible(source, row)[column].values)) for row in table.itertuples()]
     outputs = {"": target}

@@ -38,7 +38,7 @@ def test_every_view_agrees_with_brute_force(grouped, data):
     groups = random.integers(40, size=600) if grouped else None
     labels = Labels.of(target, classes=range(4), groups=groups)
     views = [labels.only(random.random(600) < 0.7) for _ in range(4)]
-    frames = class_distances.for_each(pd.DataFrame(values), views, space="raw")
+    frames = class_distances.for_each(pd.DataFrame(values), views, space="raw", leave_out="row")
     for view, frame in zip(views, frames, strict=True):
         np.testing.assert_allclose(frame, naive(values, view, [1, 2, 4, 8]), rtol=1e-6)
 
@@ -81,7 +81,7 @@ def test_dated_rows_learn_from_their_splits():
     allowed = np.zeros((200, 200), bool)
     for fit, rows in labels.splits():
         allowed[np.ix_(rows, fit)] = True
-    found = class_distances(pd.DataFrame(values), labels, neighbours=2, space="raw")
+    found = class_distances(pd.DataFrame(values), labels, neighbours=2, space="raw", detrend=False)
     np.testing.assert_allclose(found, naive(values, labels, [2], allowed=allowed), rtol=1e-6)
 
 

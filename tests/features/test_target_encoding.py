@@ -44,10 +44,12 @@ def test_items_agree_with_the_rule(classes, grouped, dated, smoothing):
     codes, owners = random.integers(25, size=200), np.sort(random.integers(80, size=200))
     spans = (np.searchsorted(owners, np.arange(80), side) for side in ("left", "right"))
     encoded = np.empty((len(output_names(labels)), 200), np.float32)
-    prior = encode_items(Items(codes.astype(np.int32), 25, *spans), labels, smoothing, encoded)
+    prior = encode_items(
+        Items(codes.astype(np.int32), 25, *spans), labels, smoothing, encoded, False
+    )
     found = encoded.T, prior.T[owners]
     np.testing.assert_allclose(found, naive(codes, owners, labels, smoothing), atol=1e-6)
-    found = target_encode(pd.DataFrame({"a": codes[:80]}), labels, "a", smoothing)
+    found = target_encode(pd.DataFrame({"a": codes[:80]}), labels, "a", smoothing, detrend=False)
     assert list(found) == [f"a_{suffix}" for suffix in output_names(labels)]
     expected, _ = naive(codes[:80], np.arange(80), labels, smoothing)
     np.testing.assert_allclose(found, expected, atol=1e-6)
