@@ -1,7 +1,7 @@
 """How much of a table may be in memory at once, and the disk space for the rest."""
 
+import re
 import secrets
-import shutil
 import tempfile
 import weakref
 from contextlib import suppress
@@ -16,6 +16,8 @@ from pipeline.errors import UserError
 from pipeline.settings import Settings
 
 _LARGEST_PART = 2**28  # bytes; larger parts are no quicker
+_LOCK = ".foldwise-lock"
+_SPILLED = re.compile(r"[0-9a-f]{16}\.foldwise-spill")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,29 +54,37 @@ class Budget:
 
     def new_file(self) -> Path:
         """A name in a folder that goes when this object does."""
-        return self._scratch / secrets.token_hex(8)
+        return self._scratch / f"{secrets.token_hex(8)}.foldwise-spill"
 
     @cached_property
     def _scratch(self) -> Path:
         self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / "lock"):  # A new folder must not look abandoned.
+        with FileLock(self.folder / _LOCK):  # A new folder must not look abandoned.
             for folder in self.folder.glob("run-*"):
                 with suppress(Timeout, OSError):  # A run that was killed has let go of its lock.
-                    _remove(folder, _held(folder))
+                    if (folder / _LOCK).exists() or not any(folder.iterdir()):
+                        _remove(folder, _held(folder))
             folder = Path(tempfile.mkdtemp(prefix="run-", dir=self.folder))
             weakref.finalize(self, _remove, folder, _held(folder))
         return folder
 
 
 def _held(folder: Path) -> FileLock:
-    lock = FileLock(folder / "lock", timeout=0, thread_local=False)
+    lock = FileLock(folder / _LOCK, timeout=0, thread_local=False)
     lock.acquire()
     return lock
 
 
 def _remove(folder: Path, lock: FileLock) -> None:
+    """Only what a run puts there, since the cache's folder may be one of the user's."""
+    with suppress(OSError):
+        for path in folder.iterdir():
+            if _SPILLED.fullmatch(path.name):
+                path.unlink(missing_ok=True)
     lock.release()
-    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        (folder / _LOCK).unlink(missing_ok=True)
+        folder.rmdir()
 
 
 def memory_limit(root: Path = Path("/")) -> int:

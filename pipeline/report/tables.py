@@ -1,7 +1,6 @@
 """Pages and tables. Text from data or a config stays text in every format."""
 
 import csv
-import os
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -41,16 +40,19 @@ def write_table_files(
 def write_sections(
     folder: Path, stem: str, title: str, sections: Sequence[Section], flat: pd.DataFrame
 ) -> None:
-    """Several tables. `flat` holds them all, for the CSV file."""
+    """Several tables, as new files. `flat` holds them all, for the CSV file."""
     folder.mkdir(parents=True, exist_ok=True)
+    for name, text in section_files(stem, title, sections, flat).items():
+        with (folder / name).open("w", encoding="utf-8", newline="") as file:
+            file.write(text)
+
+
+def section_files(
+    stem: str, title: str, sections: Sequence[Section], flat: pd.DataFrame
+) -> dict[str, str]:
+    """The text of each file, by its name."""
     texts = {"html": page(title, sections), "md": _markdown(title, sections), "csv": _csv(flat)}
-    for suffix, text in texts.items():
-        draft = folder / f".{stem}.{suffix}.{os.getpid()}"
-        try:
-            draft.write_text(text, encoding="utf-8", newline="")
-            draft.replace(folder / f"{stem}.{suffix}")
-        finally:
-            draft.unlink(missing_ok=True)
+    return {f"{stem}.{suffix}": text for suffix, text in texts.items()}
 
 
 def page(

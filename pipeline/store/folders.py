@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from pipeline.settings import COMMANDS, Settings
 logger = logging.getLogger(__name__)
 
 _LOCK = ".foldwise-lock"
+_LOCK_NAME = re.compile(rf"\..+\.[0-9a-f]+{re.escape(_LOCK)}")
 
 
 def competition_folder(settings: Settings) -> Path:
@@ -100,8 +102,10 @@ def find_folders(settings: Settings) -> list[Path]:
 def _remove_abandoned(parent: Path) -> None:
     """The drafts of killed runs. A living run holds its lock, which ends with its process."""
     for lock in parent.glob(f".*{_LOCK}"):
-        with suppress(OSError), FileLock(lock, timeout=0):
-            _discard(lock)
+        with suppress(OSError):
+            if _LOCK_NAME.fullmatch(lock.name) and not lock.stat().st_size:  # or it is the user's
+                with FileLock(lock, timeout=0):
+                    _discard(lock)
 
 
 def _discard(lock: Path) -> None:
