@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from pipeline.declarations import reads
 from pipeline.errors import UserError
 
-__all__ = ["UserError", "run"]
+__all__ = ["UserError", "reads", "run"]
 
 
 def run(

@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import re
 import secrets
 import time
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from typing import Any, TypeVar
 
 import xxhash
 
-from pipeline.fingerprints import digest
+from pipeline.fingerprints import Unknowable, digest
 from pipeline.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -22,6 +23,8 @@ Result = TypeVar("Result")
 
 _CHECKSUM_BYTES = 16
 _ABANDONED_SECONDS = 3600
+_ENTRY = re.compile(r"\w+-[0-9a-f]{32}\.foldwise")
+_DRAFT = re.compile(r"\w+-[0-9a-f]{32}\.[0-9a-f]{8}\.foldwise-partial")
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,13 @@ class Cache:
 
     def get(self, stage: str, key: Any, compute: Callable[[], Result]) -> Result:
         """The stored result for a `key` of the same content, or else what `compute` gives."""
-        if self.limit <= 0:
+        if self.limit <= 0 or isinstance(name := digest(key), Unknowable):
             return compute()
-        path = self.folder / f"{stage}-{digest(key)}.foldwise"
+        path = self.folder / f"{stage}-{name}.foldwise"
         with suppress(OSError):
-            content = memoryview(path.read_bytes())
-            checksum, pickled = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-            if checksum == xxhash.xxh3_128_digest(pickled):
+            if (pickled := _content(path)) is not None:
                 with suppress(OSError):
-                    path.touch()
+                    os.utime(path)
                 stored: Result = pickle.loads(pickled)
                 return stored
             logger.warning("%s is damaged, and is computed again.", path)
@@ -64,23 +65,35 @@ class Cache:
         self._shrink_to(self.limit - size)
         draft = path.with_suffix(f".{secrets.token_hex(4)}.foldwise-partial")
         try:
-            with draft.open("wb") as file:
+            with draft.open("xb") as file:
                 file.writelines([xxhash.xxh3_128_digest(pickled), pickled])
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
 
     def _shrink_to(self, size: float) -> None:
-        """Remove the entries that were used longest ago, and the drafts of killed runs."""
+        """Remove the entries that were used longest ago, and the drafts of killed runs.
+
+        The folder may hold the user's files too. An entry is known by its name and its checksum.
+        """
         entries: list[tuple[os.stat_result, Path]] = []
         for path in self.folder.glob("*.foldwise*"):
             with suppress(FileNotFoundError):  # another run was quicker
                 status = path.stat()
-                if path.suffix == ".foldwise":
+                is_old = time.time() - status.st_mtime > _ABANDONED_SECONDS
+                if _ENTRY.fullmatch(path.name):
                     entries.append((status, path))
-                elif time.time() - status.st_mtime > _ABANDONED_SECONDS:
+                elif _DRAFT.fullmatch(path.name) and is_old:
                     path.unlink()
         for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
             size -= status.st_size
-            if size < 0:
-                path.unlink(missing_ok=True)
+            with suppress(OSError):
+                if size < 0 and _content(path) is not None:
+                    path.unlink()
+
+
+def _content(path: Path) -> memoryview | None:
+    """An entry's pickle, if it is as it was written."""
+    content = memoryview(path.read_bytes())
+    checksum, pickled = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    return pickled if checksum == xxhash.xxh3_128_digest(pickled) else None

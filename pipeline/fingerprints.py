@@ -1,17 +1,12 @@
 """Digests of data and of code, from which the keys of the cache are made."""
 
-import ast
 import dataclasses
-import inspect
 import os
 import secrets
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -20,19 +15,35 @@ import pandas as pd
 import pyarrow as pa
 import xxhash
 
+from pipeline.declarations import content_of
 from pipeline.functions import home_of
+from pipeline.modules import PACKAGES, is_users_file
 
 _ROOT = Path(__file__).parents[1]
 _LIBRARIES = ["duckdb", "numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy"]
+# Their code computes from its arguments alone.
+PURE_PACKAGES = {"boosting", "features", "pipeline", "numpy", "scipy", "sklearn"}
+PURE_PACKAGES |= {"xgboost", "lightgbm", "catboost"}
+
+
+class Unknowable(str):
+    """In place of the digest of what holds a user's undeclared code. It equals no other."""
 
 
 def digest(*values: Any) -> str:
     """Of the content of arrays, frames, dataclasses, functions and plain values, however nested."""
     state = xxhash.xxh3_128()
     for part in _parts(values):
+        if part is None:
+            return Unknowable(secrets.token_hex(16))
         state.update(len(part).to_bytes(8))
         state.update(part)
     return state.hexdigest()
+
+
+def is_knowable(*values: Any) -> bool:
+    """Whether equal digests promise equal results."""
+    return all(part is not None for part in _parts(values))
 
 
 @cache
@@ -50,20 +61,25 @@ def version(distribution: str) -> str | None:
         return None
 
 
-def named_files(values: Any) -> list[bytes]:
-    """The content of every file that a piece of config names."""
+def named_files(values: Any) -> list[str]:
+    """A digest of every file that a piece of config names."""
     if isinstance(values, Mapping | list | tuple):
         inner = values.values() if isinstance(values, Mapping) else values
         return [content for value in inner for content in named_files(value)]
-    return [Path(values).read_bytes()] if isinstance(values, str) and os.path.isfile(values) else []
+    is_file = isinstance(values, str) and os.path.isfile(path := os.path.expanduser(values))
+    return [content_of([os.path.abspath(path)])] if is_file else []
 
 
-def _parts(value: Any) -> Iterator[bytes | memoryview]:
+def _parts(value: Any) -> Iterator[bytes | memoryview | None]:
+    """None for what cannot be known."""
     yield type(value).__name__.encode()
-    if home := home_of(value):
-        yield from _parts(
-            (home.name, home.file and module_code(Path(home.file), {}), _code_of(value))
-        )
+    if isinstance(value, Unknowable):
+        yield None
+    elif (home := home_of(value)) and home.is_declared:
+        yield from _parts((home.name, home.content, own_code("features")))
+    elif home:
+        is_pure = not is_users_file(home.file or "") and _package(value) in PURE_PACKAGES
+        yield from _parts((home.name, _code_of(value))) if is_pure else [None]
     elif isinstance(value, bytes):
         yield value
     elif isinstance(value, np.ndarray) and value.dtype != object:
@@ -103,48 +119,22 @@ def _values(array: Any) -> Any:
 
 
 def _code_of(function: Any) -> Any:
-    """Its name, its file, the user's modules which that imports, and the files which they name."""
-    function = inspect.unwrap(getattr(function, "func", function))
-    named = function if hasattr(function, "__qualname__") else type(function)
-    module = sys.modules.get(named.__module__)
-    path = getattr(module, "__file__", None)
-    if path is None and named.__module__ == "__main__":
-        return secrets.token_bytes()  # A notebook's code cannot be read, so it is never cached.
-    return named.__qualname__, module_code(Path(path), {}) if path else named.__module__
+    """Code is not read to guess at its inputs: either its package is known, or it is not."""
+    if isinstance(function, partial):
+        return function.func, function.args, function.keywords
+    if (package := _package(function)) is None or package not in PURE_PACKAGES:
+        return Unknowable()
+    is_closure = "<locals>" in function.__qualname__
+    cells = getattr(function, "__closure__", None) if is_closure else None
+    held = [getattr(function, "__self__", None), *(cell.cell_contents for cell in cells or ())]
+    code = own_code(package) if package in PACKAGES else sys.modules[package].__version__
+    return function.__module__, function.__qualname__, code, held
 
 
-def module_code(path: Path, seen: dict[Path, Any]) -> list[Any]:
-    seen[path] = None
-    installed = (Path(sysconfig.get_path(place)) for place in ("stdlib", "purelib", "platlib"))
-    if path.is_relative_to(_ROOT / "features"):
-        return [own_code("features")]
-    if path.suffix != ".py" or any(map(path.is_relative_to, installed)):
-        return [path.name, path.stat().st_mtime_ns]  # which any upgrade changes
-    source = path.read_bytes()
-    found: list[Any] = [source]
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            with suppress(OSError):
-                found += named_files([node.value, str(path.parent / node.value)])
-        for imported in _imported_files(node, path):
-            if imported not in seen:
-                found += module_code(imported, seen)
-    return found
-
-
-def _imported_files(node: ast.AST, path: Path) -> Iterator[Path]:
-    """Found without importing anything, so that imports inside functions count too."""
-    names, start = [], [str(path.parent), *sys.path]
-    if isinstance(node, ast.Import):
-        names = [alias.name for alias in node.names]
-    elif isinstance(node, ast.ImportFrom):
-        names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
-        start = [str(path.parents[node.level - 1])] if node.level else start
-    for name in names:
-        places = start
-        for part in name.split("."):
-            if (spec := PathFinder.find_spec(part, places)) is None:
-                break
-            if spec.origin:
-                yield Path(spec.origin)
-            places = [*(spec.submodule_search_locations or [])]
+def _package(function: Any) -> str | None:
+    """None for an instance, which may hold anything, and for a user's module of a known name."""
+    module = sys.modules.get(getattr(function, "__module__", None) or "")
+    if module is None or not hasattr(function, "__qualname__"):
+        return None
+    is_users = is_users_file(getattr(module, "__file__", None) or "")
+    return None if is_users else module.__name__.partition(".")[0]

@@ -4,6 +4,7 @@ import hashlib
 import platform
 import subprocess
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.util import find_spec
@@ -14,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError
-from pipeline.fingerprints import digest, named_files, own_code, version
+from pipeline.fingerprints import PURE_PACKAGES, digest, is_knowable, named_files, own_code, version
 from pipeline.folds.plan import Fold
-from pipeline.functions import find_object
+from pipeline.functions import find_object, home_of
 from pipeline.partitioned.table import LargeTable
 from pipeline.settings import Settings
 from pipeline.tables import Tables
@@ -76,6 +77,11 @@ def essential(config: Mapping[str, Any]) -> dict[str, Any]:
 
 def config_hash(settings: Settings) -> str:
     return digest(essential(asdict(settings)))
+
+
+def is_fully_recorded(settings: Settings) -> bool:
+    """Whether the manifest covers every input, as it cannot where a user's code declares none."""
+    return is_knowable(list(_named_code(settings).values()))
 
 
 def column_hashes(tables: Tables) -> dict[str, dict[str, str]]:
@@ -167,14 +173,19 @@ def _hash_folds(folds: list[Fold]) -> str:
 
 
 def _users_code(settings: Settings) -> dict[str, str]:
-    """The functions and files that the config names, beyond those of installed packages."""
-    config = essential(asdict(settings))
-    found = {
-        name: digest(find_object(key, name))
-        for key, name in _texts("", config)
-        if key in _FUNCTION_KEYS and _is_users(name)
-    }
-    return found | {"files that steps name": digest(named_files(config["features"]))}
+    """The files of the functions that the config names, with the inputs that they declare."""
+    homes = {name: home_of(each) for name, each in _named_code(settings).items()}
+    found = {name: home.content for name, home in homes.items() if home}
+    return found | {"files that steps name": digest(named_files(settings.features))}
+
+
+def _named_code(settings: Settings) -> dict[str, Any]:
+    found = {}
+    for key, name in _texts("", essential(asdict(settings))):
+        if key in _FUNCTION_KEYS and _is_users(name):
+            with suppress(UserError):  # It may be mere text. If not, its own stage will object.
+                found[name] = find_object(key, name)
+    return found
 
 
 def _texts(key: str, value: Any) -> Iterator[tuple[str, str]]:
@@ -190,10 +201,9 @@ def _is_users(name: str) -> bool:
     if ".py:" in name:
         return Path(name.rpartition(":")[0]).expanduser().is_file()
     package, dot, _ = name.partition(".")
-    if not dot or not package.isidentifier() or package in _OWN_PACKAGES:
+    if not dot or not package.isidentifier() or package in {*_OWN_PACKAGES, *PURE_PACKAGES}:
         return False
-    spec = find_spec(package)
-    return spec is not None and "site-packages" not in Path(spec.origin or "").parts
+    return package == "__main__" or find_spec(package) is not None
 
 
 def _commit() -> str | None:

@@ -52,7 +52,7 @@ class World:
 
     @cached_property
     def featurizer(self) -> Featurizer:
-        return Featurizer(self.rows, Cache(Path(), 0))
+        return Featurizer(self.rows, Cache(Path(), 0), checks_lookahead=False)
 
     @cached_property
     def features(self) -> Features:

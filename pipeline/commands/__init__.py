@@ -4,11 +4,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from pipeline.modules import fresh_modules
 from pipeline.settings import Settings
 
 LISTING = "targets.json"  # marks the folder of a run with several targets
 
 
+@fresh_modules()
 def execute(settings: Settings, in_sweep: bool = False) -> Any:
     if settings.command == "run" and len(settings.competition.targets) > 1:
         return import_module("pipeline.several_targets").run_each(settings)

@@ -15,7 +15,7 @@ from pipeline.clock import read_clock
 from pipeline.completion import keyed_sample
 from pipeline.dataset import Dataset
 from pipeline.display import ProgressBar, progress_bar, show
-from pipeline.errors import UserError
+from pipeline.errors import UserError, check_choice
 from pipeline.experiment import Experiment, prepare
 from pipeline.load import checked_tables, data_folder
 from pipeline.manifest import changed_keys
@@ -23,7 +23,8 @@ from pipeline.models import Fitted, load_fitted
 from pipeline.predictions import Predictions
 from pipeline.reading.columns import name_key, respell
 from pipeline.serving.features import conformed
-from pipeline.serving.tables import has_loader, new_tables, places_in, training_tables
+from pipeline.serving.refresh import places_in
+from pipeline.serving.tables import has_loader, new_tables, training_tables
 from pipeline.settings import Settings
 from pipeline.settings.competition import Competition
 from pipeline.store import StoredRun, choose_output_dir, whole_folder, write_submission
@@ -62,6 +63,9 @@ def submission_of(settings: Settings) -> pd.DataFrame:
     if stored.borrowed():
         raise UserError(f"{stored.folder} blends other runs' models. Predict with those runs.")
     trained = stored.settings_for(settings)
+    modes = {name: table.refresh for name, table in settings.tables.items() if table.refresh}
+    for name in modes:
+        check_choice("tables (those of the run)", name, trained.tables)
     folder = None if settings.data_dir is None else data_folder(settings).resolve()
 
     with chdir(stored.working_dir), progress_bar() as bar:
@@ -72,7 +76,7 @@ def submission_of(settings: Settings) -> pd.DataFrame:
         if folder is None and has_loader(trained):
             new = replace(found, test_target=None)
         else:
-            new = new_tables(old, trained, folder or data_folder(trained))
+            new = new_tables(old, trained, folder or data_folder(trained), modes)
         old, new = (checked_tables(each, trained.competition) for each in (old, new))
         if not len(new.test):
             raise UserError("There is no test row to predict.")

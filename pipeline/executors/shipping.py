@@ -6,12 +6,12 @@ so they outlive any worker. Scattered data would not, and Dask drops its idle co
 
 import io
 import sys
-import sysconfig
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import reduce
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
 from types import FunctionType, ModuleType
@@ -23,12 +23,10 @@ from distributed import WorkerPlugin, get_worker
 from pipeline.dataset import Dataset
 from pipeline.executors.local import ClusterError
 from pipeline.featurize.blocks import Block, Features
-from pipeline.fingerprints import module_code
-from pipeline.functions import PACKAGES, load_file
+from pipeline.modules import is_users_file, load_file, users_modules
 
 _PREFIX = "foldwise"
 _TRIES = 3
-_INSTALLED = [sysconfig.get_path(place) for place in ("stdlib", "purelib", "platlib")]
 
 
 class Shipper:
@@ -101,21 +99,20 @@ class _Data(WorkerPlugin):
 
 
 class _Code(WorkerPlugin):
-    """A user's module, with the files beside and below it that it imports."""
+    """A user's module, with the others that are loaded and those that it could import later."""
 
     def __init__(self, module: ModuleType) -> None:
         path, name = Path(str(module.__file__)), module.__name__
-        self.name_to_import = name if all(map(str.isidentifier, name.split("."))) else None
+        self.name_to_import = name if _is_importable(name) else None
         depth = name.count(".") + (path.stem == "__init__") if self.name_to_import else 0
-        root, imported = path.parents[depth], dict[Path, Any]()
-        module_code(path, imported)
-        imported |= dict.fromkeys(each / "__init__.py" for each in path.parents[:depth])
-        self.main = str(path.relative_to(root))
-        self.files = {
-            str(file.relative_to(root)): file.read_bytes()
-            for file in imported
-            if file.is_relative_to(root) and file.is_file() and _is_users_file(file)
-        }
+        root = path.parents[depth]
+        self.main = path.relative_to(root).as_posix()
+        files = {self.main: path} | {f.relative_to(root).as_posix(): f for f in _offered(root)}
+        for other, loaded in users_modules().items():
+            if _is_importable(other) and (file := Path(str(loaded.__file__))).is_file():
+                ending = "/__init__.py" if file.stem == "__init__" else ".py"
+                files.setdefault(other.replace(".", "/") + ending, file)
+        self.files = {place: file.read_bytes() for place, file in files.items()}
 
     def setup(self, worker: Any) -> None:
         self.folder = tempfile.TemporaryDirectory(dir=worker.local_directory)
@@ -145,15 +142,32 @@ class _Code(WorkerPlugin):
 
 def _is_users(module: ModuleType) -> bool:
     """Those of `__main__` travel by value, as cloudpickle sends them."""
-    file = getattr(module, "__file__", None)
-    is_ours = module.__name__.partition(".")[0] in {"__main__", *PACKAGES}
-    return file is not None and not is_ours and _is_users_file(Path(file))
+    return module.__name__ != "__main__" and is_users_file(getattr(module, "__file__", None) or "")
 
 
-def _is_users_file(path: Path) -> bool:
-    ours = (Path(__file__).parents[2] / package for package in PACKAGES)
-    is_installed = "site-packages" in path.parts or any(map(path.is_relative_to, _INSTALLED))
-    return path.suffix == ".py" and not is_installed and not any(map(path.is_relative_to, ours))
+def _is_importable(name: str) -> bool:
+    return all(map(str.isidentifier, name.split(".")))
+
+
+def _offered(root: Path) -> Iterator[Path]:
+    """The files of the modules and packages that an import on the driver would find in a folder."""
+    for path in root.iterdir():
+        if path.stem.isidentifier() and (path.suffix == ".py" or path.is_dir()):
+            with suppress(ValueError):  # A loaded module may have no spec.
+                spec = find_spec(path.stem)
+                places = [spec.origin, *(spec.submodule_search_locations or [])] if spec else []
+                if str(path) in places:
+                    yield from filter(lambda file: is_users_file(str(file)), _sources(path))
+
+
+def _sources(path: Path) -> Iterator[Path]:
+    """Below the first level only packages are entered, since a folder of data may be vast."""
+    if path.is_file():
+        yield path
+        return
+    yield from path.glob("*.py")
+    for inner in path.glob("*/__init__.py") if any(path.glob("*.py")) else ():
+        yield from _sources(inner.parent)
 
 
 def _dataset(blocks: dict[str, str], n_train: int, rest: str) -> Dataset:

@@ -14,11 +14,12 @@ from pipeline.cache import Cache
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, Columns, Features
 from pipeline.featurize.calls import Call
-from pipeline.featurize.group import check_call, learns_from_labels, run_group
+from pipeline.featurize.group import Made, Runner, check_call, learns_from_labels
 from pipeline.featurize.large import LargeSides
-from pipeline.featurize.rows import ORIGIN, MainRows
-from pipeline.fingerprints import digest, named_files, own_code
-from pipeline.settings.features import RAW_GROUP, RESERVED_TABLES
+from pipeline.featurize.naming import kept_from_models
+from pipeline.featurize.rows import MainRows
+from pipeline.fingerprints import digest, is_knowable, own_code
+from pipeline.settings.features import HISTORY, RAW_GROUP, RESERVED_TABLES
 from pipeline.tables import is_among
 
 logger = logging.getLogger(__name__)
@@ -28,11 +29,16 @@ class Featurizer:
     """Computes a group, or takes it from the cache, when it is first asked for."""
 
     def __init__(
-        self, rows: MainRows, cache: Cache, announce: Callable[[str], None] = lambda _: None
+        self,
+        rows: MainRows,
+        cache: Cache,
+        announce: Callable[[str], None] = lambda _: None,
+        checks_lookahead: bool = True,  # The audit has its own tests, and reports what they find.
     ) -> None:
         self.rows, self._cache, self._announce = rows, cache, announce
         settings = rows.settings
         self.sides = LargeSides(settings.tables, rows.tables.side, rows.clock.cutoff is not None)
+        self._runner = Runner(rows, self.sides, checks_lookahead)
         self._blocks: dict[str, Block] = {}
         self.calls: dict[str, list[Call]] = {}
         for name, steps in settings.steps.items():
@@ -78,41 +84,54 @@ class Featurizer:
         return self._blocks[name]
 
     def _raw(self) -> Block:
-        competition = self.rows.settings.competition
-        # Test times lie beyond the training range, so the time column serves only folds and steps.
-        hidden = {*competition.drop, competition.time, competition.query, ORIGIN}
-        table = self.rows.table
+        table, hidden = self.rows.table, kept_from_models(self.rows.settings.competition)
         return Block(Columns(table, []), frozenset(name for name in table if name in hidden))
 
     def _group(self, name: str) -> Block:
+        """A user's undeclared code is always run. What follows it is keyed on its output."""
         calls = self.calls[name]
         needs = dict.fromkeys(group for call in calls for group in call.step.needs)
         needed = [self._block(group) for group in needs]
+        competition = self.rows.settings.competition
+        shared = [
+            own_code("features", "pipeline/featurize"),
+            self.rows.digest,
+            sorted(competition.drop),
+            kept_from_models(competition),
+            [block.digest for block in needed],
+        ]
+        is_whole = is_knowable([call.code for call in calls])  # and so one entry of the cache
+
+        def recall(call: Call, before: list[Columns], compute: Callable[[], Made]) -> Made:
+            if is_whole or not is_knowable(call.code):
+                return compute()
+            # The steps too, since they settle which of those columns count as learnt.
+            earlier = [(each.kind, each.tables) for each in calls[: len(before)]], before
+            return self._cache.get("step", [shared, self._inputs_of(call), earlier], compute)
 
         def compute() -> Block:
             self._announce(f"features {name}")
-            with limit_threads(self.rows.settings.threads):
-                block = run_group(name, calls, needed, self.rows, self.sides)
+            block = self._runner.group(name, calls, needed, recall)
             _ = block.digest  # so that it is stored too
             return block
 
-        key = [
-            own_code("features", "pipeline/featurize"),
-            name,
-            self.rows.digest,
-            [block.digest for block in needed],
-            [self._inputs_of(call) for call in calls],
-        ]
-        return self._cache.get("features", key, compute)
+        with limit_threads(self.rows.settings.threads):
+            if not is_whole:
+                return compute()
+            key = [shared, name, [self._inputs_of(call) for call in calls]]
+            return self._cache.get("features", key, compute)
 
     def _inputs_of(self, call: Call) -> list[Any]:
         """What a step is given, beyond the main columns."""
-        rows, step = self.rows, call.step
-        inputs: list[Any] = [step, call.function, named_files(step.args)]
+        rows, step, inputs = self.rows, call.step, call.code
+        competition = rows.settings.competition
         with call.blamed(rows.table, {}):
             for table in call.tables.values():
                 inputs.append(rows.clock if table in RESERVED_TABLES else self.sides.digest(table))
-            if call.tables and rows.settings.competition.id in key_pairs(step.args.get("by")):
+            if call.tables:  # These settle which of a source's columns it is shown.
+                inputs += [competition.id, competition.target, competition.targets]
+                inputs += [competition.columns if HISTORY in call.tables.values() else None]
+            if call.tables and competition.id in key_pairs(step.args.get("by")):
                 inputs.append(rows.ids)
             if learns_from_labels(call):
                 inputs += [rows.views, rows.tables.train if call.tables else None]

@@ -56,7 +56,8 @@ class StepNote(NamedTuple):
     source: str | None
     sees: str  # "own row", "training rows", "all rows" or "labels"
     columns: int
-    match_rate: float | None
+    match_rate: float | None  # of train's rows
+    test_match_rate: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,10 +14,10 @@ import pandas as pd
 import features
 from features.steps import kind_of
 from pipeline.errors import UserError, check_choice
+from pipeline.fingerprints import named_files
 from pipeline.functions import find_function, find_object, home_of
-from pipeline.settings.features import Step
+from pipeline.settings.features import TABLE_ARGUMENTS, Step
 
-_TABLE_ARGUMENTS = ("source", "through")
 _NOT_STEPS = {"Labels", "Source", "cross_fitted", "pooled", "rowwise"}
 
 
@@ -39,7 +39,7 @@ class Call:
             # Found here, so that it may lie in a file, and the cache knows its code.
             found = find_object(f"{key}: transformer", name)
             step = replace(step, args={**step.args, "transformer": found})
-        tables = {name: step.args[name] for name in _TABLE_ARGUMENTS if name in step.args}
+        tables = {name: step.args[name] for name in TABLE_ARGUMENTS if name in step.args}
         if kind_of(function) == "plain":  # whose `source` may mean something else
             tables = {name: table for name, table in tables.items() if table in table_names}
         for name, table in tables.items():
@@ -51,6 +51,11 @@ class Call:
     @property
     def kind(self) -> str:
         return kind_of(self.function)
+
+    @property
+    def code(self) -> list[Any]:
+        """For a key of the cache. With a user's undeclared code in it, that has no digest."""
+        return [self.step, self.function, named_files(self.step.args)]
 
     @property
     def prefix(self) -> str:
@@ -94,7 +99,7 @@ class Call:
 
     def _place(self, error: Exception) -> str:
         """With the line of a user's step, since the message stands in for a traceback."""
-        home = None if self.step.step.startswith("features.") else home_of(self.function)
+        home = None if self.step.is_built_in else home_of(self.function)
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if home and frame.filename == home.file]
         if not own:
@@ -107,7 +112,9 @@ class Call:
         return inspect.signature(function).parameters
 
     def _check_arguments(self) -> None:
-        if self.step.scope is not None and self.kind not in ("pooled", "plain"):
+        # Any function of the user's may be allowed all rows, whatever its mark is or becomes.
+        is_allowed = self.step.scope == "all" and not self.step.is_built_in
+        if self.step.scope is not None and self.kind not in ("pooled", "plain") and not is_allowed:
             raise UserError(f"{self.key}: {self.step.step} takes no scope.")
         if self.step.scope == "train" and self.kind == "plain":
             raise UserError(f"{self.key}: for scope: train, mark the function @features.pooled.")

@@ -1,17 +1,23 @@
 """Runs the steps of one feature group, showing each only what its kind may see."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from features.keys import key_pairs
+from features.series import MatchRate
 from features.source import Source
-from pipeline.errors import UserError
+from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, Columns, StepNote, side_by_side
 from pipeline.featurize.calls import Call
 from pipeline.featurize.large import in_parts
-from pipeline.featurize.rows import MainRows
+from pipeline.featurize.lookahead import without_later_rows
+from pipeline.featurize.naming import on_request, unnamed_columns
+from pipeline.featurize.rows import ORIGIN, MainRows
 from pipeline.featurize.sides import SideTables
 from pipeline.featurize.visibility import descendants
 from pipeline.partitioned.source import with_table
@@ -26,6 +32,8 @@ def learns_from_labels(call: Call) -> bool:
 
 def check_call(call: Call, rows: MainRows) -> None:
     """Refuse a step that could leak, before any is run."""
+    for name in call.step.uses:
+        check_choice(f"{call.key}.uses (a column)", name, [*rows.tables.train, ORIGIN])
     if rows.clock.flaw and (call.tables or call.kind in ("pooled", "supervised")):
         raise UserError(rows.clock.flaw)
     if HISTORY in call.tables.values() and call.kind != "rowwise":
@@ -37,71 +45,115 @@ def check_call(call: Call, rows: MainRows) -> None:
         )
 
 
-def run_group(
-    name: str, calls: Sequence[Call], needed: Sequence[Block], rows: MainRows, sides: SideTables
-) -> Block:
-    """Each step sees the main columns, the groups in `needed`, and what earlier steps made."""
-    given = [Columns(rows.table, []), *(block.columns for block in needed)]
-    learnt = {column for block in needed for column in block.learnt}
-    made: list[Columns] = []
-    hidden: set[str] = set()
-    notes = []
-    for call in calls:
-        inputs = side_by_side([*given, *made])
-        # Across rows, a column made from other rows' labels would hand a row its own label back.
-        usable = inputs if call.kind == "rowwise" else Columns(inputs.drop(learnt).shared, [])
-        withheld = dict.fromkeys(rows.tables.train.columns, "is an id or an outcome")
+class Made(NamedTuple):
+    """One step's result."""
+
+    columns: Columns
+    match_rates: tuple[float | None, float | None]
+
+
+# Gives a step's result, from the step, the results before it in its group, and a way to compute it.
+Recall = Callable[[Call, list[Columns], Callable[[], Made]], Made]
+
+
+@dataclass(frozen=True, eq=False)
+class Runner:
+    rows: MainRows
+    sides: SideTables
+    checks_lookahead: bool = True
+
+    def group(
+        self, name: str, calls: Sequence[Call], needed: Sequence[Block], recall: Recall
+    ) -> Block:
+        """Each step sees the main columns, the groups in `needed`, and what earlier steps made."""
+        given = [Columns(self.rows.table, []), *(block.columns for block in needed)]
+        learnt = {column for block in needed for column in block.learnt}
+        made: list[Columns] = []
+        hidden: set[str] = set()
+        notes = []
+        for call in calls:
+            inputs = side_by_side([*given, *made])
+            if call.kind != "rowwise":
+                # Across rows, a column made from others' labels would hand a row its own back.
+                inputs = Columns(inputs.drop(learnt).shared, [])
+            result, rates = recall(call, made, partial(self._step, call, inputs, learnt))
+            if learns_from_labels(call) or result.own or learnt.intersection(inputs.names):
+                learnt.update(result.names)
+            hidden.update(result.names if call.step.hidden else [])
+            made.append(result)
+            source, sees = call.tables.get("source"), _sees(call, self.rows)
+            notes.append(StepNote(name, call.step.step, source, sees, len(result.names), *rates))
+        columns = side_by_side(made)
+        return Block(columns, frozenset(hidden), frozenset(learnt & set(columns.names)), notes)
+
+    def _step(self, call: Call, inputs: Columns, learnt: set[str]) -> Made:
+        train = self.rows.tables.train
+        unnamed = unnamed_columns(call, self.rows.settings.competition, {*train, *inputs.names})
+        withheld = dict.fromkeys(train.columns, "is an id or an outcome")
         withheld |= dict.fromkeys(learnt, "was learnt, so only row-wise steps may use it")
-        withheld = {key: why for key, why in withheld.items() if key not in usable.names}
-        with call.blamed(usable.shared, withheld):
-            results = _run(call, usable, rows, sides)
-        frames = [call.checked(result, rows.table) for result in results]
-        result = _by_split(frames)
-        if learns_from_labels(call) or result.own or learnt.intersection(usable.names):
-            learnt.update(result.names)
-        hidden.update(result.names if call.step.hidden else [])
-        made.append(result)
-        rate, source = results[0].attrs.get("match_rate"), call.tables.get("source")
-        sees = _sees(call, rows)
-        notes.append(StepNote(name, call.step.step, source, sees, len(result.names), rate))
-    columns = side_by_side(made)
-    return Block(columns, frozenset(hidden), frozenset(learnt & set(columns.names)), notes)
+        withheld = {key: why for key, why in withheld.items() if key not in inputs.names}
 
+        def attempt(unnamed: list[str]) -> list[Any]:
+            shown = inputs.drop(name for name in unnamed if name in self.rows.table)
+            return self._results(call, shown, unnamed)
 
-def _run(call: Call, inputs: Columns, rows: MainRows, sides: SideTables) -> list[Any]:
-    """One result that all splits share, or one for each."""
-    arguments = call.timed(rows.cutoff, rows.time)
-    for argument, name in call.tables.items():
-        if name != HISTORY:
-            arguments[argument] = rows.main_source() if name == MAIN else sides[name]
-    if call.tables and rows.settings.competition.id in key_pairs(arguments.get("by")):
-        inputs = inputs._replace(shared=inputs.shared.assign(**{_ID: rows.ids}))
-        arguments |= _keyed_by_id(call, arguments, rows, sides)
-    call, arguments = in_parts(call, arguments)
-    # A copy on write, so that a step that edits its input changes nothing for the others.
-    table = inputs.shared.copy(deep=False)
-    if call.kind == "supervised":
-        return list(call.function.for_each(table, rows.views, **arguments))
-    if call.kind == "pooled":
-        splits = range(len(rows.plan.splits)) if call.step.scope == "train" else [None]
+        with call.blamed(inputs.shared, withheld):
+            results = on_request(attempt, unnamed)
+        frames = [call.checked(result, self.rows.table) for result in results]
+        return Made(_by_split(frames), _match_rates(results[0].attrs.get("match_rate"), self.rows))
+
+    def _results(self, call: Call, inputs: Columns, unnamed: list[str]) -> list[Any]:
+        """One that all splits share, or one for each."""
+        rows, arguments = self.rows, call.timed(self.rows.cutoff, self.rows.time)
+        for argument, name in call.tables.items():
+            if name != HISTORY:
+                is_main = name == MAIN
+                source = _less(rows.main_source(), unnamed) if is_main else self.sides[name]
+                arguments[argument] = source
+        if call.tables and rows.settings.competition.id in key_pairs(arguments.get("by")):
+            inputs = inputs._replace(shared=inputs.shared.assign(**{_ID: rows.ids}))
+            arguments |= _keyed_by_id(call, arguments, rows, self.sides, unnamed)
+        call, arguments = in_parts(call, arguments)
+        # A copy on write, so that a step that edits its input changes nothing for the others.
+        table = inputs.shared.copy(deep=False)
+        if call.kind == "supervised":
+            return list(call.function.for_each(table, rows.views, **arguments))
+        if call.kind == "pooled":
+            splits = range(len(rows.plan.splits)) if call.step.scope == "train" else [None]
+            return [
+                call.function(table.copy(deep=False), fit=rows.pool(split), **arguments)
+                for split in splits
+            ]
+        is_timed = self.checks_lookahead and (rows.cutoff is not None or rows.clock.flaw)
+        if call.kind == "plain" and call.step.scope is None and is_timed:
+            return [without_later_rows(call.function, table, arguments, rows.cutoff)]
+        tables = [inputs.of(split) for split in range(len(inputs.own))] or [table]
+        outcomes: list[dict[str, Source]] = [{}]
+        if readers := [argument for argument, name in call.tables.items() if name == HISTORY]:
+            sources = (_less(source, unnamed) for source in rows.history_sources())
+            outcomes = [dict.fromkeys(readers, source) for source in sources]
         return [
-            call.function(table.copy(deep=False), fit=rows.pool(split), **arguments)
-            for split in splits
+            call.function(
+                tables[n % len(tables)].copy(deep=False), **arguments | outcomes[n % len(outcomes)]
+            )
+            for n in range(max(len(tables), len(outcomes)))
         ]
-    tables = [inputs.of(split) for split in range(len(inputs.own))] or [table]
-    outcomes: list[dict[str, Source]] = [{}]
-    if readers := [argument for argument, name in call.tables.items() if name == HISTORY]:
-        outcomes = [dict.fromkeys(readers, source) for source in rows.history_sources()]
-    return [
-        call.function(
-            tables[n % len(tables)].copy(deep=False), **arguments | outcomes[n % len(outcomes)]
-        )
-        for n in range(max(len(tables), len(outcomes)))
-    ]
+
+
+def _match_rates(rate: float | None, rows: MainRows) -> tuple[float | None, float | None]:
+    """Among the rows that models train on, and among test's. A user's step may give just one."""
+    if not isinstance(rate, MatchRate) or len(rate.rows) != len(rows.table):
+        return rate, None
+    train, test = np.split(rate.rows[rows.first_kept :], [len(rows.plan.rows)])
+    return float(train.mean()), float(test.mean()) if len(test) else None
+
+
+def _less(source: Source, columns: list[str]) -> Source:
+    return replace(source, table=source.table.drop(columns=columns, errors="ignore"))
 
 
 def _keyed_by_id(
-    call: Call, arguments: dict[str, Any], rows: MainRows, sides: SideTables
+    call: Call, arguments: dict[str, Any], rows: MainRows, sides: SideTables, unnamed: list[str]
 ) -> dict[str, Any]:
     """The arguments that change so that the id is a key on both sides, and nothing else."""
     argument = "through" if "through" in call.tables else "source"
@@ -111,14 +163,17 @@ def _keyed_by_id(
     competition = rows.settings.competition
     source, key = arguments[argument], pairs.pop(competition.id)
     # Under a row's own id, and with no date, a column of the target's name is that row's label.
+    # Likewise one of a dropped column's name is that column.
     labels = [competition.target, *competition.targets] if source.known is None else []
+    dropped = [column for column in unnamed if column in competition.drop] if labels else []
 
     def keyed(table: pd.DataFrame) -> pd.DataFrame:
         revealing = descendants(sides.settings[name].columns, [key, *labels], table)
         ids = rows.as_ids(table[key])
-        return table.drop(columns=list(revealing), errors="ignore").assign(**{_ID: ids})
+        return table.drop(columns=[*revealing, *dropped], errors="ignore").assign(**{_ID: ids})
 
-    changed = {argument: with_table(source, keyed, f"id in {key}"), "by": {_ID: _ID} | pairs}
+    label = f"id in {key}, without {dropped}"
+    changed = {argument: with_table(source, keyed, label), "by": {_ID: _ID} | pairs}
     if argument == "through":  # The rows below it may repeat the id.
         changed["source"] = with_table(
             arguments["source"], lambda table: table.drop(columns=key, errors="ignore"), f"no {key}"

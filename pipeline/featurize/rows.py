@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from features.labels import Labels
+from features.labels import MOST_PARTS, Labels
 from features.source import Source
 from pipeline.clock import Clock, just_after, read_clock
 from pipeline.errors import UserError
@@ -19,6 +19,11 @@ from pipeline.tables import Tables
 from pipeline.target import Target
 
 ORIGIN = "_origin"
+
+
+def spelt_as_ids(keys: pd.Series) -> pd.Series:
+    """A side table's keys as text, where a number has one spelling."""
+    return keys.astype("Int64").astype("str") if keys.dtype.kind in "iuf" else keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +60,7 @@ class MainRows:
         return self._spread(pd.concat([train[name], test[name]], ignore_index=True))
 
     def as_ids(self, keys: pd.Series) -> pd.Series:
-        """A side table's keys, spelt as `ids` are: as text, where a number has one spelling."""
-        return keys.astype("Int64").astype("str") if keys.dtype.kind in "iuf" else keys
+        return spelt_as_ids(keys)
 
     @cached_property
     def time(self) -> pd.Series | None:
@@ -110,6 +114,13 @@ class MainRows:
             n_parts=self.settings.cv.inner_folds,
             seed=self.settings.seed,
         )
+        is_given = self.settings.cv.scheme == "column" and len(self.plan.folds) > 2
+        if is_given and groups is None and clock.known is None:
+            # The given folds may keep groups whole, so the inner ones follow them.
+            folds = self.plan.fold_of_each_row(n_train).reindex(range(size))
+            apart = pd.Series(len(self.plan.folds) + np.arange(size))
+            units = folds.astype(float).fillna(apart).to_numpy(np.int64)
+            labels = replace(labels, groups=units, parts=units % MOST_PARTS)
         names = None if classes is None else tuple(map(str, classes))
         labels = replace(labels, classes=names)
         if self.plan.origins is not None or self.settings.cv.rolling:

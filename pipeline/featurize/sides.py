@@ -8,11 +8,12 @@ import pandas as pd
 
 import features
 from features.expressions import holds
+from features.parts import PartedSource
 from features.source import Source
 from pipeline.clock import just_after
 from pipeline.errors import UserError, blaming, check_choice
 from pipeline.featurize.calls import Call
-from pipeline.fingerprints import digest, named_files
+from pipeline.fingerprints import digest, is_knowable
 from pipeline.settings.features import Table, read_steps
 from pipeline.tables import evaluated
 
@@ -50,9 +51,11 @@ class SideTables:
         return self._sources[name]
 
     def digest(self, name: str) -> str:
-        """Of all that the prepared table depends on."""
+        """Of all that the prepared table depends on; or of itself, where that cannot be known."""
         calls = self._calls[name]
-        steps = [(call.function, named_files(call.step.args)) for call in calls]
+        steps = [call.code for call in calls]
+        if not is_knowable(steps) and not isinstance(source := self[name], PartedSource):
+            return digest(source)
         used = [self.digest(other) for call in calls for other in call.tables.values()]
         return digest(self._base_digest(name), steps, used, self._has_cutoff)
 

@@ -39,7 +39,7 @@ class Usage:
             if name in call.tables.values():
                 takes_all = call.function in _JOINS and call.step.args.get("columns") is None
                 is_plain = call.function in KEYED and not takes_all
-                texts += _texts(call.step.args) if is_plain else [None]
+                texts += texts_in(call.step.args) if is_plain else [None]
         return Mentions(texts)
 
     def by_children(self, name: str) -> Mentions:
@@ -57,15 +57,15 @@ class Usage:
             table.time,
             table.parent and table.parent.by,
         ]
-        texts = [*_texts(own), *self.by_steps(name).texts, *self.by_children(name).texts]
+        texts = [*texts_in(own), *self.by_steps(name).texts, *self.by_children(name).texts]
         for call in self.own_calls[name]:
-            texts += _texts(call.step.args) if call.function in _EXPLICIT else [None]
+            texts += texts_in(call.step.args) if call.function in _EXPLICIT else [None]
         return Mentions(texts)
 
 
-def _texts(value: Any) -> Iterator[str]:
+def texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, Mapping | list | tuple):
         for each in value.items() if isinstance(value, Mapping) else value:
-            yield from _texts(each)
+            yield from texts_in(each)
     elif value is not None:
         yield str(value)

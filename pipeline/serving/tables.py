@@ -1,12 +1,12 @@
 """The tables that a run was trained on, and new files in their schema."""
 
-import logging
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
+from pipeline.completion import complete_tables
 from pipeline.errors import UserError, blaming, listing
 from pipeline.load import data_folder, main_roles, raw_tables
 from pipeline.manifest import changed_tables, column_hashes
@@ -14,12 +14,11 @@ from pipeline.partitioned.table import LargeTable, files_in
 from pipeline.reading import Roles, read_tables
 from pipeline.reading.columns import respell
 from pipeline.reading.files import DataFile, find_file, find_table
+from pipeline.serving.refresh import Refresh
 from pipeline.settings import Settings
 from pipeline.settings.reading import Reading
 from pipeline.store import StoredRun
-from pipeline.tables import Tables, is_among
-
-logger = logging.getLogger(__name__)
+from pipeline.tables import Tables
 
 
 def has_loader(settings: Settings) -> bool:
@@ -47,8 +46,8 @@ def training_tables(stored: StoredRun, settings: Settings, new: Path | None) -> 
     raise UserError(f"Features need the run's training data, but {'; and '.join(problems)}.")
 
 
-def new_tables(old: Tables, settings: Settings, folder: Path) -> Tables:
-    """Its test and sample are the new ones. Its side tables hold both old and new rows."""
+def new_tables(old: Tables, settings: Settings, folder: Path, modes: Mapping[str, str]) -> Tables:
+    """Its test and sample are the new ones. `modes` holds the command's `refresh` of a table."""
     competition, files = settings.competition, settings.competition.files
     if (test_file := find_file(folder, files.test or "test.csv")) is None:
         raise UserError(f"data_dir: there is no {files.test or 'test.csv'} in {folder}.")
@@ -57,7 +56,7 @@ def new_tables(old: Tables, settings: Settings, folder: Path) -> Tables:
     sample_file = find_file(folder, files.sample) if files.sample else None
     roles = main_roles(competition)
     sample = read_tables([sample_file], roles, competition.read)[0] if sample_file else None
-    side = dict(old.side)
+    side, predicted = dict(old.side), complete_tables(Tables(old.train, test), competition).test
     for name, table in settings.tables.items():
         names = table.files(name)
         if has_loader(settings):  # `file` is then the loader's name for the table.
@@ -65,25 +64,19 @@ def new_tables(old: Tables, settings: Settings, folder: Path) -> Tables:
         found = {each: file for each in names if (file := find_table(folder, each))}
         if not found:
             continue
+        own = (
+            {} if has_loader(settings) else {n: find_table(data_folder(settings), n) for n in names}
+        )
+        every = [file for each in names if (file := found.get(each) or own.get(each))]
         if isinstance(old.side[name], LargeTable):
-            whole = [found.get(each) or find_table(data_folder(settings), each) for each in names]
-            old.side[name].check_same([*filter(None, whole)], f"tables.{name}")
-        else:
-            rows = _read_like(old.side[name], [*found.values()], names, table.read, settings)
-            is_whole = len(found) == len(names)
-            side[name] = _updated(name, old.side[name], rows, competition.id, is_whole)
+            old.side[name].check_same(every, f"tables.{name}")
+            continue
+        given = whole = _read_like(old.side[name], [*found.values()], names, table.read, settings)
+        if len(every) > len(found):
+            whole = _read_like(old.side[name], every, names, table.read, settings)
+        refresh = Refresh(name, settings, side, predicted)
+        side[name] = refresh.table(given, whole, modes.get(name) or table.refresh)
     return Tables(old.train, test, sample, side=side)
-
-
-def places_in(old: pd.DataFrame, new: pd.DataFrame) -> np.ndarray:
-    """For each new row, the place of an equal old one, or -1. No old row is matched twice."""
-    both = pd.concat([old, new], ignore_index=True)
-    hashes = pd.util.hash_pandas_object(both, index=False)
-    old_keys, new_keys = (
-        pd.MultiIndex.from_arrays([part, part.groupby(part).cumcount()])
-        for part in (hashes.iloc[: len(old)], hashes.iloc[len(old) :])
-    )
-    return np.asarray(old_keys.get_indexer(new_keys))
 
 
 def _read_like(
@@ -118,25 +111,3 @@ def _of_kind(column: pd.Series, old: pd.Series) -> pd.Series:
         has_zone = times.dt.tz is not None and old.dt.tz is not None
         return times.dt.tz_convert(old.dt.tz) if has_zone else times.dt.tz_localize(old.dt.tz)
     return pd.to_numeric(column) if old.dtype.kind in "iuf" else column
-
-
-def _updated(
-    name: str, old: pd.DataFrame, new: pd.DataFrame, id_name: str, is_whole: bool
-) -> pd.DataFrame:
-    """Files with most of the old rows are the table's next version. Any others add to it.
-
-    So do some of its files without the rest.
-    """
-    places = places_in(old, new)
-    if np.array_equal(places, np.arange(len(old))):
-        return old
-    is_kept = ~np.isin(np.arange(len(old)), places)
-    if is_whole and is_kept.sum() < len(old) / 2:
-        logger.warning("tables.%s: the new file replaces the run's.", name)
-        return new
-    if not is_whole and (places >= 0).all():
-        return old
-    if id_name in old:  # New rows may use an old id, whose rows are then not theirs.
-        is_kept &= ~is_among(old[id_name], new[id_name])
-    logger.warning("tables.%s: the new file's rows are added to the run's.", name)
-    return pd.concat([old[is_kept], new], ignore_index=True)

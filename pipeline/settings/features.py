@@ -9,6 +9,8 @@ from pipeline.settings.reading import Reading
 
 RAW_GROUP = "columns"  # the main table's own
 MAIN, HISTORY = RESERVED_TABLES = ("main", "history")
+TABLE_ARGUMENTS = ("source", "through")  # of a step
+REFRESHES = ["append", "replace", "update"]
 
 
 @dataclass
@@ -19,6 +21,11 @@ class Step:
     prefix: str | None = None
     hidden: bool = False
     needs: list[str] = field(default_factory=list)
+    uses: list[str] = field(default_factory=list)  # dropped columns that `args` do not name
+
+    @property
+    def is_built_in(self) -> bool:
+        return "." not in self.step.removeprefix("features.") and ":" not in self.step
 
 
 @dataclass
@@ -39,6 +46,11 @@ class Table:
     static: bool = False
     parent: Parent | None = None
     steps: list[Any] = field(default_factory=list)
+    refresh: str | None = None  # what a new file of it is to `predict`: one of REFRESHES
+
+    def __post_init__(self) -> None:
+        if self.refresh is not None:
+            check_choice("A table's refresh", self.refresh, REFRESHES)
 
     def files(self, name: str) -> list[str]:
         """By default, the table's name and .csv."""
@@ -62,4 +74,5 @@ def _read_step(key: str, given: Any) -> Step:
     if step.scope is not None:
         check_choice(f"{key}.scope", step.scope, ["train", "all"])
     step.needs = [step.needs] if isinstance(step.needs, str) else step.needs
+    step.uses = [str(name) for name in (step.uses if isinstance(step.uses, list) else [step.uses])]
     return step

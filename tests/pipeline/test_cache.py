@@ -15,7 +15,9 @@ SIDE = pd.DataFrame({"key": [1, 2], "value": [5, 6]})
 STEPS = """
 import os
 from pathlib import Path
+import pipeline
 
+@pipeline.reads("scale.py", "extra.txt")
 def scaled(table, name):
     from scale import FACTOR
     os.environ["CALLS"] += name
@@ -156,6 +158,7 @@ def test_an_edit_is_seen_whatever_kind_of_object_the_config_names(toy, monkeypat
 
 def test_two_partials_of_one_function_have_two_keys(monkeypatch):
     monkeypatch.setattr("sys.path", [*sys.path])
-    Path("two.py").write_text("from functools import partial as p\na, b = p(pow, 2), p(pow, 3)")
+    code = "from functools import partial\nfrom pipeline import reads\n"
+    Path("two.py").write_text(code + "a, b = (reads()(partial(pow, n)) for n in (2, 3))")
     a, again, b = (digest(find_function("key", f"two.py:{name}")) for name in "aab")
     assert a == again != b

@@ -29,7 +29,7 @@ def all_rows(experiment, column, split=0):
 def test_id_target_and_train_only_columns_reach_neither_steps_nor_models(toy, caplog):
     experiment = toy(TRAIN, TEST, competition={"drop": ["spare"]}, features={"sum": SUM})
     assert features_of(experiment).groups == {"columns": ["x", "kind"], "sum": ["row_sum"]}
-    assert all_rows(experiment, "row_sum") == [101, 102, 103]
+    assert all_rows(experiment, "row_sum") == [1, 2, 3]
     assert "only train has them: 'outcome'" in caplog.text
 
 
@@ -97,7 +97,8 @@ def test_the_id_is_a_key_and_no_more(toy):
         return toy(TRAIN, TEST, {"visits": VISITS}, tables=tables, features={"a": group})
 
     assert all_rows(joined({"visit": "sum"}), "visits_visit_sum") == [3, 0, 3]
-    assert features_of(joined({"visit": "sum"})).notes[0].match_rate == pytest.approx(2 / 3)
+    (note,) = features_of(joined({"visit": "sum"})).notes
+    assert (note.match_rate, note.test_match_rate) == (0.5, 1)
     for column in ("id", "copy", "id * 2"):
         with pytest.raises(UserError, match="column"):
             features_of(joined({column: "max"}))
