@@ -27,9 +27,25 @@ _PARTS: dict[str, Callable[[pd.Series], pd.Series]] = {
 }
 
 
+def offset_name(column: str) -> str:
+    """Of the column that holds the minutes by which each row's clock is ahead of UTC."""
+    return f"{column} (offset)"
+
+
+def wall_clock(table: pd.DataFrame, column: str) -> pd.Series:
+    """A time column without its zone: by each row's own offset, where the table has them."""
+    times = table[column]
+    if times.dt.tz is None or offset_name(column) not in table:
+        return times.dt.tz_localize(None)
+    minutes = table[offset_name(column)].fillna(0).to_numpy("int64")
+    return times.dt.tz_convert(None) + minutes.astype("timedelta64[m]")
+
+
 @rowwise
 def calendar_parts(table: pd.DataFrame, column: str, parts: str | Sequence[str]) -> pd.DataFrame:
     """Take `parts` from a time column, in the column's own time zone. Monday is weekday 0.
+
+    Where rows differ in their zones, a column `NAME (offset)` gives each one's minutes from UTC.
 
     >>> table = pd.DataFrame({"at": pd.to_datetime(["2013-01-01 05:15"])})
     >>> calendar_parts(table, "at", ["weekday", "minute_of_day"])
@@ -42,6 +58,7 @@ def calendar_parts(table: pd.DataFrame, column: str, parts: str | Sequence[str])
     times = column_of(table, column, "the table")
     if not pd.api.types.is_datetime64_any_dtype(times):
         raise ValueError(f"column {column!r} holds {times.dtype}, not times")
+    times = wall_clock(table, column)
     return pd.DataFrame(
         {f"{column}_{part}": _PARTS[part](times) for part in parts}, index=table.index
     )

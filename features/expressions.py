@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import cache
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from features.calendar import offset_name, wall_clock
 from features.steps import rowwise
 
 # SQL, a column's name, or values that are already computed
@@ -25,6 +27,9 @@ _BEYOND_THE_ROW = {
 # These differ from run to run, which would make cached features and replays wrong.
 _UNREPEATABLE = {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid", "now", "today"}
 _UNREPEATABLE |= {"current_date", "current_time", "current_timestamp", "get_current_timestamp"}
+_OF_THE_CLOCK = {"year", "isoyear", "quarter", "month", "monthname", "week", "weekofyear", "day"}
+_OF_THE_CLOCK |= {"yearweek", "dayofmonth", "dayofyear", "dayofweek", "isodow", "weekday", "hour"}
+_OF_THE_CLOCK |= {"dayname", "minute", "last_day", "strftime", "date_part", "datepart"}
 
 
 @rowwise
@@ -54,7 +59,8 @@ def evaluate(table: pd.DataFrame, expression: Expression) -> pd.Series:
     import duckdb
 
     used = table[columns_in(expression, table.columns)]
-    rows = pa.Table.from_pandas(used, preserve_index=False)
+    sql, renamed = _for_database(expression, used, table)
+    rows = pa.Table.from_pandas(renamed, preserve_index=False)
     if not used.shape[1]:  # a constant; DuckDB takes no table without columns
         rows = pa.table({"\t": pa.nulls(len(table))})
     with _database().cursor() as cursor:
@@ -62,7 +68,7 @@ def evaluate(table: pd.DataFrame, expression: Expression) -> pd.Series:
         zones = [str(dtype.tz) for dtype in used.dtypes if isinstance(dtype, pd.DatetimeTZDtype)]
         try:
             cursor.execute("SET TimeZone = ?", [_zone_name(zones[0]) if zones else "UTC"])
-            query = cursor.from_arrow(rows).select(duckdb.SQLExpression(expression))
+            query = cursor.from_arrow(rows).select(duckdb.SQLExpression(sql))
             values = query.to_arrow_table().column(0)
         except duckdb.Error as error:
             raise ValueError(_explain(expression, error, table.columns)) from error
@@ -80,7 +86,7 @@ def holds(table: pd.DataFrame, condition: Expression) -> np.ndarray:
 
 
 def columns_in(expression: str, columns: Iterable[str]) -> list[str]:
-    """Those of `columns` that an expression reads. As in SQL, letter case does not matter."""
+    """Those of `columns` that an expression reads. Letter case matters only between twins."""
     if (expression := str(expression)) in (columns := list(columns)):
         return [expression]
     used = []
@@ -88,11 +94,48 @@ def columns_in(expression: str, columns: Iterable[str]) -> list[str]:
         alike = [column for column in columns if str(column).casefold() == name.casefold()]
         if not alike and name.casefold() in _UNREPEATABLE:
             raise ValueError(f"{expression!r} must give the same values in every run")
+        if len(alike) > 1 and name not in alike:
+            raise ValueError(f"in {expression!r}: {name!r} may be any of {alike}; spell it exactly")
         used += [name] if name in alike else alike
-    used = [column for column in columns if column in used]
-    if len({str(column).casefold() for column in used}) < len(used):
-        raise ValueError(f"in {expression!r}: SQL cannot tell apart some of {used}; rename one")
-    return used
+    return [column for column in columns if column in used]
+
+
+def _for_database(
+    expression: str, used: pd.DataFrame, table: pd.DataFrame
+) -> tuple[str, pd.DataFrame]:
+    """The SQL and its columns. DuckDB takes `t` for `T`, and has one clock for all rows."""
+    counts = Counter(str(name).casefold() for name in used)
+    twins = {n: f"\t{at}" for at, n in enumerate(used) if counts[str(n).casefold()] > 1}
+    local = [name for name in used.select_dtypes("datetimetz") if offset_name(name) in table]
+    if not twins and not local:
+        return expression, used
+    tree, columns = _parsed(expression), used.rename(columns=twins)
+    spelled = {name.casefold(): name for name in local}
+    for reference in _read_on_the_clock(tree):
+        name = reference["column_names"][0]
+        if (name := name if name in used else spelled.get(name.casefold(), "")) in local:
+            reference["column_names"] = [alias := f"\tclock {local.index(name)}"]
+            columns[alias] = wall_clock(table, name)
+    for node in _nodes(tree):
+        if "column_names" in node:
+            node["column_names"] = [twins.get(name, name) for name in node["column_names"]]
+    with _database().cursor() as cursor:
+        query = cursor.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchone()[0]
+    return query.removeprefix("SELECT "), columns
+
+
+def _read_on_the_clock(tree: Any) -> Iterator[dict[str, Any]]:
+    """The columns whose hour, day or date is taken. Their differences and order are not."""
+    for node in _nodes(tree):
+        arguments = []
+        if node.get("class") == "CAST" and node["cast_type"]["id"] in ("DATE", "TIME"):
+            arguments = [node["child"]]
+        elif str(node.get("function_name")).casefold() in _OF_THE_CLOCK:
+            arguments = [each["expression"] for each in node["arguments"]]
+            constants = [each["literal"] for each in arguments if "literal" in each]
+            is_instant = re.search("epoch|timezone|%z", str(constants), re.IGNORECASE)
+            arguments = [] if is_instant else arguments
+        yield from (each for each in arguments if len(each.get("column_names", [])) == 1)
 
 
 @cache
@@ -107,8 +150,7 @@ def _database() -> Any:
     return duckdb.connect(config=dict.fromkeys(closed, False))
 
 
-@cache
-def _names(expression: str) -> frozenset[str]:
+def _parsed(expression: str) -> Any:
     with _database().cursor() as cursor:
         query = cursor.execute("SELECT json_serialize_sql(?)", [f"SELECT ({expression}\n)"])
         tree = json.loads(query.fetchone()[0])
@@ -117,7 +159,12 @@ def _names(expression: str) -> frozenset[str]:
             f"cannot read the expression {expression!r}: {tree['error_message']}. A column whose "
             'name has spaces or is a word of SQL goes in double quotes, as in "end".'
         )
-    nodes = list(_nodes(tree))
+    return tree
+
+
+@cache
+def _names(expression: str) -> frozenset[str]:
+    nodes = list(_nodes(_parsed(expression)))
     for node in nodes:
         if what := _BEYOND_THE_ROW.get(node.get("class", "")):
             raise ValueError(f"an expression sees only its own row, but {expression!r} has {what}")

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import pandas as pd
 
+from features.calendar import offset_name
 from features.expressions import columns_in
+from pipeline.classes import in_one_spelling
 from pipeline.errors import UserError, blaming, check_choice
 from pipeline.reading.columns import respell
 from pipeline.settings.competition import Competition
@@ -28,16 +30,29 @@ def complete_tables(tables: Tables, competition: Competition) -> Tables:
         key = f"competition.columns.{name}"
         with blaming(key):
             in_test = set(columns_in(expression, train.columns)) <= set(test)
-        train[name] = evaluated(key, train, expression)
+        _add(train, name, expression)
         if not in_test:
-            test = test.drop(columns=name, errors="ignore")
+            test = test.drop(columns=[name, offset_name(name)], errors="ignore")
+        elif len(test):
+            _add(test, name, expression)
         else:
-            test[name] = evaluated(key, test, expression) if len(test) else train[name].iloc[:0]
+            test[name] = train[name].iloc[:0]
     for table in (train, test):
         if competition.id in table and table[competition.id].dtype != "str":
             table[competition.id] = table[competition.id].astype("str")
+    if competition.has_classes and (name := competition.target) in train:
+        train[name] = in_one_spelling(train[name], competition.classes, tables.sample)
     sample = None if tables.sample is None else keyed_sample(tables.sample, competition)
     return replace(tables, train=train, test=test, sample=sample)
+
+
+def _add(table: pd.DataFrame, name: str, expression: str) -> None:
+    """A time that is made from another keeps that one's clock."""
+    table[name] = evaluated(f"competition.columns.{name}", table, expression)
+    if isinstance(table[name].dtype, pd.DatetimeTZDtype):
+        offsets = set(map(offset_name, columns_in(expression, table.columns))) & set(table)
+        if len(offsets) == 1:
+            table[offset_name(name)] = table[offsets.pop()]
 
 
 def keyed_sample(sample: pd.DataFrame, competition: Competition) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from pipeline.partitioned.budget import Budget
 from pipeline.partitioned.table import read_side
 from pipeline.reading import Roles, read_tables
 from pipeline.reading.columns import name_key, respell
-from pipeline.reading.files import DataFile, find_table
+from pipeline.reading.files import DataFile, find_table, how_to_unpack
 from pipeline.settings import Settings
 from pipeline.settings.competition import Competition
 from pipeline.settings.reading import Reading
@@ -62,7 +62,7 @@ def main_roles(competition: Competition) -> Roles:
     labels = list(competition.categorical)
     if competition.query and competition.query != competition.time:
         labels.append(competition.query)
-    if competition.task == "multiclass" or competition.submit == "label":
+    if competition.task == "multiclass" or competition.submits_decisions:
         labels.append(competition.target)  # They go back into the submission as they came.
     named = [competition.id, *(name for _, name in competition.train_columns)]
     return Roles([competition.id], labels, expected=named, unique=[competition.id])
@@ -102,7 +102,7 @@ def _read_folder(settings: Settings) -> Tables:
     tables, budget = Tables(train, test, sample), Budget.of(settings)
     for name, own in sides.items():
         table, sources = settings.tables[name], [found[file] for file in own]
-        side_roles = Roles([competition.id], [*roles.labels, *table.categorical])
+        side_roles = Roles([competition.id], [*roles.labels, *table.categorical], keeps_words=False)
         tables.side[name] = read_side(sources, side_roles, table.read, train.columns, budget)
         _check_options(f"tables.{name}.read", table.read, [tables.side[name]])
     if competition.solution is None:
@@ -149,7 +149,8 @@ def _where_files_go(
 ) -> str:
     lines = [
         f"{competition.name} needs {', '.join(missing)} in {location.absolute()}",
-        "Put them there (plain, .gz, .zip, or all in one zip), or set data_dir=FOLDER.",
+        "Put them there (plain, .gz, .zip, or all in one zip), or set data_dir=FOLDER."
+        + how_to_unpack(location),
     ]
     if competition.kaggle:
         lines.append(f"They are at https://www.kaggle.com/competitions/{competition.kaggle}/data")

@@ -9,6 +9,7 @@ import pandas as pd
 from features.expressions import evaluate
 from pipeline.errors import UserError, blaming, check_choice, listing
 from pipeline.reading.columns import respell
+from pipeline.reading.companions import refuse_words
 from pipeline.settings.competition import Competition
 
 
@@ -39,6 +40,8 @@ def check_tables(tables: Tables, competition: Competition) -> None:
     """Reject tables that lack a configured column, or whose ids cannot be matched."""
     for key, name in competition.train_columns:
         check_choice(f"competition.{key} (a column of train)", name, tables.train.columns)
+        if key not in ("drop", "categorical", "counters", "id_parts", "time"):
+            refuse_words(tables.train, name, f"competition.{key}: train's column")
     if not len(tables.test) and competition.id not in tables.test:
         return
     check_choice("competition.id (a column of test)", competition.id, tables.test.columns)

@@ -1,18 +1,23 @@
 """The target as numbers that a model can learn, with each row's weight, query and base margin."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from pipeline.answers import answer_columns, flags_shown
+from pipeline.classes import Positive, find_positive, places_among
 from pipeline.errors import UserError, listing
 from pipeline.settings.competition import Competition
 from pipeline.tables import Tables
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Target:
-    """For classification, `values` are positions in the sorted `classes`."""
+    """For classification, `values` are positions in `classes`. Of two, the second is positive."""
 
     values: np.ndarray
     classes: pd.Index | None = None
@@ -32,7 +37,7 @@ class Target:
         """Other rows' labels, coded in the same way."""
         if self.classes is None:
             return labels.to_numpy(np.float64)
-        codes = self.classes.get_indexer(labels)
+        codes = places_among(labels, list(self.classes))
         if (codes < 0).any():
             raise UserError(f"Train lacks the classes {listing(labels[codes < 0].unique())}.")
         return codes
@@ -41,6 +46,8 @@ class Target:
 def read_targets(tables: Tables, competition: Competition) -> tuple[Target, Target | None]:
     """Train's target, and test's where its labels are known."""
     target = make_target(tables.train[competition.target], competition.task)
+    if target.classes is not None:
+        target = _in_order(target, target.classes, tables, competition)
     known = None
     if tables.test_target is not None:
         known = Target(target.encode(tables.test_target), target.classes)
@@ -51,7 +58,24 @@ def read_targets(tables: Tables, competition: Competition) -> tuple[Target, Targ
 def training_weight(tables: Tables, competition: Competition, target: Target) -> np.ndarray | None:
     """The metric's weights, unless training has its own."""
     name = competition.train_weight
-    return target.weight if name is None else _weights(tables.train[name], "train")
+    return with_mean_one(target.weight if name is None else _weights(tables.train[name], "train"))
+
+
+def with_mean_one(weight: np.ndarray | None) -> np.ndarray | None:
+    """Penalties and least leaf sizes are in units of weight, and are set for rows that weigh 1."""
+    if weight is None:
+        return None
+    shares = weight / weight.max()
+    # Rounded, so that the same weights in another unit give the very same numbers.
+    return np.asarray((shares / shares[shares > 0].mean()).astype(np.float32), np.float64)
+
+
+def positive_class(classes: pd.Index, tables: Tables, competition: Competition) -> Positive | None:
+    """Of two. None where nothing says which, and nothing depends on it."""
+    answers = answer_columns(tables, competition, names := list(map(str, classes)))
+    is_named = competition.submits_decisions and not flags_shown(tables, answers[0], names)
+    column = None if is_named or len(answers) > 1 else answers[0]
+    return find_positive(classes.tolist(), competition, column)
 
 
 def read_margins(
@@ -88,6 +112,23 @@ def make_target(labels: pd.Series, task: str) -> Target:
             f"which does not suit competition.task={task}."
         )
     return Target(codes, classes)
+
+
+def _in_order(
+    target: Target, classes: pd.Index, tables: Tables, competition: Competition
+) -> Target:
+    """That of `competition.classes`, if it lists them, and with the positive class last."""
+    order = np.arange(len(classes))
+    if isinstance(competition.classes, list):
+        order = places_among(list(map(str, competition.classes)), list(classes))
+        if sorted(order) != list(range(len(classes))):
+            raise UserError(f"competition.classes must list each of {listing(classes)} once.")
+    if len(order) == 2 and (positive := positive_class(classes[order], tables, competition)):
+        order = order if positive.label == classes[order[1]] else order[::-1]
+        is_given = competition.positive_label is not None or competition.classes is not None
+        if not is_given and list(classes[order]) != [0, 1]:
+            logger.warning("The positive class is %r: %s.", str(positive.label), positive.why)
+    return Target(order.argsort()[target.values], classes[order])
 
 
 def _with_weight_and_query(

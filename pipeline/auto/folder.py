@@ -1,6 +1,7 @@
 """The files of a folder, each read no further than a decision needs."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,9 @@ from pipeline.errors import UserError, check_choice, listing
 from pipeline.partitioned.batches import reader_of
 from pipeline.partitioned.budget import Budget
 from pipeline.reading import DataFile, Roles, find_file, list_files, name_key, read_tables
+from pipeline.reading.columns import is_among
+from pipeline.reading.companions import word_name
+from pipeline.reading.files import how_to_unpack, listed_name
 from pipeline.reading.formats import read_cells
 from pipeline.settings.reading import Reading
 
@@ -40,11 +44,12 @@ class Folder:
         location = Path(draft.asked("data_dir")).expanduser()
         if not location.exists():
             raise UserError(f"data_dir: there is no {location}.")
-        files = {_plain_name(file): file for file in list_files(location)}
+        files = {listed_name(file, location): file for file in list_files(location)}
         files = {name: files[name] for name in sorted(files) if not _PROSE & set(words(name))}
         if not files:
             inner = sorted(path for path in location.glob("[!.]*") if path.is_dir())
             hint = f" Is it in {listing(inner, 3)}? Set data_dir to that." * bool(inner)
+            hint = how_to_unpack(location) or hint
             raise UserError(f"data_dir: {location} holds no table.{hint}")
         return cls(location, draft, files)
 
@@ -62,8 +67,8 @@ class Folder:
         if (file := find_file(self.location, name)) is None:
             check_choice(f"{key} (a file of {self.location})", name, self.files)
             return name
-        self.files.setdefault(_plain_name(file), file)
-        return _plain_name(file)
+        self.files.setdefault(listed_name(file, self.location), file)
+        return listed_name(file, self.location)
 
     def main(self, *names: str) -> list[pd.DataFrame]:
         """Train, test or the sample, read as far as possible as the run will read them."""
@@ -75,17 +80,21 @@ class Folder:
         """With these columns exactly as written."""
         files, asked = [self.files[name] for name in names], self.draft.asked
         labels = asked("competition.categorical") or []
-        try:
-            return read_tables(files, Roles(columns, labels), self._options)
-        except UserError:  # An id may be anything, such as 7 in one row and 7b in the next.
-            ids = [asked("competition.id")] if asked("competition.id") else self._likely_ids()
-            return read_tables(files, Roles([*columns, *ids], labels), self._options)
+        with suppress(UserError):
+            frames = read_tables(files, Roles(columns, labels), self._options)
+            worded = [name for name in frames[0] if word_name(name) in frames[0]]
+            if not any(is_among(name, self._likely_ids()) for name in worded):
+                return frames
+        # An id may be anything, such as 7 in one row and 7b in the next.
+        return read_tables(files, Roles([*columns, *self._likely_ids()], labels), self._options)
 
     @property
     def _options(self) -> Reading:
         return Reading(**self.draft.asked("competition.read", {}))
 
     def _likely_ids(self) -> list[str]:
+        if given := self.draft.asked("competition.id"):
+            return [given]
         samples = [file for name, file in self.files.items() if is_named(name, "submi")]
         headers = [list(read_cells(file, Roles(), self._options).columns) for file in samples[:1]]
         return ["id", *(header[0] for header in headers)]
@@ -98,7 +107,7 @@ class Folder:
     def glance(self, name: str, options: Reading | None = None) -> Glance:
         file, options = self.files[name], options or self._options
         if (key := (name, repr(options))) not in self._glances:
-            reader = reader_of(file, Roles(), options)
+            reader = None if file.path.is_dir() else reader_of(file, Roles(), options)
             if reader is not None and reader.size > self.budget.table:
                 cells, rows = reader.start, reader.rows
             else:
@@ -113,8 +122,3 @@ class Folder:
             return set(map(name_key, self.glance(name).start.columns))
         except UserError:
             return set()
-
-
-def _plain_name(file: DataFile) -> str:
-    name = Path(file.member).name if file.member else file.path.name
-    return name.removesuffix(".gz").removesuffix(".zip")

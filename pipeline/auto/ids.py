@@ -6,8 +6,9 @@ import pandas as pd
 
 from pipeline.auto.draft import Draft, words
 from pipeline.completion import joined
+from pipeline.counters import is_measured
 from pipeline.errors import UserError, check_choice
-from pipeline.reading.columns import name_key
+from pipeline.reading.columns import name_key, spelling_of
 from pipeline.tables import Tables, is_among
 
 _SEPARATORS = "_|-:/. "
@@ -20,10 +21,9 @@ def choose_id(draft: Draft, tables: Tables) -> str:
     sample, test = tables.sample, tables.test
     if draft.asked("competition.id"):
         name, why = draft.asked("competition.id"), ""
-        if sample is None and not draft.asked("competition.id_parts") and len(test):
-            spelled = {name_key(column): column for column in test.columns}
-            if name_key(name) not in spelled and not draft.is_given("competition.id_start"):
-                check_choice("competition.id (a column of test)", name, test.columns)
+        is_made = draft.asked("competition.id_parts") or draft.is_given("competition.id_start")
+        if sample is None and not is_made and len(test):
+            check_choice("competition.id (a column of test)", _spelled(name, test), test.columns)
     elif sample is not None and (parts := _key_columns(draft, sample, tables)):
         draft.decide("competition.id_parts", parts, "together they name the sample's rows")
         return str(draft.decide("competition.id", "_".join(parts), "made of its parts"))
@@ -53,9 +53,17 @@ def is_id_name(name: str) -> bool:
     return bool(_ID_WORDS & set(words(name)[-1:] + words(name)[:1]))
 
 
+def names_rows(name: str) -> bool:
+    """As `customer_id` and `row_index` do. A `price_index` or a `key_count` measures something."""
+    parts = words(name)
+    is_plain = set(parts) <= {"index", "key", "row", "record", "line"}
+    return is_id_name(name) and (
+        is_plain or parts[-1] == "key" or not {"index", "key"} & set(parts)
+    )
+
+
 def _spelled(name: str, *tables: pd.DataFrame) -> str:
-    found = (column for table in tables for column in table if name_key(column) == name_key(name))
-    return str(next(found, name))
+    return next(filter(None, (spelling_of(name, table.columns) for table in tables)), name)
 
 
 def _key_columns(draft: Draft, sample: pd.DataFrame, tables: Tables) -> list[str]:
@@ -86,11 +94,11 @@ def _without_sample(draft: Draft, tables: Tables) -> tuple[str, str]:
     names = [name for name in rows if name != draft.asked("competition.target")]
     unique = [name for name in names if _can_name_rows(rows[name])]
     both = [name for name in unique if name not in train or train[name].is_unique]
-    counted = [n for n in both[:1] if n == names[0] and _counts_rows(rows[n])]
+    counted = [n for n in both[:1] if n == names[0] and _counts_rows(rows[n], tables)]
     choices = {
         "by its name": [name for name in names if words(name) == ["id"]],
         "only test has it, with a different value in each row": [n for n in both if n not in train],
-        "by its name and its different value in each row": [n for n in both if is_id_name(n)],
+        "by its name and its different value in each row": [n for n in both if names_rows(n)],
         "the first column, with a different value in each row": counted,
     }
     for why, found in choices.items():
@@ -101,9 +109,10 @@ def _without_sample(draft: Draft, tables: Tables) -> tuple[str, str]:
     return "row_id" if "id" in map(name_key, train.columns) else "id", "no column names the rows"
 
 
-def _counts_rows(column: pd.Series) -> bool:
+def _counts_rows(column: pd.Series, tables: Tables) -> bool:
     if column.dtype.kind in "iu":
-        return bool(column.is_monotonic_increasing)
+        train, test = (table.get(column.name, column) for table in (tables.train, tables.test))
+        return bool(column.is_monotonic_increasing) and not is_measured(train, test)
     return column.dtype.kind != "M" and not column.str.contains(" ").any()
 
 

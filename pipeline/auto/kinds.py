@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from features.text import UNSPACED
 from pipeline.auto.draft import quoted, words
-from pipeline.auto.ids import is_id_name
+from pipeline.auto.ids import names_rows
+from pipeline.counters import is_counter
 
 _CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "type", "class", "category", "cat"}
 _SCALES = [
@@ -39,7 +41,10 @@ class Kind:
     is_numbered: bool = False  # of a category such as "location 118"
 
 
-def kind_of(column: pd.Series) -> Kind:
+def kind_of(column: pd.Series, counts_rows: bool | None = None) -> Kind:
+    """`counts_rows` is judged from the column alone, unless train and test have told."""
+    if is_counter(column, column.iloc[:0]) if counts_rows is None else counts_rows:
+        return Kind("id", column.nunique())
     start = column.iloc[:_PROBES]
     if column.dtype.kind == "f" and not is_whole(start) and start.nunique() > 1:
         return Kind("number", start.nunique())  # Counting all of a long column's values is slow.
@@ -53,9 +58,7 @@ def kind_of(column: pd.Series) -> Kind:
         return Kind(_number_kind(column, counts), levels)
     labels = pd.Series(counts.index.astype("str"))
     probes = labels.iloc[:: max(1, levels // _PROBES)]
-    # Names of places have a few words too, but they repeat.
-    fewest_words = 2.5 if levels > present / 4 else 8
-    if levels > 50 and probes.str.count(r"[^\W\d]{2,}").mean() >= fewest_words:
+    if levels > 50 and _is_text(str(column.name), probes, levels / present):
         return Kind("text", levels)
     if levels > 20 and levels > 0.95 * present:
         return Kind("id", levels)
@@ -91,13 +94,24 @@ def numeric_dates(table: pd.DataFrame) -> dict[str, str]:
     return found
 
 
+def _is_text(name: str, labels: pd.Series, distinct: float) -> bool:
+    """`distinct` is the share of values that differ. Names of places have words too, but repeat."""
+    labels = labels.astype(object)  # To Arrow's patterns, only ASCII has letters.
+    # About two characters make a word of Chinese or Japanese.
+    n_words = labels.str.count(r"[^\W\d]{2,}") + labels.str.count(UNSPACED) / 2
+    if n_words.mean() >= (2.5 if distinct > 1 / 4 else 8):
+        return True
+    # A sequence of DNA, a molecule or a host name is one long word, and rarely repeats.
+    letters = labels.str.count(f"[A-Za-z]|{UNSPACED}").mean()
+    return bool(not names_rows(name) and distinct > 0.8 and letters >= 8)
+
+
 def _number_kind(column: pd.Series, counts: pd.Series) -> str:
     if not is_whole(column):
         return "number"
     name, levels, present = str(column.name), len(counts), counts.sum()
     if levels > 20 and levels > 0.95 * present:
-        is_dense = np.ptp(counts.index.to_numpy(float)) < 1.1 * levels
-        return "id" if is_id_name(name) or (is_dense and levels == len(column)) else "number"
+        return "id" if names_rows(name) else "number"
     if is_code_name(name) and levels > 2:
         return "code"
     if levels < _FEWEST_CODES or present - counts.max() < 8 * levels:

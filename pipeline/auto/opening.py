@@ -1,7 +1,5 @@
-"""Reads a side table to profile it: a sample of a large one, and past its stray words."""
+"""Reads a side table to profile it: a sample of a large one, and past its damaged columns."""
 
-from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -12,18 +10,15 @@ from pipeline.auto.folds import TIME_WORDS
 from pipeline.auto.links import Keyed
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
-from pipeline.errors import listing
 from pipeline.partitioned.table import LargeTable, read_side
 from pipeline.reading import Roles
 from pipeline.reading.columns import is_among
+from pipeline.reading.companions import companions
 from pipeline.reading.kinds import StrayWord
-from pipeline.reading.numbers import MISSING
 from pipeline.settings.reading import Reading
 
 _MOST_SAMPLED_ROWS = 1_000_000
-_MOST_MARKERS = 4
 _MOST_DAMAGED = 5  # columns; each costs another reading
-_MARKER = r"\D{1,3}"
 
 
 def open_side(
@@ -36,47 +31,24 @@ def open_side(
     sources, spellings = [folder.files[file] for file in files], list(rows.train.columns)
     while True:
         try:
-            roles = Roles([rows.id], [*labels, *damaged])
+            roles = Roles([rows.id], [*labels, *damaged], keeps_words=False)
             table = read_side(sources, roles, options, spellings, folder.budget)
             frame, share = _sampled(table) if isinstance(table, LargeTable) else (table, 1.0)
             break
         except StrayWord as error:
             # Without its key or its time, a table could be joined wrongly or too early.
             is_vital = is_among(error.column, spellings) or TIME_WORDS & set(words(error.column))
-            is_open = not options.missing and "missing" not in given.get("read", {})
-            if is_open and (markers := _markers(folder.glance(files[0], options).start)):
-                options = replace(options, missing=markers)
-                config["read"] = {"missing": markers}
-                notes.append(
-                    f"tables.{name}.read.missing: {listing(markers)} recur among the numbers of "
-                    f"several columns, and are read as missing. See {error.place}."
-                )
-            elif is_vital or "categorical" in given or len(damaged) == _MOST_DAMAGED:
+            if is_vital or "categorical" in given or len(damaged) == _MOST_DAMAGED:
                 raise
-            else:
-                damaged.append(error.column)
-                config["categorical"] = damaged
-                notes.append(f"Left out a column of tables.{name}: {error}")
+            damaged.append(error.column)
+            config["categorical"] = damaged
+            notes.append(f"Left out a column of tables.{name}: {error}")
     if share < 1:
         notes.append(f"tables.{name} is too large to load, and was judged by {len(frame):,} rows.")
     rows.draft.notes += notes
-    return Side(Keyed(name, frame.drop(columns=damaged), share=share), config)
+    frame = frame.drop(columns=[*damaged, *companions(frame.columns) & set(frame)])
+    return Side(Keyed(name, frame, share=share), config)
 
 
 def _sampled(table: LargeTable) -> tuple[pd.DataFrame, float]:
     return table.sample(min(table.budget.table / table.size, _MOST_SAMPLED_ROWS / table.rows))
-
-
-def _markers(start: pd.DataFrame) -> list[str]:
-    """Short words that stand among the numbers of several columns, and are no label elsewhere."""
-    counts, labels = Counter[str](), set[str]()
-    for _, column in start.select_dtypes("str").items():
-        values = column.dropna().drop_duplicates().str.strip()
-        values = values[~values.isin(["", *MISSING])]
-        odd = values[~values.str.fullmatch(r"[-+]?[\d.,]*\d\.?([eE][-+]?\d+)?")]
-        if len(odd) < len(values) and odd.str.fullmatch(_MARKER).all():
-            counts.update(set(odd))
-        elif odd.nunique() > 1:
-            labels.update(odd)
-    markers = sorted(word for word, count in counts.items() if count > 1 and word not in labels)
-    return markers if len(markers) <= _MOST_MARKERS else []

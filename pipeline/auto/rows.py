@@ -8,12 +8,15 @@ import pandas as pd
 
 from pipeline.auto.draft import Draft, quoted
 from pipeline.auto.folder import Folder
+from pipeline.auto.goal import choose_positive
 from pipeline.auto.kinds import Kind, kind_of, numeric_dates
 from pipeline.completion import complete_tables
+from pipeline.counters import find_counters
 from pipeline.errors import UserError, check_choice, listing
 from pipeline.featurize.visibility import ancestors, descendants
 from pipeline.load import without_row_labels
 from pipeline.reading.columns import name_key, respell
+from pipeline.reading.companions import companions
 from pipeline.settings.competition import Competition
 from pipeline.tables import Tables, evaluated
 
@@ -71,7 +74,7 @@ class Rows:
         self.draft.decide("competition.columns", earlier | {name: expression}, why)
         self.train[name], self.test[name] = train, test
         vars(self).pop("both", None)
-        self.kinds[name] = kind_of(self.both[name])
+        self.kinds[name] = kind_of(self.both[name], counts_rows=False)
         return name
 
 
@@ -96,9 +99,10 @@ def profile_rows(folder: Folder, tables: Tables, id_name: str, targets: list[str
     values = {k: v for k, v in draft.get("competition").items() if k not in ("files", "read")}
     competition = Competition(**values)
     train, test = (respell(table, [id_name]) for table in (tables.train, tables.test))
-    tables = complete_tables(Tables(train, test), competition)
+    tables = complete_tables(Tables(train, test, tables.sample), competition)
     for key, name in competition.train_columns:
         check_choice(f"competition.{key} (a column of train)", name, tables.train.columns)
+    choose_positive(draft, tables, competition)
     rows = Rows(draft, tables.train, tables.test, id_name, targets)
 
     roots = [id_name, *targets, competition.weight, competition.train_weight]
@@ -106,6 +110,8 @@ def profile_rows(folder: Folder, tables: Tables, id_name: str, targets: list[str
     roots += ancestors(competition.columns, competition.target, rows.train)
     hidden = descendants(competition.columns, filter(None, roots), rows.train, competition.time)
     hidden |= set(competition.drop) - {competition.time, draft.asked("cv.group")}
+    hidden |= companions(rows.train.columns)  # They go wherever their own columns go.
+    counters = find_counters(competition, rows.train, rows.test)
     shared = [name for name in rows.both if name not in hidden]
     lone = [name for name in rows.train if name not in rows.test and name not in hidden]
     for name in shared:
@@ -113,7 +119,7 @@ def profile_rows(folder: Folder, tables: Tables, id_name: str, targets: list[str
             lone.append(name)
             rows.unused[name] = "empty in test"
         else:
-            rows.kinds[name] = kind_of(rows.both[name])
+            rows.kinds[name] = kind_of(rows.both[name], name in counters)
     if lone:
         draft.notes.append(f"Left out, because only train has them: {listing(lone)}.")
 

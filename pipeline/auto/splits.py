@@ -65,7 +65,7 @@ def side_files(files: list[str]) -> dict[str, list[str]]:
     tables = {}
     for name in files:
         if name in twins:
-            shared = re.sub(r"[\W_]?train(ing)?", "", name, flags=re.I)
+            shared = re.sub(r"[\W_]?train(ing)?/?", "", name, flags=re.I)
             tables[name if shared in files else shared] = [name, twins[name]]
         elif name not in twins.values():
             tables[name] = [name]

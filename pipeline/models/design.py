@@ -14,6 +14,8 @@ from pipeline.target import Target
 
 _MOST_LEVELS, _MOST_INDICATORS = 64, 2048  # of one column, and of all
 _SKEWED = 1.0
+_HUGE, _LARGEST = 1e19, 1e150  # whose squares fit a float32, and a float64
+_FLOAT32 = float(np.finfo(np.float32).max)
 _PRIOR_SHARE = 1e-3
 
 
@@ -101,7 +103,9 @@ class Design:
                 levels = np.arange(len(self.schema.levels[place]) + 1)
                 columns[f"f{place}"] = pd.Categorical.from_codes(codes, levels)
             else:
-                columns[f"f{place}"] = np.where(np.isinf(values), np.nan, values)
+                columns[f"f{place}"] = np.where(
+                    np.isinf(values), np.nan, values.clip(-_FLOAT32, _FLOAT32)
+                )
         return pd.DataFrame(columns)
 
     def describe(self) -> dict[str, Any]:
@@ -120,20 +124,26 @@ class Design:
 
 
 def _fit_number(column: int, values: np.ndarray, inputs: str) -> Number:
-    known = values[np.isfinite(values)]
+    known = values[np.isfinite(values)].clip(-_LARGEST, _LARGEST)
     fill = float(np.median(known)) if len(known) else 0.0
     found: dict[str, Any] = {"column": column, "fill": fill, "is_flagged": len(known) < len(values)}
-    if inputs == "codes" or not len(known):
+    low, high = (float(known.min()), float(known.max())) if len(known) else (fill, fill)
+    is_huge = max(-low, high) > _HUGE
+    may_extrapolate = inputs == "scaled" and len(known) and not is_huge
+    found |= {"low": -_HUGE, "high": _HUGE} if may_extrapolate else {"low": low, "high": high}
+    if low < high and (is_huge or (inputs == "softened" and _is_skewed(known))):
+        found["unit"] = float(np.quantile(np.abs(known[known != fill] - fill), 0.25))
+    if inputs == "codes" and not is_huge:
         return Number(**found)
-    if inputs == "softened":
-        found |= {"low": float(known.min()), "high": float(known.max())}
-        centred, away = known - known.mean(), np.abs(known[known != fill] - fill)
-        standard = centred / (centred.std() or 1.0)
-        if len(away) and abs(np.mean(standard * standard * standard)) > _SKEWED:
-            found["unit"] = float(np.quantile(away, 0.25))
     curved = Number(**found)(values)
     spread = float(curved.std()) if curved.min() < curved.max() else 1.0
     return Number(**found, mean=float(curved.mean()), spread=spread or 1.0)
+
+
+def _is_skewed(values: np.ndarray) -> bool:
+    centred = values - values.mean()
+    standard = centred / (centred.std() or 1.0)
+    return bool(abs(np.mean(standard * standard * standard)) > _SKEWED)
 
 
 def _commonest(codes: np.ndarray, most: int) -> list[int]:

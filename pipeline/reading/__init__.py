@@ -4,6 +4,7 @@ A format's reader gives `Cells`: columns that are still text wherever the format
 `kinds` then types each column from all the files at once.
 """
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 
@@ -13,12 +14,15 @@ import pyarrow as pa
 from features.threads import in_parallel
 from pipeline.errors import UserError
 from pipeline.reading.cells import Cells, Column
-from pipeline.reading.columns import Roles, name_key, respell
+from pipeline.reading.columns import Roles, name_key, respell, twins_among
+from pipeline.reading.companions import companion_of
 from pipeline.reading.files import DataFile, find_file
 from pipeline.reading.formats import list_files, read_cells
 from pipeline.reading.kinds import type_column
 from pipeline.reading.rows import check_rows
 from pipeline.settings.reading import Reading
+
+logger = logging.getLogger(__name__)
 
 __all__ = ["DataFile", "Roles", "find_file", "list_files", "name_key", "read_tables", "respell"]
 
@@ -28,26 +32,41 @@ def read_tables(files: Sequence[DataFile], roles: Roles, options: Reading) -> li
     tables = in_parallel(lambda file: read_cells(file, roles, options), files)
     match_words(tables, roles)
     _align(tables)
+    twins = set[str]().union(*(twins_among(table.columns) for table in tables))
     for table in tables:
         check_rows(table, roles)
+
+    def key_of(name: str) -> str:
+        return name if name_key(name) in twins else name_key(name)
+
     # Backwards, so that the first file's spelling prevails.
-    names = {name_key(name): name for table in tables[::-1] for name in table.columns}
-    orders = [list(map(name_key, table.columns)) for table in tables]
+    names = {key_of(name): name for table in tables[::-1] for name in table.columns}
+    orders = [list(map(key_of, table.columns)) for table in tables]
     columns: dict[str, Column] = {}
     for table in tables:
         for name, values in table.columns.items():
-            key = name_key(name)
-            columns.setdefault(key, Column(names[key], [])).parts.append((table, values))
+            key = key_of(name)
+            column = columns.setdefault(key, Column(names[key], [], name_key(name) in twins))
+            column.parts.append((table, values))
         table.columns = {}  # so that each column's text is freed as soon as it is typed
 
-    def typed(key: str) -> dict[Cells, pd.Series]:
+    def typed(key: str) -> dict[str, dict[Cells, pd.Series]]:
         column = columns.pop(key)
-        return column.split(type_column(column, roles, options))
+        values = type_column(column, roles, options)
+        for note in column.notes:
+            logger.warning("%s: column %r %s.", column.parts[0][0].file, column.name, note)
+        made = {column.name: column.split(values)}
+        companion = companion_of(column, values, roles, options)
+        if companion is not None and key_of(companion.name) not in names:
+            made[companion.name] = companion.split(companion.values)
+        return made
 
     keys = list(columns)
     series = dict(zip(keys, in_parallel(typed, keys), strict=True))
     return [
-        pd.DataFrame({names[key]: series[key][table] for key in order}, copy=False)
+        pd.DataFrame(
+            {name: parts[table] for key in order for name, parts in series[key].items()}, copy=False
+        )
         for table, order in zip(tables, orders, strict=True)
     ]
 

@@ -1,13 +1,14 @@
 """Columns between the reader and their types, which can still say where a value came from."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import UserError
+from pipeline.reading.columns import is_among
 from pipeline.reading.files import DataFile
 
 _SAMPLED = 40  # values from each of a column's start, middle and end
@@ -38,13 +39,18 @@ class Column:
 
     name: str
     parts: list[tuple[Cells, pa.ChunkedArray]]
+    has_twin: bool = False  # Another column's name differs only in case or spacing.
+    notes: list[str] = field(default_factory=list)  # for the user, on how it was read
+
+    def is_among(self, names: Collection[str]) -> bool:
+        return self.name in names if self.has_twin else is_among(self.name, names)
 
     @property
     def values(self) -> pa.ChunkedArray:
         return joined([values for _, values in self.parts])
 
     def map(self, change: Callable[[pa.ChunkedArray], pa.ChunkedArray]) -> "Column":
-        return Column(self.name, [(table, change(values)) for table, values in self.parts])
+        return replace(self, parts=[(table, change(values)) for table, values in self.parts])
 
     def sample(self) -> list[str]:
         return [value for _, values in self.parts for value in sample(values)]

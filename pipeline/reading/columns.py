@@ -1,5 +1,6 @@
 """Columns' names, and what the config says of them."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -17,6 +18,7 @@ class Roles(NamedTuple):
     labels: Sequence[str] = ()  # text, whatever they look like
     expected: Sequence[str] = ()  # names that help to find the header
     unique: Sequence[str] = ()  # ids that each row has, and no other row of its file
+    keeps_words: bool = True  # that stand among numbers, in a column of their own
 
 
 def name_key(name: str) -> str:
@@ -24,16 +26,42 @@ def name_key(name: str) -> str:
     return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def words(name: str) -> list[str]:
+    """Of a name in any style: `MSSubClass`, `store_id`, `Order Date`."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
+
+
+def spelling_of(name: str, names: Iterable[str]) -> str | None:
+    """The name itself if it is among them, or else the only other spelling of it."""
+    if name in (names := list(names)):
+        return name
+    key = name_key(name)
+    alike = {other for other in names if name_key(other) == key}
+    return alike.pop() if len(alike) == 1 else None
+
+
 def is_among(name: str, names: Iterable[str]) -> bool:
     return name_key(name) in map(name_key, names)
 
 
+def twins_among(names: Iterable[str]) -> set[str]:
+    """The keys that several of these names share, as `t` and `T` do. Those match only exactly."""
+    return {key for key, count in Counter(map(name_key, set(names))).items() if count > 1}
+
+
 def respell(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     """Rename the columns that are other spellings of `names`."""
-    spellings = {name_key(name): name for name in names}
-    return table.rename(columns=lambda name: spellings.get(name_key(name), name))
+    exact = dict.fromkeys(names)
+    spellings = {name_key(name): name for name in exact}
+    twins = twins_among(table.columns) | twins_among(exact)
+
+    def spelled(name: str) -> str:
+        key = name_key(name)
+        return name if key in twins else spellings.get(key, name)
+
+    return table.rename(columns=spelled)
 
 
 def check_distinct(names: Iterable[str], file: object) -> None:
-    if repeated := [name for name, count in Counter(map(name_key, names)).items() if count > 1]:
+    if repeated := [name for name, count in Counter(map(str.strip, names)).items() if count > 1]:
         raise UserError(f"{file}: more than one column is named {listing(repeated)}.")

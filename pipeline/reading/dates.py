@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from pipeline.errors import UserError
 from pipeline.reading.cells import Column, cast_all, count, ends
+from pipeline.reading.columns import words
 
 _MONTHS = [
     *("january", "february", "march", "april", "may", "june", "july", "august"),
@@ -37,7 +38,12 @@ _NAIVE, _ZONED = pa.timestamp("us"), pa.timestamp("us", "UTC")
 _CENTURY_TURNS = "69"  # as strptime has it: 69 is 1969, and 68 is 2068
 _EXCEL_DAYS = (61, 2_958_465)  # Excel's count is wrong before March 1900, and ends with 9999.
 _LIKELY_DAYS = (25_569, 54_789)  # 1970 to 2050
-_CALLED_DATE = re.compile(r"(?:(?<![A-Za-z])(?i:date)|Date)(?:time)?(?![a-z])")
+_RECENT_DAYS = (32_874, 51_136)  # 1990 to 2040, for a name that says less
+_DATES = {"date", "datetime", "datum", "fecha"}
+_BIRTHS = {"dob", "birthdate", "birthday", "birth", "born"}
+_DAYS = {"day", "dt", "week", "month", "when", "created", "updated", "opened", "closed", "placed"}
+_TIMES = {"time", "timestamp", "ts", "period", "start", "end"}
+_AMOUNTS = {"per", "to", "since", "days", "count", "sales", "weight", "rate", "price", "id", "zip"}
 
 
 def plain_dates(column: Column) -> pa.ChunkedArray | None:
@@ -93,10 +99,8 @@ def declared_dates(column: Column, form: str) -> pa.ChunkedArray:
     text = pd.Series(column.values, dtype="str")
     if form == "excel":
         days = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
-        seconds = (days.where(days.between(*_EXCEL_DAYS)) * 86_400).round()
-        since = pd.to_timedelta(seconds, unit="s").dt.as_unit("us")
-        counted = pa.chunked_array([pa.array(since + pd.Timestamp("1899-12-30"))]).cast(_NAIVE)
-        dates = pc.coalesce(counted, _parsed(text.where(days.isna()), "ISO8601").cast(_NAIVE))
+        written = _parsed(text.where(days.isna()), "ISO8601").cast(_NAIVE)
+        dates = pc.coalesce(_from_serials(days), written)
     else:
         try:
             dates = _parsed(text, form)
@@ -107,11 +111,38 @@ def declared_dates(column: Column, form: str) -> pa.ChunkedArray:
     return dates
 
 
-def are_serials(name: str, values: pa.ChunkedArray) -> bool:
-    """Whether a column that is called a date holds numbers that a spreadsheet would show so."""
-    if values.type not in (pa.int64(), pa.float64()) or not _CALLED_DATE.search(name):
-        return False
-    return all(_LIKELY_DAYS[0] <= (end or 0) <= _LIKELY_DAYS[1] for end in ends(values))
+def serial_dates(column: Column, numbers: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Where a column is named as a date, and holds numbers that a spreadsheet would show so."""
+    if numbers.type not in (pa.int64(), pa.float64()) or numbers.null_count == len(numbers):
+        return None
+    parts = words(column.name)
+    is_birth = not _BIRTHS.isdisjoint(parts)
+    is_date = is_birth or not _DATES.isdisjoint(parts)
+    is_day = (len(parts) > 1 and parts[-1] in ("at", "on")) or not _DAYS.isdisjoint(parts[-1:])
+    if not (is_date or is_day or not _TIMES.isdisjoint(parts[-1:])) or _AMOUNTS & set(parts):
+        return None
+    first, last = (end or 0 for end in ends(numbers))
+    earliest, latest = _LIKELY_DAYS if is_date else _RECENT_DAYS
+    if not (earliest <= last <= latest and first >= (_EXCEL_DAYS[0] if is_birth else earliest)):
+        return None
+    if not (is_date or is_day):  # It may as well count seconds.
+        raise column.error(
+            numbers.is_valid(),
+            "which may be a spreadsheet's count of days. If so, set read.dates to "
+            f"{{{column.name}: excel}}; if not, list the column in read.numbers.",
+        )
+    column.notes.append("is read as a spreadsheet's dates. If it is not, list it in read.numbers")
+    return _from_serials(numbers.to_pandas())
+
+
+def in_utc(times: pa.ChunkedArray) -> pa.ChunkedArray:
+    return times.cast(_ZONED) if times.type.tz else times
+
+
+def _from_serials(days: pd.Series) -> pa.ChunkedArray:
+    seconds = (days.where(days.between(*_EXCEL_DAYS)) * 86_400).round()
+    since = pd.to_timedelta(seconds, unit="s").dt.as_unit("us")
+    return pa.chunked_array([pa.array(since + pd.Timestamp("1899-12-30"))]).cast(_NAIVE)
 
 
 def _check_all_read(column: Column, dates: pa.ChunkedArray, what: str) -> None:

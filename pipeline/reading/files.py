@@ -1,13 +1,23 @@
 """Finds a competition's files in the forms in which Kaggle serves them."""
 
+import bz2
 import gzip
+import io
+import lzma
+import os
+import re
+import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
+
+import pyarrow as pa
 
 from pipeline.errors import UserError, listing
 
@@ -15,12 +25,33 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 # In order of preference, where one table is there in several forms.
 FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".feather", ".arrow", *WORKBOOKS, ".libsvm", ".svm")
 TEXTS = (".tab", ".psv", ".asc", ".dat", ".data", ".txt")  # which may or may not be tables
-_COMPRESSIONS = ("", ".gz", ".zip")
+_DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda stream: io.BufferedReader(pa.CompressedInputStream(stream, "zstd")),
+}
+_COMPRESSIONS = ("", *_DECOMPRESSORS, ".zip")
+_TAR = re.compile(r"\.(tar(\.(gz|bz2|xz))?|tgz)$")
+# A folder with such a name holds a part of the competition, and not an old copy of it.
+_PART = re.compile(r"(train|test)(ing)?([-_ ]?(data|set|files))?")
+_SHARD = re.compile(r"(part|train|test|shard|chunk)[-_.]?\d+([-_.].*)?")
+_MOST_IN_A_PART = 100  # More files than these are one for each row, such as images or texts.
+# zipfile raises RuntimeError for a password, or a compression method that it lacks.
+_DAMAGE = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    tarfile.TarError,
+)
 
 
 @dataclass(frozen=True)
 class DataFile:
-    """A file, or a member of a zip file. Either may itself be compressed."""
+    """A file, or a member of a zip or tar file. Either may itself be compressed."""
 
     path: Path
     member: str | None = None
@@ -51,12 +82,17 @@ class DataFile:
         return self.plain_name.removesuffix(self.format)
 
     @property
+    def folder(self) -> str:
+        """The name of the one that it lies in; in an archive, that may be the archive."""
+        inner = PurePosixPath(self.member or "").parent.name
+        return inner or (self.path.name if self.member else self.path.parent.name)
+
+    @property
     def stored_size(self) -> int:
         """In bytes, before its own compression is undone."""
         if self.member is None:
             return self.path.stat().st_size
-        with zipfile.ZipFile(self.path) as archive:
-            return archive.getinfo(self.member).file_size
+        return _sizes(self.path)[self.member]
 
     def read_bytes(self, limit: int = -1) -> bytes:
         """The content, or its start, decompressed in memory."""
@@ -69,34 +105,43 @@ class DataFile:
         try:
             with ExitStack() as stack:
                 stream: Any = stack.enter_context(self.path.open("rb"))
-                if self.member is not None:
+                if self.member is not None and _is_tar(self.path):
+                    stream = stack.enter_context(tarfile.open(fileobj=stream)).extractfile(
+                        self.member
+                    )
+                elif self.member is not None:
                     stream = stack.enter_context(zipfile.ZipFile(stream).open(self.member))
-                if self.compression == ".gz":
-                    stream = stack.enter_context(gzip.open(stream))
+                if self.compression in _DECOMPRESSORS:
+                    stream = stack.enter_context(_DECOMPRESSORS[self.compression](stream))
                 elif self.compression == ".zip":
                     members = _file_names(archive := zipfile.ZipFile(stream))
                     if len(members) != 1:
                         raise zipfile.BadZipFile(f"it should hold one file, not {len(members)}")
                     stream = stack.enter_context(archive.open(members[0]))
                 yield stream
-        # zipfile raises RuntimeError for a password, or a compression method that it lacks.
-        except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        except _DAMAGE as error:
             raise UserError(f"Cannot read {self}: {error}") from error
 
 
 def find_file(location: Path, name: str) -> DataFile | None:
-    """Find `name`, in any letter case, in a folder, in a zip in that folder, or in a zip.
+    """Find `name`, in any letter case, in a folder, in an archive in that folder, or in an archive.
 
-    A loose file comes before a zip's member, and a plain file before a compressed one. Failing
-    those, the same table in another format will do.
+    A loose file comes before one that is packed or in a subfolder, and a plain file before a
+    compressed one. Failing those, the same table in another format will do.
     """
-    wanted = DataFile(Path(name))
-    others = [wanted.stem + form for form in FORMATS + TEXTS]
-    loose = _loose_files(location)
-    if found := _pick(loose, [name.lower()]):
+    wanted, folder = DataFile(Path(name)), PurePosixPath(name).parent.name
+    others = [wanted.stem + form for form in (*FORMATS, *TEXTS, "")]
+    if folder:
+        loose = _loose_files(location / PurePosixPath(name).parent)
+        inner = [f for f in _inner_files(location) if _stem(f.folder) == _stem(folder)]
+    elif found := _pick(loose := _loose_files(location), [wanted.name]):
         return found
-    members = list(_members(loose))
-    return _pick(members, [name.lower()]) or _pick(loose, others) or _pick(members, others)
+    else:
+        inner = _inner_files(location)
+    loose = [file for file in loose if not _is_bundle(file)]
+    if found := _pick(loose, [wanted.name]) or _pick(inner, [wanted.name]):
+        return found
+    return _pick(loose, others) or _pick(inner, others) or _alone_in(inner, wanted.stem)
 
 
 def find_table(location: Path, name: str) -> DataFile | None:
@@ -108,18 +153,90 @@ def find_table(location: Path, name: str) -> DataFile | None:
 def all_files(location: Path) -> list[DataFile]:
     """Whatever `find_file` can find, the forms that it prefers first."""
     loose = _loose_files(location)
-    bundles = [file for file in loose if not file.format or file.path == location]
-    members = list(_members(bundles))
-    loose = [file for file in loose if file.compression != ".zip" or file not in bundles]
+    bundles = [file for file in loose if _is_bundle(file) or file.path == location]
+    inner = [*_members(bundles), *_in_subfolders(location)]
     formats = (*FORMATS, *TEXTS, "")
     return sorted(
-        loose + members,
+        [file for file in loose if not _is_bundle(file)] + inner,
         key=lambda file: (
             formats.index(file.format),
-            file.member is not None,
+            file.member is not None or file.path.parent != location,
             _COMPRESSIONS.index(file.compression),
         ),
     )
+
+
+def listed_name(file: DataFile, location: Path) -> str:
+    """One that `find_file` finds it by. `train/data.csv` is not `test/data.csv`."""
+    name = PurePosixPath(file.member).name if file.member else file.path.name
+    name = name[: len(file.plain_name)] + ".csv" * ("." not in file.plain_name)
+    is_top = file.path == location and "/" not in (file.member or "")
+    is_inner = not is_top if file.member else file.path.parent != location and file.path != location
+    folder = _stem(file.folder)
+    if is_inner and _PART.fullmatch(folder) and not re.search("train|test|submi", file.stem):
+        return f"{file.folder[: len(folder)]}/{name}"
+    return name
+
+
+def shards_of(folder: Path) -> list[DataFile]:
+    """Its tables, without the marks that parallel writers leave beside them."""
+    return [file for file in _loose_files(folder) if file.format and file.name[0] != "_"]
+
+
+def how_to_unpack(location: Path) -> str:
+    """A sentence for a message, if the place holds archives that cannot be read."""
+    names = [
+        file.path.name for file in _loose_files(location) if file.name.endswith((".7z", ".rar"))
+    ]
+    return f" Unpack {listing(names, 3)} first." if names else ""
+
+
+def _stem(name: str) -> str:
+    return DataFile(Path(_TAR.sub("", name.lower()))).stem
+
+
+def _is_tar(path: Path) -> bool:
+    return bool(_TAR.search(path.name.lower()))
+
+
+def _is_bundle(file: DataFile) -> bool:
+    """Of files that go by their own names, as that in `train.csv.zip` does not."""
+    return _is_tar(file.path) or (file.compression == ".zip" and not file.format)
+
+
+def _inner_files(location: Path) -> list[DataFile]:
+    return [*_members(_loose_files(location)), *_in_subfolders(location)]
+
+
+def _in_subfolders(location: Path) -> Iterator[DataFile]:
+    """The files of `train/` and its kin, and any that an unzipping left in a folder of its name."""
+    for folder in sorted(location.iterdir()) if location.is_dir() else []:
+        if not folder.is_dir() or _is_hidden(folder.name) or not os.access(folder, os.R_OK):
+            continue
+        stem = _stem(folder.name)
+        is_crowded = next(islice(folder.iterdir(), _MOST_IN_A_PART, None), None) is not None
+        files = [] if is_crowded else _loose_files(folder)
+        if not _PART.fullmatch(stem):
+            yield from (file for file in files if len(files) == 1 and file.stem == stem)
+        elif is_crowded and (own := folder / f"{stem}.csv").is_file():
+            yield DataFile(own)
+        elif _are_shards(shards_of(folder)):
+            yield DataFile(folder)
+        else:
+            yield from files
+
+
+def _are_shards(files: list[DataFile]) -> bool:
+    """Of one table, as `part-0.parquet` and `part-1.parquet` are."""
+    return len(files) > 1 and all(
+        file.format in FORMATS and _SHARD.fullmatch(file.stem) for file in files
+    )
+
+
+def _alone_in(files: list[DataFile], folder: str) -> DataFile | None:
+    """`train/data.csv` is train, if that folder has no other table."""
+    tables = [file for file in files if file.format in FORMATS and _stem(file.folder) == folder]
+    return tables[0] if len(tables) == 1 else None
 
 
 def _suffix(name: str, known: tuple[str, ...]) -> str:
@@ -152,12 +269,28 @@ def _pick(files: list[DataFile], names: list[str]) -> DataFile | None:
 
 def _members(files: list[DataFile]) -> Iterator[DataFile]:
     for file in files:
-        if file.compression == ".zip":
-            try:
-                with zipfile.ZipFile(file.path) as archive:
-                    yield from (DataFile(file.path, member) for member in _file_names(archive))
-            except zipfile.BadZipFile as error:
-                raise UserError(f"Cannot read {file}: {error}") from error
+        if file.compression == ".zip" or _is_tar(file.path):
+            yield from (DataFile(file.path, member) for member in _sizes(file.path))
+
+
+def _sizes(archive: Path) -> dict[str, int]:
+    """Of its files, by their names."""
+    state = archive.stat()
+    try:
+        return _read_sizes(archive.resolve(), state.st_size, state.st_mtime_ns)
+    except _DAMAGE as error:
+        raise UserError(f"Cannot read {archive}: {error}") from error
+
+
+@lru_cache(maxsize=8)  # To list a compressed tar file is to read all of it.
+def _read_sizes(path: Path, *stamp: int) -> dict[str, int]:
+    if _is_tar(path):
+        with tarfile.open(path) as tar:
+            return {
+                item.name: item.size for item in tar if item.isfile() and not _is_hidden(item.name)
+            }
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.getinfo(name).file_size for name in _file_names(archive)}
 
 
 def _file_names(archive: zipfile.ZipFile) -> list[str]:

@@ -1,16 +1,24 @@
 """Decides whether a column holds numbers, times or text, and refuses a damaged one."""
 
 import logging
+import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.errors import UserError
+from pipeline.errors import UserError, listing
 from pipeline.reading.cells import Column, count, without
-from pipeline.reading.columns import Roles, is_among
-from pipeline.reading.dates import DATE, are_serials, declared_dates, plain_dates, spelled_dates
+from pipeline.reading.columns import Roles
+from pipeline.reading.dates import (
+    DATE,
+    declared_dates,
+    in_utc,
+    plain_dates,
+    serial_dates,
+    spelled_dates,
+)
 from pipeline.reading.numbers import (
     MISSING,
     NUMBER_LIKE,
@@ -19,6 +27,7 @@ from pipeline.reading.numbers import (
     loses_digits,
     plain_numbers,
     respell_numbers,
+    sentinels_in,
 )
 from pipeline.settings.reading import Reading
 
@@ -26,36 +35,47 @@ logger = logging.getLogger(__name__)
 
 _FLAGS = ("false", "true")
 _FEW_CODES = 12  # So few whole numbers may well be labels, as in 0, 1, 2, 3+.
+_FEW_WORDS = 20
+# It has no digit, or is a bound, a spreadsheet's error or a phrase. `12O` and `A45` are not words.
+_WORD = re.compile(r"^\D*$|^[<>≤≥~#]|\+$|[^\W\d]{3} ")
 
 
 class StrayWord(UserError):
-    """In a column of numbers."""
+    """In a column of numbers, and too like one to be taken for a gap."""
 
     column: str
-
-    @property
-    def place(self) -> str:
-        return str(self).rpartition(f": column {self.column!r}")[0]
 
 
 def type_column(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
     typed = _typed(column, roles, options)
-    if not is_among(column.name, options.numbers) and are_serials(column.name, typed):
-        raise column.error(
-            typed.is_valid(),
-            f"which may be a spreadsheet's count of days. If so, set read.dates to "
-            f"{{{column.name}: excel}}; if not, list the column in read.numbers.",
-        )
-    return typed
+    if pa.types.is_timestamp(typed.type):
+        return in_utc(typed)
+    if options.literal or column.is_among(options.numbers):
+        return typed
+    dates = serial_dates(column, typed := _measured(typed, column, options))
+    return typed if dates is None else dates
+
+
+def _measured(numbers: pa.ChunkedArray, written: Column, options: Reading) -> pa.ChunkedArray:
+    if options.literal or written.is_among(options.numbers):
+        return numbers
+    if sentinels := sentinels_in(numbers):
+        _tell_of_gaps(written, sentinels)
+        return without(numbers, pc.is_in(numbers, pa.array(sentinels, numbers.type)))
+    return numbers
+
+
+def _tell_of_gaps(column: Column, values: Iterable[object]) -> None:
+    column.notes.append(f"is read as numbers, and as missing where it holds {listing(values, 3)}")
 
 
 def _typed(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
-    if is_among(column.name, roles.ids):
+    if column.is_among(roles.ids):
         return column.map(as_id).values
-    if is_among(column.name, roles.labels):
+    if column.is_among(roles.labels):
         return _composed(_trimmed(column.map(_as_text), options.missing).values)
     for name, form in options.dates.items():
-        if is_among(column.name, [name]) and not _has_times(column):
+        if column.is_among([name]) and not _has_times(column):
             return declared_dates(
                 _trimmed(column.map(_as_text), [*options.missing, *MISSING]), form
             )
@@ -80,7 +100,7 @@ def as_id(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _as_text(values: pa.ChunkedArray, decimal: str | None = None) -> pa.ChunkedArray:
     if pa.types.is_timestamp(values.type):
-        return pa.chunked_array([values.to_pandas().astype("str")]).cast(pa.string())
+        return pa.chunked_array([in_utc(values).to_pandas().astype("str")]).cast(pa.string())
     if not pa.types.is_floating(values.type):
         return values.cast(pa.string())
     # Whole numbers are stored as floats wherever one is missing. Arrow would write 1e+10.
@@ -135,13 +155,13 @@ def _plain(present: Column, options: Reading) -> pa.ChunkedArray | None:
         return values.cast(pa.float64())
     if (numbers := plain_numbers(present, options.decimal)) is not None:
         return _unless_codes(numbers, present, present, options)
-    return None if is_among(present.name, options.numbers) else plain_dates(present)
+    return None if present.is_among(options.numbers) else plain_dates(present)
 
 
 def _spelled(present: Column, options: Reading) -> pa.ChunkedArray | None:
     """Flags, and the dates and numbers that need respelling. None for text."""
     sample = present.sample()
-    declared = is_among(present.name, options.numbers)
+    declared = present.is_among(options.numbers)
     if all(value.lower() in _FLAGS for value in sample):
         flags = pc.index_in(pc.utf8_lower(present.values), pa.array(_FLAGS))
         if flags.null_count == present.values.null_count:
@@ -149,14 +169,27 @@ def _spelled(present: Column, options: Reading) -> pa.ChunkedArray | None:
     dated = not declared and any(map(DATE.match, sample))
     if dated and (dates := spelled_dates(present, options.date_order)) is not None:
         return dates
-    if not declared and not any(map(NUMBER_LIKE.fullmatch, sample)):
+    if not declared and not any(map(NUMBER_LIKE.fullmatch, [*sample, *_varied(present, sample)])):
         return None
     digits = respell_numbers(present, options.decimal)
     strays = pc.and_(digits.values.is_null(), present.values.is_valid())
     if not count(strays):
         return _unless_codes(cast_numbers(digits), digits, present, options)
     _check_files_agree(digits, present, strays)
-    if declared or _is_damaged(digits, present.values.filter(strays)):
+    odd = present.values.filter(strays)
+    is_damaged = _is_damaged(digits, odd)
+    if not options.literal and (is_damaged or _has_few_words(digits, odd)):
+        words = sorted(odd.unique().to_pylist())
+        # The column's own name is the header of a second file that was pasted on.
+        if all(_WORD.search(word) and not present.is_among([word]) for word in words):
+            numbers = _unless_codes(cast_numbers(digits), digits, present, options)
+            if numbers.type != pa.string():
+                _tell_of_gaps(present, words)
+            return numbers
+        if is_damaged or declared:
+            wrong = [word for word in words if present.is_among([word]) or not _WORD.search(word)]
+            strays = pc.is_in(present.values, pa.array(wrong))
+    if declared or is_damaged:
         problem = (
             "which is not a number like the others. Correct it, add it to read.missing, or list "
             "the column in categorical."
@@ -165,6 +198,11 @@ def _spelled(present: Column, options: Reading) -> pa.ChunkedArray | None:
         error.column = present.name
         raise error
     return None
+
+
+def _varied(present: Column, sample: list[str]) -> list[str]:
+    """Where a few words fill most rows, the numbers are among the other values."""
+    return present.values.unique().drop_null()[:100].to_pylist() if len(set(sample)) <= 3 else []
 
 
 def _check_files_agree(digits: Column, written: Column, strays: pa.ChunkedArray) -> None:
@@ -186,7 +224,9 @@ def _check_files_agree(digits: Column, written: Column, strays: pa.ChunkedArray)
 def _unless_codes(
     numbers: pa.ChunkedArray, digits: Column, written: Column, options: Reading
 ) -> pa.ChunkedArray:
-    if is_among(written.name, options.numbers) or not loses_digits(digits.values, numbers):
+    if {float(abs(value)) for value in sentinels_in(numbers)} <= {2.0**63, 2.0**64}:
+        numbers = _measured(numbers, written, options)  # The largest integer is no long code.
+    if written.is_among(options.numbers) or not loses_digits(digits.values, numbers):
         return numbers
     logger.info(
         "%s: column %r is text, so as to keep all its digits. See read.numbers.",
@@ -194,6 +234,14 @@ def _unless_codes(
         written.name,
     )
     return written.values
+
+
+def _has_few_words(digits: Column, strays: pa.ChunkedArray) -> bool:
+    """Whether measurements stand beside them, however often they occur."""
+    numbers, words = digits.values.drop_null(), len(strays.unique())
+    are_fractions = count(pc.match_substring(numbers, ".")) * 2 > len(numbers)
+    fewest = max(words, 2 if are_fractions else _FEW_CODES)
+    return words <= _FEW_WORDS and len(numbers.unique()) > fewest
 
 
 def _is_damaged(digits: Column, strays: pa.ChunkedArray) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +35,8 @@ def _pattern(decimal: str, thousands: str) -> str:
 _PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
 _POINT, _COMMA = (re.compile(pattern) for pattern in _PATTERNS.values())
 _EXACT = 2**53  # A float holds every whole number below this.
+_HUGE = 2.0**63  # The largest integer, and the likes of 1e20, 1e30 and 3.4e38, stand for no value.
+_MOST_SENTINELS, _APART = 8, 1000
 
 
 def proven_marks(columns: Iterable[Iterable[str]]) -> set[str]:
@@ -80,6 +83,19 @@ def is_large(numbers: pa.ChunkedArray) -> bool:
     return any(abs(end or 0) >= _EXACT for end in ends(numbers))
 
 
+def sentinels_in(values: pa.ChunkedArray) -> list[float]:
+    """Infinities, and a few huge values far from the rest. The masses of stars are many."""
+    if values.type not in (pa.int64(), pa.float64()) or not is_large(values):
+        return []
+    sizes = pc.abs(values.cast(pa.float64(), safe=False))
+    huge = sorted(values.filter(pc.greater_equal(sizes, _HUGE)).unique().to_pylist())
+    finite = [abs(value) for value in huge if np.isfinite(value)]
+    largest = pc.max(sizes.filter(pc.less(sizes, _HUGE))).as_py()
+    if largest is not None and len(finite) <= _MOST_SENTINELS:
+        return [value for value in huge if abs(value) > _APART * largest]
+    return [value for value in huge if np.isinf(value)]
+
+
 def _has_leading_zero(text: pa.Array) -> bool:
     """On the bytes, since a regular expression would cost more than the parsing."""
     _, offsets, data = text.buffers()
@@ -111,7 +127,7 @@ def respell_numbers(column: Column, decimal: str | None) -> Column:
         thousands = "," if mark == "point" else "."
         digits = pc.replace_substring_regex(values, f"^\\+|[{thousands}{_GAPS}]", "")
         parts.append((table, pc.if_else(fit[mark], pc.replace_substring(digits, ",", "."), None)))
-    return Column(column.name, parts)
+    return replace(column, parts=parts)
 
 
 def _trusts_points(table: Cells) -> bool:

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from pipeline.errors import UserError
 from pipeline.reading.cells import Cells
-from pipeline.reading.columns import Roles, is_among
+from pipeline.reading.columns import Roles, spelling_of
 from pipeline.reading.kinds import as_id
 
 _TOTALS = ("total", "totals", "grand total")
@@ -16,9 +16,8 @@ def check_rows(table: Cells, roles: Roles) -> None:
     if not len(table):
         raise UserError(f"{table.file} has no rows.")
     _check_total(table)
-    for name, values in table.columns.items():
-        if is_among(name, roles.unique):
-            _check_unique(table, name, as_id(values))
+    for name in filter(None, (spelling_of(each, table.columns) for each in roles.unique)):
+        _check_unique(table, name, as_id(table.columns[name]))
 
 
 def _check_total(table: Cells) -> None:

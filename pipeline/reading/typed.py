@@ -80,7 +80,7 @@ def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_date(kind):
         return values.cast(pa.timestamp("us"))
     if pa.types.is_timestamp(kind):
-        return values.cast(pa.timestamp("us", kind.tz and "UTC"), safe=False)
+        return values.cast(pa.timestamp("us", kind.tz), safe=False)
     return values.cast(pa.string())
 
 

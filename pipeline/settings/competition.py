@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.errors import UserError, check_choice
+from pipeline.metric_kinds import metric_kind
 from pipeline.settings.reading import Reading
+
+AS_WRITTEN = "as_written"  # Each spelling is a class, and they are sorted.
 
 
 @dataclass
@@ -24,6 +27,7 @@ class Competition:
     metric: str
     targets: list[str] = field(default_factory=list)  # where there are several, `target` included
     positive: Any = None  # the class whose probability is submitted, and that F1 scores
+    classes: Any = None  # in place of those that are found: a list, or as_written
     maximize: bool | None = None  # the direction of the user's own metric
     id_parts: list[str] = field(default_factory=list)
     id_separator: str = "_"
@@ -38,9 +42,10 @@ class Competition:
     base_margin: Any = None  # a column, or a list with one for each class
     transform: str | None = None
     baseline: str | None = None
-    submit: str = "prediction"
+    submit: str | None = None  # prediction or label; by default, what the metric scores
     drop: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
+    counters: list[str] | None = None  # columns that only number the rows; by default found
     files: Files = field(default_factory=Files)
     read: Reading = field(default_factory=Reading)
     kaggle: str | None = None
@@ -51,17 +56,41 @@ class Competition:
     def __post_init__(self) -> None:
         tasks = ["binary", "multiclass", "regression", "ranking"]
         check_choice("competition.task", self.task, tasks)
-        check_choice("competition.submit", self.submit, ["prediction", "label"])
+        if self.submit is not None:
+            check_choice("competition.submit", self.submit, ["prediction", "label"])
         if self.transform is not None:
             check_choice("competition.transform", self.transform, ["log1p", "log", "sqrt"])
         if self.task != "regression" and (self.transform or self.baseline):
             raise UserError("competition.transform and competition.baseline are for regression.")
-        if self.submit == "label" and self.task not in ("binary", "multiclass"):
+        if self.submit == "label" and not self.has_classes:
             raise UserError("competition.submit=label is for classification.")
         if self.task == "ranking" and self.query is None:
             raise UserError("Ranking needs competition.query, the column of each row's query.")
         if self.target in (self.weight, self.train_weight, self.query, *self.margin_columns):
             raise UserError("The target cannot also be the weight, the query or the base margin.")
+        if self.positive is not None and self.task != "binary":
+            raise UserError("competition.positive is for competition.task=binary.")
+        if isinstance(self.positive, list) and len(self.positive) != len(self.targets or [0]):
+            raise UserError("competition.positive is a class, or a list with one for each target.")
+        if not isinstance(self.classes, list | None) and self.classes != AS_WRITTEN:
+            raise UserError(f"competition.classes is a list of them, or {AS_WRITTEN}.")
+
+    @property
+    def has_classes(self) -> bool:
+        return self.task in ("binary", "multiclass")
+
+    @property
+    def submits_decisions(self) -> bool:
+        if self.submit is not None:
+            return self.submit == "label"
+        return self.has_classes and metric_kind(self.metric) == "decision"
+
+    @property
+    def positive_label(self) -> Any:
+        """Of `target`."""
+        if not isinstance(self.positive, list):
+            return self.positive
+        return dict(zip(self.targets or [self.target], self.positive, strict=True)).get(self.target)
 
     @property
     def margin_columns(self) -> list[str]:
@@ -78,5 +107,6 @@ class Competition:
             *(("targets", name) for name in self.targets),
             *(("id_parts", name) for name in self.id_parts),
             *(("drop", name) for name in self.drop),
+            *(("counters", name) for name in self.counters or []),
             *(("categorical", name) for name in self.categorical),
         ]

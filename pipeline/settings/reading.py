@@ -13,6 +13,7 @@ class Reading:
     date_order: str | None = None  # dmy, mdy or ymd
     dates: dict[str, str] = field(default_factory=dict)  # column: a strptime format, or excel
     numbers: list[str] = field(default_factory=list)  # columns, leading zeros notwithstanding
+    literal: bool = False  # Words make a column text, any number is one, and clocks are UTC's.
     separator: str | None = None
     header: bool | None = None
     encoding: str | None = None

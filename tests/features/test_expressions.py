@@ -46,8 +46,9 @@ def test_columns_in():
 def test_columns_that_differ_only_in_case():
     table = pd.DataFrame({"a": [1], "A": [10]})
     assert derive(table, {"x": "a + 1", "y": "A + 1"}).iloc[0].tolist() == [2, 11]
-    with pytest.raises(ValueError, match="cannot tell apart"):
-        evaluate(table, "a + A")
+    assert evaluate(table, """a - 2 * "A" + length('a A')""").tolist() == [-16]
+    with pytest.raises(ValueError, match="spell it exactly"):
+        evaluate(table.add_suffix("b"), "aB + 1")
 
 
 @pytest.mark.parametrize(

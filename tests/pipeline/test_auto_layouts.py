@@ -169,24 +169,17 @@ def readings(table, random, **markers):
     return side
 
 
-def test_markers_that_recur_are_read_as_missing(table, random, capsys):
-    lay_out(table, gauges=readings(table, random, a="M", b="M", c="broken"))
+def test_words_are_gaps_and_a_damaged_column_is_left_out(table, random, capsys):
+    gauges = readings(table, random, a="M", b="broken", c="1O").assign(sex=[*"MF"] * 300)
+    lay_out(table, gauges=gauges)
     settings = decide()
-    assert settings.tables["gauges"].read.missing == ["M"]
-    assert columns_of(settings, "from_gauges") == ["a", "b"]
-    assert load_tables(settings).side["gauges"]["a"].isna().sum() == 12
-    assert "line 2: column 'c' holds 'broken'" in capsys.readouterr().err
-
-
-def test_a_marker_that_is_a_label_elsewhere_stays_one(table, random):
-    lay_out(table, gauges=readings(table, random, a="M", b="M").assign(sex=[*"MF"] * 300))
-    settings = decide()
-    assert not settings.tables["gauges"].read.missing
-    assert columns_of(settings, "from_gauges") == ["sex"]
+    assert columns_of(settings, "from_gauges") == ["a", "b", "sex"]
+    assert load_tables(settings).side["gauges"][["a", "sex"]].isna().sum().tolist() == [12, 0]
+    assert "line 2: column 'c' holds '1O'" in capsys.readouterr().err
 
 
 def test_a_table_with_a_damaged_time_is_left_out(table, random):
-    lay_out(table, gauges=readings(table, random, week="soon").assign(height=table["x"] ** 2))
+    lay_out(table, gauges=readings(table, random, week="1O").assign(height=table["x"] ** 2))
     assert not decide().tables
 
 

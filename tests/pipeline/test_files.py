@@ -1,11 +1,18 @@
+import bz2
 import gzip
 import io
+import lzma
+import tarfile
 import zipfile
 
+import pandas as pd
+import pyarrow as pa
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from pipeline import UserError
 from pipeline.reading import find_file, list_files
+from tests.pipeline.competition_support import auto, lay_out, measurements, predicted_again, written
 
 CSV = b"id,x\n1,2\n"
 
@@ -18,7 +25,22 @@ def zipped(members):
     return buffer.getvalue()
 
 
+def tarred(name, content):
+    buffer, item = io.BytesIO(), tarfile.TarInfo(name)
+    item.size = len(content)
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        archive.addfile(item, io.BytesIO(content))
+    return buffer.getvalue()
+
+
 FORMS = {
+    "train": CSV,
+    "train.gz": gzip.compress(CSV),
+    "train.bz2": bz2.compress(CSV),
+    "train.csv.xz": lzma.compress(CSV),
+    "train.csv.zst": pa.compress(CSV, "zstd", asbytes=True),
+    "train.zip": zipped({"data.csv": CSV}),
+    "all.tar.gz": tarred("otto/train.csv", CSV),
     "train.csv": CSV,
     "TRAIN.CSV": CSV,
     "train.csv.gz": gzip.compress(CSV),
@@ -34,6 +56,40 @@ def test_forms_that_kaggle_serves(workdir, name):
     assert find_file(workdir, "train.csv").read_bytes() == CSV
     assert find_file(workdir, "sample.csv") is None
     assert [path.name for path in workdir.iterdir()] == [name]
+    assert [file.read_bytes() for file in list_files(workdir)][-1] == CSV
+
+
+@pytest.mark.parametrize(
+    ("form", "run"),
+    [
+        ("{}/data.csv", auto),
+        ("{0}.csv/{0}.csv", auto),
+        ("{}.bz2", auto),
+        ("{}/part-*.csv", auto),
+        ("{}/part-*.csv", written),
+        ("{0}/{0}.csv.gz", written),
+    ],
+)
+def test_a_run_finds_train_and_test(workdir, form, run):
+    truth = lay_out(measurements())["won"]
+    for name in ("train", "test"):
+        table = pd.read_csv(plain := workdir / "given" / f"{name}.csv")
+        plain.unlink()
+        for number, part in enumerate([table[:30], table[30:]] if "*" in form else [table]):
+            path = workdir / "given" / form.format(name).replace("*", str(number))
+            path.parent.mkdir(exist_ok=True)
+            part.to_csv(path, index=False)
+    result = run()
+    assert roc_auc_score(truth, result.submission["won"]) > 0.9
+    pd.testing.assert_frame_equal(predicted_again(result), result.submission)
+
+
+def test_other_folders_are_not_searched(workdir):
+    for name in ("old/train.csv", "train_backup/train.csv", "sales/sales.csv", "sales/more.csv"):
+        (workdir / name).parent.mkdir(exist_ok=True)
+        (workdir / name).write_bytes(CSV)
+    assert list_files(workdir) == []
+    assert find_file(workdir, "old/train.csv").read_bytes() == CSV
 
 
 def test_the_zip_itself_can_be_the_location(workdir):

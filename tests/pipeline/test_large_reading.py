@@ -80,7 +80,7 @@ def test_a_spreadsheets_export(tmp_path, encoding):
     pd.testing.assert_frame_equal(in_chunks(path, **options), read(path, 2**40, **options))
 
 
-@pytest.mark.parametrize("line", ["5,oops,2020-01-01", "5,1.5,2020-13-45", "5,1.5", "Total,9,"])
+@pytest.mark.parametrize("line", ["5,1O.5,2020-01-01", "5,1.5,2020-13-45", "5,1.5", "Total,9,"])
 def test_a_damaged_row_is_the_same_error(tmp_path, line):
     rows = [f"{n},{n}.5,2020-01-01" for n in range(ROWS)]
     rows.insert(ROWS if "Total" in line else 2500, line)

@@ -104,12 +104,12 @@ def test_files_share_the_spelling_of_names():
         ("id,x\n1,2\n2,3,4\n", "line 3: the row has 3 cells, and the header has 2"),
         ('Title\n\nid,x\n1,"a\nb"\n\n,\n2\n3,c\n', "line 8: the row has 1 cells"),
         ('id,x\n1,a\n2,"b\n3,c\n', "line 3: a quote is not closed"),
-        ("id,x,X\n1,2,3\n", "more than one column is named 'x'"),
+        ("id,x,x\n1,2,3\n", "more than one column is named 'x'"),
         ("id,,x\n0,1,2\n", "column 2 has values but no name"),
         ("id,x\r1,2\r\r,\r2,3\r1,4\r", "line 6: .* repeated in train: '1' is also on line 2"),
         ("id,x\n1,2\n ,3\n", "line 3: .* has no id"),
         ("id,x\n1,2\n2,3\nTotal,5\n", "line 4: .* a total"),
-        ('id,x,note\n1,2,"a\r\nb"\n \n2,oops,\n3,4,\n', "line 5: column 'x' holds 'oops'"),
+        ('id,x,note\n1,2,"a\r\nb"\n \n2,3O,\n3,4,\n', "line 5: column 'x' holds '3O'"),
     ],
 )
 def test_what_cannot_be_read_is_named(text, message):
@@ -117,7 +117,7 @@ def test_what_cannot_be_read_is_named(text, message):
         read(text)
 
 
-@pytest.mark.parametrize("text", ["a,b\n1,2,3\n4,5,6\n", "1,2\n3,oops\n5,6\n7,8\n"])
+@pytest.mark.parametrize("text", ["a,b\n1,2,3\n4,5,6\n", "1,2\n3,4O\n5,6\n7,8\n"])
 def test_damage_is_not_taken_for_a_title(text):
     with pytest.raises(UserError, match="line 2"):
         read(text, roles=Roles())

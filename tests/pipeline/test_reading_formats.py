@@ -75,9 +75,9 @@ def test_an_unnamed_index_is_no_column():
 
 
 def test_sheets():
-    content = workbook(small=pd.DataFrame({"id": [1]}), large=pd.DataFrame({"x": [1, "oops", 3]}))
+    content = workbook(small=pd.DataFrame({"id": [1]}), large=pd.DataFrame({"x": [1, "2O", 3]}))
     assert list(read(content, suffix=".xlsx", sheet="small")["id"]) == ["1"]
-    with pytest.raises(UserError, match=r"train.xlsx, row 5: .*'oops'"):
+    with pytest.raises(UserError, match=r"train.xlsx, row 5: .*'2O'"):
         read(content, suffix=".xlsx")
     with pytest.raises(UserError, match="Did you mean 'small'"):
         read(content, suffix=".xlsx", sheet="smal")

@@ -40,7 +40,7 @@ def test_spelled_numbers_are_the_numbers(separator, thousands, decimal):
         (["12%", "0.5 %"], [12, 0.5]),
         (["1.5 kg", "2 kg"], [1.5, 2]),
         (["1,234", "1,234,567"], [1234, 1234567]),
-        (["1e3", "0e0", "?", "inf", " 0.5"], [1000, 0, NAN, np.inf, 0.5]),
+        (["1e3", "0e0", "?", "inf", " 0.5"], [1000, 0, NAN, NAN, 0.5]),
         ([" true", "FALSE", "NA"], [1, 0, NAN]),
         (["NA", ""], [NAN, NAN]),
         (["9007199254740993", "1"], [9007199254740993, 1]),
@@ -77,9 +77,8 @@ def test_a_gap_does_not_round_long_numbers():
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["2", "NA", "oops", "7"], "line 4: .*'oops'"),
-        ([*range(50), *["unknown"] * 60], "line 52: .*'unknown'"),
-        ([*range(500), "a", "b", "c"], "line 502: .*'a'"),
+        (["2", "NA", "1O", "7"], "line 4: .*'1O'"),
+        ([*range(500), "a1", "b2", "c3"], "line 502: .*'a1'"),
         (["5", "1,234"], "line 3: .*'1,234', which reads two ways"),
         (["1.5", "2.5", "3,5"], "line 4: .*decimal mark is the point"),
         (["$1", "$2", "€3"], "line 4: .*'€3'"),
@@ -116,13 +115,21 @@ def test_declarations():
         column(["930705", "931305"], dates={"x": "%y%m%d"})
 
 
+@pytest.mark.parametrize("name", ["OrderDate", "day", "shipped_at", "order_dt", "DOB"])
+def test_a_spreadsheets_days_are_dates(name):
+    text = text_of(["45322.75", ""], name=name)
+    assert read(text).iloc[0, 1] == pd.Timestamp("2024-01-31 18:00")
+    assert read(text, numbers=[name]).iloc[0, 1] == 45322.75
+
+
 def test_a_spreadsheets_days_are_not_guessed():
-    text = text_of(["45322.75"], name="OrderDate")
-    with pytest.raises(UserError, match=r"line 2: .*OrderDate: excel"):
+    text = text_of(["45322.75"], name="timestamp")
+    with pytest.raises(UserError, match=r"line 2: .*timestamp: excel"):
         read(text)
-    assert read(text, dates={"OrderDate": "excel"}).iloc[0, 1] == pd.Timestamp("2024-01-31 18:00")
-    assert read(text, numbers=["OrderDate"]).iloc[0, 1] == 45322.75
-    assert read(text_of(["45322"], name="candidate")).iloc[0, 1] == 45322
+    assert read(text, dates={"timestamp": "excel"}).iloc[0, 1] == pd.Timestamp("2024-01-31 18:00")
+    for name in ("candidate", "paid_to_date", "salary_per_month"):
+        assert read(text_of(["45322"], name=name)).iloc[0, 1] == 45322
+    assert read(text_of([3, 45322], name="date")).iloc[1, 1] == 45322
 
 
 @pytest.mark.parametrize(

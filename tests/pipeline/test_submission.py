@@ -63,6 +63,8 @@ def test_columns_and_ids_must_be_the_samples(table, message):
         (["no", "yes"], ["no", "yes"], [0.75, 0.25]),
         ([0, 1], ["day", "y"], ["2020-01-01", 0.25]),
         ([0, 1, 2], ["p1", "day", "p0", "p2"], [0.2, "2020-01-01", 0.1, 0.7]),
+        ([0, 1], ["fold", "y"], [0, 0.25]),
+        ([0, 1], ["Predicted", "fold"], [0.25, 0]),
         (["01", "02", "03"], ["class"], ["03"]),
     ],
 )
@@ -77,6 +79,7 @@ def test_columns_are_matched_by_name(classes, columns, expected):
         ([0, 1], ["p10", "p11"]),
         ([0, 1], ["low", "high"]),
         ([0, 1, 2], ["p0", "p1"]),
+        ([0, 1, 2], ["p0", "p1", "p2", "p3"]),
     ],
 )
 def test_columns_are_never_guessed(classes, columns):
@@ -89,8 +92,17 @@ def test_labels_are_the_metrics_decisions():
     assert submit(["N", "Y"], ["y"], submit="label", metric="error@0.2") == ["Y"]
     named = layout_for(["N", "Y"], ["y"], submit="label").name_columns(np.array([np.nan, 0.9]))
     assert named["y"].fillna("missing").tolist() == ["missing", "Y"]
-    with pytest.raises(UserError, match="needs one"):
-        submit(["N", "Y"], ["N", "Y"], submit="label")
+    assert submit(["N", "Y"], ["y"], metric="f1") == ["N"]
+    assert submit(["N", "Y"], ["Y", "N"], metric="accuracy") == [0, 1]
+    assert submit([0, 1, 2], ["p2", "p1", "p0"], metric="kappa") == [1, 0, 0]
+
+
+def test_labels_are_flags_where_the_sample_shows_flags():
+    test = pd.DataFrame({"id": TEST_IDS})
+    tables = Tables(pd.DataFrame({"y": ["No", "Yes"]}), test, test.assign(y=[1, 0]))
+    competition = Competition("c", "binary", "y", "id", "accuracy")
+    layout = plan_submission(tables, competition, make_target(tables.train["y"], "binary"))
+    assert make_submission(layout, TEST_IDS, TWO)["y"].tolist() == ["0", "1"]
 
 
 def test_a_run_submits_labels(run_shop, edit, shop):

@@ -1,0 +1,115 @@
+"""Columns that only number a file's rows.
+
+In a file that is sorted by its target, such a column predicts every fold and nothing of test.
+"""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pipeline.errors import listing
+from pipeline.reading.columns import words
+from pipeline.settings import Settings
+from pipeline.settings.competition import Competition
+
+logger = logging.getLogger(__name__)
+
+_COUNTING = {"id", "index", "idx", "row", "rownum", "rowid", "line", "record", "serial", "seq"}
+_COUNTING |= {"sequence", "counter", "no", "nr", "num", "number", "unnamed", "sno"}
+_RANKING = {"rank", "ranking", "place", "position", "standing"}
+_TIMING = {"time", "timestamp", "date", "dt", "year", "quarter", "month", "week", "day", "hour"}
+_TIMING |= {"minute", "second", "period", "era", "step", "epoch", "t", "at", "season"}
+_FEWEST_ROWS = 20
+_PROBES = 1000
+_IN_ORDER = 0.95  # the share of steps that go one way; a few rows may be out of place
+_SURPRISING_TIES = 8
+
+
+def find_counters(competition: Competition, train: pd.DataFrame, test: pd.DataFrame) -> list[str]:
+    """A column that the config computes is meant as it is."""
+    if competition.counters is not None:
+        return competition.counters
+    spared = {*competition.columns, *competition.targets, competition.target, competition.time}
+    names = [name for name in train if name in test and name not in spared]
+    return [name for name in names if is_counter(train[name], test[name])]
+
+
+def with_counters_dropped(settings: Settings, train: pd.DataFrame, test: pd.DataFrame) -> Settings:
+    """Models then do without them, and so does any step that does not name them."""
+    competition, constrained = settings.competition, settings.gbt.get("monotone_constraints")
+    meant = [*competition.drop, *(constrained if isinstance(constrained, Mapping) else [])]
+    if not (
+        found := [name for name in find_counters(competition, train, test) if name not in meant]
+    ):
+        return settings
+    if competition.counters is None:
+        message = "Left out, because they only number the rows: %s. See competition.counters."
+        logger.warning(message, listing(found))
+    return replace(settings, competition=replace(competition, drop=[*competition.drop, *found]))
+
+
+def is_counter(train: pd.Series, test: pd.Series) -> bool:
+    """Whether train's values follow its order, and say nothing about the rows of test."""
+    if train.dtype.kind not in "iuf" or (len(test) and test.dtype.kind not in "iuf"):
+        return False
+    if not _is_in_order(_numbers(train.iloc[:_PROBES])):  # Most columns end here.
+        return False
+    ours, theirs = _numbers(train), _numbers(test)
+    if len(ours) < max(_FEWEST_ROWS, _IN_ORDER * len(train)) or not _is_in_order(ours):
+        return False
+    name, is_dense = set(words(str(train.name))), _is_too_dense_to_differ(ours)
+    if not is_dense and (ours % 1).any():
+        return False
+    if not len(theirs):
+        return is_dense and not name & (_TIMING | _RANKING)
+    if len(np.unique(theirs)) < _IN_ORDER * len(theirs):
+        return False
+    low, high = np.quantile(ours, [0.02, 0.98])
+    if np.mean((theirs < low) | (theirs > high)) > 0.5 and not np.isin(theirs, ours).mean() > 0.5:
+        return not name & _TIMING  # It carries on, as a time does too.
+    if _starts_again(ours, theirs, is_dense):
+        return True
+    # Test was drawn from among train's rows, so what the column tells holds for test too.
+    return is_dense and bool(name & _COUNTING) and not name & (_TIMING | _RANKING)
+
+
+def is_measured(train: pd.Series, test: pd.Series) -> bool:
+    """Of a column that could serve as the id: whether a rank or an amount would be lost so."""
+    if is_counter(train, test) or len(train) < _FEWEST_ROWS:
+        return False
+    name = set(words(str(train.name)))
+    return bool(name & _RANKING) or not _is_too_dense_to_differ(_numbers(train))
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    return np.asarray(values[np.isfinite(values)])
+
+
+def _is_in_order(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    is_directed = max((steps > 0).sum(), (steps < 0).sum()) >= _IN_ORDER * len(steps)
+    # The step within each of several series rises too, but its values recur.
+    return bool(is_directed and len(pd.unique(values)) >= _IN_ORDER * len(values))
+
+
+def _is_too_dense_to_differ(values: np.ndarray) -> bool:
+    """Measurements that lay so close together would often be equal."""
+    distinct = np.unique(values)
+    places = np.ptp(distinct) / np.diff(distinct).min() + 1
+    expected_ties = len(values) ** 2 / (2 * places)
+    return bool(expected_ties >= _SURPRISING_TIES + 4 * (len(values) - len(distinct)))
+
+
+def _starts_again(train: np.ndarray, test: np.ndarray, is_dense: bool) -> bool:
+    """Test uses train's numbers again, or goes through a part of their range at train's pace."""
+    if is_dense and np.isin(test, train).mean() > 0.1:
+        return True
+    if len(test) < _FEWEST_ROWS or not _is_in_order(test):
+        return False
+    reach = np.mean((train >= test.min()) & (train <= test.max()))
+    overshoot = np.mean((test < train.min()) | (test > train.max()))
+    return bool(reach < 0.7 or overshoot > 0.3)
