@@ -128,7 +128,10 @@ def _read_on_the_clock(tree: Any) -> Iterator[dict[str, Any]]:
     """The columns whose hour, day or date is taken. Their differences and order are not."""
     for node in _nodes(tree):
         arguments = []
-        if node.get("class") == "CAST" and node["cast_type"]["id"] in ("DATE", "TIME"):
+        if node.get("class") == "CAST" and node["type_expr"]["type_name"].upper() in (
+            "DATE",
+            "TIME",
+        ):
             arguments = [node["child"]]
         elif str(node.get("function_name")).casefold() in _OF_THE_CLOCK:
             arguments = [each["expression"] for each in node["arguments"]]

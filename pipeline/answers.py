@@ -25,7 +25,7 @@ def own_columns(sample: pd.DataFrame, competition: Competition) -> list[str]:
 def answer_columns(tables: Tables, competition: Competition, classes: Sequence[str]) -> list[str]:
     """The one predicted column, or that of each class in turn."""
     if (sample := tables.sample) is None:
-        is_each = len(classes) > 2 and not competition.submits_decisions
+        is_each = len(classes) > 2 and competition.submit != "label"
         return list(classes) if is_each else [competition.target]
     ids = spelling_of(competition.id, sample.columns)
     offered = [name for name in own_columns(sample, competition) if name != ids]

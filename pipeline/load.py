@@ -62,7 +62,7 @@ def main_roles(competition: Competition) -> Roles:
     labels = list(competition.categorical)
     if competition.query and competition.query != competition.time:
         labels.append(competition.query)
-    if competition.task == "multiclass" or competition.submits_decisions:
+    if competition.task == "multiclass" or competition.submit == "label":
         labels.append(competition.target)  # They go back into the submission as they came.
     named = [competition.id, *(name for _, name in competition.train_columns)]
     return Roles([competition.id], labels, expected=named, unique=[competition.id])

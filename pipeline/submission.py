@@ -57,7 +57,7 @@ def decision_point(competition: Competition) -> float:
 def plan_submission(tables: Tables, competition: Competition, target: Target) -> Layout:
     classes = [] if target.classes is None else [str(label) for label in target.classes]
     outputs = answer_columns(tables, competition, classes)
-    decides = competition.submits_decisions or (len(outputs) == 1 and len(classes) > 2)
+    decides = competition.submit == "label" or (len(outputs) == 1 and len(classes) > 2)
     labels = None
     if decides and len(outputs) == 1:
         labels = flags_shown(tables, outputs[0], classes) or classes

@@ -73,7 +73,7 @@ def with_mean_one(weight: np.ndarray | None) -> np.ndarray | None:
 def positive_class(classes: pd.Index, tables: Tables, competition: Competition) -> Positive | None:
     """Of two. None where nothing says which, and nothing depends on it."""
     answers = answer_columns(tables, competition, names := list(map(str, classes)))
-    is_named = competition.submits_decisions and not flags_shown(tables, answers[0], names)
+    is_named = competition.submit == "label" and not flags_shown(tables, answers[0], names)
     column = None if is_named or len(answers) > 1 else answers[0]
     return find_positive(classes.tolist(), competition, column)
 

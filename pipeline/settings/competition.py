@@ -56,8 +56,10 @@ class Competition:
     def __post_init__(self) -> None:
         tasks = ["binary", "multiclass", "regression", "ranking"]
         check_choice("competition.task", self.task, tasks)
-        if self.submit is not None:
-            check_choice("competition.submit", self.submit, ["prediction", "label"])
+        if self.submit is None:
+            decides = self.has_classes and metric_kind(self.metric) == "decision"
+            self.submit = "label" if decides else "prediction"
+        check_choice("competition.submit", self.submit, ["prediction", "label"])
         if self.transform is not None:
             check_choice("competition.transform", self.transform, ["log1p", "log", "sqrt"])
         if self.task != "regression" and (self.transform or self.baseline):
@@ -78,12 +80,6 @@ class Competition:
     @property
     def has_classes(self) -> bool:
         return self.task in ("binary", "multiclass")
-
-    @property
-    def submits_decisions(self) -> bool:
-        if self.submit is not None:
-            return self.submit == "label"
-        return self.has_classes and metric_kind(self.metric) == "decision"
 
     @property
     def positive_label(self) -> Any:
