@@ -1,17 +1,20 @@
 """Whether one set of out-of-fold predictions is better than another on the same folds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from pipeline.errors import UserError
-from pipeline.scores import Scorer
+from pipeline.scores import Part, Scorer, joined
+
+Name = TypeVar("Name", bound=Hashable)
 
 _BLOCKS = 20  # over all the folds of a repeat
 _FEWEST_BLOCKS = 6  # of one fold
 _LONE_FOLD = 1.5  # One fold cannot show the luck of training, so its variance is raised this much.
+_FREEDOM = 15  # about that of a paired difference
 
 
 class Difference(NamedTuple):
@@ -27,26 +30,60 @@ class Difference(NamedTuple):
             return "noise"
         return "helps" if (self.mean > 0) == maximize else "hurts"
 
+    def among(self, count: int) -> "Difference":
+        """Widened, so that the intervals of this many differences hold at once (Bonferroni's)."""
+        from scipy.special import stdtrit
+
+        widening = float(stdtrit(_FREEDOM, 0.025 / count) / stdtrit(_FREEDOM, 0.025))
+        margin = (self.high - self.mean) * widening
+        return Difference(self.mean, self.mean - margin, self.mean + margin)
+
+
+class Candidates(Generic[Name]):
+    """Named predictions for the validated splits, compared on all folds or on some `splits`.
+
+    No part of the folds is scored twice, so the same question can be put for each fold in turn.
+    """
+
+    def __init__(self, scorer: Scorer, valid: Callable[[Name], Sequence[np.ndarray]]) -> None:
+        self.scorer, self.valid = scorer, valid
+        self._scores: dict[tuple[Name, Part], float] = {}
+        self._variances: dict[tuple[Name, Name, Part], tuple[float, int]] = {}
+
+    def score(self, name: Name, splits: Iterable[int] | None = None) -> float:
+        return float(np.mean([self._score(name, part) for part in self.scorer.parts(splits)]))
+
+    def difference(self, a: Name, b: Name, splits: Iterable[int] | None = None) -> Difference:
+        """The interval allows for the luck of the validation rows and for that of training.
+
+        A jackknife over blocks of rows measures the first. The folds' differences vary through
+        both, but a few folds often agree by chance, so they may only ever widen the interval.
+        """
+        plan, parts = self.scorer.plan, self.scorer.parts(splits)
+        repeats = len({part[0] * plan.repeats // len(plan.folds) for part in parts})
+        differences = np.array([self._score(a, part) - self._score(b, part) for part in parts])
+        variances, freedoms = np.transpose([self._variance(a, b, part) for part in parts])
+        return fold_difference(differences, repeats, variances.mean(), freedoms.sum() / repeats)
+
+    def _score(self, name: Name, part: Part) -> float:
+        if (name, part) not in self._scores:
+            self._scores[name, part] = self.scorer.on_part(part, self.valid(name))
+        return self._scores[name, part]
+
+    def _variance(self, a: Name, b: Name, part: Part) -> tuple[float, int]:
+        if (a, b, part) not in self._variances:
+            scorer, plan = self.scorer, self.scorer.plan
+            n_blocks = max(_FEWEST_BLOCKS, _BLOCKS * len(part) * plan.repeats // len(plan.folds))
+            first, second = (joined(part, self.valid(name)) for name in (a, b))
+            found = _jackknife(scorer, scorer.rows(part), first, second, n_blocks)
+            self._variances[a, b, part] = found
+        return self._variances[a, b, part]
+
 
 def paired_difference(
     scorer: Scorer, valid_a: Sequence[np.ndarray], valid_b: Sequence[np.ndarray]
 ) -> Difference:
-    """The interval allows for the luck of the validation rows and for that of training.
-
-    A jackknife over blocks of rows measures the first. The folds' differences vary through both,
-    but a few folds often agree by chance, so they may only ever widen the interval.
-    """
-    differences = np.subtract(scorer.fold_scores(valid_a), scorer.fold_scores(valid_b))
-    plan = scorer.plan
-    n_folds = len(plan.folds) // plan.repeats
-    n_blocks = max(_FEWEST_BLOCKS, _BLOCKS // n_folds)
-    variances, freedoms = np.transpose(
-        [
-            _jackknife(scorer, fold.valid, a, b, n_blocks)
-            for fold, a, b in zip(plan.folds, valid_a, valid_b, strict=False)
-        ]
-    )
-    return fold_difference(differences, plan.repeats, variances.mean(), freedoms.mean() * n_folds)
+    return Candidates[int](scorer, lambda n: (valid_a, valid_b)[n]).difference(0, 1)
 
 
 def fold_difference(

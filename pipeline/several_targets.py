@@ -24,19 +24,19 @@ def run_each(settings: Settings) -> RunResult:
     given = Path(settings.output_dir or "").expanduser().resolve()
     is_resumed = settings.output_dir is not None and (given / "0" / "manifest.json").exists()
     folder = given if is_resumed else choose_output_dir(settings)
-    runs = {
-        target: run.main(
-            replace(
-                settings,
-                competition=replace(competition, target=target),
-                output_dir=str(folder / str(number)),
-            )
+    runs: dict[str, RunResult] = {}
+    for number, target in enumerate(competition.targets):
+        own = replace(competition, target=target)
+        runs[target] = run.main(
+            replace(settings, competition=own, output_dir=str(folder / str(number)))
         )
-        for number, target in enumerate(competition.targets)
-    }
+        # Scores are averaged over the targets, so the first settles the direction for all.
+        competition = replace(competition, maximize=runs[target].metrics["maximize"])
     first = runs[competition.targets[0]]
     scores = {target: each.metrics["cv_score"] for target, each in runs.items()}
     by_fold = zip(*(each.metrics["fold_scores"] for each in runs.values()), strict=True)
+    if any(each.metrics["scored_folds"] != first.metrics["scored_folds"] for each in runs.values()):
+        by_fold = zip(*([score] for score in scores.values()), strict=True)
     metrics = {key: first.metrics[key] for key in ("competition", "data", "metric", "maximize")} | {
         "cv_score": fmean(scores.values()),
         "fold_scores": list(map(fmean, by_fold)),

@@ -1,30 +1,35 @@
 """The blend stage: one prediction from those of several models. See docs/blends.md."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline.blend.finishing import Step, choose_steps
+from pipeline.blend.finishing import Step, choose_steps, decided
 from pipeline.blend.goal import Goal
 from pipeline.blend.jobs import Fit, Job, Method, Pool
 from pipeline.blend.options import checked_blend
 from pipeline.blend.stack import METHODS, has_learner, stack
 from pipeline.cache import Cache
+from pipeline.choices import advisers, best, unless_luck
+from pipeline.comparison import Candidates
+from pipeline.errors import UserError
 from pipeline.fingerprints import digest, own_code
 from pipeline.predictions import Predictions
 from pipeline.scores import Scorer
 from pipeline.settings import Settings
 
-_TIE = 1e-9  # A smaller share of the score is rounding, and the simpler candidate stays.
+Variant = tuple[str, ...]  # The names of a method, and of the steps that follow it.
+
+_UNFITTED = ("mean", "geometric", "rank")
 
 
 @dataclass(frozen=True, eq=False)
 class Blended:
-    predictions: Predictions  # The final ones. No fold's were fitted on that fold's labels.
-    method: str  # What was used in the end, for people: "mean", or "gbt alone", say.
+    predictions: Predictions  # The final ones. No fold's were fitted or chosen on its own score.
+    method: str  # What predicts test, for people: "mean", or "gbt alone", say.
     weights: dict[str, float]  # By member, where the method has any.
     threshold: float | None = None  # For the record: the predictions are already shifted by it.
 
@@ -33,12 +38,9 @@ def blend_members(
     members: Mapping[str, Predictions], scorer: Scorer, settings: Settings
 ) -> Blended:
     settings = replace(settings, blend=checked_blend(settings))
-    if settings.blend.runs:  # A model of this run counts once, even if it is stored too.
-        first = {digest(members[name]): name for name in reversed(list(members))}
-        members = {name: each for name, each in members.items() if name in first.values()}
-    goal = Goal.of(scorer, settings)
+    members, goal = _distinct(members, settings), Goal.of(scorer, settings)
     steps = choose_steps(goal, len(members) > 1)
-    if len(members) == 1 and not steps:
+    if len(members) == 1 and not steps and goal.ratings is None:
         ((name, predictions),) = members.items()
         return Blended(predictions, f"{name} alone", {name: 1.0})
     compute = partial(_blend, members, scorer, goal, steps)
@@ -50,38 +52,92 @@ def blend_members(
     return Cache.of(settings).get("blend", key, compute)
 
 
+def blend_new_rows(
+    members: Mapping[str, Predictions],
+    new: Mapping[str, np.ndarray],
+    method: str,
+    final: Predictions,
+    scorer: Scorer,
+    settings: Settings,
+) -> np.ndarray:
+    """The members' `new` predictions, blended by the `method` that gave a run its `final` ones."""
+    settings = replace(settings, blend=checked_blend(settings))
+    members, goal = _distinct(members, settings), Goal.of(scorer, settings)
+    steps = choose_steps(goal, len(members) > 1)
+    methods = _methods(goal, members) | _loners(members)
+    name = max((name for name in methods if method.startswith(name)), key=len)
+    both = [replace(each, test=np.concatenate([each.test, new[n]])) for n, each in members.items()]
+    fit = _for_test(Pool(both, scorer, goal), methods[name], steps, name)[method]
+    then = decided(goal, final.test)
+    again, fresh = np.split(decided(goal, fit.wanted), [len(then)])
+    # A stacker that is a model is not stored, and another release may train it a little otherwise.
+    if not has_learner(settings) and not np.allclose(again, then):
+        raise UserError(
+            "The blend no longer comes out as stored. command=replay says what changed."
+        )
+    return fresh
+
+
 def _blend(
     members: Mapping[str, Predictions], scorer: Scorer, goal: Goal, steps: list[Step]
 ) -> Blended:
-    def loss(valid: list[np.ndarray]) -> float:
-        splits = scorer.plan.validated
-        scores = [scorer.on_rows(splits[n].valid, valid[n]) for n in scorer.plan.tuning]
-        return goal.sign * float(np.mean(scores))
+    plan, methods = scorer.plan, _methods(goal, members)
+    advising = [advisers(plan, split) for split in range(len(plan.folds))]
+    loners = _loners(members) if goal.settings.blend.fallback or not methods else {}
+    raw = Candidates[str](scorer, lambda name: members[name.removesuffix(" alone")].valid)
 
-    methods = _methods(goal) if len(members) > 1 else {}
-    if goal.settings.blend.fallback or not methods:
-        best = min(members, key=lambda name: loss(members[name].valid))
-        methods = {f"{best} alone": partial(_alone, list(members).index(best)), **methods}
+    def best_member(splits: list[int]) -> list[str]:
+        return [best(raw, list(loners), splits)] if loners else []
 
+    leaders = (name for splits in (plan.tuning, *advising) for name in best_member(splits))
+    tried = methods | {name: loners[name] for name in leaders}
     pool = Pool(list(members.values()), scorer, goal)
-    pooled: dict[tuple[str, ...], np.ndarray] = {}
+    pooled: dict[Variant, np.ndarray] = {}
+    can_fit = []
     with threadpool_limits(1, "blas"):  # Sums then come out the same on any machine size.
         for places, job in pool.held_out():
-            for name, method in methods.items():
-                for names, fit in _finished(job, method(job), steps, (name,)):
-                    pooled.setdefault(names, pool.blank())[places] = fit.wanted
-        losses = {names: loss(pool.by_split(each)) for names, each in pooled.items()}
-        least = min(losses.values())
-        chosen = next(names for names in losses if losses[names] <= least + _TIE * abs(least))
-        job = pool.for_test()
-        fit = dict(_finished(job, methods[chosen[0]](job), steps, chosen[:1]))[chosen]
+            can_fit.append(job.can_fit)
+            for name, method in tried.items():
+                for variant, fit in _finished(job, method(job), steps, (name,)):
+                    pooled.setdefault(variant, pool.blank())[places] = decided(goal, fit.wanted)
+    finished = Candidates[Variant](scorer, lambda variant: pool.by_split(pooled[variant]))
+
+    def choose(splits: list[int], has_labels: bool = True) -> Variant:
+        """The first method stays, unless another or the best member is better by more than luck."""
+        names = [name for name in methods if has_labels or name in _UNFITTED] or list(methods)
+        variants = [v for name in names + best_member(splits) for v in pooled if v[0] == name]
+        default = best(finished, [v for v in variants if v[0] == variants[0][0]], splits)
+        return unless_luck(finished, best(finished, variants, splits), default, splits)
+
+    chosen = choose(plan.tuning)
+    valid = list(finished.valid(chosen))  # An inner split keeps these.
+    for split, splits in enumerate(advising):
+        valid[split] = finished.valid(choose(splits, can_fit[split]))[split].copy()
+    fit = _for_test(pool, tried[chosen[0]], steps, chosen[0])[", ".join(chosen)]
     weights = {} if fit.weights is None else dict(zip(members, fit.weights.tolist(), strict=True))
-    predictions = Predictions(pool.by_split(pooled[chosen]), fit.wanted)
+    predictions = Predictions(valid, decided(goal, fit.wanted))
     return Blended(predictions, ", ".join(chosen), weights, fit.threshold)
 
 
-def _methods(goal: Goal) -> dict[str, Method]:
-    """Simplest first. They are few, so that choosing among them cannot flatter the score much."""
+def _for_test(pool: Pool, method: Method, steps: list[Step], name: str) -> dict[str, Fit]:
+    """Each variant of the method, under the name that a run records."""
+    job = pool.for_test()
+    with threadpool_limits(1, "blas"):
+        return {", ".join(v): fit for v, fit in _finished(job, method(job), steps, (name,))}
+
+
+def _distinct(members: Mapping[str, Predictions], settings: Settings) -> Mapping[str, Predictions]:
+    """A model of this run counts once, even if it is stored too."""
+    if not settings.blend.runs:
+        return members
+    first = {digest(members[name]): name for name in reversed(list(members))}
+    return {name: each for name, each in members.items() if name in first.values()}
+
+
+def _methods(goal: Goal, members: Collection[str]) -> dict[str, Method]:
+    """Simplest first."""
+    if len(members) == 1:
+        return {}
     known, method = METHODS | {"stack": stack}, goal.settings.blend.method
     if method != "auto":
         return {method: known[method]}
@@ -93,13 +149,17 @@ def _methods(goal: Goal) -> dict[str, Method]:
     return {name: known[name] for name in names}
 
 
+def _loners(members: Collection[str]) -> dict[str, Method]:
+    return {f"{name} alone": partial(_alone, number) for number, name in enumerate(members)}
+
+
 def _alone(member: int, job: Job) -> Fit:
     return Fit(job.known[member], job.wanted[member], np.eye(len(job.known))[member])
 
 
 def _finished(
-    job: Job, fit: Fit, steps: list[Step], names: tuple[str, ...]
-) -> Iterator[tuple[tuple[str, ...], Fit]]:
+    job: Job, fit: Fit, steps: list[Step], names: Variant
+) -> Iterator[tuple[Variant, Fit]]:
     """After all the steps: without each optional one, and with it."""
     if not steps:
         yield names, fit

@@ -1,4 +1,4 @@
-"""Post-processing: calibration, then decisions, then clipping."""
+"""Post-processing: calibration, thresholds, clipping, and rounding to decisions."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,7 +8,6 @@ import numpy as np
 from pipeline.blend.goal import LOGIT, SOFTMAX, Goal
 from pipeline.blend.jobs import Fit, Job
 from pipeline.blend.smooth import log_loss, minimise
-from pipeline.metric_kinds import KAPPA
 from pipeline.submission import decision_point
 
 _THRESHOLDS = 199
@@ -32,7 +31,7 @@ def choose_steps(goal: Goal, is_blend: bool) -> list[Step]:
 
     decide = {"binary": _threshold, "multiclass": _class_offsets}.get(goal.task, _ratings)
     is_judged = goal.kind == "decision" and "@" not in goal.metric.name
-    is_judged &= goal.has_classes or goal.metric.name in KAPPA
+    is_judged &= goal.has_classes or goal.is_kappa
     is_judged |= goal.kind == "own" and goal.settings.competition.submit == "label"
     if blend.threshold != "none" and (blend.threshold != "auto" or is_judged):
         steps.append(Step("thresholded", decide, blend.threshold == "auto"))
@@ -42,6 +41,16 @@ def choose_steps(goal: Goal, is_blend: bool) -> list[Step]:
     if blend.clip != "none" and (blend.clip != "auto" or needs_floor):
         steps.append(Step("clipped", _clip))
     return steps
+
+
+def decided(goal: Goal, values: np.ndarray) -> np.ndarray:
+    """Numbers as the decisions that the metric takes them for. The submission labels classes."""
+    if (ratings := goal.ratings) is None:
+        return values
+    borders = (ratings[1:] + ratings[:-1]) / 2
+    if not goal.is_kappa:
+        borders = np.array([decision_point(goal.settings.competition)])
+    return np.asarray(ratings[borders.searchsorted(values)], np.float64)
 
 
 def platt(job: Job, fit: Fit) -> Fit:

@@ -1,7 +1,7 @@
 """What a blend is fitted for, and the space in which it adds predictions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from boosting.metrics import Metric
 from boosting.metrics.metric import BuiltIn
 from pipeline.errors import UserError
-from pipeline.metric_kinds import metric_kind
+from pipeline.metric_kinds import KAPPA, metric_kind
 from pipeline.scores import Scorer
 from pipeline.settings import Settings
 
@@ -59,13 +59,25 @@ COUNTS = Space(lambda values: np.log1p(np.maximum(values, 0)), np.expm1)
 class Goal:
     settings: Settings
     metric: Metric
-    sign: int  # The metric times this is a loss.
     is_never_negative: bool  # of the target
+    ratings: np.ndarray | None  # In order: all that may be submitted, where numbers are decisions.
 
     @classmethod
     def of(cls, scorer: Scorer, settings: Settings) -> "Goal":
-        sign = -1 if _is_maximised(scorer) else 1
-        return cls(settings, scorer.metric, sign, bool(scorer.target.values.min() >= 0))
+        labels = scorer.target.values
+        goal = cls(settings, scorer.metric, bool(labels.min() >= 0), None)
+        if goal.has_classes or goal.kind != "decision":
+            return goal
+        return replace(goal, ratings=np.unique(labels) if goal.is_kappa else np.arange(2.0))
+
+    @property
+    def sign(self) -> int:
+        """The metric times this is a loss."""
+        return -1 if self.metric.maximize else 1
+
+    @property
+    def is_kappa(self) -> bool:
+        return self.kind == "decision" and self.metric.name in KAPPA
 
     @property
     def task(self) -> str:
@@ -95,18 +107,3 @@ class Goal:
             suits_logs = self.kind != "squared" if self.has_classes else self.kind == "rmsle"
             return self.log_space if suits_logs else PLAIN
         return self.log_space if chosen == "log" else PLAIN
-
-
-def _is_maximised(scorer: Scorer) -> bool:
-    """A user's function does not say, so it is shown near-perfect predictions, then shuffled."""
-    if isinstance(scorer.metric, BuiltIn):
-        return scorer.metric.maximize
-    rows = scorer.plan.validated[scorer.plan.tuning[0]].valid
-    perfect = scorer.target.values[rows]
-    if shape := scorer.target.prediction_shape:
-        perfect = 0.99 * np.eye(shape[0])[perfect] + 0.01 / shape[0]
-    else:
-        perfect = 0.99 * perfect + 0.01 * perfect.mean()
-    shuffled = np.random.default_rng(0).permutation(perfect)
-    good, bad = scorer.on_rows(rows, perfect), scorer.on_rows(rows, shuffled)
-    return scorer.metric.maximize if good == bad else good > bad

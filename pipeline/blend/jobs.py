@@ -51,7 +51,10 @@ class Job:
 
     def loss(self, prediction: np.ndarray) -> float:
         """The metric on the known rows, with the sign that makes less better."""
-        loss = self.goal.sign * self.goal.metric.score(self._truth, prediction)
+        try:
+            loss = self.goal.sign * self.goal.metric.score(self._truth, prediction)
+        except ValueError:  # as a user's metric may, where these rows lack a class
+            return np.inf
         return loss if np.isfinite(loss) else np.inf
 
     @cached_property

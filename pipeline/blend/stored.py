@@ -53,7 +53,8 @@ def _obstacle(run: StoredRun, settings: Settings, manifest: Manifest) -> str | N
     for key in ("target", "task"):
         if (theirs := run.config["competition"][key]) != getattr(settings.competition, key):
             reasons.append(f"{key} ({theirs})")
-    is_drawn = len(run.metrics["fold_scores"]) == 1 and settings.cv.scheme not in ORDERED
+    is_lone = run.metrics.get("n_folds", len(run.metrics["fold_scores"])) == 1
+    is_drawn = is_lone and settings.cv.scheme not in ORDERED
     if is_drawn and run.config["seed"] != settings.seed:
         reasons.append("the inner split (seed)")
     return f"{run.folder} differs from this run in {', '.join(reasons)}." if reasons else None

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.dataset import Dataset
+from pipeline.direction import directed
 from pipeline.display import progress_bar
 from pipeline.errors import listing
 from pipeline.executors import Executor, open_executor
@@ -13,7 +14,7 @@ from pipeline.experiment import prepare
 from pipeline.models import check_model, validate_model
 from pipeline.report.charts import intervals
 from pipeline.search.ablation import Ablator, Effect, Selection
-from pipeline.search.results import Findings, SearchResult, publish
+from pipeline.search.results import Findings, SearchResult, held_out_note, publish
 from pipeline.search.subject import Subject
 from pipeline.settings import Settings
 from pipeline.store import choose_output_dir
@@ -26,9 +27,11 @@ _METHODS = {
 
 
 def main(settings: Settings) -> SearchResult:
-    folder, subject = choose_output_dir(settings), Subject.of(settings)
+    folder = choose_output_dir(settings)
+    Subject.of(settings)  # Mistakes show before any data is read.
     with progress_bar() as bar, open_executor(settings) as executor:
         experiment = prepare(settings, bar.start_stage)
+        subject = Subject.of(directed(settings, experiment.scorer.metric))
         data = experiment.dataset(subject.recipe.groups)
         check_model(subject.name, subject.recipe, data)
 
@@ -42,6 +45,8 @@ def main(settings: Settings) -> SearchResult:
         current = ablator.score(ablator.everything)
         best = ablator.score(ablator.everything - set(selection.without))
         notes = _notes(ablator, selection, experiment.scorer.metric.maximize)
+        held_out = ablator.held_out_score(settings.ablate)
+        notes.append(held_out_note(held_out, "the groups that the other folds select"))
 
     table = _table(selection.effects)
     title = (
@@ -52,7 +57,7 @@ def main(settings: Settings) -> SearchResult:
     findings = Findings("ablation", title, table, notes, [chart], table)
     winner = replace(settings, without=[*settings.without, *selection.without])
     command = publish(folder, findings, winner, f"{settings.competition.name}_ablated")
-    return SearchResult(folder, table, current, best, winner, command)
+    return SearchResult(folder, table, current, best, held_out, winner, command)
 
 
 def _table(effects: list[Effect]) -> pd.DataFrame:
@@ -82,5 +87,4 @@ def _notes(ablator: Ablator, selection: Selection, maximize: bool) -> list[str]:
         *notes,
         f"The winning config leaves out {listing(without, len(without))}: {ablator.score(rest):.5f}"
         f" against {ablator.score(everything):.5f}, or {mean:+.5f} ({low:+.5f} to {high:+.5f}).",
-        "It was selected on these folds, so that score is optimistic.",
     ]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from boosting.metrics import Metric, get_metric
+from boosting.metrics.metric import BuiltIn
 from pipeline.comparison import Difference, fold_difference, paired_difference
 from pipeline.display import notices, show, show_table
 from pipeline.errors import UserError
@@ -19,6 +20,7 @@ from pipeline.report.tables import Section, write_sections
 from pipeline.scores import Scorer, find_metric
 from pipeline.settings import Settings
 from pipeline.store import StoredRun, find_runs
+from pipeline.store.direction import stored_direction
 from pipeline.store.folders import competition_folder
 
 logger = logging.getLogger(__name__)
@@ -92,21 +94,22 @@ def _obstacles(first: StoredRun, second: StoredRun) -> list[str]:
     # A user's metric may have been rewritten under the same name.
     rewritten = "metric_probe" in changed_keys(first.manifest, second.manifest)
     reasons = incomparable(first.manifest, second.manifest) + changed_keys(a, b)
+    if not reasons and len(first.metrics["fold_scores"]) != len(second.metrics["fold_scores"]):
+        reasons = ["scored folds"]
     return reasons or ["metric"] * rewritten
 
 
 def _describe(run: StoredRun) -> str:
     synthetic = ", SYNTHETIC data" if run.manifest.get("data") == "synthetic" else ""
-    count = len(run.metrics["fold_scores"])
+    count = run.metrics.get("n_folds", len(run.metrics["fold_scores"]))
     return f"{run.metrics['metric']} on {count} fold{'s' * (count > 1)}{synthetic}"
 
 
 def _ranking(runs: list[StoredRun], settings: Settings) -> pd.DataFrame:
-    metric = _metric(runs[0].metrics["metric"], settings)
-    stored = (run.metrics["maximize"] for run in runs if "maximize" in run.metrics)
-    maximize = next(stored, metric is not None and metric.maximize)
-    best, *_ = ranked = sorted(runs[::-1], key=lambda r: r.metrics["cv_score"], reverse=maximize)
     labelled = next((run for run in runs if run.has_members), None)
+    metric = _metric(runs[0].metrics["metric"], settings, labelled)
+    maximize = len(runs) > 1 and stored_direction(runs, metric, settings.competition)
+    best, *_ = ranked = sorted(runs[::-1], key=lambda r: r.metrics["cv_score"], reverse=maximize)
     rows = []
     for place, run in enumerate(ranked, 1):
         metrics, is_best = run.metrics, run is best
@@ -134,10 +137,15 @@ def _ranking(runs: list[StoredRun], settings: Settings) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _metric(name: str, settings: Settings) -> Metric | None:
-    """A user's function is run only if this command's own config names it."""
+def _metric(name: str, settings: Settings, labelled: StoredRun | None) -> Metric | None:
+    """A user's function is run only if this command's own config names it, and is used only if it
+    still gives the stored scores."""
     try:
-        return find_metric(name) if name == settings.competition.metric else get_metric(name)
+        metric = find_metric(name) if name == settings.competition.metric else get_metric(name)
+        if labelled is None or isinstance(metric, BuiltIn):
+            return metric
+        scores = labelled.scorer(metric).fold_scores(labelled.final().valid)
+        return metric if np.allclose(scores, labelled.metrics["fold_scores"]) else None
     except (UserError, ValueError):
         return None
 
@@ -149,7 +157,7 @@ def _difference(
     if labelled and metric:
         scorer = labelled.scorer(metric)
         a, b = (_valid(each, scorer, labelled.manifest["outputs"]) for each in (run, best))
-        if np.allclose(scorer.fold_scores(a), scores[0]):  # or else the metric has been edited
+        if len(scorer.parts()) == len(scores[0]):
             return paired_difference(scorer, a, b)
     return fold_difference(np.subtract(*scores), best.config["cv"].get("repeats", 1))
 

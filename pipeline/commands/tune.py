@@ -3,28 +3,31 @@
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
-from pipeline.comparison import paired_difference
+from pipeline.direction import directed
 from pipeline.display import progress_bar
 from pipeline.experiment import prepare
 from pipeline.report.charts import plot
 from pipeline.scores import Scorer
-from pipeline.search.results import Findings, SearchResult, publish
+from pipeline.search.results import Findings, SearchResult, held_out_note, publish
 from pipeline.search.subject import Subject
 from pipeline.search.tuning import Search, Tuner
 from pipeline.settings import Settings
 from pipeline.store import choose_output_dir
 
 _SHOWN = 10  # trials, in the terminal
-_OUTCOME = ["trial", "state", "score", "rounds", "seconds"]
+_OUTCOME = ["trial", "state", "score", "held_out", "rounds", "seconds"]
 
 
 def main(settings: Settings) -> SearchResult:
-    folder, subject = choose_output_dir(settings), Subject.of(settings)
-    search = Search.of(subject, settings.tune)
+    folder = choose_output_dir(settings)
+    Search.of(Subject.of(settings), settings.tune)  # Mistakes show before any data is read.
     with progress_bar() as bar:
         experiment = prepare(settings, bar.start_stage)
+        subject = Subject.of(directed(settings, experiment.scorer.metric))
+        search = Search.of(subject, settings.tune)
         data = experiment.dataset(subject.recipe.groups)
         search.check(data)
         tuner = Tuner(search, experiment, data, bar)
@@ -37,7 +40,11 @@ def main(settings: Settings) -> SearchResult:
     scored = table.dropna(subset="score")
     chart = plot({metric: (scored["trial"], scored["score"])}, "trial", f"CV {metric}", False)
     title = f"{settings.competition.name}: CV {metric} of {subject.name}, the best trials first"
-    notes = _notes(tuner, search, scorer)
+    held_out = tuner.held_out_score()
+    what = "the trial that clearly leads on the other folds, or else with the current config"
+    notes = [*_notes(tuner, search, scorer), held_out_note(held_out, what)]
+    is_winner = table["trial"] == tuner.best
+    table.insert(_OUTCOME.index("held_out"), "held_out", np.where(is_winner, held_out, np.nan))
     findings = Findings("trials", title, table, notes, [chart], table[_OUTCOME].head(_SHOWN))
 
     layers = [search.fixed, tuner.trials[tuner.best].params] if tuner.best else []
@@ -45,7 +52,7 @@ def main(settings: Settings) -> SearchResult:
     winner = replace(settings, model={name: subject.with_params(*layers).model})
     command = publish(folder, findings, winner, name)
     current, best = (float(table.set_index("trial")["score"][n]) for n in (0, tuner.best))
-    return SearchResult(folder, table, current, best, winner, command)
+    return SearchResult(folder, table, current, best, held_out, winner, command)
 
 
 def _table(tuner: Tuner, search: Search) -> pd.DataFrame:
@@ -53,7 +60,8 @@ def _table(tuner: Tuner, search: Search) -> pd.DataFrame:
         (number, each.state if number else "current", each.score, each.rounds, each.seconds)
         for number, each in enumerate(tuner.trials)
     ]
-    table = pd.DataFrame(rows, columns=_OUTCOME).astype({"rounds": "Int64"})
+    columns = [name for name in _OUTCOME if name != "held_out"]
+    table = pd.DataFrame(rows, columns=columns).astype({"rounds": "Int64"})
     for name in search.space:
         values = pd.Series([each.params.get(name) for each in tuner.trials], dtype=object)
         table[f"{name} (parameter)" if name in _OUTCOME else name] = values
@@ -72,7 +80,7 @@ def _notes(tuner: Tuner, search: Search, scorer: Scorer) -> list[str]:
     if not tuner.best:
         return [*notes, f"No trial beat the current config's {current.score:.5f}, so that wins."]
     best = tuner.trials[tuner.best]
-    difference = paired_difference(scorer, best.valid, current.valid)
+    difference = tuner.candidates.difference(tuner.best, 0)
     doubt = ", which may be noise" if difference.verdict(scorer.metric.maximize) == "noise" else ""
     mean, low, high = difference
     return [
@@ -80,5 +88,4 @@ def _notes(tuner: Tuner, search: Search, scorer: Scorer) -> list[str]:
         f"Trial {tuner.best} wins: {', '.join(f'{k}={v}' for k, v in best.params.items())}.",
         f"It scores {best.score:.5f} against {current.score:.5f}, "
         f"or {mean:+.5f} ({low:+.5f} to {high:+.5f}){doubt}.",
-        "It was selected on these folds, so that score is optimistic.",
     ]

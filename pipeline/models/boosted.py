@@ -28,6 +28,7 @@ from pipeline.models.learners import Trained, combined, predict, predicting_spli
 from pipeline.models.parameters import layered
 from pipeline.models.recipes import Recipe
 from pipeline.models.relay import Folds, Validated, relay
+from pipeline.models.stopping import held_out_rounds, with_stopping_metric
 
 
 class _BlockBins(NamedTuple):
@@ -71,7 +72,9 @@ def decode(content: bytes) -> Boosted:
 def check(recipe: Recipe, data: Dataset) -> None:
     parsed = boosting.Params.parse(recipe.params)
     check_device(parsed)
-    if output_count(parsed, data.target.values) != np.prod(data.target.prediction_shape):
+    with_stopping_metric(recipe.params, data)
+    outputs = output_count(parsed, data.target.values)
+    if parsed.num_class and outputs != np.prod(data.target.prediction_shape):
         raise ValueError("num_class is not the target's number of classes")
     if isinstance(parsed.monotone_constraints, dict):
         for column in parsed.monotone_constraints:
@@ -93,9 +96,13 @@ def train(
         return executor.call(train, recipe, data, offset, None, whole)  # with no trips in between
     start, plan = time.perf_counter(), data.plan
     params = layered(recipe.params, {"seed": boosting.Params.parse(recipe.params).seed + offset})
+    if data.target.prediction_shape:  # A refit's rows may lack the last class.
+        params = layered(params, {"num_class": data.target.prediction_shape[0]})
+    params = with_stopping_metric(params, data)
     validate = partial(_validate, data, whole, executor)
     parts, rounds, curves = validate(params, plan.tuning, on_round)
-    fixed = layered(params, dict(num_round=rounds, early_stopping_rounds=None, eval_metric=None))
+    unwatched = dict.fromkeys(["early_stopping_rounds", "eval_metric", "maximize"])
+    fixed = layered(params, unwatched, {"num_round": rounds})
     if plan.inner is not None:
         parts = validate(fixed, [0], None).parts + parts
     if whole and plan.final is not None:
@@ -111,12 +118,12 @@ def _validate(
     splits: list[int],
     on_round: Callback | None,
 ) -> Validated:
-    finish = partial(_finish, data, whole)
+    """Test is predicted after the rounds that all splits chose, and a split after the others'."""
+    finish, parsed = partial(_finish, data, whole), boosting.Params.parse(params)
+    own_rounds = partial(held_out_rounds, parsed, data.plan, splits)
     if executor.is_remote:
-        parsed = boosting.Params.parse(params)
-        return relay(
-            Folds(parsed, partial(_begin, data, parsed), finish), splits, on_round, executor
-        )
+        folds = Folds(parsed, partial(_begin, data, parsed), finish)
+        return relay(folds, splits, own_rounds, on_round, executor)
     shared, own = _tables(data, splits)
     result = boosting.cv(
         params,
@@ -129,6 +136,7 @@ def _validate(
         fold_columns=own,
         callbacks=[on_round] if on_round else [],
         is_inner=True,  # The plan has its own inner split where one is needed.
+        held_out_rounds=own_rounds,
     )
     parts = list(map(finish, splits, result.models, result.fold_predictions))
     return Validated(parts, result.models[0].num_round, result.curves)

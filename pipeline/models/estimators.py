@@ -24,6 +24,7 @@ from pipeline.models.archive import as_array, pack, unpack
 from pipeline.models.design import Design, bound, find_bounds
 from pipeline.models.learners import Lesson
 from pipeline.models.recipes import Recipe
+from pipeline.predictions import with_unseen
 
 _LIBRARIES = ["sklearn", "xgboost", "lightgbm", "catboost"]
 
@@ -35,6 +36,8 @@ class Estimator:
     design: Design
     classes: int  # 0 for numbers
     bounds: list[float] | None
+    unseen: list[int]  # Classes that its training rows lacked. It numbers the others without them.
+    rows: int  # that it was trained on
 
     def predict(self, table: Any) -> np.ndarray:
         with _refusals():
@@ -42,9 +45,14 @@ class Estimator:
                 values = self.model.predict(self.design(table))
                 return bound(np.asarray(values, np.float64).reshape(len(table)), self.bounds)
             shares = np.zeros((len(table), self.classes))
-            seen = np.asarray(getattr(self.model, "classes_", range(self.classes)), np.intp)
-            shares[:, seen] = self.model.predict_proba(self.design(table))
-            return bound(shares, self.bounds)
+            is_unseen = np.isin(np.arange(self.classes), self.unseen)
+            seen = np.flatnonzero(~is_unseen)
+            if len(seen) == 1:
+                shares[:, seen] = 1
+            else:
+                order = np.asarray(getattr(self.model, "classes_", range(len(seen))), np.intp)
+                shares[:, seen[order]] = self.model.predict_proba(self.design(table))
+            return bound(with_unseen(shares, is_unseen, self.rows), self.bounds)
 
     def importance(self) -> dict[str, float]:
         values = getattr(self.model, "feature_importances_", None)
@@ -64,6 +72,8 @@ class Estimator:
             "design": self.design.describe(),
             "classes": self.classes,
             "bounds": self.bounds,
+            "unseen": self.unseen,
+            "rows": self.rows,
         }
         with _refusals():
             return pack(document, {"pickle": as_array(pickle.dumps(self.model, protocol=5))})
@@ -82,7 +92,9 @@ def decode(content: bytes) -> Estimator:
     with _refusals():
         model = Unpickler(io.BytesIO(arrays["pickle"].tobytes())).load()
     design = Design.read(document["design"])
-    return Estimator(document["estimator"], model, design, document["classes"], document["bounds"])
+    name, classes, bounds = (document[key] for key in ("estimator", "classes", "bounds"))
+    unseen, rows = document.get("unseen", []), document.get("rows", 0)
+    return Estimator(name, model, design, classes, bounds, unseen, rows)
 
 
 def code(recipe: Recipe) -> Any:
@@ -125,11 +137,18 @@ def _fit(recipe: Recipe, kind: Any, lesson: Lesson) -> Estimator:
     extras: dict[str, Any] = {} if target.weight is None else {"sample_weight": target.weight}
     if recipe.inputs == "native" and _fit_takes(model, "cat_features"):
         extras["cat_features"] = list(design.schema.levels)
-    with _refusals():
-        model.fit(inputs, target.values, **extras)
-    classes = 0 if target.classes is None else len(target.classes)
+    labels, classes, unseen = target.values, 0, []
+    if target.classes is not None:  # Some libraries refuse a gap in the classes' numbers.
+        seen, labels = np.unique(labels, return_inverse=True)
+        classes = len(target.classes)
+        unseen = np.setdiff1d(np.arange(classes), seen).tolist()
+    if classes - len(unseen) == 1:  # There is nothing to tell apart, and most would refuse to try.
+        model = None
+    else:
+        with _refusals():
+            model.fit(inputs, labels, **extras)
     bounds = find_bounds(target) if recipe.bounded else None
-    return Estimator(str(recipe.estimator), model, design, classes, bounds)
+    return Estimator(str(recipe.estimator), model, design, classes, bounds, unseen, len(labels))
 
 
 def _build(kind: Any, params: dict[str, Any], seed: int) -> Any:

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import boosting
+from boosting.fit import metrics_of
+from boosting.metrics.metric import BuiltIn
 from boosting.objectives import LOGIT, OBJECTIVES, SOFTMAX, Objective
 from boosting.params import ALIASES
+from pipeline.direction import check_direction, stops_on
 from pipeline.errors import UserError
 from pipeline.functions import name_or_function
 from pipeline.settings import Settings
@@ -33,7 +36,16 @@ def model_params(settings: Settings, name: str, model: Model) -> dict[str, Any]:
     task, threads = settings.competition.task, settings.n_jobs if settings.n_jobs > 0 else None
     device = {} if settings.device == "auto" else {"device": settings.device}
     shared = {"seed": settings.seed, "n_jobs": threads, **device}
-    params = layered(shared, settings.gbt, model.params)
+    # A direction under `gbt` is that of the metric there.
+    unbound = {"maximize": None} if "eval_metric" in model.params else {}
+    params = layered(shared, settings.gbt, unbound, model.params)
+    competition = settings.competition
+    if competition.maximize is not None and stops_on(params, competition.metric):
+        given = params.get("maximize")
+        check_direction(
+            _direction_key(name, model), given, competition.metric, competition.maximize
+        )
+        params["maximize"] = competition.maximize
     if settings.competition.transform or settings.competition.baseline:
         params = _for_residuals(params, settings.competition.metric)
     for key in {"objective", "obj", "eval_metric"} & set(params):
@@ -43,9 +55,12 @@ def model_params(settings: Settings, name: str, model: Model) -> dict[str, Any]:
         params["obj"] = params.pop("objective")
     params.setdefault("objective", _DEFAULT_OBJECTIVES[task])
     try:
-        objective = boosting.Params.parse(params).objective
+        parsed = boosting.Params.parse(params)
+        objective, metric = parsed.objective, metrics_of(parsed)[-1]
     except ValueError as error:
         raise UserError(f"Model {name}: {error}") from error
+    if isinstance(metric, BuiltIn):
+        check_direction(_direction_key(name, model), parsed.maximize, metric.name, metric.maximize)
     suitable = [key for key, each in OBJECTIVES.items() if _suits(each, task)]
     if objective not in suitable:
         raise UserError(
@@ -53,6 +68,10 @@ def model_params(settings: Settings, name: str, model: Model) -> dict[str, Any]:
             f"Choose from {', '.join(suitable)}."
         )
     return params
+
+
+def _direction_key(name: str, model: Model) -> str:
+    return f"model.{name}.params.maximize" if "maximize" in model.params else "gbt.maximize"
 
 
 def _for_residuals(params: dict[str, Any], scored_by: str) -> dict[str, Any]:

@@ -39,7 +39,11 @@ class Validated(NamedTuple):
 
 
 def relay(
-    folds: Folds, splits: list[int], on_round: Callback | None, executor: Executor
+    folds: Folds,
+    splits: list[int],
+    held_out_rounds: Callable[[list[Scores]], list[int]],  # as `boosting.cv` takes it
+    on_round: Callback | None,
+    executor: Executor,
 ) -> Validated:
     groups = np.array_split(splits, min(executor.width, len(splits)))
     seats = [(executor.seat(), group.tolist()) for group in groups]
@@ -52,16 +56,20 @@ def relay(
     is_scored = params.eval_metric or params.early_stopping_rounds
     metrics = [metric.name for metric in metrics_of(params)] if is_scored else []
     referee = Referee(params, [f"valid-{name}" for name in metrics], [on_round] if on_round else [])
+    by_round: list[tuple[list[float], ...]] = []  # each split's scores
     while (done := len(referee.history)) < referee.last_round:
         limit = min(referee.last_round, done + _MOST_WATCHED) if on_round else referee.last_round
         limit = min(max(limit, done + _FEWEST), params.num_round)
         for scores in zip(*on_each_split(_advance, done, limit), strict=True):
             if len(referee.history) < referee.last_round:
+                by_round.append(scores)
                 referee.record(
                     [math.fsum(each) / len(splits) for each in zip(*scores, strict=True)]
                 )
     history = referee.history
-    parts = on_each_split(_finish, referee.kept_rounds, len(history), referee.best_score)
+    counts = held_out_rounds([[each[n] for each in by_round] for n in range(len(splits))])
+    own = dict(zip(splits, counts, strict=True))
+    parts = on_each_split(_finish, referee.kept_rounds, own, len(history), referee.best_score)
     curves = {name: [row[place] for row in history] for place, name in enumerate(metrics)}
     return Validated(parts, referee.kept_rounds, curves)
 
@@ -88,11 +96,12 @@ def _finish(
     folds: Folds,
     splits: list[int],
     rounds: int,
+    own_rounds: dict[int, int],  # after which each split predicts its own rows
     scored: int,
     best_score: float | None,
 ) -> list[Trained]:
     parts = []
     for split, (fit, rows) in zip(splits, _reach(kept, folds, splits, scored), strict=True):
-        model = fit.model(rounds, scored, best_score)
-        parts.append(folds.finish(split, model, held_out_predictions(fit, model, rows)))
+        valid = held_out_predictions(fit, fit.model(own_rounds[split], 0, None), rows)
+        parts.append(folds.finish(split, fit.model(rounds, scored, best_score), valid))
     return parts

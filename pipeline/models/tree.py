@@ -14,6 +14,7 @@ from pipeline.models import boosted
 from pipeline.models.archive import as_array, pack, unpack
 from pipeline.models.learners import Lesson
 from pipeline.models.recipes import Recipe
+from pipeline.predictions import with_unseen
 from pipeline.target import Target
 
 
@@ -58,6 +59,8 @@ def _fit(recipe: Recipe, lesson: Lesson) -> Tree:
     rows = np.bincount(tree.apply(table), minlength=len(shares))[:, None]
     smoothed = np.zeros((len(shares), len(known.classes)))
     smoothed[:, tree.classes_] = (rows * shares + shares[0]) / (rows + 1)
+    is_unseen = ~np.isin(np.arange(len(known.classes)), tree.classes_)
+    smoothed = with_unseen(smoothed, is_unseen, len(table))
     return Tree(model, smoothed if known.prediction_shape else smoothed[:, 1])
 
 

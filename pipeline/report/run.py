@@ -50,7 +50,8 @@ def _scores(metrics: Mapping[str, Any]) -> Iterator[Section]:
     by_fold = {name: each["fold_scores"] for name, each in metrics["model_details"].items()}
     if metrics["fold_scores"] not in by_fold.values():
         by_fold["final prediction"] = metrics["fold_scores"]
-    series = {name: (np.arange(len(scores)), scores) for name, scores in by_fold.items()}
+    folds = np.array([part[0] for part in metrics["scored_folds"]])
+    series = {name: (folds, scores) for name, scores in by_fold.items()}
     yield Section(
         "Scores by fold", None, "", [charts.plot(series, "fold", metrics["metric"])], False
     )
@@ -102,8 +103,10 @@ def _steps(notes: list[dict[str, Any]]) -> Iterator[Section]:
     if not notes:
         return
     steps = pd.DataFrame(notes)
-    rates = steps.pop("match_rate")
-    steps["rows matched"] = ["" if pd.isna(rate) else f"{rate:.1%}" for rate in rates]
+    for key, side in (("match_rate", "train"), ("test_match_rate", "test")):
+        if key in steps:
+            rates = steps.pop(key)
+            steps[f"{side} rows matched"] = ["" if pd.isna(r) else f"{r:.1%}" for r in rates]
     yield Section("Feature steps", steps)
     pooled = [f"{note['group']} ({note['step']})" for note in notes if note["sees"] == "all rows"]
     text = f"These see the columns of validation and test rows, but no labels: {', '.join(pooled)}."

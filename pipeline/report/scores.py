@@ -28,7 +28,12 @@ def score_table(metrics: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def describe_folds(settings: Settings, metrics: Mapping[str, Any]) -> str:
-    repeats = settings.cv.repeats
-    count = len(metrics["fold_scores"]) // repeats
+    repeats, total, parts = settings.cv.repeats, metrics["n_folds"], metrics["scored_folds"]
+    count = total // repeats
     text = f"{count} {settings.cv.scheme} fold{'s' * (count > 1)}"
-    return text if repeats == 1 else f"{repeats} x {text}"
+    text = text if repeats == 1 else f"{repeats} x {text}"
+    if len(parts[0]) > 1:
+        return f"{text}, scored together, since some have no {metrics['metric']} of their own"
+    if len(parts) < total:
+        return f"{text}, less the {total - len(parts)} in which {metrics['metric']} is undefined"
+    return text

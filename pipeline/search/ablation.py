@@ -1,17 +1,19 @@
 """Which feature groups help, which hurt, and which cannot be told from noise."""
 
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
-from pipeline.comparison import Difference, paired_difference
+from pipeline.choices import held_out_score
+from pipeline.comparison import Candidates, Difference
 from pipeline.dataset import Dataset
 from pipeline.errors import UserError, check_choice
 from pipeline.executors import Executor
 from pipeline.featurize.blocks import Block, Columns
+from pipeline.predictions import class_shares
 from pipeline.scores import Scorer
 from pipeline.settings.features import RAW_GROUP
 from pipeline.settings.search import Ablation
@@ -19,7 +21,6 @@ from pipeline.settings.search import Ablation
 Groups = frozenset[str]
 Validate = Callable[[Dataset, str, Executor], list[np.ndarray]]  # The text says what is trained.
 
-_FREEDOM = 15  # about that of a paired difference
 # A gain needs no shuffled control if it is this many margins, and this many control effects.
 _CLEAR_MARGINS, _CLEAR_CONTROLS = 2, 5
 
@@ -37,6 +38,13 @@ class Effect:
     is_artefact: bool = False  # It seemed to help, but so did its columns when shuffled.
 
 
+class Control(NamedTuple):
+    """A model of these groups, one of which has its rows shuffled."""
+
+    groups: Groups
+    shuffled: str
+
+
 class Selection(NamedTuple):
     effects: list[Effect]
     without: list[str]  # the groups that the winning config leaves out
@@ -50,7 +58,9 @@ class Ablator:
         self._executor = executor
         self._data, self._scorer, self._validate, self._seed = data, scorer, validate, seed
         self._sign = 1 if scorer.metric.maximize else -1
-        self._valid: dict[Groups, list[np.ndarray]] = {}
+        self._valid: dict[Groups | Control, list[np.ndarray]] = {}
+        self._candidates = Candidates[Groups | Control](scorer, self._predictions)
+        self._splits: list[int] | None = None  # that it judges by; all folds
         # A group may hold nothing but hidden columns, for other groups' steps.
         self._order = [name for name, columns in data.features.groups.items() if columns]
         self.everything = frozenset(self._order)
@@ -65,7 +75,9 @@ class Ablator:
         else:
             is_drop = settings.method == "drop"
             pairs = [(name, self.everything - {name} if is_drop else kept) for name in tested]
-            effects = self._checked(self._effects(pairs))
+            effects = self._effects(pairs)
+            if self._splits is None:  # A control changes only what is reported.
+                effects = self._checked(effects)
             unwanted = [each.group for each in reversed(effects) if each.verdict == "hurts"]
             # Groups that each hurt may still stand in for one another.
             proposals = [unwanted[:count] for count in range(len(unwanted), 0, -1)]
@@ -73,11 +85,23 @@ class Ablator:
         rejected = [] if without == unwanted else unwanted
         return Selection(effects, self.in_order(without), self.in_order(rejected))
 
-    def score(self, groups: Groups) -> float:
-        return float(np.mean(self._scorer.fold_scores(self._predictions(groups))))
+    def held_out_score(self, settings: Ablation) -> float:
+        """The whole selection is made again for each fold, mostly from models already trained."""
 
-    def difference(self, first: Groups, second: Groups) -> Difference:
-        return paired_difference(self._scorer, self._predictions(first), self._predictions(second))
+        def choose(splits: list[int]) -> Groups:
+            if not self._scorer.parts(splits):
+                return self.everything
+            judge = copy(self)
+            judge._splits = splits
+            return self.everything - set(judge.select(settings).without)
+
+        return held_out_score(self._candidates, choose)
+
+    def score(self, groups: Groups) -> float:
+        return self._candidates.score(groups, self._splits)
+
+    def difference(self, first: Groups, second: Groups | Control) -> Difference:
+        return self._candidates.difference(first, second, self._splits)
 
     def in_order(self, groups: Iterable[str]) -> list[str]:
         return sorted(groups, key=self._order.index)
@@ -110,16 +134,13 @@ class Ablator:
 
     def _effects(self, pairs: Sequence[tuple[str, Groups]]) -> list[Effect]:
         """The best first, with intervals that hold for all of them at once (Bonferroni's)."""
-        widening = float(stdtrit(_FREEDOM, 0.025 / len(pairs)) / stdtrit(_FREEDOM, 0.025))
         compared = dict.fromkeys(
             each for name, others in pairs for each in (others | {name}, others)
         )
         self._executor.map(self._train, [g for g in compared if g and g not in self._valid])
         effects = []
         for name, others in pairs:
-            mean, _, high = self.difference(others | {name}, others)
-            margin = (high - mean) * widening
-            difference = Difference(mean, mean - margin, mean + margin)
+            difference = self.difference(others | {name}, others).among(len(pairs))
             verdict = difference.verdict(self._scorer.metric.maximize)
             scores = self.score(others | {name}), self.score(others)
             effects.append(Effect(name, others, *scores, difference, verdict))
@@ -138,9 +159,7 @@ class Ablator:
             doubt = max(_CLEAR_MARGINS * (high - mean), _CLEAR_CONTROLS * max(controls or [np.inf]))
             if effect.verdict == "helps" and abs(mean) <= doubt:
                 groups = effect.others | {effect.group}
-                data = _shuffled(self._data.using(list(groups)), effect.group, self._seed)
-                control = self._validate(data, f"{effect.group}, shuffled", self._executor)
-                lead = paired_difference(self._scorer, self._predictions(groups), control)
+                lead = self.difference(groups, Control(groups, effect.group))
                 controls.append(abs(mean - lead.mean))
                 if lead.verdict(self._scorer.metric.maximize) != "helps":
                     effect = replace(effect, verdict="noise", is_artefact=True)
@@ -151,12 +170,17 @@ class Ablator:
         rest = self.everything - set(names)
         return bool(rest) and self._sign * (self.score(rest) - self.score(self.everything)) >= 0
 
-    def _predictions(self, groups: Groups) -> list[np.ndarray]:
-        if not groups:
-            return self._guesses()
-        if groups not in self._valid:
-            self._train(groups, self._executor)
-        return self._valid[groups]
+    def _predictions(self, name: Groups | Control) -> list[np.ndarray]:
+        if name in self._valid:
+            return self._valid[name]
+        if isinstance(name, Control):
+            data = _shuffled(self._data.using(list(name.groups)), name.shuffled, self._seed)
+            self._valid[name] = self._validate(data, f"{name.shuffled}, shuffled", self._executor)
+        elif name:
+            self._train(name, self._executor)
+        else:
+            self._valid[name] = self._guesses()
+        return self._valid[name]
 
     def _train(self, groups: Groups, executor: Executor) -> None:
         absent = self.in_order(self.everything - groups)
@@ -168,12 +192,12 @@ class Ablator:
     def _guesses(self) -> list[np.ndarray]:
         """What a model with no columns would predict."""
         data, guesses = self._data, []
-        for number, fold in enumerate(data.plan.folds):
+        for number, fold in enumerate(data.plan.validated):
             known = data.target.take(fold.train)
-            values = known.values
             if known.prediction_shape:
-                values = np.eye(known.prediction_shape[0])[values]
-            mean = np.average(values, axis=0, weights=known.weight)
+                mean = class_shares(known)
+            else:
+                mean = np.average(known.values, weights=known.weight)
             guess = np.full((len(fold.valid), *known.prediction_shape), mean)
             guesses.append(data.restore_valid(guess, number))
         return guesses

@@ -27,7 +27,8 @@ class SearchResult:
     output_dir: Path
     table: pd.DataFrame = field(repr=False)
     current_score: float
-    best_score: float
+    best_score: float  # on the folds that chose it
+    held_out_score: float  # of the search, with each fold's choice made on the other folds
     settings: Settings = field(repr=False)  # the winning config
     command: str  # which runs it
 
@@ -39,6 +40,13 @@ class Findings(NamedTuple):
     notes: list[str]
     charts: Sequence[Markup]
     brief: pd.DataFrame  # the part of the table that suits a terminal
+
+
+def held_out_note(score: float, what: str) -> str:
+    return (
+        f"Held-out estimate: {score:.5f}. The winner was picked on the folds that score it; "
+        f"here each fold is scored with {what}."
+    )
 
 
 def publish(folder: Path, findings: Findings, winner: Settings, name: str) -> str:

@@ -23,9 +23,10 @@ import optuna
 from optuna.trial import TrialState
 
 import boosting
-from boosting.fit import metrics_of
 from boosting.loop import Callback
 from pipeline.cache import Cache
+from pipeline.choices import advisers, best, held_out_score, unless_luck
+from pipeline.comparison import Candidates
 from pipeline.dataset import Dataset
 from pipeline.display import ProgressBar
 from pipeline.errors import UserError, blaming
@@ -34,6 +35,7 @@ from pipeline.experiment import Experiment
 from pipeline.fingerprints import digest, own_code
 from pipeline.functions import name_or_function
 from pipeline.models import Recipe, check_model, identity, validate_model
+from pipeline.models.stopping import with_stopping_metric
 from pipeline.search.pruning import is_hopeless
 from pipeline.search.space import (
     LINEAR_SPACE,
@@ -131,10 +133,11 @@ class Tuner:
         self._sign = -1 if experiment.scorer.metric.maximize else 1
         self._deadline, self._lock = math.inf, Lock()
         metric = name_or_function("competition.metric", experiment.settings.competition.metric)
-        code = own_code("boosting", "pipeline/models", "pipeline/search")
+        code = own_code("boosting", "pipeline")
         self._study = digest(code, data.digest, experiment.scorer.target, metric)
         self.trials: list[Trial] = []
         self.best = 0  # the winner's place among the trials; the first wins a tie
+        self.candidates = Candidates[int](experiment.scorer, lambda n: self.trials[n].valid)
 
     def run(self) -> None:
         with open_executor(self._experiment.settings) as executor:
@@ -145,12 +148,33 @@ class Tuner:
             with suppress(_OutOfTime):
                 self._try_all(executor)
 
+    def held_out_score(self) -> float:
+        """Of each fold under the trial that the others prefer, if its lead is more than luck."""
+        rivals = max(1, len(self.trials) - 1)
+        return held_out_score(
+            self.candidates,
+            lambda splits: unless_luck(self.candidates, self._leader(splits), 0, splits, rivals),
+        )
+
+    def _leader(self, splits: list[int]) -> int:
+        return best(
+            self.candidates, [n for n, each in enumerate(self.trials) if each.valid], splits
+        )
+
+    def _forget_losers(self) -> None:
+        """Predictions are large, and are needed only of the trials that lead on some folds."""
+        plan = self._experiment.plan
+        leaders = {self._leader(advisers(plan, split)) for split in range(len(plan.folds))}
+        for number, trial in enumerate(self.trials):
+            if number not in {0, self.best, *leaders}:
+                self.trials[number] = replace(trial, valid=[])
+
     def _try_all(self, executor: Executor) -> None:
         """Trials may run side by side, but are judged in order, so that timing decides nothing."""
         proposals, begun = islice(self._proposals(), self._search.trials), deque[_Begun]()
         while (number := len(self.trials)) <= self._search.trials:
-            best = self.trials[self.best].score
-            self._bar.start_stage(f"trial {number} of {self._search.trials} (best {best:.5f})")
+            score = self.trials[self.best].score
+            self._bar.start_stage(f"trial {number} of {self._search.trials} (best {score:.5f})")
             at_once = self._at_once(number, executor)
             for params, tell in islice(proposals, max(0, at_once - len(begun))):
                 to_beat = self._to_beat(params)
@@ -160,9 +184,10 @@ class Tuner:
             if trial.state == "failed":
                 logger.warning("Trial %d failed with %s: %s", number, trial.params, trial.error)
             first.tell(trial)
-            if trial.score is not None and self._sign * (trial.score - (best or 0)) < 0:
+            if trial.score is not None and self._sign * (trial.score - (score or 0)) < 0:
                 self.best = number
-            self.trials.append(trial if self.best == number else replace(trial, valid=[]))
+            self.trials.append(trial)
+            self._forget_losers()
 
     def _at_once(self, number: int, executor: Executor) -> int:
         """How many trials, from this one on, may be under way."""
@@ -274,7 +299,7 @@ def _train(
             if is_hopeless(losses, state.num_round, to_beat):
                 raise _Hopeless
 
-    maximize = engine and metrics_of(engine)[-1].maximize
+    maximize = engine and with_stopping_metric(recipe.params, data).get("maximize")
     try:
         # The trial is cached as a whole, as cached predictions would come without a curve.
         valid = validate_model(recipe, data, Cache(Path(), limit=0), on_round, executor)

@@ -81,7 +81,7 @@ class World:
         competition = replace(base.competition, task=self.task, metric=name, query=query)
         changes = {"competition": competition, "cache_gb": cache_gb, "presets": {}}
         settings = replace(base, blend=Blend(method, **options), **changes)
-        return blend_members(self.members(test), self.scorer, settings)
+        return blend_members(self.members(test), self.scorer.settled(settings), settings)
 
     def score(self, *args, **options):
         return self.scorer(self.blend(*args, **options).predictions).cv

@@ -128,7 +128,7 @@ def test_a_models_parameter_replaces_its_alias():
 def test_metrics_with_a_threshold_and_with_rounding():
     y = (Y > 4).astype(int)
     result = run(BINARY[0], "competition.metric=error@0.3", y=y)
-    expected = fold_scores(result, lambda rows, p: np.mean(y[rows] != (p > 0.3)))
+    expected = fold_scores(result, lambda rows, p: np.mean(y[rows] != (p.astype(float) > 0.3)))
     assert result.metrics["fold_scores"] == pytest.approx(expected)
 
     def kappa(rows, p):

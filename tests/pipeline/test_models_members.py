@@ -246,7 +246,7 @@ def test_a_transformed_target_stops_on_its_own_error_and_is_restored(ready):
 
 
 def test_searches_bin_each_group_once_and_as_one_table_would_be(ready, monkeypatch):
-    recipe, data = ready({"params": {"colsample_bynode": 0.5}})
+    recipe, data = ready({"params": {"colsample_bynode": 0.5, "early_stopping_rounds": 0}})
     table = data.features.train
     expected = boosting.cv(
         recipe.params, table.shared, Y[:300], data.plan.folds, fold_columns=table.own
