@@ -1,21 +1,64 @@
-"""The config of a stored run, with the keys that make its files read as they were read then."""
+"""The config of a stored run, with the keys that make it mean what it meant then."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from pipeline.settings.competition import AS_WRITTEN
+from pipeline.settings.features import Step
+
+Config = Mapping[str, Any]
+
+_ARGUMENTS_OF_0_2 = {
+    "target_encode": {"detrend": False},
+    "target_encode_children": {"detrend": False},
+    "class_distances": {"leave_out": "row", "detrend": False},
+    "tfidf": {"split": "words"},
+    "svd": {"split": "words"},
+}
 
 
-def as_trained(config: Mapping[str, Any], classes: list[str] | None) -> dict[str, Any]:
+def as_trained(config: Config, classes: list[str] | None) -> Config:
     """`classes` are the run's own, in their order: new files need not settle them again."""
-    competition, tables = dict(config["competition"]), config.get("tables", {})
-    if "classes" not in competition:  # Up to 0.2.0, none of these keys was there.
-        competition = _read_as_then(competition) | {"classes": AS_WRITTEN, "counters": []}
-        tables = {name: _read_as_then(table) for name, table in tables.items()}
-    elif classes is not None:
-        competition |= {"classes": classes}
-    return {**config, "competition": competition, "tables": tables}
+    if "classes" not in config["competition"]:  # The key came after 0.2.0.
+        return _from_0_2(config)
+    if classes is None:
+        return config
+    return {**config, "competition": {**config["competition"], "classes": classes}}
 
 
-def _read_as_then(owner: Mapping[str, Any]) -> dict[str, Any]:
+def _from_0_2(config: Config) -> Config:
+    competition = _read_literally(config["competition"]) | {"classes": AS_WRITTEN, "counters": []}
+    tables = {
+        name: _read_literally(table) | {"steps": _each(_with_arguments, table.get("steps", []))}
+        for name, table in config.get("tables", {}).items()
+    }
+    features = {
+        name: _each(partial(_seeing_all, competition), _each(_with_arguments, group))
+        for name, group in config.get("features", {}).items()
+    }
+    return {**config, "competition": competition, "tables": tables, "features": features}
+
+
+def _read_literally(owner: Config) -> dict[str, Any]:
     return {**owner, "read": {**owner.get("read", {}), "literal": True}}
+
+
+def _each(change: Callable[[Config], Config], steps: Any) -> Any:
+    """A group is a step, a list of them, or nothing."""
+    return list(map(change, steps)) if isinstance(steps, list) else steps and change(steps)
+
+
+def _with_arguments(step: Config) -> Config:
+    name = step["step"].rpartition(".")[2]
+    is_ours = Step(step["step"]).is_built_in or step["step"].startswith("features.")
+    if not is_ours or name not in _ARGUMENTS_OF_0_2:
+        return step
+    return {**step, "args": {**step.get("args", {}), **_ARGUMENTS_OF_0_2[name]}}
+
+
+def _seeing_all(competition: Config, step: Config) -> Config:
+    """Steps saw the columns that models do not, and a user's function saw every row."""
+    roles = filter(None, map(competition.get, ("time", "query")))
+    step = {**step, "uses": [*competition.get("drop", []), *roles, "_origin"]}
+    return step if Step(step["step"]).is_built_in else {**step, "scope": step.get("scope") or "all"}
