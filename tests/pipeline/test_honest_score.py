@@ -1,0 +1,166 @@
+"""No choice is made on the fold that it is scored on."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+import boosting
+from boosting.metrics import get_metric
+from pipeline.blend import blend_members
+from pipeline.choices import advisers, best, held_out_score, unless_luck
+from pipeline.comparison import Candidates
+from pipeline.executors import LOCAL
+from pipeline.folds import Fold, Plan
+from pipeline.models import choose_models, train_model
+from pipeline.predictions import Predictions
+from pipeline.scores import Scorer
+from pipeline.search.ablation import Ablator
+from pipeline.settings.search import Ablation
+from pipeline.target import Target
+
+
+def noise(seed, rows=120, columns=6):
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(rows, columns))).add_prefix("x")
+    return table.assign(id=range(rows), y=random.permutation(rows) % 2)
+
+
+def shuffled_scorer(labels, metric="auc"):
+    rows = np.arange(len(labels))
+    folds = [Fold(rows[rows % 5 != n], rows[rows % 5 == n]) for n in range(5)]
+    return Scorer(get_metric(metric), Target(labels, pd.Index([0, 1])), Plan(folds, rows))
+
+
+def by_fold(scorer, values):
+    return [values[fold.valid] for fold in scorer.plan.validated]
+
+
+def test_advisers_share_no_row_with_their_fold(toy):
+    plan = toy(noise(0), cv={"scheme": "plain", "n_folds": 4, "repeats": 3}).plan
+    for number, fold in enumerate(plan.folds):
+        rows = np.concatenate([plan.folds[n].valid for n in advisers(plan, number)])
+        assert sorted(rows) == sorted(fold.train)
+    lone = toy(noise(0), cv={"scheme": "column", "column": "CASE WHEN id < 30 THEN 0 END"}).plan
+    assert [lone.validated[n] for n in advisers(lone, 0)] == [lone.inner]
+
+
+@pytest.mark.parametrize("booster", ["gbtree", "gblinear"])
+def test_a_fold_stops_where_the_others_of_its_repeat_would(toy, booster):
+    table = noise(1).eval("y = x0 * x1 + 0.3 * x2 + x5")
+    gbt = {"booster": booster, "eta": 0.3, "num_round": 30, "early_stopping_rounds": 30}
+    cv = {"scheme": "plain", "n_folds": 3, "repeats": 2}
+    experiment = toy(table.drop(columns="x5"), table[:9].drop(columns=["y", "x5"]), cv=cv, gbt=gbt)
+    recipe, folds = choose_models(experiment.settings)["gbt"], experiment.plan.folds
+    member = train_model("gbt", recipe, experiment.dataset(recipe.groups), experiment.cache)
+
+    def engine(splits, **changes):
+        return boosting.cv(recipe.params | changes, table.iloc[:, :5], table["y"], splits)
+
+    rounds = []
+    for number, fold in enumerate(folds):
+        others = [folds[n] for n in range(6) if n != number and n // 3 == number // 3]
+        rounds.append(engine(others).best_iteration + 1)
+        expected = engine([fold], num_round=rounds[-1], early_stopping_rounds=0).fold_predictions
+        np.testing.assert_allclose(member.predictions.valid[number], expected[0], atol=1e-6)
+    assert len(set(rounds)) > 1
+    np.testing.assert_allclose(member.predictions.test, engine(folds).predict(table.iloc[:9, :5]))
+
+
+@pytest.mark.parametrize("metric", ["auc", "f1", "logloss"])
+def test_a_member_that_knows_one_fold_gains_nothing_there(toy, metric):
+    random = np.random.default_rng(0)
+    labels = random.integers(0, 2, 500)
+    scorer = shuffled_scorer(labels, metric)
+    columns = expit(0.4 * (2 * labels - 1) + random.normal(size=(3, 500)))
+    columns[2] = np.where(np.arange(500) % 5, random.random(500), 0.01 + 0.98 * labels)
+    members = {f"m{n}": Predictions(by_fold(scorer, c), c[:0]) for n, c in enumerate(columns)}
+    roles = {"task": "binary", "metric": metric}
+    settings = toy(noise(0), competition=roles, blend={"method": "weights"}).settings
+    final = blend_members(members, scorer, settings).predictions.valid[0]
+    assert roc_auc_score(labels[::5], final) < 0.9
+
+
+def test_the_first_forward_fold_is_not_left_to_a_useless_member(toy):
+    random, rows = np.random.default_rng(0), np.arange(400)
+    labels = random.normal(size=400)
+    folds = [Fold(rows[:start], rows[start : start + 100]) for start in (100, 200, 300)]
+    scorer = Scorer(get_metric("rmse"), Target(labels), Plan(folds, rows, is_ordered=True))
+    columns = labels + random.normal(size=(3, 400)) * [[1], [1], [30]]
+    members = {f"m{n}": Predictions(by_fold(scorer, c), c[:0]) for n, c in enumerate(columns)}
+    settings = toy(noise(0), blend={"method": "auto"}).settings
+    assert max(scorer(blend_members(members, scorer, settings).predictions).folds) < 1.3
+
+
+def test_choosing_among_learners_of_noise_scores_as_chance():
+    """Each is linear in its training labels, so a fold shares its luck with the other folds."""
+    found = []
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        scorer = shuffled_scorer(np.arange(100) // 5 % 2)
+        signs, valid = 2 * scorer.target.values - 1, []
+        for x in random.normal(size=(6, 100, 30)):
+            valid.append([x[f.valid] @ (signs[f.train] @ x[f.train]) for f in scorer.plan.folds])
+        candidates = Candidates(scorer, valid.__getitem__)
+
+        def choose(splits, candidates=candidates):
+            return unless_luck(candidates, best(candidates, range(6), splits), 0, splits, 5)
+
+        scores = [candidates.score(n) for n in range(6)]
+        found.append([max(scores), held_out_score(candidates, choose)])
+    winner, held_out = np.mean(found, axis=0)
+    assert winner > 0.57 and abs(held_out - 0.5) < 0.025
+
+
+def test_a_real_lead_is_kept():
+    random = np.random.default_rng(0)
+    scorer = shuffled_scorer(labels := random.integers(0, 2, 600))
+    valid = [by_fold(scorer, gain * labels + random.normal(size=600)) for gain in (0.5, 0.2, 1.5)]
+    candidates = Candidates(scorer, valid.__getitem__)
+
+    def choose(splits):
+        return unless_luck(candidates, best(candidates, range(3), splits), 0, splits, 2)
+
+    assert held_out_score(candidates, choose) == candidates.score(2)
+
+
+def test_an_ablation_is_not_credited_with_a_gain_that_only_the_scored_fold_shows(toy):
+    table = noise(0, rows=400).eval("y = x0")
+    cv = {"scheme": "column", "column": "CASE WHEN id < 100 THEN 0 END"}
+    features = {"extra": {"step": "derive", "args": {"columns": {"z": "x1"}}}}
+    experiment = toy(table, cv=cv, features=features)
+    errors = np.random.default_rng(0).normal(size=400)
+
+    def validate(data, *_):
+        sizes = [1, 1] if "extra" in data.features.blocks else [0.1, 2]  # the fold; the inner split
+        pairs = zip(data.plan.validated, sizes, strict=True)
+        return [(table["y"].to_numpy() + size * errors)[split.valid] for split, size in pairs]
+
+    data = experiment.dataset(["columns", "extra"])
+    ablator, asked = (
+        Ablator(data, experiment.scorer, validate, 0, LOCAL),
+        Ablation(keep=["columns"]),
+    )
+    assert ablator.select(asked).without == ["extra"]
+    assert ablator.held_out_score(asked) == ablator.score(ablator.everything) > 0.8
+
+
+def test_the_stored_predictions_give_the_reported_score(run_shop, edit):
+    edit("train", lambda table: table.assign(size=np.arange(len(table)) * 7 % 11 % 2))
+    keys = ["competition.task=binary", "competition.metric=auc", "competition.files.sample=null"]
+    result = run_shop(*keys, "model=[gbt,linear,decision_tree]")
+    oof = result.oof.assign(y=np.arange(180) * 7 % 11 % 2)
+    scores = [roc_auc_score(rows["y"], rows["size"]) for _, rows in oof.groupby("fold")]
+    assert result.metrics["fold_scores"] == pytest.approx(scores)
+
+
+@pytest.mark.parametrize("command", ["tune", "ablate"])
+def test_searches_show_their_held_out_estimate(run_shop, capsys, command):
+    tune = {"method": "grid", "space": {"eta": [0.2, 0.6]}}
+    result = run_shop("gbt.eta=0.02", command=command, tune=tune)
+    line = f"Held-out estimate: {result.held_out_score:.5f}"
+    assert line in capsys.readouterr().out
+    assert line in next(result.output_dir.glob("*.html")).read_text("utf-8")
+    assert result.held_out_score == pytest.approx(result.best_score)  # The gain is plain.
+    assert command == "ablate" or result.best_score < result.current_score / 2
