@@ -1,5 +1,6 @@
 """A competition with several targets: an ordinary run for each, in numbered subfolders."""
 
+import filecmp
 import json
 import tempfile
 from dataclasses import replace
@@ -15,6 +16,7 @@ from pipeline.errors import check_choice
 from pipeline.report.tables import Section, page
 from pipeline.settings import Settings
 from pipeline.store import RunResult, choose_output_dir, write_submission
+from pipeline.store.folders import in_use
 from pipeline.store.writing import write_json
 
 
@@ -56,6 +58,8 @@ def run_each(settings: Settings) -> RunResult:
     title = f"{competition.name}: mean CV {competition.metric} {metrics['cv_score']:.5f}"
     if not (folder / LISTING).exists():
         _save(result, page(title, [Section("Each folder holds a target's own report", table)]))
+    elif json.loads((folder / "metrics.json").read_bytes())["models"] != metrics["models"]:
+        raise in_use(folder)
     show_table(title, table)
     if submission is not None:
         show(f"Submission of all targets: {folder / 'submission.csv'}")
@@ -99,6 +103,10 @@ def _save(result: RunResult, report: str) -> None:
         (draft / "report.html").write_text(report, encoding="utf-8")
         if commented := result.settings.commented_yaml:
             (draft / "competition.yaml").write_text(commented, encoding="utf-8")
+        for path in draft.iterdir():  # One that is the same was left by a run that was killed here.
+            there = result.output_dir / path.name
+            if there.exists() and not filecmp.cmp(path, there, shallow=False):
+                raise in_use(there)
         for path in draft.iterdir():
             path.replace(result.output_dir / path.name)
         columns = [] if submission is None else list(submission.columns)

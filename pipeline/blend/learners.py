@@ -19,6 +19,7 @@ from pipeline.models import Recipe, check_model, choose_models, train_model
 from pipeline.settings import Settings
 from pipeline.settings.features import RAW_GROUP
 from pipeline.settings.models import Model, Preset
+from pipeline.target import with_mean_one
 
 _NAME = "stacker"
 _KEYS = ["like", "learner", "estimator", "params", "inputs", "bounded", "seeds"]
@@ -50,7 +51,7 @@ def stacker_recipe(given: str | Mapping[str, Any], settings: Settings) -> Recipe
 
 def learn(recipe: Recipe, job: Job) -> Fit:
     """Cross-validated among the known rows, so that early stopping sees no other labels."""
-    goal, target = job.goal, job.target
+    goal, target = job.goal, replace(job.target, weight=with_mean_one(job.target.weight))
     space = goal.log_space if goal.has_classes else goal.space
     start = weighted(job, space)._replace(weights=None)
     if not _can_learn(job):

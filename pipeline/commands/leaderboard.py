@@ -16,12 +16,13 @@ from pipeline.display import notices, show, show_table
 from pipeline.errors import UserError
 from pipeline.manifest import changed_keys, essential, incomparable
 from pipeline.report.charts import intervals
-from pipeline.report.tables import Section, write_sections
+from pipeline.report.tables import Section, section_files
 from pipeline.scores import Scorer, find_metric
 from pipeline.settings import Settings
 from pipeline.store import StoredRun, find_runs
 from pipeline.store.direction import stored_direction
 from pipeline.store.folders import competition_folder
+from pipeline.store.rewriting import rewrite
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +58,8 @@ def main(settings: Settings) -> pd.DataFrame:
 
     flat = pd.concat(tables, ignore_index=True)
     folder = Path(settings.output_dir or home / "leaderboard").expanduser().resolve()
-    write_sections(folder, "leaderboard", f"{name}: leaderboard", sections, flat)
+    files = section_files("leaderboard", f"{name}: leaderboard", sections, flat)
+    folder = rewrite(folder, files, may_move=settings.output_dir is None)
     show(f"Leaderboard: {folder / 'leaderboard.html'} (also .md and .csv)")
     return flat
 

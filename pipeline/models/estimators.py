@@ -18,7 +18,7 @@ import numpy as np
 
 from pipeline.dataset import Dataset
 from pipeline.errors import UserError
-from pipeline.fingerprints import version
+from pipeline.fingerprints import named_files, version
 from pipeline.functions import find_function
 from pipeline.models.archive import as_array, pack, unpack
 from pipeline.models.design import Design, bound, find_bounds
@@ -100,9 +100,10 @@ def decode(content: bytes) -> Estimator:
 def code(recipe: Recipe) -> Any:
     """What determines the class's behaviour. A known library is slow to import, and need not be."""
     library = str(recipe.estimator).partition(".")[0]
+    files = named_files(recipe.params)
     if library in _LIBRARIES and (spec := find_spec(library)) and spec.origin:
-        return version(library), Path(spec.origin).stat().st_mtime_ns
-    return _find_class(str(recipe.estimator)), version(library)
+        return version(library), Path(spec.origin).stat().st_mtime_ns, files
+    return _find_class(str(recipe.estimator)), version(library), files
 
 
 def check(recipe: Recipe, data: Dataset) -> None:

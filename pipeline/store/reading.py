@@ -15,7 +15,7 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from boosting.metrics import Metric
+from boosting.metrics import Metric, get_metric
 from pipeline.cache import Cache
 from pipeline.config import read_settings
 from pipeline.errors import UserError
@@ -25,6 +25,7 @@ from pipeline.scores import Scorer
 from pipeline.settings import Settings
 from pipeline.store.arrays import read_predictions, read_scorer
 from pipeline.store.folders import find_folders
+from pipeline.store.migration import as_trained
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +49,8 @@ class StoredRun:
 
     @cached_property
     def settings(self) -> Settings:
-        return read_settings(self.config)
+        classes = self.scorer(get_metric("rmse")).target.classes if self.has_members else None
+        return read_settings(as_trained(self.config, None if classes is None else list(classes)))
 
     def settings_for(self, command: Settings) -> Settings:
         """The run's own, on this command's threads and with its cache and run folders."""
