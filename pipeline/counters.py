@@ -22,6 +22,7 @@ _COUNTING |= {"sequence", "counter", "no", "nr", "num", "number", "unnamed", "sn
 _RANKING = {"rank", "ranking", "place", "position", "standing"}
 _TIMING = {"time", "timestamp", "date", "dt", "year", "quarter", "month", "week", "day", "hour"}
 _TIMING |= {"minute", "second", "period", "era", "step", "epoch", "t", "at", "season"}
+_NUMBERED = r"\D{0,12}[0-9]{1,15}"
 _FEWEST_ROWS = 20
 _PROBES = 1000
 _IN_ORDER = 0.95  # the share of steps that go one way; a few rows may be out of place
@@ -53,8 +54,6 @@ def with_counters_dropped(settings: Settings, train: pd.DataFrame, test: pd.Data
 
 def is_counter(train: pd.Series, test: pd.Series) -> bool:
     """Whether train's values follow its order, and say nothing about the rows of test."""
-    if train.dtype.kind not in "iuf" or (len(test) and test.dtype.kind not in "iuf"):
-        return False
     if not _is_in_order(_numbers(train.iloc[:_PROBES])):  # Most columns end here.
         return False
     ours, theirs = _numbers(train), _numbers(test)
@@ -85,6 +84,12 @@ def is_measured(train: pd.Series, test: pd.Series) -> bool:
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
+    """Also those of labels such as `0042` and `row 42`."""
+    if column.dtype == "str" and column.iloc[:_FEWEST_ROWS].str.fullmatch(_NUMBERED).all():
+        column = column.where(column.str.fullmatch(_NUMBERED)).str.replace(r"\D", "", regex=True)
+        column = column.astype(np.float64)
+    if column.dtype.kind not in "iuf":
+        return np.empty(0)
     values = column.to_numpy(np.float64, na_value=np.nan)
     return np.asarray(values[np.isfinite(values)])
 
@@ -93,7 +98,7 @@ def _is_in_order(values: np.ndarray) -> bool:
     steps = np.diff(values)
     is_directed = max((steps > 0).sum(), (steps < 0).sum()) >= _IN_ORDER * len(steps)
     # The step within each of several series rises too, but its values recur.
-    return bool(is_directed and len(pd.unique(values)) >= _IN_ORDER * len(values))
+    return bool(len(steps) and is_directed and len(pd.unique(values)) >= _IN_ORDER * len(values))
 
 
 def _is_too_dense_to_differ(values: np.ndarray) -> bool:

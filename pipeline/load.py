@@ -65,7 +65,7 @@ def main_roles(competition: Competition) -> Roles:
     if competition.task == "multiclass" or competition.submit == "label":
         labels.append(competition.target)  # They go back into the submission as they came.
     named = [competition.id, *(name for _, name in competition.train_columns)]
-    return Roles([competition.id], labels, expected=named, unique=[competition.id])
+    return Roles([competition.id], labels, named, [competition.id], [competition.target])
 
 
 def _read_folder(settings: Settings) -> Tables:

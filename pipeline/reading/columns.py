@@ -18,6 +18,7 @@ class Roles(NamedTuple):
     labels: Sequence[str] = ()  # text, whatever they look like
     expected: Sequence[str] = ()  # names that help to find the header
     unique: Sequence[str] = ()  # ids that each row has, and no other row of its file
+    classes: Sequence[str] = ()  # those of `labels` that go back into the submission
     keeps_words: bool = True  # that stand among numbers, in a column of their own
 
 

@@ -1,6 +1,8 @@
 """Dates as people write them: 31/01/2024  Jan 31, 2024 6:56 PM  2024-01-31T18:56+01:00."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 
 import pandas as pd
 import pyarrow as pa
@@ -9,6 +11,7 @@ import pyarrow.compute as pc
 from pipeline.errors import UserError
 from pipeline.reading.cells import Column, cast_all, count, ends
 from pipeline.reading.columns import words
+from pipeline.settings.reading import Reading
 
 _MONTHS = [
     *("january", "february", "march", "april", "may", "june", "july", "august"),
@@ -35,7 +38,8 @@ _TIME = (
 DATE = re.compile(rf"(?i)^{_WEEKDAY}(?:{_DAY})(?:{_TIME})?$")
 
 _NAIVE, _ZONED = pa.timestamp("us"), pa.timestamp("us", "UTC")
-_CENTURY_TURNS = "69"  # as strptime has it: 69 is 1969, and 68 is 2068
+_EARLIEST_TURN, _YEARS_APART = 30, 10
+_CENTURY_TURNS = 69  # as strptime has it: 69 is 1969, and 68 is 2068
 _EXCEL_DAYS = (61, 2_958_465)  # Excel's count is wrong before March 1900, and ends with 9999.
 _LIKELY_DAYS = (25_569, 54_789)  # 1970 to 2050
 _RECENT_DAYS = (32_874, 51_136)  # 1990 to 2040, for a name that says less
@@ -52,9 +56,9 @@ def plain_dates(column: Column) -> pa.ChunkedArray | None:
     return cast_all(column, _ZONED) if naive is None else naive
 
 
-def spelled_dates(column: Column, order: str | None) -> pa.ChunkedArray | None:
+def spelled_dates(column: Column, options: Reading) -> pa.ChunkedArray | None:
     """The dates, or None where no more than half of the values are dates."""
-    values = column.values
+    values, order = column.values, options.date_order
     distinct = values.unique().drop_null()
     rows = pc.index_in(values, distinct)
     matched = pc.extract_regex(distinct, DATE.pattern)
@@ -63,7 +67,8 @@ def spelled_dates(column: Column, order: str | None) -> pa.ChunkedArray | None:
     times = _times(fields)
 
     def read(order: str) -> pa.ChunkedArray:
-        return _parsed(_days(fields, order) + times, "ISO8601").take(rows)
+        days = _days(fields, order, partial(_century_turn, column.name, options.literal))
+        return _parsed(days + times, "ISO8601").take(rows)
 
     readings = {each: read(each) for each in ([order] if order else _likely_orders(fields))}
     if (
@@ -174,7 +179,19 @@ def _likely_orders(fields: pd.DataFrame) -> list[str]:
     return ["dmy", "mdy", "ymd"] if fields["mark"].isin(["-", ""]).all() else ["dmy", "mdy"]
 
 
-def _days(fields: pd.DataFrame, order: str) -> pd.Series:
+def _century_turn(name: str, is_literal: bool, years: pd.Series) -> int:
+    """The first two-digit year of the 1900s. A run of years is not cut in two."""
+    if is_literal:
+        return _CENTURY_TURNS
+    turn = _CENTURY_TURNS if _BIRTHS.isdisjoint(words(name)) else _EARLIEST_TURN
+    found = set(years[years.str.fullmatch(r"\d\d")].astype(int))
+    if any(turn <= year < turn + _YEARS_APART for year in found):
+        for year in sorted(found, reverse=True):
+            turn = year if max(turn - _YEARS_APART, _EARLIEST_TURN) <= year < turn else turn
+    return turn
+
+
+def _days(fields: pd.DataFrame, order: str, turn_of: Callable[[pd.Series], int]) -> pd.Series:
     """In ISO form. `order` counts only where neither a long year nor a name settles it."""
     first, second, third = (fields[name].str.lower() for name in ("first", "second", "third"))
     year_first = first.str.len().eq(4) & first.str.isdigit()
@@ -185,7 +202,8 @@ def _days(fields: pd.DataFrame, order: str) -> pd.Series:
     year = first.where(year_first, third)
     month = first.where(month_first, second)
     day = third.where(year_first, second.where(month_first, first))
-    year = year.mask(year.str.len().eq(2), ("19" + year).where(year >= _CENTURY_TURNS, "20" + year))
+    is_earlier = year >= str(turn_of(year))
+    year = year.mask(year.str.len().eq(2), ("19" + year).where(is_earlier, "20" + year))
     month = month.map(_MONTH_NUMBERS).astype("str").fillna(month)
     days = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)
     return days.where(days.str.fullmatch(r"\d{4}-\d\d-\d\d"))

@@ -29,6 +29,7 @@ from pipeline.reading.numbers import (
     respell_numbers,
     sentinels_in,
 )
+from pipeline.reading.spellings import in_common_spelling
 from pipeline.settings.reading import Reading
 
 logger = logging.getLogger(__name__)
@@ -73,7 +74,9 @@ def _typed(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
     if column.is_among(roles.ids):
         return column.map(as_id).values
     if column.is_among(roles.labels):
-        return _composed(_trimmed(column.map(_as_text), options.missing).values)
+        labels = _trimmed(column.map(_as_text), options.missing)
+        is_kept = options.literal or column.is_among(roles.classes)
+        return _composed(labels.values if is_kept else in_common_spelling(labels))
     for name, form in options.dates.items():
         if column.is_among([name]) and not _has_times(column):
             return declared_dates(
@@ -90,7 +93,7 @@ def _typed(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
     for attempt in (_plain, _spelled):
         if (typed := attempt(present, options)) is not None:
             return typed
-    return _composed(text.values)
+    return _composed(text.values if options.literal else in_common_spelling(text))
 
 
 def as_id(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -167,7 +170,7 @@ def _spelled(present: Column, options: Reading) -> pa.ChunkedArray | None:
         if flags.null_count == present.values.null_count:
             return flags.cast(pa.float64())
     dated = not declared and any(map(DATE.match, sample))
-    if dated and (dates := spelled_dates(present, options.date_order)) is not None:
+    if dated and (dates := spelled_dates(present, options)) is not None:
         return dates
     if not declared and not any(map(NUMBER_LIKE.fullmatch, [*sample, *_varied(present, sample)])):
         return None

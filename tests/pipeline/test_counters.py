@@ -25,6 +25,7 @@ def judged(train, test, name="n"):
     [
         (ROWS, ROWS[:100]),
         (ROWS, ROWS),
+        ([f"row {n}" for n in ROWS], [f"row {n}" for n in ROWS[:100]]),
         (ROWS, 300 + ROWS),
         (ROWS, ROWS[:5]),
         (ROWS, ROWS[:0]),

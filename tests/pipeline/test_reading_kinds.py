@@ -167,6 +167,22 @@ def test_files_get_one_type(train, test, expected):
     assert [first.iloc[-1], second.iloc[-1]] == expected
 
 
+def test_files_spell_a_label_alike():
+    codes = read_all(text_of(["7.0", "", "10.0"]), text_of([7]), roles=Roles(labels=["x"]))
+    assert [list(table["x"].dropna()) for table in codes] == [["7", "10"], ["7"]]
+    _, test = read_all(text_of(["Red fir", "Oak"]), text_of(["OAK", "RED FIR", "ASH"]))
+    assert list(test["x"]) == ["Oak", "Red fir", "ASH"]
+    _, test = read_all(text_of(["aB", "cd"]), text_of(["Ab", "cd"]))
+    assert list(test["x"]) == ["Ab", "cd"]
+
+
+def test_a_run_of_two_digit_years_is_not_cut():
+    years = list(range(1942, 2010, 3))
+    assert list(column([f"25/01/{year % 100:02}" for year in years]).dt.year) == years
+    assert list(column(["25/01/24", "25/01/45"]).dt.year) == [2024, 2045]
+    assert read(text_of(["25/01/45"], name="born"))["born"][0].year == 1945
+
+
 def test_a_fault_is_placed_in_its_own_file():
     with pytest.raises(UserError, match=r"test.csv, line 3: .*'x7'"):
         read_all(text_of([1, 2, 3]), text_of([4, "x7"]))
