@@ -3,7 +3,7 @@ defaults:
   - _self_
   - preset: standard
   - model: null # the preset's
-  - cv: stratified
+  - cv: auto
   - blend: auto
   - executor: local
   - competition: flights # last, so that a competition can replace what is above
@@ -37,7 +37,7 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: ${runs_dir}
+    dir: ${runs_dir}/.foldwise-sweep # Hydra overwrites a multirun.yaml there
     subdir: .
   job:
     chdir: false

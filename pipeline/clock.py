@@ -1,5 +1,6 @@
 """When each main row happens, when it is predicted, and when its label becomes known."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,8 @@ from features.times import instants
 from pipeline.errors import UserError, blaming
 from pipeline.settings.competition import Competition
 from pipeline.tables import Tables, evaluated
+
+MOST_UNDATED = 0.5  # the share of rows that may lack a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +55,16 @@ def read_clock(tables: Tables, competition: Competition) -> Clock:
     time = cutoff = known = None
     if competition.time is not None:
         try:
-            time = cutoff = _on_all_rows("competition.time", tables, competition.time)
+            time = cutoff = _on_all_rows("competition.time", tables, competition.time, row_times)
         except UserError as error:
             if competition.cutoff is not None or competition.known is not None:
                 raise
             with suppress(UserError):
-                time = _complete("competition.time", tables.train, competition.time, "train")
+                time = row_times("competition.time", tables.train, competition.time, "train")
             return Clock(None, None, None, len(tables.train), str(error), time)
-        known = time.iloc[: len(tables.train)]
+        known = label_times("competition.time", tables.train, competition.time)
     if competition.cutoff is not None:
-        cutoff = _on_all_rows("competition.cutoff", tables, competition.cutoff)
+        cutoff = _on_all_rows("competition.cutoff", tables, competition.cutoff, _complete)
     if competition.known is not None:
         if cutoff is None:
             raise UserError("competition.known needs competition.time or competition.cutoff.")
@@ -80,17 +83,36 @@ def just_after(times: pd.Series) -> pd.Series:
     return np.maximum(values + 1e-6, np.nextafter(values, np.inf))
 
 
-def _on_all_rows(key: str, tables: Tables, expression: str) -> pd.Series:
-    parts = [_complete(key, tables.train, expression, "train")]
+def row_times(key: str, table: pd.DataFrame, expression: str, side: str) -> pd.Series:
+    """A row without a time is taken to be as early as any of its table, so that it sees least."""
+    times = evaluated(f"{key} (in {side})", table, expression)
+    if times.dtype.kind in "Miuf" and 0 < times.isna().mean() <= MOST_UNDATED:
+        times = times.fillna(times.min())
+    return _checked(key, times, expression, side)
+
+
+def label_times(key: str, train: pd.DataFrame, expression: str) -> pd.Series:
+    """The label of a row without a time is taken to be known last, so that no row sees it early."""
+    times = evaluated(key, train, expression)
+    return times.fillna(times.max())
+
+
+def _on_all_rows(
+    key: str, tables: Tables, expression: str, read: Callable[..., pd.Series]
+) -> pd.Series:
+    parts = [read(key, tables.train, expression, "train")]
     if len(tables.test):
         if expression in tables.train and expression not in tables.test:
             raise UserError(f"{key}: test has no column {expression!r}.")
-        parts.append(_complete(key, tables.test, expression, "test"))
+        parts.append(read(key, tables.test, expression, "test"))
     return pd.concat(parts, ignore_index=True)
 
 
 def _complete(key: str, table: pd.DataFrame, expression: str, side: str) -> pd.Series:
-    times = evaluated(f"{key} (in {side})", table, expression)
+    return _checked(key, evaluated(f"{key} (in {side})", table, expression), expression, side)
+
+
+def _checked(key: str, times: pd.Series, expression: str, side: str) -> pd.Series:
     if times.dtype.kind not in "Miuf":
         raise UserError(f"{key}: {expression!r} must hold a date in every row, not {times.dtype}.")
     if (missing := times.isna()).any():

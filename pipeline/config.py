@@ -35,7 +35,7 @@ from pipeline.settings.blend import Blend
 from pipeline.settings.competition import Competition
 from pipeline.settings.executor import Execution
 from pipeline.settings.search import Ablation, Tuning
-from pipeline.settings.validation import Validation
+from pipeline.settings.validation import MEASURED, Validation
 from pipeline.sweep import Sweep
 
 _HYDRA_VERSION = "1.3"
@@ -163,6 +163,8 @@ def _worked_out(config: DictConfig, overrides: Sequence[str]) -> Settings:
         for each in {"cv": ["cv.scheme", "cv.repeats"], "competition": []}.get(key, [key]):
             if (value := OmegaConf.select(config, each, default=...)) is not ...:
                 OmegaConf.update(given, each, as_text(_plain(value)), force_add=True)
+    if OmegaConf.select(given, "cv.scheme") == MEASURED:
+        del given.cv.scheme
     values = _plain(config, resolve=False)
     tables = {name: table for name, table in values.pop("tables").items() if table is not None}
     OmegaConf.merge(Settings, values, {"tables": tables})  # so that a misspelt key fails first

@@ -1,7 +1,9 @@
 """The stages that every command shares: tables, folds and features."""
 
+import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
@@ -11,12 +13,18 @@ from pipeline.dataset import Dataset, Scale
 from pipeline.featurize import Featurizer
 from pipeline.featurize.rows import MainRows
 from pipeline.folds import Plan, make_plan
+from pipeline.folds.measured.mismatch import Mismatch
+from pipeline.folds.measured.stage import Measurements
 from pipeline.load import load_tables
 from pipeline.scores import Scorer, find_metric
 from pipeline.settings import Settings
 from pipeline.submission import Layout, plan_submission
 from pipeline.tables import Tables
 from pipeline.target import Target, read_margins, read_targets, training_weight
+
+logger = logging.getLogger(__name__)
+
+_SCORING = ("run", "tune", "ablate")  # the commands that report a CV score
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +37,12 @@ class Experiment:
     scorer: Scorer
     cache: Cache
     featurizer: Featurizer
+    measurements: Measurements
+
+    @cached_property
+    def mismatches(self) -> list[Mismatch]:
+        """How the folds fail to stand to each other as test stands to train."""
+        return self.measurements.mismatches(self.settings, self.plan)
 
     def dataset(self, groups: Iterable[str]) -> Dataset:
         """For models that use these feature groups. Only they are computed."""
@@ -64,15 +78,21 @@ def prepare(
 
     announce("folds")
     earlier = replace(tables, test=tables.test.iloc[: len(tables.test) - n_new])
+    cache = Cache.of(settings)
+    measurements = Measurements(settings, earlier, target, cache)
+    settings = measurements.settled()
     plan = make_plan(settings, earlier, target)
     if n_new and plan.origins is not None:  # Every test row is seen from the end of train.
         end = read_clock(earlier, competition).train_time.nlargest(1).repeat(n_new)
         plan = replace(plan, origins=pd.concat([plan.origins, end], ignore_index=True))
-    scorer = Scorer(metric, target.take(plan.rows), plan, test_target)
-    scorer.check()
+    scorer = Scorer(metric, target.take(plan.rows), plan, test_target).settled(settings)
 
     # Encodings of the target are means, which suit the scale that models learn on.
     curved = replace(target, values=Scale(competition.transform).apply(target.values))
-    cache = Cache.of(settings)
     featurizer = Featurizer(MainRows(settings, tables, curved, plan, n_new), cache, announce)
-    return Experiment(settings, tables, target, plan, layout, scorer, cache, featurizer)
+    experiment = Experiment(
+        settings, tables, target, plan, layout, scorer, cache, featurizer, measurements
+    )
+    for mismatch in experiment.mismatches if settings.command in _SCORING else []:
+        logger.warning("%s", mismatch)
+    return experiment

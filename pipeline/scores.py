@@ -59,9 +59,6 @@ class Scorer:
         folds = self.fold_scores(valid)
         return Score(folds, float(np.mean(pooled or folds)), test)
 
-    def check(self) -> None:
-        self.naive()
-
     def settled(self, settings: Settings) -> "Scorer":
         """With its metric's direction. A metric that does not suit the data fails here."""
         self.naive()

@@ -8,11 +8,11 @@ import numpy as np
 from pipeline.audit.findings import Finding
 from pipeline.audit.giveaways import early_dates, lone_predictors
 from pipeline.audit.leaks import LeakTests
-from pipeline.audit.mirror import duplicates, fold_scheme
+from pipeline.audit.mirror import fold_checks
 from pipeline.audit.signals import drift, order_signal
 from pipeline.audit.world import World
 from pipeline.errors import UserError, listing
-from pipeline.experiment import prepare
+from pipeline.experiment import Experiment, prepare
 from pipeline.load import checked_tables, raw_tables
 from pipeline.partitioned.table import LargeTable
 from pipeline.settings import Settings
@@ -25,7 +25,7 @@ MOST_TRAIN_ROWS, MOST_TEST_ROWS = 20_000, 5_000
 
 def leak_tests(settings: Settings, raw: Tables | None = None) -> list[Finding]:
     """`raw` is the tables as a loader would give them; by default, the config's own."""
-    return LeakTests(_sample(settings, raw)).run()
+    return LeakTests(_sample(settings, raw)[0]).run()
 
 
 def audit(
@@ -33,15 +33,15 @@ def audit(
 ) -> list[Finding]:
     """The leak tests, and the checks of the data and the folds."""
     announce("load")
-    world = _sample(settings, raw)
+    world, experiment = _sample(settings, raw)
     announce("features")
     findings = LeakTests(world, announce).run()
     announce("audit data and folds")
     findings += [check(world) for check in (lone_predictors, early_dates, order_signal, drift)]
-    return [*findings, duplicates(world.original), fold_scheme(world.original)]
+    return [*findings, *fold_checks(experiment)]
 
 
-def _sample(settings: Settings, raw: Tables | None) -> World:
+def _sample(settings: Settings, raw: Tables | None) -> tuple[World, Experiment]:
     """Some of the main rows, in the first and the last fold. Side tables stay whole."""
     raw = raw_tables(settings) if raw is None else raw
     if large := [name for name, table in raw.side.items() if isinstance(table, LargeTable)]:
@@ -49,7 +49,10 @@ def _sample(settings: Settings, raw: Tables | None) -> World:
             f"The audit changes side tables in memory, and these are too large: {listing(large)}. "
             "Audit a folder with a sample of the rows, or raise memory_gb."
         )
-    rows = prepare(settings, tables=checked_tables(raw, settings.competition)).featurizer.rows
+    experiment = prepare(
+        replace(settings, command="audit"), tables=checked_tables(raw, settings.competition)
+    )
+    rows = experiment.featurizer.rows
     folds = [*rows.plan.folds[:-1][:1], rows.plan.folds[-1]]
     world = World.of(rows, raw).having(plan=replace(rows.plan, folds=folds, repeats=1))
     random = np.random.default_rng(settings.seed)
@@ -57,4 +60,4 @@ def _sample(settings: Settings, raw: Tables | None) -> World:
         np.sort(random.permutation(len(table))[:most])
         for table, most in ((raw.train, MOST_TRAIN_ROWS), (raw.test, MOST_TEST_ROWS))
     )
-    return world.keeping(train, test)
+    return world.keeping(train, test), experiment

@@ -9,6 +9,8 @@ from typing import Any
 import yaml
 
 from pipeline.config import as_text
+from pipeline.names import quoted as quoted
+from pipeline.reading.columns import words as words
 
 SECTIONS = ["data_dir", "competition", "cv", "tables", "features", "gbt", "presets"]
 _UNSET = object()
@@ -88,16 +90,6 @@ class Draft:
             flow = None if isinstance(value, Mapping | list) else False
             text = _dump({name: as_text(value)}, flow, _WIDTH - len(indent))
             yield textwrap.indent(text, indent).rstrip("\n")
-
-
-def quoted(column: str) -> str:
-    """A column's name in SQL."""
-    return '"' + column.replace('"', '""') + '"'
-
-
-def words(name: str) -> list[str]:
-    """Of a name in any style: `MSSubClass`, `store_id`, `Order Date`."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
 
 
 def is_named(name: str, *parts: str) -> bool:

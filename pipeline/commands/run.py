@@ -10,12 +10,13 @@ import pandas as pd
 from pipeline.blend import blend_members
 from pipeline.blend.stored import stored_members
 from pipeline.dataset import Dataset
+from pipeline.direction import directed
 from pipeline.display import ProgressBar, progress_bar, show_scores
 from pipeline.errors import UserError
 from pipeline.executors import Executor, open_executor
 from pipeline.experiment import Experiment, prepare
 from pipeline.load import checked_tables, raw_tables
-from pipeline.manifest import changes, config_hash, make_manifest
+from pipeline.manifest import changes, config_hash, is_fully_recorded, make_manifest
 from pipeline.models import Member, check_model, choose_models, suitable_models, train_model
 from pipeline.outcome import Outcome
 from pipeline.predictions import Predictions
@@ -23,6 +24,7 @@ from pipeline.report.run import run_page
 from pipeline.scores import find_metric
 from pipeline.settings import Settings
 from pipeline.store import RunResult, StoredRun, choose_output_dir, find_runs, open_run, save_run
+from pipeline.store.finished import with_same_outcome
 from pipeline.store.folders import in_use
 from pipeline.tables import Tables
 
@@ -40,14 +42,19 @@ def main(settings: Settings, in_sweep: bool = False) -> RunResult:
 
     with progress_bar() as bar:
         experiment, raw, manifest = start(settings, bar)
-        if same := next((run for run in earlier if not changes(run.manifest, manifest)), None):
-            logger.warning("Already finished, with the same config, data and code: %s", same.folder)
-            result = _result_of(same, settings)
-        else:
-            output_dir = choose_output_dir(settings)
-            outcome = train(experiment, raw, stored_members(settings, manifest), bar)
+        alike = [run for run in earlier if not changes(run.manifest, manifest)]
+        same = alike[0] if alike and is_fully_recorded(settings) else None
+        if same is None:
+            if not alike:
+                choose_output_dir(settings)
+            outcome = train(experiment, raw, stored_members(experiment.settings, manifest), bar)
+            same = with_same_outcome(alike, outcome)
+        if same is None:
             bar.start_stage("submit")
-            result = finish(outcome, manifest, output_dir)
+            result = finish(outcome, manifest, choose_output_dir(settings))
+        else:
+            logger.warning("Already finished, with the same config, data and code: %s", same.folder)
+            result = _result_of(same, experiment.settings)
     show_scores(result)
     return result
 
@@ -59,7 +66,8 @@ def start(settings: Settings, bar: ProgressBar) -> tuple[Experiment, Tables, dic
     bar.start_stage("load")
     raw = raw_tables(settings)
     experiment = prepare(settings, bar.start_stage, checked_tables(raw, settings.competition))
-    return experiment, raw, make_manifest(experiment, raw)
+    # The config is known as it was given, before any folds were measured.
+    return experiment, raw, make_manifest(experiment, raw) | {"config_hash": config_hash(settings)}
 
 
 def train(
@@ -83,9 +91,8 @@ def finish(outcome: Outcome, manifest: dict[str, Any], output_dir: Path) -> RunR
         "sample_columns": None if sample is None else list(sample.columns),
     }
     settings = outcome.experiment.settings
-    run = RunResult(
-        output_dir, outcome.submission, outcome.oof, outcome.metrics, manifest, settings
-    )
+    metrics = outcome.metrics | {"fold_mismatches": list(map(str, outcome.experiment.mismatches))}
+    run = RunResult(output_dir, outcome.submission, outcome.oof, metrics, manifest, settings)
     save_run(run, outcome, run_page(outcome, manifest))
     return run
 
@@ -95,7 +102,7 @@ def _train_members(experiment: Experiment, bar: ProgressBar) -> tuple[Dataset, d
         on_round = part.follow(bar, f"model {name}")
         return train_model(name, recipes[name], data, experiment.cache, on_round, part)
 
-    recipes = choose_models(experiment.settings)
+    recipes = choose_models(directed(experiment.settings, experiment.scorer.metric))
     with open_executor(experiment.settings) as executor:
         data = experiment.dataset(group for recipe in recipes.values() for group in recipe.groups)
         recipes = suitable_models(recipes, data)

@@ -1,50 +1,43 @@
 """The folds stage. It comes before features, so that those can be fitted inside each fold."""
 
-import logging
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from pipeline.clock import read_clock
-from pipeline.errors import UserError, blaming, listing
+from pipeline.errors import UserError, listing
+from pipeline.folds.groups import find_groups, kept_apart
 from pipeline.folds.plan import Fold, Plan
+from pipeline.folds.schemes import MOST_FOLDS, fold_clock, unshuffled_plan
 from pipeline.folds.shuffled import shuffled_folds
-from pipeline.folds.timed import forward_plan, origin_plan, period_folds
 from pipeline.settings import Settings
-from pipeline.settings.validation import ORDERED, SHUFFLED
-from pipeline.tables import Tables, evaluated
+from pipeline.settings.validation import SHUFFLED
+from pipeline.tables import Tables
 from pipeline.target import Target
 
 __all__ = ["Fold", "Plan", "make_plan", "read_groups"]
 
-logger = logging.getLogger(__name__)
-
 _INNER_SHARE = 0.2
-_MOST_FOLDS = 1000
 
 
 def make_plan(settings: Settings, tables: Tables, target: Target) -> Plan:
-    cv, rows = settings.cv, np.arange(len(tables.train))
-    clock, groups = read_clock(tables, settings.competition), read_groups(settings, tables)
-    if cv.scheme in ORDERED:
-        with blaming(f"cv={cv.scheme}"):
-            plan = forward_plan(cv, clock) if cv.scheme == "forward" else origin_plan(cv, clock)
-    elif cv.scheme in SHUFFLED:
-        if settings.competition.time is not None:
-            logger.warning("Shuffled folds train on the future; cv=forward gives an honest score.")
+    cv, rows, groups = settings.cv, np.arange(len(tables.train)), read_groups(settings, tables)
+    clock = fold_clock(cv, tables.train, read_clock(tables, settings.competition))
+    if cv.scheme in SHUFFLED:
         plan = Plan(shuffled_folds(cv, target, groups, settings.seed), rows, cv.repeats, final=rows)
-    elif cv.scheme == "period":
-        plan = Plan(period_folds(cv, clock), rows, final=rows)
     else:
-        plan = Plan(_given_folds(settings, tables), rows, final=rows)
-    if len(plan.folds) > _MOST_FOLDS:
-        raise UserError(f"cv gives {len(plan.folds)} folds; the limit is {_MOST_FOLDS}.")
+        plan = unshuffled_plan(cv, tables.train, clock, groups)
+    if len(plan.folds) > MOST_FOLDS:
+        raise UserError(f"cv gives {len(plan.folds)} folds; the limit is {MOST_FOLDS}.")
     if len(plan.folds) == 1:
         units = rows if groups is None else groups
         if plan.is_ordered:
             units = pd.factorize(clock.train_time, sort=True)[0]
-        plan = replace(plan, inner=_inner_fold(plan, units[plan.rows], settings.seed))
+        inner = [_inner_fold(plan, units[plan.rows], settings.seed)]
+        if groups is not None and plan.origins is None:
+            inner = kept_apart(inner, groups)
+        plan = replace(plan, inner=inner[0])
     for number, fold in enumerate(plan.validated):
         name = "The inner split" if fold is plan.inner else f"Fold {number}"
         _check_fold(name, Fold(plan.rows[fold.train], plan.rows[fold.valid]), target, groups)
@@ -54,25 +47,7 @@ def make_plan(settings: Settings, tables: Tables, target: Target) -> Plan:
 
 def read_groups(settings: Settings, tables: Tables) -> np.ndarray | None:
     """The group of each row of train, numbered from 0. A group is never split."""
-    if (expression := settings.cv.group or settings.competition.query) is None:
-        return None
-    codes = pd.factorize(evaluated("cv.group", tables.train, expression))[0]
-    if codes.min() < 0:
-        raise UserError(f"cv.group: data row {codes.argmin() + 1} of train has no group.")
-    return np.asarray(codes)
-
-
-def _given_folds(settings: Settings, tables: Tables) -> list[Fold]:
-    """A fold for each value. Rows with none, or with a negative one, only ever train."""
-    if settings.cv.column is None:
-        raise UserError("cv=column needs cv.column, which gives each row's fold.")
-    values = evaluated("cv.column", tables.train, settings.cv.column)
-    if values.dtype.kind in "if":
-        values = values.where(values >= 0)
-    codes, folds = pd.factorize(values, sort=True)
-    if not 0 < len(folds) <= _MOST_FOLDS:
-        raise UserError(f"cv.column must give 1 to {_MOST_FOLDS} folds, not {len(folds)}.")
-    return [Fold(np.flatnonzero(codes != n), np.flatnonzero(codes == n)) for n in range(len(folds))]
+    return find_groups(settings.cv, tables.train, settings.competition.query, settings.seed)
 
 
 def _inner_fold(plan: Plan, units: np.ndarray, seed: int) -> Fold:
@@ -94,9 +69,9 @@ def _check_fold(name: str, fold: Fold, target: Target, groups: np.ndarray | None
             raise UserError(
                 f"{name} has no training row of {listing(target.classes[counts == 0])}."
             )
-    for what, units in (("query", target.query), ("group", groups)):
-        if units is not None and (split := np.isin(units[fold.valid], units[fold.train])).any():
-            raise UserError(
-                f"{name} would split the {what} of data row {fold.valid[split][0] + 1} "
-                "between training and validation. cv=group keeps them whole."
-            )
+    if groups is not None and (split := np.isin(groups[fold.valid], groups[fold.train])).any():
+        what = "group" if target.query is None else "query"
+        raise UserError(
+            f"{name} would split the {what} of data row {fold.valid[split][0] + 1} "
+            "between training and validation. cv=group keeps them whole."
+        )

@@ -23,7 +23,7 @@ def shuffled_folds(
         "stratified_group": model_selection.StratifiedGroupKFold,
     }[cv.scheme]
     # One generator for all repeats, as in scikit-learn's own repeated splitters.
-    splitter = kind(cv.n_folds, shuffle=True, random_state=np.random.RandomState(seed))
+    splitter = kind(cv.count, shuffle=True, random_state=np.random.RandomState(seed))
     with warnings.catch_warnings():  # A rare class is simply absent from some folds.
         warnings.filterwarnings("ignore", "The least populated class")
         return [
@@ -34,8 +34,8 @@ def shuffled_folds(
 
 
 def _check(cv: Validation, target: Target, groups: np.ndarray | None) -> None:
-    if len(target.values) < cv.n_folds:
-        raise UserError(f"Train has {len(target.values)} rows, too few for {cv.n_folds} folds.")
+    if len(target.values) < cv.count:
+        raise UserError(f"Train has {len(target.values)} rows, too few for {cv.count} folds.")
     if groups is None:
         if "group" in cv.scheme:
             raise UserError("Group folds need cv.group or competition.query to name the groups.")
@@ -43,10 +43,10 @@ def _check(cv: Validation, target: Target, groups: np.ndarray | None) -> None:
         what = "groups" if target.query is None else "queries"
         if "group" not in cv.scheme:
             raise UserError(f"cv={cv.scheme} would split {what} between folds. Set cv=group.")
-        if (count := groups.max() + 1) < cv.n_folds:
-            raise UserError(f"Train has {count} {what}, too few for {cv.n_folds} folds.")
+        if (count := groups.max() + 1) < cv.count:
+            raise UserError(f"Train has {count} {what}, too few for {cv.count} folds.")
     if "stratified" in cv.scheme:
         if target.classes is None:
             raise UserError("Stratified folds need classes. For regression, set cv=plain.")
-        if np.bincount(target.values).max() < cv.n_folds:
-            raise UserError(f"Every class has fewer rows than cv.n_folds, {cv.n_folds}.")
+        if np.bincount(target.values).max() < cv.count:
+            raise UserError(f"Every class has fewer rows than cv.n_folds, {cv.count}.")

@@ -10,38 +10,46 @@ import pandas as pd
 from pipeline.clock import Clock
 from pipeline.errors import UserError, check_choice
 from pipeline.folds.plan import Fold, Plan
+from pipeline.names import PERIODS
 from pipeline.settings.validation import Validation
 
 logger = logging.getLogger(__name__)
 
-_PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
-_UNITS = {"min": "minutes", "h": "hours", "d": "days", "w": "weeks", "mo": "months", "y": "years"}
+_UNITS = {
+    "s": "seconds",
+    "min": "minutes",
+    "h": "hours",
+    "d": "days",
+    "w": "weeks",
+    "mo": "months",
+    "y": "years",
+}
 
 
 def period_folds(cv: Validation, clock: Clock) -> list[Fold]:
     """Leave one period out."""
-    rank = _period_ranks(cv, clock.train_time)
+    rank = period_ranks(cv.period, clock.train_time)
     if not rank.any():
         raise UserError(f"cv=period needs at least two periods; train has one {cv.period}.")
     periods = range(rank.max() + 1)
     return [Fold(np.flatnonzero(rank != n), np.flatnonzero(rank == n)) for n in periods]
 
 
-def forward_plan(cv: Validation, clock: Clock) -> Plan:
+def forward_folds(cv: Validation, clock: Clock) -> list[Fold]:
     """Each of the last periods is predicted from the labels known before it, less the gap."""
     time, known = clock.train_time, clock.train_known
-    rank = _period_ranks(cv, time)
-    if (periods := rank.max() + 1) <= cv.n_folds:
+    rank = period_ranks(cv.period, time)
+    if (periods := rank.max() + 1) <= cv.count:
+        unit = f"{cv.period}s" if cv.period in PERIODS else f"periods of {cv.period}"
         raise UserError(
-            f"{cv.n_folds} forward folds need {cv.n_folds + 1} {cv.period}s; train has {periods}."
+            f"{cv.count} forward folds need {cv.count + 1} {unit}; train has {periods}."
         )
     folds = []
-    for validated in range(periods - cv.n_folds, periods):
+    for validated in range(periods - cv.count, periods):
         valid = np.flatnonzero(rank == validated)
         start = time.iloc[valid].min() - _duration("gap", cv.gap or 0, time)
         folds.append(Fold(np.flatnonzero((rank < validated) & (known < start)), valid))
-    rows = np.arange(len(time))
-    return Plan(folds, rows, is_ordered=True, final=rows)
+    return folds
 
 
 def origin_plan(cv: Validation, clock: Clock) -> Plan:
@@ -57,28 +65,32 @@ def origin_plan(cv: Validation, clock: Clock) -> Plan:
     stride = horizon if cv.stride is None else _duration("stride", cv.stride, time)
     if end + horizon <= end + gap or end + stride <= end:
         raise UserError("cv.stride must be above 0, and cv.horizon above 0 and above cv.gap.")
-    if len(beyond := clock.test_time[clock.test_time > end + horizon]):
+    observed = pd.Index(time.unique()).sort_values()
+    # Months and years differ in length, so a time that is nearly reached counts as reached.
+    slack = (observed[1:] - observed[:-1]).min() / 4 if cv.snap and len(observed) > 1 else end - end
+    if len(beyond := clock.test_time[clock.test_time > end + horizon + slack]):
         message = "%d test rows lie beyond cv.horizon, further ahead than any that is validated."
         logger.warning(message, len(beyond))
-    observed = pd.Index(time.unique()).sort_values()
 
     def steps_back(start: Any, step: Any, count: int) -> list[Any]:
         """Moved to observed times, so that origins keep the rhythm of the data."""
-        places = observed.searchsorted([start - step * n for n in range(count)], side="right")
+        places = np.array([(observed <= start - step * n + slack).sum() for n in range(count)])
         return list(observed[np.unique(places[places > 0]) - 1])
 
     last = end - horizon if cv.origin is None else _moment(cv.origin, time)
     if last >= end:
         raise UserError(f"cv.origin must lie before the end of train, {end}.")
-    validated = steps_back(last, horizon, cv.n_folds)
-    if len(validated) < cv.n_folds:
-        raise UserError(f"train is too short for {cv.n_folds} fold(s) of this horizon.")
+    validated = steps_back(last, horizon, cv.count)
+    if len(validated) < cv.count:
+        raise UserError(f"train is too short for {cv.count} fold(s) of this horizon.")
     earlier = {
         origin: steps_back(origin - stride, stride, cv.n_origins)
-        for origin in (validated + [end] * cv.refit)
+        for origin in (validated + [end] * bool(cv.refit))
     }
     origins = pd.Index(sorted({*validated, *(o for each in earlier.values() for o in each)}))
-    copies = [np.flatnonzero((time > o + gap) & (time <= o + horizon)) for o in origins]
+    copies = [
+        np.flatnonzero(time.between(o + gap + slack, o + horizon + slack, "right")) for o in origins
+    ]
     rows, seen_from = np.concatenate(copies), origins.repeat(list(map(len, copies)))
 
     def training(origin: Any) -> np.ndarray:
@@ -97,14 +109,21 @@ def origin_plan(cv: Validation, clock: Clock) -> Plan:
     )
 
 
-def _period_ranks(cv: Validation, time: pd.Series) -> np.ndarray:
+def period_ranks(period: Any, time: pd.Series) -> np.ndarray:
+    """Of each row's period, among those that have rows."""
     if time.dtype.kind != "M":
-        if isinstance(cv.period, str) or not cv.period or cv.period < 0:
+        if isinstance(period, str) or not period or period < 0:
             raise UserError(f"{time.name!r} holds numbers, not dates: set cv.period to a length.")
-        return np.asarray(pd.factorize(time // cv.period, sort=True)[0])
-    check_choice("cv.period", str(cv.period), _PERIODS)
-    # Periods follow the column's own wall clock.
-    periods = time.dt.tz_localize(None).dt.to_period(_PERIODS[cv.period])
+        periods = time // period
+    elif str(period)[0].isdigit():
+        end = time.max()
+        if not (length := end - (end - _duration("period", period, time))):
+            raise UserError("cv.period must be above 0.")
+        periods = -((end - time) // length)  # back from the end, so that the last is whole
+    else:
+        check_choice("cv.period", str(period), PERIODS)
+        # Periods follow the column's own wall clock.
+        periods = time.dt.tz_localize(None).dt.to_period(PERIODS[period])
     return np.asarray(pd.factorize(periods, sort=True)[0])
 
 

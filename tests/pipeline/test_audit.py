@@ -237,7 +237,12 @@ YEARS = np.where(ROW < N_TRAIN, 2001 + ROW % 3 * 2, 2002 + ROW % 2 * 2)
             "t",
             {"scheme": "period", "period": "year"},
         ),
-        ((ROW // 10).astype(str), "cv=group cv.group=t", None, {"scheme": "group", "group": "t"}),
+        (
+            [chr(0x4E00 + n) for n in ROW // 10],
+            "cv=stratified_group cv.group=t",
+            None,
+            {"scheme": "group", "group": "t"},
+        ),
     ],
 )
 def test_folds_that_do_not_mirror_test(column, remedy, time, cv):

@@ -8,7 +8,7 @@ from pipeline import UserError
 TIMES = pd.Series(pd.date_range("2024-01-01", "2024-04-30 23:00", freq="h", tz="Asia/Tokyo"))
 TIMES = TIMES.sample(frac=1, random_state=0, ignore_index=True)
 HOURS = pd.DataFrame({"t": TIMES, "x": 1, "y": np.arange(len(TIMES))})
-SORTED = pd.DataFrame({"y": ["a"] * 80 + ["b"] * 20, "shop": np.arange(100) % 25})
+SORTED = pd.DataFrame({"y": ["no"] * 80 + ["yes"] * 20, "shop": np.arange(100) % 25})
 BINARY, TIMED = {"task": "binary", "metric": "logloss"}, {"time": "t"}
 WEEKS = pd.DataFrame({"t": pd.date_range("2024-01-05", periods=34, freq="7D").repeat(2), "x": 1})
 PAST, FUTURE = WEEKS[:60].assign(y=range(60)), WEEKS[60:].assign(id=range(8)).reset_index(drop=True)

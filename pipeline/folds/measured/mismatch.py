@@ -1,0 +1,99 @@
+"""What a run's own folds fail to mirror, and the settings that would."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pipeline.clock import Clock
+from pipeline.errors import UserError
+from pipeline.folds.groups import key_codes
+from pipeline.folds.measured.choice import choose_scheme
+from pipeline.folds.measured.keys import Key
+from pipeline.folds.measured.mirror import Mirror, Splits
+from pipeline.folds.measured.probes import Probe, key_probe, later_probe
+from pipeline.folds.measured.times import Time
+from pipeline.folds.plan import Fold, Plan
+from pipeline.settings import Settings
+from pipeline.settings.validation import SHUFFLED
+
+_MOST_FOLDS = 5
+_HARDER = 0.5  # the share of rows by which folds must be harder than test, to be reported
+
+
+class Mismatch(NamedTuple):
+    cause: str
+    remedy: str
+    is_of_copies: bool = False
+
+    def __str__(self) -> str:
+        advice = f"A closer match: {self.remedy}" if self.remedy else "No scheme comes much closer."
+        return f"Fold mismatch: {self.cause} {advice}"
+
+
+def find_mismatches(mirror: Mirror, settings: Settings, plan: Plan, clock: Clock) -> list[Mismatch]:
+    """The gravest in time and keys, and that of copies."""
+    splits, is_shuffled = _in_sample(mirror, plan, clock, settings), settings.cv.scheme in SHUFFLED
+    if not len(mirror.sample.test) and settings.competition.time is not None and is_shuffled:
+        return [Mismatch("Rows have a time, and shuffled folds train on the future.", "cv=forward")]
+    if not splits.folds:
+        return []
+    causes: dict[bool, str] = {}
+    with threadpool_limits(1):
+        for probe in mirror.probes:
+            if (gap := mirror.gaps(probe, splits)[0]).size >= probe.notable:
+                cause = f"{gap.describe(probe)}, so the CV score is likely too good."
+                causes.setdefault(probe in mirror.copies.values(), cause)
+        strictness = [(probe, mirror.gaps(probe, splits)[1]) for probe in _own(mirror, settings)]
+        for probe, gap in strictness:
+            if -gap.size >= _HARDER:
+                causes.setdefault(
+                    False, f"{gap.describe(probe)}, so the CV score is likely too poor."
+                )
+        if not causes:
+            return []
+        best = choose_scheme(mirror, {}, settings.competition.query)
+        now = mirror.mismatch(splits) - sum(gap.size for _, gap in strictness)
+    remedy = as_overrides(best.keys) if best.mismatch < 0.7 * now else ""
+    return [Mismatch(cause, remedy, is_of_copies) for is_of_copies, cause in causes.items()]
+
+
+def as_overrides(keys: Mapping[str, Any]) -> str:
+    """For a command line. A long list is cut short, and `cv=auto` would give it in full."""
+
+    def written(value: Any) -> str:
+        if isinstance(value, list):
+            return f"[{','.join(map(written, value[:8]))}{',...' * (len(value) > 8)}]"
+        is_plain = not isinstance(value, str) or value.replace("_", "").isalnum()
+        return str(value) if is_plain else '"' + value.replace('"', '\\"') + '"'
+
+    details = (f"cv.{key}={written(value)}" for key, value in keys.items() if key != "scheme")
+    return shlex.join([f"cv={keys['scheme']}", *details])
+
+
+def _own(mirror: Mirror, settings: Settings) -> Iterator[Probe]:
+    """Of what the scheme holds out on purpose, where test has it too."""
+    cv, sample = settings.cv, mirror.sample
+    time = cv.time or settings.competition.time
+    if len(sample.test):
+        with suppress(UserError):
+            if cv.group is not None:
+                key = Key.of(cv.group, key_codes(sample.column(cv.group)), sample.n_train)
+                yield key_probe(key, 1)
+        if cv.scheme == "forward" and cv.within is None and time in sample.table:
+            yield later_probe(Time.of(str(time), sample))
+
+
+def _in_sample(mirror: Mirror, plan: Plan, clock: Clock, settings: Settings) -> Splits:
+    folds = plan.folds[-_MOST_FOLDS:]
+    if plan.origins is not None:  # A forecast knows all rows up to its origin.
+        pasts = [clock.train_time <= plan.origins.iloc[fold.valid].max() for fold in folds]
+        pairs = zip(pasts, folds, strict=True)
+        folds = [Fold(np.flatnonzero(past), plan.rows[fold.valid]) for past, fold in pairs]
+    folds = [Fold(*map(mirror.sample.places, fold)) for fold in folds]
+    return Splits(
+        [f for f in folds if len(f.train) and len(f.valid)], settings.cv.scheme in SHUFFLED
+    )

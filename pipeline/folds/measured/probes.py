@@ -1,0 +1,92 @@
+"""The ways in which a row can be new, given the rows that were trained on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from pipeline.errors import listing
+from pipeline.folds import lookalikes
+from pipeline.folds.measured.keys import Key
+from pipeline.folds.measured.shares import SIGMAS
+from pipeline.folds.measured.times import Time, end_of
+
+_QUERIES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    novelty: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of some rows, given the trained ones
+    what: Callable[[float], str]  # Says what holds for the rows beyond some novelty.
+    notable: float  # the least difference between two shares of rows that is worth reporting
+    tolerance: float = 1  # Novelties within this factor count as equal.
+    weight: float = 1  # from a share of the sample to one of all rows
+    most_rows: int | None = None
+    sigmas: float = SIGMAS  # that a difference must exceed
+
+
+def key_probe(key: Key, share: float) -> Probe:
+    what = f"have a {key.expression!r} that training lacks"
+    return Probe(partial(_is_unseen, key.codes), lambda _: what, 0.1, weight=_weight(key, share))
+
+
+def copy_probe(key: Key) -> Probe:
+    """Keeping copies together costs nothing, so it takes no proof that test lacks them."""
+    what = "have no copy in training"
+    return Probe(partial(_is_unseen, key.codes), lambda _: what, 0.02, sigmas=0)
+
+
+def later_probe(time: Time) -> Probe:
+    def is_later(rows: np.ndarray, trained: np.ndarray) -> np.ndarray:
+        return np.asarray(time.values[rows] > end_of(time.values[trained]))
+
+    return Probe(is_later, lambda _: f"lie after all training rows in {time.expression!r}", 0.3)
+
+
+def later_in_key_probe(time: Time, key: Key) -> Probe:
+    def is_later(rows: np.ndarray, trained: np.ndarray) -> np.ndarray:
+        ends = np.full(key.codes.max() + 1, -np.inf)
+        np.fmax.at(ends, key.codes[trained], time.values[trained])
+        known = rows[np.isfinite(ends[key.codes[rows]])]
+        return np.asarray(time.values[known] > ends[key.codes[known]])
+
+    what = f"lie after all training rows of their {key.expression!r} in {time.expression!r}"
+    return Probe(is_later, lambda _: what, 0.3)
+
+
+def lead_probe(time: Time) -> Probe:
+    def lead(rows: np.ndarray, trained: np.ndarray) -> np.ndarray:
+        known = np.r_[-np.inf, np.sort(time.values[trained]), np.inf]
+        known, values = known[~np.isnan(known)], time.values[rows]
+        values = values[np.isfinite(values)]
+        after = known.searchsorted(values)
+        return np.asarray(np.minimum(known[after] - values, values - known[after - 1]))
+
+    def what(length: float) -> str:
+        span = pd.Timedelta(seconds=round(length)) if time.is_date else f"{length:g}"
+        far = f"over {span}".removesuffix(" 00:00:00").replace(" 0 days", "") if length else "apart"
+        return f"lie {far} from all training rows in {time.expression!r}"
+
+    return Probe(lead, what, 0.5, tolerance=1.5)
+
+
+def distance_probe(points: np.ndarray, names: list[str]) -> Probe:
+    def distance(rows: np.ndarray, trained: np.ndarray) -> np.ndarray:
+        return lookalikes.distances(points[rows], points[lookalikes.nearest(points, rows, trained)])
+
+    what = f"have no look-alike in training, going by {listing(names, 4)}"
+    return Probe(distance, lambda _: what, 0.2, tolerance=1.02, most_rows=_QUERIES)
+
+
+def _is_unseen(codes: np.ndarray, rows: np.ndarray, trained: np.ndarray) -> np.ndarray:
+    is_seen = np.zeros(codes.max() + 2, bool)
+    is_seen[codes[trained]] = True
+    is_seen[-1] = False  # a blank
+    return np.asarray(~is_seen[codes[rows]])
+
+
+def _weight(key: Key, share: float) -> float:
+    """A sample holds only some of the rows that share a row's value."""
+    return 1 / max(share, key.in_train)

@@ -1,0 +1,143 @@
+"""The rows of train and test on which folds are measured."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pipeline.names import quoted
+from pipeline.reading.companions import companions
+from pipeline.tables import evaluated
+
+_TRAIN_ROWS, _TEST_ROWS, _FEWEST_TEST_ROWS = 24_000, 8_000, 100
+_EXTRA_CUTS, _TRIED_COLUMNS = 4, 40
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    whole_train: pd.DataFrame
+    whole_outcomes: np.ndarray  # the target; classes are numbered from 0
+    has_classes: bool
+    rows: np.ndarray  # of train, in their order
+    table: pd.DataFrame  # Those rows and then test's, in the columns that both have.
+    features: list[str]  # The columns that describe a row to the models.
+
+    @classmethod
+    def of(
+        cls,
+        train: pd.DataFrame,
+        test: pd.DataFrame,
+        outcomes: np.ndarray,
+        has_classes: bool,
+        targets: Collection[str],
+        unused: Collection[str],  # by the models. They may still be keys or times.
+    ) -> "Sample":
+        ours, theirs = train.dtypes.to_dict(), test.dtypes.to_dict()
+        skipped = {*targets, *companions(ours)}
+        names = [n for n in ours if n in theirs and n not in skipped]
+        names = [n for n in names if _kind(ours[n]) == _kind(theirs[n]) != "other"]
+        features = [name for name in names if name not in unused]
+        rows, test_rows = _draw(train, test, features)
+        parts = [train[names].take(rows), test[names].take(test_rows)]
+        table = pd.concat(parts if len(test) else parts[:1], ignore_index=True)
+        if len(test):  # A column that test has in name only is no feature.
+            table = table.loc[:, parts[1].notna().any()]
+        features = [name for name in features if name in table]
+        return cls(train, outcomes, has_classes, rows, table, features)
+
+    @property
+    def n_train(self) -> int:
+        return len(self.rows)
+
+    @property
+    def share(self) -> float:
+        """Of all train."""
+        return len(self.rows) / len(self.whole_train)
+
+    @cached_property
+    def test(self) -> np.ndarray:
+        """Its places in `table`."""
+        return np.arange(len(self.rows), len(self.table))
+
+    @cached_property
+    def train(self) -> pd.DataFrame:
+        """With all columns, and with the rows' numbers as its index."""
+        return self.whole_train.take(self.rows)
+
+    @cached_property
+    def outcomes(self) -> np.ndarray:
+        return np.asarray(self.whole_outcomes[self.rows])
+
+    def column(self, expression: str) -> pd.Series:
+        return evaluated("cv", self.table, expression)
+
+    def in_sql(self, expression: str) -> str:
+        """For use inside another expression, as a column's bare name may not be."""
+        return quoted(expression) if expression in self.train else f"({expression})"
+
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        """Of those rows of train that were drawn."""
+        is_among = np.zeros(len(self.whole_train), bool)
+        is_among[rows] = True
+        return np.flatnonzero(is_among[self.rows])
+
+    def counts_rows(self, column: pd.Series) -> bool:
+        """Whether train's values only name its rows, or follow their order."""
+        column = column.iloc[: self.n_train].dropna()
+        if column.dtype.kind not in "iufM":
+            return bool(column.is_unique)
+        is_sorted = column.is_monotonic_increasing or column.is_monotonic_decreasing
+        return bool(is_sorted and column.is_unique)
+
+
+def _kind(dtype: np.dtype) -> str:
+    if dtype.kind == "M":
+        return f"times in {getattr(dtype, 'tz', None)}"
+    if dtype.kind in "biuf":
+        return "numbers"
+    return "text" if isinstance(dtype, pd.StringDtype | pd.CategoricalDtype) else "other"
+
+
+def _draw(train: pd.DataFrame, test: pd.DataFrame, features: list[str]) -> list[np.ndarray]:
+    """Half at random, and half as whole cells of the feature space.
+
+    A random hundredth of a table holds almost no row together with its look-alikes. A cell does.
+    """
+    random, size = np.random.default_rng(0), len(train)
+    drawn = [np.ones(len(table), bool) for table in (train, test)]
+    if size > _TRAIN_ROWS:
+        share = _TRAIN_ROWS / 2 / size
+        cells = _cells(train, test, features, int(-np.log2(share)) + _EXTRA_CUTS, random)
+        sizes = np.bincount(cells[0], minlength=max(each.max(initial=0) for each in cells) + 1)
+        order = random.permutation(np.flatnonzero(sizes <= share * size / 4))
+        kept = order[np.cumsum(sizes[order]) <= share * size]
+        # Test is thinned as train is, or the cells would weigh more in the one than in the other.
+        drawn = [np.isin(each, kept) | (random.random(len(each)) < share) for each in cells]
+        if drawn[1].sum() < min(len(test), _FEWEST_TEST_ROWS):
+            drawn = [random.random(size) < 2 * share, np.ones(len(test), bool)]
+    rows, test_rows = map(np.flatnonzero, drawn)
+    return [rows, np.sort(random.permutation(test_rows)[:_TEST_ROWS])]
+
+
+def _cells(
+    train: pd.DataFrame,
+    test: pd.DataFrame,
+    names: list[str],
+    cuts: int,
+    random: np.random.Generator,
+) -> list[np.ndarray]:
+    """Of train's rows and test's. Each cut is at the median of a column that is alike in both."""
+    cells = [np.zeros(len(table), np.int32) for table in (train, test)]
+    numbers = [name for name in names if train[name].dtype.kind in "biuf"]
+    for place in random.permutation(len(numbers))[:_TRIED_COLUMNS]:
+        columns = [table[numbers[place]] for table in (train, test)]
+        middle = columns[0].iloc[:: max(1, len(train) // 5000)].astype(float).median()
+        above = [(column > middle).to_numpy(bool, na_value=False) for column in columns]
+        ours, theirs = above[0].mean(), above[1 if len(test) else 0].mean()
+        if 0.2 < ours < 0.8 and abs(ours - theirs) < 0.1:
+            cells = [2 * cell + side for cell, side in zip(cells, above, strict=True)]
+            if not (cuts := cuts - 1):
+                break
+    return cells

@@ -1,0 +1,84 @@
+"""A run's use of the measurements: its folds, where the config names none, and their check."""
+
+import logging
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from pipeline.cache import Cache
+from pipeline.clock import read_clock
+from pipeline.fingerprints import digest, own_code
+from pipeline.folds.measured.choice import choose_scheme
+from pipeline.folds.measured.mirror import Mirror
+from pipeline.folds.measured.mismatch import Mismatch, as_overrides, find_mismatches
+from pipeline.folds.measured.sample import Sample
+from pipeline.folds.plan import Plan
+from pipeline.settings import Settings
+from pipeline.settings.validation import MEASURED, ORDERED, SHUFFLED, Validation
+from pipeline.tables import Tables
+from pipeline.target import Target
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    settings: Settings
+    tables: Tables
+    target: Target
+    cache: Cache
+
+    def settled(self) -> Settings:
+        """With a scheme in place of `cv=auto`."""
+        if self.settings.cv.scheme != MEASURED:
+            return self.settings
+        keys, why = self.cache.get("folds", self._key, self._choose)
+        if keys["scheme"] not in ("plain", "stratified"):
+            logger.warning("Folds: %s, as %s.", as_overrides(keys), why)
+        return replace(self.settings, cv=Validation(**keys))
+
+    def mismatches(self, settled: Settings, plan: Plan) -> list[Mismatch]:
+        def find() -> list[Mismatch]:
+            clock = read_clock(self.tables, settled.competition)
+            return find_mismatches(self._mirror, settled, plan, clock)
+
+        return self.cache.get("mismatches", [self._key, plan], find)
+
+    def _choose(self) -> tuple[dict[str, Any], str]:
+        competition, unset = self.settings.competition, asdict(Validation(MEASURED))
+        given = {
+            key: value for key, value in asdict(self.settings.cv).items() if value != unset[key]
+        }
+        time = competition.time
+        choice = choose_scheme(self._mirror, given, competition.query, time, time is not None)
+        keys = dict(choice.keys)
+        if keys["scheme"] not in SHUFFLED:
+            keys.pop("repeats", None)
+        if keys["scheme"] in ORDERED:
+            keys.setdefault("refit", True)
+        if keys.get("time") == time or keys["scheme"] == "origin":
+            keys.pop("time", None)
+        why = choice.why(len(self.tables.test) > 0)
+        return keys, "competition.time is set" if time and not choice.findings else why
+
+    @cached_property
+    def _mirror(self) -> Mirror:
+        competition, target = self.settings.competition, self.target
+        unused = [competition.id, competition.query, competition.weight, competition.train_weight]
+        unused += [*competition.drop, *competition.margin_columns, self.settings.cv.column]
+        return Mirror(
+            Sample.of(
+                self.tables.train,
+                self.tables.test,
+                target.values,
+                target.classes is not None,
+                [competition.target, *competition.targets],
+                set(filter(None, unused)),
+            )
+        )
+
+    @cached_property
+    def _key(self) -> str:
+        settings, tables = self.settings, self.tables
+        inputs = [settings.competition, settings.cv, tables.train, tables.test]
+        return digest(own_code("pipeline/folds"), inputs)

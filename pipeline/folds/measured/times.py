@@ -1,0 +1,146 @@
+"""The columns and expressions that may say when a row happens."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pipeline.clock import MOST_UNDATED
+from pipeline.errors import UserError
+from pipeline.folds.lookalikes import as_numbers
+from pipeline.folds.measured.keys import is_named_as_key, label_parts
+from pipeline.folds.measured.sample import Sample
+from pipeline.folds.measured.shares import SIGMAS
+from pipeline.names import TIME_WORDS, quoted
+from pipeline.reading.columns import words
+
+_WORDS = TIME_WORDS | {"t", "ts", "epoch", "datetime", "season", "yr", "minute", "seconds"}
+_MOST_TIMES, _MOST_TEXTS = 8, 20
+_STRAYS = 0.01  # the share of train's times that may be mistakes
+# From 1990 to 2100: seconds, and their thousandths down to nanoseconds; 202403; 20240301.
+_CLOCK_RANGES = [(6.3e8 * 1000**n, 4.1e9 * 1000**n) for n in range(4)]
+_CLOCK_RANGES += [(199_001, 210_012), (19_900_101, 21_001_231)]
+# The first day of a year's part. Each has the letters that mark it in a label such as 2024Q3.
+_STARTS = {
+    "month": ("[-/. ]|[-_ ]?[Mm]", "make_date({year}, {part}, 1)"),
+    "quarter": ("[-_ ]?[Qq]", "make_date({year}, 3 * {part} - 2, 1)"),
+    "week": ("[-_ ]?[Ww]", "make_date({year}, 1, 1) + 7 * ({part} - 1)"),
+}
+_PARTS_IN_A_YEAR = {"month": 12, "quarter": 4, "week": 53}
+
+
+@dataclass(frozen=True, eq=False)
+class Time:
+    expression: str
+    column: pd.Series  # over the sample's table
+    values: np.ndarray  # as numbers; NaN for a blank
+    is_certain: bool  # by its type or name. Otherwise it may order folds, but is no cutoff.
+
+    @classmethod
+    def of(cls, expression: str, sample: Sample, is_certain: bool = True) -> "Time":
+        if expression in sample.table or expression not in sample.train:
+            column = sample.column(expression)
+        else:  # Test lacks it.
+            column = sample.train[expression].reset_index(drop=True).reindex(sample.table.index)
+        if column.dtype.kind not in "Miuf":
+            raise UserError(
+                f"The time {expression!r} must hold dates or numbers, not {column.dtype}."
+            )
+        return cls(expression, column, as_numbers(column), is_certain)
+
+    @property
+    def is_date(self) -> bool:
+        return bool(self.column.dtype.kind == "M")
+
+
+def end_of(values: np.ndarray) -> float:
+    """The last of some times, but for a few strays."""
+    known = values[~np.isnan(values)]
+    return float(np.quantile(known, 1 - _STRAYS, method="lower")) if len(known) else -np.inf
+
+
+def find_times(sample: Sample) -> list[Time]:
+    """The likeliest first."""
+    table, n_train = sample.table, sample.n_train
+    dates = [Time.of(name, sample) for name, kind in table.dtypes.items() if kind.kind == "M"]
+    # Of several moments in a row's life, the first is the safe one to predict at.
+    dates.sort(key=lambda time: (_blanks(time, n_train) > 0.05, -end_of(-time.values[:n_train])))
+    spelled = [Time.of(expression, sample) for expression in _spelled_dates(sample)]
+    times = [*dates, *spelled, *sorted(_numbers(sample), key=_finest_first)]
+    times = [time for time in times if _blanks(time, n_train) <= MOST_UNDATED]
+    return [time for time in times if time.column.iloc[:n_train].nunique() > 1][:_MOST_TIMES]
+
+
+def _blanks(time: Time, n_train: int) -> float:
+    parts = np.split(np.isnan(time.values), [n_train])
+    return max(float(part.mean()) for part in parts if len(part))
+
+
+def _finest_first(time: Time) -> tuple[bool, int]:
+    return not time.is_certain, -time.column.nunique()
+
+
+def _spelled_dates(sample: Sample) -> Iterator[str]:
+    """SQL for dates that are spread over several columns, or lie inside labels."""
+    table = sample.table
+    numbers = {"".join(words(n)): n for n, kind in table.dtypes.items() if kind.kind in "iuf"}
+
+    def whole(word: str, least: int, most: int) -> str | None:
+        name = numbers.get(word)
+        fits = name is not None and table[name].dropna().isin(range(least, most + 1)).all()
+        return f"{quoted(str(name))}::INT" if fits else None
+
+    if year := whole("year", 1000, 2999):
+        parts = {word: whole(word, 1, most) for word, most in _PARTS_IN_A_YEAR.items()}
+        if (day := whole("day", 1, 31)) and parts["month"]:
+            yield f"make_date({year}, {parts['month']}, 1) + ({day} - 1)"
+        elif word := next((w for w in ("week", "month", "quarter") if parts[w]), None):
+            yield _STARTS[word][1].format(year=year, part=parts[word])
+    for name in table.select_dtypes(["str", "category"]).columns[:_MOST_TEXTS]:
+        labels, column = table[name].dropna().drop_duplicates().astype("str"), quoted(name)
+        if labels.iloc[:200].str.contains(day_pattern := r"\d{4}-\d\d-\d\d").mean() > 0.9:
+            yield f"TRY_CAST(regexp_extract({column}, '{day_pattern}') AS DATE)"
+        for word, (mark, start) in _STARTS.items():
+            pattern = rf"([12]\d\d\d)(?:{mark})(\d\d?)"
+            if labels.str.fullmatch(pattern).mean() > 0.9:
+                year, part = (
+                    f"TRY_CAST(regexp_extract({column}, '{pattern}', {n}) AS INT)" for n in (1, 2)
+                )
+                if sample.column(part).dropna().between(1, _PARTS_IN_A_YEAR[word]).all():
+                    yield start.format(year=year, part=part)
+
+
+def _numbers(sample: Sample) -> Iterator[Time]:
+    """Those that are named as times, and those in which test goes on from where train ends."""
+    table, n_train = sample.table, sample.n_train
+    numbers = table.select_dtypes("number", exclude="timedelta")
+    is_later = numbers.iloc[n_train:].median() > numbers.iloc[:n_train].quantile(0.9)
+    sources = {name: name for name in numbers if is_later[name] or _is_named(name)}
+    for name in filter(_is_named, table.select_dtypes(["str", "category"]).columns):
+        if table[name].dropna().astype("str").str.fullmatch(r"\D*\d{1,18}").mean() > 0.9:
+            sources[f"TRY_CAST(regexp_extract({quoted(name)}, '[0-9]+$') AS BIGINT)"] = name
+    sources |= {f"TRY_CAST({part} AS BIGINT)": "" for part in label_parts(sample)}
+    for expression, name in sources.items():
+        time = Time.of(expression, sample)
+        train, test = np.split(time.values, [n_train])
+        if _is_named(name):
+            yield time
+        elif len(test) and (test > end_of(train)).mean() > 0.5 and not is_named_as_key(name):
+            least, most = -end_of(-train), end_of(train)
+            if any(low <= least and most <= high for low, high in _CLOCK_RANGES):
+                yield time
+            elif not sample.counts_rows(time.column) and _target_wanders(train, sample.outcomes):
+                yield Time.of(expression, sample, is_certain=False)
+
+
+def _is_named(name: str) -> bool:
+    return bool(_WORDS & set(words(name))) or words(name)[1:][-1:] == ["at"]
+
+
+def _target_wanders(values: np.ndarray, outcomes: np.ndarray) -> bool:
+    """Whether successive values have like targets, as days have and patients' numbers have not."""
+    means = pd.Series(outcomes).rank().groupby(values).mean()
+    if len(means) < 3 or means.iloc[1:].nunique() < 2 or means.iloc[:-1].nunique() < 2:
+        return False
+    return bool(means.autocorr() * np.sqrt(len(means)) > SIGMAS - 1)

@@ -1,0 +1,62 @@
+"""The folds of the schemes that draw nothing at random."""
+
+import numpy as np
+import pandas as pd
+
+from features.times import Times
+from pipeline.clock import Clock, label_times, row_times
+from pipeline.errors import UserError, blaming
+from pipeline.folds.groups import kept_apart, key_codes
+from pipeline.folds.plan import Fold, Plan
+from pipeline.folds.timed import forward_folds, origin_plan, period_folds
+from pipeline.settings.validation import Validation
+from pipeline.tables import evaluated
+
+MOST_FOLDS = 1000
+
+
+def unshuffled_plan(
+    cv: Validation, train: pd.DataFrame, clock: Clock, groups: np.ndarray | None
+) -> Plan:
+    rows = np.arange(len(train))
+    if cv.scheme == "column":
+        return Plan(_given_folds(cv, train), rows, final=rows)
+    with blaming(f"cv={cv.scheme}"):
+        if cv.scheme == "origin":
+            return origin_plan(cv, clock)
+        is_forward = cv.scheme == "forward"
+        folds = forward_folds(cv, clock) if is_forward else period_folds(cv, clock)
+    folds = folds if groups is None else kept_apart(folds, groups)
+    return Plan(folds, rows, is_ordered=is_forward, final=rows)
+
+
+def fold_clock(cv: Validation, train: pd.DataFrame, clock: Clock) -> Clock:
+    """The competition's `clock`, unless the folds have a time of their own."""
+    if cv.time is not None:
+        time = row_times("cv.time", train, cv.time, "train")
+        known = label_times("cv.time", train, cv.time)
+        if clock.known is not None and _kind(clock.known) == _kind(known):
+            known = known.where(known > clock.known, clock.known)
+        clock = Clock(time, None, known, len(train))
+    if cv.within is not None:
+        keys = key_codes(evaluated("cv.within", train, cv.within))
+        to_go = clock.train_time.groupby(keys).rank(method="dense", ascending=False)
+        clock = Clock(-to_go.astype(np.int64), None, None, len(train))
+    return clock
+
+
+def _kind(times: pd.Series) -> str:
+    return Times.of(times.iloc[:0], "").kind
+
+
+def _given_folds(cv: Validation, train: pd.DataFrame) -> list[Fold]:
+    """A fold for each value. Rows with none, or with a negative one, only ever train."""
+    if cv.column is None:
+        raise UserError("cv=column needs cv.column, which gives each row's fold.")
+    values = evaluated("cv.column", train, cv.column)
+    if values.dtype.kind in "if":
+        values = values.where(values >= 0)
+    codes, folds = pd.factorize(values, sort=True)
+    if not 0 < len(folds) <= MOST_FOLDS:
+        raise UserError(f"cv.column must give 1 to {MOST_FOLDS} folds, not {len(folds)}.")
+    return [Fold(np.flatnonzero(codes != n), np.flatnonzero(codes == n)) for n in range(len(folds))]
