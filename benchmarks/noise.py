@@ -62,8 +62,8 @@ def measure(
     with tempfile.TemporaryDirectory() as name:
         (data := Path(name, "data")).mkdir()
         write_folder(noise(rows, seed), data)
-        places = {"data_dir": data, "runs_dir": Path(name, "runs"), "cache_gb": 0}
-        command = partial(pipeline.run, "auto", "competition.metric=auc", *overrides, **places)
+        words = ["competition.metric=auc", "cache_gb=0", *overrides]
+        command = partial(pipeline.run, "auto", *words, data_dir=data, runs_dir=Path(name, "runs"))
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             return study(command)
 

@@ -23,8 +23,6 @@ from pipeline.settings import Settings
 
 Variant = tuple[str, ...]  # The names of a method, and of the steps that follow it.
 
-_UNFITTED = ("mean", "geometric", "rank")
-
 
 @dataclass(frozen=True, eq=False)
 class Blended:
@@ -93,26 +91,24 @@ def _blend(
     tried = methods | {name: loners[name] for name in leaders}
     pool = Pool(list(members.values()), scorer, goal)
     pooled: dict[Variant, np.ndarray] = {}
-    can_fit = []
     with threadpool_limits(1, "blas"):  # Sums then come out the same on any machine size.
         for places, job in pool.held_out():
-            can_fit.append(job.can_fit)
             for name, method in tried.items():
                 for variant, fit in _finished(job, method(job), steps, (name,)):
                     pooled.setdefault(variant, pool.blank())[places] = decided(goal, fit.wanted)
     finished = Candidates[Variant](scorer, lambda variant: pool.by_split(pooled[variant]))
 
-    def choose(splits: list[int], has_labels: bool = True) -> Variant:
+    def choose(splits: list[int]) -> Variant:
         """The first method stays, unless another or the best member is better by more than luck."""
-        names = [name for name in methods if has_labels or name in _UNFITTED] or list(methods)
-        variants = [v for name in names + best_member(splits) for v in pooled if v[0] == name]
-        default = best(finished, [v for v in variants if v[0] == variants[0][0]], splits)
+        names = [*methods, *best_member(splits)]
+        variants = [variant for variant in pooled if variant[0] in names]
+        default = best(finished, [each for each in variants if each[0] == names[0]], splits)
         return unless_luck(finished, best(finished, variants, splits), default, splits)
 
     chosen = choose(plan.tuning)
     valid = list(finished.valid(chosen))  # An inner split keeps these.
     for split, splits in enumerate(advising):
-        valid[split] = finished.valid(choose(splits, can_fit[split]))[split].copy()
+        valid[split] = finished.valid(choose(splits))[split].copy()
     fit = _for_test(pool, tried[chosen[0]], steps, chosen[0])[", ".join(chosen)]
     weights = {} if fit.weights is None else dict(zip(members, fit.weights.tolist(), strict=True))
     predictions = Predictions(valid, decided(goal, fit.wanted))

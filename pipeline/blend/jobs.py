@@ -30,7 +30,7 @@ class Job:
 
     @cached_property
     def can_fit(self) -> bool:
-        """The first of forward folds has no labels to go by, and a tiny fold may have too few."""
+        """A tiny fold, or a rare class, may leave too few labels to go by."""
         labels = self.target.values
         return len(labels) > 1 and labels.min() < labels.max()
 
@@ -106,6 +106,10 @@ class Pool:
                 known &= split // per_repeat == number // per_repeat
             if plan.inner is None and plan.is_ordered:
                 known &= split < number
+                if (
+                    not known.any()
+                ):  # Left unfitted, the first would score far below what test gets.
+                    known = ~np.isin(self._row, plan.rows[fold.valid])
             yield self._held_out(known, split == number)
         if plan.inner is not None:
             # Blends are compared on this split, so each half of it is blended from the other.

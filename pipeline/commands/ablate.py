@@ -14,11 +14,12 @@ from pipeline.experiment import prepare
 from pipeline.models import check_model, validate_model
 from pipeline.report.charts import intervals
 from pipeline.search.ablation import Ablator, Effect, Selection
-from pipeline.search.results import Findings, SearchResult, held_out_note, publish
+from pipeline.search.results import Findings, Scores, SearchResult, publish
 from pipeline.search.subject import Subject
 from pipeline.settings import Settings
 from pipeline.store import choose_output_dir
 
+_HELD_OUT = "the groups that the same selection takes on the other folds"
 _METHODS = {
     "drop": "each group dropped in turn",
     "add": "each group added in turn",
@@ -45,8 +46,7 @@ def main(settings: Settings) -> SearchResult:
         current = ablator.score(ablator.everything)
         best = ablator.score(ablator.everything - set(selection.without))
         notes = _notes(ablator, selection, experiment.scorer.metric.maximize)
-        held_out = ablator.held_out_score(settings.ablate)
-        notes.append(held_out_note(held_out, "the groups that the other folds select"))
+        scores = Scores(current, best, ablator.held_out_score(settings.ablate))
 
     table = _table(selection.effects)
     title = (
@@ -54,10 +54,10 @@ def main(settings: Settings) -> SearchResult:
         f"{_METHODS[settings.ablate.method]}"
     )
     chart = intervals(*(table[name] for name in ("group", "difference", "low", "high")))
-    findings = Findings("ablation", title, table, notes, [chart], table)
+    findings = Findings("ablation", title, table, notes, [chart], table, scores, _HELD_OUT)
     winner = replace(settings, without=[*settings.without, *selection.without])
     command = publish(folder, findings, winner, f"{settings.competition.name}_ablated")
-    return SearchResult(folder, table, current, best, held_out, winner, command)
+    return SearchResult(folder, table, *scores, winner, command)
 
 
 def _table(effects: list[Effect]) -> pd.DataFrame:

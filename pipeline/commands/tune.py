@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from pipeline.direction import directed
@@ -11,14 +10,15 @@ from pipeline.display import progress_bar
 from pipeline.experiment import prepare
 from pipeline.report.charts import plot
 from pipeline.scores import Scorer
-from pipeline.search.results import Findings, SearchResult, held_out_note, publish
+from pipeline.search.results import Findings, Scores, SearchResult, publish
 from pipeline.search.subject import Subject
 from pipeline.search.tuning import Search, Tuner
 from pipeline.settings import Settings
 from pipeline.store import choose_output_dir
 
 _SHOWN = 10  # trials, in the terminal
-_OUTCOME = ["trial", "state", "score", "held_out", "rounds", "seconds"]
+_OUTCOME = ["trial", "state", "score", "rounds", "seconds"]
+_HELD_OUT = "the trial that clearly leads on the other folds, or else with the current config"
 
 
 def main(settings: Settings) -> SearchResult:
@@ -40,19 +40,16 @@ def main(settings: Settings) -> SearchResult:
     scored = table.dropna(subset="score")
     chart = plot({metric: (scored["trial"], scored["score"])}, "trial", f"CV {metric}", False)
     title = f"{settings.competition.name}: CV {metric} of {subject.name}, the best trials first"
-    held_out = tuner.held_out_score()
-    what = "the trial that clearly leads on the other folds, or else with the current config"
-    notes = [*_notes(tuner, search, scorer), held_out_note(held_out, what)]
-    is_winner = table["trial"] == tuner.best
-    table.insert(_OUTCOME.index("held_out"), "held_out", np.where(is_winner, held_out, np.nan))
-    findings = Findings("trials", title, table, notes, [chart], table[_OUTCOME].head(_SHOWN))
+    current, best = (float(table.set_index("trial")["score"][n]) for n in (0, tuner.best))
+    scores, brief = Scores(current, best, tuner.held_out_score()), table[_OUTCOME].head(_SHOWN)
+    notes = _notes(tuner, search, scorer)
+    findings = Findings("trials", title, table, notes, [chart], brief, scores, _HELD_OUT)
 
     layers = [search.fixed, tuner.trials[tuner.best].params] if tuner.best else []
     name = f"{subject.name.removesuffix('_tuned')}_tuned"
     winner = replace(settings, model={name: subject.with_params(*layers).model})
     command = publish(folder, findings, winner, name)
-    current, best = (float(table.set_index("trial")["score"][n]) for n in (0, tuner.best))
-    return SearchResult(folder, table, current, best, held_out, winner, command)
+    return SearchResult(folder, table, *scores, winner, command)
 
 
 def _table(tuner: Tuner, search: Search) -> pd.DataFrame:
@@ -60,8 +57,7 @@ def _table(tuner: Tuner, search: Search) -> pd.DataFrame:
         (number, each.state if number else "current", each.score, each.rounds, each.seconds)
         for number, each in enumerate(tuner.trials)
     ]
-    columns = [name for name in _OUTCOME if name != "held_out"]
-    table = pd.DataFrame(rows, columns=columns).astype({"rounds": "Int64"})
+    table = pd.DataFrame(rows, columns=_OUTCOME).astype({"rounds": "Int64"})
     for name in search.space:
         values = pd.Series([each.params.get(name) for each in tuner.trials], dtype=object)
         table[f"{name} (parameter)" if name in _OUTCOME else name] = values

@@ -39,15 +39,9 @@ def model_params(settings: Settings, name: str, model: Model) -> dict[str, Any]:
     # A direction under `gbt` is that of the metric there.
     unbound = {"maximize": None} if "eval_metric" in model.params else {}
     params = layered(shared, settings.gbt, unbound, model.params)
-    competition = settings.competition
-    if competition.maximize is not None and stops_on(params, competition.metric):
-        given = params.get("maximize")
-        check_direction(
-            _direction_key(name, model), given, competition.metric, competition.maximize
-        )
-        params["maximize"] = competition.maximize
     if settings.competition.transform or settings.competition.baseline:
         params = _for_residuals(params, settings.competition.metric)
+    is_judged_alike = stops_on(params, settings.competition.metric)
     for key in {"objective", "obj", "eval_metric"} & set(params):
         params[key] = name_or_function(f"Model {name}: {key}", params[key])
     if callable(params.get("objective")):
@@ -59,8 +53,12 @@ def model_params(settings: Settings, name: str, model: Model) -> dict[str, Any]:
         objective, metric = parsed.objective, metrics_of(parsed)[-1]
     except ValueError as error:
         raise UserError(f"Model {name}: {error}") from error
+    key = f"model.{name}.params.maximize" if "maximize" in model.params else "gbt.maximize"
     if isinstance(metric, BuiltIn):
-        check_direction(_direction_key(name, model), parsed.maximize, metric.name, metric.maximize)
+        check_direction(key, parsed.maximize, metric.name, metric.maximize)
+    elif is_judged_alike and (settled := settings.competition.maximize) is not None:
+        check_direction(key, parsed.maximize, settings.competition.metric, settled)
+        params["maximize"] = settled
     suitable = [key for key, each in OBJECTIVES.items() if _suits(each, task)]
     if objective not in suitable:
         raise UserError(
@@ -68,10 +66,6 @@ def model_params(settings: Settings, name: str, model: Model) -> dict[str, Any]:
             f"Choose from {', '.join(suitable)}."
         )
     return params
-
-
-def _direction_key(name: str, model: Model) -> str:
-    return f"model.{name}.params.maximize" if "maximize" in model.params else "gbt.maximize"
 
 
 def _for_residuals(params: dict[str, Any], scored_by: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from pipeline.config import as_text
 from pipeline.display import show, show_table
-from pipeline.report.tables import write_table_files
+from pipeline.report.tables import Section, write_sections
 from pipeline.settings import Settings
 from pipeline.settings.models import Model
 from pipeline.store import whole_folder
@@ -33,6 +33,17 @@ class SearchResult:
     command: str  # which runs it
 
 
+class Scores(NamedTuple):
+    current: float
+    winner: float
+    held_out: float
+
+    @property
+    def table(self) -> pd.DataFrame:
+        names = ["current config", "winner, on the folds that picked it", "held-out estimate"]
+        return pd.DataFrame({"score": names, "CV": list(self)})
+
+
 class Findings(NamedTuple):
     stem: str  # of the files' names
     title: str
@@ -40,13 +51,8 @@ class Findings(NamedTuple):
     notes: list[str]
     charts: Sequence[Markup]
     brief: pd.DataFrame  # the part of the table that suits a terminal
-
-
-def held_out_note(score: float, what: str) -> str:
-    return (
-        f"Held-out estimate: {score:.5f}. The winner was picked on the folds that score it; "
-        f"here each fold is scored with {what}."
-    )
+    scores: Scores
+    held_out_choice: str  # what each fold is scored with in the held-out estimate
 
 
 def publish(folder: Path, findings: Findings, winner: Settings, name: str) -> str:
@@ -60,15 +66,22 @@ def publish(folder: Path, findings: Findings, winner: Settings, name: str) -> st
     command = shlex.join(["foldwise", *arguments])
 
     title = findings.title + (" (SYNTHETIC data)" if winner.is_synthetic else "")
-    notes = [*findings.notes, f"To run the winning config: {command}"]
+    advice = f"To run the winning config: {command}"
+    meaning = f"The held-out estimate scores each fold with {findings.held_out_choice}."
+    sections = [
+        Section("", findings.table, " ".join([*findings.notes, advice]), findings.charts),
+        Section("What to expect on new rows", findings.scores.table, meaning),
+    ]
     with whole_folder(folder) as draft:
-        note = " ".join(notes)
-        write_table_files(draft, findings.stem, findings.table, title, note, findings.charts)
+        write_sections(draft, findings.stem, title, sections, findings.table)
         for group, text in configs.items():
             (draft / group).mkdir()
             (draft / group / f"{name}.yaml").write_text(text, encoding="utf-8")
     show_table(title, findings.brief)
-    for line in [*findings.notes, f"Table and plot: {folder / findings.stem}.html", notes[-1]]:
+    for line in findings.notes:
+        show(line)
+    show_table(sections[1].title, findings.scores.table)
+    for line in [meaning, f"Table and plot: {folder / findings.stem}.html", advice]:
         show(line)
     return command
 

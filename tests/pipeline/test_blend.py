@@ -136,6 +136,17 @@ def test_no_fold_is_shaped_by_its_own_labels(plan, task, method, options):
     assert np.array_equal(before.test, after.test) == (plan == "lone")
 
 
+def test_the_first_forward_fold_gets_a_threshold_from_other_labels_than_its_own():
+    world = World("binary", "f1", "ordered", noises=[0.3])
+    world.columns = [expit(logit(world.columns[0]) - 6)]
+    before = world.blend(threshold="fit").predictions
+    assert world.scorer(before).folds[0] > 0.7
+    world.shuffle_labels(world.plan.folds[0].valid)
+    np.testing.assert_array_equal(
+        before.valid[0], world.blend(threshold="fit").predictions.valid[0]
+    )
+
+
 def test_labels_within_a_gap_are_not_used():
     world = World("binary", plan="ordered")
     folds = [Fold(fold.train[:-100], fold.valid) for fold in world.plan.folds]

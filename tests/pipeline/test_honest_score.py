@@ -1,5 +1,7 @@
 """No choice is made on the fold that it is scored on."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,7 +44,7 @@ def test_advisers_share_no_row_with_their_fold(toy):
     for number, fold in enumerate(plan.folds):
         rows = np.concatenate([plan.folds[n].valid for n in advisers(plan, number)])
         assert sorted(rows) == sorted(fold.train)
-    lone = toy(noise(0), cv={"scheme": "column", "column": "CASE WHEN id < 30 THEN 0 END"}).plan
+    lone = toy(noise(0), cv={"scheme": "column", "column": "CASE WHEN x5 > 1 THEN 0 END"}).plan
     assert [lone.validated[n] for n in advisers(lone, 0)] == [lone.inner]
 
 
@@ -90,7 +92,7 @@ def test_the_first_forward_fold_is_not_left_to_a_useless_member(toy):
     columns = labels + random.normal(size=(3, 400)) * [[1], [1], [30]]
     members = {f"m{n}": Predictions(by_fold(scorer, c), c[:0]) for n, c in enumerate(columns)}
     settings = toy(noise(0), blend={"method": "auto"}).settings
-    assert max(scorer(blend_members(members, scorer, settings).predictions).folds) < 1.3
+    assert max(scorer(blend_members(members, scorer, settings).predictions).folds) < 0.9
 
 
 def test_choosing_among_learners_of_noise_scores_as_chance():
@@ -127,7 +129,7 @@ def test_a_real_lead_is_kept():
 
 def test_an_ablation_is_not_credited_with_a_gain_that_only_the_scored_fold_shows(toy):
     table = noise(0, rows=400).eval("y = x0")
-    cv = {"scheme": "column", "column": "CASE WHEN id < 100 THEN 0 END"}
+    cv = {"scheme": "column", "column": "CASE WHEN x5 > 0.5 THEN 0 END"}
     features = {"extra": {"step": "derive", "args": {"columns": {"z": "x1"}}}}
     experiment = toy(table, cv=cv, features=features)
     errors = np.random.default_rng(0).normal(size=400)
@@ -159,8 +161,8 @@ def test_the_stored_predictions_give_the_reported_score(run_shop, edit):
 def test_searches_show_their_held_out_estimate(run_shop, capsys, command):
     tune = {"method": "grid", "space": {"eta": [0.2, 0.6]}}
     result = run_shop("gbt.eta=0.02", command=command, tune=tune)
-    line = f"Held-out estimate: {result.held_out_score:.5f}"
-    assert line in capsys.readouterr().out
-    assert line in next(result.output_dir.glob("*.html")).read_text("utf-8")
+    page = next(result.output_dir.glob("*.md")).read_text("utf-8").replace("\\", "")
+    for text in (capsys.readouterr().out, page):
+        assert re.search(rf"held-out estimate\W+{result.held_out_score:.5f}", text)
     assert result.held_out_score == pytest.approx(result.best_score)  # The gain is plain.
     assert command == "ablate" or result.best_score < result.current_score / 2

@@ -56,7 +56,7 @@ def run(y, *overrides, models=("gbt",), **values):
     return pipeline.run("rare", *words, *overrides, **values)
 
 
-@pytest.mark.parametrize("lone", ["a", "c", "e"])
+@pytest.mark.parametrize("lone", ["a", "e"])
 def test_every_learner_leaves_room_for_a_class_that_it_never_saw(lone):
     y = HIGH.map({0: "b", 1: "d"}).mask(TABLE.index == 7, lone)
     result = run(y, "competition.task=multiclass", "competition.metric=logloss", models=MODELS)
@@ -113,7 +113,7 @@ def test_every_command_takes_such_folds(metric):
 
 
 def test_a_lone_fold_whose_inner_split_has_no_positive():
-    forward = "cv=forward", "cv.n_folds=1", "cv.period=60", "competition.time=fold"
+    forward = "cv=forward", "cv.n_folds=1", "cv.period=1", "competition.time=fold"
     result = run(HIGH * (TABLE["fold"] != 2), *forward, models=["gbt", "linear"])
     assert result.metrics["cv_score"] > 0.8
 

@@ -7,7 +7,7 @@ import pytest
 
 from pipeline.report import charts
 from pipeline.report.diagnostics import binned_means
-from pipeline.report.tables import write_table_files
+from pipeline.report.tables import Section, write_sections
 
 HOSTILE = "<script>alert('x')</script>"
 
@@ -72,7 +72,7 @@ def test_intervals_are_drawn_to_scale_and_may_be_endless():
 
 def test_a_table_keeps_numbers_and_disarms_formulas(tmp_path):
     frame = pd.DataFrame({"@name": ["-x", "a_b\n|c"], "gain": [-0.5, None], "n": [1, 2]})
-    write_table_files(tmp_path, "table", frame)
+    write_sections(tmp_path, "table", "table", [Section("", frame)], frame)
     read = pd.read_csv(tmp_path / "table.csv")
     assert list(read.columns) == ["'@name", "gain", "n"]
     assert read.iloc[0].tolist() == ["'-x", -0.5, 1]
