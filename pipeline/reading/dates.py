@@ -45,7 +45,7 @@ _LIKELY_DAYS = (25_569, 54_789)  # 1970 to 2050
 _RECENT_DAYS = (32_874, 51_136)  # 1990 to 2040, for a name that says less
 _DATES = {"date", "datetime", "datum", "fecha"}
 _BIRTHS = {"dob", "birthdate", "birthday", "birth", "born"}
-_DAYS = {"day", "dt", "week", "month", "when", "created", "updated", "opened", "closed", "placed"}
+_DAYS = {"day", "dt", "week", "month", "when", "at", "on", "sent", "due", "expiry", "deadline"}
 _TIMES = {"time", "timestamp", "ts", "period", "start", "end"}
 _AMOUNTS = {"per", "to", "since", "days", "count", "sales", "weight", "rate", "price", "id", "zip"}
 
@@ -117,27 +117,41 @@ def declared_dates(column: Column, form: str) -> pa.ChunkedArray:
 
 
 def serial_dates(column: Column, numbers: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """Where a column is named as a date, and holds numbers that a spreadsheet would show so."""
-    if numbers.type not in (pa.int64(), pa.float64()) or numbers.null_count == len(numbers):
+    """Where numbers lie among a spreadsheet's days, and their name or their fractions say so."""
+    if numbers.type not in (pa.int64(), pa.float64()) or not len(numbers):
         return None
-    parts = words(column.name)
+    *_, last_word = parts = words(column.name) or [""]
     is_birth = not _BIRTHS.isdisjoint(parts)
     is_date = is_birth or not _DATES.isdisjoint(parts)
-    is_day = (len(parts) > 1 and parts[-1] in ("at", "on")) or not _DAYS.isdisjoint(parts[-1:])
-    if not (is_date or is_day or not _TIMES.isdisjoint(parts[-1:])) or _AMOUNTS & set(parts):
+    earliest, latest = _LIKELY_DAYS if is_date else _RECENT_DAYS
+    lowest = _EXCEL_DAYS[0] if is_birth else earliest
+    if _AMOUNTS & set(parts) or not lowest <= (numbers[0].as_py() or lowest) <= latest:
         return None
     first, last = (end or 0 for end in ends(numbers))
-    earliest, latest = _LIKELY_DAYS if is_date else _RECENT_DAYS
-    if not (earliest <= last <= latest and first >= (_EXCEL_DAYS[0] if is_birth else earliest)):
+    if first < lowest or not earliest <= last <= latest:
         return None
-    if not (is_date or is_day):  # It may as well count seconds.
+    days = numbers.to_pandas()
+    is_event = last_word in _DAYS or (last_word.endswith("ed") and len(parts) == 1)
+    if is_date or is_event or _have_clock_times(days.dropna()):
+        column.notes.append(
+            "is read as a spreadsheet's dates. If it is not, list it in read.numbers"
+        )
+        return _from_serials(days)
+    if last_word in _TIMES:  # It may as well count seconds.
         raise column.error(
             numbers.is_valid(),
             "which may be a spreadsheet's count of days. If so, set read.dates to "
             f"{{{column.name}: excel}}; if not, list the column in read.numbers.",
         )
-    column.notes.append("is read as a spreadsheet's dates. If it is not, list it in read.numbers")
-    return _from_serials(numbers.to_pandas())
+    return None
+
+
+def _have_clock_times(days: pd.Series) -> bool:
+    """Whether the fractions are whole seconds, and not just cents or twelfths, which are too."""
+    seconds = days * 86_400
+    whole = seconds.round()
+    is_odd = (whole % 432 != 0) & (whole % 3600 != 0)
+    return bool((seconds - whole).abs().max() < 0.01 and is_odd.sum() >= 3)
 
 
 def in_utc(times: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -115,11 +115,19 @@ def test_declarations():
         column(["930705", "931305"], dates={"x": "%y%m%d"})
 
 
-@pytest.mark.parametrize("name", ["OrderDate", "day", "shipped_at", "order_dt", "DOB"])
+@pytest.mark.parametrize("name", ["OrderDate", "day", "shipped_at", "order_dt", "signed", "DOB"])
 def test_a_spreadsheets_days_are_dates(name):
     text = text_of(["45322.75", ""], name=name)
     assert read(text).iloc[0, 1] == pd.Timestamp("2024-01-31 18:00")
     assert read(text, numbers=[name]).iloc[0, 1] == 45322.75
+
+
+def test_a_spreadsheets_times_are_known_under_any_name():
+    minutes = np.random.default_rng(0).integers(0, 500_000, 30)
+    expected = pd.Timestamp("2024-01-31") + pd.to_timedelta(minutes, "min")
+    assert list(column((45322 + minutes / 1440).round(10))) == list(expected)
+    for amounts in (45322 + minutes / 100, 45322 + minutes / 997, (545_322 + minutes % 99) / 12):
+        assert column(amounts).dtype == float
 
 
 def test_a_spreadsheets_days_are_not_guessed():
