@@ -14,6 +14,7 @@ from pipeline.target import Target
 
 _MOST_LEVELS, _MOST_INDICATORS = 64, 2048  # of one column, and of all
 _SKEWED = 1.0
+_FAR = 1e6  # times a column's usual distance from its median
 _HUGE, _LARGEST = 1e19, 1e150  # whose squares fit a float32, and a float64
 _FLOAT32 = float(np.finfo(np.float32).max)
 _PRIOR_SHARE = 1e-3
@@ -128,11 +129,13 @@ def _fit_number(column: int, values: np.ndarray, inputs: str) -> Number:
     fill = float(np.median(known)) if len(known) else 0.0
     found: dict[str, Any] = {"column": column, "fill": fill, "is_flagged": len(known) < len(values)}
     low, high = (float(known.min()), float(known.max())) if len(known) else (fill, fill)
-    is_huge = max(-low, high) > _HUGE
+    away = np.abs(known[known != fill] - fill)
+    # One far value would otherwise squeeze all the others into a point.
+    is_huge = max(-low, high) > _HUGE or (len(away) > 0 and away.max() > _FAR * np.median(away))
     may_extrapolate = inputs == "scaled" and len(known) and not is_huge
     found |= {"low": -_HUGE, "high": _HUGE} if may_extrapolate else {"low": low, "high": high}
     if low < high and (is_huge or (inputs == "softened" and _is_skewed(known))):
-        found["unit"] = float(np.quantile(np.abs(known[known != fill] - fill), 0.25))
+        found["unit"] = float(np.quantile(away, 0.25))
     if inputs == "codes" and not is_huge:
         return Number(**found)
     curved = Number(**found)(values)

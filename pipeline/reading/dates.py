@@ -61,6 +61,8 @@ def spelled_dates(column: Column, options: Reading) -> pa.ChunkedArray | None:
     values, order = column.values, options.date_order
     distinct = values.unique().drop_null()
     rows = pc.index_in(values, distinct)
+    if not options.literal and not _DATES.isdisjoint(words(column.name)):
+        distinct = _with_serials_written(distinct)
     matched = pc.extract_regex(distinct, DATE.pattern)
     fields = pa.Table.from_struct_array(matched).to_pandas().fillna("")
     fields = _unpacked(fields)
@@ -156,6 +158,15 @@ def _have_clock_times(days: pd.Series) -> bool:
 
 def in_utc(times: pa.ChunkedArray) -> pa.ChunkedArray:
     return times.cast(_ZONED) if times.type.tz else times
+
+
+def _with_serials_written(cells: pa.Array) -> pa.Array:
+    """A sheet shows as a number each cell that has lost its date format."""
+    days = pd.to_numeric(cells.to_pandas(), errors="coerce")
+    written = pc.strftime(
+        _from_serials(days.where(days.between(*_LIKELY_DAYS))), "%Y-%m-%d %H:%M:%S"
+    )
+    return pc.coalesce(written.combine_chunks(), cells)
 
 
 def _from_serials(days: pd.Series) -> pa.ChunkedArray:

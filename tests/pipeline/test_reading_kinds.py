@@ -122,6 +122,12 @@ def test_a_spreadsheets_days_are_dates(name):
     assert read(text, numbers=[name]).iloc[0, 1] == 45322.75
 
 
+def test_a_spreadsheets_days_among_written_dates():
+    files = text_of(["45322", "45323.5"], name="date"), text_of(["13/02/2024"] * 2, name="date")
+    dates = pd.concat(read_all(*files))["date"].astype("str").str[5:13]
+    assert list(dates) == ["01-31 00", "02-01 12", "02-13 00", "02-13 00"]
+
+
 def test_a_spreadsheets_times_are_known_under_any_name():
     minutes = np.random.default_rng(0).integers(0, 500_000, 30)
     expected = pd.Timestamp("2024-01-31") + pd.to_timedelta(minutes, "min")
