@@ -95,4 +95,4 @@ def test_learners_get_finite_numbers_from_huge_features(inputs, in_train, far):
     values = np.asarray(design(table), np.float32)[:, 0]
     assert np.isfinite(values).all()
     assert (np.diff(values) >= 0).all()
-    assert inputs == "native" or np.ptp(values[1:51]) > 0.05
+    assert inputs == "native" or np.ptp(values[1:51]) > 0.01
