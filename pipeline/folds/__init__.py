@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.clock import read_clock
-from pipeline.errors import UserError, listing
+from pipeline.errors import UserError
 from pipeline.folds.groups import find_groups, kept_apart
 from pipeline.folds.plan import Fold, Plan
 from pipeline.folds.schemes import MOST_FOLDS, fold_clock, unshuffled_plan
@@ -63,12 +63,6 @@ def _inner_fold(plan: Plan, units: np.ndarray, seed: int) -> Fold:
 def _check_fold(name: str, fold: Fold, target: Target, groups: np.ndarray | None) -> None:
     if not len(fold.train) or not len(fold.valid):
         raise UserError(f"{name} has no rows to {'validate' if len(fold.train) else 'train'} on.")
-    if target.classes is not None:
-        counts = np.bincount(target.values[fold.train], minlength=len(target.classes))
-        if np.count_nonzero(counts) < 2:  # With two classes left, there is something to learn.
-            raise UserError(
-                f"{name} has no training row of {listing(target.classes[counts == 0])}."
-            )
     if groups is not None and (split := np.isin(groups[fold.valid], groups[fold.train])).any():
         what = "group" if target.query is None else "query"
         raise UserError(

@@ -116,9 +116,24 @@ def test_folds_that_cannot_be_made(toy, cv, message):
         toy(HOURS, competition=TIMED, cv=cv)
 
 
-def test_a_class_that_a_fold_cannot_learn(toy):
-    with pytest.raises(UserError, match="no training row of 'True'"):
-        toy(HOURS.assign(y=TIMES.dt.month == 4), competition=BINARY | TIMED, cv=forward(1))
+@pytest.mark.parametrize("keys", [{"competition": TIMED}, {}])
+def test_a_row_without_a_time_is_in_no_forward_fold_but_in_the_refit(toy, keys):
+    train = HOURS.assign(t=TIMES.mask(TIMES.index < 5))
+    plan = toy(train, cv=forward(2, refit=True, time=None if keys else "t"), **keys).plan
+    assert min(rows.min() for fold in plan.folds for rows in fold) == 5
+    assert len(plan.final) == len(train)
+
+
+def test_a_length_of_time_is_counted_back_from_the_end(toy):
+    plan = toy(HOURS, competition=TIMED, cv=forward(2, period="10d")).plan
+    assert [TIMES[fold.valid].min().day for fold in plan.folds] == [11, 21]
+    assert [len(fold.valid) for fold in plan.folds] == [240, 240]
+
+
+def test_a_row_without_a_group_is_a_group_of_its_own(toy):
+    train = SORTED.assign(shop=SORTED["shop"].where(SORTED["shop"] < 5))
+    groups = toy(train, competition=BINARY, cv={"scheme": "group", "group": "shop"}).plan.groups
+    assert sorted(np.bincount(groups)) == [1] * 80 + [4] * 5
 
 
 def test_shuffling_timed_rows_is_warned_of(toy, caplog):

@@ -16,7 +16,7 @@ from pipeline.names import TIME_WORDS, quoted
 from pipeline.reading.columns import words
 
 _WORDS = TIME_WORDS | {"t", "ts", "epoch", "datetime", "season", "yr", "minute", "seconds"}
-_MOST_TIMES, _MOST_TEXTS = 8, 20
+_MOST_TIMES, _MOST_TEXTS, _PROBES = 8, 20, 500
 _STRAYS = 0.01  # the share of train's times that may be mistakes
 # From 1990 to 2100: seconds, and their thousandths down to nanoseconds; 202403; 20240301.
 _CLOCK_RANGES = [(6.3e8 * 1000**n, 4.1e9 * 1000**n) for n in range(4)]
@@ -69,6 +69,7 @@ def find_times(sample: Sample) -> list[Time]:
     spelled = [Time.of(expression, sample) for expression in _spelled_dates(sample)]
     times = [*dates, *spelled, *sorted(_numbers(sample), key=_finest_first)]
     times = [time for time in times if _blanks(time, n_train) <= MOST_UNDATED]
+    times = [time for time in times if not np.isinf(time.values).any()]
     return [time for time in times if time.column.iloc[:n_train].nunique() > 1][:_MOST_TIMES]
 
 
@@ -115,7 +116,11 @@ def _numbers(sample: Sample) -> Iterator[Time]:
     """Those that are named as times, and those in which test goes on from where train ends."""
     table, n_train = sample.table, sample.n_train
     numbers = table.select_dtypes("number", exclude="timedelta")
-    is_later = numbers.iloc[n_train:].median() > numbers.iloc[:n_train].quantile(0.9)
+    train, test = (
+        part.iloc[:: max(1, len(part) // _PROBES)].astype(float)
+        for part in (numbers.iloc[:n_train], numbers.iloc[n_train:])
+    )
+    is_later = test.quantile(0.5, interpolation="lower") > train.quantile(0.9, interpolation="lower")
     sources = {name: name for name in numbers if is_later[name] or _is_named(name)}
     for name in filter(_is_named, table.select_dtypes(["str", "category"]).columns):
         if table[name].dropna().astype("str").str.fullmatch(r"\D*\d{1,18}").mean() > 0.9:
