@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pipeline.errors import UserError, exit_on_mistake
 from pipeline.tables import Tables
 
 CUTOFF = pd.Timestamp("2014-01-01")
@@ -95,6 +96,8 @@ def write(folder: Path, rows: int, n_patients: int | None = None) -> int:
     """Write about this many child rows, a chunk at a time, and give their exact number."""
     from pyarrow.parquet import ParquetWriter
 
+    if folder.exists() and any(folder.iterdir()):
+        raise UserError(f"{folder} is not empty, and nothing in it is overwritten. Name another.")
     population = _Population(n_patients or max(rows // 200, 1))
     tables = population.tables()
     sample = tables.test[["patient_id"]].assign(is_screener=0.5)
@@ -132,4 +135,5 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, default=20_000_000, help="of the three child tables")
     parser.add_argument("--patients", type=int, help="by default, one for every 200 rows")
     given = parser.parse_args()
-    print(f"Wrote {write(given.folder, given.rows, given.patients):,} child rows.")
+    with exit_on_mistake():
+        print(f"Wrote {write(given.folder, given.rows, given.patients):,} child rows.")

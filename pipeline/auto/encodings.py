@@ -3,19 +3,16 @@
 from itertools import combinations
 from typing import Any
 
-import pandas as pd
-
 from features.calendar import calendar_parts
-from pipeline.auto.calendars import own_calendar
 from pipeline.auto.compounds import split_compounds
 from pipeline.auto.cutoffs import cutoff_of
 from pipeline.auto.draft import quoted, step
 from pipeline.auto.folds import naive
 from pipeline.auto.kinds import is_code_name, number_in
 from pipeline.auto.rows import Rows
+from pipeline.auto.unused import drop_unused, find_unused
 from pipeline.errors import listing
 from pipeline.settings.validation import ORDERED
-from pipeline.tables import is_among
 
 # The days that each part takes to come round.
 _CYCLES = {"minute_of_day": 1, "weekday": 7, "day": 365, "day_of_year": 365, "year": 365}
@@ -27,19 +24,13 @@ _FEWEST_ROWS_TO_CROSS = 3000
 
 def add_encodings(rows: Rows) -> None:
     split_compounds(rows)
-    _find_unused(rows)
+    find_unused(rows)
     _add_dates(rows)
     _add_orders(rows)
     _add_text(rows)
     _add_categories(rows)
     _add_row_statistics(rows)
-    draft, by_reason = rows.draft, dict[str, list[str]]()
-    rows.unused.pop(draft.get("competition.time"), None)
-    for name, why in rows.unused.items():
-        by_reason.setdefault(why, []).append(name)
-    if by_reason:
-        why = "; ".join(f"{listing(names)}: {why}" for why, names in by_reason.items())
-        draft.decide("competition.drop", list(rows.unused), why)
+    drop_unused(rows)
 
 
 def pooled(rows: Rows, name: str, args: dict[str, Any]) -> dict[str, Any]:
@@ -53,38 +44,6 @@ def may_encode(rows: Rows) -> bool:
     """A forecast has its lags instead, and a ranking's grades hold only within a query."""
     draft = rows.draft
     return bool(draft.get("cv.scheme") != "origin" and draft.get("competition.task") != "ranking")
-
-
-def _find_unused(rows: Rows) -> None:
-    spared = {rows.draft.get(f"competition.{key}") for key in ("time", "query")}
-    twins: dict[tuple[int, bytes], str] = {}
-    calendar = own_calendar(rows) if rows.draft.get("cv.scheme") in ORDERED else []
-    for name, kind in list(rows.kinds.items()):
-        train, test, why = rows.train[name], rows.test[name].dropna(), None
-        if name in spared:
-            continue
-        if kind.name == "constant" or train.nunique(dropna=False) == 1:
-            why = "constant"
-        elif kind.name == "id":
-            why = "different in nearly every row"
-        elif kind.name in ("category", "code") and len(test) and not is_among(test, train).any():
-            why = "test has other values"
-        elif kind.name in ("number", "code") and _is_outside(test, train):
-            why = "test lies outside train's range"
-        elif name in calendar:
-            why = "a part of the time, of which models get only those that recur"
-        elif kind.name in ("category", "code") and kind.levels >= _FEWEST_ENCODED_LEVELS:
-            codes = pd.factorize(rows.both[name])[0]
-            if (twin := twins.setdefault((kind.levels, codes.tobytes()), name)) != name:
-                why = f"another name for {twin!r}"
-        if why:
-            rows.unused[name] = why
-            del rows.kinds[name]
-    rows.kinds.pop(rows.draft.get("competition.query"), None)
-
-
-def _is_outside(test: pd.Series, train: pd.Series) -> bool:
-    return bool(len(test) and test.between(train.min(), train.max()).mean() < 0.05)
 
 
 def _add_dates(rows: Rows) -> None:

@@ -1,0 +1,53 @@
+"""The step from one time to the next: a number, a fixed stretch, or some months."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+DAY, WEEK, YEAR = (pd.Timedelta(days=days) for days in (1, 7, 364))
+_MONTH = pd.Timedelta(days=365.2425 / 12)
+_UNITS = {"w": WEEK, "d": DAY} | {unit: pd.Timedelta(1, unit) for unit in ("h", "min", "s")}
+
+
+@dataclass(frozen=True)
+class Pace:
+    size: Any  # a number or a Timedelta; of months, their mean
+    months: int = 0
+
+    @classmethod
+    def of(cls, times: pd.Series) -> "Pace":
+        """The commonest step between the different times."""
+        gaps = times.dropna().drop_duplicates().sort_values().diff().dropna()
+        if times.dtype.kind != "M":
+            size = float(f"{gaps.round(9).mode().iloc[0]:.9g}") if len(gaps) else 1.0
+            return cls(int(size) if size.is_integer() else size)
+        size = gaps.mode().iloc[0] if len(gaps) else DAY
+        months = round(size / _MONTH)
+        is_weekly = not (gaps % WEEK).any() and gaps.nunique() == 1 and len(gaps) > 1
+        if months and abs(size - months * _MONTH) < 5 * DAY and not is_weekly:
+            return cls(months * _MONTH, months)
+        return cls(size)
+
+    @property
+    def is_dated(self) -> bool:
+        return isinstance(self.size, pd.Timedelta)
+
+    def duration(self, steps: int) -> Any:
+        """As the config writes it.
+
+        >>> Pace(DAY).duration(14), Pace(3 * _MONTH, 3).duration(4), Pace(0.1).duration(3)
+        ('2w', '1y', 0.3)
+        """
+        if not self.is_dated:
+            return round(self.size * steps, 9)
+        if months := self.months * steps:
+            return f"{months}mo" if months % 12 else f"{months // 12}y"
+        length = self.size * steps
+        unit = next((name for name, size in _UNITS.items() if not length % size), "s")
+        return f"{max(1, length // _UNITS[unit])}{unit}"
+
+    def steps_in(self, length: pd.Timedelta) -> int:
+        """0, where times are numbers or `length` is less than two steps."""
+        count = round(length / self.size) if self.is_dated else 0
+        return count if count > 1 else 0
