@@ -5,10 +5,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+import pipeline
 from features.keys import group_codes
 from features.steps import cross_fitted
 
 
+@pipeline.reads()
 @cross_fitted
 def sparse_logit(
     table: pd.DataFrame, train: pd.DataFrame, target: pd.Series, columns: list[str]

@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 
 import features
+import pipeline
 
 _NEAR = 0.01  # Rows that repeat are at a distance of 0.
 
 
+@pipeline.reads()
 @features.rowwise
 def margins(table: pd.DataFrame, prefixes: list[str], neighbours: list[int]) -> pd.DataFrame:
     """The log of each class's distance over that of the nearest other class.

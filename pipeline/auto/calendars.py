@@ -6,6 +6,7 @@ heart. They get those parts of the time that train shows to recur, and no others
 
 import pandas as pd
 
+from features.calendar import wall_clock
 from pipeline.auto.draft import words
 from pipeline.auto.links import matched_rows
 from pipeline.auto.rows import Rows
@@ -32,7 +33,7 @@ def looked_up_calendar(rows: Rows, side: Side) -> list[str]:
         return []
     probes = _probes(rows)
     found = matched_rows(probes, frame, by)
-    named = [name for name in frame if is_calendar and _is_named_as_part(name)]
+    named = [name for name in frame if is_calendar and is_named_as_part(name)]
     return named + _spelling_time(rows, probes[found >= 0], frame.iloc[found[found >= 0]])
 
 
@@ -40,7 +41,7 @@ def _probes(rows: Rows) -> pd.DataFrame:
     return rows.both.sample(min(len(rows.both), _PROBES), random_state=0)
 
 
-def _is_named_as_part(name: str) -> bool:
+def is_named_as_part(name: str) -> bool:
     parts = set(words(name)) - _FILLERS
     return bool(parts) and parts <= _PARTS and parts != {"day", "week"}
 
@@ -50,7 +51,7 @@ def _spelling_time(rows: Rows, probes: pd.DataFrame, table: pd.DataFrame) -> lis
     time = rows.draft.get("competition.time")
     if time not in probes or probes[time].dtype.kind != "M" or probes.empty:
         return []
-    when = probes[time].dt
+    when = wall_clock(probes, time).dt
     parts = [when.year, when.quarter, when.month, when.isocalendar().week, when.day]
     values = [part.to_numpy(float) for part in (*parts, when.day_of_year)]
 

@@ -1,12 +1,16 @@
 """From when each side table's rows count, so that no row is described by its own future."""
 
-from pipeline.auto.draft import words
+import pandas as pd
+
+from pipeline.auto.draft import quoted, words
 from pipeline.auto.folds import TIME_WORDS, naive
+from pipeline.auto.periods import cutoff_of, cutoffs, end_of_own_period
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
 from pipeline.tables import evaluated
 
 _DAYS_OF_A_MONTH = 31
+_MOST_STALE = 0.3  # of test's rows, further from a table's last row than train's ever are
 
 
 def date_of(rows: Rows, side: Side) -> str | None:
@@ -55,10 +59,6 @@ def choose_cutoff(rows: Rows, sides: list[Side]) -> None:
         )
 
 
-def cutoff_of(rows: Rows) -> str | None:
-    return rows.draft.get("competition.cutoff") or rows.draft.get("competition.time") or None
-
-
 def place_in_time(rows: Rows, side: Side, sides: list[Side]) -> bool:
     """Sets `known` or `static`. False, for a table that cannot be used safely."""
     given, config, parent = rows.draft.asked(f"tables.{side.name}", {}), side.config, side.parent
@@ -67,14 +67,19 @@ def place_in_time(rows: Rows, side: Side, sides: list[Side]) -> bool:
         config["parent"] = {"table": parent.name, "by": {b: a for a, b in link.by.items()}}
     if given.get("known") or given.get("static"):
         config |= {key: given[key] for key in ("known", "static") if key in given}
-    elif side.date and (cutoff or not side.is_lookup) and _is_comparable(rows, side):
+    elif config.get("static"):
+        pass
+    elif cutoff and (known := config.get("known") or end_of_own_period(rows, side)):
+        config["known"] = known
+        if not _keep_level(rows, side):
+            return False
+    elif side.date and not cutoff and not side.is_lookup:
         config["known"] = side.date
     elif cutoff and not side.is_dated:
-        is_calendar = any(side.table.is_date(key) for key in link.by.values())
         # A row's own lines, in a folder that gives no sign of holding the rows' future.
         is_own = rows.id in link.by and not any(s.date and not s.is_lookup for s in sides)
         is_own &= parent is None and not rows.draft.get("competition.cutoff")
-        if side.date or not (side.is_lookup or is_calendar or is_own):
+        if side.date or not (side.is_lookup or is_own):
             side.is_bridge = any(s.parent is side and s.date and not s.is_lookup for s in sides)
             side.leave_out(
                 rows,
@@ -92,9 +97,29 @@ def place_in_time(rows: Rows, side: Side, sides: list[Side]) -> bool:
     return True
 
 
-def _is_comparable(rows: Rows, side: Side) -> bool:
-    if (cutoff := cutoff_of(rows)) is None:
+def _keep_level(rows: Rows, side: Side) -> bool:
+    """Where a table stops before test does, hold it as far back from train's rows as from test's.
+
+    False, if that leaves too little of it.
+    """
+    if side.is_lookup or rows.draft.get("cv.scheme") != "forward" or not len(rows.test):
         return True
-    times = evaluated("competition.cutoff", rows.train.iloc[:1], cutoff)
-    ours = times.dt.tz is not None if times.dtype.kind == "M" else None
-    return ours == side.table.clock(str(side.date))
+    known = evaluated("known", side.table.frame, side.config["known"]).dropna().sort_values()
+    times = cutoffs(rows).dropna()
+    before = known.searchsorted(times) - 1
+    ages = times[before >= 0] - known.array[before[before >= 0]]
+    train, test = ages[ages.index < len(rows.train)], ages[ages.index >= len(rows.train)]
+    if train.empty or test.empty or (test > 1.5 * train.quantile(0.95)).mean() < _MOST_STALE:
+        return True
+    delay = test.max() - train.median()
+    if delay > (times.max() - times.min()) / 2:
+        side.leave_out(rows, f"it ends long before test. Set tables.{side.name}.known to use it.")
+        return False
+    is_dated = isinstance(delay, pd.Timedelta)
+    length = f"to_seconds({delay.total_seconds():.0f})" if is_dated else f"{delay:.12g}"
+    name = side.config["known"]
+    side.config["known"] = f"{quoted(name) if name in side.table.frame else name} + {length}"
+    rows.draft.notes.append(
+        f"{side.label} ends before test does, so every row gets it as it stood {delay} earlier."
+    )
+    return True

@@ -1,15 +1,18 @@
 """Features of the main table's own columns, and the columns that models do without."""
 
+from collections import Counter
 from itertools import combinations
 from typing import Any
 
 from features.calendar import calendar_parts
+from features.text import term_splitter
 from pipeline.auto.compounds import split_compounds
-from pipeline.auto.cutoffs import cutoff_of
 from pipeline.auto.draft import quoted, step
 from pipeline.auto.folds import naive
 from pipeline.auto.kinds import is_code_name, number_in
+from pipeline.auto.periods import cutoff_of
 from pipeline.auto.rows import Rows
+from pipeline.auto.trends import add_trend
 from pipeline.auto.unused import drop_unused, find_unused
 from pipeline.errors import listing
 from pipeline.settings.validation import ORDERED
@@ -26,6 +29,7 @@ def add_encodings(rows: Rows) -> None:
     split_compounds(rows)
     find_unused(rows)
     _add_dates(rows)
+    add_trend(rows)
     _add_orders(rows)
     _add_text(rows)
     _add_categories(rows)
@@ -58,7 +62,9 @@ def _add_dates(rows: Rows) -> None:
             seen = test[label].dropna()
             # A part that has not come round again only names one stretch of the past.
             has_recurred = not is_later or days >= 1.5 * _CYCLES[part]
-            is_shared = seen.empty or seen.isin(values).mean() > 0.5 or part == "day_of_year"
+            unit = 60 if part == "minute_of_day" else 1  # A few rows cannot show every minute.
+            is_shared = seen.empty or (seen // unit).isin(values // unit).mean() > 0.5
+            is_shared |= part == "day_of_year"
             if values.nunique() > 1 and has_recurred and is_shared:
                 parts.append(part)
         if parts := [part for part in parts if not (is_later and part == "year")]:
@@ -99,8 +105,10 @@ def _add_text(rows: Rows) -> None:
         }
         steps.append(step("derive", {"columns": sizes}))
         rows.unused[name] = "models get its words"
-        probes = rows.train[name].dropna().iloc[:2000].str.lower().str.findall(r"\w+")
-        common = int((probes.map(set).explode().value_counts() >= 10).sum())
+        probes = rows.train[name].dropna().iloc[:2000].astype("str").tolist()
+        terms = term_splitter(list(dict.fromkeys(probes)), "auto", 1)
+        counts = Counter(term for text in probes for term in set(terms(text)))
+        common = sum(count >= 10 for count in counts.values())
         if common >= 4:
             args = {"text": name, "max_features": max(share * 3 // 4, 8), "min_count": 5}
             steps.append(pooled(rows, "tfidf", args))

@@ -4,19 +4,23 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from features.expressions import columns_in
 from pipeline.auto.calendars import looked_up_calendar
-from pipeline.auto.cutoffs import cutoff_of
 from pipeline.auto.draft import quoted, step
 from pipeline.auto.encodings import may_encode, pooled
 from pipeline.auto.ids import is_id_name
 from pipeline.auto.kinds import Kind, kind_of, number_in
 from pipeline.auto.links import Link, matched_rows
+from pipeline.auto.periods import cutoff_of
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
+from pipeline.auto.trends import is_growing
 from pipeline.errors import listing
+from pipeline.tables import evaluated
 
 _MOST_LOOKED_UP_LEVELS = 120
-_WINDOWS = {"7d": 7, "30d": 30, "90d": 90, "365d": 365}
+_WINDOWS = ["1h", "1d", "7d", "30d", "90d", "365d"]
+_RUNNING = ("count", "sum", "distinct", "time_since_first")
 _FEW_LEVELS = 12
 _MOST_CODES = 3  # columns of one child table that are pivoted and encoded
 _MOST_PAIRS = 30_000_000  # of a main row and a child row, which pivots and encodings list
@@ -47,7 +51,8 @@ def add_joins(rows: Rows, sides: list[Side]) -> None:
         if side.is_bridge:
             continue
         if not side.is_lookup:
-            steps, why = _children(rows, side, kinds, max(rows.width // n_children, 20))
+            describe = _children if side.pace is None else _earlier_periods
+            steps, why = describe(rows, side, kinds, max(rows.width // n_children, 20))
             if (prefix := _prefix(rows, side, side.links[0])) != f"{side.name}_":
                 steps = [each | {"prefix": prefix} for each in steps]
         elif side.parent is None:
@@ -59,6 +64,9 @@ def add_joins(rows: Rows, sides: list[Side]) -> None:
 
 
 def _describe(side: Side) -> str:
+    if side.pace is not None:
+        keys = f" and {listing(side.links[0].by)}" * bool(side.links[0].by)
+        return f"{side.label}, by period{keys}; a row counts once its period is over"
     keys = " and ".join(listing(link.by) for link in side.links)
     above = "the main table" if side.parent is None else side.parent.name
     is_single = side.table.is_unique(list(side.links[0].by.values()))
@@ -77,6 +85,8 @@ def _offer(rows: Rows, side: Side, sides: list[Side], offers: dict[Side, _Offer]
     keys = {key for link in side.links for key in link.by.values()} | {rows.id}
     keys |= {side.date} if side.date and not side.table.is_date(side.date) else set()
     keys |= {k for other in sides if other.parent is side for k in other.links[0].by if k in frame}
+    if side.pace is not None or not (side.date or side.is_lookup):
+        keys |= set(columns_in(side.config.get("known", "0"), frame.columns))
     keys |= set(looked_up_calendar(rows, side))
     kinds = {name: kind_of(frame[name]) for name in frame if name not in keys}
     for name in [name for name, kind in kinds.items() if kind.is_numbered]:
@@ -104,7 +114,7 @@ def _prefix(rows: Rows, side: Side, link: Link) -> str:
 
 
 def _by(pairs: dict[str, str]) -> Any:
-    return list(pairs) if list(pairs) == list(pairs.values()) else pairs
+    return list(pairs) or None if list(pairs) == list(pairs.values()) else pairs
 
 
 def _lookups(rows: Rows, side: Side, kinds: dict[str, Kind]) -> tuple[Steps, str]:
@@ -145,6 +155,25 @@ def _repeats(rows: Rows, side: Side, name: str) -> bool:
     return bool((pd.Series(ours == theirs) | pd.isna(ours)).all())
 
 
+def _earlier_periods(
+    rows: Rows, side: Side, kinds: dict[str, Kind], width: int
+) -> tuple[Steps, str]:
+    """The latest period that is over, and means that fade with age, which do not drift."""
+    assert side.pace is not None
+    by, frame = side.links[0].by, side.table.frame
+    args: dict[str, Any] = {"source": side.name, "by": _by(by)}
+    amounts = [n for n, kind in kinds.items() if kind.name in ("number", "code")][: width // 2]
+    labels = [n for n, k in kinds.items() if k.name == "category" and k.levels <= _FEW_LEVELS]
+    period = columns_in(side.config["known"], frame.columns)
+    is_single = not frame.duplicated([*by.values(), *period]).any()
+    half_lives = [side.pace.duration(n) for n in ((3,) if is_single else (1, 4))]
+    steps = [step("as_of", args | {"columns": (amounts + labels) * is_single, "age": True})]
+    fading = {name: ["ewm"] for name in amounts} | ({} if is_single else {"*": ["ewm_count"]})
+    if fading:
+        steps.append(step("aggregate", args | {"statistics": fading, "half_lives": half_lives}))
+    return steps, f"earlier periods' values of {listing(amounts + labels)}"
+
+
 def _children(rows: Rows, side: Side, kinds: dict[str, Kind], width: int) -> tuple[Steps, str]:
     by = side.root.links[0].by
     args: dict[str, Any] = {"source": side.name, "by": _by(by)}
@@ -161,8 +190,17 @@ def _children(rows: Rows, side: Side, kinds: dict[str, Kind], width: int) -> tup
     each = each[: max(2, width // 2 // max(len(amounts), 1))]
     statistics = {"*": ["count", *["time_since", "time_since_first"] * has_cutoff]}
     statistics |= {name: each for name in amounts} | {name: ["distinct"] for name in codes}
+    windows = _windows(side) if has_cutoff else []
+    # Totals of the whole past would grow with its length, beyond any that models have seen.
+    span = {"windows": windows[-1:]} if windows and is_growing(rows, side) else {}
+    if span:
+        statistics = {n: [s for s in each if s not in _RUNNING] for n, each in statistics.items()}
+        statistics = {name: each for name, each in statistics.items() if each}
     steps = [step("aggregate", args | {"statistics": statistics})]
-    if has_cutoff and (windows := _windows(side)):
+    if span and codes:
+        kinds_seen = {name: ["distinct"] for name in codes}
+        steps.append(step("aggregate", args | {"statistics": kinds_seen} | span))
+    if windows:
         recent = {"*": ["count"]} | {name: ["mean", "sum"] for name in amounts[: width // 16 + 1]}
         steps.append(step("aggregate", args | {"statistics": recent, "windows": windows}))
 
@@ -177,6 +215,7 @@ def _children(rows: Rows, side: Side, kinds: dict[str, Kind], width: int) -> tup
             continue
         support = max(5, min(30, len(rows.train) // 100))
         pivot = args | {"column": name, "min_support": support, "max_columns": width // len(codes)}
+        pivot |= span
         own = [n for n in amounts if not n.endswith("_number") and n in frame]
         if len(own) == 1 and len(codes) == 1 and frame[own[0]].min() > 0:
             pivot |= {"values": own[0], "statistic": "sum"}  # as a count would be, but richer
@@ -184,7 +223,10 @@ def _children(rows: Rows, side: Side, kinds: dict[str, Kind], width: int) -> tup
         if len(own) > 0 and "values" not in pivot and kinds[name].levels <= _FEW_LEVELS:
             steps.append(pooled(rows, "pivot", pivot | {"values": own[0], "statistic": "sum"}))
         if kinds[name].levels > _FEW_LEVELS and may_encode(rows):
-            encode = args | {"columns": name, "statistics": ["mean", "max", "excess"]}
+            encode = args | {
+                "columns": name,
+                "statistics": ["mean", "max", "excess"][: 2 if span else 3],
+            }
             steps.append(step("target_encode_children", encode))
     about = [f"statistics of {listing(amounts)}"] * bool(amounts)
     about += [f"pivots and encodings of {listing(codes)}"] * bool(codes)
@@ -214,10 +256,10 @@ def _is_code(name: str, kind: Kind) -> bool:
 
 def _windows(side: Side) -> list[Any]:
     """The longest few that are well short of the table's span."""
-    if side.date is None:
+    if not side.config.get("known"):
         return _windows(side.parent) if side.parent else []
-    dates = side.table.frame[side.date]
+    dates = evaluated("known", side.table.frame, side.config["known"])
     span = dates.max() - dates.min()
     if dates.dtype.kind != "M":
         return sorted({max(1, round(span / share)) for share in (20, 5)})
-    return [name for name, days in _WINDOWS.items() if 3 * days <= span.days][-3:]
+    return [name for name in _WINDOWS if 3 * pd.Timedelta(name.replace("d", "D")) <= span][-3:]

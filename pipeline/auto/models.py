@@ -70,5 +70,5 @@ def _width(step: Mapping[str, Any], n_outputs: int) -> int:
         return sum(map(len, args["statistics"].values())) * len(args.get("windows", [None]))
     if most := args.get("max_columns") or args.get("max_features") or args.get("components"):
         return int(most) // 2
-    listed = args.get("statistics") or args.get("columns") or args.get("parts") or args["order"]
+    listed = next(args[key] for key in ("statistics", "columns", "parts", "order") if key in args)
     return len(listed) * (n_outputs if step["step"].startswith("target_encode") else 1)

@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from pipeline.auto.cutoffs import choose_cutoff, cutoff_of, date_of, place_in_time
+from pipeline.auto.cutoffs import choose_cutoff, date_of, place_in_time
 from pipeline.auto.draft import quoted
 from pipeline.auto.folder import Folder
 from pipeline.auto.kinds import is_whole, numeric_dates
 from pipeline.auto.leaks import copied_target, named_as_answer, recoded_target
 from pipeline.auto.links import Keyed, Link, find_links, matched_rows
 from pipeline.auto.opening import open_side
+from pipeline.auto.period_tables import split_by_period
+from pipeline.auto.periods import cutoff_of, find_period
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
 from pipeline.auto.splits import side_files
@@ -49,7 +51,7 @@ def find_sides(
                 ):
                     side.links, side.parent = links, parent
                     waiting.remove(side)
-                    if parent is not None or _is_sound(rows, side):
+                    if _covers_both(rows, side) and (parent is not None or _is_sound(rows, side)):
                         reached.append(side)
         found, parents = found + reached, list(reached)
     for side in waiting:
@@ -57,6 +59,7 @@ def find_sides(
     for side in found:
         side.date = date_of(rows, side)
     choose_cutoff(rows, found)
+    found = split_by_period(rows, found)
     kept: list[Side] = []
     for side in found:
         if side.parent and (side.parent not in kept or (side.parent.is_bridge and side.is_lookup)):
@@ -145,6 +148,18 @@ def _owns(parent: Side, child: Side, link: Link) -> bool:
     return is_free and has_key and parent.table.is_unique(list(link.by))
 
 
+def _covers_both(rows: Rows, side: Side) -> bool:
+    """Test needs no rows of its own period, as it gets those of earlier ones."""
+    if rows.draft.is_given(f"tables.{side.name}"):
+        return True
+    by = side.links[0].by
+    if side.is_lopsided(rows, by) and (period := find_period(rows, side)):
+        by = {ours: theirs for ours, theirs in by.items() if ours not in period.by}
+    if how := side.is_lopsided(rows, by):
+        side.leave_out(rows, f"{how} To use it all the same, set tables.{side.name}.file.")
+    return not how
+
+
 def _is_sound(rows: Rows, side: Side) -> bool:
     if rows.draft.is_given(f"tables.{side.name}"):
         return True
@@ -153,14 +168,10 @@ def _is_sound(rows: Rows, side: Side) -> bool:
     if is_split and is_among(rows.test[rows.id], rows.train[rows.id]).any():
         side.leave_out(rows, "train and test use the same ids, so their rows would be mixed up.")
         return False
-    found = matched_rows(rows.both, frame, link.by) >= 0
-    train, test = found[: len(rows.train)].mean(), found[len(rows.train) :]
-    if len(test) and min(train, test.mean()) < 0.2 * max(train, test.mean()):
-        side.leave_out(rows, f"it covers {train:.0%} of train's rows, {test.mean():.0%} of test's.")
-        return False
+    found = matched_rows(rows.train, frame, link.by) >= 0
     column = recoded_target(rows, frame, link) if link.is_lookup else None
-    if column is None and side.table.share < 1 and train:  # A sample has only some of the rows.
-        column = copied_target(replace(rows, train=rows.train[found[: len(rows.train)]]), frame)
+    if column is None and side.table.share < 1 and found.any():  # A sample lacks some rows.
+        column = copied_target(replace(rows, train=rows.train[found]), frame)
     if column:
         side.leave_out(rows, f"its column {column!r} reproduces the target.")
         return False
