@@ -5,9 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from features.aggregates import aggregate
+from features.keys import key_pairs
 from pipeline.audit.findings import FAILED, PASSED, WARNING, Finding, by_group
 from pipeline.audit.world import World
+from pipeline.auto.period_keys import follow_in_time
 from pipeline.errors import listing
+from pipeline.featurize.calls import Call
 from pipeline.target import Target
 
 _BINS, _FEWEST_ROWS = 64, 30
@@ -93,6 +97,7 @@ def _doubts(world: World) -> Iterator[str]:
     cutoff, featurizer = world.original.clock.cutoff, world.featurizer
     calls = [call for calls in featurizer.calls.values() for call in calls]
     uncut = [call for call in calls if "cutoff" not in call.step.args]
+    yield from dict.fromkeys(doubt for call in uncut for doubt in _own_period(world, call))
     for name in dict.fromkeys(table for call in uncut for table in call.tables.values()):
         if name not in world.raw.side or (source := featurizer.sides.base(name)).known is None:
             continue
@@ -111,6 +116,25 @@ def _doubts(world: World) -> Iterator[str]:
             ]
             if later:
                 yield f"tables.{name} holds dates later than its `known`: {listing(later)}."
+
+
+def _own_period(world: World, call: Call) -> Iterator[str]:
+    """A step that finds a row's own season or day, in a table that may hold its results."""
+    rows, name = world.rows, call.tables.get("source", "")
+    keys = [key for key in key_pairs(call.step.args.get("by")) if key in rows.table]
+    if rows.time is None or name not in world.raw.side:
+        return
+    source, time = world.featurizer.sides.base(name), rows.time
+    periods = [key for key in keys if follow_in_time(rows.table[[key]], time)]
+    if not periods or not len(source.table):
+        return
+    by = {key: key_pairs(call.step.args["by"])[key] for key in periods}
+    counts = aggregate(rows.table, source, by, {"*": "count"}, cutoff=rows.cutoff)["count"]
+    if (counts > 0).mean() > 0.5:
+        yield (
+            f"Rows see their own period ({listing(periods)}) of tables.{name}. "
+            "That is right only for calendars and plans."
+        )
 
 
 def _are_days(times: pd.Series) -> bool:

@@ -12,10 +12,10 @@ from pipeline.auto.folds import TIME_WORDS
 from pipeline.auto.kinds import is_whole
 from pipeline.auto.links import matched_rows
 from pipeline.auto.paces import Pace
+from pipeline.auto.period_keys import follow_in_time, is_period_name
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
 from pipeline.errors import UserError
-from pipeline.period_keys import follow_in_time, is_period_name
 from pipeline.tables import evaluated
 
 _GRAINS = {"YEAR": "Y", "QUARTER": "Q", "MONTH": "M", "DAY": "D", "HOUR": "h"}

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.names import TIME_WORDS, words
+from pipeline.auto.draft import words
+from pipeline.auto.folds import TIME_WORDS
 
 _PERIOD_WORDS = {*TIME_WORDS, "season", "yr", "fy", "wk", "qtr", "round", "term", "semester"}
 _MOST_OVERLAP = 1.5  # how many periods are running at a row's time, on average
@@ -25,5 +26,3 @@ def follow_in_time(keys: pd.DataFrame, times: pd.Series) -> bool:
     first = np.searchsorted(ordered, groups.quantile(0.01).dropna())  # A few rows may be misdated.
     last = np.searchsorted(ordered, groups.quantile(0.99).dropna(), side="right")
     return bool((last - first).sum() <= _MOST_OVERLAP * len(ordered))
-
-
