@@ -28,8 +28,8 @@ _FEWEST_ROWS_TO_CROSS = 3000
 def add_encodings(rows: Rows) -> None:
     split_compounds(rows)
     find_unused(rows)
-    _add_dates(rows)
     add_trend(rows)
+    _add_dates(rows)
     _add_orders(rows)
     _add_text(rows)
     _add_categories(rows)
@@ -54,6 +54,7 @@ def _add_dates(rows: Rows) -> None:
     draft, steps, spans = rows.draft, [], {}
     time, dates = draft.get("competition.time"), rows.named("date")
     is_later = draft.get("cv.scheme") in ORDERED
+    rounds = 3 if draft.get("features.trend") else 1.5  # A trend looks like a season at first.
     for name in dates:
         train, test = (calendar_parts(t, name, list(_CYCLES)) for t in (rows.train, rows.test))
         days = (rows.train[name].max() - rows.train[name].min()).days
@@ -61,7 +62,7 @@ def _add_dates(rows: Rows) -> None:
         for part, (label, values) in zip(_CYCLES, train.items(), strict=True):
             seen = test[label].dropna()
             # A part that has not come round again only names one stretch of the past.
-            has_recurred = not is_later or days >= 1.5 * _CYCLES[part]
+            has_recurred = not is_later or days >= rounds * _CYCLES[part]
             unit = 60 if part == "minute_of_day" else 1  # A few rows cannot show every minute.
             is_shared = seen.empty or (seen // unit).isin(values // unit).mean() > 0.5
             is_shared |= part == "day_of_year"

@@ -32,7 +32,7 @@ TIMES = {
 
 def lay_out(times, length, horizon, shape=lambda step: 0, new=0):
     """Shops of three kinds. The first `new` of them open with test."""
-    random, (name, values) = np.random.default_rng(0), TIMES.get(times, times)
+    random, (name, values) = np.random.default_rng(0), times
     step, shop = np.divmod(np.arange((length + horizon) * 30), 30)
     level = (100 * 3 ** (np.arange(30) % 3) * random.uniform(0.9, 1.1, 30))[shop]
     table = pd.DataFrame({name: values[step], "shop": [f"s{each:x}x" for each in shop]})
@@ -60,7 +60,7 @@ def error(predicted, test):
     ("times", "horizon"), list(zip(TIMES, [1, 3, 2, 1, 3, 2, 1, 1, 4, 2], strict=True))
 )
 def test_any_step(times, horizon):
-    train, test = lay_out(times, 21, horizon)
+    train, test = lay_out(TIMES[times], 21, horizon)
     result = run()
     assert result.settings.cv.scheme == "origin"
     last = test["shop"].map(train.groupby("shop")["y"].last())
@@ -70,7 +70,7 @@ def test_any_step(times, horizon):
 
 @pytest.mark.parametrize(("length", "horizon"), [(4, 1), (5, 2)])
 def test_a_short_history(length, horizon):
-    _, test = lay_out("years", length, horizon)
+    _, test = lay_out(TIMES["years"], length, horizon)
     assert error(run(metric="rmsle").submission["y"], test) < 32
 
 
@@ -81,7 +81,7 @@ def test_a_cycle_is_carried_on(times):
 
 
 def test_a_trend_is_carried_on():
-    _, test = lay_out("years", 20, 2, lambda step: 60 * step)
+    _, test = lay_out(TIMES["years"], 20, 2, lambda step: 60 * step)
     assert error(run().submission["y"], test) < 65
 
 
@@ -93,11 +93,9 @@ def test_new_series_start_from_their_kind(metric):
 
 
 def test_folds_hold_as_many_new_series_as_test():
-    lay_out("years", 50, 2, new=6)
-    result = run(
-        "competition.drop=[kind]"
-    )  # Nothing tells a new shop's level, so errors are large.
-    share = (abs(result.oof["y"] - result.oof["prediction"]).dropna() > 90).mean()
+    train, _ = lay_out(TIMES["years"], 50, 2, new=6)
+    result = run("competition.drop=[kind]")  # Nothing then tells a new shop's level.
+    share = (abs(train["y"].to_numpy() - result.oof["y"]).dropna() > 90).mean()
     assert 0.08 < share < 0.3
 
 

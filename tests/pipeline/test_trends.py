@@ -35,7 +35,7 @@ def test_target_means_help_with_or_without_a_trend(slope):
     truth = lay_out(slope)
     runs = [
         pipeline.run("auto", *QUICK, *more, data_dir="given")
-        for more in ([], ["features.target_means=null"])
+        for more in ([], ["features.target_means=null", "competition.drop=[seller]"])
     ]
     assert ("trend" in runs[0].settings.features) == bool(slope)
     with_them, without = (np.sqrt(np.mean((run.submission["y"] - truth) ** 2)) for run in runs)
