@@ -8,9 +8,9 @@ import pandas as pd
 
 from features.calendar import wall_clock
 from pipeline.auto.draft import words
-from pipeline.auto.links import matched_rows
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
+from pipeline.matching import matched_rows
 
 _PARTS = {"year", "yr", "quarter", "month", "mnth", "week", "wk", "day"}
 _FILLERS = {"of", "name", "num", "number", "no", "iso"}

@@ -10,12 +10,13 @@ from pipeline.auto.draft import quoted, step
 from pipeline.auto.encodings import may_encode, pooled
 from pipeline.auto.ids import is_id_name
 from pipeline.auto.kinds import Kind, kind_of, number_in
-from pipeline.auto.links import Link, matched_rows
+from pipeline.auto.links import Link
 from pipeline.auto.periods import cutoff_of
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
 from pipeline.auto.trends import is_growing
 from pipeline.errors import listing
+from pipeline.matching import matched_rows
 from pipeline.tables import evaluated
 
 _MOST_LOOKED_UP_LEVELS = 120

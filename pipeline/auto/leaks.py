@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.auto.links import Link, matched_rows
+from pipeline.auto.links import Link
 from pipeline.auto.rows import Rows
+from pipeline.matching import matched_rows
 from pipeline.reading.columns import name_key
 
 _PROBES = 2000

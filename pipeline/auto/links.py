@@ -10,6 +10,7 @@ import pandas as pd
 from pipeline.auto.draft import words
 from pipeline.auto.ids import is_id_name
 from pipeline.auto.kinds import is_whole
+from pipeline.matching import matched_rows, spelled
 from pipeline.reading.columns import name_key
 
 _LEAST_MATCH = 0.3
@@ -50,28 +51,6 @@ class Keyed:
 class Link(NamedTuple):
     by: dict[str, str]  # from the parent's columns to the table's
     is_lookup: bool
-
-
-def spelled(column: pd.Series) -> pd.Series:
-    """Alike for 7, 7.0 and "7", and for a time in any unit."""
-    if column.dtype.kind == "M":
-        column = column.dt.tz_convert(None) if column.dt.tz else column
-        return column.dt.as_unit("us")
-    return column.astype("Int64").astype("str") if is_whole(column) else column.astype("str")
-
-
-def matched_rows(parent: pd.DataFrame, table: pd.DataFrame, by: dict[str, str]) -> np.ndarray:
-    """For each of the parent's rows, the last of the table's with its key, or -1."""
-    ours, theirs = np.zeros(len(parent), np.int64), np.zeros(len(table), np.int64)
-    for left, right in by.items():
-        codes, levels = pd.factorize(table[right])
-        own, own_levels = pd.factorize(parent[left])
-        places = pd.Index(spelled(pd.Series(levels))).get_indexer(spelled(pd.Series(own_levels)))
-        found = np.append(places, -1)[own]
-        ours = np.where((ours < 0) | (found < 0), -1, ours * len(levels) + found)
-        theirs = np.where((theirs < 0) | (codes < 0), -2, theirs * len(levels) + codes)
-    last = pd.Series(np.arange(len(table)), theirs).groupby(level=0).last()
-    return np.asarray(last.reindex(ours, fill_value=-1).to_numpy())
 
 
 def find_links(parent: Keyed, table: Keyed) -> list[Link]:

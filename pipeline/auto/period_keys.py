@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.auto.draft import words
-from pipeline.auto.folds import TIME_WORDS
+from pipeline.names import TIME_WORDS
 
 _PERIOD_WORDS = {*TIME_WORDS, "season", "yr", "fy", "wk", "qtr", "round", "term", "semester"}
 _MOST_OVERLAP = 1.5  # how many periods are running at a row's time, on average

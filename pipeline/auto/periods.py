@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from pipeline.auto.draft import quoted, words
-from pipeline.auto.folds import TIME_WORDS
 from pipeline.auto.kinds import is_whole
-from pipeline.auto.links import matched_rows
 from pipeline.auto.paces import Pace
 from pipeline.auto.period_keys import follow_in_time, is_period_name
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
 from pipeline.errors import UserError
+from pipeline.matching import matched_rows
+from pipeline.names import TIME_WORDS, literal
 from pipeline.tables import evaluated
 
 _GRAINS = {"YEAR": "Y", "QUARTER": "Q", "MONTH": "M", "DAY": "D", "HOUR": "h"}
@@ -194,4 +194,4 @@ def _on_clock(table: pd.DataFrame, expression: str, times: pd.Series) -> pd.Seri
 def _literal(value: Any) -> str:
     if isinstance(value, pd.Timestamp):
         return f"TIMESTAMP{'TZ' * (value.tz is not None)} '{value}'"
-    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
+    return literal(value)

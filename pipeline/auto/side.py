@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.auto.links import Keyed, Link, matched_rows
+from pipeline.auto.links import Keyed, Link
 from pipeline.auto.paces import Pace
 from pipeline.auto.rows import Rows
+from pipeline.matching import matched_rows
 from pipeline.settings.features import Table
 from pipeline.tables import evaluated
 

@@ -10,7 +10,7 @@ from pipeline.auto.draft import quoted
 from pipeline.auto.folder import Folder
 from pipeline.auto.kinds import is_whole, numeric_dates
 from pipeline.auto.leaks import copied_target, named_as_answer, recoded_target
-from pipeline.auto.links import Keyed, Link, find_links, matched_rows
+from pipeline.auto.links import Keyed, Link, find_links
 from pipeline.auto.opening import open_side
 from pipeline.auto.period_tables import split_by_period
 from pipeline.auto.periods import cutoff_of, find_period
@@ -18,6 +18,7 @@ from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
 from pipeline.auto.splits import side_files
 from pipeline.errors import UserError
+from pipeline.matching import matched_rows
 from pipeline.reading import find_file
 from pipeline.reading.columns import name_key
 from pipeline.settings.features import RESERVED_TABLES, Table

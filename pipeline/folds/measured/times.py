@@ -120,7 +120,9 @@ def _numbers(sample: Sample) -> Iterator[Time]:
         part.iloc[:: max(1, len(part) // _PROBES)].astype(float)
         for part in (numbers.iloc[:n_train], numbers.iloc[n_train:])
     )
-    is_later = test.quantile(0.5, interpolation="lower") > train.quantile(0.9, interpolation="lower")
+    is_later = test.quantile(0.5, interpolation="lower") > train.quantile(
+        0.9, interpolation="lower"
+    )
     sources = {name: name for name in numbers if is_later[name] or _is_named(name)}
     for name in filter(_is_named, table.select_dtypes(["str", "category"]).columns):
         if table[name].dropna().astype("str").str.fullmatch(r"\D*\d{1,18}").mean() > 0.9:
