@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import pandas as pd
@@ -22,6 +23,7 @@ class Roles(NamedTuple):
     keeps_words: bool = True  # that stand among numbers, in a column of their own
 
 
+@lru_cache(maxsize=2**16)
 def name_key(name: str) -> str:
     """What two spellings of one name share."""
     return "_".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -227,10 +227,12 @@ def _check_files_agree(digits: Column, written: Column, strays: pa.ChunkedArray)
 def _unless_codes(
     numbers: pa.ChunkedArray, digits: Column, written: Column, options: Reading
 ) -> pa.ChunkedArray:
-    if {float(abs(value)) for value in sentinels_in(numbers)} <= {2.0**63, 2.0**64}:
-        numbers = _measured(numbers, written, options)  # The largest integer is no long code.
     if written.is_among(options.numbers) or not loses_digits(digits.values, numbers):
         return numbers
+    if {float(abs(value)) for value in sentinels_in(numbers)} <= {2.0**63, 2.0**64}:
+        measured = _measured(numbers, written, options)  # The largest integer is no long code.
+        if not loses_digits(digits.values, measured):
+            return measured
     logger.info(
         "%s: column %r is text, so as to keep all its digits. See read.numbers.",
         written.parts[0][0].file,
