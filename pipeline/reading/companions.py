@@ -41,14 +41,18 @@ def companion_of(
     if not (roles.keeps_words and has_gaps and typed.type in (pa.int64(), pa.float64())):
         return None
     markers = pa.array(["", *MISSING, *(marker.strip() for marker in options.missing)])
+
+    def unmarked(unread: pa.ChunkedArray) -> pa.ChunkedArray:
+        text = pc.utf8_trim_whitespace(unread.cast(pa.string()))
+        return without(text, pc.is_in(text, markers))
+
+    if not len(unmarked(first.filter(typed.slice(0, len(first)).is_null()).unique()).drop_null()):
+        return None
     parts, start = [], 0
     for table, values in column.parts:
-        unread = pc.if_else(typed.slice(start, len(values)).is_null(), values, None)
-        text = pc.utf8_trim_whitespace(unread.cast(pa.string()))
-        parts.append((table, without(text, pc.is_in(text, markers))))
+        is_unread = typed.slice(start, len(values)).is_null()
+        parts.append((table, unmarked(pc.if_else(is_unread, values, None))))
         start += len(values)
-        if parts[0][1].null_count == len(first):
-            return None
     return Column(word_name(column.name), parts)
 
 

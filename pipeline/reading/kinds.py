@@ -5,11 +5,12 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import UserError, listing
-from pipeline.reading.cells import Column, count, without
+from pipeline.reading.cells import Column, count, joined, without
 from pipeline.reading.columns import Roles
 from pipeline.reading.dates import (
     DATE,
@@ -37,6 +38,7 @@ logger = logging.getLogger(__name__)
 _FLAGS = ("false", "true")
 _FEW_CODES = 12  # So few whole numbers may well be labels, as in 0, 1, 2, 3+.
 _FEW_WORDS = 20
+_SPREAD, _RUN = 20, 500  # runs of rows that are looked at, and their length
 # It has no digit, or is a bound, a spreadsheet's error or a phrase. `12O` and `A45` are not words.
 _WORD = re.compile(r"^\D*$|^[<>≤≥~#]|\+$|[^\W\d]{3} ")
 
@@ -205,7 +207,11 @@ def _spelled(present: Column, options: Reading) -> pa.ChunkedArray | None:
 
 def _varied(present: Column, sample: list[str]) -> list[str]:
     """Where a few words fill most rows, the numbers are among the other values."""
-    return present.values.unique().drop_null()[:100].to_pylist() if len(set(sample)) <= 3 else []
+    if len(set(sample)) > 3:
+        return []
+    spread = np.linspace(0, len(present.values) - 1, _SPREAD).astype(np.int64)
+    runs = [present.values.slice(start, _RUN) for start in spread]
+    return list(joined(runs).unique().drop_null().to_pylist())
 
 
 def _check_files_agree(digits: Column, written: Column, strays: pa.ChunkedArray) -> None:
