@@ -135,6 +135,6 @@ def test_a_side_table_repeats_ids():
 def test_labels_spelled_otherwise_in_test_are_noticed(run_shop, edit, caplog):
     run_shop()
     assert "No label" not in caplog.text
-    edit("test", lambda table: table.assign(colour="Red"))
+    edit("test", lambda table: table.assign(colour="rouge"))
     run_shop()
-    assert "No label of 'colour' in test occurs in train: 'Red'" in caplog.text
+    assert "No label of 'colour' in test occurs in train: 'rouge'" in caplog.text
