@@ -120,6 +120,9 @@ def incomparable(first: Manifest, second: Manifest) -> list[str]:
 def changes(old: Manifest, new: Manifest) -> list[str]:
     """Every input that differs, in words."""
     found = incomparable(old, new)
+    before, after = (each.get("column_hashes") for each in (old, new))
+    if not found and before and after and before != after:
+        found.append("data (the types of its columns, or which tables are read in parts)")
     if "sample" in changed_keys(old["data_hashes"], new["data_hashes"]):
         found.append("data (sample submission)")
     for name in changed_keys(old["versions"], new["versions"]):

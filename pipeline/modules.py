@@ -3,11 +3,10 @@
 import importlib
 import os
 import sys
-import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from threading import RLock
@@ -15,8 +14,7 @@ from types import CodeType, ModuleType
 
 PACKAGES = ["boosting", "competitions", "conf", "features", "pipeline"]
 
-_NOT_USERS = [Path(__file__).parents[1] / package for package in PACKAGES]
-_NOT_USERS += [Path(sysconfig.get_path(place)) for place in ("stdlib", "purelib", "platlib")]
+_NOT_USERS = [Path(os.__file__).parent, *(Path(__file__).parents[1] / each for each in PACKAGES)]
 _CLOCK_ERROR = 2  # seconds, between a file's times and that of the process
 
 _lock = RLock()
@@ -25,20 +23,24 @@ _added_folders: list[str] = []  # to `sys.path`
 
 @cache
 def is_users_file(file: str) -> bool:
-    path = Path(file)
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return (
-        path.suffix == ".py" and not is_installed and not any(map(path.is_relative_to, _NOT_USERS))
-    )
+    return file.endswith(".py") and not _holds_libraries(Path(file).parent)
 
 
 def users_modules() -> dict[str, ModuleType]:
     """Those that are loaded, but for the program itself."""
-    return {
-        name: module
+    files = {
+        name: (module, file)
         for name, module in list(sys.modules.items())
         if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
-        and is_users_file(file)
+    }
+    # A package with compiled parts cannot be imported twice, even from a checkout.
+    endings = tuple(EXTENSION_SUFFIXES)
+    compiled = {name.partition(".")[0] for name, (_, f) in files.items() if f.endswith(endings)}
+    return {
+        name: module
+        for name, (module, file) in files.items()
+        if is_users_file(file)
+        and name.partition(".")[0] not in compiled
         and module is not sys.modules.get("__main__")
     }
 
@@ -83,6 +85,18 @@ def load_file(path: Path) -> ModuleType:
             del sys.modules[name]
             raise
     return sys.modules[name]
+
+
+@cache
+def _holds_libraries(folder: Path) -> bool:
+    if folder in _NOT_USERS or folder.name in ("site-packages", "dist-packages"):
+        return True
+    if folder == folder.parent:
+        return False
+    # The second is what `pip install --target` leaves.
+    return _holds_libraries(folder.parent) or (
+        str(folder) in sys.path and any(folder.glob("*.dist-info"))
+    )
 
 
 class _Loader(SourceFileLoader):

@@ -1,7 +1,6 @@
 """Scores new raw files with a stored run's models, features included. Nothing is retrained."""
 
 import logging
-from collections.abc import Mapping
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
@@ -10,18 +9,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.blend import blend_members
+from pipeline.blend import blend_new_rows
 from pipeline.clock import read_clock
 from pipeline.completion import keyed_sample
-from pipeline.dataset import Dataset
 from pipeline.display import ProgressBar, progress_bar, show
 from pipeline.errors import UserError, check_choice
 from pipeline.experiment import Experiment, prepare
 from pipeline.load import checked_tables, data_folder
-from pipeline.manifest import changed_keys
-from pipeline.models import Fitted, load_fitted
-from pipeline.predictions import Predictions
-from pipeline.reading.columns import name_key, respell
+from pipeline.models import load_fitted
+from pipeline.reading.columns import respell, spelling_of
+from pipeline.serving.checks import check_unchanged
 from pipeline.serving.features import conformed
 from pipeline.serving.refresh import places_in
 from pipeline.serving.tables import has_loader, new_tables, training_tables
@@ -94,22 +91,19 @@ def _submission(stored: StoredRun, then: Experiment, new: Tables, bar: ProgressB
         name: load_fitted(stored.folder / "models" / str(number))
         for number, name in enumerate(members)
     }
-    _check_unchanged(stored, trained, models)
+    check_unchanged(stored, trained, models)
 
     now, places = _extended(then, new, bar)
     data = now.dataset(groups)
     data = replace(data, features=conformed(data.features, trained.features))
+    predicted = {}
     for name, model in models.items():
         bar.start_stage(f"model {name}")
-        test = model.predict(data, settings.threads)
-        members[name] = Predictions(members[name].valid, test[places])
+        predicted[name] = model.predict(data, settings.threads)[places]
     bar.start_stage("blend")
-    blended = blend_members(members, then.scorer, settings)
-    if not all(map(np.allclose, blended.predictions.valid, stored.final().valid)):
-        raise UserError(
-            "The blend no longer comes out as stored. command=replay says what changed."
-        )
-    return make_submission(layout, layout.test_ids, blended.predictions.test)
+    method = stored.metrics["blend"]["method"]
+    final = blend_new_rows(members, predicted, method, stored.final(), then.scorer, settings)
+    return make_submission(layout, layout.test_ids, final)
 
 
 def _extended(then: Experiment, new: Tables, bar: ProgressBar) -> tuple[Experiment, np.ndarray]:
@@ -138,29 +132,17 @@ def _check_horizon(then: Experiment, new: Tables) -> None:
         logger.warning("Some rows lie further ahead than the run's own test rows did.")
 
 
-def _check_unchanged(stored: StoredRun, data: Dataset, models: Mapping[str, Fitted]) -> None:
-    """Features that differ in their last digits, as on another machine, still pass."""
-    hashes = {name: block.digest for name, block in data.features.blocks.items()}
-    if not (groups := changed_keys(stored.manifest["feature_hashes"], hashes)):
-        return
-    members = stored.members()
-    if not stored.manifest["test_rows"] or not all(
-        np.allclose(model.predict(data), members[name].test) for name, model in models.items()
-    ):
-        raise UserError(
-            f"The features of {', '.join(groups)} are no longer those that the models learnt "
-            "from. command=replay says what changed."
-        )
-
-
 def _sample(stored: StoredRun, test: pd.DataFrame, competition: Competition) -> pd.DataFrame | None:
     """The stored submission's columns; and its order, for the same ids."""
     if (old := stored.submission()) is None:
         return None
     old = keyed_sample(old, competition)
-    ids = next(name for name in old if name_key(name) == name_key(competition.id))
+    ids = spelling_of(competition.id, old.columns)
     if set(old[ids]) == set(test[competition.id]):
         return old
-    sample = respell(test, old.columns).reindex(columns=old.columns)
+    sample = respell(test, old.columns).filter(old.columns)
+    for name in old.columns.difference(sample.columns):  # Its values show how to spell a label.
+        sample[name] = pd.Series(np.resize(old[name].unique(), len(sample)), dtype="str")
+    sample = sample[old.columns]
     sample.attrs = old.attrs
     return sample

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import reduce
+from functools import cache, reduce
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,6 +21,7 @@ import cloudpickle
 from distributed import WorkerPlugin, get_worker
 
 from pipeline.dataset import Dataset
+from pipeline.declarations import content_of, declared_inputs
 from pipeline.executors.local import ClusterError
 from pipeline.featurize.blocks import Block, Features
 from pipeline.modules import is_users_file, load_file, users_modules
@@ -35,6 +36,7 @@ class Shipper:
     def __init__(self, client: Any) -> None:
         self._client = client
         self._sent: dict[Any, tuple[str, Any]] = {}  # The value too, so that no id is reused.
+        self._inputs = cache(_inputs_here)
 
         def abandoned(dask_scheduler: Any) -> list[str]:
             """What drivers that were killed have left behind."""
@@ -78,7 +80,8 @@ class Shipper:
             if module is not None and _is_users(module):
                 if module.__name__ not in self._sent:
                     self._send(module.__name__, None, _Code(module))
-                return _definition, (self._sent[module.__name__][0], value.__qualname__)
+                code = self._sent[module.__name__][0]
+                return _definition, (code, value.__qualname__, self._inputs(value))
         return None
 
     def _send(self, key: Any, value: Any, plugin: Any) -> str:
@@ -117,6 +120,7 @@ class _Code(WorkerPlugin):
     def setup(self, worker: Any) -> None:
         self.folder = tempfile.TemporaryDirectory(dir=worker.local_directory)
         self.lock, self.loaded = Lock(), list[ModuleType]()
+        self.inputs = cache(_inputs_here)
         for name, content in self.files.items():
             (path := Path(self.folder.name, name)).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
@@ -176,6 +180,30 @@ def _dataset(blocks: dict[str, str], n_train: int, rest: str) -> Dataset:
     return Dataset(features, *sent[rest].value)
 
 
-def _definition(code: str, name: str) -> Any:
-    sent: dict[str, Any] = get_worker().plugins
-    return reduce(getattr, name.split("."), sent[code].module())
+def _inputs_here(definition: Any) -> dict[str, str]:
+    """The declared ones. A file that a worker lacks is a helper that travelled, or else fails."""
+    return {
+        name: content_of([name])
+        for name in declared_inputs(definition) or []
+        if name.startswith("$") or Path(name).expanduser().exists()
+    }
+
+
+def _definition(code: str, name: str, inputs: dict[str, str]) -> Any:
+    plugins: dict[str, Any] = get_worker().plugins
+    own = plugins[code]
+    definition = reduce(getattr, name.split("."), own.module())
+    # A result is cached under the driver's code and inputs, so the worker's must be the same.
+    for other in [each for each in plugins.values() if isinstance(each, _Code)]:
+        for file, content in own.files.items():
+            module = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+            if module in sys.modules and other.files.get(file, content) != content:
+                raise ClusterError(
+                    f"executor: another command on these workers has another {file}. "
+                    "Wait until it ends, or rename the file."
+                )
+    if changed := [
+        each for each, there in own.inputs(definition).items() if there != inputs.get(each)
+    ]:
+        raise ClusterError(f"executor: {name} reads {changed[0]}, which differs on the workers.")
+    return definition

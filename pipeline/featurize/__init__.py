@@ -11,6 +11,7 @@ import pandas as pd
 from features.keys import key_pairs
 from features.threads import limit_threads
 from pipeline.cache import Cache
+from pipeline.counters import with_counters_dropped
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, Columns, Features
 from pipeline.featurize.calls import Call
@@ -19,6 +20,7 @@ from pipeline.featurize.large import LargeSides
 from pipeline.featurize.naming import kept_from_models
 from pipeline.featurize.rows import MainRows
 from pipeline.fingerprints import digest, is_knowable, own_code
+from pipeline.reading.companions import companions
 from pipeline.settings.features import HISTORY, RAW_GROUP, RESERVED_TABLES
 from pipeline.tables import is_among
 
@@ -35,6 +37,7 @@ class Featurizer:
         announce: Callable[[str], None] = lambda _: None,
         checks_lookahead: bool = True,  # The audit has its own tests, and reports what they find.
     ) -> None:
+        rows = _without_counters(rows)
         self.rows, self._cache, self._announce = rows, cache, announce
         settings = rows.settings
         self.sides = LargeSides(settings.tables, rows.tables.side, rows.clock.cutoff is not None)
@@ -85,6 +88,7 @@ class Featurizer:
 
     def _raw(self) -> Block:
         table, hidden = self.rows.table, kept_from_models(self.rows.settings.competition)
+        hidden |= companions(hidden)
         return Block(Columns(table, []), frozenset(name for name in table if name in hidden))
 
     def _group(self, name: str) -> Block:
@@ -143,6 +147,17 @@ class Featurizer:
         result = replace(block, columns=Columns(shared, own), hidden=frozenset())
         vars(result)["digest"] = digest(block.digest, self.rows.first_kept)  # spares a second pass
         return result
+
+
+def _without_counters(rows: MainRows) -> MainRows:
+    """They count as dropped, and are settled once, so that no change by the audit moves them."""
+    if rows.settings.competition.counters == []:
+        return rows
+    train = rows.tables.train.drop(columns=list(rows.hidden), errors="ignore")
+    test = rows.tables.test.iloc[: len(rows.tables.test) - rows.n_new]
+    settings = with_counters_dropped(rows.settings, train, test)
+    competition = replace(settings.competition, counters=[])
+    return replace(rows, settings=replace(settings, competition=competition))
 
 
 def _with_categories(frame: pd.DataFrame) -> pd.DataFrame:

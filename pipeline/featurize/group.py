@@ -21,6 +21,7 @@ from pipeline.featurize.rows import ORIGIN, MainRows
 from pipeline.featurize.sides import SideTables
 from pipeline.featurize.visibility import descendants
 from pipeline.partitioned.source import with_table
+from pipeline.reading.companions import companions
 from pipeline.settings.features import HISTORY, MAIN
 
 _ID = "\tid"  # The id serves as a key under a name that no expression can reach.
@@ -165,7 +166,8 @@ def _keyed_by_id(
     # Under a row's own id, and with no date, a column of the target's name is that row's label.
     # Likewise one of a dropped column's name is that column.
     labels = [competition.target, *competition.targets] if source.known is None else []
-    dropped = [column for column in unnamed if column in competition.drop] if labels else []
+    dropped = sorted({*competition.drop, *companions(competition.drop)}.intersection(unnamed))
+    dropped = dropped if labels else []
 
     def keyed(table: pd.DataFrame) -> pd.DataFrame:
         revealing = descendants(sides.settings[name].columns, [key, *labels], table)

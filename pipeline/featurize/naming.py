@@ -6,6 +6,7 @@ from typing import TypeVar
 from pipeline.featurize.calls import Call
 from pipeline.featurize.rows import ORIGIN
 from pipeline.featurize.usage import Mentions, texts_in
+from pipeline.reading.companions import companions
 from pipeline.settings.competition import Competition
 
 Result = TypeVar("Result")
@@ -27,7 +28,8 @@ def unnamed_columns(call: Call, competition: Competition, columns: Collection[st
     texts = list(_naming_texts(call))
     in_expressions = Mentions([text for text in texts if text not in columns])
     named = {*texts, *call.step.uses}
-    return sorted(name for name in guarded - named if not in_expressions(name))
+    unnamed = {name for name in guarded - named if not in_expressions(name)}
+    return sorted(unnamed | companions(unnamed).intersection(columns) - named)
 
 
 def on_request(attempt: Callable[[list[str]], Result], unnamed: list[str]) -> Result:
@@ -42,7 +44,7 @@ def on_request(attempt: Callable[[list[str]], Result], unnamed: list[str]) -> Re
             message = f"{error} {error.__cause__}"
             if not (asked := [n for n in unnamed if repr(n) in message or f'"{n}"' in message]):
                 raise
-            unnamed = [name for name in unnamed if name not in asked]
+            unnamed = [name for name in unnamed if name not in {*asked, *companions(asked)}]
 
 
 def _naming_texts(call: Call) -> Iterator[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import features
+from features.calendar import offset_name
 from pipeline.featurize.calls import Call
 from pipeline.settings.features import Table
 
@@ -22,6 +23,7 @@ class Mentions:
     texts: list[str | None]
 
     def __call__(self, name: str) -> bool:
+        name = name.removesuffix(offset_name(""))  # A time's offsets go where it does.
         spellings = "|".join(map(re.escape, (name, name.replace('"', '""'))))
         word = re.compile(rf"(?<!\w)(?:{spellings})(?!\w)", re.IGNORECASE)
         return name.startswith("\t") or any(t is None or word.search(t) for t in self.texts)

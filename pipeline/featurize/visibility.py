@@ -8,6 +8,7 @@ import pandas as pd
 from features.expressions import columns_in
 from pipeline.errors import UserError, listing
 from pipeline.load import FILE_COLUMN
+from pipeline.reading.companions import companions
 from pipeline.settings import Settings
 from pipeline.settings.competition import Competition
 from pipeline.tables import Tables
@@ -37,7 +38,7 @@ def shared_columns(competition: Competition, tables: Tables, hidden: set[str]) -
     train, test = (
         t.drop(columns=list(hidden), errors="ignore") for t in (tables.train, tables.test)
     )
-    unused = [*competition.drop, competition.query]
+    unused = {*competition.drop, *companions(competition.drop), competition.query}
     for side, table, other in (("train", train, test), ("test", test, train)):
         if lone := [name for name in table if name not in other and name not in unused]:
             logger.warning("Left out, because only %s has them: %s.", side, listing(lone))
@@ -77,9 +78,11 @@ def descendants(
     """`roots`, and the derived columns that are made from them. A time may be read from an id."""
     found = set(roots)
     for name, expression in derived.items():
-        if name != spared and found.intersection(columns_in(expression, table.columns)):
+        read = columns_in(expression, table.columns)
+        if name != spared and (found | companions(found)).intersection(read):
             found.add(name)
-    return found - {spared}
+    found -= {spared}
+    return found | companions(found).intersection(table.columns)
 
 
 def ancestors(derived: Mapping[str, str], column: str, table: pd.DataFrame) -> set[str]:

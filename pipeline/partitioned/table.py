@@ -4,20 +4,23 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xxhash
 
+from features.calendar import offset_name
 from features.threads import in_parallel
 from pipeline.errors import UserError, listing
 from pipeline.fingerprints import digest, own_code
 from pipeline.partitioned.batches import Parquet, Reader, is_parquet, placed, reader_of
 from pipeline.partitioned.budget import Budget
-from pipeline.partitioned.types import Typist, Values
+from pipeline.partitioned.types import Retyped, Typist, Values
 from pipeline.reading import DataFile, Roles, match_words, read_tables, respell
 from pipeline.reading.cells import Cells
-from pipeline.reading.files import all_files
+from pipeline.reading.companions import offsets_of
+from pipeline.reading.files import shards_of
 from pipeline.reading.rows import check_rows
 from pipeline.settings.reading import Reading
 
@@ -36,6 +39,7 @@ class LargeTable:
     budget: Budget
     is_list: bool = False  # of files that need not share all their columns
     _typists: dict[str, Typist] = field(default_factory=dict)
+    _local: set[str] = field(default_factory=set)  # columns of times with offsets
 
     def __post_init__(self) -> None:
         self._stamps = self._stamped()
@@ -81,7 +85,21 @@ class LargeTable:
         for reader, rows, cells in self._batches(names):
             typed = in_parallel(partial(self._typed, reader, rows, cells), names)
             index = pd.RangeIndex(start, start := start + len(rows))
-            yield pd.DataFrame(dict(zip(names, typed, strict=True)), copy=False).set_axis(index)
+            columns = {}
+            for name, column in zip(names, typed, strict=True):
+                columns[name] = column
+                if isinstance(column.dtype, pd.DatetimeTZDtype) and not self.options.literal:
+                    columns |= self._offsets(reader, cells, name, is_first=not index.start)
+            yield pd.DataFrame(columns, copy=False).set_axis(index)
+
+    def _offsets(self, reader: Reader, cells: Cells, name: str, is_first: bool) -> dict[str, Any]:
+        """As in a small table, a column has them if a time in the first file is not in UTC."""
+        offsets = offsets_of(cells.columns[name]).to_numpy()
+        if name not in self._local and reader is self.readers[0] and np.nan_to_num(offsets).any():
+            self._local.add(name)
+            if not is_first:
+                raise Retyped
+        return {offset_name(name): offsets} if name in self._local else {}
 
     def sample(self, share: float) -> tuple[pd.DataFrame, float]:
         """About this share of the rows, from all over the table, and the share that they are.
@@ -172,7 +190,7 @@ def files_of(folder: DataFile) -> list[DataFile]:
     inner = (path for path in sorted(folder.path.iterdir()) if not path.name.startswith(("_", ".")))
     if nested := [path.name for path in inner if path.is_dir()]:
         raise UserError(f"{folder} must hold only files, but has the folders {listing(nested, 3)}.")
-    files = [file for file in all_files(folder.path) if file.format and file.name[0] != "_"]
+    files = shards_of(folder.path)
     # Parallel writers leave parts without rows.
     files = [file for file in files if not is_parquet(file) or Parquet(file).rows]
     if not files:

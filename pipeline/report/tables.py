@@ -25,25 +25,12 @@ class Section(NamedTuple):
     is_wide: bool = True
 
 
-def write_table_files(
-    folder: Path,
-    stem: str,
-    frame: pd.DataFrame,
-    title: str | None = None,
-    note: str = "",
-    charts: Sequence[Markup] = (),
-) -> None:
-    """One table as `stem`.html (with the charts), `stem`.md and `stem`.csv."""
-    write_sections(folder, stem, title or stem, [Section("", frame, note, charts)], frame)
-
-
 def write_sections(
     folder: Path, stem: str, title: str, sections: Sequence[Section], flat: pd.DataFrame
 ) -> None:
     """Several tables, as new files. `flat` holds them all, for the CSV file."""
-    folder.mkdir(parents=True, exist_ok=True)
     for name, text in section_files(stem, title, sections, flat).items():
-        with (folder / name).open("w", encoding="utf-8", newline="") as file:
+        with (folder / name).open("x", encoding="utf-8", newline="") as file:
             file.write(text)
 
 

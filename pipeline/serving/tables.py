@@ -13,6 +13,7 @@ from pipeline.manifest import changed_tables, column_hashes
 from pipeline.partitioned.table import LargeTable, files_in
 from pipeline.reading import Roles, read_tables
 from pipeline.reading.columns import respell
+from pipeline.reading.companions import companions
 from pipeline.reading.files import DataFile, find_file, find_table
 from pipeline.serving.refresh import Refresh
 from pipeline.settings import Settings
@@ -93,6 +94,9 @@ def _read_like(
     roles = Roles([settings.competition.id], texts, expected=list(old.columns))
     frames = read_tables([*filter(None, found), *files], roles, options)
     table = pd.concat([respell(f, old.columns) for f in frames[-len(files) :]], ignore_index=True)
+    for name in companions(table.columns).intersection(old.columns).difference(table.columns):
+        # These files have nothing to put there: no words, or only times in UTC.
+        table[name] = 0.0 if old[name].dtype.kind == "f" else None
     wanted = [name for name in old if name != settings.competition.target or name in table]
     if len(old) and (missing := [name for name in wanted if name not in table]):
         raise UserError(f"{file} lacks the columns {listing(missing)}.")

@@ -9,7 +9,7 @@ from pipeline.settings.features import Step
 
 Config = Mapping[str, Any]
 
-_ARGUMENTS_OF_0_2 = {
+_ARGUMENTS_OF_0_2: dict[str, Config] = {
     "target_encode": {"detrend": False},
     "target_encode_children": {"detrend": False},
     "class_distances": {"leave_out": "row", "detrend": False},
@@ -37,7 +37,8 @@ def _from_0_2(config: Config) -> Config:
         name: _each(partial(_seeing_all, competition), _each(_with_arguments, group))
         for name, group in config.get("features", {}).items()
     }
-    return {**config, "competition": competition, "tables": tables, "features": features}
+    changed = {"competition": competition, "tables": tables, "features": features}
+    return {**config, **changed, "cv": {**config["cv"], "snap": False}}
 
 
 def _read_literally(owner: Config) -> dict[str, Any]:

@@ -239,3 +239,15 @@ def test_the_shipped_claims_run_replay_and_predict(workdir, monkeypatch):
         pipeline.run(command="predict", run=parted.output_dir, data_dir="new")
     with pytest.raises(UserError, match=r"audit .* too large: .*'diagnoses'"):
         pipeline.run("claims", "competition.loader=null", command="audit", memory_gb=0.0015, **keys)
+
+
+def test_times_keep_their_own_clock(clinic):
+    homes = pd.DataFrame({"id": range(2500)[::-1]})
+    offsets = np.where(np.arange(len(homes)) < len(homes) - 20, "+00:00", "+05:00")
+    homes.assign(sold=np.char.add("2020-01-01T09:00:00", offsets)).to_csv(
+        clinic / "sales.csv", index=False
+    )
+    steps = [step("lookup", "sales", columns=["hour(sold)", "epoch(sold)"])]
+    small, whole = (made(clinic, gb, steps, {"sales": {}}).columns.shared for gb in (SMALL, 10))
+    pd.testing.assert_frame_equal(small, whole)
+    assert set(small.iloc[:, 0].dropna()) == {9} and small.iloc[:, 1].nunique() == 2
