@@ -1,6 +1,7 @@
 """Choices made on scores. A fold is scored as the others chose, so it cannot flatter itself."""
 
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from pipeline.comparison import Candidates, Name
 from pipeline.folds.plan import Plan
 
 _TIE = 1e-9  # A smaller share of the score is rounding, and the earlier candidate stays.
-_LUCK = 0.75  # of a 95% interval's half-width, which is about one and a half standard errors
+_RISK = 0.025  # that luck alone passes for a lead
 
 
 def advisers(plan: Plan, split: int) -> list[int]:
@@ -47,9 +48,11 @@ def unless_luck(
     """
     if challenger == default:
         return default
-    mean, _, high = candidates.difference(challenger, default, splits).among(rivals)
-    lead = mean if candidates.scorer.metric.maximize else -mean
-    return challenger if lead > _LUCK * (high - mean) else default
+    lead = candidates.score(challenger, splits) - candidates.score(default, splits)
+    margin = -NormalDist().inv_cdf(_RISK / rivals) * candidates.luck(challenger, default, splits)
+    return (
+        challenger if (lead if candidates.scorer.metric.maximize else -lead) > margin else default
+    )
 
 
 def held_out_score(candidates: Candidates[Name], choose: Callable[[list[int]], Name]) -> float:

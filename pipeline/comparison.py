@@ -1,5 +1,6 @@
 """Whether one set of out-of-fold predictions is better than another on the same folds."""
 
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
@@ -48,7 +49,7 @@ class Candidates(Generic[Name]):
     def __init__(self, scorer: Scorer, valid: Callable[[Name], Sequence[np.ndarray]]) -> None:
         self.scorer, self.valid = scorer, valid
         self._scores: dict[tuple[Name, Part], float] = {}
-        self._variances: dict[tuple[Name, Name, Part], tuple[float, int]] = {}
+        self._jackknives: dict[tuple[Name, Part], np.ndarray] = {}
 
     def score(self, name: Name, splits: Iterable[int] | None = None) -> float:
         return float(np.mean([self._score(name, part) for part in self.scorer.parts(splits)]))
@@ -59,25 +60,49 @@ class Candidates(Generic[Name]):
         A jackknife over blocks of rows measures the first. The folds' differences vary through
         both, but a few folds often agree by chance, so they may only ever widen the interval.
         """
-        plan, parts = self.scorer.plan, self.scorer.parts(splits)
-        repeats = len({part[0] * plan.repeats // len(plan.folds) for part in parts})
+        parts = self.scorer.parts(splits)
+        repeats = self._repeats(parts)
         differences = np.array([self._score(a, part) - self._score(b, part) for part in parts])
-        variances, freedoms = np.transpose([self._variance(a, b, part) for part in parts])
+        variances, freedoms = np.transpose(
+            [_variance(self._jackknife(a, part) - self._jackknife(b, part)) for part in parts]
+        )
         return fold_difference(differences, repeats, variances.mean(), freedoms.sum() / repeats)
+
+    def luck(self, a: Name, b: Name, splits: Iterable[int]) -> float:
+        """The standard error that the rows give to a lead of `a`, if `b` is really its equal.
+
+        It is then no more than that of two scores like `a`'s. So a few wild predictions of `b`'s,
+        which dominate both the lead and its variance, do not pass for luck.
+        """
+        parts = self.scorer.parts(splits)
+        pairs = [(self._jackknife(a, part), self._jackknife(b, part)) for part in parts]
+        paired = np.mean([_variance(first - second)[0] for first, second in pairs])
+        own = np.mean([_variance(first)[0] for first, _ in pairs])
+        return float(np.sqrt(min(paired, 2 * own) * self._repeats(parts) / len(parts)))
+
+    def _repeats(self, parts: list[Part]) -> int:
+        plan = self.scorer.plan
+        return len({part[0] * plan.repeats // len(plan.folds) for part in parts})
 
     def _score(self, name: Name, part: Part) -> float:
         if (name, part) not in self._scores:
             self._scores[name, part] = self.scorer.on_part(part, self.valid(name))
         return self._scores[name, part]
 
-    def _variance(self, a: Name, b: Name, part: Part) -> tuple[float, int]:
-        if (a, b, part) not in self._variances:
+    def _jackknife(self, name: Name, part: Part) -> np.ndarray:
+        """The score without each block of rows in turn. NaN where the rest have none."""
+        if (name, part) not in self._jackknives:
             scorer, plan = self.scorer, self.scorer.plan
-            n_blocks = max(_FEWEST_BLOCKS, _BLOCKS * len(part) * plan.repeats // len(plan.folds))
-            first, second = (joined(part, self.valid(name)) for name in (a, b))
-            found = _jackknife(scorer, scorer.rows(part), first, second, n_blocks)
-            self._variances[a, b, part] = found
-        return self._variances[a, b, part]
+            rows, predicted = scorer.rows(part), joined(part, self.valid(name))
+            count = max(_FEWEST_BLOCKS, _BLOCKS * len(part) * plan.repeats // len(plan.folds))
+            blocks = _blocks(scorer, rows, count)
+            scores = np.full(count, np.nan)
+            for block in np.unique(blocks) if blocks.any() else []:
+                kept = blocks != block
+                with suppress(UserError), warnings.catch_warnings(action="ignore"):
+                    scores[block] = scorer.on_rows(rows[kept], predicted[kept])
+            self._jackknives[name, part] = scores
+        return self._jackknives[name, part]
 
 
 def paired_difference(
@@ -108,16 +133,9 @@ def fold_difference(
     return Difference(mean, mean - margin, mean + margin)
 
 
-def _jackknife(
-    scorer: Scorer, rows: np.ndarray, a: np.ndarray, b: np.ndarray, n_blocks: int
-) -> tuple[float, int]:
-    """The variance of one fold's difference, and its degrees of freedom."""
-    blocks = _blocks(scorer, rows, n_blocks)
-    values = []
-    for block in np.unique(blocks) if blocks.any() else []:
-        kept = blocks != block
-        with suppress(UserError):  # such as an AUC, when the block held every positive
-            values.append(scorer.on_rows(rows[kept], a[kept]) - scorer.on_rows(rows[kept], b[kept]))
+def _variance(jackknife: np.ndarray) -> tuple[float, int]:
+    """Of a value, from its jackknife; and the degrees of freedom."""
+    values = jackknife[~np.isnan(jackknife)]
     freedom = len(values) - 1
     return (float(np.var(values)) * freedom, freedom) if freedom > 0 else (0.0, 0)
 

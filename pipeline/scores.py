@@ -134,9 +134,7 @@ class Scorer:
 
     def _score(self, actual: Target, predicted: np.ndarray) -> float:
         if not isinstance(self.metric, BuiltIn) and (predicted == predicted[0]).all():
-            if math.isfinite(score := _attempt(self.metric, actual, predicted)):
-                return score
-            # A correlation, say, has no value for a constant, so it gets a slight tilt.
+            # A correlation has no value for a constant, and a sort would follow the file's order.
             tilt = np.random.default_rng(0).uniform(-_TILT, _TILT, predicted.shape)
             predicted = predicted + tilt * (abs(predicted).max() or 1)
         failure = f"competition.metric={self.metric.name} cannot score this target"
@@ -156,15 +154,11 @@ def joined(part: Part, arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 def is_defined(metric: Metric, actual: Target) -> bool:
     """Whether right predictions of these rows get a score, and under F1 or MCC one above 0."""
-    score = _attempt(metric, actual, ideal_predictions(actual.values, *actual.prediction_shape))
+    ideal, score = ideal_predictions(actual.values, *actual.prediction_shape), math.nan
+    with suppress(ArithmeticError, ValueError), warnings.catch_warnings(action="ignore"):
+        score = metric(actual.values, ideal, actual.weight, actual.query)
     counts_hits = isinstance(metric, BuiltIn) and metric_kind(metric.name) == "decision"
     return score > 0 if counts_hits and metric.maximize else math.isfinite(score)
-
-
-def _attempt(metric: Metric, actual: Target, predicted: np.ndarray) -> float:
-    with suppress(ArithmeticError, ValueError), warnings.catch_warnings(action="ignore"):
-        return metric(actual.values, predicted, actual.weight, actual.query)
-    return math.nan
 
 
 def find_metric(name: str) -> Metric:

@@ -1,6 +1,7 @@
 """No choice is made on the fold that it is scored on."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -113,6 +114,16 @@ def test_choosing_among_learners_of_noise_scores_as_chance():
         found.append([max(scores), held_out_score(candidates, choose)])
     winner, held_out = np.mean(found, axis=0)
     assert winner > 0.57 and abs(held_out - 0.5) < 0.025
+
+
+def test_one_wild_prediction_does_not_pass_for_luck(toy):
+    random = np.random.default_rng(0)
+    labels = random.normal(size=500)
+    scorer = replace(shuffled_scorer(labels, "rmse"), target=Target(labels))
+    columns = labels + random.normal(size=(2, 500))
+    columns[1, 7] = 1e4
+    members = {f"m{n}": Predictions(by_fold(scorer, c), c[:0]) for n, c in enumerate(columns)}
+    assert blend_members(members, scorer, toy(noise(0)).settings).method == "m0 alone"
 
 
 def test_a_real_lead_is_kept():

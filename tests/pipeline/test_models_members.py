@@ -130,7 +130,7 @@ def test_an_estimator_is_prepared_inside_each_split_as_by_scikit_learn(ready):
     member, tests = train(recipe, data), []
     for (rows, held), found in zip(data.plan.folds, member.predictions.valid, strict=True):
         oracle = make_pipeline(columns, linear_model.Ridge(30))
-        oracle.fit(X.iloc[rows], Y[rows], ridge__sample_weight=weight[rows])
+        oracle.fit(X.iloc[rows], Y[rows], ridge__sample_weight=weight[rows] / weight[:300].mean())
         np.testing.assert_allclose(found, oracle.predict(X.iloc[held]), rtol=1e-6)
         tests.append(oracle.predict(X[300:]))
     np.testing.assert_allclose(member.predictions.test, np.mean(tests, axis=0), rtol=1e-6)
