@@ -102,16 +102,14 @@ class Featurizer:
             self.rows.digest,
             sorted(competition.drop),
             kept_from_models(competition),
-            [block.digest for block in needed],
+            [(block.digest, block.made_from) for block in needed],
         ]
         is_whole = is_knowable([call.code for call in calls])  # and so one entry of the cache
 
-        def recall(call: Call, before: list[Columns], compute: Callable[[], Made]) -> Made:
+        def recall(call: Call, before: Any, compute: Callable[[], Made]) -> Made:
             if is_whole or not is_knowable(call.code):
                 return compute()
-            # The steps too, since they settle which of those columns count as learnt.
-            earlier = [(each.kind, each.tables) for each in calls[: len(before)]], before
-            return self._cache.get("step", [shared, self._inputs_of(call), earlier], compute)
+            return self._cache.get("step", [shared, self._inputs_of(call), before], compute)
 
         def compute() -> Block:
             self._announce(f"features {name}")

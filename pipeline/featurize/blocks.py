@@ -1,6 +1,6 @@
 """Feature columns, by group."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -68,6 +68,8 @@ class Block:
     hidden: frozenset[str] = frozenset()  # For later steps, not for models.
     learnt: frozenset[str] = frozenset()  # From labels or by split: for row-wise steps only.
     notes: list[StepNote] = field(default_factory=list)
+    # Hidden columns that were made from dropped ones, and from which. They are guarded likewise.
+    made_from: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
     @cached_property
     def digest(self) -> str:

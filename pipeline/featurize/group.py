@@ -16,7 +16,7 @@ from pipeline.featurize.blocks import Block, Columns, StepNote, side_by_side
 from pipeline.featurize.calls import Call
 from pipeline.featurize.large import in_parts
 from pipeline.featurize.lookahead import without_later_rows
-from pipeline.featurize.naming import on_request, unnamed_columns
+from pipeline.featurize.naming import MadeFrom, dropped_inputs, on_request, unnamed_columns
 from pipeline.featurize.rows import ORIGIN, MainRows
 from pipeline.featurize.sides import SideTables
 from pipeline.featurize.visibility import descendants
@@ -51,10 +51,11 @@ class Made(NamedTuple):
 
     columns: Columns
     match_rates: tuple[float | None, float | None]
+    dropped_inputs: frozenset[str]
 
 
-# Gives a step's result, from the step, the results before it in its group, and a way to compute it.
-Recall = Callable[[Call, list[Columns], Callable[[], Made]], Made]
+# Gives a step's result, from the step, all that its group has made so far, and a way to compute it.
+Recall = Callable[[Call, Any, Callable[[], Made]], Made]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,7 @@ class Runner:
         """Each step sees the main columns, the groups in `needed`, and what earlier steps made."""
         given = [Columns(self.rows.table, []), *(block.columns for block in needed)]
         learnt = {column for block in needed for column in block.learnt}
+        made_from = {name: roots for block in needed for name, roots in block.made_from.items()}
         made: list[Columns] = []
         hidden: set[str] = set()
         notes = []
@@ -77,31 +79,37 @@ class Runner:
             if call.kind != "rowwise":
                 # Across rows, a column made from others' labels would hand a row its own back.
                 inputs = Columns(inputs.drop(learnt).shared, [])
-            result, rates = recall(call, made, partial(self._step, call, inputs, learnt))
+            compute = partial(self._step, call, inputs, learnt, made_from)
+            result, rates, roots = recall(call, (made, learnt, made_from), compute)
             if learns_from_labels(call) or result.own or learnt.intersection(inputs.names):
                 learnt.update(result.names)
             hidden.update(result.names if call.step.hidden else [])
+            made_from |= dict.fromkeys(result.names if call.step.hidden and roots else [], roots)
             made.append(result)
             source, sees = call.tables.get("source"), _sees(call, self.rows)
             notes.append(StepNote(name, call.step.step, source, sees, len(result.names), *rates))
         columns = side_by_side(made)
-        return Block(columns, frozenset(hidden), frozenset(learnt & set(columns.names)), notes)
+        made_from = {name: roots for name, roots in made_from.items() if name in hidden}
+        learnt &= set(columns.names)
+        return Block(columns, frozenset(hidden), frozenset(learnt), notes, made_from)
 
-    def _step(self, call: Call, inputs: Columns, learnt: set[str]) -> Made:
-        train = self.rows.tables.train
-        unnamed = unnamed_columns(call, self.rows.settings.competition, {*train, *inputs.names})
+    def _step(self, call: Call, inputs: Columns, learnt: set[str], made_from: MadeFrom) -> Made:
+        train, competition = self.rows.tables.train, self.rows.settings.competition
+        unnamed = unnamed_columns(call, competition, {*train, *inputs.names}, made_from)
         withheld = dict.fromkeys(train.columns, "is an id or an outcome")
         withheld |= dict.fromkeys(learnt, "was learnt, so only row-wise steps may use it")
         withheld = {key: why for key, why in withheld.items() if key not in inputs.names}
 
         def attempt(unnamed: list[str]) -> list[Any]:
-            shown = inputs.drop(name for name in unnamed if name in self.rows.table)
+            # A step may have made a column under the name of one that only train has.
+            shown = inputs.drop(n for n in unnamed if n in self.rows.table or n in made_from)
             return self._results(call, shown, unnamed)
 
         with call.blamed(inputs.shared, withheld):
-            results = on_request(attempt, unnamed)
+            results, unnamed = on_request(attempt, unnamed)
         frames = [call.checked(result, self.rows.table) for result in results]
-        return Made(_by_split(frames), _match_rates(results[0].attrs.get("match_rate"), self.rows))
+        rates = _match_rates(results[0].attrs.get("match_rate"), self.rows)
+        return Made(_by_split(frames), rates, dropped_inputs(call, competition, unnamed, made_from))
 
     def _results(self, call: Call, inputs: Columns, unnamed: list[str]) -> list[Any]:
         """One that all splits share, or one for each."""

@@ -140,10 +140,13 @@ def _taken(value: Any, rows: np.ndarray) -> Any:
 def _differs(before: pd.Series, after: pd.Series) -> np.ndarray:
     """Beyond rounding: a matrix product may round a row differently once it has moved up."""
     if before.dtype.kind not in "biuf" or after.dtype.kind not in "biuf":
-        old, new = (each.astype("str").to_numpy(object, na_value=None) for each in (before, after))
-        if before.dtype.kind == after.dtype.kind == "M":  # whose text depends on the other rows
-            old, new = (each.to_numpy(object, na_value=None) for each in (before, after))
-        return np.asarray(old != new)
+        old, new = (
+            each.astype(object).where(each.notna(), None).to_numpy() for each in (before, after)
+        )
+        try:
+            return np.asarray(old != new)
+        except ValueError:  # Each cell holds an array, for a later step.
+            return ~np.array(list(map(np.array_equal, old, new)))
     old, new = (each.to_numpy(np.float64, na_value=np.nan) for each in (before, after))
     finite = old[np.isfinite(old)]
     spread = np.ptp(np.quantile(finite, [0.25, 0.75])) if len(finite) else 0

@@ -51,6 +51,10 @@ def step(name, **args):
     return {"step": name, "args": args}
 
 
+HIDDEN, SUM = {"hidden": True}, step("row_statistics", statistics="sum")
+COPY = step("derive", columns={"copy": "late"}) | HIDDEN
+
+
 @pytest.fixture
 def made(toy):
     Path("own.py").write_text(OWN)
@@ -68,6 +72,8 @@ def made(toy):
     ("steps", "competition"),
     [
         (step("row_statistics", statistics=["mean"], prefix="late"), {}),
+        ([COPY, step("derive", columns={"next": "copy + 1"}) | HIDDEN, SUM], {}),
+        ([step("own.py:by_item") | HIDDEN, step("own.py:total") | {"prefix": "all_"}], {}),
         (step("log"), {}),
         (step("svd", components=1), {}),
         (step("count"), {}),
@@ -93,6 +99,9 @@ def test_steps_that_do_not_name_it(made, steps, competition):
     [
         (step("row_statistics", statistics="sum", columns=["late"]), {}),
         (step("row_statistics", statistics="sum") | {"uses": "late"}, {}),
+        ([COPY, SUM | {"uses": "late"}], {}),
+        ([COPY, step("log", columns="copy")], {}),
+        ([step("group_statistics", by="tag", columns="x") | HIDDEN, SUM], {}),
         (step("derive", columns={"z": "2 * LATE"}), {}),
         (step("count", columns=[["shop", "tag"]]), {}),
         (step("lookup", source="more", by="id", columns="late"), {}),

@@ -242,6 +242,20 @@ def test_users_files_reach_the_workers_and_may_be_edited(run, dask, workdir):
         run(*dask, model={"bad": {"estimator": "code/mine.py:Broken"}, "gbt": {"seeds": 3}})
 
 
+def test_a_late_import_travels_and_a_declared_variable_is_checked(run, dask, workdir, monkeypatch):
+    (workdir / "code/late.py").write_text("VALUE = 7.0")
+    (workdir / "code/lazy.py").write_text(
+        "import pipeline\n@pipeline.reads('$FOLDWISE_TEST_VALUE')\nclass Late:\n"
+        "    def fit(self, X, y): pass\n"
+        "    def predict(self, X): return [__import__('late').VALUE] * len(X)\n"
+    )
+    model = {"late": {"estimator": "code/lazy.py:Late"}}
+    assert set(run(*dask, model=model).submission["y"]) == {7}
+    monkeypatch.setenv("FOLDWISE_TEST_VALUE", "1")
+    with pytest.raises(executors.ClusterError, match="VALUE, which differs on the workers"):
+        run(*dask, model=model)
+
+
 def test_a_users_package_reaches_the_workers(run, dask, workdir, monkeypatch):
     (package := workdir / "code/my_package").mkdir()
     (package / "__init__.py").touch()

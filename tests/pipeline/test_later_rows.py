@@ -63,6 +63,8 @@ def made(toy, monkeypatch):
         "{'a': t.x.to_numpy() > 0}",
         "pd.get_dummies(t.shop)",
         "t.shop.str.upper().astype('category')",
+        "pd.to_timedelta((t.shop == 'new') + 24, 'h')",
+        "t.shop.map(dict(a=1, b=2, c=3, d=4, e=5)).astype('category')",
         "t.day + pd.to_timedelta(t.x.clip(3) - 3, 'h')",
         "(t[['x', 'card']].to_numpy('float32') @ np.ones((2, 3), 'float32'))",
     ],
