@@ -47,6 +47,11 @@ class Draft:
         self.reasons[key] = why if is_kept else "as given"
         return self.get(key)
 
+    def forget(self, section: str) -> None:
+        """Take back its decisions."""
+        del self.decided[section]
+        self.reasons = {k: why for k, why in self.reasons.items() if k.split(".")[0] != section}
+
     @property
     def values(self) -> dict[str, Any]:
         merged = _laid_over(self.decided, self.given)

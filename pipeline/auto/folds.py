@@ -1,9 +1,15 @@
 """The folds that are measured to mirror test, as auto's decisions."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from pipeline.auto.draft import Draft
+from pipeline.auto.side import Side
+from pipeline.folds.joins import Joins, joins_of
+from pipeline.settings.features import read_steps
+from pipeline.tables import Tables
 from pipeline.auto.forecast import Panel, find_panel, plan_origins
 from pipeline.auto.rows import Rows
 from pipeline.folds.measured.choice import Choice, choose_scheme
@@ -20,6 +26,7 @@ _REASONS = {
     "radius": "or that differ by no more than this share of their ranks",
     "block": "no fold parts so many consecutive rows",
     "loose": "this share of the groups is dealt out row by row, as test has rows of known ones",
+    "joins": "the side tables whose columns the folds go by",
     "column": "stretches of time, dealt out in turn",
     "time": "it orders the folds",
     "within": "each fold validates some of the last rows of each of these",
@@ -31,10 +38,42 @@ _REASONS = {
 
 def choose_folds(rows: Rows) -> Panel | None:
     """Returns the series, where test is a forecast of them."""
+    return _decide(rows, _measure(rows, {}, {}))
+
+
+def reconsider_folds(rows: Rows, sides: list[Side]) -> None:
+    """Side tables are found after the folds, yet may be what sets test apart."""
     draft = rows.draft
-    given = {key: value for key, value in draft.asked("cv", {}).items() if value is not None}
+    if draft.get("cv.scheme") not in SHUFFLED or draft.get("cv.group"):
+        return
+    groups = {name: steps for name, steps in draft.get("features", {}).items() if steps}
+    steps = (step for name, each in groups.items() for step in read_steps(name, each))
+    # Only a file's own columns are there when folds are drawn, and all rows only of a small one.
+    frames = {side.name: side.raw for side in sides if side.raw is not None}
+    joins = joins_of(steps, frames, rows.both)
+    if joins and "joins" in (choice := _measure(rows, frames, joins)).keys:
+        draft.forget("cv")
+        _decide(rows, replace(choice, time=None))
+
+
+def _measure(rows: Rows, side: dict[str, pd.DataFrame], joins: Joins) -> Choice:
+    draft = rows.draft
+    has_classes = draft.get("competition.task") in ("binary", "multiclass")
+    # What is wrong with the target, the run itself will say.
+    outcomes = pd.factorize(rows.train[rows.targets[0]], sort=True, use_na_sentinel=False)[0]
+    unused = {name for name in rows.train if name not in rows.kinds}
+    tables = Tables(rows.train, rows.test, side=side)
+    sample = Sample.of(tables, joins, outcomes, has_classes, rows.targets, unused)
     query, time = draft.get("competition.query"), draft.asked("competition.time")
-    choice = choose_scheme(Mirror(_sample(rows)), given, query, time)
+    return choose_scheme(Mirror(sample), _given(draft), query, time)
+
+
+def _given(draft: Draft) -> dict[str, Any]:
+    return {key: value for key, value in draft.asked("cv", {}).items() if value is not None}
+
+
+def _decide(rows: Rows, choice: Choice) -> Panel | None:
+    draft, given, query = rows.draft, _given(rows.draft), rows.draft.get("competition.query")
     keys, why = dict(choice.keys), choice.why(len(rows.test) > 0)
     scheme, panel = keys.pop("scheme"), None
     if time := _decide_time(rows, choice):
@@ -61,15 +100,6 @@ def choose_folds(rows: Rows) -> Panel | None:
 def naive(times: pd.Series) -> pd.Series:
     """On the column's own wall clock."""
     return times.dt.tz_localize(None)
-
-
-def _sample(rows: Rows) -> Sample:
-    has_classes = rows.draft.get("competition.task") in ("binary", "multiclass")
-    labels = rows.train[rows.targets[0]]
-    # What is wrong with the target, the run itself will say.
-    outcomes = pd.factorize(labels, sort=True, use_na_sentinel=False)[0]
-    unused = {name for name in rows.train if name not in rows.kinds}
-    return Sample.of(rows.train, rows.test, outcomes, has_classes, rows.targets, unused)
 
 
 def _decide_time(rows: Rows, choice: Choice) -> str | None:

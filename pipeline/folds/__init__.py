@@ -1,6 +1,6 @@
 """The folds stage. It comes before features, so that those can be fitted inside each fold."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from pipeline.clock import read_clock
 from pipeline.errors import UserError
 from pipeline.folds.groups import find_groups, kept_apart
+from pipeline.folds.joins import named_columns, with_joined
 from pipeline.folds.plan import Fold, Plan
 from pipeline.folds.schemes import MOST_FOLDS, fold_clock, unshuffled_plan
 from pipeline.folds.shuffled import shuffled_folds
@@ -22,12 +23,13 @@ _INNER_SHARE = 0.2
 
 
 def make_plan(settings: Settings, tables: Tables, target: Target) -> Plan:
-    cv, rows, groups = settings.cv, np.arange(len(tables.train)), read_groups(settings, tables)
-    clock = fold_clock(cv, tables.train, read_clock(tables, settings.competition))
+    cv, rows, train = settings.cv, np.arange(len(tables.train)), _fold_columns(settings, tables)
+    groups = find_groups(cv, train, settings.competition.query, settings.seed)
+    clock = fold_clock(cv, train, read_clock(tables, settings.competition))
     if cv.scheme in SHUFFLED:
         plan = Plan(shuffled_folds(cv, target, groups, settings.seed), rows, cv.repeats, final=rows)
     else:
-        plan = unshuffled_plan(cv, tables.train, clock, groups)
+        plan = unshuffled_plan(cv, train, clock, groups)
     if len(plan.folds) > MOST_FOLDS:
         raise UserError(f"cv gives {len(plan.folds)} folds; the limit is {MOST_FOLDS}.")
     if len(plan.folds) == 1:
@@ -47,7 +49,13 @@ def make_plan(settings: Settings, tables: Tables, target: Target) -> Plan:
 
 def read_groups(settings: Settings, tables: Tables) -> np.ndarray | None:
     """The group of each row of train, numbered from 0. A group is never split."""
-    return find_groups(settings.cv, tables.train, settings.competition.query, settings.seed)
+    train = _fold_columns(settings, tables)
+    return find_groups(settings.cv, train, settings.competition.query, settings.seed)
+
+
+def _fold_columns(settings: Settings, tables: Tables) -> pd.DataFrame:
+    text = named_columns(asdict(settings.cv))
+    return with_joined(tables.train, tables.side, settings.cv.joins, lambda name: name in text)
 
 
 def _inner_fold(plan: Plan, units: np.ndarray, seed: int) -> Fold:

@@ -87,4 +87,7 @@ def _ranks(values: np.ndarray, n_train: int) -> np.ndarray:
     values = np.where(np.isnan(values), -np.inf, values)
     known = np.sort(values[: n_train : max(1, n_train // 100_000)])
     edges = known[(2 * np.arange(_RANKS) + 1) * len(known) // (2 * _RANKS)]
-    return (edges.searchsorted(values, "left") + edges.searchsorted(values, "right")) // 2
+    below = edges.searchsorted(values)
+    nearest_edge = np.minimum(below, _RANKS - 1)
+    past_ties = edges.searchsorted(edges, "right")[nearest_edge]
+    return np.where(edges[nearest_edge] == values, (below + past_ties) // 2, below)

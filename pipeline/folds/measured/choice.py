@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from pipeline.clock import Clock
 from pipeline.errors import UserError
 from pipeline.folds.groups import find_groups
+from pipeline.folds.joins import used_joins
 from pipeline.folds.measured import proposals
 from pipeline.folds.measured.mirror import Mirror, Splits
 from pipeline.folds.measured.proposals import Proposal
@@ -64,7 +65,10 @@ def choose_scheme(
             best = search.refined(best, given, may_follow_time=scheme is None)
         best = search.finished(best, given.get("n_folds", USUAL_FOLDS))
     keys = {**given, **best.keys} | ({"scheme": scheme} if scheme else {})
-    return replace(best, keys=keys | {key: given[key] for key in ("gap", "period") if key in given})
+    keys |= {key: given[key] for key in ("gap", "period") if key in given}
+    if joins := used_joins(keys, mirror.sample.joins):
+        keys["joins"] = joins | given.get("joins", {})
+    return replace(best, keys=keys)
 
 
 @dataclass(frozen=True)

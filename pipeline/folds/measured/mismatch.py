@@ -65,12 +65,14 @@ def as_overrides(keys: Mapping[str, Any]) -> str:
     """For a command line. A long list is cut short, and `cv=auto` would give it in full."""
 
     def written(value: Any) -> str:
+        if isinstance(value, dict):
+            return "{" + ",".join(f"{key}:{written(each)}" for key, each in value.items()) + "}"
         if isinstance(value, list):
             return f"[{','.join(map(written, value[:8]))}{',...' * (len(value) > 8)}]"
         is_plain = not isinstance(value, str) or value.replace("_", "").isalnum()
         return str(value) if is_plain else '"' + value.replace('"', '\\"') + '"'
 
-    details = (f"cv.{key}={written(value)}" for key, value in keys.items() if key != "scheme")
+    details = (f"{'+' * (key == 'joins')}cv.{key}={written(value)}" for key, value in keys.items() if key != "scheme")
     return shlex.join([f"cv={keys['scheme']}", *details])
 
 

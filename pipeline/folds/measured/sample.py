@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from pipeline.folds.joins import Joins, offered_columns, with_joined
 from pipeline.names import quoted
 from pipeline.reading.companions import companions
-from pipeline.tables import evaluated
+from pipeline.tables import Tables, evaluated
 
 _TRAIN_ROWS, _TEST_ROWS, _FEWEST_TEST_ROWS = 24_000, 8_000, 100
 _EXTRA_CUTS, _TRIED_COLUMNS = 4, 40
@@ -23,29 +24,36 @@ class Sample:
     rows: np.ndarray  # of train, in their order
     table: pd.DataFrame  # Those rows and then test's, in the columns that both have.
     features: list[str]  # The columns that describe a row to the models.
+    joins: Joins  # by which columns of side tables came into it
 
     @classmethod
     def of(
         cls,
-        train: pd.DataFrame,
-        test: pd.DataFrame,
+        tables: Tables,
+        joins: Joins,
         outcomes: np.ndarray,
         has_classes: bool,
         targets: Collection[str],
         unused: Collection[str],  # by the models. They may still be keys or times.
     ) -> "Sample":
+        offered = offered_columns(tables.side, joins)
+        copied = {f"{name}.{target}" for name in joins for target in targets}
+        train, test = (
+            with_joined(table, tables.side, joins, (offered.keys() - copied).__contains__)
+            for table in (tables.train, tables.test if len(tables.test) else tables.train[:0])
+        )
         ours, theirs = train.dtypes.to_dict(), test.dtypes.to_dict()
         skipped = {*targets, *companions(ours)}
         names = [n for n in ours if n in theirs and n not in skipped]
         names = [n for n in names if _kind(ours[n]) == _kind(theirs[n]) != "other"]
-        features = [name for name in names if name not in unused]
+        features = [name for name in names if name not in unused and offered.get(name, True)]
         rows, test_rows = _draw(train, test, features)
         parts = [train[names].take(rows), test[names].take(test_rows)]
         table = pd.concat(parts if len(test) else parts[:1], ignore_index=True)
         if len(test):  # A column that test has in name only is no feature.
             table = table.loc[:, parts[1].notna().any()]
         features = [name for name in features if name in table]
-        return cls(train, outcomes, has_classes, rows, table, features)
+        return cls(train, outcomes, has_classes, rows, table, features, joins)
 
     @property
     def n_train(self) -> int:

@@ -3,11 +3,14 @@
 import logging
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
+from features.keys import key_pairs
 from pipeline.cache import Cache
 from pipeline.clock import read_clock
 from pipeline.fingerprints import digest, own_code
+from pipeline.folds.joins import Joins, joins_of
 from pipeline.folds.measured.choice import choose_scheme
 from pipeline.folds.measured.mirror import Mirror
 from pipeline.folds.measured.mismatch import Mismatch, as_overrides, find_mismatches
@@ -68,8 +71,8 @@ class Measurements:
         unused += [*competition.drop, *competition.margin_columns, self.settings.cv.column]
         return Mirror(
             Sample.of(
-                self.tables.train,
-                self.tables.test,
+                self.tables,
+                self._joins,
                 target.values,
                 target.classes is not None,
                 [competition.target, *competition.targets],
@@ -78,7 +81,16 @@ class Measurements:
         )
 
     @cached_property
+    def _joins(self) -> Joins:
+        settings, tables = self.settings, self.tables
+        steps = chain.from_iterable(settings.steps.values())
+        shared = tables.train.columns.intersection(tables.test.columns)
+        given = {name: key_pairs(by) for name, by in settings.cv.joins.items() if name in tables.side}
+        return joins_of(steps, tables.side, tables.train[shared]) | given
+
+    @cached_property
     def _key(self) -> str:
         settings, tables = self.settings, self.tables
-        inputs = [settings.competition, settings.cv, tables.train, tables.test]
+        inputs: list[Any] = [settings.competition, settings.cv, tables.train, tables.test, self._joins]
+        inputs += [tables.side[name] for name in self._joins]
         return digest(own_code("pipeline/folds"), inputs)
