@@ -11,7 +11,7 @@ from pipeline.auto.draft import Draft
 from pipeline.auto.encodings import add_encodings
 from pipeline.auto.files import choose_files
 from pipeline.auto.folder import Folder
-from pipeline.auto.folds import choose_folds
+from pipeline.auto.folds import choose_folds, reconsider_folds
 from pipeline.auto.forecast import add_history, stacked_rows
 from pipeline.auto.goal import choose_goal
 from pipeline.auto.ids import choose_id
@@ -35,7 +35,8 @@ def work_out(given: Mapping[str, Any]) -> Draft:
     targets = choose_goal(draft, with_given_columns(draft, tables), id_name)
     rows = profile_rows(folder, tables, id_name, targets)
     panel = choose_folds(rows)
-    add_joins(rows, find_sides(folder, others, rows, tables.sample))
+    add_joins(rows, sides := find_sides(folder, others, rows, tables.sample))
+    reconsider_folds(rows, sides)
     add_encodings(rows)
     if panel is not None:
         add_history(rows, panel)

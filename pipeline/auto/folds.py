@@ -49,7 +49,11 @@ def reconsider_folds(rows: Rows, sides: list[Side]) -> None:
     groups = {name: steps for name, steps in draft.get("features", {}).items() if steps}
     steps = (step for name, each in groups.items() for step in read_steps(name, each))
     # Only a file's own columns are there when folds are drawn, and all rows only of a small one.
-    frames = {side.name: side.raw for side in sides if side.raw is not None}
+    frames = {
+        side.name: side.table.frame.drop(columns=list(side.config.get("columns", {})))
+        for side in sides
+        if side.table.share == 1
+    }
     joins = joins_of(steps, frames, rows.both)
     if joins and "joins" in (choice := _measure(rows, frames, joins)).keys:
         draft.forget("cv")

@@ -277,6 +277,24 @@ def test_a_given_scheme_is_obeyed_and_its_mismatch_reported(clinic, caplog):
     assert compose(["competition=clinic", *remedy]).cv == clinic().settings.cv
 
 
+@pytest.mark.parametrize("form", ["a key", "looks", "a key of child rows"])
+def test_people_who_are_told_only_by_a_side_table(random, form):
+    who, is_test = visits(random)
+    table = pd.DataFrame({"id": range(len(who)), "z": random.random(len(who))})
+    side = looks(random, who).assign(id=table["id"])
+    side = side if form == "looks" else side.assign(person=[f"p{n}" for n in who])
+    Path("given").mkdir()
+    table.assign(y=own(random, who, 0, 2))[~is_test].to_csv("given/train.csv", index=False)
+    table[is_test].to_csv("given/test.csv", index=False)
+    pd.concat([side] * (3 if "child" in form else 1)).to_csv("given/scans.csv", index=False)
+    quick = ["data_dir=given", "competition.metric=auc", "model=gbt", "gbt.num_round=30"]
+    run = pipeline.run("auto", *quick)
+    assert run.settings.cv.joins == {"scans": {"id": "id"}} and run.metrics["cv_score"] < 0.65
+    assert run.metrics["fold_mismatches"] == []
+    pipeline.run("auto", "command=init", *quick)
+    assert pipeline.run("given", "model=gbt", "cv=auto", "cv.joins={}").metrics["cv_score"] < 0.65
+
+
 def test_groups_that_test_shares_are_reported_as_too_strict(measure, random):
     who, _ = visits(random)
     table = noise(random, len(who)).assign(person=who)
