@@ -6,18 +6,18 @@ from typing import Any
 import pandas as pd
 
 from pipeline.auto.draft import Draft
-from pipeline.auto.side import Side
-from pipeline.folds.joins import Joins, joins_of
-from pipeline.settings.features import read_steps
-from pipeline.tables import Tables
 from pipeline.auto.forecast import Panel, find_panel, plan_origins
 from pipeline.auto.rows import Rows
+from pipeline.auto.side import Side
+from pipeline.folds.joins import Joins, joins_of
 from pipeline.folds.measured.choice import Choice, choose_scheme
 from pipeline.folds.measured.keys import is_named_as_key
 from pipeline.folds.measured.mirror import Mirror
 from pipeline.folds.measured.sample import Sample
 from pipeline.names import TIME_WORDS as TIME_WORDS
+from pipeline.settings.features import read_steps
 from pipeline.settings.validation import ORDERED, SHUFFLED
+from pipeline.tables import Tables
 
 _TINY = 2000  # rows
 _REASONS = {

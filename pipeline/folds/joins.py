@@ -22,7 +22,7 @@ def with_joined(
     is_wanted: Callable[[str], bool],
 ) -> pd.DataFrame:
     """A column is named `table.column`. Where several rows match, the last one counts."""
-    parts, loaded = [table], _in_memory(side)
+    parts, loaded = [table], in_memory(side)
     for name, by in joins.items():
         check_choice("cv.joins (a side table in memory)", name, loaded)
         source = loaded[name].reset_index(drop=True)
@@ -36,7 +36,7 @@ def with_joined(
 def joins_of(steps: Iterable[Step], side: Mapping[str, Any], columns: pd.DataFrame) -> Joins:
     """Those that the steps make directly, but for joins by time, which tell no more than it."""
     joins: Joins = {}
-    loaded = _in_memory(side)
+    loaded = in_memory(side)
     for step in (step for step in steps if step.is_built_in and "through" not in step.args):
         name, by = step.args.get("source"), step.args.get("by")
         if isinstance(name, str) and name in loaded and isinstance(by, str | list | dict):
@@ -49,7 +49,7 @@ def joins_of(steps: Iterable[Step], side: Mapping[str, Any], columns: pd.DataFra
 
 def offered_columns(side: Mapping[str, Any], joins: Joins) -> dict[str, bool]:
     """Of each, whether it describes the main row as a whole, as a child row's column does not."""
-    offered = {}
+    offered: dict[str, bool] = {}
     for name, by in joins.items():
         source = side[name]
         names = [column for column in source if column not in by.values()]
@@ -71,5 +71,5 @@ def named_columns(keys: Mapping[str, Any]) -> str:
     return "\n".join([*texts, *keys.get("alike", [])]).replace('""', '"')
 
 
-def _in_memory(side: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
+def in_memory(side: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
     return {name: table for name, table in side.items() if isinstance(table, pd.DataFrame)}

@@ -23,7 +23,7 @@ class Validation:
     radius: float = 0  # or that differ by no more than this share of their ranks.
     block: int | None = None  # So many consecutive rows stay together.
     loose: float = 0  # The share of the groups whose rows are dealt out singly.
-    joins: dict[str, Any] = field(default_factory=dict)  # side tables for the folds, with their keys
+    joins: dict[str, Any] = field(default_factory=dict)  # side tables, each with its key
     column: str | None = None
     time: str | None = None  # for the folds alone, in place of the competition's
     within: str | None = None  # Time is counted in rows, back from the last row of each of these.

@@ -1,6 +1,7 @@
 """Folds that are chosen by measurement, judged by the entities and times that made the rows."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 
 import pipeline
 from pipeline.config import compose
+from pipeline.experiment import prepare
+from pipeline.settings.validation import Validation
 
 BINARY = {"task": "binary", "metric": "auc"}
 AUTO = {"scheme": "auto"}
@@ -291,8 +294,8 @@ def test_people_who_are_told_only_by_a_side_table(random, form):
     run = pipeline.run("auto", *quick)
     assert run.settings.cv.joins == {"scans": {"id": "id"}} and run.metrics["cv_score"] < 0.65
     assert run.metrics["fold_mismatches"] == []
-    pipeline.run("auto", "command=init", *quick)
-    assert pipeline.run("given", "model=gbt", "cv=auto", "cv.joins={}").metrics["cv_score"] < 0.65
+    by_hand = replace(run.settings, cv=Validation("auto"))
+    assert prepare(by_hand).settings.cv.joins == run.settings.cv.joins
 
 
 def test_groups_that_test_shares_are_reported_as_too_strict(measure, random):

@@ -1,5 +1,6 @@
 """What a run's own folds fail to mirror, and the settings that would."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -20,7 +21,7 @@ from pipeline.folds.plan import Fold, Plan
 from pipeline.settings import Settings
 from pipeline.settings.validation import SHUFFLED
 
-_MOST_FOLDS = 5
+_MOST_FOLDS, _MOST_LISTED = 5, 8
 _HARDER = 0.5  # the share of rows by which folds must be harder than test, to be reported
 
 
@@ -62,17 +63,17 @@ def find_mismatches(mirror: Mirror, settings: Settings, plan: Plan, clock: Clock
 
 
 def as_overrides(keys: Mapping[str, Any]) -> str:
-    """For a command line. A long list is cut short, and `cv=auto` would give it in full."""
+    """For a command line, where long lists of columns and joins are better left to `cv=auto`."""
+    if "joins" in keys or len(keys.get("alike", [])) > _MOST_LISTED:
+        return "cv=auto"
 
     def written(value: Any) -> str:
-        if isinstance(value, dict):
-            return "{" + ",".join(f"{key}:{written(each)}" for key, each in value.items()) + "}"
         if isinstance(value, list):
-            return f"[{','.join(map(written, value[:8]))}{',...' * (len(value) > 8)}]"
-        is_plain = not isinstance(value, str) or value.replace("_", "").isalnum()
+            return f"[{','.join(map(written, value))}]"
+        is_plain = not isinstance(value, str) or (re.fullmatch(r"\w+", value, re.ASCII))
         return str(value) if is_plain else '"' + value.replace('"', '\\"') + '"'
 
-    details = (f"{'+' * (key == 'joins')}cv.{key}={written(value)}" for key, value in keys.items() if key != "scheme")
+    details = (f"cv.{key}={written(value)}" for key, value in keys.items() if key != "scheme")
     return shlex.join([f"cv={keys['scheme']}", *details])
 
 

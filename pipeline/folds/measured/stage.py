@@ -9,11 +9,12 @@ from typing import Any
 from features.keys import key_pairs
 from pipeline.cache import Cache
 from pipeline.clock import read_clock
+from pipeline.errors import listing
 from pipeline.fingerprints import digest, own_code
-from pipeline.folds.joins import Joins, joins_of
+from pipeline.folds.joins import Joins, in_memory, joins_of
 from pipeline.folds.measured.choice import choose_scheme
 from pipeline.folds.measured.mirror import Mirror
-from pipeline.folds.measured.mismatch import Mismatch, as_overrides, find_mismatches
+from pipeline.folds.measured.mismatch import Mismatch, find_mismatches
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.plan import Plan
 from pipeline.settings import Settings
@@ -37,7 +38,11 @@ class Measurements:
             return self.settings
         keys, why = self.cache.get("folds", self._key, self._choose)
         if keys["scheme"] not in ("plain", "stratified"):
-            logger.warning("Folds: %s, as %s.", as_overrides(keys), why)
+            details = (
+                f"{key}={listing(value, 4) if isinstance(value, list | dict) else value}"
+                for key, value in keys.items()
+            )
+            logger.warning("Measured folds (%s): %s.", ", ".join(details), why)
         return replace(self.settings, cv=Validation(**keys))
 
     def mismatches(self, settled: Settings, plan: Plan) -> list[Mismatch]:
@@ -85,12 +90,22 @@ class Measurements:
         settings, tables = self.settings, self.tables
         steps = chain.from_iterable(settings.steps.values())
         shared = tables.train.columns.intersection(tables.test.columns)
-        given = {name: key_pairs(by) for name, by in settings.cv.joins.items() if name in tables.side}
+        given = {
+            name: key_pairs(by)
+            for name, by in settings.cv.joins.items()
+            if name in in_memory(tables.side)
+        }
         return joins_of(steps, tables.side, tables.train[shared]) | given
 
     @cached_property
     def _key(self) -> str:
         settings, tables = self.settings, self.tables
-        inputs: list[Any] = [settings.competition, settings.cv, tables.train, tables.test, self._joins]
+        inputs: list[Any] = [
+            settings.competition,
+            settings.cv,
+            tables.train,
+            tables.test,
+            self._joins,
+        ]
         inputs += [tables.side[name] for name in self._joins]
         return digest(own_code("pipeline/folds"), inputs)
