@@ -9,6 +9,7 @@ import pandas as pd
 from pipeline.auto.calendars import is_named_as_part
 from pipeline.auto.draft import is_named, words
 from pipeline.auto.kinds import kind_of
+from pipeline.reading.columns import name_key
 
 _HOLIDAYS = ("holiday", "festiv", "vacation", "christmas", "easter", "payday")
 _DAYS = ("weekend", "weekday", "workday", "workingday", "dayofweek", "sunrise", "sunset")
@@ -30,6 +31,8 @@ def known_in_advance(
     Without `has_weather`, the weather is a result like any other.
     """
     outside = _WEATHER * has_weather
+    if is_named(name, *outside):
+        return list(table)
     signs = (*_HOLIDAYS, *_DAYS, *_PLANS, *outside, *_OUTDOORS * (is_shared and has_weather))
     labels = [column for column in table if _is_label(table[column])]
 
@@ -39,7 +42,8 @@ def known_in_advance(
         is_day = is_named_as_part(column) or {"day", "week"} <= parts
         is_of_day = is_shared and column in labels and is_named(column, "event", "season", "school")
         is_holiday = column in labels and is_named(name, *_HOLIDAYS)
-        is_planned = is_named(name, *_PLANS, *outside) or is_named(column, *signs)
+        is_planned = is_named(name, *_PLANS) or is_named(column, *signs)
+        is_planned |= name_key(column).startswith(signs)  # as MarkDown does
         return is_listed or is_day or is_of_day or is_holiday or is_planned
 
     found = [column for column in table if is_vouched_for(column)]

@@ -131,7 +131,9 @@ def end_of_own_period(rows: Rows, side: Side) -> str | None:
     """SQL for when a row is known, by a column of the table that no key of the rows leads to."""
     frame, times = side.table.frame, cutoffs(rows)
     are_years = _are_years(times)
-    if side.date and side.table.is_date(side.date):
+    if side.date and side.is_lookup and times.dtype.kind == "M":
+        known = quoted(side.date)  # A thing, such as an account, is there from its first moment.
+    elif side.date and side.table.is_date(side.date):
         known = end_of_date(frame[side.date], times) if are_years or times.dtype.kind == "M" else ""
     elif side.date and times.dtype.kind != "M":
         known = quoted(side.date)
