@@ -48,11 +48,10 @@ def unless_luck(
     """
     if challenger == default:
         return default
-    lead = candidates.score(challenger, splits) - candidates.score(default, splits)
+    sign = 1 if candidates.scorer.metric.maximize else -1
+    lead = sign * (candidates.score(challenger, splits) - candidates.score(default, splits))
     margin = -NormalDist().inv_cdf(_RISK / rivals) * candidates.luck(challenger, default, splits)
-    return (
-        challenger if (lead if candidates.scorer.metric.maximize else -lead) > margin else default
-    )
+    return challenger if lead > margin else default
 
 
 def held_out_score(candidates: Candidates[Name], choose: Callable[[list[int]], Name]) -> float:

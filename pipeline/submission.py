@@ -8,6 +8,7 @@ import pandas as pd
 
 from pipeline.answers import answer_columns, flags_shown, own_columns
 from pipeline.errors import UserError, listing
+from pipeline.metric_kinds import metric_kind
 from pipeline.reading.columns import spelling_of
 from pipeline.settings.competition import Competition
 from pipeline.tables import Tables
@@ -27,7 +28,7 @@ class Layout:
     labels: list[str] | None = None  # of the classes, where a label is submitted
     decision_point: float = 0.5  # Above it, the label is the second of two.
     copied: dict[str, pd.Series] = field(default_factory=dict)  # from the sample, like the id
-    decides: bool = False  # Where each class has a column, the chosen one gets 1 and the others 0.
+    decides: bool = False  # A class's column then holds 1 where it is chosen, and otherwise 0.
 
     def name_columns(self, prediction: np.ndarray) -> pd.DataFrame:
         if self.labels is not None:
@@ -35,7 +36,8 @@ class Layout:
             return pd.DataFrame({self.outputs[0]: labels})
         if self.decides:
             chosen = self._chosen(prediction)[:, None]
-            prediction = np.where(chosen < 0, np.nan, chosen == np.arange(len(self.outputs)))
+            classes = np.arange(len(self.outputs)) if len(self.outputs) > 1 else 1
+            prediction = np.where(chosen < 0, np.nan, chosen == classes)
         elif prediction.ndim == 1 and len(self.outputs) == 2:
             prediction = np.column_stack([1 - prediction, prediction])
         frame = pd.DataFrame(prediction, columns=self.outputs)
@@ -57,9 +59,10 @@ def decision_point(competition: Competition) -> float:
 def plan_submission(tables: Tables, competition: Competition, target: Target) -> Layout:
     classes = [] if target.classes is None else [str(label) for label in target.classes]
     outputs = answer_columns(tables, competition, classes)
-    decides = competition.submit == "label" or (len(outputs) == 1 and len(classes) > 2)
+    is_label = competition.submit == "label" or (len(outputs) == 1 and len(classes) > 2)
+    decides = is_label or (bool(classes) and metric_kind(competition.metric) == "decision")
     labels = None
-    if decides and len(outputs) == 1:
+    if is_label and len(outputs) == 1:
         labels = flags_shown(tables, outputs[0], classes) or classes
     test_ids = tables.test.get(competition.id, pd.Series(name=competition.id, dtype="str"))
     columns, point = [competition.id, *outputs], decision_point(competition)

@@ -57,8 +57,12 @@ class StoredRun:
         runs = Path(command.runs_dir).expanduser().resolve()
         # Never the stored run's cache_dir: the cache holds pickles.
         cache = Cache.of(command).folder
+        competition = self.settings.competition
+        if "maximize" not in self.config["competition"]:  # 0.2.0 never asked, and a trial may.
+            competition = replace(competition, maximize=command.competition.maximize)
         return replace(
             self.settings,
+            competition=competition,
             n_jobs=command.n_jobs,
             executor=command.executor,
             runs_dir=str(runs),

@@ -37,7 +37,7 @@ TABLE = pd.DataFrame(RANDOM.normal(size=(300, 2)), columns=["a", "s"]).assign(id
 Y = TABLE["a"] + TABLE["s"] + RANDOM.normal(0, 0.3, 300)
 
 
-def run(metric, *overrides, y=Y, **values):
+def run(metric, /, *overrides, y=Y, **values):
     for folder in ("data/own", "configs/competition"):
         Path(folder).mkdir(parents=True, exist_ok=True)
     Path("configs/competition/own.yaml").write_text(CONFIG)
@@ -126,6 +126,15 @@ def test_the_leaderboard_asks_where_stored_runs_cannot_tell():
     assert board["cv_score"].is_monotonic_decreasing
 
 
+def test_a_stored_run_of_such_a_metric_predicts_once_its_direction_is_given():
+    result = run("mine.py:bias", "competition.maximize=false")
+    as_released(result.output_dir)
+    again = run(
+        "mine.py:bias", "competition.maximize=false", command="predict", run=result.output_dir
+    )
+    pd.testing.assert_frame_equal(again.submission, result.submission)
+
+
 @pytest.mark.parametrize(
     "words",
     ["", "blend.threshold=none", "model=[gbt,linear] blend=rank", "blend.clip=[1.5,7.5]"],
@@ -139,10 +148,10 @@ def test_kappa_submits_only_ratings_that_train_has(words):
     assert again.submission["y"].equals(result.submission["y"])
 
 
-@pytest.mark.parametrize("task", ["binary", "regression"])
+@pytest.mark.parametrize("task", ["binary", "binary competition.submit=prediction", "regression"])
 @pytest.mark.parametrize("metric", ["f1", "error@0.3"])
 def test_a_metric_of_two_classes_submits_them(task, metric):
     y = (Y > 0.5).astype(int)
-    result = run(metric, f"competition.task={task}", "model=[gbt,linear]", y=y)
+    result = run(metric, *f"competition.task={task}".split(), "model=[gbt,linear]", y=y)
     assert (result.submission["y"].astype(float) == y).mean() > 0.85
     assert set(result.submission["y"].astype(float)) == {0, 1}
