@@ -4,6 +4,7 @@ import pandas as pd
 
 from pipeline.auto.draft import quoted, words
 from pipeline.auto.folds import naive
+from pipeline.auto.period_keys import is_period_name
 from pipeline.auto.periods import cutoff_of, cutoffs, end_of_own_period
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
@@ -41,7 +42,10 @@ def choose_cutoff(rows: Rows, sides: list[Side]) -> None:
     """Dated children may run on past a row's own date, into what it is meant to foresee."""
     draft = rows.draft
     events = [side for side in sides if side.date and not side.is_lookup]
-    if draft.get("competition.time") or not events:
+    if draft.get("competition.time"):
+        return
+    if not events:
+        _cut_at_period(rows, sides)
         return
     starts = [naive(s.table.frame[s.date]).min() for s in events if s.table.is_date(str(s.date))]
     medians = {name: naive(rows.both[name]).median() for name in rows.named("date") if starts}
@@ -58,6 +62,23 @@ def choose_cutoff(rows: Rows, sides: list[Side]) -> None:
             f"Every row of {events[0].label} counts, as train has no date to stop at. "
             "If some came after the outcome, set competition.cutoff."
         )
+
+
+def _cut_at_period(rows: Rows, sides: list[Side]) -> None:
+    """Folds may do without a time where test is later seasons, but a table of seasons cannot."""
+    draft = rows.draft
+    keys = [(key, side) for side in sides if side.parent is None for key in side.links[0].by]
+    for key, side in keys if len(rows.test) and not draft.is_given("competition.cutoff") else []:
+        if key == draft.get("cv.time") or (is_period_name(key) and key != rows.id):
+            is_text = rows.both[key].dtype.kind not in "iufM"
+            number = f"TRY_CAST(regexp_extract({quoted(key)}, '[0-9]+') AS BIGINT)"
+            times = evaluated("competition.cutoff", rows.both, cutoff := number if is_text else key)
+            train, test = times[: len(rows.train)], times[len(rows.train) :]
+            if times.notna().all() and train.nunique() > 1 and test.min() > train.max():
+                why = f"test is later in {key!r}, for each of which {side.label} has rows"
+                draft.decide("competition.cutoff", cutoff, why)
+                draft.decide("competition.known", cutoff, "encodings use only earlier labels")
+                return
 
 
 def place_in_time(rows: Rows, side: Side, sides: list[Side]) -> bool:
@@ -110,7 +131,10 @@ def _keep_level(rows: Rows, side: Side) -> bool:
     before = known.searchsorted(times) - 1
     ages = times[before >= 0] - known.array[before[before >= 0]]
     train, test = ages[ages.index < len(rows.train)], ages[ages.index >= len(rows.train)]
-    if train.empty or test.empty or (test > 1.5 * train.quantile(0.95)).mean() < _MOST_STALE:
+    if train.empty or test.empty:
+        return True
+    is_stale = (test > 1.5 * train.quantile(0.95)) & (times[test.index] > known.iloc[-1])
+    if is_stale.mean() < _MOST_STALE:
         return True
     delay = test.max() - train.median()
     if delay > (times.max() - times.min()) / 2:

@@ -6,7 +6,8 @@ import pandas as pd
 from pipeline.auto.draft import words
 from pipeline.names import TIME_WORDS
 
-_PERIOD_WORDS = {*TIME_WORDS, "season", "yr", "fy", "wk", "qtr", "round", "term", "semester"}
+_PERIOD_WORDS = {*TIME_WORDS, "season", "round", "term", "semester", "gameweek", "matchday"}
+_PERIOD_WORDS |= {"yr", "fy", "wk", "gw", "qtr"}
 _MOST_OVERLAP = 1.5  # how many periods are running at a row's time, on average
 _FEWEST_ROWS = 20  # in a period whose name does not say that it is one
 

@@ -23,6 +23,9 @@ LATER = pd.Timedelta(days=3, hours=9)
 LAYOUTS = {
     "number": ({"week": NUMBERS}, {"week": NUMBERS}),
     "other name": ({"year": YEARS.dt.year}, {"season": YEARS.dt.year}),
+    "season alone": ({"season": SEASONS}, None),
+    "round": ({"round": NUMBERS}, None),
+    "month as digits": ({"month": MONTHS.dt.year * 100 + MONTHS.dt.month}, None),
     "same date": ({"date": WEEKS}, {"date": WEEKS}),
     "day of a time": ({"at": DAYS + pd.Timedelta(hours=9)}, {"day": DAYS}),
     "start of month": ({"date": MONTHS + LATER, "month": MONTHS}, {"month": MONTHS}),
