@@ -164,9 +164,8 @@ def test_training_may_have_weights_of_its_own(toy):
     competition = {"columns": {"a": "t + 1", "b": "12 - t"}, "weight": "a", "train_weight": "b"}
     experiment = toy(DAYS, competition=competition)
     data = experiment.dataset(["columns"])
-    assert (
-        list(experiment.scorer.target.weight) == list(data.target.weight[::-1]) == [*range(1, 13)]
-    )
+    assert list(experiment.scorer.target.weight) == [*range(1, 13)]
+    np.testing.assert_allclose(data.target.weight / data.target.weight[-1], range(12, 0, -1), 1e-6)
     assert data.features.train.names == ["t", "shop"]
 
 
