@@ -125,6 +125,9 @@ class Runner:
         call, arguments = in_parts(call, arguments)
         # A copy on write, so that a step that edits its input changes nothing for the others.
         table = inputs.shared.copy(deep=False)
+        if not call.step.is_built_in:
+            sources = [name for name, given in call.tables.items() if given != HISTORY]
+            arguments |= {name: _less(arguments[name], []) for name in sources}
         if call.kind == "supervised":
             return list(call.function.for_each(table, rows.views, **arguments))
         if call.kind == "pooled":

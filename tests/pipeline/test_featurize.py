@@ -225,3 +225,13 @@ def test_a_mistake_in_a_users_step_names_its_line(toy, workdir, monkeypatch):
     train = pd.DataFrame({"x": [1.0, 2.0], "y": [0.0, 1.0]})
     with pytest.raises(UserError, match=r"features\.a \(slip\.py, line 2\)"):
         toy(train, features={"a": {"step": "slip.py:step"}}).dataset("a")
+
+
+def test_a_step_that_edits_its_source_changes_nothing_for_the_others(toy, workdir):
+    (workdir / "edits.py").write_text(
+        "def step(table, source):\n    source.table['visit'] = 0\n    return table[['x']]\n"
+    )
+    total = step("aggregate", source="visits", by=None, statistics={"visit": "sum"})
+    groups = {"a": step("edits.py:step", source="visits"), "b": total}
+    experiment = toy(TRAIN, TEST, {"visits": VISITS}, tables={"visits": {}}, features=groups)
+    assert all_rows(experiment, "visits_visit_sum") == [6] * 3
