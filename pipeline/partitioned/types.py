@@ -1,5 +1,6 @@
 """Gives each batch of a column the type that the whole column would get."""
 
+import logging
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from pipeline.reading.cells import Cells, Column, joined
 from pipeline.reading.columns import Roles, is_among
 from pipeline.reading.kinds import type_column
 from pipeline.settings.reading import Reading
+
+logger = logging.getLogger(__name__)
 
 _ENOUGH = 20  # sampled numbers, and nothing else, for a column to be one of numbers
 
@@ -43,6 +46,7 @@ class Typist:
     witnesses: dict[Reader, Values] = field(default_factory=dict)
     _dtype: object = None  # of the witnesses
     _has_numbers: bool = False
+    _has_told: bool = False  # of how the column is read, which every batch would repeat
 
     def witness(self, reader: Reader, values: Values) -> None:
         known = self.witnesses.get(reader)
@@ -85,7 +89,12 @@ class Typist:
 
     def _by_file(self, parts: dict[Reader, Values], options: Reading) -> list[pd.Series]:
         column = Column(self.name, [(_cells(key, v.rows), v.values) for key, v in parts.items()])
-        return list(column.split(type_column(column, self.roles, options)).values())
+        typed = type_column(column, self.roles, options)
+        if column.notes and options is self.options and not self._has_told:
+            self._has_told = True
+            for note in column.notes:
+                logger.warning("%s: column %r %s.", column.parts[0][0].file, self.name, note)
+        return list(column.split(typed).values())
 
 
 def _cells(reader: Reader, rows: np.ndarray) -> Cells:

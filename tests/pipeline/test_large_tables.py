@@ -153,13 +153,23 @@ def test_features_are_the_same_bits(clinic, competition, steps, n_jobs, monkeypa
 
 def test_only_the_columns_that_are_named_are_read(clinic):
     visits = pd.read_csv(clinic / "visits.csv.gz").astype({"ward": object})
-    visits.loc[3000, "ward"] = "n.d.a."
+    visits.loc[3000, "ward"] = "1O"
     visits.to_csv(clinic / "visits.csv.gz", index=False)
     made(clinic, SMALL, [step("aggregate", "visits", statistics={"cost": "sum"})], {"visits": {}})
-    with pytest.raises(UserError, match=r"visits.csv.gz, line 3002: column 'ward' holds 'n.d.a.'"):
+    with pytest.raises(UserError, match=r"visits.csv.gz, line 3002: column 'ward' holds '1O'"):
         made(
             clinic, SMALL, [step("aggregate", "visits", statistics={"WARD": "sum"})], {"visits": {}}
         )
+
+
+def test_a_word_among_numbers_is_a_gap_as_in_a_small_table(clinic, caplog):
+    visits = pd.read_csv(clinic / "visits.csv.gz").astype({"cost": object})
+    visits.loc[3000, "cost"] = "pending"
+    visits.to_csv(clinic / "visits.csv.gz", index=False)
+    steps = [step("aggregate", "visits", statistics={"cost": "sum"})]
+    found = made(clinic, SMALL, steps, {"visits": {}})
+    assert caplog.text.count("as missing where it holds 'pending'") == 1
+    assert found.digest == made(clinic, 10, steps, {"visits": {}}).digest
 
 
 def test_what_cannot_be_split_is_refused_unless_nothing_needs_it(clinic):
