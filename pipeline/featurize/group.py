@@ -126,8 +126,8 @@ class Runner:
         # A copy on write, so that a step that edits its input changes nothing for the others.
         table = inputs.shared.copy(deep=False)
         if not call.step.is_built_in:
-            sources = [name for name, given in call.tables.items() if given != HISTORY]
-            arguments |= {name: _less(arguments[name], []) for name in sources}
+            shared = [name for name, given in call.tables.items() if given != HISTORY]
+            arguments |= {name: _less(arguments[name], []) for name in shared}
         if call.kind == "supervised":
             return list(call.function.for_each(table, rows.views, **arguments))
         if call.kind == "pooled":
