@@ -1,6 +1,7 @@
 """The blend stage: one prediction from those of several models. See docs/blends.md."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -97,13 +98,17 @@ def _blend(
                 for variant, fit in _finished(job, method(job), steps, (name,)):
                     pooled.setdefault(variant, pool.blank())[places] = decided(goal, fit.wanted)
     finished = Candidates[Variant](scorer, lambda variant: pool.by_split(pooled[variant]))
+    # A loss gives a faint chance pattern a faint gain. An order or a decision magnifies it.
+    is_wary = bool(methods) and _ignores_scale(goal, scorer, next(iter(members.values())))
 
     def choose(splits: list[int]) -> Variant:
-        """The first method stays, unless another or the best member is better by more than luck."""
         names = [*methods, *best_member(splits)]
         variants = [variant for variant in pooled if variant[0] in names]
+        leader = best(finished, variants, splits)
+        if not is_wary:
+            return leader
         default = best(finished, [each for each in variants if each[0] == names[0]], splits)
-        return unless_luck(finished, best(finished, variants, splits), default, splits)
+        return unless_luck(finished, leader, default, splits)
 
     chosen = choose(plan.tuning)
     valid = list(finished.valid(chosen))  # An inner split keeps these.
@@ -113,6 +118,17 @@ def _blend(
     weights = {} if fit.weights is None else dict(zip(members, fit.weights.tolist(), strict=True))
     predictions = Predictions(valid, decided(goal, fit.wanted))
     return Blended(predictions, ", ".join(chosen), weights, fit.threshold)
+
+
+def _ignores_scale(goal: Goal, scorer: Scorer, member: Predictions) -> bool:
+    """Whether the metric scores timid predictions as it does bold ones."""
+    if goal.kind != "own":
+        return goal.kind in ("order", "decision")
+    centre = 1 / len(scorer.target.classes) if scorer.target.classes is not None else 0
+    timid = [(each + centre) / 2 for each in member.valid]
+    with suppress(UserError):
+        return np.allclose(scorer.fold_scores(timid), scorer.fold_scores(member.valid), atol=0)
+    return False
 
 
 def _for_test(pool: Pool, method: Method, steps: list[Step], name: str) -> dict[str, Fit]:

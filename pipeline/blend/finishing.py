@@ -109,7 +109,8 @@ def _threshold(job: Job, fit: Fit) -> Fit:
         by_rank = np.linspace(0, len(between) - 1, _THRESHOLDS).astype(int)
         by_odds = between.searchsorted(np.linspace(between[0], between[-1], _THRESHOLDS))
         cuts = np.append(LOGIT.enter(point), between[np.union1d(by_rank, by_odds)])
-        cut = cuts[np.argmin([job.loss(shifted(margins, cut)) for cut in cuts])]
+        seen = np.greater if job.goal.kind == "decision" else shifted  # The first is quicker.
+        cut = cuts[np.argmin([job.loss(seen(margins, cut)) for cut in cuts])]
     else:
         return fit
     fit = fit._replace(threshold=float(LOGIT.leave(np.array(cut))))
