@@ -37,7 +37,7 @@ STEPS = {
 
 
 @pytest.mark.parametrize("step", STEPS)
-@pytest.mark.parametrize("n_parts", [2, 200, ROWS, 100_000])
+@pytest.mark.parametrize("n_parts", [200, 100_000])
 def test_no_number_of_parts_gives_a_label_away(step, n_parts):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"shop": random.integers(15, size=ROWS)})

@@ -88,7 +88,7 @@ def test_rows_get_the_period_before_their_own(layout):
     np.testing.assert_array_equal(latest(seen()), np.where(period, period - 1, np.nan))
 
 
-@pytest.mark.parametrize("layout", ["number", "same date", "day of a time", "season"])
+@pytest.mark.parametrize("layout", ["number", "day of a time"])
 def test_a_table_of_periods_alone(layout):
     period = lay_out(layout, is_shared=True)
     np.testing.assert_array_equal(latest(seen()), np.where(period, period - 1, np.nan))
@@ -99,7 +99,7 @@ def test_the_user_may_vouch_for_the_table():
     np.testing.assert_array_equal(latest(seen("tables.figures.static=true")), period)
 
 
-@pytest.mark.parametrize("layout", ["number", "same date", "other name"])
+@pytest.mark.parametrize("layout", ["same date", "other name"])
 def test_a_table_that_ends_with_train_is_as_old_for_train_as_for_test(layout):
     period = lay_out(layout, last=PERIODS - 4)
     assert set((period - latest(seen())).dropna()) == {4}

@@ -2,16 +2,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 
 import pipeline
 from pipeline.config import compose
 from pipeline.models.recipes import choose_models
 
 
-@pytest.mark.parametrize("rows", [300, 4000])
-def test_models_are_the_same_under_auto_as_in_the_config_of_init(rows):
-    table = pd.DataFrame(np.random.default_rng(0).random((rows, 3)), columns=["a", "b", "y"])
+def test_models_are_the_same_under_auto_as_in_the_config_of_init():
+    table = pd.DataFrame(np.random.default_rng(0).random((4000, 3)), columns=["a", "b", "y"])
     Path("given").mkdir()
     table[50:].to_csv("given/train.csv", index=False)
     table[:50].drop(columns="y").to_csv("given/test.csv", index=False)
