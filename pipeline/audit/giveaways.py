@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from features.aggregates import aggregate
-from features.keys import key_pairs
+from features.keys import as_list, key_pairs
 from pipeline.audit.findings import FAILED, PASSED, WARNING, Finding, by_group
 from pipeline.audit.world import World
+from pipeline.auto.advance import known_in_advance
 from pipeline.auto.period_keys import follow_in_time
 from pipeline.errors import listing
 from pipeline.featurize.calls import Call
@@ -128,7 +129,13 @@ def _own_period(world: World, call: Call) -> Iterator[str]:
     periods = [key for key in keys if follow_in_time(rows.table[[key]], time)]
     if not periods or not len(source.table):
         return
-    by = {key: key_pairs(call.step.args["by"])[key] for key in periods}
+    pairs, args = key_pairs(call.step.args["by"]), call.step.args
+    named = as_list(args.get("columns") or args.get("statistics") or list(source.table))
+    used = source.table[[n for n in source.table if n in named and n not in pairs.values()]]
+    ahead = known_in_advance(name, used, len(periods) == len(pairs), time.dtype.kind == "M", True)
+    if len(ahead) == used.shape[1]:
+        return
+    by = {key: pairs[key] for key in periods}
     counts = aggregate(rows.table, source, by, {"*": "count"}, cutoff=rows.cutoff)["count"]
     if (counts > 0).mean() > 0.5:
         yield (
