@@ -203,7 +203,13 @@ def _by_split(frames: list[pd.DataFrame]) -> Columns:
         return Columns(first, [])
     same = [n for n in first if all(n in other and first[n].equals(other[n]) for other in others)]
     own = [frame.drop(columns=same) for frame in frames]
-    return Columns(first[same], own if any(frame.shape[1] for frame in own) else [])
+    if not (names := [name for frame in own for name in frame.columns[:1]]):
+        return Columns(first[same], [])
+    # The engine takes no table without columns, so a split that learnt none gets a constant.
+    filled = [
+        frame if frame.shape[1] else pd.DataFrame({names[0]: 0.0}, frame.index) for frame in own
+    ]
+    return Columns(first[same], filled)
 
 
 def _sees(call: Call, rows: MainRows) -> str:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from pipeline import UserError
+from pipeline.models import Recipe, validate_model
 
 TRAIN = pd.DataFrame(
     {"id": [10, 20], "y": [0, 1], "x": [1, 2], "spare": 100, "outcome": 7, "kind": ["b", "c"]}
@@ -235,3 +236,19 @@ def test_a_step_that_edits_its_source_changes_nothing_for_the_others(toy, workdi
     groups = {"a": step("edits.py:step", source="visits"), "b": total}
     experiment = toy(TRAIN, TEST, {"visits": VISITS}, tables={"visits": {}}, features=groups)
     assert all_rows(experiment, "visits_visit_sum") == [6] * 3
+
+
+@pytest.mark.parametrize("early", ["a", None])
+def test_a_split_whose_rows_give_a_step_no_column_of_its_own(toy, workdir, early):
+    (workdir / "levels.py").write_text(
+        "import features, pandas as pd\n@features.pooled\ndef step(table, fit):\n"
+        "    seen = table['shop'][fit].dropna().unique()\n"
+        "    return pd.DataFrame({f'is_{n}': table['shop'] == n for n in seen}, table.index)\n"
+    )
+    train = DAYS.assign(shop=pd.Series([early] * 4 + ["b"] * 8, dtype="str"))
+    keys = {"cv": {"scheme": "forward", "n_folds": 2, "period": 4}}
+    keys["features"] = {"a": step("levels.py:step") | {"scope": "train"}}
+    experiment = toy(train, competition={"time": "t"}, **keys)
+    data = experiment.dataset(["columns", "a"])
+    recipe = Recipe("boosting", {"num_round": 2, "n_jobs": 1}, ["columns", "a"])
+    assert [len(each) for each in validate_model(recipe, data, experiment.cache)] == [4, 4]
