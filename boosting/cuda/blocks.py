@@ -27,7 +27,8 @@ def float_of(bits: int) -> Any:
 @device
 def in_order(bits: int) -> int:
     """From a float's bits to an integer that sorts as the float does, and back."""
-    return bits ^ (bits >> 63 & LARGEST)
+    # Not `bits >> 63 & LARGEST`: for sm_60, NVVM 12.8 and 12.9 extract those bits without the sign.
+    return bits ^ LARGEST if bits < 0 else bits
 
 
 @device

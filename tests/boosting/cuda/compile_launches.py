@@ -15,7 +15,7 @@ from numba.cuda.cudadrv import devices
 from boosting.cuda.simt import exact_arithmetic
 
 if __name__ == "__main__":
-    gpu = SimpleNamespace(compute_capability=(7, 5))
+    gpu = SimpleNamespace(compute_capability=(6, 0))
     dispatcher.get_current_device = lambda: gpu
     devices.get_context = lambda: SimpleNamespace(device=gpu)
     dispatcher._Kernel.bind = lambda kernel: kernel._codelibrary.get_cubin()  # Assemble; not load.
@@ -24,6 +24,6 @@ if __name__ == "__main__":
         kernel = getattr(import_module(module), name)._dispatcher
         with exact_arithmetic():
             library = kernel.compile(tuple(map(kernel.typeof_pyval, arguments)))._codelibrary
-            for capability in (7, 5), (9, 0):
+            for capability in (6, 0), (7, 5), (9, 0):
                 path = Path(sys.argv[2], f"{name}.{number}.sm_{capability[0]}{capability[1]}.ptx")
                 path.write_text(library.get_asm_str(capability))

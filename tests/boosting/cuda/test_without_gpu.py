@@ -3,6 +3,7 @@
 import logging
 import os
 import pkgutil
+import re
 import subprocess
 import sys
 from importlib import import_module
@@ -53,12 +54,15 @@ def test_every_kernel_compiles_as_it_is_launched(simulation, tmp_path):
     for kernel in {each for each in members if isinstance(each, Kernel)}:
         name = kernel.function.__name__
         assert kernel.shared_bytes <= 48 * 1024 and kernel.threads <= 1024
-        for target in "sm_75", "sm_90":
+        for target in "sm_60", "sm_75", "sm_90":
             codes = [path.read_text() for path in tmp_path.glob(f"{name}.*.{target}.ptx")]
             assert codes, f"No simulated test launches {name}"
             for code in codes:
                 assert f".target {target}" in code
                 assert "mul.f64" not in code and "mul.f32" not in code  # These two may be fused.
+                # For sm_60, NVVM makes this of a signed shift and a mask, and so loses the sign.
+                for width, start, length in re.findall(r"bfe\.u(\d+).*, (\d+), (\d+);", code):
+                    assert int(start) + int(length) <= int(width), f"{name} reads past the sign"
                 # Only the exponentials and logarithms of NVIDIA's library are, on purpose.
                 assert "fma." not in code or name in ("score_rows", "count_beaten", "pair_rows")
                 assert "atom.shared.add.u32" in code or name != "build_histograms"
