@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 import boosting
 from benchmarks.timing import duration, header, row
 from boosting.arrays import BLOCK_ROWS
-from boosting.cpu.fixed_point import TALLY
+from boosting.cpu.fixed_point import TOTALS
 
 COLUMNS, ROUNDS, WORKERS = 28, 20, (1, 2, 4)
 LARGE, SMALL = 2**21, 4 * BLOCK_ROWS  # The small table's rows cost next to nothing.
@@ -94,10 +94,10 @@ def estimate(found: dict[tuple[int, int], Round]) -> None:
     print(f"An estimate, not a measurement: {TABLE_ROWS:,} rows, {CORES} cores a machine.")
     header("machines", "bytes", "rows' time", "overhead", "transfer", "round", "speed-up")
     one_machine = per_row * TABLE_ROWS / CORES
-    tallies = TALLY.itemsize / BLOCK_ROWS  # Bytes a row; all else is the same for any rows.
-    per_machine = large.sent + large.received - tallies * LARGE
+    totals = TOTALS.itemsize / BLOCK_ROWS  # Bytes a row; all else is the same for any rows.
+    per_machine = large.sent + large.received - totals * LARGE
     for machines in 10, 100:
-        moved = machines * per_machine + tallies * TABLE_ROWS
+        moved = machines * per_machine + totals * TABLE_ROWS
         times = (
             one_machine / machines,
             fixed + machines * per_worker + large.exchanges * ROUND_TRIP_SECONDS,

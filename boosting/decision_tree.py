@@ -33,6 +33,7 @@ _CLASSIFICATION = {
     "misclassification": ERRORS,
 }
 _ENTRIES_PER_THREAD = 2**16
+_SLACK = 1e-12  # A decrease that just equals the least must pass, however it was rounded.
 
 
 class _DecisionTree(TableEstimator):
@@ -118,7 +119,7 @@ class _DecisionTree(TableEstimator):
             max_depth=_limit("max_depth", self.max_depth, 1),
             max_leaves=_limit("max_leaf_nodes", self.max_leaf_nodes, 2),
             by_gain=True,
-            gamma=float((decrease - np.finfo(float).eps) * total_weight),
+            gamma=float(decrease * (1 - _SLACK) * total_weight),
         )
 
     def _rules(self, criteria: dict[str, int], rows: int, classes: int) -> Rules:

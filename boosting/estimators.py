@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from boosting import storage
 from boosting.arrays import Array
 from boosting.dataset import read_labels
+from boosting.fit import metrics_of
 from boosting.linear import Linear
 from boosting.loop import Callback, checked_callbacks, print_every
-from boosting.metrics import get_metric
 from boosting.model import Curves, Model
 from boosting.objectives import LOGIT, OBJECTIVES, SOFTMAX
-from boosting.params import ALIASES, Params
+from boosting.params import ALIASES, Params, idle_keys
 from boosting.sklearn_base import TableEstimator, class_codes, encode_classes
 from boosting.training import EvalSet, named_eval_sets, train
 
@@ -148,8 +148,8 @@ class GBTModel(TableEstimator):
         model, extra = storage.read(path)
         self._adopt_labels(model, (extra or {}).get("classes"))
         named = {ALIASES.get(name, name): name for name in _DEFAULTS}
-        usual = asdict(Params())
-        for name, value in asdict(model.params).items():
+        usual, stored = asdict(Params()), asdict(model.params)
+        for name, value in (stored | {name: usual[name] for name in idle_keys(stored)}).items():
             if name in named or (value != usual[name] and name != "num_class"):
                 self.set_params(**{named.get(name, name): value})
         return self._adopt(model)
@@ -167,10 +167,13 @@ class GBTModel(TableEstimator):
             *checked_callbacks(params.pop("callbacks") or ()),
             *([print_every(verbose)] if verbose else []),
         ]
-        params.pop("importance_type", None)
+        kind = params.pop("importance_type", None)
+        if params.get("booster") == "gblinear" and kind not in (None, "weight"):
+            raise ValueError(f"importance_type={kind!r} needs trees: gblinear has only weights")
         if isinstance(params["random_state"], np.random.RandomState):
             params["random_state"] = params["random_state"].randint(2**31 - 1)
         if callable(params["objective"]):
+            Params.restore(params)  # It refuses a second function under `obj`.
             params["obj"], params["objective"] = params["objective"], None
         if isinstance(earlier, str | os.PathLike):
             earlier = type(self)().load_model(earlier)
@@ -298,7 +301,8 @@ class GBTRanker(GBTModel):
         rows = _with_queries(EvalSet(X, y, None, group, qid))
         prediction = self.predict(rows.X)
         labels = read_labels(len(prediction), *rows[1:])
-        metric = get_metric((self.model_.params.eval_metric or ("ndcg",))[-1])
+        params = self.model_.params
+        metric = metrics_of(replace(params, eval_metric=params.eval_metric or ("ndcg",)))[-1]
         return metric(labels.y, prediction, None, labels.qid)
 
     def _prepare(

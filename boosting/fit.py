@@ -2,7 +2,7 @@
 
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from typing import Any
@@ -12,12 +12,14 @@ import numpy as np
 from boosting.arrays import Array, padded
 from boosting.boosters.base import Booster, Problem
 from boosting.cuda import check_device
+from boosting.cuts import sample_rows
 from boosting.dataset import Labels
 from boosting.jit.team import Team, was_dismissed
 from boosting.metrics import Metric, Truth, get_metric
 from boosting.model import Curves, Model, initial_margins
 from boosting.objectives import OBJECTIVES, setting_of, start_margin, training_weight
 from boosting.params import Params
+from boosting.units import Calibration, calibrate, has_units
 
 _BOOSTERS = {
     "gbtree": ("gbtree", "GradientBoosting"),
@@ -46,15 +48,16 @@ def metrics_of(params: Params) -> list[Metric]:
     """The metrics to report. The last one decides early stopping."""
     own = OBJECTIVES[params.objective].metric
 
-    def as_configured(metric: Any) -> Any:
+    def as_configured(metric: Any) -> Metric:
         """A bare name follows the objective's parameters."""
         if metric == own and own in ("quantile", "mphe", "tweedie-nloglik"):
-            return f"{own}@{setting_of(params)}"
+            tuned = get_metric(f"{own}@{setting_of(params)}")
+            return replace(tuned, name=own) if own == "mphe" else tuned  # Folds differ in slope.
         if not params.ndcg_exp_gain and isinstance(metric, str):
-            return re.sub("^ndcg(?!_)", "ndcg_linear", metric)
-        return metric
+            metric = re.sub("^ndcg(?!_)", "ndcg_linear", metric)
+        return get_metric(metric)
 
-    return [get_metric(as_configured(metric)) for metric in params.eval_metric or (own,)]
+    return [as_configured(metric) for metric in params.eval_metric or (own,)]
 
 
 def make_booster(problem: Problem, margins: list[Array]) -> Booster:
@@ -72,8 +75,9 @@ class Fit:
         watches: list[Watch],
         earlier: Model | None = None,
     ) -> None:
+        check_device(problem.params)
+        problem = replace(problem, **self._calibrate(problem)._asdict())
         params = problem.params
-        check_device(params)
         self.problem, self.watches, self._earlier = problem, watches, earlier
         self.scores: list[list[float]] = []  # For each round made: by watch, then by metric.
         self._metrics, self._objective = metrics_of(params), OBJECTIVES[params.objective]
@@ -132,6 +136,12 @@ class Fit:
             for watch in self.watches
         }
 
+    def _calibrate(self, problem: Problem) -> Calibration:
+        if not has_units(problem.params):
+            return Calibration(problem.params)
+        labels = problem.training_labels()
+        return calibrate(problem.params, labels.take(sample_rows(len(labels.y))))
+
     def _make_booster(self, margins: list[Array]) -> Booster:
         return make_booster(self.problem, margins)
 
@@ -140,9 +150,8 @@ class Fit:
         return [metric.score(watch.truth, predictions) for metric in self._metrics]
 
     def _find_start(self, outputs: int) -> Array:
-        params, training = self.problem.params, self.problem.training
-        labels = self.problem.labels if training.all() else self.problem.labels.take(training)
-        if labels.base_margin is not None:
+        params, labels = self.problem.params, self.problem.training_labels()
+        if labels.base_margin is not None and params.base_score is None:
             return np.zeros(outputs)
         return start_margin(
             params, labels.y, training_weight(params, labels.y, labels.weight), outputs

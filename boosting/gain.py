@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from boosting.arrays import Record
 from boosting.jit.compiler import inline
 from boosting.jit.vectors import Vector, where
 
-MIN_GAIN = 1e-6
+_ROUNDING = 2.0**-46  # The share of a score that may be no more than the error of its arithmetic.
 NO_SPLIT = -1e300  # The score of a split that is not allowed.
 
 
@@ -61,6 +62,16 @@ def split_score(
         left_mass, right_mass = left_h + penalty.l2, right_h + penalty.l2
         score = (left * left * right_mass + right * right * left_mass) / (left_mass * right_mass)
     return where(allowed, score, NO_SPLIT)
+
+
+@inline
+def gain_of(score: float, unsplit: float, scale: Record) -> float:
+    """A split's gain, from scores in integer units. No least gain in absolute terms would suit
+    every unit of the target, so only what rounding could explain counts as none."""
+    rise = score - unsplit
+    if abs(rise) <= _ROUNDING * abs(unsplit):
+        return 0.0
+    return rise * scale.hessian / scale.gradient / scale.gradient  # type: ignore[no-any-return]
 
 
 @inline

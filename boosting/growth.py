@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from boosting.gain import MIN_GAIN
 from boosting.jit.compiler import inline
 from boosting.params import Params
 
@@ -49,4 +48,4 @@ def growth_of(params: Params, constrained: bool) -> Growth:
 
 @inline
 def is_worthwhile(gain: float, growth: Growth) -> bool:
-    return gain > MIN_GAIN and gain >= growth.gamma
+    return gain > 0 and gain >= growth.gamma

@@ -86,7 +86,8 @@ def boost(fits: list[Fit], params: Params, callbacks: Sequence[Callback]) -> Ref
     names = [f"{w.name}-{metric.name}" for w in fits[0].watches for metric in metrics_of(params)]
     if params.early_stopping_rounds and params.maximize is None:
         params = replace(params, maximize=_is_maximized(params, fits))
-    referee = Referee(params, names, checked_callbacks(callbacks or ()))
+    printers = [print_every(1)] if params.verbosity > 1 else []
+    referee = Referee(params, names, [*checked_callbacks(callbacks or ()), *printers])
     with _turns(fits, params) as take_turn:
         while len(referee.history) < referee.last_round:
             take_turn(referee.last_round)

@@ -31,13 +31,16 @@ def exp(x: Vector) -> Vector:
 @inline
 def _on_grid(share: Vector) -> Vector:
     """To the nearest 2^-22, so that a small whole weight multiplies it exactly, as repeating the
-    row would, and a row that is fitted to that precision costs no more work."""
-    return (share + _ROUNDER * 2.0**-22) - _ROUNDER * 2.0**-22
+    row would. A small share is left alone: it may be a rare event's whole rate."""
+    return where(abs(share) < 2.0**-7, share, (share + _ROUNDER * 2.0**-22) - _ROUNDER * 2.0**-22)
 
 
 @inline
-def derivatives(loss: int, setting: float, margin: Vector, y: Vector) -> tuple[Vector, Vector]:
-    """(gradient, hessian) of a loss on one margin. `setting` is the loss's own parameter."""
+def derivatives(
+    loss: int, setting: float, kink_width: float, margin: Vector, y: Vector
+) -> tuple[Vector, Vector]:
+    """(gradient, hessian) of a loss on one margin. `setting` is the loss's own parameter.
+    A loss with a kink has it rounded off for errors under `kink_width`."""
     error = margin - y
     one = y * 0.0 + 1.0
     if loss == SQUARED:
@@ -45,14 +48,19 @@ def derivatives(loss: int, setting: float, margin: Vector, y: Vector) -> tuple[V
     if loss == LOGISTIC:
         p = 1.0 / (exp(-margin) + 1.0)
         return _on_grid(p - y), max(_on_grid(p * (1.0 - p)), _MIN_HESSIAN)
-    if loss == ABSOLUTE:
-        return where(error == 0.0, error, where(error > 0.0, one, -one)), one
-    if loss == QUANTILE:
-        return where(error >= 0.0, one - setting, one * -setting), one
+    if loss in (ABSOLUTE, QUANTILE):
+        # Bare signs could not tell rows that are tied, or all but fitted, from the others on
+        # their side. No split would part them, and the same tree would grow for ever.
+        side = max(min(error / kink_width, 1.0), -1.0)
+        if loss == ABSOLUTE:
+            return side, one
+        return side * where(error > 0.0, one - setting, one * setting), one
     if loss == HUBER:
-        stretch = error * error / (setting * setting) + 1.0
-        root = square_root(stretch)
-        return error / root, 1.0 / (stretch * root)
+        # The true hessian all but vanishes at large errors, where Newton's steps stall or diverge.
+        # This is that of the parabola which touches the loss and lies above it.
+        ratio = error / setting
+        hessian = 1.0 / square_root(ratio * ratio + 1.0)
+        return error * hessian, hessian
     if loss == POISSON:  # max_delta_step inflates the hessian, to damp the first steps.
         return exp(margin) - y, exp(margin + setting)
     observed, expected = y * exp(margin * (1.0 - setting)), exp(margin * (2.0 - setting))

@@ -76,7 +76,7 @@ def setting_of(params: "Params") -> float:
     return {
         "reg:absoluteerror": 0.5,
         "reg:quantileerror": params.quantile_alpha,
-        "reg:pseudohubererror": params.huber_slope,
+        "reg:pseudohubererror": params.huber_slope or 1.0,
         "reg:gamma": 2.0,
         "reg:tweedie": params.tweedie_variance_power,
         "count:poisson": params.max_delta_step,

@@ -11,6 +11,7 @@ import numpy as np
 
 from boosting.metrics import get_metric
 from boosting.objectives import OBJECTIVES
+from boosting.scopes import DROPOUT, unmet_needs
 
 ALIASES = {
     "learning_rate": "eta",
@@ -169,7 +170,7 @@ class Params:
     smoothing: float | None = _real(None, ends="()")
 
     scale_pos_weight: float = _real(1.0, ends="()")
-    huber_slope: float = _real(1.0, ends="()")
+    huber_slope: float | None = _real(None, ends="()")
     quantile_alpha: float = _real(0.5, 0, 1, "()")
     tweedie_variance_power: float = _real(1.5, 1, 2)
     lambdarank_num_pair_per_sample: int = _whole(32, 1)
@@ -188,6 +189,14 @@ class Params:
         given = {
             key: given[key] for key in given if ALIASES.get(key, key) not in replaced
         } | overrides
+        if idle := idle_keys(given):
+            reasons = (f"{key}={given[key]!r} needs {need}" for key, need in idle.items())
+            raise ValueError(f"Some parameters would have no effect: {'; '.join(reasons)}")
+        return cls.restore(given)
+
+    @classmethod
+    def restore(cls, given: Mapping[str, Any]) -> "Params":
+        """As `parse`, but for a stored model, which may hold parameters that had no effect."""
         values: dict[str, Any] = {}
         for key, value in _with_objective_named(given).items():
             name = ALIASES.get(key, key)
@@ -210,6 +219,8 @@ class Params:
                 raise ValueError(f"{key} must be {wanted}, not {value!r}") from None
             if values.setdefault(name, checked) != checked:
                 raise ValueError(f"{key}={value!r} contradicts its alias, set to {values[name]!r}")
+        if any(values.get(name, _USUAL[name]) != _USUAL[name] for name in DROPOUT):
+            values.setdefault("booster", "dart")
         linear = _LINEAR_DEFAULTS if values.get("booster") == "gblinear" else {}
         poisson = _POISSON_DEFAULTS if values.get("objective") == "count:poisson" else {}
         additive = _ADDITIVE_DEFAULTS if values.get("booster") == "additive" else {}
@@ -217,11 +228,25 @@ class Params:
 
 
 _CHECKS: dict[str, Check] = {each.name: each.metadata["check"] for each in fields(Params)}
+_USUAL = {each.name: each.default for each in fields(Params)}
+
+
+def idle_keys(given: Mapping[str, Any]) -> dict[str, str]:
+    """The keys whose values would be ignored beside the others, and what each needs to act.
+    To state a default is harmless, and estimators state them all."""
+    params, usual = Params.restore(given), _USUAL | {"huber_slope": 1.0}  # As XGBoost has it.
+    keys = {ALIASES.get(key, key): key for key in given if given[key] is not None}
+    needs = unmet_needs(params, keys)
+    return {
+        keys[name]: need for name, need in needs.items() if getattr(params, name) != usual[name]
+    }
 
 
 def _with_objective_named(given: Mapping[str, Any]) -> Mapping[str, Any]:
     objective = given.get("objective")
     if callable(objective):
+        if given.get("obj") not in (None, objective):
+            raise ValueError("objective and obj are two different functions: give one")
         name = "multi:softprob" if given.get("num_class") else None
         return {**given, "objective": name, "obj": objective}
     if isinstance(objective, str) and objective in _SYNONYMS:

@@ -151,7 +151,7 @@ def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         *document["levels"].values(),
     ]
     require(all(isinstance(each, list) for each in lists), "its columns are not described")
-    params = Params.parse(document["params"])
+    params = Params.restore(document["params"])
     model = Model(
         params,
         Schema(

@@ -97,7 +97,13 @@ def continuing(params: Params, earlier: Model) -> Params:
             f"A {earlier.params.objective} model cannot continue as {params.objective}"
         )
     outputs = len(earlier.start)
+    settled = {"base_score": earlier.params.base_score, "missing": earlier.params.missing}
+    for name, value in (settled | {"num_class": max(2, outputs)}).items():
+        if getattr(params, name) not in (None, value):
+            raise ValueError(f"{name} cannot change when a model is continued: it was {value}")
     classes = outputs if outputs > 1 else params.num_class
+    if params.objective == earlier.params.objective == "reg:pseudohubererror":
+        params = replace(params, huber_slope=params.huber_slope or earlier.params.huber_slope)
     return replace(params, num_class=classes, missing=earlier.params.missing)
 
 

@@ -38,8 +38,6 @@ class _Turn(NamedTuple):
 
 class Backfitting(Treeless):
     def __init__(self, problem: Problem, margins: list[Array]) -> None:
-        if problem.params.reg_alpha:
-            raise ValueError("booster='additive' cannot honour alpha: it has no L1 penalty")
         super().__init__(problem, margins)
         if self.params.max_bin > _MOST_BINS:
             raise ValueError(f"booster='additive' takes a max_bin of at most {_MOST_BINS}")
@@ -111,14 +109,6 @@ class Backfitting(Treeless):
     def body(self, rounds: int) -> Forest:
         values = self._history[min(rounds, len(self._history) - 1)]
         return forest_of(values - self._history[0], self._covers, self._cuts)
-
-    def derivatives(self, team: Team, margins: Array, iteration: int) -> Array:
-        pairs = super().derivatives(team, margins, iteration)
-        if self.loss == losses.HUBER:
-            # Its own hessian all but vanishes at large errors; this one bounds the loss above.
-            stretch = np.hypot(1, self.errors(margins) / self.params.huber_slope)
-            as_floats(pairs)[0, :, 1] = self.weight / stretch
-        return pairs
 
     def _set_penalties(self, iteration: int) -> None:
         """Settings count in average rows, so that the scale of weights and labels is no matter."""

@@ -13,6 +13,7 @@ from boosting.jit.team import Team
 from boosting.model import Body
 from boosting.objectives import OBJECTIVES, setting_of, training_weight
 from boosting.params import Params
+from boosting.units import SHARP
 
 _BATCH_CLASSES = 8  # Many classes take turns with the memory for their gradients.
 
@@ -25,6 +26,11 @@ class Problem:
     training: Array  # bool: its rows to learn from. The labels of the others must have no effect.
     first_round: int  # Rounds that an earlier model has already made.
     earlier: Body | None = None  # What it learnt, for penalties that apply to the whole model.
+    loss_weight: float = 1.0  # These two are from `units.Calibration`.
+    kink_width: float = SHARP
+
+    def training_labels(self) -> Labels:
+        return self.labels if self.training.all() else self.labels.take(self.training)
 
 
 class Booster(ABC):
@@ -50,6 +56,9 @@ class Gradients:
         params, labels = problem.params, problem.labels
         objective = OBJECTIVES[params.objective]
         self.weight = training_weight(params, labels.y, labels.weight)
+        if problem.loss_weight != 1:
+            given = np.ones(len(labels.y)) if self.weight is None else self.weight
+            self.weight = given * problem.loss_weight
         is_softmax = objective.loss == losses.SOFTMAX and not params.obj
         in_batches = is_softmax and params.grows_trees and shape[0] > 2 * _BATCH_CLASSES
         self.pairs = aligned((_BATCH_CLASSES if in_batches else shape[0], shape[1]), np.int64)
@@ -58,6 +67,7 @@ class Gradients:
         self._targets = Targets(
             losses.GIVEN if params.obj else objective.loss,
             setting_of(params),
+            problem.kink_width,
             padded(labels.y),
             np.empty(0) if self.weight is None else padded(self.weight),
             np.packbits(padded(problem.training, bool), bitorder="little"),

@@ -44,13 +44,11 @@ class Dart(GradientBoosting):
 
     def end_round(self, team: Team, trees: Forest) -> None:
         (dropped, _, kept, fresh), shares, self._shares = self._drop, self._shares, []
-        if not len(dropped):
-            super().end_round(team, trees)
-            return
-        trees = trees.scaled(np.full(self.outputs, fresh))
-        for table, (margins, share) in enumerate(zip(self.margins, shares, strict=True)):
-            margins -= (1 - kept) * share
-            self.backend.add(team, trees, table, margins)
+        if len(dropped):
+            trees = trees.scaled(np.full(self.outputs, fresh))
+            for margins, share in zip(self.margins, shares, strict=True):
+                margins -= (1 - kept) * share
+        super().end_round(team, trees)
 
     def drop(self, iteration: int) -> Drop:
         """Draw the next round's trees, and note the weights that it leaves."""

@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from boosting import losses
 from boosting.arrays import Array, aligned
 from boosting.boosters.base import Problem
 from boosting.boosters.treeless import Treeless
@@ -13,6 +14,7 @@ from boosting.cpu.gradients import NOT_FINITE
 from boosting.dataset import Features
 from boosting.jit.team import Team
 from boosting.linear import Linear, design_starts
+from boosting.units import spread
 
 # The folds of a cross-validation share one table, and so one design.
 _designs: WeakKeyDictionary[Features, Design] = WeakKeyDictionary()
@@ -33,10 +35,14 @@ class CoordinateDescent(Treeless):
             weights[:, :-1] = problem.earlier.weights_at(self._starts).T
         given = problem.labels.weight  # XGBoost leaves scale_pos_weight out of this total.
         total = float(self.training_rows if given is None else given[problem.training].sum())
+        l2 = params.reg_lambda * total
+        if l2 and self.loss in (losses.ABSOLUTE, losses.QUANTILE):
+            # These losses grow with the target's unit, but the penalty with its square.
+            l2 /= spread(problem.training_labels(), [0.5])[0]
         self._descent = Descent(
             params.eta,
             params.reg_alpha * total,
-            params.reg_lambda * total,
+            l2,
             self.training_rows,
             weights,
             aligned(margins[0].shape, np.float64),

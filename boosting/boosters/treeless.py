@@ -28,16 +28,21 @@ class Treeless(Booster):
 
     def derivatives(self, team: Team, margins: Array, iteration: int) -> Array:
         """As `Gradients.at`, but with a curvature for the losses that have none of their own."""
-        if self.loss not in (losses.ABSOLUTE, losses.QUANTILE):
+        if self.loss not in (losses.ABSOLUTE, losses.QUANTILE, losses.HUBER):
             return self.gradients.at(team, margins, iteration)
         # Reweighted least squares: the parabola that touches the loss, with its kink rounded off.
-        errors = self.errors(margins)
+        errors, setting = self.errors(margins), setting_of(self.params)
         sizes = np.abs(errors[self.weight > 0])
-        width = _KINK_WIDTH * max(np.median(sizes), 1e-3 * sizes.mean(), 1e-12)
+        width = _KINK_WIDTH * (max(np.median(sizes), 1e-3 * sizes.mean()) or 1.0)
+        floats = as_floats(self.gradients.pairs)[0]
+        if self.loss == losses.HUBER:  # A small slope is as good as a kink.
+            sizes, weight = np.hypot(errors, setting), self.weight * setting
+            floats[:, 0] = weight * (errors / sizes)
+            floats[:, 1] = weight / np.maximum(sizes, width)
+            return self.gradients.pairs
         hessians = 0.5 / np.maximum(np.abs(errors), width)
         weight = self.weight * (2 if self.loss == losses.ABSOLUTE else 1)
-        floats = as_floats(self.gradients.pairs)[0]
-        floats[:, 0] = weight * (errors * hessians + 0.5 - setting_of(self.params))
+        floats[:, 0] = weight * (errors * hessians + 0.5 - setting)
         floats[:, 1] = weight * hessians
         return self.gradients.pairs
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from boosting.arrays import Array, block_sums
-from boosting.cpu import fixed_point
-from boosting.cpu.fixed_point import WIDE_RANGE, FixedPoint, fixed_point_for
+from boosting.arrays import WORD, Array, word_count
+from boosting.cpu.fixed_point import FixedPoint, fixed_point_for
 from boosting.cpu.gradients import NOT_FINITE, as_floats
 from boosting.cpu.grower import grow_trees
 from boosting.cpu.predict import Predictor
@@ -14,26 +13,23 @@ from boosting.cuts import WeightedCuts
 from boosting.dataset import Features
 from boosting.growth import growth_of
 from boosting.jit.team import Team
-from boosting.objectives import OBJECTIVES
-from boosting.params import Params
 from boosting.trees import Forest, copy_nodes
-
-_WEAK_PENALTY = 0.05
 
 
 class HistogramBackend:
     """Trees on bins that are cut once."""
 
-    def __init__(self, features: list[Features], weight: Array | None) -> None:
-        """`weight` holds the weights of the training rows."""
+    def __init__(self, features: list[Features]) -> None:
         training, *others = features
-        policy = width_policy(training.params, weight_sums(weight), training.rows)
-        self._grower = Grower(training, policy)
+        self._grower = Grower(training)
         self._cuts = training.cuts
         self._columns = [training.columns, *(each.with_cuts(self._cuts).columns for each in others)]
 
     def grow(self, team: Team, pairs: Array, first_tree: int) -> Forest:
         return self._grower.grow(team, pairs, first_tree)
+
+    def leaves(self, team: Team, trees: Forest) -> Array:
+        return self._grower.leaves
 
     def add(self, team: Team, trees: Forest, table: int, margins: Array) -> None:
         scratch = np.empty(len(trees.nodes), np.int64)
@@ -49,14 +45,20 @@ class RawRouting:
     def add(self, team: Team, trees: Forest, table: int, margins: Array) -> None:
         Predictor(trees).add_to(margins, self.features[table].table, team.size)
 
+    def leaves(self, team: Team, trees: Forest) -> Array:
+        numbers = np.arange(len(trees.nodes))
+        numbers -= np.repeat(trees.node_starts[:-1], np.diff(trees.node_starts))
+        found = np.zeros((trees.tree_count, word_count(self.features[0].rows) * WORD))
+        self.add(team, trees.with_values(numbers), 0, found)
+        return found.astype(np.int32)
+
 
 class ReweightedBackend(RawRouting):
     """`approx`: the bins are cut again for each tree, at percentiles of its hessians."""
 
-    def __init__(self, features: list[Features], weight: Array | None) -> None:
+    def __init__(self, features: list[Features]) -> None:
         super().__init__(features)
         own = features[0]
-        self._policy = width_policy(own.params, weight_sums(weight), own.rows)
         self._cuts = WeightedCuts(
             own.table, own.schema.level_counts, own.params.max_bin, own.threads
         )
@@ -70,7 +72,7 @@ class ReweightedBackend(RawRouting):
                 raise ValueError(NOT_FINITE)
             if self._last is None or not np.array_equal(hessians, self._last[0]):
                 cuts = self._cuts.find(hessians)
-                self._last = hessians, Grower(training.with_cuts(cuts), self._policy)
+                self._last = hessians, Grower(training.with_cuts(cuts))
             own = pairs[output : output + 1].copy()
             trees.append(self._last[1].grow(team, own, first_tree + output))
         return Forest.join(trees)
@@ -79,15 +81,21 @@ class ReweightedBackend(RawRouting):
 class Grower:
     """Owns the kernel's memory, which starts small and grows when a tree needs more."""
 
-    def __init__(self, features: Features, policy: int) -> None:
-        self._features, self._policy = features, policy
+    def __init__(self, features: Features) -> None:
+        self._features = features
         self._layout, self._rows = features.by_rows
         self._growth = growth_of(features.params, bool(features.directions.any()))
         self._nodes_per_tree, self._slots_per_thread = 512, 12
         self._memory: tuple[Job, Forest] | None = None
 
+    @property
+    def leaves(self) -> Array:
+        """Each row's leaf in the newest trees."""
+        assert self._memory
+        return self._memory[0].work.leaves
+
     def grow(self, team: Team, pairs: Array, first_tree: int) -> Forest:
-        job, harvest = self._memory or self._allocate(team, fixed_point_for(pairs, self._policy))
+        job, harvest = self._memory or self._allocate(team, fixed_point_for(pairs))
         if pairs is not job.fixed.pairs:
             job.fixed.pairs[:] = pairs
         while lacking := grow_trees(team, job, first_tree, harvest):
@@ -114,22 +122,3 @@ class Grower:
         )
         self._memory = job, harvest
         return self._memory
-
-
-def weight_sums(weight: Array | None) -> Array:
-    """For each block of rows, the sums of its weights and of their logarithms, if there are any."""
-    if weight is None:
-        return np.empty((0, 2))
-    return np.column_stack([block_sums(weight), block_sums(np.log(weight))])
-
-
-def width_policy(params: Params, sums: Array, rows: int) -> int:
-    """Well-fitted rows of a bounded loss have tiny gradients that need no bits; weights decide."""
-    if params.obj or not OBJECTIVES[params.objective].has_bounded_gradient:
-        return fixed_point.WIDE_IF_NEEDED
-    total, logarithms = sums.sum(axis=0) if len(sums) else (rows, 0.0)
-    usual = np.exp(logarithms / rows)
-    # Without a penalty, a leaf of such rows is a ratio of two tiny sums, and every bit counts.
-    is_unpenalised = max(params.reg_lambda, params.min_child_weight) < _WEAK_PENALTY * min(usual, 1)
-    is_starved = total / usual > 2.0 ** (WIDE_RANGE - 1)
-    return fixed_point.ALWAYS_WIDE if is_starved or is_unpenalised else fixed_point.NEVER_WIDE

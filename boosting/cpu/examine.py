@@ -9,7 +9,7 @@ from boosting.cpu.layout import CATEGORICAL, IN_PANEL, LANES
 from boosting.cpu.roots import copy_root, has_built_root
 from boosting.cpu.search import Search, best_worker, search_numeric, sum_left
 from boosting.cpu.workspace import Job, histogram_at, penalty_of, plane_distance, row_of
-from boosting.gain import NO_SPLIT, leaf_score
+from boosting.gain import NO_SPLIT, gain_of, leaf_score
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, pointer, widen
 from boosting.jit.team import Team, tasks
@@ -229,4 +229,4 @@ def _adopt(job: Job, index: int, winner: int, child: int, leader: int) -> None:
     cells = pointer(histogram_at(work, node.histogram_slot), start)
     sum_left(cells, plane_distance(work, scale), node, levels)
     unsplit = leaf_score(float(node.g), float(node.h), penalty_of(job.growth, scale, node))
-    node.gain = (node.score - unsplit) * scale.hessian / scale.gradient / scale.gradient
+    node.gain = gain_of(node.score, unsplit, scale)

@@ -35,6 +35,7 @@ class Targets(NamedTuple):
 
     loss: int
     setting: float
+    kink_width: float
     labels: Array
     weights: Array  # Empty if all are 1.
     training: Array  # uint8, a bit for each row.
@@ -124,7 +125,9 @@ def _gradient_tasks(
                 gradient, hessian = margin, load(hessians, at, _LANES)
             else:
                 labels = load(targets.labels, row, _LANES)
-                gradient, hessian = derivatives(targets.loss, targets.setting, margin, labels)
+                gradient, hessian = derivatives(
+                    targets.loss, targets.setting, targets.kink_width, margin, labels
+                )
             store(pairs, at, _pack(targets, key, row, gradient, hessian))
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from boosting.arrays import WORD, Record
 from boosting.cpu.examine import NO_SIBLING, choose_tree_lanes, examine, may_split
 from boosting.cpu.fixed_point import to_fixed_point
-from boosting.cpu.harvest import harvest_trees
+from boosting.cpu.harvest import fill_values, harvest_trees
+from boosting.cpu.leaves import sum_remainders
 from boosting.cpu.roots import build_roots
 from boosting.cpu.rowsets import partition, test_of
 from boosting.cpu.workspace import (
@@ -71,6 +72,9 @@ def grow_trees(team: Team, whole_job: Job, first_tree: int, harvest: Forest) -> 
         _grow_queue(team, count + team.size if count else 0, (team, job, count))
     if not work.counters[OVERFLOW]:
         harvest_trees(job, harvest)
+        sums = work.last_bins, work.leaves, work.remainders
+        sum_remainders(team, whole_job.columns, whole_job.cuts, harvest, whole_job.fixed, *sums)
+        fill_values(job, harvest)
         for output in range(outputs):
             job.fixed.scales[output].ready = False
     return work.counters[OVERFLOW]
@@ -154,7 +158,7 @@ def is_open(job: Job, node: Record) -> bool:
 
 @inline
 def _open_root(team: Team, job: Job, output: int) -> bool:
-    root, scale = job.work.nodes[output], to_fixed_point(team, job.fixed, output)
+    root, scale = job.work.nodes[output], to_fixed_point(team, job.fixed, job.growth, output)
     if not scale.ready:
         atomic_add(pointer(job.work.counters, OVERFLOW), DIVERGED)
         return False

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from boosting.cpu.workspace import NODES_USED, Job, penalty_of
-from boosting.gain import leaf_value
+from boosting.cpu.workspace import NODES_USED, Job, output_of
 from boosting.growth import is_worthwhile
 from boosting.jit.compiler import helper, inline
 from boosting.trees import LEAF, Forest
@@ -11,6 +10,7 @@ from boosting.trees import LEAF, Forest
 
 @helper
 def harvest_trees(job: Job, harvest: Forest) -> None:
+    """All but the nodes' values."""
     if job.growth.prune:
         _prune(job)
     queue, place, level = job.work.queue, 0, 0
@@ -20,10 +20,6 @@ def harvest_trees(job: Job, harvest: Forest) -> None:
         while place < end:
             index, node = queue[place], harvest.nodes[place]
             grown = job.work.nodes[index]
-            penalty = penalty_of(job.growth, scale, grown)
-            value = leaf_value(float(grown.g), float(grown.h), penalty)
-            value *= job.growth.eta * scale.hessian / scale.gradient
-            node.value = value if grown.h >= penalty.min_hessian else 0.0
             node.cover = grown.h / scale.hessian
             node.feature, node.left, node.level_start, node.level_count = LEAF, 0, 0, 0
             node.threshold, node.gain, node.missing_left = 0.0, 0.0, False
@@ -44,6 +40,17 @@ def harvest_trees(job: Job, harvest: Forest) -> None:
                     node.threshold = -np.inf
             place += 1
         harvest.node_starts[output + 1], harvest.level_starts[output + 1] = place, level
+
+
+@helper
+def fill_values(job: Job, harvest: Forest) -> None:
+    """Once the trees are harvested and their leaves' remainders are summed."""
+    rests = job.work.remainders[0]
+    for output in range(len(job.fixed.scales)):
+        scale = job.fixed.scales[output]
+        for place in range(harvest.node_starts[output], harvest.node_starts[output + 1]):
+            grown, node = job.work.nodes[job.work.queue[place]], harvest.nodes[place]
+            node.value = output_of(job.growth, scale, grown, rests[place, 0], rests[place, 1])
 
 
 @inline

@@ -48,7 +48,7 @@ def copy_root(job: Job, output: int, part: int, histogram: Pointer) -> None:
 
 @tasks
 def _convert(output: int, worker: int, team: Team, job: Job) -> None:
-    to_fixed_point(alone(team, worker), job.fixed, output)
+    to_fixed_point(alone(team, worker), job.fixed, job.growth, output)
 
 
 @tasks

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boosting.arrays import Array, Record, aligned, word_count
+from boosting.arrays import WORD, Array, Record, aligned, word_count
 from boosting.cpu.columns import Columns
-from boosting.cpu.fixed_point import FixedPoint
+from boosting.cpu.fixed_point import FINE, FixedPoint
 from boosting.cpu.layout import CATEGORICAL, LANES, Layout, Rows
 from boosting.cpu.search import SPLIT_FIELDS
 from boosting.cuts import Cuts
-from boosting.gain import Penalty
+from boosting.gain import Penalty, leaf_value
 from boosting.growth import Growth
 from boosting.jit.compiler import inline
 from boosting.jit.intrinsics import Pointer, atomic_add, pointer, widen
@@ -47,6 +47,9 @@ class Workspace(NamedTuple):
     open_nodes: Array  # int64 (worker, entry)
     lanes: Array  # uint8 (worker, 3, group): features allowed to each child, and to the tree.
     scratch: Array  # int64 (worker, entry)
+    last_bins: Array  # int64 per finished node
+    remainders: Array  # int64 (worker, finished node, 2)
+    leaves: Array  # int32 (output, row)
     queue: Array  # int64: numbers of nodes, for the leader's use.
     counters: Array
 
@@ -89,6 +92,9 @@ def allocate(
         aligned((workers, 3, -(-len(layout.groups) // 64) * 64), np.uint8),
         by_worker(max(len(layout.places), longest + LANES), np.int64),
         aligned(nodes, np.int64),
+        by_worker(2 * nodes, np.int64).reshape(workers, -1, 2),
+        aligned((outputs, word_count(rows) * WORD), np.int32),
+        aligned(nodes, np.int64),
         aligned(40, np.int64),
     )
     harvest = Forest(
@@ -122,6 +128,16 @@ def penalty_of(growth: Growth, scale: Record, node: Record) -> Penalty:
     least = max(1.0, growth.min_child_weight * scale.hessian)
     l2, l1 = growth.l2 * scale.hessian, growth.l1 * scale.gradient
     return Penalty(l2, l1, least, node.low, node.high, growth.bounded)
+
+
+@inline
+def output_of(growth: Growth, scale: Record, node: Record, g_rest: int, h_rest: int) -> float:
+    """What a node adds to the margin if it is a leaf, given the sums of its rows' remainders."""
+    penalty = penalty_of(growth, scale, node)
+    if node.h < penalty.min_hessian:
+        return 0.0
+    value = leaf_value(node.g + g_rest / FINE, node.h + h_rest / FINE, penalty)
+    return value * (growth.eta * scale.hessian / scale.gradient)  # type: ignore[no-any-return]
 
 
 @inline

@@ -6,16 +6,32 @@ from typing import Any
 import numpy as np
 
 from boosting.arrays import Array
-from boosting.cpu.fixed_point import ALWAYS_WIDE, WIDE_IF_NEEDED
-from boosting.cuda.blocks import bits_of, broadcast, float_sum, scan
+from boosting.cpu.fixed_point import (
+    CENSUS,
+    FAINT_ROWS,
+    FAINTER,
+    FAINTER_ROWS,
+    FEW_UNITS,
+    GRADIENT_BITS,
+    HESSIAN_BITS,
+    LIGHT_MASS,
+    ROWS,
+)
+from boosting.cuda.blocks import broadcast, float_sum, scan
 from boosting.cuda.formulas import (
     derivatives,
+    dither,
     exp,
+    go_wide,
+    is_faint,
     is_sampled,
+    is_starved,
+    pack_remainders,
+    round_units,
     softmax_derivatives,
-    starves,
     tree_key,
     units_for,
+    widened,
 )
 from boosting.cuda.records import (
     DIVERGED,
@@ -78,11 +94,6 @@ def _unpack(pair: Any) -> tuple[Any, Any]:
     return np.float64(gradient), np.float64(hessian)
 
 
-@device
-def _exponent(value: float) -> Any:
-    return (bits_of(value) >> 52) - 1023 if value > 0.0 else 0
-
-
 @kernel()
 def fill_gradients(
     sizes: Sizes,
@@ -94,15 +105,15 @@ def fill_gradients(
     trial: Array,
     prepared: Array,
     units: Array,
-    tallies: Array,
+    totals: Array,
 ) -> None:
-    """Leave float32 pairs in `units`, and tally each tile. `trial` holds the margins to fit."""
+    """Leave float32 pairs in `units`, and total each tile. `trial` holds the margins to fit."""
     shared = shared_int64()
     for task in range(block(), sizes.trees * sizes.tiles, blocks()):
         number, start, stop = tile_of(task, sizes)
         fold, output = trees[number].fold, trees[number].output
+        setting, kink_width = trees[number].setting, trees[number].kink_width
         key, g_sum, h_sum = _key(growth, sizes, counters, output), 0.0, 0.0
-        g_log = h_log = g_rows = h_rows = 0
         for row in range(start + thread(), stop, THREADS):
             y, weight, pair = targets[fold, row].y, targets[fold, row].weight, widen(0)
             if weight > 0 and (loss.subsample >= 1 or is_sampled(key, row, loss.subsample)):
@@ -112,72 +123,92 @@ def fill_gradients(
                     p = exp(trial[number, row] - prepared[fold, 0, row]) * prepared[fold, 1, row]
                     g, h = softmax_derivatives(p, y == output)
                 else:
-                    g, h = derivatives(loss.kind, loss.setting, trial[number, row], y)
+                    g, h = derivatives(loss.kind, setting, kink_width, trial[number, row], y)
                 pair = _pack(g * weight, h * weight)
                 g, h = _unpack(pair)
                 g_sum, h_sum = g_sum + abs(g), h_sum + h
-                g_log, h_log = g_log + _exponent(abs(g)), h_log + _exponent(h)
-                g_rows, h_rows = g_rows + (1 if g != 0 else 0), h_rows + (1 if h != 0 else 0)
             units[0, number, row] = pair
         g_sum, h_sum = float_sum(shared, g_sum), float_sum(shared, h_sum)
-        if trees[number].policy == WIDE_IF_NEEDED:
-            g_log, h_log = scan(shared, g_log)[1], scan(shared, h_log)[1]
-            g_rows, h_rows = scan(shared, g_rows)[1], scan(shared, h_rows)[1]
         if thread() == 0:
-            tally = tallies[task]
-            tally.gradient, tally.hessian, tally.g_log, tally.h_log = g_sum, h_sum, g_log, h_log
-            tally.g_rows, tally.h_rows = g_rows, h_rows
+            totals[task].gradient, totals[task].hessian = g_sum, h_sum
 
 
 @kernel()
 def choose_units(
-    sizes: Sizes, growth: Growth, counters: Array, trees: Array, tallies: Array, roots: Array
+    sizes: Sizes, growth: Growth, counters: Array, trees: Array, totals: Array, census: Array
 ) -> None:
     shared = shared_int64()
     for number in range(block(), sizes.trees, blocks()):
         gradient = hessian = 0.0
-        g_log = h_log = g_rows = h_rows = 0
         for task in range(number * sizes.tiles + thread(), (number + 1) * sizes.tiles, THREADS):
-            tally = tallies[task]
-            gradient, hessian = gradient + tally.gradient, hessian + tally.hessian
-            g_log, h_log = g_log + tally.g_log, h_log + tally.h_log
-            g_rows, h_rows = g_rows + tally.g_rows, h_rows + tally.h_rows
+            gradient, hessian = gradient + totals[task].gradient, hessian + totals[task].hessian
         gradient, hessian = float_sum(shared, gradient), float_sum(shared, hessian)
-        g_log, h_log = scan(shared, g_log)[1], scan(shared, h_log)[1]
-        g_rows, h_rows = scan(shared, g_rows)[1], scan(shared, h_rows)[1]
         if thread() == 0:
             tree, ready = trees[number], gradient + hessian < math.inf
             if not ready:  # The tree gets no rows, and the host raises at the end of the turn.
                 atomic_add(counters, DIVERGED, 1)
                 gradient = hessian = 1.0
-            starved = starves(gradient, g_log, g_rows) or starves(hessian, h_log, h_rows)
-            wide = tree.policy == ALWAYS_WIDE or (tree.policy == WIDE_IF_NEEDED and starved)
-            tree.gradient = units_for(gradient, 61 if wide else 30)
-            tree.hessian = units_for(hessian, 61 if wide else 31)
-            tree.ready, tree.wide = 1 if ready else 0, 1 if wide else 0
+            tree.gradient = units_for(gradient, GRADIENT_BITS)
+            tree.hessian = units_for(hessian, HESSIAN_BITS)
+            tree.ready, tree.wide = 1 if ready else 0, 0
             tree.key = _key(growth, sizes, counters, tree.output)
-            roots[number, ROOT_G] = roots[number, ROOT_H] = roots[number, ROOT_ROWS] = 0
+            for place in range(CENSUS):
+                census[number, place] = 0
 
 
 @kernel()
-def round_gradients(
+def round_gradients(sizes: Sizes, trees: Array, units: Array, census: Array) -> None:
+    """Turn the pairs into whole units and remainders, and take their census."""
+    shared = shared_int64()
+    for task in range(block(), sizes.trees * sizes.tiles, blocks()):
+        number, start, stop = tile_of(task, sizes)
+        tree, light, counts = trees[number], 0, 0  # Three counts share a number, and one scan.
+        for row in range(start + thread(), stop if tree.ready else start, THREADS):
+            pair, offset = units[0, number, row], dither(float(row), tree.key)
+            gradient, hessian = _unpack(pair)
+            gradient, hessian = gradient * tree.gradient, hessian * tree.hessian
+            g, g_rest = round_units(gradient, offset)
+            h, h_rest = round_units(hessian, offset)
+            whole = (widen(g) << 32) + widen(h)
+            rests = pack_remainders(widen(g_rest), widen(h_rest))
+            units[0, number, row], units[1, number, row] = whole, rests
+            light += widened(whole, rests)[1] if hessian < FEW_UNITS else 0
+            counts += 1 if whole else 0
+            if is_faint(gradient, hessian):
+                counts += (1 << 16) + (1 << 32 if abs(gradient) < FAINTER else 0)
+        light, counts = scan(shared, light)[1], scan(shared, counts)[1]
+        if thread() == 0:
+            atomic_add(census, (number, LIGHT_MASS), light)
+            atomic_add(census, (number, ROWS), counts & 0xFFFF)
+            atomic_add(census, (number, FAINT_ROWS), counts >> 16 & 0xFFFF)
+            atomic_add(census, (number, FAINTER_ROWS), counts >> 32)
+
+
+@kernel()
+def choose_widths(sizes: Sizes, growth: Growth, trees: Array, census: Array, roots: Array) -> None:
+    for number in range(block() * THREADS + thread(), sizes.trees, blocks() * THREADS):
+        if is_starved(growth, trees[number], census[number]):
+            go_wide(trees[number])
+        roots[number, ROOT_G] = roots[number, ROOT_H] = roots[number, ROOT_ROWS] = 0
+
+
+@kernel()
+def list_rows(
     sizes: Sizes, loss: Loss, trees: Array, units: Array, roots: Array, order: Array
 ) -> None:
-    """Turn the pairs into integers, sum them, and list the rows that add anything."""
+    """Widen the integers where that was chosen, sum them, and list the rows that add anything."""
     shared = shared_int64()
     for task in range(block(), sizes.trees * sizes.tiles, blocks()):
         number, start, stop = tile_of(task, sizes)
         tree, first = trees[number], start + thread() * SPAN
         g_sum = h_sum = count = kept = 0
         for row in range(first, min(first + SPAN, stop) if tree.ready else first):
-            pair = units[0, number, row]
-            gradient, hessian = _unpack(pair)
-            g, h = round(gradient * tree.gradient), round(hessian * tree.hessian)
+            whole, rests = units[0, number, row], units[1, number, row]
+            g, h = whole >> 32, whole & LOW_HALF
             if tree.wide:
+                g, h = widened(whole, rests)
                 units[0, number, row], units[1, number, row] = g, h
-            else:
-                units[0, number, row] = (g << 32) + h
-            if g != 0 or h != 0 or (loss.searches_leaves and pair != 0):
+            if g != 0 or h != 0 or (loss.searches_leaves and rests != 0):
                 g_sum, h_sum = g_sum + g, h_sum + h
                 count, kept = count + 1, kept | 1 << (row - first)
         g_sum, h_sum = scan(shared, g_sum)[1], scan(shared, h_sum)[1]

@@ -76,15 +76,25 @@ def subtract_histograms(
 
 
 @device
-def _add(halves: Array, cell: int, found: int, common: int, amount: Any, carries: bool) -> None:
+def add_in_halves(halves: Array, cell: int, amount: Any, carries: bool) -> None:
     """Add an int64 as two int32, for which shared memory has an instruction. The halves of a
     packed pair are its h and its g, and no sum of h carries."""
+    low, high = amount & LOW_HALF, amount >> 32
+    before = atomic_add(halves, cell, np.int32(low))
+    if carries:
+        high += ((widen(before) & LOW_HALF) + low) >> 32
+    atomic_add(halves, GROUP_CELLS + cell, np.int32(high))
+
+
+@device
+def joined_halves(halves: Array, cell: int) -> Any:
+    return (widen(halves[GROUP_CELLS + cell]) << 32) + (widen(halves[cell]) & LOW_HALF)
+
+
+@device
+def _add(halves: Array, cell: int, found: int, common: int, amount: Any, carries: bool) -> None:
     if found != common:
-        low, high = amount & LOW_HALF, amount >> 32
-        before = atomic_add(halves, cell + found, np.int32(low))
-        if carries:
-            high += ((widen(before) & LOW_HALF) + low) >> 32
-        atomic_add(halves, GROUP_CELLS + cell + found, np.int32(high))
+        add_in_halves(halves, cell + found, amount, carries)
 
 
 @device
@@ -178,6 +188,6 @@ def build_histograms(
                 _add_rows(halves, cell, common, column, amounts, rows, places, False)
             barrier()
             for cell in range(thread(), group.cells, BUILD_THREADS):
-                low, high = widen(halves[cell]), widen(halves[GROUP_CELLS + cell])
-                if low | high:
-                    atomic_add(cells, first_cell + cell, (high << 32) + (low & LOW_HALF))
+                total = joined_halves(halves, cell)
+                if total:
+                    atomic_add(cells, first_cell + cell, total)

@@ -5,6 +5,7 @@ from boosting.cuda.blocks import beats, scan
 from boosting.cuda.formulas import (
     child_bounds,
     derive,
+    gain_of,
     is_worthwhile,
     leaf_score,
     leaf_value,
@@ -103,7 +104,7 @@ def _best_offer(offers: Array, first: int, count: int) -> int:
 @device
 def _gain(growth: Growth, tree: Record, node: Record, score: float) -> float:
     unsplit = leaf_score(float(node.g), float(node.h), penalty_of(growth, tree, node))
-    return (score - unsplit) * tree.hessian / tree.gradient / tree.gradient  # type: ignore[no-any-return]
+    return gain_of(score, unsplit, tree)  # type: ignore[no-any-return]
 
 
 @device

@@ -6,7 +6,7 @@ from boosting.arrays import Array
 from boosting.cuda.blocks import LARGEST, best, bits_of, float_of, in_order, scan
 from boosting.cuda.formulas import fill_branches
 from boosting.cuda.margins import newest_entry
-from boosting.cuda.records import Loss, Sizes
+from boosting.cuda.records import Sizes
 from boosting.cuda.simt import (
     BLOCK_BYTES,
     THREADS,
@@ -76,7 +76,6 @@ def _quantile(shared: Array, keys: Array, weights: Array, wanted: float) -> Any:
 @kernel(THREADS, BLOCK_BYTES + 8 * _DIGITS)
 def find_quantiles(
     sizes: Sizes,
-    loss: Loss,
     trees: Array,
     nodes: Array,
     order: Array,
@@ -103,7 +102,7 @@ def find_quantiles(
             keys[place] = in_order(bits_of(target.y - trial[number, rows[place]] + 0.0))
             weights[place] = max(1, round(target.weight * tree.weight_unit))
             total += weights[place]
-        wanted = scan(shared, total)[1] * loss.setting
+        wanted = scan(shared, total)[1] * tree.setting
         value = _quantile(shared, keys, weights, wanted) if len(rows) else 0.0
         if thread() == 0:
             quantiles[number, index] = value

@@ -8,7 +8,6 @@ from typing import Any
 
 from boosting.arrays import Array, Record
 from boosting.cuda.blocks import broadcast
-from boosting.cuda.formulas import leaf_value, penalty_of
 from boosting.cuda.partition import bin_goes_left
 from boosting.cuda.records import (
     FIRST_ENTRY,
@@ -30,7 +29,6 @@ from boosting.cuda.simt import (
     shared_int64,
     thread,
 )
-from boosting.growth import Growth
 from boosting.jit.intrinsics import widen
 from boosting.trees import LEAF
 
@@ -42,13 +40,7 @@ def newest_entry(sizes: Sizes, counters: Array, number: int) -> Any:
 
 
 @device
-def _store_node(
-    growth: Growth, tree: Record, grown: Record, features: Array, cuts: Array, node: Record
-) -> None:
-    penalty = penalty_of(growth, tree, grown)
-    value = leaf_value(float(grown.g), float(grown.h), penalty)
-    value *= growth.eta * tree.hessian / tree.gradient
-    node.value = value if grown.h >= penalty.min_hessian else 0.0
+def _store_node(tree: Record, grown: Record, features: Array, cuts: Array, node: Record) -> None:
     node.cover = grown.h / tree.hessian
     node.feature, node.left, node.level_start, node.level_count = LEAF, grown.left, 0, 0
     node.threshold, node.gain, node.missing_left = 0.0, 0.0, False
@@ -64,7 +56,6 @@ def _store_node(
 @kernel()
 def store_trees(
     sizes: Sizes,
-    growth: Growth,
     counters: Array,
     trees: Array,
     nodes: Array,
@@ -74,7 +65,9 @@ def store_trees(
     entries: Array,
     stored_nodes: Array,
     stored_levels: Array,
+    remainders: Array,
 ) -> None:
+    """All but the nodes' values."""
     shared = shared_int64()
     for number in range(block(), sizes.trees, blocks()):
         tree, root, first_level = trees[number], 0, 0
@@ -87,19 +80,27 @@ def store_trees(
         root, first_level = broadcast(shared, root), broadcast(shared, first_level)
         for index in range(thread(), tree.stop, THREADS):
             grown, node = nodes[number, index], stored_nodes[root + index]
-            _store_node(growth, tree, grown, features[tree.table], cuts, node)
+            _store_node(tree, grown, features[tree.table], cuts, node)
+            remainders[number, 2 * index] = remainders[number, 2 * index + 1] = 0
         for place in range(thread(), tree.level_total, THREADS):
             stored_levels[first_level + place] = levels[number, place]
 
 
 @device
-def _value(entry: Record, stored_nodes: Array, stored_levels: Array, row: Array) -> Any:
-    root, levels = entry.node_start, stored_levels[entry.level_start :]
+def find_leaf(entry: Record, stored_nodes: Array, stored_levels: Array, row: Array) -> Any:
+    """By its number within the tree."""
+    root, levels, index = entry.node_start, stored_levels[entry.level_start :], widen(0)
     node = stored_nodes[root]
     while node.feature != LEAF:
         is_left = bin_goes_left(node, node.level_start, levels, widen(row[node.feature]))
-        node = stored_nodes[root + node.left + (0 if is_left else 1)]
-    return node.value
+        index = widen(node.left) + (0 if is_left else 1)
+        node = stored_nodes[root + index]
+    return index
+
+
+@device
+def _value(entry: Record, stored_nodes: Array, stored_levels: Array, row: Array) -> Any:
+    return stored_nodes[entry.node_start + find_leaf(entry, stored_nodes, stored_levels, row)].value
 
 
 @kernel()

@@ -51,7 +51,7 @@ def _loss(kind: int, setting: float, y: float, p: float) -> Any:
     if kind == ABSOLUTE:
         return abs(error)
     if kind == RELATIVE:
-        return abs(error) / max(abs(y), _EPSILON)
+        return abs(error) / (abs(y) if y else _EPSILON)
     if kind == SYMMETRIC:
         return 0.0 if y == p else 2 * abs(error) / (abs(y) + abs(p))
     if kind == PINBALL:
@@ -62,7 +62,7 @@ def _loss(kind: int, setting: float, y: float, p: float) -> Any:
         return -(y * _log(p) + (1 - y) * _log(1 - p))
     if kind == MISTAKE:
         return abs(y - 1 if p > setting else y)
-    p = max(p, TINY)
+    p = TINY if p <= 0 else p
     if kind == GAMMA:
         return y / p - math.log(y / p) - 1
     if setting == 1:

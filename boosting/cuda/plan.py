@@ -7,8 +7,7 @@ import numpy as np
 
 from boosting import losses
 from boosting.arrays import Array
-from boosting.cpu.backend import weight_sums, width_policy
-from boosting.cpu.fixed_point import NEVER_WIDE, units_for
+from boosting.cpu.fixed_point import CENSUS, TOTALS, units_for
 from boosting.cuda import records
 from boosting.cuda.memory import Arrays, Blank, full_grid
 from boosting.cuda.ranking import ranking_arrays
@@ -23,6 +22,7 @@ from boosting.trees import NODE
 
 _FEW_ROWS = 24 if SIMULATED else 256
 _MOST_BUILD_TILES = 16
+_PLANES = 2  # Any tree may go wide.
 _LONGEST_TURN = 32
 _TURN_CELLS = 2**33  # Large work has short turns, since Ctrl-C and callbacks wait for their end.
 _TURN_BYTES = 2**27  # For the trees and scores that wait for the host.
@@ -37,11 +37,10 @@ class Plan:
         self.scoring = Scoring(fits)
         kind = OBJECTIVES[params.objective].loss
         searches, drops = kind in (losses.ABSOLUTE, losses.QUANTILE), params.booster == "dart"
-        self.loss = Loss(kind, setting_of(params), params.subsample, searches, drops)
+        self.loss = Loss(kind, params.subsample, searches, drops)
         tables: dict[str, Any] = table_arrays(self.stacks)
         self.growth = growth_of(params, bool(tables["directions"].any()))
         trees, features = self._trees(fits), tables["features"]
-        self._planes = 1 if (trees["policy"] == NEVER_WIDE).all() else 2
         self._columns, self._most_levels = features.shape[1], max(0, int(features["levels"].max()))
         self._trained = max(int(each.training.sum()) for each in problems)
         self.depth = min(params.max_depth, self._trained)
@@ -81,7 +80,8 @@ class Plan:
             weight = None if weight is None else weight[fit.problem.training]
             own["fold"], own["output"] = fold, np.arange(len(own))
             own["table"], own["features"] = tables.index(table), len(table.schema)
-            own["policy"] = width_policy(self.params, weight_sums(weight), table.rows)
+            own["setting"] = setting_of(fit.problem.params)
+            own["kink_width"] = fit.problem.kink_width
             own["weight_unit"] = units_for(table.rows if weight is None else weight.sum(), 61)
         return trees.ravel()
 
@@ -89,7 +89,7 @@ class Plan:
         """Deep trees keep few histograms: only so many nodes can have more than `few_rows`."""
         features, rows = tables["features"], tables["bins"].shape[1]
         cells = int((features["cell"] + features["bins"]).max())
-        affordable = min(free * _HISTOGRAM_SHARE / (8 * self._planes * cells), 2**30)
+        affordable = min(free * _HISTOGRAM_SHARE / (8 * _PLANES * cells), 2**30)
 
         def stored_slots(few_rows: int) -> int:
             return int(2 * trees * max(1, min(2**self.depth // 4, self._trained // few_rows)))
@@ -125,9 +125,10 @@ class Plan:
             "margins": Blank((trees, rows), np.float64),
             "shares": Blank((trees, rows) if self.loss.drops_trees else (0, 0), np.float64),
             "prepared": np.zeros((len(fits), 2, rows) if is_prepared else (0, 0, 0)),
-            "units": Blank((self._planes, trees, rows)),
+            "units": Blank((_PLANES, trees, rows)),
             "order": Blank((2, trees, self._trained), np.int32),
-            "tallies": Blank((trees * self.sizes.tiles,), records.TALLY),
+            "totals": Blank((trees * self.sizes.tiles,), TOTALS),
+            "census": Blank((trees, CENSUS)),
             "steps": Blank((self.turn,), records.STEP),
         }
         if self.loss.drops_trees:
@@ -144,10 +145,11 @@ class Plan:
             "queues": Blank((records.QUEUES, widest, 2)),
             "roots": Blank((sizes.trees, 3)),
             "nodes": Blank(shape, records.GROWING),
+            "remainders": Blank((sizes.trees, 2 * self._nodes)),
             "cursors": Blank(shape),
             "levels": Blank((sizes.trees, self._nodes // 2 * listed), np.uint16),
             "candidates": Blank((sizes.trees, self._columns)),
-            "histograms": Blank((slots, self._planes * sizes.cells)),
+            "histograms": Blank((slots, _PLANES * sizes.cells)),
             "scratch": Blank((self.searchers, self._columns + self._most_levels)),
             "offers": Blank((offers,), records.OFFER),
             "offered_levels": Blank((offers, listed), np.uint16),

@@ -27,7 +27,6 @@ class Sizes(NamedTuple):
 
 class Loss(NamedTuple):
     kind: int
-    setting: float
     subsample: float
     searches_leaves: bool
     drops_trees: bool
@@ -38,13 +37,12 @@ class Loss(NamedTuple):
 FEATURE = record("cell bins cut levels common")
 GROUP = record("first count cells")  # Neighbouring features, whose bins share a block's memory.
 TARGET = record("", "y weight")  # The weight is 0 unless the fold trains on the row.
-TALLY = record("g_log h_log g_rows h_rows", "gradient hessian")
 
 # `gradient` and `hessian` are the integer units in 1.0. The current level is nodes `first` to
-# `stop`, and may split on the tree's first `chosen` candidates.
+# `stop`, and may split on the tree's first `chosen` candidates. The last two are its loss's.
 TREE = record(
-    "fold table output features policy key wide ready first stop chosen level_total",
-    "gradient hessian weight_unit",
+    "fold table output features key wide ready first stop chosen level_total",
+    "gradient hessian weight_unit setting kink_width",
 )
 # A node's rows are `order[depth % 2, tree, start:stop]`. `slot` is its histogram and `offer` its
 # place among the level's open nodes; either is -1 if it has none.

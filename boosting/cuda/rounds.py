@@ -1,7 +1,7 @@
 """The launches of one boosting round. They never vary: all that changes lives on the device."""
 
 from boosting import losses
-from boosting.cuda import gradients, histograms, levels, line_search, margins
+from boosting.cuda import gradients, histograms, levels, line_search, margins, remainders
 from boosting.cuda.memory import Memory
 from boosting.cuda.partition import partition_rows
 from boosting.cuda.plan import Plan
@@ -20,6 +20,8 @@ def launch_round(memory: Memory, plan: Plan) -> None:
     memory.launch(gradients.fill_gradients, tiles)
     memory.launch(gradients.choose_units, trees)
     memory.launch(gradients.round_gradients, tiles)
+    memory.launch(gradients.choose_widths, 1)
+    memory.launch(gradients.list_rows, tiles)
     memory.launch(levels.plant_roots, 1)
     for depth in range(plan.depth):
         _launch_level(memory, plan, depth)
@@ -28,6 +30,9 @@ def launch_round(memory: Memory, plan: Plan) -> None:
         memory.launch(levels.open_level, trees, depth=plan.depth)  # The last leaves get their rows.
         memory.launch(line_search.find_quantiles)
         memory.launch(line_search.adopt_quantiles, trees)
+    else:
+        memory.launch(remainders.sum_remainders, tiles)
+        memory.launch(remainders.fill_values, trees)
     memory.launch(margins.add_trees, tiles)
     plan.scoring.launch(memory)
     memory.launch(margins.end_round, 1)

@@ -59,7 +59,7 @@ class Scoring:
             [
                 self._add(fit, fold * self._outputs, watch, metric)
                 for watch in fit.watches
-                for metric in metrics_of(params)
+                for metric in metrics_of(fit.problem.params)
             ]
             for fold, fit in enumerate(fits)
         ]

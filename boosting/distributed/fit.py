@@ -17,6 +17,7 @@ from boosting.model import Model
 from boosting.params import Params
 from boosting.table import Schema
 from boosting.trees import Forest
+from boosting.units import Calibration
 
 
 def without_rows(schema: Schema, params: Params) -> Features:
@@ -35,8 +36,8 @@ class ClusterBooster(Booster):
     def step(self, team: Team, iteration: int) -> None:
         first_tree, batches = (self.problem.first_round + iteration) * self.outputs, []
         for output in range(0, self.outputs, len(self.gradients.pairs)):
-            tallies = self._crew.ask("measure", iteration, output)
-            batches.append(self._grower.grow(team, tallies, first_tree + output))
+            totals = self._crew.ask("measure", iteration, output)
+            batches.append(self._grower.grow(team, totals, first_tree + output))
         self.reports = self._crew.ask("end_round", Forest.join(batches).slice(0, self.outputs))
 
     def body(self, rounds: int) -> Forest:
@@ -66,6 +67,9 @@ class ClusterFit(Fit):
         truth = self._scorers[self.watches[-1].name].truth
         assert truth  # Only a user's metric asks, and that has all labels gathered.
         return truth
+
+    def _calibrate(self, problem: Problem) -> Calibration:
+        return Calibration(self._plan.params, self._plan.loss_weight)
 
     def _find_start(self, outputs: int) -> Array:
         return self._start

@@ -5,9 +5,9 @@ One exchange covers all the nodes that can be split at once, in all of a round's
 
 import numpy as np
 
-from boosting.arrays import BLOCK_ROWS, Array, aligned
+from boosting.arrays import BLOCK_ROWS, Array
 from boosting.cpu.examine import NO_SIBLING
-from boosting.cpu.fixed_point import TALLY, fixed_point_for
+from boosting.cpu.fixed_point import SUM_G, SUM_H, fixed_point_for
 from boosting.cpu.gradients import NOT_FINITE
 from boosting.cpu.workspace import NODES_USED, allocate
 from boosting.distributed import nodes as steps
@@ -24,33 +24,40 @@ _EXCHANGE_BYTES = 2**28  # Of histograms from all workers together, an eighth at
 class LevelGrower:
     def __init__(self, crew: Crew, plan: Plan, growth: Growth, outputs: int) -> None:
         self._crew, self._outputs = crew, outputs
-        fixed = fixed_point_for(np.empty((outputs, 0), np.int64), plan.policy)
-        fixed = fixed._replace(tallies=aligned((outputs, -(-plan.rows // BLOCK_ROWS)), TALLY))
+        blocks = np.arange(-(-plan.rows // BLOCK_ROWS))
+        fixed = fixed_point_for(np.empty((outputs, 0), np.int64), blocks)
         work, self._harvest = allocate(plan.layout, growth, 0, outputs, 1, outputs, outputs)
         self._job = steps.RowlessJob(plan.layout, plan.cuts, growth, fixed, work)
         self._most_splits = max(1, _EXCHANGE_BYTES // max(8, len(crew)) // (8 * plan.layout.cells))
         self._free: list[int] = []  # Histogram slots.
         self._waiting: list[list[int]] = []  # For each tree, the nodes that are to be split.
 
-    def grow(self, team: Team, tallies: list[Array], first_tree: int) -> Forest:
-        """A tree for each output, from the gradients whose tallies the workers have sent."""
-        self._plant(team, tallies, first_tree)
+    def grow(self, team: Team, totals: list[Array], first_tree: int) -> Forest:
+        """A tree for each output, from the gradients whose totals the workers have sent."""
+        self._plant(team, totals, first_tree)
         leaves = [1] * self._outputs
         while parents := self._next_parents(leaves):
             self._split(team, np.array(parents))
         steps.harvest(self._job, self._harvest)
         trees = self._harvest.slice(0, self._outputs)
+        (sums,) = self._crew.add_up("sum_leaves", trees)
+        self._job.work.remainders[0, : len(sums)] = sums
+        steps.finish(self._job, self._harvest)
         return trees._replace(nodes=copy_nodes(trees.nodes), levels=trees.levels.copy())
 
-    def _plant(self, team: Team, tallies: list[Array], first_tree: int) -> None:
+    def _plant(self, team: Team, totals: list[Array], first_tree: int) -> None:
         job, roots = self._job, np.arange(self._outputs)
         blocks = [each.blocks for each in self._crew.members]
-        job.fixed.tallies[:] = in_table_order([each.T for each in tallies], blocks).T
+        job.fixed.totals[:] = in_table_order([each.T for each in totals], blocks).T
         wanted = np.empty((self._outputs, len(job.layout.groups)), np.uint8)
         if not steps.choose_scales(job, first_tree, wanted):
             raise ValueError(NOT_FINITE)
-        counts, sums, histograms = self._crew.add_up("plant", job.fixed.scales, wanted)
-        job.fixed.scales["g"], job.fixed.scales["h"] = sums
+        scales = job.fixed.scales
+        counts, census, histograms = self._crew.add_up("plant", scales, wanted)
+        steps.choose_widths(job.growth, scales, census)
+        if scales["wide"].any():
+            counts, census, histograms = self._crew.add_up("widen", scales)
+        scales["g"], scales["h"] = census[:, SUM_G], census[:, SUM_H]
         steps.start_roots(job)
         job.work.nodes["rows"][roots] = counts
         self._free = list(range(job.work.histograms.shape[1]))

@@ -6,9 +6,10 @@ import numpy as np
 
 from boosting.arrays import BLOCK_ROWS, WORD, Array, aligned
 from boosting.cpu.columns import Columns
-from boosting.cpu.fixed_point import FixedPoint, fixed_point_for, measure, round_to_scale
+from boosting.cpu.fixed_point import FixedPoint, fixed_point_for, measure, round_rows, widen_rows
 from boosting.cpu.histogram import add_rows, part_count
 from boosting.cpu.layout import LANES, Layout, Rows
+from boosting.cpu.leaves import sum_remainders
 from boosting.cpu.rowsets import partition, test_of
 from boosting.dataset import Features
 from boosting.jit.compiler import kernel
@@ -17,6 +18,7 @@ from boosting.jit.team import Team, tasks
 from boosting.jit.vectors import lane_numbers, load, store, where
 from boosting.sampling import is_sampled, tree_key
 from boosting.threads import in_parallel
+from boosting.trees import Forest
 
 
 class Splits(NamedTuple):
@@ -29,31 +31,46 @@ class Splits(NamedTuple):
 
 
 class Histograms:
-    def __init__(self, features: Features, pairs: Array, blocks: Array, policy: int) -> None:
+    def __init__(self, features: Features, pairs: Array, blocks: Array) -> None:
         """`pairs` is where gradients arrive. `blocks` numbers our blocks in the whole table."""
-        self._features, self._blocks = features, blocks
-        self._fixed = fixed_point_for(pairs, policy)
+        self._features, self._fixed = features, fixed_point_for(pairs, blocks)
         self._row_sets: dict[int, Array] = {}  # By node: (word, 2), as in `cpu.rowsets`.
         self._wanted = np.empty((0, 0), np.uint8)
 
     def measure(self, team: Team, first_tree: int, subsample: float) -> Array:
-        """Sample the rows of fresh gradients, and return their TALLY (output, block)."""
+        """Sample the rows of fresh gradients, and return their TOTALS (output, block)."""
         seed = self._features.params.seed
-        _sample_and_measure(team, self._fixed, self._blocks, seed, first_tree, subsample)
-        return self._fixed.tallies
+        _sample_and_measure(team, self._fixed, seed, first_tree, subsample)
+        return self._fixed.totals
 
     def plant(self, team: Team, scales: Array, wanted: Array) -> tuple[Array, Array, Array]:
-        """The roots' (row counts, sums of g and h, histograms). `wanted` has each tree's lanes."""
-        fixed, self._wanted, self._row_sets = self._fixed, wanted, {}
-        fixed.scales[:] = scales
-        _round(team, fixed)
+        """The roots' (row counts, census, histograms). `wanted` has each tree's lanes."""
+        self._fixed.scales[:], self._wanted = scales, wanted
+        _round(team, self._fixed)
+        return self._roots()
+
+    def widen(self, team: Team, scales: Array) -> tuple[Array, Array, Array]:
+        """Plant again, now that some of the trees go wide."""
+        self._fixed.scales[:] = scales
+        _widen(team, self._fixed)
+        return self._roots()
+
+    def sum_leaves(self, team: Team, trees: Forest) -> tuple[Array, Array]:
+        """Each row's leaf in the finished trees, and the sums of remainders, shaped (node, 2)."""
+        own, count = self._features, len(trees.nodes)
+        leaves = np.empty(self._fixed.pairs.shape, np.int32)
+        sums, scratch = np.empty((team.size, count, 2), np.int64), np.empty(count, np.int64)
+        _sum_remainders(team, own.columns, own.cuts, trees, self._fixed, scratch, leaves, sums)
+        return leaves, sums[0]
+
+    def _roots(self) -> tuple[Array, Array, Array]:
+        fixed, self._row_sets = self._fixed, {}
         for output, masks in enumerate(fixed.masks):
             words = np.flatnonzero(masks)
             self._row_sets[output] = np.column_stack([words * WORD, masks[words]])
-        roots = list(range(len(scales)))
+        roots = list(range(len(fixed.scales)))
         counts = np.bitwise_count(fixed.masks.view(np.uint64)).sum(axis=1, dtype=np.int64)
-        sums = np.stack([fixed.scales["g"], fixed.scales["h"]])
-        return counts, sums, self._build(roots, roots)
+        return counts, fixed.census.sum(axis=1), self._build(roots, roots)
 
     def split(self, splits: Splits) -> tuple[Array, Array]:
         """(How many rows go left, the histograms of the built children)."""
@@ -105,8 +122,9 @@ def _sample(task: int, worker: int, pairs: Array, blocks: Array, key: int, share
 
 @kernel
 def _sample_and_measure(
-    team: Team, fixed: FixedPoint, blocks: Array, seed: int, first_tree: int, subsample: float
+    team: Team, fixed: FixedPoint, seed: int, first_tree: int, subsample: float
 ) -> None:
+    blocks = fixed.blocks
     for output in range(len(fixed.scales)):
         if subsample < 1:
             key = tree_key(seed, first_tree + output)
@@ -117,7 +135,17 @@ def _sample_and_measure(
 @kernel
 def _round(team: Team, fixed: FixedPoint) -> None:
     for output in range(len(fixed.scales)):
-        round_to_scale(team, fixed, output)
+        round_rows(team, len(fixed.blocks), (fixed, output))
+
+
+@kernel
+def _widen(team: Team, fixed: FixedPoint) -> None:
+    for output in range(len(fixed.scales)):
+        if fixed.scales[output].wide:
+            widen_rows(team, len(fixed.blocks), (fixed, output))
+
+
+_sum_remainders = kernel(sum_remainders)
 
 
 @kernel

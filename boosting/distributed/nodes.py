@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from boosting.arrays import Array
 from boosting.cpu.examine import TREE_LANES, Pair, choose_tree_lanes, find_splits, may_split
-from boosting.cpu.fixed_point import FixedPoint, choose_scale
+from boosting.cpu.fixed_point import FixedPoint, choose_scale, go_wide, is_starved
 from boosting.cpu.grower import is_open, start_children, start_node, weigh_root
-from boosting.cpu.harvest import harvest_trees
+from boosting.cpu.harvest import fill_values, harvest_trees
 from boosting.cpu.layout import Layout
 from boosting.cpu.workspace import NODES_USED, Workspace
 from boosting.cuts import Cuts
@@ -20,7 +20,7 @@ from boosting.trees import Forest
 
 
 class RowlessJob(NamedTuple):
-    """A `Job` without the table. Of `fixed`, only the scales and tallies are filled."""
+    """A `Job` without the table. Of `fixed`, only the scales and totals are filled."""
 
     layout: Layout
     cuts: Cuts
@@ -41,6 +41,13 @@ def choose_scales(whole_job: RowlessJob, first_tree: int, wanted: Array) -> bool
         for group in range(wanted.shape[1]):
             wanted[output, group] = job.work.lanes[0, TREE_LANES, group]
     return True
+
+
+@kernel
+def choose_widths(growth: Growth, scales: Array, census: Array) -> None:
+    for output in range(len(scales)):
+        if is_starved(growth, scales[output], census[output]):
+            go_wide(scales[output])
 
 
 @kernel
@@ -79,3 +86,8 @@ def examine_pairs(team: Team, whole_job: RowlessJob, pairs: Array, opened: Array
 @kernel
 def harvest(job: RowlessJob, trees: Forest) -> None:
     harvest_trees(reference(job), trees)
+
+
+@kernel
+def finish(job: RowlessJob, trees: Forest) -> None:
+    fill_values(reference(job), trees)

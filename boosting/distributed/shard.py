@@ -35,7 +35,7 @@ class Plan:
     layout: Layout
     rows: int  # For training, on all workers.
     outputs: int
-    policy: int  # Of `cpu.fixed_point`.
+    loss_weight: float
     first_round: int
     watched: list[LabelFacts]  # For each eval set.
 
@@ -60,9 +60,12 @@ class Shard:
             padded(np.hstack([np.empty((plan.outputs, 0)), *(piece.margins for piece in pieces)]))
             for pieces in tables
         ]
-        problem = Problem(params, features, labels[0], np.ones(own.rows, bool), plan.first_round)
+        everyone = np.ones(own.rows, bool)
+        problem = Problem(
+            params, features, labels[0], everyone, plan.first_round, None, plan.loss_weight
+        )
         self._booster = cast(GradientBoosting, make_booster(problem, margins))
-        self._histograms = Histograms(own, self._booster.gradients.pairs, blocks, plan.policy)
+        self._histograms = Histograms(own, self._booster.gradients.pairs, blocks)
         self._scorers = [
             ShardScorer(metrics_of(params), each, facts) if len(each.y) else None
             for each, facts in zip(labels[1:], plan.watched, strict=True)
@@ -75,18 +78,29 @@ class Shard:
         return pickle.dumps(getattr(self, method)(*arguments), protocol=5)
 
     def measure(self, iteration: int, first_output: int) -> Array:
-        """Find the gradients from that output on, and return their tallies."""
+        """Find the gradients from that output on, and return their totals."""
         booster, plan = self._booster, self._plan
         first_tree = (plan.first_round + iteration) * plan.outputs + first_output
         with assemble(self._threads) as team:
             if not first_output:
                 self._margins = booster.begin_round(team, iteration)
+                booster.leaves = []
             booster.gradients.at(team, self._margins, iteration, first_output)
             return self._histograms.measure(team, first_tree, plan.params.subsample)
 
     def plant(self, scales: Array, wanted: Array) -> tuple[Array, Array, Array]:
         with assemble(self._threads) as team:
             return self._histograms.plant(team, scales, wanted)
+
+    def widen(self, scales: Array) -> tuple[Array, Array, Array]:
+        with assemble(self._threads) as team:
+            return self._histograms.widen(team, scales)
+
+    def sum_leaves(self, trees: Forest) -> tuple[Array]:
+        with assemble(self._threads) as team:
+            leaves, sums = self._histograms.sum_leaves(team, trees)
+        self._booster.leaves.append(leaves)
+        return (sums,)
 
     def split(self, splits: Splits) -> tuple[Array, Array]:
         return self._histograms.split(splits)

@@ -1,14 +1,15 @@
 """What training needs to know of the whole table, found without bringing the table together."""
 
+from collections.abc import Callable
 from functools import partial, reduce
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
-from distributed import Client
+from distributed import Client, Future
 
 from boosting import losses
 from boosting.arrays import Array
-from boosting.cpu.backend import weight_sums, width_policy
 from boosting.cuts import Cuts, cuts_from, sample_rows
 from boosting.dataset import Labels
 from boosting.distributed.partitions import Parts, join_labels, run
@@ -21,20 +22,12 @@ from boosting.objectives import (
     training_weight,
 )
 from boosting.params import Params
+from boosting.units import Calibration, calibrate, has_units
 
 
 def find_cuts(client: Client, pieces: Parts, levels: Array, max_bin: int) -> Cuts:
     """From the same sample as on one machine. Each worker cuts some of its columns."""
-    rows = sample_rows(pieces.rows)
-    samples = [
-        run(client, _take_rows, piece, (own - start).astype(np.int32))
-        for piece, start, own in zip(
-            pieces.futures,
-            pieces.bounds,
-            np.split(rows, rows.searchsorted(pieces.bounds[1:-1])),
-            strict=False,
-        )
-    ]
+    samples = _sample(client, pieces, _take_rows)
     workers, found = sorted(client.nthreads())[: len(levels)], []
     bounds = [len(levels) * share // len(workers) for share in range(len(workers) + 1)]
     for worker, (start, stop) in zip(workers, pairwise(bounds), strict=True):
@@ -43,6 +36,12 @@ def find_cuts(client: Client, pieces: Parts, levels: Array, max_bin: int) -> Cut
         found.append(run(client, cut, runs, workers=worker, allow_other_workers=True))
     cuts: list[Cuts] = client.gather(found)
     return reduce(Cuts.joined, cuts)
+
+
+def find_calibration(client: Client, pieces: Parts, params: Params) -> Calibration:
+    if not has_units(params):
+        return Calibration(params)
+    return calibrate(params, join_labels(client.gather(_sample(client, pieces, _take_labels))))
 
 
 def find_start(client: Client, pieces: Parts, params: Params, outputs: int) -> Array:
@@ -56,13 +55,22 @@ def find_start(client: Client, pieces: Parts, params: Params, outputs: int) -> A
     return start_from_sums(objective, np.concatenate(client.gather(sums)))
 
 
-def find_width_policy(client: Client, pieces: Parts, params: Params) -> int:
-    sums = [run(client, partial(_weight_sums, params), piece) for piece in pieces.futures]
-    return width_policy(params, np.concatenate(client.gather(sums)), pieces.rows)
-
-
 def gather_labels(client: Client, pieces: Parts) -> Labels:
     return join_labels(client.gather([run(client, _labels, piece) for piece in pieces.futures]))
+
+
+def _sample(client: Client, pieces: Parts, take: Callable[[Piece, Array], Any]) -> list[Future]:
+    """What `take` makes of each piece's rows among `sample_rows`."""
+    rows = sample_rows(pieces.rows)
+    shares = np.split(rows, rows.searchsorted(pieces.bounds[1:-1]))
+    return [
+        run(client, take, piece, (own - start).astype(np.int32))
+        for piece, start, own in zip(pieces.futures, pieces.bounds, shares, strict=False)
+    ]
+
+
+def _take_labels(piece: Piece, rows: Array) -> Labels:
+    return piece.labels.take(rows)
 
 
 def _take_rows(piece: Piece, rows: Array) -> Array:
@@ -81,10 +89,6 @@ def _cut(levels: Array, max_bin: int, runs: list[Array]) -> Cuts:
 def _label_sums(params: Params, outputs: int, piece: Piece) -> Array:
     y, weight = piece.labels.y, piece.labels.weight
     return label_sums(OBJECTIVES[params.objective], y, training_weight(params, y, weight), outputs)
-
-
-def _weight_sums(params: Params, piece: Piece) -> Array:
-    return weight_sums(training_weight(params, piece.labels.y, piece.labels.weight))
 
 
 def _labels(piece: Piece) -> Labels:

@@ -113,7 +113,8 @@ def _set_up(
         facts.append(LabelFacts.join(own))
 
     cuts = statistics.find_cuts(client, pieces, schema.level_counts, params.max_bin)
-    if earlier or given.base_margin is not None:
+    params, loss_weight, _ = statistics.find_calibration(client, pieces, params)
+    if earlier or (given.base_margin is not None and params.base_score is None):
         start = earlier.start if earlier else np.zeros(outputs)
     else:
         start = statistics.find_start(client, pieces, params, outputs)
@@ -124,9 +125,8 @@ def _set_up(
     ]
     largest = tables[0].futures[np.diff(pieces.bounds).argmax()]
     layout = run(client, _plan_layout, shared[0], directions, largest).result()
-    policy = statistics.find_width_policy(client, pieces, params)
     first_round = earlier.num_round if earlier else 0
-    plan = Plan(params, schema, cuts, layout, pieces.rows, outputs, policy, first_round, facts)
+    plan = Plan(params, schema, cuts, layout, pieces.rows, outputs, loss_weight, first_round, facts)
 
     gathers = any(map(needs_all_rows, metrics_of(params)))
     labels = [statistics.gather_labels(client, p) if gathers else None for p in watched.values()]

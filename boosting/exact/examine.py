@@ -12,7 +12,7 @@ from boosting.exact.gradient_search import search_levels, search_thresholds
 from boosting.exact.impurity_search import Impurity, node_score, search_impurity
 from boosting.exact.tally import Sums, rank_at, rows_up_to, tally_column
 from boosting.exact.workspace import GRADIENT, Job
-from boosting.gain import NO_SPLIT, leaf_score
+from boosting.gain import NO_SPLIT, gain_of, leaf_score
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, pointer
 from boosting.jit.team import Team, alone, is_dismissed, tasks
@@ -209,7 +209,7 @@ def _adopt(job: Job, index: int, winner: int, child: int, leader: int) -> None:
         unsplit = leaf_score(float(node.g), float(node.h), penalty_of(job.growth, job.scale, node))
     else:
         unsplit = node_score(criterion, row_of(work.totals, child), node.channels, float(node.h))
-    node.gain = (node.score - unsplit) * job.scale.hessian / job.scale.gradient / job.scale.gradient
+    node.gain = gain_of(node.score, unsplit, job.scale)
 
 
 @inline

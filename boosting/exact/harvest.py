@@ -3,9 +3,8 @@
 import numpy as np
 
 from boosting.arrays import Array, offsets
-from boosting.cpu.workspace import penalty_of
+from boosting.cpu.workspace import output_of
 from boosting.exact.workspace import Job, Scale
-from boosting.gain import leaf_value
 from boosting.growth import Growth, is_worthwhile
 from boosting.jit.compiler import inline, kernel
 from boosting.trees import LEAF, NODE, Forest
@@ -36,10 +35,7 @@ def _arrange(
     queue[0], place, end, level = 0, 0, 1, 0
     while place < end:
         source, node = grown[queue[place]], nodes[place]
-        penalty = penalty_of(growth, scale, source)
-        if source.h >= penalty.min_hessian:
-            value = leaf_value(float(source.g), float(source.h), penalty)
-            node.value = value * growth.eta * scale.hessian / scale.gradient
+        node.value = output_of(growth, scale, source, 0, 0)
         node.cover, node.feature = source.h / scale.hessian, LEAF
         if source.left:
             node.feature, node.left, node.gain = source.feature, end, source.gain

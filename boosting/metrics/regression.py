@@ -35,7 +35,7 @@ def mae(truth: Truth, prediction: Array) -> float:
 
 def mape(truth: Truth, prediction: Array) -> float:
     smallest = np.finfo(np.float64).eps
-    return truth.mean(lambda y, p: abs(y - p) / np.maximum(abs(y), smallest), truth.y, prediction)
+    return truth.mean(lambda y, p: abs(y - p) / np.where(y, abs(y), smallest), truth.y, prediction)
 
 
 def smape(truth: Truth, prediction: Array) -> float:
@@ -86,7 +86,7 @@ def tweedie(truth: Truth, prediction: Array, power: float) -> float:
     truth.require(truth.lowest >= 0, "0 or more")
 
     def loss(y: Array, p: Array) -> Array:
-        p = np.maximum(p, TINY)
+        p = np.where(p <= 0, TINY, p)
         if power == 1:
             return np.asarray(p - y * np.log(p))
         return np.asarray(p ** (1 - power) * (p / (2 - power) - y / (1 - power)))
@@ -98,7 +98,7 @@ def gamma_deviance(truth: Truth, prediction: Array) -> float:
     truth.require(truth.lowest > 0, "above 0")
 
     def loss(y: Array, p: Array) -> Array:
-        ratio = y / np.maximum(p, TINY)
+        ratio = y / np.where(p <= 0, TINY, p)
         return np.asarray(ratio - np.log(ratio) - 1)
 
     return 2 * truth.mean(loss, truth.y, prediction)

@@ -38,7 +38,7 @@ class NaiveTree:
             self.prune(self.root)
 
     def is_good(self, node):
-        return node.gain > 1e-6 and node.gain >= self.p.gamma
+        return node.gain > 1e-9 and node.gain >= self.p.gamma
 
     def leaf(self, rows, low, high):
         """(value, score)"""

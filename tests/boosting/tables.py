@@ -37,6 +37,38 @@ def labels_for(objective, signal):
     return signal
 
 
+SKEWED = (
+    *("light rows", "spread weights", "small targets", "heavy tails", "outlier"),
+    *("rare event", "rare class", "rare counts"),
+)
+
+
+def skewed(case, rows):
+    """(params, X, y, weight), where a tenth of the rows, with a 1 in the first column, is unlike
+    the rest and depends on the second."""
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.random(rows) < 0.1, random.integers(4, size=(rows, 2))]) * 1.0
+    few, noise, row = X[:, 0] == 1, random.normal(size=rows), np.arange(rows)
+    if case == "light rows":
+        return {}, X, np.where(few, 5 + X[:, 1], noise), np.where(few, 1, 1e9)
+    if case == "spread weights":
+        return {}, X, X[:, 1] + noise, 10 ** random.uniform(-2, 2 + 2 * X[:, 1])
+    if case == "small targets":
+        return {"base_score": 0}, X, np.where(few, X[:, 1] * 1e-8, 5 + noise), None
+    if case == "heavy tails":
+        return {}, X, np.where(few, X[:, 1], np.exp(5 * noise)), None
+    if case == "outlier":
+        y = X[:, 1] + noise
+        y[np.flatnonzero(~few)[0]] = 1e12
+        return {"base_score": 0}, X, y, None
+    event = random.random(rows) < 0.002 * (1 + X[:, 1])
+    if case == "rare event":
+        return {"objective": "binary:logistic"}, X, np.where(few, event, row % 2), None
+    if case == "rare class":
+        return {"objective": "multi:softprob"}, X, np.where(few, 2 * event, row % 3), None
+    return {"objective": "count:poisson"}, X, np.where(few, event, 10**6 + row % 2), None
+
+
 def same_trees(one, other):
     fields = one.body.nodes.dtype.names
     nodes = all(np.array_equal(one.body.nodes[name], other.body.nodes[name]) for name in fields)

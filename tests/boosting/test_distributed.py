@@ -15,7 +15,7 @@ from scipy import sparse
 import boosting
 from boosting import EvalSet
 from boosting.distributed import WorkerLost
-from tests.boosting.tables import few_valued, labels_for, mixed, same_trees
+from tests.boosting.tables import few_valued, labels_for, mixed, same_trees, skewed
 
 ROWS = 45_000  # Enough blocks for four workers.
 UNEVEN = (9_000, 0, 11_001, 7, 12_992, 12_000)
@@ -81,7 +81,7 @@ def test_any_number_of_workers_gives_the_same_model(client, workers, caplog):
     assert_same(model, boosting.train(params, X, y, weight=weight))
     (traffic,) = (each.args for each in caplog.records if each.name == "boosting.distributed")
     assert traffic["workers"] == workers
-    assert traffic["exchanges"] == 3 * (6 + 2) + 1  # A level of nodes takes one.
+    assert traffic["exchanges"] == 3 * (6 + 3) + 1  # A level of nodes takes one.
 
 
 @pytest.mark.parametrize(
@@ -91,6 +91,7 @@ def test_any_number_of_workers_gives_the_same_model(client, workers, caplog):
         {"objective": "multi:softprob", "subsample": 0.5, "colsample_bylevel": 0.5, "nthread": 2},
         {"objective": "reg:pseudohubererror", "grow_policy": "prune", "gamma": 30},
         {"objective": "count:poisson", "grow_policy": "lossguide", "max_leaves": 9, "max_depth": 0},
+        {"objective": "reg:pseudohubererror", "huber_slope": 0.01, "max_depth": 2},
         {"max_leaves": 11, "max_bin": 1000, "alpha": 3, "base_score": 0.1},
         {"monotone_constraints": (1, -1, 0, 1), "max_depth": 9, "missing": 2.0},
         {"objective": "binary:logistic", "lambda": 0, "min_child_weight": 0},  # Wide sums.
@@ -103,6 +104,22 @@ def test_settings(client, params):
     y, params = labels_for(params.get("objective", ""), signal), {"num_round": 3, **params}
     model = boosting.train_distributed(params, spread(X), spread(y), client=client)
     assert_same(model, boosting.train(params, X, y))
+
+
+@pytest.mark.parametrize("case", ["light rows", "small targets", "rare class", "rare counts"])
+def test_skewed_rows_are_rounded_as_on_one_machine(client, case):
+    params, X, y, weight = skewed(case, ROWS)
+    params |= {"num_round": 3, "subsample": 0.8, "eta": 1}
+    model = boosting.train_distributed(params, spread(X), spread(y), weight=weight, client=client)
+    assert_same(model, boosting.train(params, X, y, weight=weight))
+
+
+def test_a_users_metric_finds_its_direction(client):
+    X, y = numbers(1)
+    params = {"eval_metric": lambda y, p: -np.abs(y - p).mean(), "early_stopping_rounds": 1}
+    rows = spread(X), spread(y)
+    model = boosting.train_distributed(params, *rows, eval_set=[rows], num_round=3, client=client)
+    assert model.num_round == 3
 
 
 def test_classes_in_batches_from_base_margins(client):

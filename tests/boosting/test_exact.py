@@ -77,7 +77,8 @@ def test_a_tree_equals_the_naive_one(seed, method, max_bin):
     used = training & (random.random(len(y)) < 0.9)
     pairs = packed(np.where(used, y, 0), used * random.uniform(0.2, 2, len(y)))
     g, h = as_floats(pairs)[0, used].T.astype(np.float64)
-    backend = backend_of(X, training, tree_method=method, max_bin=max_bin, max_depth=4, eta=1)
+    bins = {} if method == "exact" else {"max_bin": max_bin}
+    backend = backend_of(X, training, tree_method=method, max_depth=4, eta=1, **bins)
     margins = np.zeros((1, len(y)))
     with assemble(1) as team:
         backend.add(team, backend.grow(team, pairs, 0), 0, margins)

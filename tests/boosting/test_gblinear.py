@@ -44,7 +44,6 @@ def frame(rows=400, levels="abcd", seed=0):
     "objective",
     [
         "reg:squarederror",
-        "reg:pseudohubererror",
         "reg:gamma",
         "reg:tweedie",
         "count:poisson",

@@ -10,7 +10,11 @@ from boosting.dataset import Labels
 from boosting.jit.team import assemble
 from tests.boosting.tables import few_valued, labels_for
 
-SETTINGS = {"huber_slope": 2, "quantile_alpha": 0.8, "tweedie_variance_power": 1.3}
+SETTINGS = {
+    "reg:pseudohubererror": {"huber_slope": 2},
+    "reg:quantileerror": {"quantile_alpha": 0.8},
+    "reg:tweedie": {"tweedie_variance_power": 1.3},
+}
 # Each takes margins shaped (output, row).
 LOSSES = {
     "reg:squarederror": lambda m, y: (m[0] - y) ** 2 / 2,
@@ -33,7 +37,7 @@ def test_derivatives_match_finite_differences(objective):
     random, loss, step = np.random.default_rng(0), LOSSES[objective], 1e-4
     y, weight = labels_for(objective, random.normal(size=100) * 2), random.uniform(0.5, 2, 100)
     margins = random.normal(size=(3 if "multi" in objective else 1, 100)) * 2
-    params = boosting.Params.parse(SETTINGS, objective=objective)
+    params = boosting.Params.parse(SETTINGS.get(objective, {}), objective=objective)
     problem = Problem(params, [], Labels(y, weight), np.ones(100, bool), 0)
     with assemble(1) as team:
         pairs = Gradients(problem, padded(margins).shape).at(team, padded(margins), 0)
@@ -43,6 +47,8 @@ def test_derivatives_match_finite_differences(objective):
         curvature = (above - 2 * at + below) / step**2 * HESSIAN_FACTORS.get(objective, 1)
         np.testing.assert_allclose(found[:, 0], (above - below) / (2 * step), rtol=1e-5, atol=3e-7)
         expected = weight if objective in KINKED else curvature
+        if objective == "reg:pseudohubererror":  # The parabola that is level where the error is 0.
+            expected = (above - below) / (2 * step) / (margins[0] - y)
         np.testing.assert_allclose(found[:, 1], expected, rtol=1e-4, atol=1e-5)
 
 
@@ -50,7 +56,8 @@ def test_derivatives_match_finite_differences(objective):
 def test_the_start_minimises_the_loss(objective):
     X, signal = few_valued(1)
     y, weight = labels_for(objective, signal), np.random.default_rng(1).uniform(0.1, 3, len(X))
-    start = boosting.train(SETTINGS, X, y, weight=weight, objective=objective, num_round=0).start
+    params = SETTINGS.get(objective, {}) | {"objective": objective, "num_round": 0}
+    start = boosting.train(params, X, y, weight=weight).start
 
     def total(margin):
         return LOSSES[objective](np.repeat(margin[:, None], len(y), axis=1), y) @ weight
@@ -63,7 +70,7 @@ def test_the_start_minimises_the_loss(objective):
 def test_each_leaf_takes_the_quantile_of_its_rows(seed):
     X, y = few_valued(seed)
     y, weight = np.round(y, seed), np.random.default_rng(seed).uniform(0.1, 3, len(X))
-    params = SETTINGS | {"objective": "reg:quantileerror", "eta": 1, "num_round": 1}
+    params = {"objective": "reg:quantileerror", "quantile_alpha": 0.8, "eta": 1, "num_round": 1}
     model = boosting.train(params, X, y, weight=weight)
     predictions = model.predict(X)
     assert len(np.unique(predictions)) > 2

@@ -85,10 +85,3 @@ def test_monotone_constraints_are_refused(params):
 def test_the_additive_booster_refuses_what_it_cannot_honour(name, value):
     with pytest.raises(ValueError, match=name):
         boosting.train({"booster": "additive", name: value}, *sample())
-
-
-def test_settings_that_shape_trees_have_no_effect(params):
-    X, y = sample()
-    for_trees = {"max_depth": 3, "subsample": 0.5, "max_delta_step": 0.1, "tree_method": "exact"}
-    plain, other = (boosting.train(each, X, y).predict(X) for each in (params, params | for_trees))
-    assert np.array_equal(plain, other)

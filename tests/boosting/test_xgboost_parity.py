@@ -30,7 +30,6 @@ def assert_agree(params, X, signal, rounds=6, atol=2e-5, **rows):
         {"objective": "binary:logistic", "scale_pos_weight": 4},
         {"objective": "multi:softprob", "num_class": 3},
         {"objective": "multi:softmax", "num_class": 3},
-        {"objective": "reg:pseudohubererror", "huber_slope": 3},
         {"objective": "count:poisson"},
         {"objective": "reg:gamma"},
         {"objective": "reg:tweedie", "tweedie_variance_power": 1.3},

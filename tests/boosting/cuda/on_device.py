@@ -11,6 +11,7 @@ import boosting
 from boosting.cuda import memory, plan, session, tables
 from boosting.cuda.simt import SIMULATED
 from boosting.trees import NODE
+from tests.boosting.tables import skewed
 
 # Enough for several tiles, for stored histograms and for blocks' own.
 IS_SLOW = SIMULATED or "FOLDWISE_SANITIZING" in os.environ
@@ -109,10 +110,12 @@ def test_objectives_and_metrics(objective, metrics, is_weighted):
     y, random = labels(objective, signal), np.random.default_rng(0)
     weight = random.uniform(0.2, 3, len(y)) * (random.random(len(y)) > 0.1)
     rows = (X, y, weight) if is_weighted else (X, y)
-    params = {"objective": objective, "eval_metric": metrics, "quantile_alpha": 0.3}
+    params = {"objective": objective, "eval_metric": metrics}
+    params |= {"quantile_alpha": 0.3} if "quantile" in objective else {}
+    params |= {"scale_pos_weight": 2} if "logistic" in objective else {}
     held = slice(0 if objective == "binary:logistic" else 2 * ROWS, None)
     train_on_both(
-        params | {"scale_pos_weight": 2, "huber_slope": 3},
+        params,
         X[:ROWS],
         y[:ROWS],
         weight=weight[:ROWS] if is_weighted else None,
@@ -164,6 +167,24 @@ def test_a_huge_target_widens_the_sums():
     X, y = numbers()
     y[0] = 1e12
     train_on_both({"base_score": 0, "max_depth": 3}, X, y)
+
+
+@pytest.mark.parametrize("case", ["light rows", "small targets", "rare counts"])
+def test_skewed_rows(case):
+    params, X, y, weight = skewed(case, 2 * ROWS)
+    train_on_both(params | {"subsample": 0.9, "eta": 1}, X, y, weight=weight)
+
+
+def test_dithered_rows():
+    X, y = numbers()
+    weight = np.where(X[:, 0] > 0, 1, 1e-8)
+    train_on_both({"num_round": 1}, X, y, weight=weight)
+
+
+def test_each_fold_has_its_own_slope():
+    params = {"objective": "reg:pseudohubererror", "eval_metric": "mphe", "num_round": 1}
+    first, second = cv_on_both(params, *numbers()).models
+    assert first.params.huber_slope != second.params.huber_slope
 
 
 def test_dart_over_several_turns(monkeypatch):
