@@ -49,19 +49,20 @@ class StoredRun:
 
     @cached_property
     def settings(self) -> Settings:
-        classes = self.scorer(get_metric("rmse")).target.classes if self.has_members else None
-        return read_settings(as_trained(self.config, None if classes is None else list(classes)))
+        return read_settings(as_trained(self.config, None))
 
     def settings_for(self, command: Settings) -> Settings:
         """The run's own, on this command's threads and with its cache and run folders."""
         runs = Path(command.runs_dir).expanduser().resolve()
         # Never the stored run's cache_dir: the cache holds pickles.
         cache = Cache.of(command).folder
-        competition = self.settings.competition
+        classes = self.scorer(get_metric("rmse")).target.classes if self.has_members else None
+        trained = read_settings(as_trained(self.config, None if classes is None else list(classes)))
+        competition = trained.competition
         if "maximize" not in self.config["competition"]:  # 0.2.0 never asked, and a trial may.
             competition = replace(competition, maximize=command.competition.maximize)
         return replace(
-            self.settings,
+            trained,
             competition=competition,
             n_jobs=command.n_jobs,
             executor=command.executor,

@@ -164,6 +164,7 @@ def test_weight_and_margin_reach_the_engine_and_no_feature():
         "competition.weight=w",
         "competition.base_margin=m",
         "+features.all.step=features.py:everything",
+        "+features.all.uses=[a,'b c']",
         "competition.drop=[a,'b c']",
         columns={"w": WEIGHT, "m": margin},
     )
