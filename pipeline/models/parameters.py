@@ -7,9 +7,10 @@ import boosting
 from boosting.fit import metrics_of
 from boosting.metrics.metric import BuiltIn
 from boosting.objectives import LOGIT, OBJECTIVES, SOFTMAX, Objective
-from boosting.params import ALIASES
+from boosting.params import ALIASES, idle_keys
+from boosting.scopes import SCOPED, TREE_SHAPE
 from pipeline.direction import check_direction, stops_on
-from pipeline.errors import UserError
+from pipeline.errors import UserError, blaming
 from pipeline.functions import name_or_function
 from pipeline.settings import Settings
 from pipeline.settings.models import Model
@@ -49,6 +50,7 @@ def model_params(settings: Settings, name: str, model: Model) -> dict[str, Any]:
         params["obj"] = params.pop("objective")
     params.setdefault("objective", _DEFAULT_OBJECTIVES[task])
     try:
+        params = _without_idle(params, model.params)
         parsed = boosting.Params.parse(params)
         objective, metric = parsed.objective, metrics_of(parsed)[-1]
     except ValueError as error:
@@ -66,6 +68,30 @@ def model_params(settings: Settings, name: str, model: Model) -> dict[str, Any]:
             f"Choose from {', '.join(suitable)}."
         )
     return params
+
+
+def _without_idle(params: dict[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """`gbt` serves models of several kinds, so each takes only what can act on it. A model's own
+    keys stay, for the engine to refuse, unless it was `gbt.booster` that took its trees away."""
+    idle = idle_keys(params)
+    kept = set(own) if "booster" in own else {key for key in own if not _is_for_trees(key)}
+    return {key: value for key, value in params.items() if key not in idle or key in kept}
+
+
+def check_shared(shared: Mapping[str, Any], boosted: list[dict[str, Any]]) -> None:
+    """Refuse a key of `gbt` that none of these models can use. Those for trees are let through,
+    since every competition sets some, whichever model is then asked for."""
+    for key, value in shared.items():
+        if ALIASES.get(key, key) not in SCOPED or _is_for_trees(key):
+            continue
+        with blaming("gbt"):
+            needs = [idle_keys(layered(params, {key: value})).get(key) for params in boosted]
+        if needs and all(needs):
+            raise UserError(f"gbt.{key}={value} would have no effect: it needs {needs[0]}.")
+
+
+def _is_for_trees(key: str) -> bool:
+    return ALIASES.get(key, key) in (*TREE_SHAPE, "max_bin", "max_delta_step")
 
 
 def _for_residuals(params: dict[str, Any], scored_by: str) -> dict[str, Any]:

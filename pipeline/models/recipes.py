@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import yaml
 
 from pipeline.errors import UserError, blaming, check_choice
-from pipeline.models.parameters import layered, model_params
+from pipeline.models.parameters import check_shared, layered, model_params
 from pipeline.settings import Settings
 from pipeline.settings.features import RAW_GROUP
 from pipeline.settings.models import Model, Preset
@@ -47,6 +47,12 @@ class Recipe:
 
 def choose_models(settings: Settings) -> dict[str, Recipe]:
     """Those under `model`, or else the preset's that can serve this competition."""
+    recipes = _recipes(settings)
+    check_shared(settings.gbt, [r.params for r in recipes.values() if r.learner == "boosting"])
+    return recipes
+
+
+def _recipes(settings: Settings) -> dict[str, Recipe]:
     preset = chosen_preset(settings)
     if settings.model:
         return {name: _recipe(settings, preset, name, m) for name, m in settings.model.items()}

@@ -110,7 +110,8 @@ def test_softmax_submits_probabilities(run_shop):
 )
 def test_ways_of_growing(key, value):
     result = run(f"gbt.{key}={value}", "gbt.max_bin=4", "gbt.max_leaves=5", "gbt.gamma=2")
-    assert_as_engine(result, {key: value, "max_bin": 4, "max_leaves": 5, "gamma": 2})
+    bins = {} if value == "exact" else {"max_bin": 4}
+    assert_as_engine(result, {key: value, "max_leaves": 5, "gamma": 2} | bins)
 
 
 def test_monotone_constraints_by_name():

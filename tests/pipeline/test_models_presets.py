@@ -90,3 +90,33 @@ def test_members_that_do_not_suit_the_table_are_left_out(toy):
 def test_mistakes(settings, override, message):
     with pytest.raises(UserError, match=message):
         choose_models(settings(override))
+
+
+def test_each_model_takes_the_shared_parameters_that_act_on_it(settings):
+    shared = "gbt.max_depth=3", "gbt.rate_drop=0.1", "gbt.smoothing=2", "gbt.max_bin=32"
+    recipes = choose_models(settings("model=[gbt,gblinear,additive]", *shared))
+    keys = {"max_depth", "rate_drop", "smoothing", "max_bin"}
+    assert [keys & set(each.params) for each in recipes.values()] == [
+        {"max_depth", "rate_drop", "max_bin"},
+        set(),
+        {"max_bin"},
+    ]
+    assert (
+        "max_depth"
+        not in choose_models(settings("model=gbt_shallow", "gbt.booster=gblinear"))[
+            "gbt_shallow"
+        ].params
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["gbt.quantile_alpha=0.9"], "gbt.quantile_alpha=0.9 would have no effect"),
+        (["model=gblinear", "gbt.rate_drop=0.1"], "gbt.rate_drop=0.1 would have no effect"),
+        (["model=gblinear", "+model.gblinear.params.max_depth=3"], "max_depth=3 needs"),
+    ],
+)
+def test_a_parameter_that_no_model_can_use_is_refused(settings, words, message):
+    with pytest.raises(UserError, match=message):
+        choose_models(settings(*words))
