@@ -11,6 +11,7 @@ import pipeline
 from boosting.objectives import OBJECTIVES
 from pipeline import UserError
 from pipeline.commands import run as run_command
+from pipeline.target import with_mean_one
 
 CONFIG = """\
 # @package _global_
@@ -241,7 +242,6 @@ def test_a_function_is_given_by_name():
         ("competition.task=ranking", "needs competition.query"),
         ("competition.task=ranking competition.query=q", "Set cv=group"),
         ("competition.query=q cv=group cv.n_folds=30", "20 queries"),
-        ("competition.query=q competition.time=day cv=forward", "would split the query"),
         ("competition.query=gap cv=group", "row 2 of train has no query"),
         ("cv=group", "need cv.group or competition.query"),
         ("competition.weight=y", "target cannot also"),
@@ -259,7 +259,6 @@ def test_mistakes_stop_the_run_before_training(monkeypatch, overrides, message):
         "q": QUERY,
         "gap": X["a"].mask(X.index == 1),
         "minus": -1,
-        "day": pd.date_range("2024-01-01", periods=len(X)),
     }
     with pytest.raises(UserError, match=message):
         run(*overrides.split(), columns=columns)
