@@ -170,7 +170,7 @@ def test_weight_and_margin_reach_the_engine_and_no_feature():
         "competition.drop=[a,'b c']",
         columns={"w": WEIGHT, "m": margin},
     )
-    assert_as_engine(result, {}, weight=WEIGHT, base_margin=margin)
+    assert_as_engine(result, {}, weight=with_mean_one(WEIGHT), base_margin=margin)
 
     def rmse(rows, p):
         return metrics.root_mean_squared_error(Y[rows], p, sample_weight=WEIGHT[rows])
@@ -192,7 +192,9 @@ def test_ranking_keeps_queries_whole_and_scores_them_by_weight():
     columns = {"q": QUERY, "w": weight}
     result = run(*RANKING, "competition.weight=w", cv="group", y=GRADES, columns=columns)
     assert (result.oof.groupby(QUERY)["fold"].nunique() == 1).all()
-    assert_as_engine(result, {"objective": "rank:ndcg"}, GRADES, qid=QUERY, weight=weight)
+    assert_as_engine(
+        result, {"objective": "rank:ndcg"}, GRADES, qid=QUERY, weight=with_mean_one(weight)
+    )
 
     def ndcg(rows, p):
         gains, queries = 2 ** GRADES.to_numpy()[rows] - 1, np.unique(QUERY[rows])
