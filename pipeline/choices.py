@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from pipeline.comparison import Candidates, Name
+from pipeline.comparison import Candidates, Name, Shuffled
 from pipeline.folds.plan import Plan
 
 _TIE = 1e-9  # A smaller share of the score is rounding, and the earlier candidate stays.
@@ -48,10 +48,20 @@ def unless_luck(
     """
     if challenger == default:
         return default
+    return challenger if _leads(candidates, challenger, default, splits, rivals) else default
+
+
+def has_skill(candidates: Candidates[Name], name: Name, splits: list[int]) -> bool:
+    """Whether it beats its own predictions shuffled, by more than luck."""
+    return _leads(candidates, name, Shuffled(name), splits, 1)
+
+
+def _leads(
+    candidates: Candidates[Name], a: Name, b: Name | Shuffled, splits: list[int], rivals: int
+) -> bool:
     sign = 1 if candidates.scorer.metric.maximize else -1
-    lead = sign * (candidates.score(challenger, splits) - candidates.score(default, splits))
-    margin = -NormalDist().inv_cdf(_RISK / rivals) * candidates.luck(challenger, default, splits)
-    return challenger if lead > margin else default
+    lead = sign * (candidates.score(a, splits) - candidates.score(b, splits))
+    return lead > -NormalDist().inv_cdf(_RISK / rivals) * candidates.luck(a, b, splits)
 
 
 def held_out_score(candidates: Candidates[Name], choose: Callable[[list[int]], Name]) -> float:

@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from typing import Generic, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -40,6 +41,13 @@ class Difference(NamedTuple):
         return Difference(self.mean, self.mean - margin, self.mean + margin)
 
 
+@dataclass(frozen=True)
+class Shuffled:
+    """A candidate's predictions, dealt out again among the rows of each part."""
+
+    name: Any
+
+
 class Candidates(Generic[Name]):
     """Named predictions for the validated splits, compared on all folds or on some `splits`.
 
@@ -48,10 +56,10 @@ class Candidates(Generic[Name]):
 
     def __init__(self, scorer: Scorer, valid: Callable[[Name], Sequence[np.ndarray]]) -> None:
         self.scorer, self.valid = scorer, valid
-        self._scores: dict[tuple[Name, Part], float] = {}
-        self._jackknives: dict[tuple[Name, Part], np.ndarray] = {}
+        self._scores: dict[tuple[Name | Shuffled, Part], float] = {}
+        self._jackknives: dict[tuple[Name | Shuffled, Part], np.ndarray] = {}
 
-    def score(self, name: Name, splits: Iterable[int] | None = None) -> float:
+    def score(self, name: Name | Shuffled, splits: Iterable[int] | None = None) -> float:
         return float(np.mean([self._score(name, part) for part in self.scorer.parts(splits)]))
 
     def difference(self, a: Name, b: Name, splits: Iterable[int] | None = None) -> Difference:
@@ -68,7 +76,7 @@ class Candidates(Generic[Name]):
         )
         return fold_difference(differences, repeats, variances.mean(), freedoms.sum() / repeats)
 
-    def luck(self, a: Name, b: Name, splits: Iterable[int]) -> float:
+    def luck(self, a: Name, b: Name | Shuffled, splits: Iterable[int]) -> float:
         """The standard error that the rows give to a lead of `a`, if `b` is really its equal.
 
         It is then no more than that of two scores like `a`'s. So a few wild predictions of `b`'s,
@@ -84,16 +92,22 @@ class Candidates(Generic[Name]):
         plan = self.scorer.plan
         return len({part[0] * plan.repeats // len(plan.folds) for part in parts})
 
-    def _score(self, name: Name, part: Part) -> float:
+    def _predicted(self, name: Name | Shuffled, part: Part) -> np.ndarray:
+        if isinstance(name, Shuffled):
+            return np.random.default_rng(part).permutation(self._predicted(name.name, part))
+        return joined(part, self.valid(name))
+
+    def _score(self, name: Name | Shuffled, part: Part) -> float:
         if (name, part) not in self._scores:
-            self._scores[name, part] = self.scorer.on_part(part, self.valid(name))
+            rows = self.scorer.rows(part)
+            self._scores[name, part] = self.scorer.on_rows(rows, self._predicted(name, part))
         return self._scores[name, part]
 
-    def _jackknife(self, name: Name, part: Part) -> np.ndarray:
+    def _jackknife(self, name: Name | Shuffled, part: Part) -> np.ndarray:
         """The score without each block of rows in turn. NaN where the rest have none."""
         if (name, part) not in self._jackknives:
             scorer, plan = self.scorer, self.scorer.plan
-            rows, predicted = scorer.rows(part), joined(part, self.valid(name))
+            rows, predicted = scorer.rows(part), self._predicted(name, part)
             count = max(_FEWEST_BLOCKS, _BLOCKS * len(part) * plan.repeats // len(plan.folds))
             blocks = _blocks(scorer, rows, count)
             scores = np.full(count, np.nan)

@@ -1,7 +1,6 @@
 """The blend stage: one prediction from those of several models. See docs/blends.md."""
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,7 +13,7 @@ from pipeline.blend.jobs import Fit, Job, Method, Pool
 from pipeline.blend.options import checked_blend
 from pipeline.blend.stack import METHODS, has_learner, stack
 from pipeline.cache import Cache
-from pipeline.choices import advisers, best, unless_luck
+from pipeline.choices import advisers, best, has_skill, unless_luck
 from pipeline.comparison import Candidates
 from pipeline.errors import UserError
 from pipeline.fingerprints import digest, own_code
@@ -98,16 +97,15 @@ def _blend(
                 for variant, fit in _finished(job, method(job), steps, (name,)):
                     pooled.setdefault(variant, pool.blank())[places] = decided(goal, fit.wanted)
     finished = Candidates[Variant](scorer, lambda variant: pool.by_split(pooled[variant]))
-    # A loss gives a faint chance pattern a faint gain. An order or a decision magnifies it.
-    is_wary = bool(methods) and _ignores_scale(goal, scorer, next(iter(members.values())))
 
     def choose(splits: list[int]) -> Variant:
         names = [*methods, *best_member(splits)]
         variants = [variant for variant in pooled if variant[0] in names]
-        leader = best(finished, variants, splits)
-        if not is_wary:
-            return leader
         default = best(finished, [each for each in variants if each[0] == names[0]], splits)
+        leader = best(finished, variants, splits)
+        # Where the members have learnt something, they differ by more than chance patterns.
+        if leader == default or has_skill(finished, default, splits):
+            return leader
         return unless_luck(finished, leader, default, splits)
 
     chosen = choose(plan.tuning)
@@ -118,17 +116,6 @@ def _blend(
     weights = {} if fit.weights is None else dict(zip(members, fit.weights.tolist(), strict=True))
     predictions = Predictions(valid, decided(goal, fit.wanted))
     return Blended(predictions, ", ".join(chosen), weights, fit.threshold)
-
-
-def _ignores_scale(goal: Goal, scorer: Scorer, member: Predictions) -> bool:
-    """Whether the metric scores timid predictions as it does bold ones."""
-    if goal.kind != "own":
-        return goal.kind in ("order", "decision")
-    centre = 1 / len(scorer.target.classes) if scorer.target.classes is not None else 0
-    timid = [(each + centre) / 2 for each in member.valid]
-    with suppress(UserError):
-        return np.allclose(scorer.fold_scores(timid), scorer.fold_scores(member.valid), atol=0)
-    return False
 
 
 def _for_test(pool: Pool, method: Method, steps: list[Step], name: str) -> dict[str, Fit]:

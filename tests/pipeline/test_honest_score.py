@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from sklearn.metrics import brier_score_loss, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 import boosting
 from boosting.metrics import get_metric
@@ -126,18 +126,16 @@ def test_one_wild_prediction_does_not_pass_for_luck():
     assert unless_luck(candidates, 1, 0, scorer.plan.tuning) == 1
 
 
-@pytest.mark.parametrize(
-    ("metric", "is_wary"),
-    [("auc", True), (roc_auc_score, True), ("logloss", False), (brier_score_loss, False)],
-)
-def test_a_slight_lead_counts_only_under_a_loss(toy, metric, is_wary):
+@pytest.mark.parametrize("metric", ["auc", "aucpr", "logloss"])
+@pytest.mark.parametrize(("signal", "method"), [(0, "mean"), (1, "m0 alone")])
+def test_a_slight_lead_counts_only_where_something_was_learnt(toy, metric, signal, method):
     random = np.random.default_rng(0)
     scorer = shuffled_scorer(labels := random.integers(0, 2, 200), metric)
-    good = expit(2 * labels - 1 + random.normal(size=200))
-    columns = [good, np.where(np.arange(200) == good.argmax(), 0.01, good)]
+    good = expit(signal * (2 * labels - 1) + random.normal(size=200))
+    columns = [good, np.where(np.arange(200) == (good * labels).argmax(), 0.01, good)]
     members = {f"m{n}": Predictions(by_fold(scorer, c), c[:0]) for n, c in enumerate(columns)}
-    settings = toy(noise(0), competition={"task": "binary", "metric": "auc"}).settings
-    assert blend_members(members, scorer, settings).method == ("mean" if is_wary else "m0 alone")
+    settings = toy(noise(0), competition={"task": "binary", "metric": metric}).settings
+    assert blend_members(members, scorer, settings).method == method
 
 
 def test_a_real_lead_is_kept():
