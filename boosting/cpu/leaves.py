@@ -5,11 +5,14 @@ from boosting.cpu.columns import Columns
 from boosting.cpu.fixed_point import FixedPoint, unpack_remainders
 from boosting.cpu.routing import ROUTED_ROWS, find_last_bins, find_leaves
 from boosting.cuts import Cuts
-from boosting.jit.compiler import helper, kernel
-from boosting.jit.intrinsics import pointer, record_at, widen
+from boosting.jit.compiler import helper, inline, kernel
+from boosting.jit.intrinsics import Pointer, pointer, record_at, widen
 from boosting.jit.references import reference
 from boosting.jit.team import Team, tasks
+from boosting.jit.vectors import lane_sum, load, to_bits
 from boosting.trees import Forest
+
+_LANES = 16
 
 
 @helper
@@ -59,10 +62,21 @@ def _sum_blocks(
         return
     own = pointer(sums, 2 * (worker * sums.shape[1] + trees.node_starts[output]))
     remainders = pointer(fixed.second, output * size + start)
-    for row in range(count):
-        (g, h), cell = unpack_remainders(remainders[row]), pointer(own, 2 * widen(found[row]))
-        cell[0] += g
-        cell[1] += h
+    for first in range(0, count, _LANES):
+        if not to_bits(load(found, first, _LANES) != found[first]):
+            # One by one, each addition to the same cell would wait for the last.
+            g_lanes, h_lanes = unpack_remainders(load(remainders, first, _LANES))
+            _add(own, widen(found[first]), lane_sum(g_lanes), lane_sum(h_lanes))
+            continue
+        for row in range(first, first + _LANES):
+            g, h = unpack_remainders(remainders[row])
+            _add(own, widen(found[row]), g, h)
+
+
+@inline
+def _add(sums: Pointer, leaf: int, g: int, h: int) -> None:
+    sums[2 * leaf] += g
+    sums[2 * leaf + 1] += h
 
 
 @kernel
