@@ -7,7 +7,8 @@ import pandas as pd
 
 from pipeline.classes import label_key, places_among
 from pipeline.errors import UserError, listing
-from pipeline.reading.columns import name_key, spelling_of, words
+from pipeline.names import words
+from pipeline.reading.columns import name_key, spelling_of
 from pipeline.settings.competition import Competition
 from pipeline.tables import Tables
 

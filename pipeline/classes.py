@@ -11,7 +11,7 @@ import pandas as pd
 from boosting.metrics import get_metric
 from pipeline.errors import UserError, listing
 from pipeline.functions import name_or_function
-from pipeline.reading.columns import words
+from pipeline.names import words
 from pipeline.settings.competition import AS_WRITTEN, Competition
 
 # A word of the first two sets settles it, whatever the other class is called.

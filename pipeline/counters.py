@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import listing
-from pipeline.reading.columns import words
+from pipeline.names import is_time_name, words
 from pipeline.settings import Settings
 from pipeline.settings.competition import Competition
 
@@ -20,8 +20,6 @@ logger = logging.getLogger(__name__)
 _COUNTING = {"id", "index", "idx", "row", "rownum", "rowid", "line", "record", "serial", "seq"}
 _COUNTING |= {"sequence", "counter", "no", "nr", "num", "number", "unnamed", "sno"}
 _RANKING = {"rank", "ranking", "place", "position", "standing"}
-_TIMING = {"time", "timestamp", "date", "dt", "year", "quarter", "month", "week", "day", "hour"}
-_TIMING |= {"minute", "second", "period", "era", "step", "epoch", "t", "at", "season"}
 _NUMBERED = r"\D{0,12}[0-9]{1,15}"
 _FEWEST_ROWS = 20
 _PROBES = 1000
@@ -62,17 +60,18 @@ def is_counter(train: pd.Series, test: pd.Series) -> bool:
     name, is_dense = set(words(str(train.name))), _is_too_dense_to_differ(ours)
     if not is_dense and (ours % 1).any():
         return False
+    is_timed = is_time_name(str(train.name))
     if not len(theirs):
-        return is_dense and not name & (_TIMING | _RANKING)
+        return is_dense and not (is_timed or name & _RANKING)
     if len(np.unique(theirs)) < _IN_ORDER * len(theirs):
         return False
     low, high = np.quantile(ours, [0.02, 0.98])
     if np.mean((theirs < low) | (theirs > high)) > 0.5 and not np.isin(theirs, ours).mean() > 0.5:
-        return not name & _TIMING  # It carries on, as a time does too.
+        return not is_timed  # It carries on, as a time does too.
     if _starts_again(ours, theirs, is_dense):
         return True
     # Test was drawn from among train's rows, so what the column tells holds for test too.
-    return is_dense and bool(name & _COUNTING) and not name & (_TIMING | _RANKING)
+    return is_dense and bool(name & _COUNTING) and not (is_timed or name & _RANKING)
 
 
 def is_measured(train: pd.Series, test: pd.Series) -> bool:

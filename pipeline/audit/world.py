@@ -82,7 +82,8 @@ class World:
         moved = _new_places(train, n_train)
         if plan.origins is None:
             places = np.r_[train, n_train + test]
-            plan = replace(plan, rows=np.arange(len(train)))
+            groups = None if plan.groups is None else plan.groups[train]
+            plan = replace(plan, rows=np.arange(len(train)), groups=groups)
         else:
             copies = np.flatnonzero(moved[plan.rows] >= 0)
             beyond = np.r_[copies, len(plan.rows) + test]

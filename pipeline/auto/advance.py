@@ -7,8 +7,9 @@ as a result of its period.
 import pandas as pd
 
 from pipeline.auto.calendars import is_named_as_part
-from pipeline.auto.draft import is_named, words
+from pipeline.auto.draft import is_named
 from pipeline.auto.kinds import kind_of
+from pipeline.names import words
 from pipeline.reading.columns import name_key
 
 _HOLIDAYS = ("holiday", "festiv", "vacation", "christmas", "easter", "payday")

@@ -7,10 +7,10 @@ heart. They get those parts of the time that train shows to recur, and no others
 import pandas as pd
 
 from features.calendar import wall_clock
-from pipeline.auto.draft import words
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
 from pipeline.matching import matched_rows
+from pipeline.names import words
 
 _PARTS = {"year", "yr", "quarter", "month", "mnth", "week", "wk", "day"}
 _FILLERS = {"of", "name", "num", "number", "no", "iso"}

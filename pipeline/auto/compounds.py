@@ -1,7 +1,7 @@
 """Labels that are several facts in one, as the cabin B/12/P is a deck, a number and a side."""
 
-from pipeline.auto.draft import quoted
 from pipeline.auto.rows import Rows
+from pipeline.names import quoted
 
 _SEPARATORS = "/|_-:"
 _FEWEST_LEVELS = 30  # With fewer, models learn each label whole.

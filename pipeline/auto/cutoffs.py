@@ -2,13 +2,11 @@
 
 import pandas as pd
 
-from pipeline.auto.draft import quoted, words
-from pipeline.auto.folds import naive
-from pipeline.auto.period_keys import is_period_name
+from pipeline.auto.kinds import naive
 from pipeline.auto.periods import cutoff_of, cutoffs, end_of_own_period
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
-from pipeline.names import TIME_WORDS
+from pipeline.names import TIME_WORDS, is_period_name, quoted, words
 from pipeline.tables import evaluated
 
 _DAYS_OF_A_MONTH = 31

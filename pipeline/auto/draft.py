@@ -9,8 +9,7 @@ from typing import Any
 import yaml
 
 from pipeline.config import as_text
-from pipeline.names import quoted as quoted
-from pipeline.reading.columns import words as words
+from pipeline.names import words
 
 SECTIONS = ["data_dir", "competition", "cv", "tables", "features", "gbt", "presets"]
 _UNSET = object()

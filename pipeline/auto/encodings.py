@@ -7,14 +7,14 @@ from typing import Any
 from features.calendar import calendar_parts
 from features.text import term_splitter
 from pipeline.auto.compounds import split_compounds
-from pipeline.auto.draft import quoted, step
-from pipeline.auto.folds import naive
-from pipeline.auto.kinds import is_code_name, number_in
+from pipeline.auto.draft import step
+from pipeline.auto.kinds import is_code_name, naive, number_in
 from pipeline.auto.periods import cutoff_of
 from pipeline.auto.rows import Rows
 from pipeline.auto.trends import add_trend
 from pipeline.auto.unused import drop_unused, find_unused
 from pipeline.errors import listing
+from pipeline.names import quoted
 from pipeline.settings.validation import ORDERED
 
 # The days that each part takes to come round.

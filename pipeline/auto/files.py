@@ -2,12 +2,13 @@
 
 import pandas as pd
 
-from pipeline.auto.draft import is_named, words
+from pipeline.auto.draft import is_named
 from pipeline.auto.folder import Folder
 from pipeline.auto.splits import find_labels, side_files, twin_of
 from pipeline.errors import UserError, listing
 from pipeline.labels import with_labels
 from pipeline.load import FILE_COLUMN
+from pipeline.names import words
 from pipeline.reading import name_key, respell
 from pipeline.tables import Tables
 

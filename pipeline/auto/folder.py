@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from pipeline.auto.draft import Draft, is_named, words
+from pipeline.auto.draft import Draft, is_named
 from pipeline.errors import UserError, check_choice, listing
+from pipeline.names import words
 from pipeline.partitioned.batches import reader_of
 from pipeline.partitioned.budget import Budget
 from pipeline.reading import DataFile, Roles, find_file, list_files, name_key, read_tables

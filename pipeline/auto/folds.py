@@ -14,7 +14,6 @@ from pipeline.folds.measured.choice import Choice, choose_scheme
 from pipeline.folds.measured.keys import is_named_as_key
 from pipeline.folds.measured.mirror import Mirror
 from pipeline.folds.measured.sample import Sample
-from pipeline.names import TIME_WORDS as TIME_WORDS
 from pipeline.settings.features import read_steps
 from pipeline.settings.validation import ORDERED, SHUFFLED
 from pipeline.tables import Tables
@@ -99,11 +98,6 @@ def _decide(rows: Rows, choice: Choice) -> Panel | None:
         draft.decide("cv.repeats", 3, "a steadier score for a small table")
     _leave_out_key(rows, keys)
     return panel
-
-
-def naive(times: pd.Series) -> pd.Series:
-    """On the column's own wall clock."""
-    return times.dt.tz_localize(None)
 
 
 def _decide_time(rows: Rows, choice: Choice) -> str | None:

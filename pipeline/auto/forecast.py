@@ -8,13 +8,14 @@ import pandas as pd
 
 import features
 from features.times import duration_name
-from pipeline.auto.draft import quoted, step
+from pipeline.auto.draft import step
 from pipeline.auto.newcomers import posing_as_new, shared_traits
 from pipeline.auto.paces import DAY, WEEK, YEAR
 from pipeline.auto.panels import Panel, find_panel
 from pipeline.auto.rows import Rows
 from pipeline.auto.unused import drop_unused
 from pipeline.clock import just_after
+from pipeline.names import quoted
 
 __all__ = ["Panel", "add_history", "find_panel", "plan_origins", "stacked_rows"]
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 import pandas as pd
 
 from pipeline.answers import find_answers
-from pipeline.auto.draft import Draft, words
+from pipeline.auto.draft import Draft
 from pipeline.classes import in_one_spelling
 from pipeline.errors import UserError, check_choice, listing
 from pipeline.load import FILE_COLUMN
 from pipeline.metric_kinds import metric_kind
+from pipeline.names import words
 from pipeline.reading.columns import name_key, spelling_of
 from pipeline.reading.companions import companions, refuse_words
 from pipeline.scores import find_metric

@@ -4,10 +4,11 @@ from itertools import product
 
 import pandas as pd
 
-from pipeline.auto.draft import Draft, words
+from pipeline.auto.draft import Draft
 from pipeline.completion import joined
 from pipeline.counters import is_measured
 from pipeline.errors import UserError, check_choice
+from pipeline.names import words
 from pipeline.reading.columns import name_key, spelling_of
 from pipeline.tables import Tables, is_among
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from features.expressions import columns_in
 from pipeline.auto.calendars import looked_up_calendar
-from pipeline.auto.draft import quoted, step
+from pipeline.auto.draft import step
 from pipeline.auto.encodings import may_encode, pooled
 from pipeline.auto.ids import is_id_name
 from pipeline.auto.kinds import Kind, kind_of, number_in
@@ -17,6 +17,7 @@ from pipeline.auto.side import Side
 from pipeline.auto.trends import is_growing
 from pipeline.errors import listing
 from pipeline.matching import matched_rows
+from pipeline.names import quoted
 from pipeline.tables import evaluated
 
 _MOST_LOOKED_UP_LEVELS = 120

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from features.text import UNSPACED
-from pipeline.auto.draft import quoted, words
 from pipeline.auto.ids import names_rows
 from pipeline.counters import is_counter
+from pipeline.names import quoted, words
 
 _CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "type", "class", "category", "cat"}
 _SCALES = [
@@ -74,6 +74,11 @@ def number_in(column: str) -> str:
 
 def is_code_name(name: str) -> bool:
     return bool(_CODE_WORDS & set(words(name)[-1:]))
+
+
+def naive(times: pd.Series) -> pd.Series:
+    """On the column's own wall clock."""
+    return times.dt.tz_localize(None)
 
 
 def is_whole(column: pd.Series) -> bool:

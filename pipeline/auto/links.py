@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.auto.draft import words
 from pipeline.auto.ids import is_id_name
 from pipeline.auto.kinds import is_whole
 from pipeline.matching import matched_rows, spelled
+from pipeline.names import words
 from pipeline.reading.columns import name_key
 
 _LEAST_MATCH = 0.3

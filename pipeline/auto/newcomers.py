@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.auto.draft import quoted
 from pipeline.auto.panels import Panel
 from pipeline.auto.rows import Rows
+from pipeline.names import quoted
 
 _MOST_TRAITS = 2
 _LEAST_TRAINED = 0.05  # the share of new rows that models need to learn about them

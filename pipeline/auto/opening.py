@@ -4,12 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.auto.draft import words
 from pipeline.auto.folder import Folder
-from pipeline.auto.folds import TIME_WORDS
 from pipeline.auto.links import Keyed
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
+from pipeline.names import TIME_WORDS, words
 from pipeline.partitioned.table import LargeTable, read_side
 from pipeline.reading import Roles
 from pipeline.reading.columns import is_among

@@ -3,17 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.auto.draft import words
-from pipeline.names import TIME_WORDS
+from pipeline.names import is_period_name
 
-_PERIOD_WORDS = {*TIME_WORDS, "season", "round", "term", "semester", "gameweek", "matchday"}
-_PERIOD_WORDS |= {"yr", "fy", "wk", "gw", "qtr"}
 _MOST_OVERLAP = 1.5  # how many periods are running at a row's time, on average
 _FEWEST_ROWS = 20  # in a period whose name does not say that it is one
-
-
-def is_period_name(name: str) -> bool:
-    return bool(_PERIOD_WORDS & set(words(name)))
 
 
 def follow_in_time(keys: pd.DataFrame, times: pd.Series) -> bool:

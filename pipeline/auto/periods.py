@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.auto.draft import quoted, words
 from pipeline.auto.kinds import is_whole
 from pipeline.auto.paces import Pace
-from pipeline.auto.period_keys import follow_in_time, is_period_name
+from pipeline.auto.period_keys import follow_in_time
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
 from pipeline.errors import UserError
 from pipeline.matching import matched_rows
-from pipeline.names import TIME_WORDS, literal
+from pipeline.names import TIME_WORDS, is_period_name, literal, quoted, words
 from pipeline.tables import evaluated
 
 _GRAINS = {"YEAR": "Y", "QUARTER": "Q", "MONTH": "M", "DAY": "D", "HOUR": "h"}

@@ -6,7 +6,7 @@ from itertools import product
 
 import pandas as pd
 
-from pipeline.auto.draft import Draft, quoted
+from pipeline.auto.draft import Draft
 from pipeline.auto.folder import Folder
 from pipeline.auto.goal import choose_positive
 from pipeline.auto.kinds import Kind, kind_of, numeric_dates
@@ -15,6 +15,7 @@ from pipeline.counters import find_counters
 from pipeline.errors import UserError, check_choice, listing
 from pipeline.featurize.visibility import ancestors, descendants
 from pipeline.load import without_row_labels
+from pipeline.names import quoted
 from pipeline.reading.columns import name_key, respell
 from pipeline.reading.companions import companions
 from pipeline.settings.competition import Competition

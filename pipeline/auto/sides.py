@@ -6,7 +6,6 @@ from dataclasses import replace
 import pandas as pd
 
 from pipeline.auto.cutoffs import choose_cutoff, date_of, place_in_time
-from pipeline.auto.draft import quoted
 from pipeline.auto.folder import Folder
 from pipeline.auto.kinds import is_whole, numeric_dates
 from pipeline.auto.leaks import copied_target, named_as_answer, recoded_target
@@ -19,6 +18,7 @@ from pipeline.auto.side import Side
 from pipeline.auto.splits import side_files
 from pipeline.errors import UserError
 from pipeline.matching import matched_rows
+from pipeline.names import quoted
 from pipeline.reading import find_file
 from pipeline.reading.columns import name_key
 from pipeline.settings.features import RESERVED_TABLES, Table

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Collection
 
-from pipeline.auto.draft import is_named, words
+from pipeline.auto.draft import is_named
 from pipeline.auto.folder import Folder
+from pipeline.names import words
 from pipeline.reading import name_key
 
 _LABEL_WORDS = {"label", "labels", "target", "targets", "y"}

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 import features
-from pipeline.auto.draft import quoted, step
+from pipeline.auto.draft import step
 from pipeline.auto.periods import cutoffs
 from pipeline.auto.rows import Rows
 from pipeline.auto.side import Side
+from pipeline.names import quoted
 from pipeline.settings.validation import ORDERED
 
 _STRETCHES = 6

@@ -103,7 +103,9 @@ class MainRows:
                     "the row would learn from itself. Set competition.known (by default the "
                     "time) to when each label became known."
                 )
-        groups, classes = read_groups(self.settings, self.tables), self.target.classes
+        groups, classes = self.plan.groups, self.target.classes
+        if self.plan.origins is not None:  # Its plan holds only the copies' groups.
+            groups = read_groups(self.settings, self.tables)
         if groups is not None:  # Each unlabelled row is a group of its own.
             groups = np.r_[groups, groups.max() + 1 + np.arange(size - n_train)]
         labels = Labels.of(

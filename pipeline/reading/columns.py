@@ -1,6 +1,5 @@
 """Columns' names, and what the config says of them."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -27,11 +26,6 @@ class Roles(NamedTuple):
 def name_key(name: str) -> str:
     """What two spellings of one name share."""
     return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def words(name: str) -> list[str]:
-    """Of a name in any style: `MSSubClass`, `store_id`, `Order Date`."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
 
 
 def spelling_of(name: str, names: Iterable[str]) -> str | None:

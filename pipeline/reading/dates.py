@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import UserError
+from pipeline.names import words
 from pipeline.reading.cells import Column, cast_all, count, ends
-from pipeline.reading.columns import words
 from pipeline.settings.reading import Reading
 
 _MONTHS = [

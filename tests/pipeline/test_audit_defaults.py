@@ -7,7 +7,7 @@ import pytest
 from features import Labels
 from pipeline import UserError
 
-TRAIN = pd.DataFrame({"id": range(40), "t": range(40), "y": np.arange(40.0), "x": 1})
+TRAIN = pd.DataFrame({"id": range(40), "t": np.arange(40) // 2, "y": np.arange(40.0), "x": 1})
 TEST = TRAIN.drop(columns="y").assign(id=lambda rows: rows["id"] + 40)
 
 

@@ -174,6 +174,8 @@ TIMES = {
     "a nameless count": lambda d: {"c7": d},
     "year and month": lambda d: {"Year": dates(d).dt.year, "Month": dates(d).dt.month},
     "a quarter's label": lambda d: {"c7": dates(d).dt.to_period("Q").astype("str")},
+    "months as digits": lambda d: {"month": dates(d).dt.strftime("%Y%m").astype(int)},
+    "seasons": lambda d: {"c7": [f"{n}/{(n + 1) % 100:02}" for n in 1990 + (d + 4) // 84]},
     "numbered eras": lambda d: {"era": [f"era{n // 20}" for n in d]},
     "inside the id": lambda d: {"id": [f"{n}/{t:%Y-%m-%d}" for n, t in enumerate(dates(d))]},
     "seconds of one day": lambda d: {"when": START + pd.to_timedelta(d * 30, unit="s")},
@@ -189,6 +191,12 @@ def test_a_later_test_in_any_form_gets_forward_folds(measure, random, form):
     past = day[day < 1004]
     for train, valid in made.plan.folds:
         assert len(valid) > 30 and past[train].max() < past[valid].min()
+
+
+@pytest.mark.parametrize("n_test", [1, 3])
+def test_a_few_later_rows_are_enough_for_forward_folds(measure, random, n_test):
+    table = pd.DataFrame({"year": range(2000, 2011 + n_test), "y": random.random(11 + n_test)})
+    assert measure(table, table["year"] > 2010, {}).settings.cv.scheme == "forward"
 
 
 def test_forward_folds_are_as_long_and_as_far_ahead_as_test(measure, random):

@@ -8,8 +8,7 @@ import numpy as np
 from pipeline.folds.groups import key_codes
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.measured.shares import SIGMAS, excess
-from pipeline.names import literal, quoted
-from pipeline.reading.columns import words
+from pipeline.names import literal, quoted, words
 
 _KEY_WORDS = {"id", "key", "code", "no", "number", "uid", "uuid", "name", "group", "subject"}
 _KEY_WORDS |= {"patient", "user", "customer", "client", "person", "account", "session"}

@@ -56,7 +56,7 @@ class Mirror:
         """Each kind of finding counts once. Too good a score does more harm than too poor a one."""
         kinds = [[self.gaps(probe, splits) for probe in kind] for kind in self._findings if kind]
         return sum(
-            fmean(easier.size - harder.size / 2 for easier, harder in kind) for kind in kinds
+            fmean(easier.size - harder.size / 3 for easier, harder in kind) for kind in kinds
         )
 
     def gaps(self, probe: Probe, splits: Splits) -> tuple[Gap, Gap]:
@@ -102,7 +102,9 @@ class Mirror:
 
     @cached_property
     def later(self) -> dict[Time, Probe]:
-        return self._flattered({time: probes.later_probe(time) for time in self.times})
+        return self._flattered(
+            {time: probes.later_probe(time, self.sample.n_train) for time in self.times}
+        )
 
     @cached_property
     def apart_in_time(self) -> dict[Time, Probe]:
@@ -177,7 +179,7 @@ class Mirror:
 
     @cached_property
     def is_wholly_later(self) -> bool:
-        return any(self.gaps(each, self.shuffled)[0].size > 0.8 for each in self.later.values())
+        return any(self.gaps(each, self.shuffled)[0].test < 0.2 for each in self.later.values())
 
     @cached_property
     def _described(self) -> list[str]:

@@ -44,7 +44,9 @@ def find_mismatches(mirror: Mirror, settings: Settings, plan: Plan, clock: Clock
         return []
     causes: dict[bool, str] = {}
     with threadpool_limits(1):
-        for probe in mirror.probes:
+        # A forecast stands in for new series by rows that do without their past.
+        in_time = [*mirror.later.values(), *mirror.apart_in_time.values()]
+        for probe in mirror.probes if plan.origins is None else in_time:
             if (gap := mirror.gaps(probe, splits)[0]).size >= probe.notable:
                 cause = f"{gap.describe(probe)}, so the CV score is likely too good."
                 causes.setdefault(probe in mirror.copies.values(), cause)
@@ -87,7 +89,7 @@ def _own(mirror: Mirror, settings: Settings) -> Iterator[Probe]:
                 key = Key.of(cv.group, key_codes(sample.column(cv.group)), sample.n_train)
                 yield key_probe(key, 1)
         if cv.scheme == "forward" and cv.within is None and time in sample.table:
-            yield later_probe(Time.of(str(time), sample))
+            yield later_probe(Time.of(str(time), sample), sample.n_train)
 
 
 def _in_sample(mirror: Mirror, plan: Plan, clock: Clock, settings: Settings) -> Splits:

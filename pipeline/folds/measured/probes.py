@@ -38,11 +38,16 @@ def copy_probe(key: Key) -> Probe:
     return Probe(partial(_is_unseen, key.codes), lambda _: what, 0.02, sigmas=0)
 
 
-def later_probe(time: Time) -> Probe:
+def later_probe(time: Time, n_train: int) -> Probe:
+    """A test that lies wholly after train in a real time needs no proof, however few its rows."""
+
     def is_later(rows: np.ndarray, trained: np.ndarray) -> np.ndarray:
         return np.asarray(time.values[rows] > end_of(time.values[trained]))
 
-    return Probe(is_later, lambda _: f"lie after all training rows in {time.expression!r}", 0.3)
+    train, test = np.split(time.values, [n_train])
+    is_plain = time.is_certain and (test > np.nanmax(train, initial=-np.inf)).all()
+    what = f"lie after all training rows in {time.expression!r}"
+    return Probe(is_later, lambda _: what, 0.3, sigmas=0 if is_plain else SIGMAS)
 
 
 def later_in_key_probe(time: Time, key: Key) -> Probe:

@@ -30,7 +30,7 @@ class Proposal(NamedTuple):
 def forward(mirror: Mirror, time: Time, given: Mapping[str, Any]) -> Iterator[Proposal]:
     n_folds, probe = (
         given.get("n_folds", FORWARD_FOLDS),
-        mirror.later.get(time) or later_probe(time),
+        mirror.later.get(time) or later_probe(time, mirror.sample.n_train),
     )
     handicap = 0 if mirror.is_wholly_later else _GUESS
     for keys in forward_keys(mirror.sample, time, given.get("period"), n_folds):
@@ -101,12 +101,13 @@ def without_key(mirror: Mirror, splits: Splits) -> Iterator[Proposal]:
 def _grouped(
     mirror: Mirror, keys: dict[str, Any], probe: Probe, splits: Splits, is_guess: bool = False
 ) -> Iterator[Proposal]:
-    """Where distances overlap, a stranger can pass for known, so whole groups are tried too."""
+    """Where distances overlap, a stranger can pass for known, so groups then stay whole."""
     gap: Gap = mirror.gaps(probe, splits)[0]
     known = gap.test / gap.valid if gap.size else 1
+    is_sharp = not is_guess or gap.valid > 0.9
     if known < _FEW_KNOWN or (is_guess and known < _MOSTLY_KNOWN):
         yield Proposal(keys, probe, None, _GUESS * is_guess)
-    if _FEW_KNOWN <= known < _MOSTLY_KNOWN and splits.is_shuffled:
+    if _FEW_KNOWN <= known < _MOSTLY_KNOWN and splits.is_shuffled and is_sharp:
         yield Proposal(keys | {"loose": round(known, 2)}, probe, None, _GUESS * is_guess)
 
 

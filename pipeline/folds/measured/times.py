@@ -12,10 +12,8 @@ from pipeline.folds.lookalikes import as_numbers
 from pipeline.folds.measured.keys import is_named_as_key, label_parts
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.measured.shares import SIGMAS
-from pipeline.names import TIME_WORDS, quoted
-from pipeline.reading.columns import words
+from pipeline.names import is_time_name, quoted, words
 
-_WORDS = TIME_WORDS | {"t", "ts", "epoch", "datetime", "season", "yr", "minute", "seconds"}
 _MOST_TIMES, _MOST_TEXTS, _PROBES = 8, 20, 500
 _STRAYS = 0.01  # the share of train's times that may be mistakes
 # From 1990 to 2100: seconds, and their thousandths down to nanoseconds; 202403; 20240301.
@@ -57,7 +55,7 @@ class Time:
 def end_of(values: np.ndarray) -> float:
     """The last of some times, but for a few strays."""
     known = values[~np.isnan(values)]
-    return float(np.quantile(known, 1 - _STRAYS, method="lower")) if len(known) else -np.inf
+    return float(np.quantile(known, 1 - _STRAYS, method="higher")) if len(known) else -np.inf
 
 
 def find_times(sample: Sample) -> list[Time]:
@@ -98,10 +96,17 @@ def _spelled_dates(sample: Sample) -> Iterator[str]:
             yield f"make_date({year}, {parts['month']}, 1) + ({day} - 1)"
         elif word := next((w for w in ("week", "month", "quarter") if parts[w]), None):
             yield _STARTS[word][1].format(year=year, part=parts[word])
+    for name in filter(is_time_name, numbers.values()):
+        if _are_months(table[name].dropna().drop_duplicates()):
+            digits = f"{quoted(name)}::INT"
+            yield _STARTS["month"][1].format(year=f"{digits} // 100", part=f"{digits} % 100")
     for name in table.select_dtypes(["str", "category"]).columns[:_MOST_TEXTS]:
         labels, column = table[name].dropna().drop_duplicates().astype("str"), quoted(name)
         if labels.iloc[:200].str.contains(day_pattern := r"\d{4}-\d\d-\d\d").mean() > 0.9:
             yield f"TRY_CAST(regexp_extract({column}, '{day_pattern}') AS DATE)"
+        if _are_seasons(labels):
+            yield f"TRY_CAST(left({column}, 4) AS INT)"
+            continue
         for word, (mark, start) in _STARTS.items():
             pattern = rf"([12]\d\d\d)(?:{mark})(\d\d?)"
             if labels.str.fullmatch(pattern).mean() > 0.9:
@@ -110,6 +115,18 @@ def _spelled_dates(sample: Sample) -> Iterator[str]:
                 )
                 if sample.column(part).dropna().between(1, _PARTS_IN_A_YEAR[word]).all():
                     yield start.format(year=year, part=part)
+
+
+def _are_months(numbers: pd.Series) -> bool:
+    """Such as 202403."""
+    are_dates = numbers.between(190_001, 210_012).all() and (numbers % 100).isin(range(1, 13)).all()
+    return bool(are_dates and (numbers % 100).nunique() > 1)
+
+
+def _are_seasons(labels: pd.Series) -> bool:
+    """Such as 1999/00 or 1999-2000."""
+    years = labels.iloc[:200].str.extract(r"^([12]\d\d\d)[-/](\d\d|\d{4})$").astype(float)
+    return bool(len(years) > 1 and ((years[1] - years[0]) % 100 == 1).all())
 
 
 def _numbers(sample: Sample) -> Iterator[Time]:
@@ -123,15 +140,15 @@ def _numbers(sample: Sample) -> Iterator[Time]:
     is_later = test.quantile(0.5, interpolation="lower") > train.quantile(
         0.9, interpolation="lower"
     )
-    sources = {name: name for name in numbers if is_later[name] or _is_named(name)}
-    for name in filter(_is_named, table.select_dtypes(["str", "category"]).columns):
+    sources = {name: name for name in numbers if is_later[name] or is_time_name(name)}
+    for name in filter(is_time_name, table.select_dtypes(["str", "category"]).columns):
         if table[name].dropna().astype("str").str.fullmatch(r"\D*\d{1,18}").mean() > 0.9:
             sources[f"TRY_CAST(regexp_extract({quoted(name)}, '[0-9]+$') AS BIGINT)"] = name
     sources |= {f"TRY_CAST({part} AS BIGINT)": "" for part in label_parts(sample)}
     for expression, name in sources.items():
         time = Time.of(expression, sample)
         train, test = np.split(time.values, [n_train])
-        if _is_named(name):
+        if is_time_name(name):
             yield time
         elif len(test) and (test > end_of(train)).mean() > 0.5 and not is_named_as_key(name):
             least, most = -end_of(-train), end_of(train)
@@ -139,10 +156,6 @@ def _numbers(sample: Sample) -> Iterator[Time]:
                 yield time
             elif not sample.counts_rows(time.column) and _target_wanders(train, sample.outcomes):
                 yield Time.of(expression, sample, is_certain=False)
-
-
-def _is_named(name: str) -> bool:
-    return bool(_WORDS & set(words(name))) or words(name)[1:][-1:] == ["at"]
 
 
 def _target_wanders(values: np.ndarray, outcomes: np.ndarray) -> bool:
