@@ -41,6 +41,7 @@ class Outcome:
             **_scores(scorer(self.blended.predictions)),
             "n_folds": len(scorer.plan.folds),
             "scored_folds": [list(part) for part in scorer.parts()],
+            "fold_mismatches": list(map(str, self.experiment.mismatches)),
             "naive_score": scorer.naive(self.data.scale.baseline if self.data else None),
             "seconds": others + sum(member.seconds for member in self.members.values()),
             "models": {name: score.cv for name, score in scores.items()},

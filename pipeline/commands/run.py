@@ -91,8 +91,9 @@ def finish(outcome: Outcome, manifest: dict[str, Any], output_dir: Path) -> RunR
         "sample_columns": None if sample is None else list(sample.columns),
     }
     settings = outcome.experiment.settings
-    metrics = outcome.metrics | {"fold_mismatches": list(map(str, outcome.experiment.mismatches))}
-    run = RunResult(output_dir, outcome.submission, outcome.oof, metrics, manifest, settings)
+    run = RunResult(
+        output_dir, outcome.submission, outcome.oof, outcome.metrics, manifest, settings
+    )
     save_run(run, outcome, run_page(outcome, manifest))
     return run
 

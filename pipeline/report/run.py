@@ -33,6 +33,7 @@ def run_page(outcome: Outcome, manifest: Mapping[str, Any]) -> str:
         f"{manifest['created'][:16].replace('T', ' ')} UTC",
     ]
     sections = [
+        *(Section("The folds and test", note=text) for text in metrics["fold_mismatches"]),
         *_scores(metrics),
         *_curves(outcome),
         *_importance(outcome),

@@ -284,6 +284,7 @@ def test_a_given_scheme_is_obeyed_and_its_mismatch_reported(clinic, caplog):
     [mismatch] = run.metrics["fold_mismatches"]
     assert run.metrics["cv_score"] > 0.9 and mismatch in caplog.text
     assert "100% of test rows have a 'the person' that training lacks" in mismatch
+    assert "Fold mismatch" in (run.output_dir / "report.html").read_text()
     remedy = shlex.split(mismatch.partition("A closer match: ")[2])
     assert compose(["competition=clinic", *remedy]).cv == clinic().settings.cv
 
