@@ -74,6 +74,7 @@ def main() -> None:
     parser.add_argument("commands", nargs="*", help=f"default: {', '.join(studies)}")
     parser.add_argument("--rows", type=int, default=100)
     parser.add_argument("--tables", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0, help="of the first table")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     given = parser.parse_args()
     if unknown := set(given.commands) - set(studies):
@@ -81,7 +82,8 @@ def main() -> None:
     print("| command | rows | tables | score | mean AUC | standard error |\n" + "| --- " * 6 + "|")
     for name in given.commands or studies:
         scores = pd.DataFrame(
-            measure(studies[name], given.rows, seed, given.set) for seed in range(given.tables)
+            measure(studies[name], given.rows, seed, given.set)
+            for seed in range(given.seed, given.seed + given.tables)
         )
         for label, values in scores.items():
             cells = f"{name} | {given.rows:,} | {values.count()} | {label}"
