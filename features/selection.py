@@ -97,6 +97,16 @@ def floats(numbers: pd.DataFrame) -> np.ndarray:
     return np.array(numbers.to_numpy(np.float64, na_value=np.nan), order="C")
 
 
+def without_infinities(table: pd.DataFrame) -> pd.DataFrame:
+    """With a missing value in place of each."""
+    table = table.copy(deep=False)
+    for place in np.flatnonzero([dtype.kind == "f" for dtype in table.dtypes]):
+        column = table.iloc[:, place]
+        if (is_infinite := np.isinf(column.to_numpy())).any():
+            table.isetitem(place, column.mask(is_infinite))
+    return table
+
+
 def by_blocks(numbers: pd.DataFrame, work: Callable[[np.ndarray], Result]) -> list[Result]:
     """`work` on the `floats` of each run of rows. A run fits the cache, and so do its copies."""
     matrix = numbers.to_numpy(np.float64, na_value=np.nan)

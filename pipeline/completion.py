@@ -6,6 +6,7 @@ import pandas as pd
 
 from features.calendar import offset_name
 from features.expressions import columns_in
+from features.selection import without_infinities
 from pipeline.classes import in_one_spelling
 from pipeline.errors import UserError, blaming, check_choice
 from pipeline.reading.columns import respell
@@ -37,6 +38,8 @@ def complete_tables(tables: Tables, competition: Competition) -> Tables:
             _add(test, name, expression)
         else:
             test[name] = train[name].iloc[:0]
+    if not competition.read.literal:
+        train, test = without_infinities(train), without_infinities(test)
     for table in (train, test):
         if competition.id in table and table[competition.id].dtype != "str":
             table[competition.id] = table[competition.id].astype("str")

@@ -101,6 +101,7 @@ class Featurizer:
             own_code("features", "pipeline/featurize"),
             self.rows.digest,
             sorted(competition.drop),
+            competition.read.literal,
             kept_from_models(competition),
             [(block.digest, block.made_from) for block in needed],
         ]

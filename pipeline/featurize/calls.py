@@ -12,11 +12,13 @@ from typing import Any
 import pandas as pd
 
 import features
+from features.selection import without_infinities
 from features.steps import kind_of
 from pipeline.errors import UserError, check_choice
 from pipeline.fingerprints import named_files
 from pipeline.functions import find_function, find_object, home_of
 from pipeline.settings.features import TABLE_ARGUMENTS, Step
+from pipeline.settings.reading import Reading
 
 _NOT_STEPS = {"Labels", "Source", "cross_fitted", "pooled", "rowwise"}
 
@@ -79,10 +81,11 @@ class Call:
             arguments.setdefault("time", time)
         return arguments | {"cutoff": cutoff}
 
-    def checked(self, result: Any, table: pd.DataFrame) -> pd.DataFrame:
+    def checked(self, result: Any, table: pd.DataFrame, options: Reading) -> pd.DataFrame:
+        """An infinity, as from a / 0, is a missing value here as it is in a file."""
         if not isinstance(result, pd.DataFrame) or not result.index.equals(table.index):
             raise UserError(f"{self.key} must return a data frame with its input's index.")
-        return result.add_prefix(self.prefix)
+        return (result if options.literal else without_infinities(result)).add_prefix(self.prefix)
 
     @contextmanager
     def blamed(self, table: pd.DataFrame, withheld: Mapping[str, str]) -> Iterator[None]:

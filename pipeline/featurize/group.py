@@ -107,7 +107,7 @@ class Runner:
 
         with call.blamed(inputs.shared, withheld):
             results, unnamed = on_request(attempt, unnamed)
-        frames = [call.checked(result, self.rows.table) for result in results]
+        frames = [call.checked(result, self.rows.table, competition.read) for result in results]
         rates = _match_rates(results[0].attrs.get("match_rate"), self.rows)
         return Made(_by_split(frames), rates, dropped_inputs(call, competition, unnamed, made_from))
 

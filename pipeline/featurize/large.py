@@ -48,9 +48,10 @@ class LargeSides(SideTables):
             is_dated = is_dated or parent.known is not None
         # One at a time, so that each column's type is settled before the next one reads it.
         for column, expression in settings.columns.items():
-            source = source.mapped(partial(self._prepared, Table(columns={column: expression})))
+            one = Table(read=settings.read, columns={column: expression})
+            source = source.mapped(partial(self._prepared, one))
         rest = Table(where=settings.where, known=settings.known, time=settings.time, static=static)
-        source = source.mapped(partial(self._prepared, rest))
+        source = source.mapped(partial(self._prepared, replace(rest, read=settings.read)))
         return replace(source, known=KNOWN if is_dated else None, static=static)
 
     def _prepared(self, settings: Table, piece: Source) -> Source:

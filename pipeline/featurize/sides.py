@@ -9,6 +9,7 @@ import pandas as pd
 import features
 from features.expressions import holds
 from features.parts import PartedSource
+from features.selection import without_infinities
 from features.source import Source
 from pipeline.clock import just_after
 from pipeline.errors import UserError, blaming, check_choice
@@ -110,7 +111,8 @@ class SideTables:
         table = table.copy(deep=False)
         for column, expression in settings.columns.items():
             table[column] = evaluated(f"columns.{column}", table, expression)
-        return table if settings.where is None else table[holds(table, settings.where)]
+        table = table if settings.where is None else table[holds(table, settings.where)]
+        return table if settings.read.literal else without_infinities(table)
 
     def _dated(self, name: str, settings: Table, table: pd.DataFrame, static: bool) -> Source:
         known = evaluated("known", table, settings.known) if settings.known else None
@@ -132,7 +134,7 @@ class SideTables:
         arguments = call.timed(cutoff, time) | others
         with call.blamed(source.table, {}):
             result = call.function(source.table.copy(deep=False), **arguments)
-        result = call.checked(result, source.table)
+        result = call.checked(result, source.table, self.settings[source.name].read)
         return replace(source, table=source.table.assign(**dict(result.items())))
 
 
