@@ -15,11 +15,12 @@ from pipeline.completion import keyed_sample
 from pipeline.display import ProgressBar, progress_bar, show
 from pipeline.errors import UserError, check_choice
 from pipeline.experiment import Experiment, prepare
+from pipeline.featurize.blocks import Features
 from pipeline.load import checked_tables, data_folder
 from pipeline.models import load_fitted
 from pipeline.reading.columns import respell, spelling_of
 from pipeline.serving.checks import check_unchanged
-from pipeline.serving.features import conformed
+from pipeline.serving.features import check_reach, conformed
 from pipeline.serving.refresh import places_in
 from pipeline.serving.tables import has_loader, new_tables, training_tables
 from pipeline.settings import Settings
@@ -96,6 +97,8 @@ def _submission(stored: StoredRun, then: Experiment, new: Tables, bar: ProgressB
     now, places = _extended(then, new, bar)
     data = now.dataset(groups)
     data = replace(data, features=conformed(data.features, trained.features))
+    if then.plan.origins is not None:
+        _check_forecast(then, now, data.features)
     predicted = {}
     for name, model in models.items():
         bar.start_stage(f"model {name}")
@@ -118,17 +121,23 @@ def _extended(then: Experiment, new: Tables, bar: ProgressBar) -> tuple[Experime
     added = new.test[places < 0]
     places[places < 0] = len(old) + np.arange(len(added))
     if then.plan.origins is not None:
-        _check_horizon(then, new)
+        clock = read_clock(new, then.settings.competition)
+        if (clock.test_time <= clock.train_time.max()).any():
+            raise UserError("The rows of a forecast must lie wholly after train.")
     test = pd.concat([old, added], ignore_index=True) if len(added) else old
     tables = Tables(new.train, test, side=new.side)
     return prepare(then.settings, bar.start_stage, tables, len(added)), places
 
 
-def _check_horizon(then: Experiment, new: Tables) -> None:
-    old, clock = (read_clock(each, then.settings.competition) for each in (then.tables, new))
-    if (clock.test_time <= clock.train_time.max()).any():
-        raise UserError("The rows of a forecast must lie wholly after train.")
-    if clock.test_time.max() > old.test_time.max():
+def _check_forecast(then: Experiment, now: Experiment, features: Features) -> None:
+    """Rows beyond the run's own test rows need what the furthest rows of train had."""
+    old, new = (read_clock(each.tables, then.settings.competition) for each in (then, now))
+    if not new.test_time.max() <= old.test_time.max():
+        times = old.train_time.iloc[then.plan.rows]
+        is_last = (times == times.max()).to_numpy()
+        origins = np.asarray(then.plan.origins)[: len(times)]
+        is_furthest = is_last & (origins == origins[is_last].min())
+        check_reach(features, is_furthest, (new.test_time == new.test_time.max()).to_numpy())
         logger.warning("Some rows lie further ahead than the run's own test rows did.")
 
 

@@ -18,6 +18,16 @@ def conformed(features: Features, trained: Features) -> Features:
     return replace(features, blocks=blocks)
 
 
+def check_reach(features: Features, learnt: np.ndarray, wanted: np.ndarray) -> None:
+    """The masks are of the rows furthest ahead of their origin, in train and in test."""
+    then, now = features.train.of(-1)[learnt], features.test.of(-1)[wanted]
+    if len(lost := then.columns[(then.notna().mean() > 0.5) & now.isna().all()]):
+        raise UserError(
+            f"The new rows lie too far ahead: {listing(lost, 3)} would be missing for them, unlike "
+            "in training. Run again with them as test, or with a cv.horizon that reaches them."
+        )
+
+
 def _conformed(group: str, block: Block, trained: Block, n_train: int) -> Block:
     if missing := [name for name in trained.columns.names if name not in block.columns.names]:
         raise UserError(f"The new files do not give the features {listing(missing)} of {group}.")

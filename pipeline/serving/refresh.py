@@ -53,7 +53,8 @@ class Refresh:
             logger.warning("tables.%s: the new file replaces the run's.", self.name)
             return whole
         lacking = old[~is_kept]
-        if self._are_earlier(lacking, given) or self._are_unused(lacking):
+        goes_on = self._are_earlier(lacking, given) and not self._is_redated(lacking, given)
+        if goes_on or self._are_unused(lacking):
             return self._stacked(lacking, whole)
         key = f"tables.{self.name}.refresh"
         raise UserError(
@@ -74,6 +75,15 @@ class Refresh:
         known = [s.evaluate(s.known) for s in sources if s is not None and s.known is not None]
         return len(known) == 3 and known[0].nunique() > 1 and bool(known[1].max() < known[2].min())
 
+    def _is_redated(self, lacking: pd.DataFrame, given: pd.DataFrame) -> bool:
+        """Whether it may be the same things as of later dates, as in a new export."""
+        old, table = self.side[self.name], self.settings.tables[self.name]
+        if self._keys and not old.duplicated(self._keys).any():
+            return bool(self._has_key_in(given).any())
+        dates = [*old.select_dtypes(["datetime", "datetimetz"]), table.known, table.time]
+        rest = [name for name in old if name not in dates]
+        return bool(rest and (places_in(given[rest], lacking[rest]) >= 0).all())
+
     def _are_unused(self, lacking: pd.DataFrame) -> bool:
         """Whether no row to predict is joined to any of them."""
         if self._joins is None or (source := self._prepared(lacking)) is None:
@@ -90,9 +100,7 @@ class Refresh:
 
     def _has_key_in(self, given: pd.DataFrame) -> np.ndarray:
         """For each old row."""
-        old, joins = self.side[self.name], self._joins or []
-        keys = [name for name in old if joins and all(name in by.values() for by in joins)]
-        keys = keys or [name for name in old if name == self.settings.competition.id]
+        old, keys = self.side[self.name], self._keys
         if not keys:
             raise UserError(
                 f"tables.{self.name}.refresh=update needs a column that every step joins it by. "
@@ -100,6 +108,12 @@ class Refresh:
             )
         codes = group_codes(pd.concat([old[keys], given[keys]], ignore_index=True), keys)[0]
         return np.isin(codes[: len(old)], codes[len(old) :])
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        old, joins = self.side[self.name], self._joins or []
+        keys = [name for name in old if joins and all(name in by.values() for by in joins)]
+        return keys or [name for name in old if name == self.settings.competition.id]
 
     @cached_property
     def _joins(self) -> list[dict[str, str]] | None:

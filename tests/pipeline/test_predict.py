@@ -148,6 +148,18 @@ def test_a_forecast_keeps_its_horizon():
         predict(run, write("past", test=rows[:5]))
 
 
+def test_a_forecast_stops_where_its_lags_run_out():
+    days = pd.date_range("2020-01-01", periods=70)
+    rows = pd.DataFrame({"shop": np.repeat(list("abc"), 70), "day": np.tile(days, 3)})
+    train = rows.assign(y=np.arange(210.0))[rows["day"] < days[60]]
+    write("data/sales", train=train, test=rows[rows["day"].between(days[60], days[64])])
+    lag = "  week: {step: lag, args: {source: history, by: shop, columns: y, lags: [7d]}}\n"
+    run = start("sales", SALES + lag)
+    assert len(predict(run, write("near", test=rows[rows["day"] == days[66]])).submission) == 3
+    with pytest.raises(UserError, match=r"too far ahead: 'history_y.*cv\.horizon"):
+        predict(run, write("far", test=rows[rows["day"] > days[64]]))
+
+
 def test_a_loaders_run_takes_a_file_in_its_schema():
     run = pipeline.run(
         "otto", "model=gbt", data="synthetic", gbt={"num_round": 2}, cv={"n_folds": 2}

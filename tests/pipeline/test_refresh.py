@@ -16,7 +16,7 @@ COUNT = {
     "step": "aggregate",
     "args": {"source": "sales", "by": "shop", "statistics": {"*": "count"}},
 }
-LATER, NEW_SHOP = OLD.assign(day=OLD["day"] + 4), OLD[:2].assign(shop="z")
+LATER, NEW_SHOP = OLD.assign(day=OLD["day"] + 4, amount=9), OLD[:2].assign(shop="z")
 DATED = {"known": "day"}
 
 
@@ -50,6 +50,8 @@ def test_what_is_certain():
         {"new": OLD.assign(amount=[4, 5, 6, 7, 8])},
         {"new": OLD.assign(day=OLD["day"] + 1), "table": DATED},
         {"new": OLD.assign(day=2), "old": OLD.assign(day=1), "table": DATED},
+        {"new": OLD.assign(day=OLD["day"] + 4), "table": DATED},
+        {"new": LATER[::2], "old": OLD[::2], "table": DATED},
         {"new": NEW_SHOP, "shops": "za"},
         {"new": NEW_SHOP, "shops": "z", "step": COUNT | {"args": COUNT["args"] | {"by": None}}},
         {"new": NEW_SHOP, "shops": "z", "step": COUNT | {"step": "own.py:count"}},
