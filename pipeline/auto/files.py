@@ -87,6 +87,8 @@ def _train_and_labels(
 
 
 def _train(folder: Folder, names: list[str], wanted: set[str]) -> tuple[list[str], str]:
+    if not names:
+        raise UserError(f"{folder.location} holds no table to train on. Set {_FILES}.train.")
     named = [name for name in names if is_named(name, "train")]
     if len(named or names) == 1:
         return named or names, "by its name" if named else "the only table"

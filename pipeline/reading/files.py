@@ -210,11 +210,12 @@ def _inner_files(location: Path) -> list[DataFile]:
 
 def _in_subfolders(location: Path) -> Iterator[DataFile]:
     """The files of `train/` and its kin, and any that an unzipping left in a folder of its name."""
-    for folder in sorted(location.iterdir()) if location.is_dir() else []:
-        if not folder.is_dir() or _is_hidden(folder.name) or not os.access(folder, os.R_OK):
-            continue
-        stem = _stem(folder.name)
-        is_crowded = next(islice(folder.iterdir(), _MOST_IN_A_PART, None), None) is not None
+    if wrapper := _wrapper(location):
+        yield from (file for file in _loose_files(wrapper) if not _is_bundle(file))
+        yield from _inner_files(wrapper)
+        return
+    for folder in _subfolders(location):
+        stem, is_crowded = _stem(folder.name), _is_crowded(folder)
         files = [] if is_crowded else _loose_files(folder)
         if not _PART.fullmatch(stem):
             yield from (file for file in files if len(files) == 1 and file.stem == stem)
@@ -224,6 +225,31 @@ def _in_subfolders(location: Path) -> Iterator[DataFile]:
             yield DataFile(folder)
         else:
             yield from files
+
+
+def _wrapper(location: Path) -> Path | None:
+    """The one subfolder that holds train and test, where nothing but a sample lies beside it."""
+    folders, files = _subfolders(location), _loose_files(location)
+    tables = [file for file in files if file.format in FORMATS or file.compression]
+    stems = [_stem(each.name) for each in folders] + [file.stem for file in files]
+    if any("submi" not in file.stem for file in tables) or any(map(_PART.fullmatch, stems)):
+        return None
+    holders = [
+        folder
+        for folder in folders
+        if not _is_crowded(folder)
+        and {"train", "test"} <= {_stem(path.name) for path in folder.iterdir()}
+    ]
+    return holders[0] if len(holders) == 1 else None
+
+
+def _subfolders(location: Path) -> list[Path]:
+    paths = sorted(location.iterdir()) if location.is_dir() else []
+    return [p for p in paths if p.is_dir() and not _is_hidden(p.name) and os.access(p, os.R_OK)]
+
+
+def _is_crowded(folder: Path) -> bool:
+    return next(islice(folder.iterdir(), _MOST_IN_A_PART, None), None) is not None
 
 
 def _are_shards(files: list[DataFile]) -> bool:

@@ -1,5 +1,6 @@
 """Competitions whose labels, side tables or submissions are laid out in other ways."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -238,5 +239,6 @@ def test_files_that_are_not_where_they_are_said_to_be(table):
     lay_out(table)
     with pytest.raises(UserError, match=r"Did you mean 'train\.csv'"):
         decide("competition.files.train=trian.csv")
+    shutil.copytree("given", "older")
     with pytest.raises(UserError, match=r"no table\. Is it in .*'given'"):
         decide("data_dir=.")

@@ -65,6 +65,8 @@ def test_forms_that_kaggle_serves(workdir, name):
         ("{}/data.csv", auto),
         ("{0}.csv/{0}.csv", auto),
         ("{}.bz2", auto),
+        ("dataset/{}.csv", auto),
+        ("dataset/{}.csv.gz", written),
         ("{}/part-*.csv", auto),
         ("{}/part-*.csv", written),
         ("{0}/{0}.csv.gz", written),
