@@ -15,6 +15,7 @@ from pipeline.target import Target
 _MOST_LEVELS, _MOST_INDICATORS = 64, 2048  # of one column, and of all
 _SKEWED = 1.0
 _FAR = 1e6  # times a column's usual distance from its median
+_APART = 1e4  # times the distance of the furthest other value
 _HUGE, _LARGEST = 1e19, 1e150  # whose squares fit a float32, and a float64
 _FLOAT32 = float(np.finfo(np.float32).max)
 _PRIOR_SHARE = 1e-3
@@ -32,9 +33,13 @@ class Number:
     unit: float = 0.0  # Unless 0, distances from `fill` are put on a logarithmic scale.
     low: float | None = None
     high: float | None = None
+    reach: float = np.inf  # A value so far from `fill` is a sentinel, and counts as missing.
+
+    def is_missing(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(~((self.fill - self.reach < values) & (values < self.fill + self.reach)))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        values = np.where(np.isfinite(values), values, self.fill)
+        values = np.where(self.is_missing(values), self.fill, values)
         if self.low is not None:
             values = values.clip(self.low, self.high)
         if self.unit:
@@ -88,7 +93,7 @@ class Design:
             values = matrix[:, number.column].astype(np.float64)
             next(places)[:] = number(values)
             if number.is_flagged:
-                next(places)[:] = ~np.isfinite(values)
+                next(places)[:] = number.is_missing(values)
         for column, codes in self.indicators:
             found = np.nan_to_num(matrix[:, column], nan=-1)
             for code in codes:
@@ -127,7 +132,11 @@ class Design:
 def _fit_number(column: int, values: np.ndarray, inputs: str) -> Number:
     known = values[np.isfinite(values)].clip(-_LARGEST, _LARGEST)
     fill = float(np.median(known)) if len(known) else 0.0
-    found: dict[str, Any] = {"column": column, "fill": fill, "is_flagged": len(known) < len(values)}
+    found: dict[str, Any] = {"column": column, "fill": fill}
+    if inputs != "codes" and (reach := _reach(known, fill)):
+        found["reach"], known = reach, known[np.abs(known - fill) < reach]
+        found["fill"] = fill = float(np.median(known))
+    found["is_flagged"] = len(known) < len(values)
     low, high = (float(known.min()), float(known.max())) if len(known) else (fill, fill)
     away = np.abs(known[known != fill] - fill)
     # One far value would otherwise squeeze all the others into a point.
@@ -141,6 +150,15 @@ def _fit_number(column: int, values: np.ndarray, inputs: str) -> Number:
     curved = Number(**found)(values)
     spread = float(curved.std()) if curved.min() < curved.max() else 1.0
     return Number(**found, mean=float(curved.mean()), spread=spread or 1.0)
+
+
+def _reach(known: np.ndarray, fill: float) -> float | None:
+    """Well beyond the ordinary values. None for a long tail, which has no such gap."""
+    if not len(away := np.abs(known[known != fill] - fill)):
+        return None
+    is_far = away > _FAR * np.median(away)
+    reach = _APART * float(away[~is_far].max())
+    return reach if (away[is_far] > reach).all() else None
 
 
 def _is_skewed(values: np.ndarray) -> bool:
