@@ -45,7 +45,7 @@ def complete_tables(tables: Tables, competition: Competition) -> Tables:
             table[competition.id] = table[competition.id].astype("str")
     if competition.has_classes and (name := competition.target) in train:
         train[name] = in_one_spelling(train[name], competition.classes, tables.sample)
-    sample = None if tables.sample is None else keyed_sample(tables.sample, competition)
+    sample = None if tables.sample is None else keyed_sample(tables.sample, test, competition)
     return replace(tables, train=train, test=test, sample=sample)
 
 
@@ -58,12 +58,17 @@ def _add(table: pd.DataFrame, name: str, expression: str) -> None:
             table[offset_name(name)] = table[offsets.pop()]
 
 
-def keyed_sample(sample: pd.DataFrame, competition: Competition) -> pd.DataFrame:
-    """With an id, where it has only the id's parts, each in a column of its own."""
+def keyed_sample(
+    sample: pd.DataFrame, test: pd.DataFrame, competition: Competition
+) -> pd.DataFrame:
+    """With an id, where it has only the id's parts, or only an answer for each test row in turn."""
     name, parts = competition.id, competition.id_parts
-    keyed = respell(sample, [name, *parts])
+    keyed = respell(sample, [name, competition.target, *parts])
     if name not in keyed and parts and set(parts) <= set(keyed):
         sample = sample.assign(**{name: joined(keyed[parts], competition.id_separator)})
+        sample.attrs["added"] = name
+    elif list(keyed) == [competition.target] and name in test and len(sample) == len(test):
+        sample = sample.assign(**{name: test[name].array})
         sample.attrs["added"] = name
     return sample
 

@@ -20,6 +20,8 @@ _ID_WORDS = {"id", "key", "index", "uid", "uuid", "guid"}
 
 def choose_id(draft: Draft, tables: Tables) -> str:
     sample, test = tables.sample, tables.test
+    if sample is not None and _has_only_answers(sample, tables):
+        sample = None
     if draft.asked("competition.id"):
         name, why = draft.asked("competition.id"), ""
         is_made = draft.asked("competition.id_parts") or draft.is_given("competition.id_start")
@@ -78,6 +80,11 @@ def _key_columns(draft: Draft, sample: pd.DataFrame, tables: Tables) -> list[str
             if not keys.iloc[:, :count].duplicated().any():
                 return list(keys.columns[:count])
     return []
+
+
+def _has_only_answers(sample: pd.DataFrame, tables: Tables) -> bool:
+    name = _spelled(sample.columns[0], tables.train)
+    return sample.shape[1] == 1 and name in tables.train and name not in tables.test
 
 
 def _in_sample(sample: pd.DataFrame, test: pd.DataFrame) -> str:

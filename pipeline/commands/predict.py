@@ -24,7 +24,6 @@ from pipeline.serving.features import check_reach, conformed
 from pipeline.serving.refresh import places_in
 from pipeline.serving.tables import has_loader, new_tables, training_tables
 from pipeline.settings import Settings
-from pipeline.settings.competition import Competition
 from pipeline.store import StoredRun, choose_output_dir, whole_folder, write_submission
 from pipeline.store.reading import named_run
 from pipeline.submission import make_submission, plan_submission
@@ -84,7 +83,7 @@ def submission_of(settings: Settings) -> pd.DataFrame:
 def _submission(stored: StoredRun, then: Experiment, new: Tables, bar: ProgressBar) -> pd.DataFrame:
     settings, members = then.settings, stored.members()
     if new.sample is None:
-        new = replace(new, sample=_sample(stored, new.test, settings.competition))
+        new = replace(new, sample=_sample(stored, then, new.test))
     layout = plan_submission(new, settings.competition, then.target)
     groups = list(stored.manifest["feature_hashes"])
     trained = then.dataset(groups)
@@ -141,11 +140,12 @@ def _check_forecast(then: Experiment, now: Experiment, features: Features) -> No
         logger.warning("Some rows lie further ahead than the run's own test rows did.")
 
 
-def _sample(stored: StoredRun, test: pd.DataFrame, competition: Competition) -> pd.DataFrame | None:
+def _sample(stored: StoredRun, then: Experiment, test: pd.DataFrame) -> pd.DataFrame | None:
     """The stored submission's columns; and its order, for the same ids."""
     if (old := stored.submission()) is None:
         return None
-    old = keyed_sample(old, competition)
+    competition = then.settings.competition
+    old = keyed_sample(old, then.tables.test, competition)
     ids = spelling_of(competition.id, old.columns)
     if set(old[ids]) == set(test[competition.id]):
         return old

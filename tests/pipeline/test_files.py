@@ -151,3 +151,18 @@ def test_each_table_is_listed_once(workdir):
         "train": "train.csv",
     }
     assert [file.stem for file in list_files(workdir / "all.zip")] == ["test", "train"]
+
+
+@pytest.mark.parametrize(("run", "has_id"), [(auto, False), (auto, True), (written, True)])
+def test_a_sample_with_only_the_answer(workdir, run, has_id):
+    truth = lay_out(measurements())["won"]
+    for name in ["sample_submission"] + ["train", "test"] * (not has_id):
+        path = workdir / "given" / f"{name}.csv"
+        pd.read_csv(path).drop(columns="key").to_csv(path, index=False)
+    result = run()
+    assert list(result.submission) == ["won"]
+    assert roc_auc_score(truth, result.submission["won"]) > 0.9
+    pd.testing.assert_frame_equal(predicted_again(result), result.submission)
+    (workdir / "new").mkdir()
+    pd.read_csv("given/test.csv")[5:9].to_csv("new/test.csv", index=False)
+    assert predicted_again(result, "new")["won"].tolist() == result.submission["won"][5:9].tolist()
