@@ -58,7 +58,10 @@ class Featurizer:
         wanted = set(groups)
         names = [name for name in (RAW_GROUP, *self.calls) if name in wanted]
         blocks = {name: self._for_models(self._block(name)) for name in names}
-        features = Features(blocks, len(self.rows.plan.rows))
+        n_train = len(self.rows.plan.rows)
+        if RAW_GROUP in blocks and not self.rows.settings.competition.read.literal:
+            blocks[RAW_GROUP] = _without_new_gaps(blocks[RAW_GROUP], n_train)
+        features = Features(blocks, n_train)
         if RAW_GROUP in blocks:
             _warn_of_unseen_labels(blocks[RAW_GROUP].visible.shared, features.n_train)
         return features
@@ -157,6 +160,16 @@ def _without_counters(rows: MainRows) -> MainRows:
     settings = with_counters_dropped(rows.settings, train, test)
     competition = replace(settings.competition, counters=[])
     return replace(rows, settings=replace(settings, competition=competition))
+
+
+def _without_new_gaps(block: Block, n_train: int) -> Block:
+    """Trees that never met a gap in a column would take it for the highest value."""
+    table = block.columns.shared
+    gaps = table.iloc[n_train:].select_dtypes("floating").isna().any()
+    train = table.iloc[:n_train][gaps.index[gaps]].dropna(axis=1)
+    if train.empty:
+        return block
+    return replace(block, columns=Columns(table.fillna(train.median()), []))
 
 
 def _with_categories(frame: pd.DataFrame) -> pd.DataFrame:

@@ -251,6 +251,8 @@ def _has_few_words(digits: Column, strays: pa.ChunkedArray) -> bool:
     """Whether measurements stand beside them, however often they occur."""
     numbers, words = digits.values.drop_null(), len(strays.unique())
     are_fractions = count(pc.match_substring(numbers, ".")) * 2 > len(numbers)
+    if are_fractions and len(numbers) >= len(strays) and len(numbers.unique()) > _FEW_WORDS:
+        return True  # Each remark or detection limit may be another.
     fewest = max(words, 2 if are_fractions else _FEW_CODES)
     return words <= _FEW_WORDS and len(numbers.unique()) > fewest
 

@@ -20,6 +20,7 @@ NUMBERS = [f"{number / 4}" for number in range(60)]
         ["unknown"],
         ["<0.5", ">100", "not done", "#DIV/0!", "-", "see note 3"] * 5,
         ["not asked"] * 500,
+        [f"<0.{limit}" for limit in range(11, 36)],
         ["-1.7e308", "3.4e38", "1e30", "inf", "-Infinity"],
         ["1e20"] * 90,
         ["9.96921e36", "refused"],
@@ -94,5 +95,26 @@ def test_learners_get_finite_numbers_from_huge_features(inputs, in_train, far):
     design = Design.fit(table if in_train else table[1:51], inputs)
     values = np.asarray(design(table), np.float32)[:, 0]
     assert np.isfinite(values).all()
-    assert (np.diff(values) >= 0).all()
+    ordered = values[1:51] if inputs in ("scaled", "softened") else values  # They see a gap.
+    assert (np.diff(ordered) >= 0).all()
     assert inputs == "native" or np.ptp(values[1:51]) > 0.01
+
+
+@pytest.mark.parametrize("sentinel", [2147483647, -9999999999, 1e18])
+@pytest.mark.parametrize("in_train", [True, False])
+def test_a_lesser_sentinel_is_a_gap_to_a_linear_model(sentinel, in_train):
+    values = pd.DataFrame({"x": np.random.default_rng(0).normal(size=200)})
+    marked, blank = (
+        values.mask(values.index.to_series() % 50 == 0, v, axis=0) for v in (sentinel, np.nan)
+    )
+    design, plain = (Design.fit(t if in_train else values, "scaled") for t in (marked, blank))
+    np.testing.assert_allclose(design(marked), plain(blank))
+
+
+def test_a_word_that_only_test_has_is_no_extreme_value():
+    table = measurements().astype({"x": object})
+    table.loc[390:, "x"] = "error"
+    lay_out(table)
+    run = auto()
+    assert run.submission["won"][-10:].max() < 0.3
+    pd.testing.assert_frame_equal(predicted_again(run), run.submission)
