@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import listing
+from pipeline.folds.measured.keys import is_named_as_key
 from pipeline.names import is_time_name, words
 from pipeline.settings import Settings
 from pipeline.settings.competition import Competition
@@ -27,22 +28,28 @@ _IN_ORDER = 0.95  # the share of steps that go one way; a few rows may be out of
 _SURPRISING_TIES = 8
 
 
-def find_counters(competition: Competition, train: pd.DataFrame, test: pd.DataFrame) -> list[str]:
-    """A column that the config computes is meant as it is."""
+def find_counters(
+    competition: Competition, train: pd.DataFrame, test: pd.DataFrame, group: str | None = None
+) -> list[str]:
+    """A column that the config computes is meant as it is. `group` is the folds' key."""
     if competition.counters is not None:
         return competition.counters
     spared = {*competition.columns, *competition.targets, competition.target, competition.time}
     names = [name for name in train if name in test and name not in spared]
-    return [name for name in names if is_counter(train[name], test[name])]
+    return [
+        name
+        for name in names
+        if is_counter(train[name], test[name])
+        or _numbers_anew(train[name], test[name], name == group)
+    ]
 
 
 def with_counters_dropped(settings: Settings, train: pd.DataFrame, test: pd.DataFrame) -> Settings:
     """Models then do without them, and so does any step that does not name them."""
     competition, constrained = settings.competition, settings.gbt.get("monotone_constraints")
     meant = [*competition.drop, *(constrained if isinstance(constrained, Mapping) else [])]
-    if not (
-        found := [name for name in find_counters(competition, train, test) if name not in meant]
-    ):
+    found = find_counters(competition, train, test, settings.cv.group)
+    if not (found := [name for name in found if name not in meant]):
         return settings
     if competition.counters is None:
         message = "Left out, because they only number the rows: %s. See competition.counters."
@@ -80,6 +87,20 @@ def is_measured(train: pd.Series, test: pd.Series) -> bool:
         return False
     name = set(words(str(train.name)))
     return bool(name & _RANKING) or not _is_too_dense_to_differ(_numbers(train))
+
+
+def _numbers_anew(train: pd.Series, test: pd.Series, is_key: bool) -> bool:
+    """Whether it numbers rows or patients, say, in any order, and test's lie beyond train's."""
+    name = str(train.name)
+    if {train.dtype.kind, test.dtype.kind} - set("iuf") or not (train.count() and test.count()):
+        return False
+    is_beyond = ~test.dropna().between(train.min(), train.max())
+    if is_beyond.mean() < _IN_ORDER or is_time_name(name) or _RANKING & set(words(name)):
+        return False
+    distinct = np.unique(ours := _numbers(train))
+    if len(distinct) < _FEWEST_ROWS or (distinct % 1).any():
+        return False
+    return is_key or is_named_as_key(name) or _is_too_dense_to_differ(ours)
 
 
 def _numbers(column: pd.Series) -> np.ndarray:

@@ -35,9 +35,9 @@ def find_sides(
     read = [_read(folder, own, name, rows, sample) for name, own in tables.items()]
     if not (waiting := [side for side in read if side is not None]):
         return []
-    columns = [
-        name for name in (rows.id, *rows.kinds, *_whole_day(rows, waiting)) if name in rows.both
-    ]
+    # The folds' key may be no feature, and still leads to what is known of each group.
+    keys = (rows.id, *rows.kinds, rows.draft.get("cv.group"), *_whole_day(rows, waiting))
+    columns = [name for name in dict.fromkeys(keys) if name in rows.both]
     main = Keyed(str(rows.draft.get("competition.files.train")), rows.both[columns], rows.id)
     found: list[Side] = []
     parents: list[Side | None] = [None]

@@ -1,16 +1,19 @@
 """Rows as points, their nearest neighbours, and the pairs of rows that look alike.
 
-A point holds a row's ranks, which is how trees see it. They are small whole numbers, so that every
-distance is exact in float32, and any machine finds the same pairs.
+A point holds a row's ranks, which is how trees see it. They are small whole numbers, so that
+distances between whole rows are exact in float32, and any machine finds the same pairs. Two rows
+with different blanks are compared in the columns that both have, and their distance is that at
+which whole rows would be as unlikely to meet by chance.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 
 MOST_COLUMNS = 64
 _RANKS = 500
+_STRANGERS = _RANKS**2 / 6  # the mean square difference of two random ranks
 _QUERIES_AT_ONCE = 64
 _PART_ROWS, _PASSES = 512, 4
 
@@ -23,7 +26,7 @@ def as_points(table: pd.DataFrame, n_train: int) -> np.ndarray:
             points[:, place] = _ranks(as_numbers(column), n_train)
         else:
             hashes = pd.util.hash_pandas_object(column, index=False).to_numpy()
-            points[:, place] = hashes % _RANKS
+            points[:, place] = np.where(column.isna(), np.nan, hashes % _RANKS)
     return points - _RANKS // 2
 
 
@@ -36,19 +39,20 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 def nearest(points: np.ndarray, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
     """For each of `rows`, the nearest row of `among`."""
-    others = points[among]
-    halves, found = np.square(others).sum(axis=1) / 2, np.empty(len(rows), np.intp)
+    remoteness, found = _remoteness_from(points[among]), np.empty(len(rows), np.intp)
     for start in range(0, len(rows), _QUERIES_AT_ONCE):
         part = slice(start, start + _QUERIES_AT_ONCE)
-        closeness = points[rows[part]] @ others.T
-        closeness -= halves
-        found[part] = closeness.argmax(axis=1)
+        found[part] = remoteness(points[rows[part]]).argmin(axis=1)
     return np.asarray(among[found])
 
 
 def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Row by row: the root mean square difference, as a share of all ranks."""
-    return np.asarray(np.sqrt(np.square(first - second).mean(axis=1, dtype=float)) / _RANKS)
+    squares, width = np.nansum(np.square(first - second), axis=1, dtype=float), first.shape[1]
+    is_alike = (np.isnan(first) == np.isnan(second)).all(axis=1)
+    compared = np.isfinite(first - second).sum(axis=1).astype(float)
+    as_if_whole = _STRANGERS * np.exp(_log_chance(squares.copy(), compared) / width)
+    return np.asarray(np.sqrt(np.where(is_alike, squares / width, as_if_whole)) / _RANKS)
 
 
 def close_pairs(points: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
@@ -62,8 +66,7 @@ def close_pairs(points: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarr
     for _ in range(_PASSES):
         for part in compact_parts(points, random.permutation(len(points)), _PART_ROWS, random):
             own, size = points[part], len(part)
-            remoteness = np.square(own).sum(axis=1) / 2 - own @ own.T + later[:size, :size]
-            found = remoteness.argmin(axis=1)
+            found = (_remoteness_from(own)(own) + later[:size, :size]).argmin(axis=1)
             is_close = distances(own, own[found]) <= radius
             pairs.append(np.stack([part[is_close], part[found[is_close]]]))
     first, second = np.hstack(pairs)
@@ -77,17 +80,51 @@ def compact_parts(
     if len(rows) <= most:
         yield rows
         return
-    first, second = points[random.choice(rows, 2, replace=False)]
-    order = np.argsort(points[rows] @ (first - second), kind="stable")
+    first, second = np.nan_to_num(points[random.choice(rows, 2, replace=False)])
+    order = np.argsort(_filled(points[rows]) @ (first - second), kind="stable")
     for half in np.array_split(order, 2):
         yield from compact_parts(points, rows[np.sort(half)], most, random)
 
 
+def _remoteness_from(others: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Gives a row for each of some points, which orders `others` by their distance from it."""
+    theirs, has = _filled(others), 1 - np.isnan(others).astype(np.float32)
+    halves, are_whole = np.square(theirs).sum(axis=1) / 2, has.all()
+    terms, counts = np.hstack([has, -2 * theirs, np.square(theirs)]), has.sum(axis=1)
+
+    def remoteness(points: np.ndarray) -> np.ndarray:
+        ours, present = _filled(points), 1 - np.isnan(points).astype(np.float32)
+        if are_whole and present.all():
+            products = ours @ theirs.T
+            return np.asarray(np.subtract(halves, products, out=products))
+        squares = np.hstack([np.square(ours), ours, present]) @ terms.T
+        compared = present @ has.T
+        is_alike = (compared == counts) & (compared == present.sum(axis=1, keepdims=True))
+        np.putmask(compared, is_alike, points.shape[1])
+        return _log_chance(squares, compared)
+
+    return remoteness
+
+
+def _log_chance(squares: np.ndarray, compared: np.ndarray) -> np.ndarray:
+    """Up to a factor: that strangers are as near in so many columns. It overwrites `squares`."""
+    squares += 1
+    squares /= (compared + 1e-3) * _STRANGERS
+    return np.asarray(np.multiply(np.log(squares, out=squares), compared, out=squares))
+
+
+def _filled(points: np.ndarray) -> np.ndarray:
+    """A blank lies in the middle."""
+    return np.where(np.isnan(points), 0, points)
+
+
 def _ranks(values: np.ndarray, n_train: int) -> np.ndarray:
-    values = np.where(np.isnan(values), -np.inf, values)
-    known = np.sort(values[: n_train : max(1, n_train // 100_000)])
+    known = values[: n_train : max(1, n_train // 100_000)]
+    if not len(known := np.sort(known[~np.isnan(known)])):
+        return np.full(len(values), np.nan)
     edges = known[(2 * np.arange(_RANKS) + 1) * len(known) // (2 * _RANKS)]
     below = edges.searchsorted(values)
     nearest_edge = np.minimum(below, _RANKS - 1)
     past_ties = edges.searchsorted(edges, "right")[nearest_edge]
-    return np.where(edges[nearest_edge] == values, (below + past_ties) // 2, below)
+    ranks = np.where(edges[nearest_edge] == values, (below + past_ties) // 2, below)
+    return np.where(np.isnan(values), np.nan, ranks)

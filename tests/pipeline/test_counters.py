@@ -83,3 +83,11 @@ def test_a_counter_may_be_the_time():
     lay_out(measurements().assign(step=np.arange(400), tick=np.arange(400)))
     assert auto().settings.competition.time == "step"
     assert auto("auc", "competition.time=tick").settings.cv.scheme == "forward"
+
+
+@pytest.mark.parametrize("rows_each", [1, 4])
+def test_numbers_that_were_given_out_by_class_score_as_chance_in_a_shuffled_file(rows_each):
+    order = np.r_[np.random.default_rng(1).permutation(300), 300:400]
+    table = measurements(seed=1).assign(won=np.r_[ROWS // 148 > 0, ROWS[:100] % 2].astype(int))
+    lay_out(table.assign(mouse=np.arange(400) // rows_each).take(order))
+    assert written().metrics["cv_score"] < 0.65

@@ -72,6 +72,9 @@ KEYS = {
     "the id's end": lambda r, who: {"id": [f"v{n}-{each}" for n, each in enumerate(who)]},
     "the id's digits": lambda r, who: {"id": [f"S{each}V{n}" for n, each in enumerate(who)]},
     "the id's start": lambda r, who: {"id": [f"{w % 7}_{w // 7}_{n}" for n, w in enumerate(who)]},
+    "a number's first digits": lambda r, who: {
+        "id": 100 * who + pd.Series(who).groupby(who).cumcount()
+    },
     "a file name": lambda r, who: {"scan": [f"img/{each}_{n}.png" for n, each in enumerate(who)]},
 }
 
@@ -98,6 +101,40 @@ def test_look_alikes_without_a_key(measure, random, columns, blur, others):
     who, is_test = visits(random)
     table = looks(random, who, columns, blur).join(noise(random, len(who), others))
     assert known_share(measure(table, is_test).plan, who[~is_test]) < 0.05
+
+
+@pytest.mark.parametrize(("columns", "blank"), [(8, 0.15), (20, 0.5)])
+def test_look_alikes_with_blanks_in_other_columns(measure, random, columns, blank):
+    who, is_test = visits(random)
+    table = looks(random, who, columns).mask(random.random((len(who), columns)) < blank)
+    plan = measure(table.assign(y=own(random, who, 0, 2)), is_test).plan
+    assert known_share(plan, who[~is_test]) < 0.1
+
+
+@pytest.mark.parametrize("in_test", ["blank", "numbered anew"])
+def test_a_key_that_only_train_can_tell_stays_whole(measure, random, in_test):
+    who, is_test = visits(random)
+    subject = np.where(is_test, np.nan if in_test == "blank" else who - 160, who)
+    table = looks(random, who, blur=0.25).assign(subject=subject, y=own(random, who, 0, 2))
+    assert known_share(measure(table, is_test).plan, who[~is_test]) == 0
+
+
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        lambda days: {"YrSold": days.year, "MoSold": days.month},
+        lambda days: {"stay_year": days.year, "stay_month": days.month_name()},
+        lambda days: {"billed": days.strftime("%b %Y")},
+        lambda days: {"billed": days.strftime("%m/%Y")},
+        lambda days: {"id": days.strftime("r%Y%m%d")},
+    ],
+)
+def test_a_month_in_parts_or_in_words_orders_the_folds(measure, random, spelt):
+    days = pd.DatetimeIndex(random.permutation(pd.date_range(START, periods=900)))
+    is_test = np.asarray(days >= "2021-03-01")
+    plan = measure(noise(random, 900).assign(**spelt(days)), is_test).plan
+    days = days[~is_test]
+    assert all(days[fold.train].max() < days[fold.valid].min() for fold in plan.folds)
 
 
 def test_a_slow_signal_without_a_time_is_validated_in_blocks(measure, random):

@@ -112,7 +112,7 @@ class _Search:
             splits, is_shuffled = self._splits(best), best.keys["scheme"] == "plain"
             found = chain(forward, proposals.by_key(mirror, best.keys, splits))
             if is_shuffled:
-                found = chain(found, proposals.without_key(mirror, splits))
+                found = chain(found, proposals.without_key(mirror, best.keys, splits))
             is_free = is_shuffled and may_follow_time
             better = self.improved(best, (p for p in found if is_free or "scheme" not in p.keys))
             if better is best:
@@ -150,6 +150,8 @@ class _Search:
         for keys, answers, time, handicap in found:
             if handicap >= to_beat or (splits := self._draw(keys := current.keys | keys)) is None:
                 continue
+            if time and not time.is_certain and not self._can_score(splits):
+                continue  # The classes were sorted along it.
             gap = mirror.gaps(answers, self._splits(current))[0]
             if must_close_gap and mirror.gaps(answers, splits)[0].size >= gap.size / 2:
                 continue
@@ -158,6 +160,9 @@ class _Search:
                 best = Choice(keys, current.findings + finding, time or current.time, mismatch)
                 to_beat = mismatch + handicap - _TIE
         return best
+
+    def _can_score(self, splits: Splits) -> bool:
+        return any(np.ptp(self.mirror.sample.outcomes[fold.valid]) for fold in splits.folds)
 
     def _splits(self, choice: Choice) -> Splits:
         return self._draw(choice.keys) or self.mirror.shuffled

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from pipeline.folds.groups import key_codes
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.measured.shares import SIGMAS, excess
-from pipeline.names import literal, quoted, words
+from pipeline.names import is_time_name, literal, quoted, words
 
 _KEY_WORDS = {"id", "key", "code", "no", "number", "uid", "uuid", "name", "group", "subject"}
 _KEY_WORDS |= {"patient", "user", "customer", "client", "person", "account", "session"}
@@ -16,6 +17,7 @@ _NUMBER_OR_TIME = r"\d+|\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?"
 _SEPARATORS = "_-|:/.#@ "
 _MOST_SCREENED, _MOST_SPLIT, _MOST_COMBINED = 300, 8, 24  # columns
 _MOST_PARTS, _MOST_KEYS = 4, 5
+_FEWEST_VALUES = 10
 _COMBINATIONS = 150  # that are tried of each size
 
 
@@ -67,16 +69,26 @@ def keys_apart(sample: Sample, columns: list[Key], may_combine: bool) -> list[Ke
     return [_without_filler(key, sample) for key in sorted(keys, key=likelihood)[:_MOST_KEYS]]
 
 
+def unmatched_keys(sample: Sample) -> list[str]:
+    """Keys that cannot be held against test's: it lacks them, or may number its own anew."""
+    names = [*sample.train_only, *filter(is_named_as_key, sample.table)]
+    names.sort(key=lambda name: not is_named_as_key(name))
+    columns = (sample.train[name].dropna() for name in names[:_MOST_SCREENED])
+    keys = [str(c.name) for c in columns if _FEWEST_VALUES <= c.nunique() < 0.9 * len(c)]
+    return keys[:_MOST_KEYS]
+
+
 def is_named_as_key(name: str) -> bool:
     return bool(_KEY_WORDS & set(words(name)))
 
 
 def label_parts(sample: Sample) -> Iterator[str]:
     """SQL for the pieces of labels such as P0312_4, scan12b.png or 2024-03-01/17."""
+    yield from _leading_digits(sample)
     texts = sample.train[sample.table.select_dtypes(["str", "category"]).columns[:100]]
     labels = {name: column.dropna().drop_duplicates() for name, column in texts.items()}
     names = sorted(labels, key=lambda name: -len(labels[name]))[:_MOST_SPLIT]
-    for name in (name for name in names if len(labels[name]) >= 10):
+    for name in (name for name in names if len(labels[name]) >= _FEWEST_VALUES):
         probes, column = labels[name].iloc[:500].astype("str"), quoted(name)
         if probes.str.len().mean() > 80 or probes.str.fullmatch(_NUMBER_OR_TIME).all():
             continue
@@ -89,6 +101,23 @@ def label_parts(sample: Sample) -> Iterator[str]:
         if not probes.str.fullmatch(r"\D*\d+").all():
             for number in range(1, min(int(probes.str.count(r"\d+").quantile(0.1)), 3) + 1):
                 yield f"regexp_extract_all({column}, '[0-9]+')[{number}]"
+
+
+def _leading_digits(sample: Sample) -> Iterator[str]:
+    """Of ids such as 31204, for visit 4 of patient 312: the last digits stay low."""
+    table = sample.table.iloc[: sample.n_train]
+    for name in table.columns[:_MOST_SCREENED]:
+        column = table[name]
+        if column.dtype.kind not in "iu" and not (column.dtype == "str" and is_named_as_key(name)):
+            continue
+        if is_time_name(name) or not column.is_unique:
+            continue
+        numbers = pd.to_numeric(column, errors="coerce")
+        for unit in (10**n for n in range(1, 5) if numbers.dtype.kind in "iu"):
+            is_spaced = (numbers % unit).quantile(0.9) < 0.7 * unit
+            if is_spaced and _FEWEST_VALUES <= (numbers // unit).nunique() < 0.9 * len(numbers):
+                yield f"TRY_CAST({quoted(name)} AS BIGINT) // {unit}"
+                break
 
 
 def _names_something(key: Key, sample: Sample) -> bool:

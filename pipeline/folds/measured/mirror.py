@@ -213,9 +213,9 @@ class Mirror:
             ]
             for pair in self._pairs(self.shuffled, probe.most_rows)
         ]
-        valid, test = (np.vstack(side) for side in zip(*parts, strict=True))
-        error = np.vstack([valid, test]).std(axis=0) * np.sqrt(1 / len(valid) + 1 / len(test))
-        return np.asarray((test.mean(axis=0) - valid.mean(axis=0)) / np.maximum(error, 1e-9))
+        valid, test = (pd.DataFrame(np.vstack(side)) for side in zip(*parts, strict=True))
+        error = pd.concat([valid, test]).std() * np.sqrt(1 / valid.count() + 1 / test.count())
+        return np.asarray(((test.mean() - valid.mean()) / error.clip(lower=1e-9)).fillna(0))
 
     def _pairs(self, splits: Splits, most: int | None) -> Iterator[list[tuple[np.ndarray, ...]]]:
         """For each fold: some of its rows and some of test's, each with the rows behind them."""

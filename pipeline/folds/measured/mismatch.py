@@ -60,7 +60,8 @@ def find_mismatches(mirror: Mirror, settings: Settings, plan: Plan, clock: Clock
             return []
         best = choose_scheme(mirror, {}, settings.competition.query)
         now = mirror.mismatch(splits) - sum(gap.size for _, gap in strictness)
-    remedy = as_overrides(best.keys) if best.mismatch < 0.7 * now else ""
+    is_other = any(getattr(settings.cv, key) != value for key, value in best.keys.items())
+    remedy = as_overrides(best.keys) if is_other and best.mismatch < 0.7 * now else ""
     return [Mismatch(cause, remedy, is_of_copies) for is_of_copies, cause in causes.items()]
 
 

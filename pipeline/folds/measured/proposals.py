@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.folds.measured.keys import Key
+from pipeline.folds.measured.keys import Key, unmatched_keys
 from pipeline.folds.measured.mirror import Gap, Mirror, Splits
 from pipeline.folds.measured.periods import FORWARD_FOLDS, forward_keys, period_keys
 from pipeline.folds.measured.probes import Probe, later_probe, lead_probe
@@ -82,9 +82,12 @@ def by_key(mirror: Mirror, keys: Mapping[str, Any], splits: Splits) -> Iterator[
         yield from _grouped(mirror, {"group": key.expression}, found[key], splits)
 
 
-def without_key(mirror: Mirror, splits: Splits) -> Iterator[Proposal]:
-    """Groups that no column names: rows that look alike, or that follow each other in the file."""
+def without_key(mirror: Mirror, given: Mapping[str, Any], splits: Splits) -> Iterator[Proposal]:
+    """Rows that look alike, by a key that only train can tell or by none; or that are adjacent."""
     for names, probe in mirror.lookalikes.items():
+        for key in [] if "group" in given else unmatched_keys(mirror.sample):
+            for proposal in _grouped(mirror, {"group": key}, probe, splits, is_guess=True):
+                yield proposal._replace(handicap=0)
         reach = mirror.gaps(probe, splits)[0].novelty
         for radius in dict.fromkeys(float(f"{reach * f:.2g}") for f in (2, 1.4, 1, 3)):
             keys = {"alike": list(names), "radius": min(radius, 0.5)}

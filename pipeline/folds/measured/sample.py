@@ -25,6 +25,7 @@ class Sample:
     table: pd.DataFrame  # Those rows and then test's, in the columns that both have.
     features: list[str]  # The columns that describe a row to the models.
     joins: Joins  # by which columns of side tables came into it
+    train_only: list[str]  # The columns that test lacks or leaves blank, but for the targets.
 
     @classmethod
     def of(
@@ -53,7 +54,9 @@ class Sample:
         if len(test):  # A column that test has in name only is no feature.
             table = table.loc[:, parts[1].notna().any()]
         features = [name for name in features if name in table]
-        return cls(train, outcomes, has_classes, rows, table, features, joins)
+        train_only = [name for name in ours if name not in table and name not in skipped]
+        train_only = [name for name in train_only if _kind(ours[name]) != "other"]
+        return cls(train, outcomes, has_classes, rows, table, features, joins, train_only)
 
     @property
     def n_train(self) -> int:
