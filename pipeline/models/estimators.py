@@ -27,6 +27,8 @@ from pipeline.models.recipes import Recipe
 from pipeline.predictions import with_unseen
 
 _LIBRARIES = ["sklearn", "xgboost", "lightgbm", "catboost"]
+_AS_GIVEN = (0.0, 1.0)
+_SLIGHT = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +40,14 @@ class Estimator:
     bounds: list[float] | None
     unseen: list[int]  # Classes that its training rows lacked. It numbers the others without them.
     rows: int  # that it was trained on
+    scale: tuple[float, float]  # The origin and the unit of the numbers that it learnt.
 
     def predict(self, table: Any) -> np.ndarray:
         with _refusals():
             if not self.classes:
-                values = self.model.predict(self.design(table))
-                return bound(np.asarray(values, np.float64).reshape(len(table)), self.bounds)
+                values = np.asarray(self.model.predict(self.design(table)), np.float64)
+                origin, unit = self.scale
+                return bound(origin + unit * values.reshape(len(table)), self.bounds)
             shares = np.zeros((len(table), self.classes))
             is_unseen = np.isin(np.arange(self.classes), self.unseen)
             seen = np.flatnonzero(~is_unseen)
@@ -74,6 +78,7 @@ class Estimator:
             "bounds": self.bounds,
             "unseen": self.unseen,
             "rows": self.rows,
+            "scale": self.scale,
         }
         with _refusals():
             return pack(document, {"pickle": as_array(pickle.dumps(self.model, protocol=5))})
@@ -94,7 +99,8 @@ def decode(content: bytes) -> Estimator:
     design = Design.read(document["design"])
     name, classes, bounds = (document[key] for key in ("estimator", "classes", "bounds"))
     unseen, rows = document.get("unseen", []), document.get("rows", 0)
-    return Estimator(name, model, design, classes, bounds, unseen, rows)
+    scale = tuple(document.get("scale", _AS_GIVEN))
+    return Estimator(name, model, design, classes, bounds, unseen, rows, scale)
 
 
 def code(recipe: Recipe) -> Any:
@@ -138,18 +144,28 @@ def _fit(recipe: Recipe, kind: Any, lesson: Lesson) -> Estimator:
     extras: dict[str, Any] = {} if target.weight is None else {"sample_weight": target.weight}
     if recipe.inputs == "native" and _fit_takes(model, "cat_features"):
         extras["cat_features"] = list(design.schema.levels)
-    labels, classes, unseen = target.values, 0, []
+    labels, classes, unseen, scale = target.values, 0, [], _AS_GIVEN
     if target.classes is not None:  # Some libraries refuse a gap in the classes' numbers.
         seen, labels = np.unique(labels, return_inverse=True)
         classes = len(target.classes)
         unseen = np.setdiff1d(np.arange(classes), seen).tolist()
+    elif _is_tree_of_squares(model) and 0 < labels.std() < _SLIGHT * max(1, abs(labels.mean())):
+        scale = float(labels.mean()), float(labels.std())
+        labels = (labels - scale[0]) / scale[1]
     if classes - len(unseen) == 1:  # There is nothing to tell apart, and most would refuse to try.
         model = None
     else:
         with _refusals():
             model.fit(inputs, labels, **extras)
     bounds = find_bounds(target) if recipe.bounded else None
-    return Estimator(str(recipe.estimator), model, design, classes, bounds, unseen, len(labels))
+    name = str(recipe.estimator)
+    return Estimator(name, model, design, classes, bounds, unseen, len(labels), scale)
+
+
+def _is_tree_of_squares(model: Any) -> bool:
+    """scikit-learn's take a tiny variance, or one that is lost beside the mean, for none."""
+    is_theirs = type(model).__module__.startswith(("sklearn.tree.", "sklearn.ensemble._forest"))
+    return is_theirs and model.criterion == "squared_error"
 
 
 def _build(kind: Any, params: dict[str, Any], seed: int) -> Any:
