@@ -4,17 +4,21 @@ In a file that is sorted by its target, such a column predicts every fold and no
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from pipeline.errors import listing
+from pipeline.folds.joins import joins_of
 from pipeline.folds.measured.keys import is_named_as_key
+from pipeline.matching import matched_rows
 from pipeline.names import is_time_name, words
 from pipeline.settings import Settings
 from pipeline.settings.competition import Competition
+from pipeline.tables import Tables
 
 logger = logging.getLogger(__name__)
 
@@ -40,16 +44,35 @@ def find_counters(
         name
         for name in names
         if is_counter(train[name], test[name])
+        or _counts_batches(train[name], test[name])
         or _numbers_anew(train[name], test[name], name == group)
     ]
 
 
-def with_counters_dropped(settings: Settings, train: pd.DataFrame, test: pd.DataFrame) -> Settings:
+def find_side_counters(settings: Settings, tables: Tables) -> list[str]:
+    """Those that undated tables would bring to the rows through a join on the id."""
+    competition, found = settings.competition, []
+    if competition.id not in tables.train or competition.id not in tables.test:
+        return []
+    steps = chain.from_iterable(settings.steps.values())
+    for name, by in joins_of(steps, tables.side, tables.train[[competition.id]]).items():
+        if name in settings.tables and settings.tables[name].known is None:
+            side = tables.side[name]
+            places = (matched_rows(table, side, by) for table in (tables.train, tables.test))
+            own = side.drop(columns=[*by.values(), *tables.train], errors="ignore")
+            found += find_counters(competition, *(own.take(each[each >= 0]) for each in places))
+    return found
+
+
+def with_counters_dropped(settings: Settings, tables: Tables, hidden: Collection[str]) -> Settings:
     """Models then do without them, and so does any step that does not name them."""
     competition, constrained = settings.competition, settings.gbt.get("monotone_constraints")
     meant = [*competition.drop, *(constrained if isinstance(constrained, Mapping) else [])]
-    found = find_counters(competition, train, test, settings.cv.group)
-    if not (found := [name for name in found if name not in meant]):
+    train = tables.train.drop(columns=list(hidden), errors="ignore")
+    found = find_counters(competition, train, tables.test, settings.cv.group)
+    if competition.counters is None:
+        found += find_side_counters(settings, tables)
+    if not (found := [name for name in dict.fromkeys(found) if name not in meant]):
         return settings
     if competition.counters is None:
         message = "Left out, because they only number the rows: %s. See competition.counters."
@@ -87,6 +110,20 @@ def is_measured(train: pd.Series, test: pd.Series) -> bool:
         return False
     name = set(words(str(train.name)))
     return bool(name & _RANKING) or not _is_too_dense_to_differ(_numbers(train))
+
+
+def _counts_batches(train: pd.Series, test: pd.Series) -> bool:
+    """As `row // 8` does in both files, which is a counter of the batches."""
+    start = _numbers(train.iloc[:_PROBES])
+    size = int(np.argmax(start != start[0])) if len(start) else 0
+    if size < 2 or not 0 < len(test) < 0.7 * len(train) or is_time_name(str(train.name)):
+        return False
+    firsts = [column.iloc[::size] for column in (train, test)]
+    are_even = (
+        np.array_equal(_numbers(first).repeat(size)[: len(column)], _numbers(column))
+        for first, column in zip(firsts, (train, test), strict=True)
+    )
+    return is_counter(*firsts) and all(are_even) and _numbers(test)[0] == start[0]
 
 
 def _numbers_anew(train: pd.Series, test: pd.Series, is_key: bool) -> bool:

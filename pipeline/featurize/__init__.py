@@ -155,9 +155,8 @@ def _without_counters(rows: MainRows) -> MainRows:
     """They count as dropped, and are settled once, so that no change by the audit moves them."""
     if rows.settings.competition.counters == []:
         return rows
-    train = rows.tables.train.drop(columns=list(rows.hidden), errors="ignore")
     test = rows.tables.test.iloc[: len(rows.tables.test) - rows.n_new]
-    settings = with_counters_dropped(rows.settings, train, test)
+    settings = with_counters_dropped(rows.settings, replace(rows.tables, test=test), rows.hidden)
     competition = replace(settings.competition, counters=[])
     return replace(rows, settings=replace(settings, competition=competition))
 

@@ -292,7 +292,7 @@ def test_init_and_the_stored_configs_repeat_the_run_whatever_the_names(table, ra
 @pytest.mark.parametrize(
     ("name", "scheme", "tables"),
     [
-        ("west_nile", "period", ["weather", "weather_past"]),
+        ("west_nile", "period", ["weather"]),
         ("bike_sharing", "column", []),
         ("telstra", "stratified", ["event_type", "log_feature", "resource_type", "severity_type"]),
         ("walmart", "origin", ["features", "features_past", "stores"]),

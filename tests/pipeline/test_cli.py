@@ -81,7 +81,12 @@ def test_engine_notices_are_printed_once_and_verbatim(capsys):
 def test_own_metric_from_a_file_named_like_one_of_our_packages(shop, workdir):
     (workdir / "pipeline.py").write_text("def rows(y, prediction):\n    return len(y)\n")
     args = ["--config-dir", "configs", "competition=shop", "output_dir=out"]
-    result = foldwise(*args, "model=[gbt,dart]", "competition.metric=pipeline.py:rows")
+    result = foldwise(
+        *args,
+        "model=[gbt,dart]",
+        "competition.metric=pipeline.py:rows",
+        "competition.maximize=false",
+    )
     assert result.returncode == 0, result.stderr
     scores = json.loads((workdir / "out" / "metrics.json").read_text())["models"]
     assert scores == {"gbt": 60, "dart": 60}

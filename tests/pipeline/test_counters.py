@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from pipeline.counters import is_counter
+from pipeline.counters import find_counters, is_counter
+from pipeline.settings.competition import Competition
 from tests.pipeline.competition_support import auto, lay_out, measurements, predicted_again, written
 
 RANDOM = np.random.default_rng(0)
@@ -91,3 +92,23 @@ def test_numbers_that_were_given_out_by_class_score_as_chance_in_a_shuffled_file
     table = measurements(seed=1).assign(won=np.r_[ROWS // 148 > 0, ROWS[:100] % 2].astype(int))
     lay_out(table.assign(mouse=np.arange(400) // rows_each).take(order))
     assert written().metrics["cv_score"] < 0.65
+
+
+def test_a_side_tables_counter_comes_only_to_a_step_that_names_it():
+    table = measurements(seed=1).assign(won=np.r_[ROWS // 150, ROWS[:100] % 2])
+    lay_out(
+        table, extra=pd.DataFrame({"line": 1 + np.arange(400), "key": range(400), "w": WIDE % 7})
+    )
+    config = "tables: {extra: {}}\nfeatures: {g: {step: lookup, args: {source: extra, by: key%s}}}"
+    result = written(config=config % "")
+    assert result.metrics["cv_score"] < 0.65
+    pd.testing.assert_frame_equal(predicted_again(result), result.submission)
+    assert written(config=config % ", columns: [line]").metrics["cv_score"] > 0.95
+
+
+def test_batches_that_start_again_in_test_are_counted_but_a_grid_is_not():
+    def table(rows, per_step):
+        return pd.DataFrame({"batch": ROWS[:rows] // 4, "dose": ROWS[:rows] // per_step})
+
+    competition = Competition("toy", "binary", "y", "id", "auc")
+    assert find_counters(competition, table(300, 6), table(100, 2)) == ["batch"]
