@@ -81,14 +81,13 @@ class _Search:
         self, start: Choice, scheme: str, name: str | None, given: Mapping[str, Any]
     ) -> Choice:
         mirror = self.mirror
-        likely = (
-            [proposals.latest_time(mirror)] if scheme in ORDERED else list(mirror.apart_in_time)
-        )
-        times = [each for each in (*likely, *mirror.times) if each is not None]
         if name is not None:
-            times = [t for t in mirror.times if t.expression == name] or [
-                Time.of(name, mirror.sample)
-            ]
+            times = [time for time in mirror.times if time.expression == name]
+            times = times or [Time.of(name, mirror.sample)]
+        elif scheme == "period":
+            times = [*mirror.apart_in_time, *mirror.times]
+        else:
+            times = [*filter(None, [proposals.latest_time(mirror)]), *mirror.times]
         if not times:
             raise UserError("Cannot tell which column holds the time. Set competition.time.")
         if scheme == "period":

@@ -187,9 +187,8 @@ class Mirror:
         sample = self.sample
         apart = {time.expression for time in (*self.later, *self.apart_in_time)}
         apart |= {key.expression for key in self.keys if is_named_as_key(key.expression)}
-        apart |= set(sample.table.select_dtypes(["str", "category"])) & {
-            key.expression for key in self._columns if key.gap
-        }
+        texts = sample.table.select_dtypes(["str", "category"])
+        apart |= {key.expression for key in self._columns if key.gap and key.expression in texts}
         names = [name for name in sample.features if name not in apart]
         names = names[:: -(-len(names) // lookalikes.MOST_COLUMNS) or 1]
         return [name for name in names if not self._is_label(sample.table[name])]
@@ -235,11 +234,9 @@ def _widest_gap(first: np.ndarray, second: np.ndarray, probe: Probe) -> Gap:
     limits = np.unique(first[np.linspace(0, len(first) - 1, _THRESHOLDS).astype(int)])
     ours = first.searchsorted(limits, "right") / len(first)
     theirs = second.searchsorted(limits * probe.tolerance, "right") / len(second)
-    sizes = np.where(
-        excess(ours, len(first), theirs, len(second)) >= probe.sigmas, ours - theirs, 0
-    )
-    if not sizes[best := sizes.argmax()]:
+    is_sure = excess(ours, len(first), theirs, len(second)) >= probe.sigmas
+    sizes = np.minimum((ours - theirs) * is_sure * probe.weight, 1)
+    best = ((ours - theirs) * is_sure).argmax()
+    if not sizes[best]:
         return Gap()
-    return Gap(
-        *map(float, (min(sizes[best] * probe.weight, 1), limits[best], ours[best], theirs[best]))
-    )
+    return Gap(*(float(each[best]) for each in (sizes, limits, ours, theirs)))
