@@ -111,7 +111,10 @@ def test_fits_on_several_threads_at_once_do_not_disturb_each_other():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_ctrl_c_ends_an_endless_fit_and_all_its_threads():
+def test_ctrl_c_ends_an_endless_fit_and_all_its_threads(request):
+    # A shell starts a background job with Ctrl-C ignored, and the fit would then never end.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     X, y = few_valued(5, 50_000)
     before = threading.active_count()
 
