@@ -22,8 +22,8 @@ import boosting
 import features
 import pipeline
 from benchmarks.timing import duration, header, row
-from pipeline.reading import Roles, read_tables
-from pipeline.reading.files import DataFile
+from pipeline.data.readers.files import DataFile
+from pipeline.data.readers.read import Roles, read_tables
 from pipeline.settings.reading import Reading
 
 Jobs = dict[str, Callable[[], Any]]

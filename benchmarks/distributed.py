@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 import boosting
 from benchmarks.timing import duration, header, row
 from boosting.arrays import BLOCK_ROWS
-from boosting.cpu.fixed_point import TOTALS
+from boosting.growers.fixed_point import TOTALS
 
 COLUMNS, ROUNDS, WORKERS = 28, 20, (1, 2, 4)
 LARGE, SMALL = 2**21, 4 * BLOCK_ROWS  # The small table's rows cost next to nothing.

@@ -26,8 +26,8 @@ import pipeline
 from benchmarks.timing import THREADS, duration, header, row
 from boosting import Params
 from pipeline.config import compose
-from pipeline.dataset import Dataset
 from pipeline.experiment import prepare
+from pipeline.featurize.dataset import Dataset
 from pipeline.search.subject import Subject
 from pipeline.search.tuning import Search
 from pipeline.settings.search import Tuning

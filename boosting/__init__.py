@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from boosting.bins import Bins
-from boosting.crossval import CVResult, cv
-from boosting.loop import Progress, print_every
-from boosting.model import Model, load
+from boosting.data.binned_table import Bins
+from boosting.model.model import Model, load
 from boosting.params import Params
-from boosting.training import EvalSet, train
+from boosting.training.cross_validation import CVResult, cv
+from boosting.training.loop import Progress, print_every
+from boosting.training.single_fit import EvalSet, train
 
 if TYPE_CHECKING:
     from boosting.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor

@@ -10,20 +10,20 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from boosting.arrays import Array
-from boosting.cpu.predict import Predictor
-from boosting.dataset import read_labels
-from boosting.exact.backend import SortedGrower
-from boosting.exact.columns import sort_table
-from boosting.exact.workspace import ENTROPY, ERRORS, SQUARES, Rules
-from boosting.growth import UNLIMITED, Growth, growth_of
-from boosting.inspection import dump_forest
+from boosting.data.dataset import read_labels
+from boosting.growers.exact.backend import SortedGrower
+from boosting.growers.exact.sorted_columns import sort_table
+from boosting.growers.exact.workspace import ENTROPY, ERRORS, SQUARES, Rules
+from boosting.growers.params import UNLIMITED, Growth, growth_of
 from boosting.jit.compiler import kernel
 from boosting.jit.team import assemble
+from boosting.model.inspection import dump_forest
 from boosting.params import Params
 from boosting.sklearn_base import TableEstimator, encode_classes
-from boosting.table import Schema, Table, read_table, take_rows
+from boosting.table.encoding import Schema, Table, read_table, take_rows
 from boosting.threads import thread_count
-from boosting.trees import LEAF, Forest
+from boosting.trees.forest import LEAF, Forest
+from boosting.trees.predictor import Predictor
 
 _REGRESSION = {"squared_error": SQUARES}
 _CLASSIFICATION = {

@@ -12,15 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from boosting import storage
 from boosting.arrays import Array
-from boosting.dataset import read_labels
-from boosting.fit import metrics_of
+from boosting.data.dataset import read_labels
 from boosting.linear import Linear
-from boosting.loop import Callback, checked_callbacks, print_every
-from boosting.model import Curves, Model
-from boosting.objectives import LOGIT, OBJECTIVES, SOFTMAX
+from boosting.model.model import Curves, Model
+from boosting.objectives.base import LOGIT, OBJECTIVES, SOFTMAX
 from boosting.params import ALIASES, Params, idle_keys
 from boosting.sklearn_base import TableEstimator, class_codes, encode_classes
-from boosting.training import EvalSet, named_eval_sets, train
+from boosting.training.loop import Callback, checked_callbacks, print_every
+from boosting.training.single_fit import EvalSet, named_eval_sets, train
+from boosting.training.state import metrics_of
 
 
 class GBTModel(TableEstimator):

@@ -8,7 +8,7 @@ import numpy as np
 from boosting.arrays import Array, offsets
 from boosting.jit.compiler import kernel
 from boosting.jit.intrinsics import pointer, stack_array
-from boosting.table import Table, is_sparse, strided
+from boosting.table.encoding import Table, is_sparse, strided
 from boosting.threads import for_ranges
 
 INFINITE = "gblinear needs finite values, but X holds an infinity; use NaN for a missing value"

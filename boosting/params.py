@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from boosting.metrics import get_metric
-from boosting.objectives import OBJECTIVES
+from boosting.objectives.base import OBJECTIVES
 from boosting.scopes import DROPOUT, unmet_needs
 
 ALIASES = {

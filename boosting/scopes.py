@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, NamedTuple
 
-from boosting.objectives import LOGIT, OBJECTIVES
+from boosting.objectives.base import LOGIT, OBJECTIVES
 
 if TYPE_CHECKING:
     from boosting.params import Params

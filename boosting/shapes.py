@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from boosting.arrays import Array, offsets
-from boosting.cpu.shape_trees import shapes_of
-from boosting.cuts import Cuts
-from boosting.model import Model
-from boosting.table import TIME
-from boosting.trees import LEAF, Forest
+from boosting.boosters.additive.shape_trees import shapes_of
+from boosting.data.binning import Cuts
+from boosting.model.model import Model
+from boosting.table.encoding import TIME
+from boosting.trees.forest import LEAF, Forest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

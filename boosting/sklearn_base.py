@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from boosting.arrays import Array
-from boosting.table import Schema, as_pandas, is_frame, is_sparse
+from boosting.table.encoding import Schema, as_pandas, is_frame, is_sparse
 
 
 class TableEstimator(BaseEstimator):

@@ -16,12 +16,12 @@ import numpy as np
 from numpy.lib import format as npy
 
 from boosting.arrays import Array
-from boosting.integrity import check_model, require
 from boosting.linear import Linear
-from boosting.model import Body, Model
+from boosting.model.checks import check_model, require
+from boosting.model.model import Body, Model
 from boosting.params import Params
-from boosting.table import Schema
-from boosting.trees import NODE, Forest
+from boosting.table.encoding import Schema
+from boosting.trees.forest import NODE, Forest
 
 FORMAT, VERSION = "foldwise-model", 1
 

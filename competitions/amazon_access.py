@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import pipeline
-from features.keys import group_codes
+from features._core.keys import group_codes
 from features.steps import cross_fitted
 
 

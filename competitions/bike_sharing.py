@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.reading import Roles, read_tables
-from pipeline.reading.files import find_file
+from pipeline.data.readers.files import find_file
+from pipeline.data.readers.read import Roles, read_tables
 from pipeline.settings.reading import Reading
 
 

@@ -5,23 +5,23 @@ from typing import Any
 
 # Imported on first use, so that a run loads Numba, DuckDB or scikit-learn only if it needs them.
 _NAMES = {
-    "aggregates": ["aggregate"],
-    "calendar": ["calendar_parts"],
-    "categories": ["cross", "hashed", "one_hot", "ordinal"],
-    "children": ["target_encode_children"],
+    "relational.aggregates": ["aggregate"],
+    "encoders.calendar": ["calendar_parts"],
+    "encoders.categories": ["cross", "hashed", "one_hot", "ordinal"],
+    "relational.child_encoding": ["target_encode_children"],
     "expressions": ["derive"],
-    "groups": ["count", "group_statistics"],
-    "joins": ["as_of", "lookup", "nearest"],
+    "encoders.groups": ["count", "group_statistics"],
+    "relational.joins": ["as_of", "lookup", "nearest"],
     "labels": ["Labels"],
-    "lags": ["lag"],
-    "matrices": ["log", "svd", "tfidf"],
-    "neighbours": ["class_distances"],
-    "pivots": ["pivot"],
-    "rows": ["row_statistics"],
+    "relational.lags": ["lag"],
+    "encoders.matrices": ["log", "svd", "tfidf"],
+    "encoders.neighbours": ["class_distances"],
+    "relational.pivots": ["pivot"],
+    "encoders.row_statistics": ["row_statistics"],
     "source": ["Source"],
     "steps": ["cross_fitted", "pooled", "rowwise"],
-    "target_encoding": ["target_encode"],
-    "transformers": ["transform", "transform_with_target"],
+    "encoders.target_encoding": ["target_encode"],
+    "encoders.transformers": ["transform", "transform_with_target"],
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 

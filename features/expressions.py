@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from features.calendar import offset_name, wall_clock
+from features.encoders.calendar import offset_name, wall_clock
 from features.steps import rowwise
 
 # SQL, a column's name, or values that are already computed

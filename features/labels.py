@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from features.times import instants
+from features._core.times import instants
 
 # A step that cannot follow each row's own cutoff is refitted as the known labels grow in number.
 _FIRST_FIT, _GROWTH = 32, 1.3

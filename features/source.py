@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from features._core.columns import column_of
 from features.expressions import Expression, evaluate
-from features.series import column_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from pipeline.declarations import reads
 from pipeline.errors import UserError
+from pipeline.user_code.declarations import reads
 
 __all__ = ["UserError", "reads", "run"]
 
@@ -23,7 +23,7 @@ def run(
     A run returns its `RunResult`, and each other command a result of its own.
     """
     # Imported here, like everything heavy, so that `foldwise --help` is quick.
-    from pipeline.commands import execute
+    from pipeline.commands.dispatch import execute
     from pipeline.config import compose
 
     if isinstance(settings.get("competition"), str):  # A dict holds the competition's keys.

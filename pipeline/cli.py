@@ -26,7 +26,7 @@ def _import_stages() -> Callable[[Settings, bool], object]:
     gc.disable()
     try:
         import pipeline.commands.run  # noqa: F401
-        from pipeline.commands import execute
+        from pipeline.commands.dispatch import execute
     finally:
         gc.freeze()
         gc.enable()

@@ -30,13 +30,13 @@ from omegaconf.errors import (
 )
 
 from pipeline.errors import UserError, check_choice, exit_on_mistake
+from pipeline.multirun import Sweep
 from pipeline.settings import Settings
 from pipeline.settings.blend import Blend
 from pipeline.settings.competition import Competition
 from pipeline.settings.executor import Execution
 from pipeline.settings.search import Ablation, Tuning
 from pipeline.settings.validation import MEASURED, Validation
-from pipeline.sweep import Sweep
 
 _HYDRA_VERSION = "1.3"
 _AUTO = "competition=auto"
@@ -155,7 +155,7 @@ def _for_command(words: Sequence[str]) -> list[str]:
 
 def _worked_out(config: DictConfig, overrides: Sequence[str]) -> Settings:
     """The settings of `competition=auto`: its decisions, under the user's own."""
-    from pipeline.auto import work_out
+    from pipeline.auto.configure import work_out
 
     given = OmegaConf.create()
     for key in (override.partition("=")[0].lstrip("+") for override in overrides):

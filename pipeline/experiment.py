@@ -7,20 +7,20 @@ from functools import cached_property
 
 import pandas as pd
 
-from pipeline.cache import Cache
-from pipeline.clock import read_clock
-from pipeline.dataset import Dataset, Scale
-from pipeline.featurize import Featurizer
-from pipeline.featurize.rows import MainRows
-from pipeline.folds import Plan, make_plan
+from pipeline.cache.stage_cache import Cache
+from pipeline.data.load import load_tables
+from pipeline.data.tables import Tables
+from pipeline.data.target import Target, read_margins, read_targets, training_weight
+from pipeline.data.timeline import read_clock
+from pipeline.evaluation.scores import Scorer, find_metric
+from pipeline.featurize.dataset import Dataset, Scale
+from pipeline.featurize.main_rows import MainRows
+from pipeline.featurize.stage import Featurizer
 from pipeline.folds.measured.mismatch import Mismatch
 from pipeline.folds.measured.stage import Measurements
-from pipeline.load import load_tables
-from pipeline.scores import Scorer, find_metric
+from pipeline.folds.stage import Plan, make_plan
 from pipeline.settings import Settings
 from pipeline.submission import Layout, plan_submission
-from pipeline.tables import Tables
-from pipeline.target import Target, read_margins, read_targets, training_weight
 
 logger = logging.getLogger(__name__)
 

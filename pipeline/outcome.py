@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.blend import Blended
-from pipeline.dataset import Dataset
+from pipeline.blend.stage import Blended
+from pipeline.evaluation.predictions import Predictions
+from pipeline.evaluation.scores import Score
 from pipeline.experiment import Experiment
-from pipeline.models import Member
-from pipeline.predictions import Predictions
-from pipeline.scores import Score
+from pipeline.featurize.dataset import Dataset
+from pipeline.models.stage import Member
 from pipeline.submission import make_submission
 
 

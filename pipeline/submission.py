@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from pipeline.answers import answer_columns, flags_shown, own_columns
+from pipeline.data.readers.columns import spelling_of
+from pipeline.data.sample_columns import answer_columns, flags_shown, own_columns
+from pipeline.data.tables import Tables
+from pipeline.data.target import Target
 from pipeline.errors import UserError, listing
-from pipeline.metric_kinds import metric_kind
-from pipeline.reading.columns import spelling_of
+from pipeline.evaluation.metric_kinds import metric_kind
 from pipeline.settings.competition import Competition
-from pipeline.tables import Tables
-from pipeline.target import Target
 
 logger = logging.getLogger(__name__)
 

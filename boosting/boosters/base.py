@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boosting import losses
 from boosting.arrays import Array, aligned, padded
-from boosting.cpu.gradients import Batch, Targets, fill_gradients
-from boosting.dataset import Features, Labels, finite_numbers
+from boosting.data.dataset import Features, Labels, finite_numbers
+from boosting.growers.gradients import Batch, Targets, fill_gradients
 from boosting.jit.team import Team
-from boosting.model import Body
-from boosting.objectives import OBJECTIVES, setting_of, training_weight
+from boosting.model.model import Body
+from boosting.objectives import derivatives
+from boosting.objectives.base import OBJECTIVES, setting_of, training_weight
+from boosting.objectives.units import SHARP
 from boosting.params import Params
-from boosting.units import SHARP
 
 _BATCH_CLASSES = 8  # Many classes take turns with the memory for their gradients.
 
@@ -59,13 +59,13 @@ class Gradients:
         if problem.loss_weight != 1:
             given = np.ones(len(labels.y)) if self.weight is None else self.weight
             self.weight = given * problem.loss_weight
-        is_softmax = objective.loss == losses.SOFTMAX and not params.obj
+        is_softmax = objective.loss == derivatives.SOFTMAX and not params.obj
         in_batches = is_softmax and params.grows_trees and shape[0] > 2 * _BATCH_CLASSES
         self.pairs = aligned((_BATCH_CLASSES if in_batches else shape[0], shape[1]), np.int64)
         self._normalisers = aligned((2, shape[1] if is_softmax else 0), np.float64)
         self._problem = problem
         self._targets = Targets(
-            losses.GIVEN if params.obj else objective.loss,
+            derivatives.GIVEN if params.obj else objective.loss,
             setting_of(params),
             problem.kink_width,
             padded(labels.y),
@@ -76,12 +76,12 @@ class Gradients:
         )
         self._derive = self._from_user if params.obj else None
         if objective.is_ranking and not params.obj:
-            from boosting.ranking import PairwiseDerivatives
+            from boosting.objectives.lambdamart import PairwiseDerivatives
 
             self._derive = PairwiseDerivatives(params, labels, problem.training)
 
     def at(self, team: Team, margins: Array, iteration: int, first_output: int = 0) -> Array:
-        """`pairs`, freshly filled as `boosting.cpu.gradients` describes, from that output on."""
+        """`pairs`, freshly filled as `growers.gradients` describes, from that output on."""
         first, second = self._derive(team, margins) if self._derive else (margins, margins)
         first_tree = (self._problem.first_round + iteration) * len(margins)
         batch = Batch(first_tree, first_output, self._normalisers)

@@ -8,7 +8,7 @@ from boosting.arrays import Array
 from boosting.boosters.base import Problem
 from boosting.boosters.gbtree import GradientBoosting
 from boosting.jit.team import Team
-from boosting.trees import Forest
+from boosting.trees.forest import Forest
 
 
 class Drop(NamedTuple):

@@ -4,15 +4,15 @@ from typing import Protocol
 
 import numpy as np
 
-from boosting import losses
 from boosting.arrays import Array
 from boosting.boosters.base import Booster, Problem
-from boosting.cpu.backend import HistogramBackend, ReweightedBackend
-from boosting.cpu.leaves import add_leaves
-from boosting.cpu.line_search import leaf_quantiles
+from boosting.growers.hist.backend import HistogramBackend, ReweightedBackend
+from boosting.growers.leaves import add_leaves
+from boosting.growers.line_search import leaf_quantiles
 from boosting.jit.team import Team
-from boosting.objectives import OBJECTIVES, setting_of
-from boosting.trees import Forest
+from boosting.objectives import derivatives
+from boosting.objectives.base import OBJECTIVES, setting_of
+from boosting.trees.forest import Forest
 
 
 class Backend(Protocol):
@@ -28,7 +28,7 @@ class Backend(Protocol):
 
 def backend_for(problem: Problem) -> Backend:
     if problem.params.tree_method in ("exact", "local"):
-        from boosting.exact.backend import SortedBackend
+        from boosting.growers.exact.backend import SortedBackend
 
         return SortedBackend(problem.features, problem.training)
     kind = ReweightedBackend if problem.params.tree_method == "approx" else HistogramBackend
@@ -43,7 +43,7 @@ class GradientBoosting(Booster):
         self.rounds: list[Forest] = []
         self.leaves: list[Array] = []  # In this round's trees, for each batch of outputs.
         loss = None if self.params.obj else OBJECTIVES[self.params.objective].loss
-        self._searches_leaves = loss in (losses.ABSOLUTE, losses.QUANTILE)
+        self._searches_leaves = loss in (derivatives.ABSOLUTE, derivatives.QUANTILE)
 
     def step(self, team: Team, iteration: int) -> None:
         self.end_round(team, self.grow(team, self.begin_round(team, iteration), iteration))

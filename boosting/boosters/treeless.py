@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from boosting import losses
 from boosting.arrays import Array, padded
 from boosting.boosters.base import Booster, Problem
-from boosting.cpu.gradients import as_floats
+from boosting.growers.gradients import as_floats
 from boosting.jit.team import Team
-from boosting.objectives import OBJECTIVES, setting_of
+from boosting.objectives import derivatives as losses
+from boosting.objectives.base import OBJECTIVES, setting_of
 
 _KINK_WIDTH = 0.1  # As a share of the median absolute error.
 

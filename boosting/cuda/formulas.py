@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from boosting import gain, growth, losses, ranking, sampling
-from boosting.cpu import fixed_point, line_search, predict, workspace
 from boosting.cuda.simt import SIMULATED, device
+from boosting.growers import fixed_point, gain, line_search, params, sampling
+from boosting.growers.hist import workspace
 from boosting.jit import vectors
+from boosting.objectives import derivatives as losses
+from boosting.objectives import lambdamart
+from boosting.trees import predictor
 
 
 @device
@@ -56,15 +59,15 @@ def _port(function: Any) -> Callable[..., Any]:
 exp = _port(losses.exp)
 derivatives = _port(losses.derivatives)
 softmax_derivatives = _port(losses.softmax_derivatives)
-pair_derivatives = _port(ranking.pair_derivatives)
-query_factor = _port(ranking.query_factor)
+pair_derivatives = _port(lambdamart.pair_derivatives)
+query_factor = _port(lambdamart.query_factor)
 
 leaf_value = _port(gain.leaf_value)
 leaf_score = _port(gain.leaf_score)
 split_score = _port(gain.split_score)
 gain_of = _port(gain.gain_of)
 child_bounds = _port(gain.child_bounds)
-is_worthwhile = _port(growth.is_worthwhile)
+is_worthwhile = _port(params.is_worthwhile)
 penalty_of = _port(workspace.penalty_of)
 output_of = _port(workspace.output_of)
 
@@ -85,4 +88,4 @@ pack_remainders = _port(fixed_point.pack_remainders)
 unpack_remainders = _port(fixed_point.unpack_remainders)
 widened = _port(fixed_point.widened)
 fill_branches = _port(line_search.fill_branches.py_func)  # type: ignore[attr-defined]
-goes_left = _port(predict.goes_left)
+goes_left = _port(predictor.goes_left)

@@ -6,17 +6,6 @@ from typing import Any
 import numpy as np
 
 from boosting.arrays import Array
-from boosting.cpu.fixed_point import (
-    CENSUS,
-    FAINT_ROWS,
-    FAINTER,
-    FAINTER_ROWS,
-    FEW_UNITS,
-    GRADIENT_BITS,
-    HESSIAN_BITS,
-    LIGHT_MASS,
-    ROWS,
-)
 from boosting.cuda.blocks import broadcast, float_sum, scan
 from boosting.cuda.formulas import (
     derivatives,
@@ -53,9 +42,20 @@ from boosting.cuda.simt import (
     shared_int64,
     thread,
 )
-from boosting.growth import Growth
+from boosting.growers.fixed_point import (
+    CENSUS,
+    FAINT_ROWS,
+    FAINTER,
+    FAINTER_ROWS,
+    FEW_UNITS,
+    GRADIENT_BITS,
+    HESSIAN_BITS,
+    LIGHT_MASS,
+    ROWS,
+)
+from boosting.growers.params import Growth
 from boosting.jit.intrinsics import widen
-from boosting.losses import GIVEN, SOFTMAX
+from boosting.objectives.derivatives import GIVEN, SOFTMAX
 
 ROOT_G, ROOT_H, ROOT_ROWS = range(3)  # Places in a tree's row of `roots`.
 SPAN = TILE_ROWS // THREADS  # A thread's rows in a tile. A bit mask holds one fact of each.

@@ -25,8 +25,8 @@ from boosting.cuda.simt import (
     shared_int64,
     thread,
 )
-from boosting.gain import NO_SPLIT
-from boosting.growth import Growth
+from boosting.growers.gain import NO_SPLIT
+from boosting.growers.params import Growth
 from boosting.jit.intrinsics import widen
 
 

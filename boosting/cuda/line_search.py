@@ -19,7 +19,7 @@ from boosting.cuda.simt import (
     shared_int64,
     thread,
 )
-from boosting.growth import Growth
+from boosting.growers.params import Growth
 from boosting.jit.intrinsics import widen
 
 _DIGITS = 256

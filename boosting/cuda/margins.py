@@ -30,7 +30,7 @@ from boosting.cuda.simt import (
     thread,
 )
 from boosting.jit.intrinsics import widen
-from boosting.trees import LEAF
+from boosting.trees.forest import LEAF
 
 
 @device

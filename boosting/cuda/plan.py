@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from boosting import losses
 from boosting.arrays import Array
-from boosting.cpu.fixed_point import CENSUS, TOTALS, units_for
 from boosting.cuda import records
 from boosting.cuda.memory import Arrays, Blank, full_grid
 from boosting.cuda.ranking import ranking_arrays
@@ -15,10 +13,12 @@ from boosting.cuda.records import Loss, Sizes
 from boosting.cuda.scoring import Scoring
 from boosting.cuda.simt import SIMULATED, TILE_ROWS
 from boosting.cuda.tables import CHUNK_CELLS, table_arrays
-from boosting.fit import Fit
-from boosting.growth import growth_of
-from boosting.objectives import OBJECTIVES, setting_of
-from boosting.trees import NODE
+from boosting.growers.fixed_point import CENSUS, TOTALS, units_for
+from boosting.growers.params import growth_of
+from boosting.objectives import derivatives
+from boosting.objectives.base import OBJECTIVES, setting_of
+from boosting.training.state import Fit
+from boosting.trees.forest import NODE
 
 _FEW_ROWS = 24 if SIMULATED else 256
 _MOST_BUILD_TILES = 16
@@ -36,7 +36,10 @@ class Plan:
         self.stacks = list({id(each.features[0]): each.features for each in problems}.values())
         self.scoring = Scoring(fits)
         kind = OBJECTIVES[params.objective].loss
-        searches, drops = kind in (losses.ABSOLUTE, losses.QUANTILE), params.booster == "dart"
+        searches, drops = (
+            kind in (derivatives.ABSOLUTE, derivatives.QUANTILE),
+            params.booster == "dart",
+        )
         self.loss = Loss(kind, params.subsample, searches, drops)
         tables: dict[str, Any] = table_arrays(self.stacks)
         self.growth = growth_of(params, bool(tables["directions"].any()))
@@ -58,7 +61,7 @@ class Plan:
             **self._for_rows(fits),
             **self._for_nodes(),
             **self.scoring.arrays(self.turn),
-            **(ranking_arrays(problems) if kind == losses.GIVEN else {}),
+            **(ranking_arrays(problems) if kind == derivatives.GIVEN else {}),
             "trees": trees,
         }
         chunk = 8 * min(CHUNK_CELLS, self.sizes.rows * self._columns)
@@ -119,7 +122,7 @@ class Plan:
             training, weight = fit.problem.training, fit.booster.gradients.weight
             own["y"][: len(training)] = fit.problem.labels.y
             own["weight"][: len(training)] = training if weight is None else training * weight
-        is_prepared = self.loss.kind in (losses.SOFTMAX, losses.GIVEN)
+        is_prepared = self.loss.kind in (derivatives.SOFTMAX, derivatives.GIVEN)
         arrays: Arrays = {
             "targets": targets,
             "margins": Blank((trees, rows), np.float64),

@@ -7,8 +7,8 @@ from boosting.cuda.formulas import goes_left
 from boosting.cuda.memory import Memory, require_room
 from boosting.cuda.simt import THREADS, block, blocks, kernel, thread
 from boosting.cuda.tables import CHUNK_CELLS, send_chunks
-from boosting.table import Table
-from boosting.trees import LEAF, Forest
+from boosting.table.encoding import Table
+from boosting.trees.forest import LEAF, Forest
 
 
 def add_forest(forest: Forest, margins: Array, table: Table) -> None:

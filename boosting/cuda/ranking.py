@@ -22,7 +22,13 @@ from boosting.cuda.simt import (
     thread,
     threads,
 )
-from boosting.ranking import GAP_FLOOR, LANES, LOWEST_EXPONENT, REBASE_BELOW, plan_pairs
+from boosting.objectives.lambdamart import (
+    GAP_FLOOR,
+    LANES,
+    LOWEST_EXPONENT,
+    REBASE_BELOW,
+    plan_pairs,
+)
 
 _QUERY = record("fold start stop top", "scale")
 _MEMBER = record("row", "gain")

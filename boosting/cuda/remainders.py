@@ -15,7 +15,7 @@ from boosting.cuda.simt import (
     shared_int32,
     thread,
 )
-from boosting.growth import Growth
+from boosting.growers.params import Growth
 
 
 @kernel(THREADS, 8 * GROUP_CELLS)

@@ -1,21 +1,21 @@
 """The launches of one boosting round. They never vary: all that changes lives on the device."""
 
-from boosting import losses
 from boosting.cuda import gradients, histograms, levels, line_search, margins, remainders
 from boosting.cuda.memory import Memory
+from boosting.cuda.node_splits import search_nodes
 from boosting.cuda.partition import partition_rows
 from boosting.cuda.plan import Plan
 from boosting.cuda.ranking import pair_rows
-from boosting.cuda.search import search_nodes
+from boosting.objectives import derivatives
 
 
 def launch_round(memory: Memory, plan: Plan) -> None:
     trees, tiles = plan.sizes.trees, plan.sizes.trees * plan.sizes.tiles
     if plan.loss.drops_trees:
         memory.launch(margins.drop_trees, tiles)
-    if plan.loss.kind == losses.SOFTMAX:
+    if plan.loss.kind == derivatives.SOFTMAX:
         memory.launch(gradients.find_normalisers, tiles)
-    if plan.loss.kind == losses.GIVEN:
+    if plan.loss.kind == derivatives.GIVEN:
         memory.launch(pair_rows, memory.length("queries"))
     memory.launch(gradients.fill_gradients, tiles)
     memory.launch(gradients.choose_units, trees)

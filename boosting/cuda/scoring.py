@@ -11,9 +11,9 @@ from boosting.cuda import metrics
 from boosting.cuda.memory import Arrays, Blank, Memory
 from boosting.cuda.metrics import TASK, WATCHED, count_beaten, merge_runs, score_rows
 from boosting.cuda.simt import TILE_ROWS
-from boosting.fit import Fit, Watch, metrics_of
 from boosting.metrics import Metric, Truth, classification, curves, ranks, regression
-from boosting.objectives import LOG, LOGIT, OBJECTIVES
+from boosting.objectives.base import LOG, LOGIT, OBJECTIVES
+from boosting.training.state import Fit, Watch, metrics_of
 
 Reader = Callable[[Array], float]  # From a round's results to one score.
 

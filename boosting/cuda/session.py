@@ -10,15 +10,15 @@ import numpy as np
 from boosting.arrays import Array, offsets
 from boosting.boosters.dart import Dart
 from boosting.boosters.gbtree import GradientBoosting
-from boosting.cpu.gradients import NOT_FINITE
 from boosting.cuda import records
 from boosting.cuda.memory import Blank, Memory, free_bytes, require_room
 from boosting.cuda.plan import Plan
 from boosting.cuda.rounds import launch_round
 from boosting.cuda.store import Store
 from boosting.cuda.tables import bin_stack
-from boosting.fit import Fit
-from boosting.loop import TakeTurn
+from boosting.growers.gradients import NOT_FINITE
+from boosting.training.loop import TakeTurn
+from boosting.training.state import Fit
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from boosting.arrays import Array, offsets
 from boosting.cuda.memory import Blank, Memory, require_room
 from boosting.cuda.plan import Plan
 from boosting.cuda.records import ENTRY
-from boosting.trees import NODE, Forest
+from boosting.trees.forest import NODE, Forest
 
 _TYPES = {"entries": ENTRY, "stored_nodes": NODE, "stored_levels": np.dtype(np.uint16)}
 

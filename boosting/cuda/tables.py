@@ -10,9 +10,9 @@ from boosting.cuda.histograms import BUILD_THREADS, GROUP_CELLS
 from boosting.cuda.memory import Arrays, Blank, Memory
 from boosting.cuda.records import FEATURE, GROUP
 from boosting.cuda.simt import THREADS, block, blocks, kernel, thread
-from boosting.cuts import BYTE_BINS
-from boosting.dataset import Features
-from boosting.table import Table, is_sparse
+from boosting.data.binning import BYTE_BINS
+from boosting.data.dataset import Features
+from boosting.table.encoding import Table, is_sparse
 
 CHUNK_CELLS = 2**22
 _SAMPLE_ROWS = 64

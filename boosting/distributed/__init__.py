@@ -1,9 +1,9 @@
 """Boosting on rows that are spread over a Dask cluster. See docs/distributed-training.md."""
 
 try:
-    from boosting.distributed.crew import WorkerLost
     from boosting.distributed.prediction import predict_distributed
     from boosting.distributed.training import train_distributed
+    from boosting.distributed.workers import WorkerLost
 except ModuleNotFoundError as error:
     error.add_note("Training on a cluster needs Dask: pip install 'foldwise[dask]'")
     raise

@@ -6,17 +6,17 @@ One exchange covers all the nodes that can be split at once, in all of a round's
 import numpy as np
 
 from boosting.arrays import BLOCK_ROWS, Array
-from boosting.cpu.examine import NO_SIBLING
-from boosting.cpu.fixed_point import SUM_G, SUM_H, fixed_point_for
-from boosting.cpu.gradients import NOT_FINITE
-from boosting.cpu.workspace import NODES_USED, allocate
 from boosting.distributed import nodes as steps
-from boosting.distributed.crew import Crew, in_table_order
 from boosting.distributed.histograms import Splits
 from boosting.distributed.shard import Plan
-from boosting.growth import UNLIMITED, Growth
+from boosting.distributed.workers import Crew, in_table_order
+from boosting.growers.fixed_point import SUM_G, SUM_H, fixed_point_for
+from boosting.growers.gradients import NOT_FINITE
+from boosting.growers.hist.node_splits import NO_SIBLING
+from boosting.growers.hist.workspace import NODES_USED, allocate
+from boosting.growers.params import UNLIMITED, Growth
 from boosting.jit.team import Team
-from boosting.trees import Forest, copy_nodes
+from boosting.trees.forest import Forest, copy_nodes
 
 _EXCHANGE_BYTES = 2**28  # Of histograms from all workers together, an eighth at most from each.
 

@@ -5,20 +5,26 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import BLOCK_ROWS, WORD, Array, aligned
-from boosting.cpu.columns import Columns
-from boosting.cpu.fixed_point import FixedPoint, fixed_point_for, measure, round_rows, widen_rows
-from boosting.cpu.histogram import add_rows, part_count
-from boosting.cpu.layout import LANES, Layout, Rows
-from boosting.cpu.leaves import sum_remainders
-from boosting.cpu.rowsets import partition, test_of
-from boosting.dataset import Features
+from boosting.data.binned_columns import Columns
+from boosting.data.binned_rows import LANES, Layout, Rows
+from boosting.data.dataset import Features
+from boosting.growers.fixed_point import (
+    FixedPoint,
+    fixed_point_for,
+    measure,
+    round_rows,
+    widen_rows,
+)
+from boosting.growers.hist.histogram import add_rows, part_count
+from boosting.growers.leaves import sum_remainders
+from boosting.growers.partition import partition, test_of
+from boosting.growers.sampling import is_sampled, tree_key
 from boosting.jit.compiler import kernel
 from boosting.jit.intrinsics import pointer, widen
 from boosting.jit.team import Team, tasks
 from boosting.jit.vectors import lane_numbers, load, store, where
-from boosting.sampling import is_sampled, tree_key
 from boosting.threads import in_parallel
-from boosting.trees import Forest
+from boosting.trees.forest import Forest
 
 
 class Splits(NamedTuple):

@@ -3,20 +3,26 @@
 from typing import NamedTuple
 
 from boosting.arrays import Array
-from boosting.cpu.examine import TREE_LANES, Pair, choose_tree_lanes, find_splits, may_split
-from boosting.cpu.fixed_point import FixedPoint, choose_scale, go_wide, is_starved
-from boosting.cpu.grower import is_open, start_children, start_node, weigh_root
-from boosting.cpu.harvest import fill_values, harvest_trees
-from boosting.cpu.layout import Layout
-from boosting.cpu.workspace import NODES_USED, Workspace
-from boosting.cuts import Cuts
-from boosting.growth import Growth
+from boosting.data.binned_rows import Layout
+from boosting.data.binning import Cuts
+from boosting.growers.fixed_point import FixedPoint, choose_scale, go_wide, is_starved
+from boosting.growers.hist.finalize import fill_values, harvest_trees
+from boosting.growers.hist.grower import is_open, start_children, start_node, weigh_root
+from boosting.growers.hist.node_splits import (
+    TREE_LANES,
+    Pair,
+    choose_tree_lanes,
+    find_splits,
+    may_split,
+)
+from boosting.growers.hist.workspace import NODES_USED, Workspace
+from boosting.growers.params import Growth
+from boosting.growers.sampling import tree_key
 from boosting.jit.compiler import kernel
 from boosting.jit.intrinsics import widen
 from boosting.jit.references import reference
 from boosting.jit.team import Team, alone
-from boosting.sampling import tree_key
-from boosting.trees import Forest
+from boosting.trees.forest import Forest
 
 
 class RowlessJob(NamedTuple):

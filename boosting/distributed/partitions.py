@@ -10,7 +10,7 @@ import numpy as np
 from distributed import Client, Future, wait
 
 from boosting.arrays import Array, offsets
-from boosting.dataset import Labels
+from boosting.data.dataset import Labels
 
 
 class Parts(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from boosting.distributed.partitions import check_table
-from boosting.model import Model
+from boosting.model.model import Model
 
 
 def predict_distributed(

@@ -8,7 +8,7 @@ import numpy as np
 from distributed import Client, Future
 
 from boosting.arrays import Array, offsets
-from boosting.dataset import Labels, finite_numbers, read_labels
+from boosting.data.dataset import Labels, finite_numbers, read_labels
 from boosting.distributed.partitions import (
     Parts,
     at_whole_blocks,
@@ -18,10 +18,9 @@ from boosting.distributed.partitions import (
     recut,
     run,
 )
-from boosting.frames import frequent_levels, survey_frame
-from boosting.objectives import check_labels, output_count
+from boosting.objectives.base import check_labels, output_count
 from boosting.params import Params
-from boosting.table import (
+from boosting.table.encoding import (
     CATEGORY,
     MAX_ROWS,
     NUMBER,
@@ -32,7 +31,8 @@ from boosting.table import (
     read_table,
     take_rows,
 )
-from boosting.training import EvalSet
+from boosting.table.frames import frequent_levels, survey_frame
+from boosting.training.single_fit import EvalSet
 
 
 class Piece(NamedTuple):

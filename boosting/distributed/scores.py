@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boosting.arrays import Array, block_sums
-from boosting.dataset import Labels
-from boosting.distributed.crew import in_table_order
+from boosting.data.dataset import Labels
+from boosting.distributed.workers import in_table_order
 from boosting.metrics import Metric, Truth, classification, regression
 from boosting.metrics.truth import MEAN_ROWS, Result
 

@@ -10,19 +10,19 @@ from distributed import get_worker
 from boosting.arrays import Array, aligned, offsets, padded
 from boosting.boosters.base import Problem
 from boosting.boosters.gbtree import GradientBoosting
-from boosting.cpu.columns import Columns, bin_columns
-from boosting.cpu.layout import Layout, arrange_rows
-from boosting.cuts import Cuts
-from boosting.dataset import Features, Labels
+from boosting.data.binned_columns import Columns, bin_columns
+from boosting.data.binned_rows import Layout, arrange_rows
+from boosting.data.binning import Cuts
+from boosting.data.dataset import Features, Labels
 from boosting.distributed.histograms import Histograms, Splits
 from boosting.distributed.partitions import join_labels
 from boosting.distributed.scores import LabelFacts, ShardScorer
-from boosting.fit import make_booster, metrics_of
 from boosting.jit.team import assemble
-from boosting.objectives import OBJECTIVES
+from boosting.objectives.base import OBJECTIVES
 from boosting.params import Params
-from boosting.table import Schema
-from boosting.trees import Forest
+from boosting.table.encoding import Schema
+from boosting.training.state import make_booster, metrics_of
+from boosting.trees.forest import Forest
 
 
 @dataclass(frozen=True)

@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 from distributed import Client, Future
 
-from boosting import losses
 from boosting.arrays import Array
-from boosting.cuts import Cuts, cuts_from, sample_rows
-from boosting.dataset import Labels
+from boosting.data.binning import Cuts, cuts_from, sample_rows
+from boosting.data.dataset import Labels
 from boosting.distributed.partitions import Parts, join_labels, run
 from boosting.distributed.reading import Piece
-from boosting.objectives import (
+from boosting.objectives import derivatives
+from boosting.objectives.base import (
     OBJECTIVES,
     label_sums,
     start_from_sums,
     start_margin,
     training_weight,
 )
+from boosting.objectives.units import Calibration, calibrate, has_units
 from boosting.params import Params
-from boosting.units import Calibration, calibrate, has_units
 
 
 def find_cuts(client: Client, pieces: Parts, levels: Array, max_bin: int) -> Cuts:
@@ -48,7 +48,7 @@ def find_start(client: Client, pieces: Parts, params: Params, outputs: int) -> A
     objective = OBJECTIVES[params.objective]
     if params.base_score is not None:
         return start_margin(params, np.empty(0), None, outputs)
-    if objective.loss == losses.HUBER:  # It starts from the median, which no sums can tell.
+    if objective.loss == derivatives.HUBER:  # It starts from the median, which no sums can tell.
         labels = gather_labels(client, pieces)
         return start_margin(params, labels.y, labels.weight, outputs)
     sums = [run(client, partial(_label_sums, params, outputs), piece) for piece in pieces.futures]

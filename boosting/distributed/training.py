@@ -6,27 +6,32 @@ from typing import Any
 import numpy as np
 from distributed import Client, get_client
 
-from boosting import losses
 from boosting.arrays import BLOCK_ROWS, Array
-from boosting.cpu.columns import bin_columns
-from boosting.cpu.layout import Layout, plan_layout
-from boosting.cuts import Cuts
-from boosting.dataset import Labels
+from boosting.data.binned_columns import bin_columns
+from boosting.data.binned_rows import Layout, plan_layout
+from boosting.data.binning import Cuts
+from boosting.data.dataset import Labels
 from boosting.distributed import reading, statistics
-from boosting.distributed.crew import Crew, Member
-from boosting.distributed.fit import ClusterFit, without_rows
 from boosting.distributed.partitions import Parts, block_numbers, run, share_out
 from boosting.distributed.reading import Piece
 from boosting.distributed.scores import LabelFacts, Scorer, needs_all_rows
 from boosting.distributed.shard import BinnedPiece, Plan, Shard
-from boosting.fit import metrics_of
-from boosting.loop import Callback, boost, checked_callbacks
+from boosting.distributed.state import ClusterFit, without_rows
+from boosting.distributed.workers import Crew, Member
 from boosting.metrics.truth import MEAN_ROWS
-from boosting.model import Model, initial_margins
-from boosting.objectives import OBJECTIVES
+from boosting.model.model import Model, initial_margins
+from boosting.objectives import derivatives
+from boosting.objectives.base import OBJECTIVES
 from boosting.params import Params
-from boosting.table import Schema
-from boosting.training import EvalSet, check_model_to_continue, continuing, named_eval_sets
+from boosting.table.encoding import Schema
+from boosting.training.loop import Callback, boost, checked_callbacks
+from boosting.training.single_fit import (
+    EvalSet,
+    check_model_to_continue,
+    continuing,
+    named_eval_sets,
+)
+from boosting.training.state import metrics_of
 
 
 def train_distributed(
@@ -78,7 +83,7 @@ def _check_settings(params: Params) -> None:
         (params.obj is not None, "A function as objective", "it expects all rows at once"),
         (objective.is_ranking, name, "a query may span partitions"),
         (
-            objective.loss in (losses.ABSOLUTE, losses.QUANTILE),
+            objective.loss in (derivatives.ABSOLUTE, derivatives.QUANTILE),
             name,
             "each leaf needs a quantile of all its rows; reg:pseudohubererror does not",
         ),

@@ -5,8 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import Array
+from boosting.data.queries import (
+    Queries,
+    exponential_gains,
+    group_rows,
+    log_discounts,
+    ranked_totals,
+)
 from boosting.metrics.truth import Truth
-from boosting.queries import Queries, exponential_gains, group_rows, log_discounts, ranked_totals
 
 EXPONENTIAL, LINEAR, PRECISION = "exponential", "linear", "precision"
 _MOST_EXPONENT = 1000  # Sums of powers of two overflow soon after.

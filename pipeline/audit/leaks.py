@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.audit import changes
-from pipeline.audit.changes import Upheaval
+from pipeline.audit import perturbations
 from pipeline.audit.findings import FAILED, PASSED, SKIPPED, WARNING, Finding, by_group
-from pipeline.audit.world import World
+from pipeline.audit.perturbations import Upheaval
+from pipeline.audit.scenario import World
 from pipeline.errors import UserError
 from pipeline.featurize.blocks import Features
 
@@ -132,11 +132,11 @@ class LeakTests:
             yield self._relabelled(hidden, rows)._replace(split=split)
 
     def _relabelled(self, chosen: np.ndarray, rows: np.ndarray) -> Probe:
-        world = changes.with_other_labels(self._base, chosen, self._random)
+        world = perturbations.with_other_labels(self._base, chosen, self._random)
         return Probe(world, world.features, rows)
 
     def _ids(self) -> Iterator[Probe]:
-        if world := changes.with_other_ids(self._base, self._random):
+        if world := perturbations.with_other_ids(self._base, self._random):
             yield Probe(world, world.features, self._all)
 
     def _later_facts(self) -> Finding:
@@ -162,12 +162,14 @@ class LeakTests:
     def _futures(self) -> Iterator[Probe]:
         if self._rows.cutoff is None:
             return
-        known = changes.side_times(self._base)
+        known = perturbations.side_times(self._base)
         for share, upheaval in _FUTURES.items():
             moment = _quantile(self._cutoff.iloc[: len(self._base.plan.rows)], share)
             rows = np.flatnonzero(self._cutoff <= moment)
             for each in (upheaval, *_MILDER):
-                world = changes.with_another_future(self._base, moment, known, each, self._random)
+                world = perturbations.with_another_future(
+                    self._base, moment, known, each, self._random
+                )
                 try:
                     features = world.features_beside(self._base)
                 except UserError:
@@ -181,7 +183,7 @@ class LeakTests:
     def _side_order(self) -> Finding:
         def probes() -> Iterator[Probe]:
             if self._base.raw.side:
-                world = changes.with_shuffled_sides(self._base, self._random)
+                world = perturbations.with_shuffled_sides(self._base, self._random)
                 yield Probe(world, world.features, self._all, tolerance=_ROUNDING)
 
         remedy = "Order the table by a column: give it a `time` that has no ties within a key."

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pipeline.blend.goal import PLAIN, Space
-from pipeline.blend.jobs import Fit, Job
+from pipeline.blend.criterion import PLAIN, Space
+from pipeline.blend.cross_fit import Fit, Job
 
 
 def mean(job: Job) -> Fit:

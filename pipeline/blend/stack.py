@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.blend.averages import geometric, mean, rank
-from pipeline.blend.jobs import Fit, Job, Method
-from pipeline.blend.learners import learn, stacker_recipe
-from pipeline.blend.linear import linear
+from pipeline.blend.cross_fit import Fit, Job, Method
+from pipeline.blend.linear_stacker import linear
+from pipeline.blend.stackers import learn, stacker_recipe
 from pipeline.blend.weights import hill_climb, weights
 from pipeline.errors import UserError, blaming
 from pipeline.settings import Settings

@@ -5,13 +5,13 @@ import os
 from pathlib import Path
 
 from pipeline.blend.options import checked_blend
+from pipeline.cache.fingerprints import digest
 from pipeline.errors import UserError
-from pipeline.fingerprints import digest
-from pipeline.manifest import Manifest, incomparable
-from pipeline.predictions import Predictions
+from pipeline.evaluation.predictions import Predictions
 from pipeline.settings import Settings
 from pipeline.settings.validation import ORDERED
 from pipeline.store import StoredRun, find_runs, open_run
+from pipeline.store.manifest import Manifest, incomparable
 
 logger = logging.getLogger(__name__)
 

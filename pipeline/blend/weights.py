@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from pipeline.blend.averages import average
-from pipeline.blend.goal import PLAIN, Space
-from pipeline.blend.jobs import Fit, Job
-from pipeline.blend.smooth import Loss, log_loss, minimise, squared_loss
+from pipeline.blend.criterion import PLAIN, Space
+from pipeline.blend.cross_fit import Fit, Job
+from pipeline.blend.surrogate_losses import Loss, log_loss, minimise, squared_loss
 
 _STEPS = [1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32]
 _MOST_MOVES = 20  # of each size

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pipeline.dataset import Dataset
-from pipeline.direction import directed
-from pipeline.display import progress_bar
 from pipeline.errors import listing
-from pipeline.executors import Executor, open_executor
+from pipeline.evaluation.direction import directed
+from pipeline.executors.factory import Executor, open_executor
 from pipeline.experiment import prepare
-from pipeline.models import check_model, validate_model
+from pipeline.featurize.dataset import Dataset
+from pipeline.models.stage import check_model, validate_model
+from pipeline.progress import progress_bar
 from pipeline.report.charts import intervals
 from pipeline.search.ablation import Ablator, Effect, Selection
 from pipeline.search.results import Findings, Scores, SearchResult, publish

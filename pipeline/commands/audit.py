@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.audit import Finding, audit
+from pipeline.audit.checks import Finding, audit
 from pipeline.audit.findings import FAILED, PASSED, WARNING
-from pipeline.display import progress_bar, show, show_table
 from pipeline.errors import UserError, listing
+from pipeline.progress import progress_bar
 from pipeline.report.tables import Section, write_sections
+from pipeline.report.terminal import show, show_table
 from pipeline.settings import Settings
 from pipeline.store import choose_output_dir, whole_folder
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from pipeline.display import show
 from pipeline.errors import UserError
+from pipeline.report.terminal import show
 from pipeline.settings import Settings
 
 _EXAMPLE = """

@@ -11,17 +11,18 @@ import pandas as pd
 
 from boosting.metrics import Metric, get_metric
 from boosting.metrics.metric import BuiltIn
-from pipeline.comparison import Difference, fold_difference, paired_difference
-from pipeline.display import notices, show, show_table
 from pipeline.errors import UserError
-from pipeline.manifest import changed_keys, essential, incomparable
+from pipeline.evaluation.comparison import Difference, fold_difference, paired_difference
+from pipeline.evaluation.scores import Scorer, find_metric
+from pipeline.progress import notices
 from pipeline.report.charts import intervals
 from pipeline.report.tables import Section, section_files
-from pipeline.scores import Scorer, find_metric
+from pipeline.report.terminal import show, show_table
 from pipeline.settings import Settings
 from pipeline.store import StoredRun, find_runs
 from pipeline.store.direction import stored_direction
 from pipeline.store.folders import competition_folder
+from pipeline.store.manifest import changed_keys, essential, incomparable
 from pipeline.store.rewriting import rewrite
 
 logger = logging.getLogger(__name__)

@@ -9,16 +9,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.blend import blend_new_rows
-from pipeline.clock import read_clock
-from pipeline.completion import keyed_sample
-from pipeline.display import ProgressBar, progress_bar, show
+from pipeline.blend.stage import blend_new_rows
+from pipeline.data.derived_columns import keyed_sample
+from pipeline.data.load import checked_tables, data_folder
+from pipeline.data.readers.columns import respell, spelling_of
+from pipeline.data.tables import Tables
+from pipeline.data.timeline import read_clock
 from pipeline.errors import UserError, check_choice
 from pipeline.experiment import Experiment, prepare
 from pipeline.featurize.blocks import Features
-from pipeline.load import checked_tables, data_folder
-from pipeline.models import load_fitted
-from pipeline.reading.columns import respell, spelling_of
+from pipeline.models.stage import load_fitted
+from pipeline.progress import ProgressBar, progress_bar
+from pipeline.report.terminal import show
 from pipeline.serving.checks import check_unchanged
 from pipeline.serving.features import check_reach, conformed
 from pipeline.serving.refresh import places_in
@@ -27,7 +29,6 @@ from pipeline.settings import Settings
 from pipeline.store import StoredRun, choose_output_dir, whole_folder, write_submission
 from pipeline.store.reading import named_run
 from pipeline.submission import make_submission, plan_submission
-from pipeline.tables import Tables
 
 logger = logging.getLogger(__name__)
 

@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from pipeline.commands.run import finish, start, train
-from pipeline.display import progress_bar, show
 from pipeline.errors import UserError
-from pipeline.manifest import changed_keys, changes, incomparable
+from pipeline.evaluation.predictions import Predictions
 from pipeline.outcome import Outcome
-from pipeline.predictions import Predictions
+from pipeline.progress import progress_bar
+from pipeline.report.terminal import show
 from pipeline.settings import Settings
 from pipeline.store import StoredRun, choose_output_dir
+from pipeline.store.manifest import changed_keys, changes, incomparable
 from pipeline.store.reading import named_run
 
 logger = logging.getLogger(__name__)

@@ -7,26 +7,27 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.blend import blend_members
+from pipeline.blend.stage import blend_members
 from pipeline.blend.stored import stored_members
-from pipeline.dataset import Dataset
-from pipeline.direction import directed
-from pipeline.display import ProgressBar, progress_bar, show_scores
+from pipeline.data.load import checked_tables, raw_tables
+from pipeline.data.tables import Tables
 from pipeline.errors import UserError
-from pipeline.executors import Executor, open_executor
+from pipeline.evaluation.direction import directed
+from pipeline.evaluation.predictions import Predictions
+from pipeline.evaluation.scores import find_metric
+from pipeline.executors.factory import Executor, open_executor
 from pipeline.experiment import Experiment, prepare
-from pipeline.load import checked_tables, raw_tables
-from pipeline.manifest import changes, config_hash, is_fully_recorded, make_manifest
-from pipeline.models import Member, check_model, choose_models, suitable_models, train_model
+from pipeline.featurize.dataset import Dataset
+from pipeline.models.stage import Member, check_model, choose_models, suitable_models, train_model
 from pipeline.outcome import Outcome
-from pipeline.predictions import Predictions
+from pipeline.progress import ProgressBar, progress_bar
 from pipeline.report.run import run_page
-from pipeline.scores import find_metric
+from pipeline.report.terminal import show_scores
 from pipeline.settings import Settings
 from pipeline.store import RunResult, StoredRun, choose_output_dir, find_runs, open_run, save_run
 from pipeline.store.finished import with_same_outcome
 from pipeline.store.folders import in_use
-from pipeline.tables import Tables
+from pipeline.store.manifest import changes, config_hash, is_fully_recorded, make_manifest
 
 logger = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from pipeline.direction import directed
-from pipeline.display import progress_bar
+from pipeline.evaluation.direction import directed
+from pipeline.evaluation.scores import Scorer
 from pipeline.experiment import prepare
+from pipeline.progress import progress_bar
 from pipeline.report.charts import plot
-from pipeline.scores import Scorer
 from pipeline.search.results import Findings, Scores, SearchResult, publish
 from pipeline.search.subject import Subject
 from pipeline.search.tuning import Search, Tuner

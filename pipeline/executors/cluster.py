@@ -12,10 +12,10 @@ from weakref import WeakSet
 import cloudpickle
 from distributed import Client, KilledWorker, LocalCluster, get_worker
 
+from pipeline.cache.fingerprints import own_code
 from pipeline.errors import UserError, listing
 from pipeline.executors.local import ClusterError
 from pipeline.executors.shipping import Shipper
-from pipeline.fingerprints import own_code
 from pipeline.settings import Settings
 from pipeline.settings.executor import Execution
 

@@ -5,8 +5,8 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
-    from boosting.loop import Callback
-    from pipeline.display import ProgressBar
+    from boosting.training.loop import Callback
+    from pipeline.progress import ProgressBar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -5,10 +5,10 @@ from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from threading import Lock
 from typing import Any
 
-from boosting.loop import Callback
-from pipeline.display import ProgressBar
+from boosting.training.loop import Callback
 from pipeline.executors.cluster import Cluster
 from pipeline.executors.local import Executor, Item, Result
+from pipeline.progress import ProgressBar
 
 _JOBS_PER_SLOT = 2  # so that a worker never waits for the driver
 _SHARED_STAGE = "training on the cluster"

@@ -20,11 +20,11 @@ from typing import Any
 import cloudpickle
 from distributed import WorkerPlugin, get_worker
 
-from pipeline.dataset import Dataset
-from pipeline.declarations import content_of, declared_inputs
 from pipeline.executors.local import ClusterError
 from pipeline.featurize.blocks import Block, Features
-from pipeline.modules import is_users_file, load_file, users_modules
+from pipeline.featurize.dataset import Dataset
+from pipeline.user_code.declarations import content_of, declared_inputs
+from pipeline.user_code.modules import is_users_file, load_file, users_modules
 
 _PREFIX = "foldwise"
 _TRIES = 3

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from pipeline.cache.fingerprints import digest
 from pipeline.errors import UserError, check_choice, listing
-from pipeline.fingerprints import digest
 
 
 class Columns(NamedTuple):

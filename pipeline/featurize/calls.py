@@ -12,13 +12,13 @@ from typing import Any
 import pandas as pd
 
 import features
-from features.selection import without_infinities
+from features._core.arguments import without_infinities
 from features.steps import kind_of
+from pipeline.cache.fingerprints import named_files
 from pipeline.errors import UserError, check_choice
-from pipeline.fingerprints import named_files
-from pipeline.functions import find_function, find_object, home_of
 from pipeline.settings.features import TABLE_ARGUMENTS, Step
 from pipeline.settings.reading import Reading
+from pipeline.user_code.functions import find_function, find_object, home_of
 
 _NOT_STEPS = {"Labels", "Source", "cross_fitted", "pooled", "rowwise"}
 
@@ -129,7 +129,7 @@ class Call:
 
 
 def _takes_transformer(function: Any) -> bool:
-    return getattr(function, "__module__", None) == "features.transformers"
+    return getattr(function, "__module__", None) == "features.encoders.transformers"
 
 
 def _why(message: str, withheld: Mapping[str, str]) -> str:

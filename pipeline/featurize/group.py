@@ -8,20 +8,25 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from features.keys import key_pairs
-from features.series import MatchRate
+from features._core.columns import MatchRate
+from features._core.keys import key_pairs
 from features.source import Source
+from pipeline.data.out_of_core.source import with_table
+from pipeline.data.readers.companions import companions
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, Columns, StepNote, side_by_side
 from pipeline.featurize.calls import Call
-from pipeline.featurize.large import in_parts
 from pipeline.featurize.lookahead import without_later_rows
-from pipeline.featurize.naming import MadeFrom, dropped_inputs, on_request, unnamed_columns
-from pipeline.featurize.rows import ORIGIN, MainRows
-from pipeline.featurize.sides import SideTables
+from pipeline.featurize.main_rows import ORIGIN, MainRows
+from pipeline.featurize.out_of_core import in_parts
+from pipeline.featurize.side_tables import SideTables
 from pipeline.featurize.visibility import descendants
-from pipeline.partitioned.source import with_table
-from pipeline.reading.companions import companions
+from pipeline.featurize.withheld_columns import (
+    MadeFrom,
+    dropped_inputs,
+    on_request,
+    unnamed_columns,
+)
 from pipeline.settings.features import HISTORY, MAIN
 
 _ID = "\tid"  # The id serves as a key under a name that no expression can reach.

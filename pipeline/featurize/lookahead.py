@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from features._core.times import instants
 from features.source import Source
-from features.times import instants
 from pipeline.errors import UserError, listing
 
 _SAMPLED_ROWS = 5000

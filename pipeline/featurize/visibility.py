@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 
 from features.expressions import columns_in
+from pipeline.data.load import FILE_COLUMN
+from pipeline.data.readers.companions import companions
+from pipeline.data.tables import Tables
 from pipeline.errors import UserError, listing
-from pipeline.load import FILE_COLUMN
-from pipeline.reading.companions import companions
 from pipeline.settings import Settings
 from pipeline.settings.competition import Competition
-from pipeline.tables import Tables
 
 logger = logging.getLogger(__name__)
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from pipeline.data.tables import evaluated
 from pipeline.errors import UserError, check_choice
 from pipeline.folds import lookalikes
 from pipeline.folds.plan import Fold
 from pipeline.settings.validation import Validation
-from pipeline.tables import evaluated
 
 _FEWEST_HANDS = 3
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from features.keys import key_pairs
+from features._core.keys import key_pairs
+from pipeline.data.key_matching import matched_rows
 from pipeline.errors import blaming, check_choice
-from pipeline.matching import matched_rows
 from pipeline.settings.features import Step
 
 Joins = dict[str, dict[str, str]]  # By side table: from each column of the main table to its own.

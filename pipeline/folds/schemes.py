@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from features.times import Times
-from pipeline.clock import Clock, label_times, row_times
+from features._core.times import Times
+from pipeline.data.tables import evaluated
+from pipeline.data.timeline import Clock, label_times, row_times
 from pipeline.errors import UserError, blaming
 from pipeline.folds.groups import kept_apart, key_codes
 from pipeline.folds.plan import Fold, Plan
 from pipeline.folds.timed import forward_folds, origin_plan, period_folds
 from pipeline.settings.validation import Validation
-from pipeline.tables import evaluated
 
 MOST_FOLDS = 1000
 

@@ -4,10 +4,10 @@ import warnings
 
 import numpy as np
 
+from pipeline.data.target import Target
 from pipeline.errors import UserError
 from pipeline.folds.plan import Fold
 from pipeline.settings.validation import Validation
-from pipeline.target import Target
 
 
 def shuffled_folds(

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.clock import Clock
+from pipeline.data.column_names import PERIODS
+from pipeline.data.timeline import Clock
 from pipeline.errors import UserError, check_choice
 from pipeline.folds.plan import Fold, Plan
-from pipeline.names import PERIODS
 from pipeline.settings.validation import Validation
 
 logger = logging.getLogger(__name__)

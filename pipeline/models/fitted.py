@@ -10,9 +10,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from boosting.threads import thread_count
-from pipeline.dataset import Dataset
 from pipeline.errors import UserError, blaming, check_choice
-from pipeline.models.learners import find_learner, mean, predict, predicting_splits
+from pipeline.featurize.dataset import Dataset
+from pipeline.models.learners.base import find_learner, mean, predict, predicting_splits
 from pipeline.settings.models import LEARNERS
 
 FORMAT_VERSION = 1

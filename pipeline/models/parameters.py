@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import boosting
-from boosting.fit import metrics_of
 from boosting.metrics.metric import BuiltIn
-from boosting.objectives import LOGIT, OBJECTIVES, SOFTMAX, Objective
+from boosting.objectives.base import LOGIT, OBJECTIVES, SOFTMAX, Objective
 from boosting.params import ALIASES, idle_keys
 from boosting.scopes import SCOPED, TREE_SHAPE
-from pipeline.direction import check_direction, stops_on
+from boosting.training.state import metrics_of
 from pipeline.errors import UserError, blaming
-from pipeline.functions import name_or_function
+from pipeline.evaluation.direction import check_direction, stops_on
 from pipeline.settings import Settings
 from pipeline.settings.models import Model
+from pipeline.user_code.functions import name_or_function
 
 _DEFAULT_OBJECTIVES = {
     "binary": "binary:logistic",

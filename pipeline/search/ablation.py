@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.choices import held_out_score
-from pipeline.comparison import Candidates, Difference
-from pipeline.dataset import Dataset
 from pipeline.errors import UserError, check_choice
-from pipeline.executors import Executor
+from pipeline.evaluation.comparison import Candidates, Difference
+from pipeline.evaluation.nested_selection import held_out_score
+from pipeline.evaluation.predictions import class_shares
+from pipeline.evaluation.scores import Scorer
+from pipeline.executors.factory import Executor
 from pipeline.featurize.blocks import Block, Columns
-from pipeline.predictions import class_shares
-from pipeline.scores import Scorer
+from pipeline.featurize.dataset import Dataset
 from pipeline.settings.features import RAW_GROUP
 from pipeline.settings.search import Ablation
 

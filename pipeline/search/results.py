@@ -12,8 +12,8 @@ import yaml
 from markupsafe import Markup
 
 from pipeline.config import as_text
-from pipeline.display import show, show_table
 from pipeline.report.tables import Section, write_sections
+from pipeline.report.terminal import show, show_table
 from pipeline.settings import Settings
 from pipeline.settings.models import Model
 from pipeline.store import whole_folder

@@ -6,8 +6,8 @@ from functools import reduce
 from typing import Any
 
 from pipeline.errors import UserError, listing
-from pipeline.models import Recipe, choose_models
-from pipeline.models.recipes import MAIN_MODEL, chosen_preset, laid_over, preset_members
+from pipeline.models.specs import MAIN_MODEL, chosen_preset, laid_over, preset_members
+from pipeline.models.stage import Recipe, choose_models
 from pipeline.settings import Settings
 from pipeline.settings.models import Model
 

@@ -23,19 +23,18 @@ import optuna
 from optuna.trial import TrialState
 
 import boosting
-from boosting.loop import Callback
-from pipeline.cache import Cache
-from pipeline.choices import advisers, best, held_out_score, unless_luck
-from pipeline.comparison import Candidates
-from pipeline.dataset import Dataset
-from pipeline.display import ProgressBar
+from boosting.training.loop import Callback
+from pipeline.cache.fingerprints import digest, own_code
+from pipeline.cache.stage_cache import Cache
 from pipeline.errors import UserError, blaming
-from pipeline.executors import LOCAL, ClusterError, Executor, open_executor
+from pipeline.evaluation.comparison import Candidates
+from pipeline.evaluation.nested_selection import advisers, best, held_out_score, unless_luck
+from pipeline.executors.factory import LOCAL, ClusterError, Executor, open_executor
 from pipeline.experiment import Experiment
-from pipeline.fingerprints import digest, own_code
-from pipeline.functions import name_or_function
-from pipeline.models import Recipe, check_model, identity, validate_model
-from pipeline.models.stopping import with_stopping_metric
+from pipeline.featurize.dataset import Dataset
+from pipeline.models.early_stopping import with_stopping_metric
+from pipeline.models.stage import Recipe, check_model, identity, validate_model
+from pipeline.progress import ProgressBar
 from pipeline.search.pruning import is_hopeless
 from pipeline.search.space import (
     LINEAR_SPACE,
@@ -47,6 +46,7 @@ from pipeline.search.space import (
 )
 from pipeline.search.subject import Subject
 from pipeline.settings.search import Tuning
+from pipeline.user_code.functions import name_or_function
 
 logger = logging.getLogger(__name__)
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pipeline.dataset import Dataset
 from pipeline.errors import UserError
-from pipeline.manifest import changed_keys
-from pipeline.models import Fitted
-from pipeline.models.learners import find_learner, mean, predict
-from pipeline.predictions import Predictions
+from pipeline.evaluation.predictions import Predictions
+from pipeline.featurize.dataset import Dataset
+from pipeline.models.learners.base import find_learner, mean, predict
+from pipeline.models.stage import Fitted
 from pipeline.store import StoredRun
+from pipeline.store.manifest import changed_keys
 
 
 def check_unchanged(stored: StoredRun, data: Dataset, models: Mapping[str, Fitted]) -> None:

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 import features
-from features.keys import group_codes, key_pairs
+from features._core.keys import group_codes, key_pairs
 from features.source import Source
 from pipeline.errors import UserError
-from pipeline.featurize.rows import spelt_as_ids
-from pipeline.featurize.sides import SideTables
+from pipeline.featurize.main_rows import spelt_as_ids
+from pipeline.featurize.side_tables import SideTables
 from pipeline.settings import Settings
 from pipeline.settings.features import TABLE_ARGUMENTS, read_steps
 

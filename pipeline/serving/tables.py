@@ -6,20 +6,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.completion import complete_tables
+from pipeline.data.derived_columns import complete_tables
+from pipeline.data.load import data_folder, main_roles, raw_tables
+from pipeline.data.out_of_core.table import LargeTable, files_in
+from pipeline.data.readers.columns import respell
+from pipeline.data.readers.companions import companions
+from pipeline.data.readers.files import DataFile, find_file, find_table
+from pipeline.data.readers.read import Roles, read_tables
+from pipeline.data.tables import Tables
 from pipeline.errors import UserError, blaming, listing
-from pipeline.load import data_folder, main_roles, raw_tables
-from pipeline.manifest import changed_tables, column_hashes
-from pipeline.partitioned.table import LargeTable, files_in
-from pipeline.reading import Roles, read_tables
-from pipeline.reading.columns import respell
-from pipeline.reading.companions import companions
-from pipeline.reading.files import DataFile, find_file, find_table
 from pipeline.serving.refresh import Refresh
 from pipeline.settings import Settings
 from pipeline.settings.reading import Reading
 from pipeline.store import StoredRun
-from pipeline.tables import Tables
+from pipeline.store.manifest import changed_tables, column_hashes
 
 
 def has_loader(settings: Settings) -> bool:

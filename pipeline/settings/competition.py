@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.errors import UserError, check_choice
-from pipeline.metric_kinds import metric_kind
+from pipeline.evaluation.metric_kinds import metric_kind
 from pipeline.settings.reading import Reading
 
 AS_WRITTEN = "as_written"  # Each spelling is a class, and they are sorted.

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from boosting.metrics import Metric
+from pipeline.data.target import Target
+from pipeline.evaluation.predictions import Predictions
+from pipeline.evaluation.scores import Scorer
 from pipeline.folds.plan import Fold, Plan
-from pipeline.predictions import Predictions
-from pipeline.scores import Scorer
-from pipeline.target import Target
 
 
 def write_predictions(path: Path, predictions: Predictions) -> None:

@@ -9,9 +9,9 @@ import numpy as np
 
 from boosting.metrics import Metric, get_metric
 from boosting.metrics.metric import BuiltIn
-from pipeline.direction import direction_by_trial, stops_on
 from pipeline.errors import UserError
-from pipeline.scores import joined
+from pipeline.evaluation.direction import direction_by_trial, stops_on
+from pipeline.evaluation.scores import joined
 from pipeline.settings.competition import Competition
 from pipeline.store.reading import StoredRun
 

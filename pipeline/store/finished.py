@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from pipeline.fingerprints import digest
+from pipeline.cache.fingerprints import digest
 from pipeline.store.reading import StoredRun
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from pipeline.cache.fingerprints import digest
 from pipeline.errors import UserError
-from pipeline.fingerprints import digest
-from pipeline.settings import COMMANDS, Settings
+from pipeline.settings.root import COMMANDS, Settings
 
 logger = logging.getLogger(__name__)
 

@@ -16,15 +16,15 @@ import pandas as pd
 import yaml
 
 from boosting.metrics import Metric, get_metric
-from pipeline.cache import Cache
+from pipeline.cache.stage_cache import Cache
 from pipeline.config import read_settings
 from pipeline.errors import UserError
-from pipeline.manifest import FORMAT_VERSION
-from pipeline.predictions import Predictions
-from pipeline.scores import Scorer
+from pipeline.evaluation.predictions import Predictions
+from pipeline.evaluation.scores import Scorer
 from pipeline.settings import Settings
 from pipeline.store.arrays import read_predictions, read_scorer
 from pipeline.store.folders import find_folders
+from pipeline.store.manifest import FORMAT_VERSION
 from pipeline.store.migration import as_trained
 
 logger = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from boosting.trees import LEAF
+from boosting.trees.forest import LEAF
 
 
 @dataclass

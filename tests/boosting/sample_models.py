@@ -5,10 +5,10 @@ import pandas as pd
 
 from boosting.arrays import offsets
 from boosting.linear import Linear, design_starts
-from boosting.model import Model
+from boosting.model.model import Model
 from boosting.params import Params
-from boosting.table import CATEGORY, NUMBER, Schema
-from boosting.trees import LEAF, NODE, Forest
+from boosting.table.encoding import CATEGORY, NUMBER, Schema
+from boosting.trees.forest import LEAF, NODE, Forest
 
 
 def mixed_frame(rows=300, seed=0):

@@ -7,9 +7,9 @@ from scipy import linalg, sparse
 
 import boosting
 from boosting import threads
-from boosting.cpu.smoother import TENSION
+from boosting.boosters.additive.smoother import TENSION
 from boosting.shapes import plot_shapes, shape_functions
-from boosting.trees import LEAF
+from boosting.trees.forest import LEAF
 
 ADDITIVE = {"booster": "additive"}
 EFFECTS = {"a": -1.0, "b": 0.0, "c": 1.0}

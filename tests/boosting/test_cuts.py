@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from boosting.cuts import WeightedCuts, find_cuts
+from boosting.data.binning import WeightedCuts, find_cuts
 
 
 def cuts_of(column, max_bin=256):

@@ -6,13 +6,13 @@ from scipy import sparse
 
 import boosting
 from boosting import threads
-from boosting.cpu.gradients import as_floats
-from boosting.dataset import Features
-from boosting.exact.backend import SortedBackend
+from boosting.data.dataset import Features
+from boosting.growers.exact.backend import SortedBackend
+from boosting.growers.gradients import as_floats
 from boosting.jit.team import assemble
 from boosting.params import Params
-from boosting.table import read_table
-from boosting.trees import LEAF
+from boosting.table.encoding import read_table
+from boosting.trees.forest import LEAF
 
 EXACT = {"tree_method": "exact", "num_round": 4, "base_score": 0.5}
 

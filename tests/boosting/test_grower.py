@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import boosting
-from boosting.trees import LEAF
+from boosting.trees.forest import LEAF
 from tests.boosting.reference import NaiveTree
 from tests.boosting.tables import few_valued, labels_for, mixed, same_trees
 

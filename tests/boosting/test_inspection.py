@@ -5,8 +5,8 @@ import xgboost
 
 import boosting
 from boosting.arrays import offsets
-from boosting.table import CATEGORY, NUMBER, TIME, Schema
-from boosting.trees import LEAF, NODE, Forest
+from boosting.table.encoding import CATEGORY, NUMBER, TIME, Schema
+from boosting.trees.forest import LEAF, NODE, Forest
 from tests.boosting.sample_models import (
     forest_model,
     linear_model,

@@ -5,8 +5,8 @@ from scipy.special import expit, logsumexp
 import boosting
 from boosting.arrays import padded
 from boosting.boosters.base import Gradients, Problem
-from boosting.cpu.gradients import as_floats
-from boosting.dataset import Labels
+from boosting.data.dataset import Labels
+from boosting.growers.gradients import as_floats
 from boosting.jit.team import assemble
 from tests.boosting.tables import few_valued, labels_for
 

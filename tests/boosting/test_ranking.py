@@ -4,10 +4,10 @@ import xgboost
 
 import boosting
 from boosting.arrays import padded
-from boosting.dataset import Labels
+from boosting.data.dataset import Labels
 from boosting.jit.team import assemble
 from boosting.metrics import get_metric
-from boosting.ranking import PairwiseDerivatives
+from boosting.objectives.lambdamart import PairwiseDerivatives
 
 OBJECTIVES = ["rank:pairwise", "rank:ndcg"]
 

@@ -8,8 +8,9 @@ import xgboost
 from scipy import sparse
 
 import boosting
-from boosting import shap, threads
-from boosting.trees import LEAF
+from boosting import threads
+from boosting.trees import shap
+from boosting.trees.forest import LEAF
 from tests.boosting.sample_models import (
     coded_schema,
     forest_model,

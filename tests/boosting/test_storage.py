@@ -14,9 +14,9 @@ import pytest
 
 import boosting
 from boosting import Model, storage
-from boosting.model import load
-from boosting.table import CATEGORY, Schema
-from boosting.trees import copy_nodes
+from boosting.model.model import load
+from boosting.table.encoding import CATEGORY, Schema
+from boosting.trees.forest import copy_nodes
 from tests.boosting.sample_models import (
     coded_schema,
     forest_model,

@@ -5,9 +5,9 @@ import pytest
 from scipy.special import expit, softmax
 
 import boosting
-from boosting.cpu.backend import Grower
-from boosting.sampling import is_sampled, tree_key
-from boosting.trees import LEAF
+from boosting.growers.hist.backend import Grower
+from boosting.growers.sampling import is_sampled, tree_key
+from boosting.trees.forest import LEAF
 from tests.boosting.tables import SKEWED, few_valued, labels_for, same_trees, skewed
 
 ROWS = 60_000
@@ -51,7 +51,7 @@ def widths(monkeypatch):
 @pytest.mark.parametrize("case", SKEWED)
 @pytest.mark.parametrize("more", [{}, {"subsample": 0.6}, {"tree_method": "exact"}], ids=str)
 def test_every_leaf_is_within_the_documented_bound(case, more, monkeypatch):
-    monkeypatch.setattr("boosting.units._count_unit", lambda labels: 1.0)
+    monkeypatch.setattr("boosting.objectives.units._count_unit", lambda labels: 1.0)
     params, X, y, weight = skewed(case, ROWS // 2)
     params |= {"num_round": 8, "eta": 1, "max_depth": 3} | more
     model = boosting.train(params, X, y, weight=weight)

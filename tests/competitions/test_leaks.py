@@ -9,11 +9,11 @@ import pytest
 import conf
 import features
 import pipeline
-from pipeline.audit import leak_tests
-from pipeline.commands import execute
+from pipeline.audit.checks import leak_tests
+from pipeline.commands.dispatch import execute
 from pipeline.config import compose, read_settings
+from pipeline.data.load import raw_tables
 from pipeline.experiment import prepare
-from pipeline.load import raw_tables
 from pipeline.tables import Tables
 from tests.competitions import stand_ins
 

@@ -8,7 +8,7 @@ import yaml
 import pipeline
 from competitions import otto
 from pipeline.config import compose
-from pipeline.models import choose_models
+from pipeline.models.stage import choose_models
 
 QUICK = {
     "preset": "quick",

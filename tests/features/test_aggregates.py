@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from features import Source, aggregate
-from features.threads import limit_threads
+from features._core.threads import limit_threads
 from tests.features.worlds import DAY, assert_close, eligible, world
 
 PLAIN = ["count", "distinct", "sum", "mean", "std", "min", "max", "median", "q10", "q99.5"]
@@ -46,7 +46,7 @@ def compare(result, expected, names, suffix=""):
 @pytest.mark.parametrize(("seed", "children", "keys"), [(0, 30, 5), (1, 600, 5), (2, 3000, 1)])
 @pytest.mark.parametrize("scans", [0, 1000])
 def test_windows_under_cutoffs(seed, children, keys, scans, monkeypatch):
-    monkeypatch.setattr("features.ranks._SCANS", scans)
+    monkeypatch.setattr("features._ranges.quantiles._SCANS", scans)
     table, source = world(seed, children=children, keys=keys)
     names = PLAIN + ORDERED + AGED
     result = aggregate(
@@ -132,7 +132,7 @@ def test_values_outside_a_window_cannot_spoil_it():
 
 
 def test_threads_do_not_change_a_bit(monkeypatch):
-    monkeypatch.setattr("features.threads._SMALLEST_CHUNK", 5)
+    monkeypatch.setattr("features._core.threads._SMALLEST_CHUNK", 5)
     table, source = world(6)
     results = []
     for count in (1, 4):

@@ -52,7 +52,7 @@ def test_rows_known_at_once_are_in_the_order_of_their_events():
 @pytest.mark.parametrize("metric", ["haversine", "euclidean"])
 @pytest.mark.parametrize(("cutoff", "days"), [(None, None), ("at", None), ("at", 30)])
 def test_nearest(metric, cutoff, days, monkeypatch):
-    monkeypatch.setattr("features.places._BLOCK", 4)
+    monkeypatch.setattr("features._ranges.nearest_point._BLOCK", 4)
     table, source = world(2, keys=2)
     source["number"] = np.arange(len(source))
     result = nearest(

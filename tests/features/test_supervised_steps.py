@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from features import Labels, class_distances, target_encode, transform_with_target
-from features.threads import limit_threads
+from features._core.threads import limit_threads
 
 ROWS = 120
 STEPS = {

@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.preprocessing import TargetEncoder
 
 from features import Labels, target_encode
-from features.target_encoding import Items, encode_items, output_names
+from features.encoders.target_encoding import Items, encode_items, output_names
 
 
 def naive(codes, owners, labels, smoothing):

@@ -5,7 +5,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from features import svd, tfidf
-from features.text import term_splitter
+from features.encoders.text import term_splitter
 
 SCRIPTS = {
     "chinese": ([chr(code) for code in range(0x4E00, 0x4E80)], "要求退款"),

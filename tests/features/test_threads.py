@@ -1,6 +1,6 @@
 import pytest
 
-from features.threads import in_chunks, in_parallel, limit_threads, thread_count
+from features._core.threads import in_chunks, in_parallel, limit_threads, thread_count
 
 
 def test_results_keep_their_order_and_nested_work_starts_no_threads():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from features import Labels, class_distances, target_encode, target_encode_children
-from features.target_encoding import Items, _eras, encode_items, output_names
+from features.encoders.target_encoding import Items, _eras, encode_items, output_names
 
 ROWS = 6000
 TIME = np.arange(ROWS) / ROWS

@@ -6,8 +6,8 @@ import pytest
 
 import pipeline
 from pipeline.config import read_settings
+from pipeline.data.load import checked_tables
 from pipeline.experiment import prepare
-from pipeline.load import checked_tables
 from pipeline.tables import Tables
 
 SHOP = """\

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from pipeline.reading import DataFile, Roles, read_tables
+from pipeline.data.readers.read import DataFile, Roles, read_tables
 from pipeline.settings.reading import Reading
 
 MAIN = Roles(ids=["id"], expected=["id"], unique=["id"])

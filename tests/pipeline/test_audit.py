@@ -12,9 +12,9 @@ import pytest
 import features
 from features import Labels
 from pipeline import UserError
-from pipeline.audit import audit, leak_tests
+from pipeline.audit.checks import audit, leak_tests
 from pipeline.config import read_settings
-from pipeline.featurize.rows import MainRows
+from pipeline.featurize.main_rows import MainRows
 from pipeline.store.folders import find_folders
 from pipeline.tables import Tables
 
@@ -256,8 +256,8 @@ def test_folds_that_do_not_mirror_test(column, remedy, time, cv):
 
 
 def test_big_tables_are_sampled(monkeypatch):
-    monkeypatch.setattr("pipeline.audit.MOST_TRAIN_ROWS", 300)
-    monkeypatch.setattr("pipeline.audit.MOST_TEST_ROWS", 100)
+    monkeypatch.setattr("pipeline.audit.checks.MOST_TRAIN_ROWS", 300)
+    monkeypatch.setattr("pipeline.audit.checks.MOST_TEST_ROWS", 100)
     found = check(timed(), [SPENT, ENCODE, step("unmarked_mean")], leak_tests, **DATED)
     assert found["id"].cause.startswith("400 row")
     assert found["later facts"].columns == {"mine": ["mean_x"]} and len(alarms(found)) == 1

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import pipeline
+from pipeline.data.label_files import with_labels
+from pipeline.data.load import load_tables
+from pipeline.data.out_of_core.table import LargeTable
 from pipeline.errors import UserError
-from pipeline.labels import with_labels
-from pipeline.load import load_tables
-from pipeline.partitioned.table import LargeTable
 from tests.pipeline.test_auto import days, decide, lay_out, run, write
 
 SMALL_MEMORY = "memory_gb=0.0005"

@@ -5,7 +5,7 @@ import pandas as pd
 
 import pipeline
 from pipeline.config import compose
-from pipeline.models.recipes import choose_models
+from pipeline.models.specs import choose_models
 
 
 def test_models_are_the_same_under_auto_as_in_the_config_of_init():

@@ -11,17 +11,17 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-import pipeline.blend
+import pipeline.blend.stage
 from boosting.metrics import get_metric
 from pipeline import UserError
-from pipeline.blend import blend_members
 from pipeline.blend.options import checked_blend
+from pipeline.blend.stage import blend_members
 from pipeline.config import compose
-from pipeline.folds import Fold, Plan
-from pipeline.predictions import Predictions
-from pipeline.scores import Scorer
+from pipeline.data.target import Target
+from pipeline.evaluation.predictions import Predictions
+from pipeline.evaluation.scores import Scorer
+from pipeline.folds.stage import Fold, Plan
 from pipeline.settings.blend import METHODS, Blend
-from pipeline.target import Target
 
 ROWS, TEST_ROWS = 900, 200
 TASKS = {"binary": "logloss", "multiclass": "logloss", "regression": "rmsle", "ranking": "ndcg@5"}
@@ -277,7 +277,7 @@ def test_threads_change_nothing():
 def test_only_an_unchanged_blend_comes_from_the_cache(monkeypatch):
     world = World("binary")
     first = world.blend(cache_gb=1).predictions.test
-    monkeypatch.setattr(pipeline.blend, "_blend", lambda *_: "computed")
+    monkeypatch.setattr(pipeline.blend.stage, "_blend", lambda *_: "computed")
     np.testing.assert_array_equal(world.blend(cache_gb=1).predictions.test, first)
     assert world.blend("rank", cache_gb=1) == "computed"
     assert world.blend(test=slice(5), cache_gb=1) == "computed"

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.cache import Cache
-from pipeline.fingerprints import digest
-from pipeline.functions import find_function
+from pipeline.cache.fingerprints import digest
+from pipeline.cache.stage_cache import Cache
+from pipeline.user_code.functions import find_function
 
 TRAIN = pd.DataFrame({"x": [1.0, 2, 3, 4], "key": [1, 1, 2, 2], "y": [0.0, 1, 0, 1]})
 SIDE = pd.DataFrame({"key": [1, 2], "value": [5, 6]})

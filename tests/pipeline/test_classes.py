@@ -9,10 +9,10 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import pipeline
 from pipeline import UserError
-from pipeline.classes import in_one_spelling
+from pipeline.data.classes import in_one_spelling
+from pipeline.data.target import read_targets
 from pipeline.settings.competition import Competition
 from pipeline.tables import Tables
-from pipeline.target import read_targets
 from tests.pipeline.competition_support import auto, lay_out, measurements, predicted_again, written
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pipeline.display import progress_bar
-from pipeline.settings import COMMANDS
+from pipeline.progress import progress_bar
+from pipeline.settings.root import COMMANDS
 
 RUN = Path(__file__).resolve().parents[2] / "run.py"
 

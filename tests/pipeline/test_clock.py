@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.audit import audit
+from pipeline.audit.checks import audit
 from pipeline.errors import UserError
 
 ROWS = pd.DataFrame({"id": range(200), "day": np.arange(200) // 4, "key": np.arange(200) % 4})

@@ -6,10 +6,10 @@ import pytest
 from scipy import stats
 
 from boosting.metrics import get_metric
-from pipeline.comparison import Difference, fold_difference, paired_difference
+from pipeline.data.target import Target
+from pipeline.evaluation.comparison import Difference, fold_difference, paired_difference
+from pipeline.evaluation.scores import Scorer
 from pipeline.folds.plan import Fold, Plan
-from pipeline.scores import Scorer
-from pipeline.target import Target
 
 
 def scorer_for(y, n_folds, repeats=1, metric="mae", query=None, is_ordered=False):

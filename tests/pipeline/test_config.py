@@ -4,7 +4,7 @@ import pytest
 
 from pipeline import UserError
 from pipeline.config import compose
-from pipeline.models import choose_models
+from pipeline.models.stage import choose_models
 
 
 def model_params(settings, name):

@@ -4,9 +4,10 @@ import kagglehub
 import pytest
 from kagglehub.exceptions import KaggleApiHTTPError, UnauthenticatedError
 
-from pipeline import UserError, download
+from pipeline import UserError
 from pipeline.config import compose
-from pipeline.load import load_tables
+from pipeline.data import download
+from pipeline.data.load import load_tables
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pipeline import UserError
-from pipeline.fingerprints import digest
+from pipeline.cache.fingerprints import digest
 
 OWN = """
 import features

@@ -12,10 +12,11 @@ import psutil
 import pytest
 
 import pipeline
-from pipeline import UserError, executors
+from pipeline import UserError
 from pipeline.config import compose, read_settings
-from pipeline.manifest import config_hash
-from pipeline.models import load_fitted
+from pipeline.executors import factory
+from pipeline.models.stage import load_fitted
+from pipeline.store.manifest import config_hash
 
 distributed = pytest.importorskip("distributed")
 
@@ -213,7 +214,7 @@ def test_sending_is_tried_again_if_a_connection_breaks(run, dask, monkeypatch):
     monkeypatch.setattr(distributed.Client, "register_plugin", flaky)
     assert_same(run(*dask), run())
     breaks += [OSError("Stream is closed")] * 3
-    with pytest.raises(executors.ClusterError, match="kept breaking"):
+    with pytest.raises(factory.ClusterError, match="kept breaking"):
         run(*dask)
 
 
@@ -252,7 +253,7 @@ def test_a_late_import_travels_and_a_declared_variable_is_checked(run, dask, wor
     model = {"late": {"estimator": "code/lazy.py:Late"}}
     assert set(run(*dask, model=model).submission["y"]) == {7}
     monkeypatch.setenv("FOLDWISE_TEST_VALUE", "1")
-    with pytest.raises(executors.ClusterError, match="VALUE, which differs on the workers"):
+    with pytest.raises(factory.ClusterError, match="VALUE, which differs on the workers"):
         run(*dask, model=model)
 
 
@@ -303,12 +304,12 @@ def test_a_killed_worker_changes_nothing(run, dask, workdir, seeds):
 
 def test_workers_with_other_code_are_refused(dask, client, monkeypatch):
     settings = compose([*dask, "executor.timeout=120"])
-    with executors.open_executor(settings) as executor:
+    with factory.open_executor(settings) as executor:
         monkeypatch.setattr(cluster, "own_code", lambda *_: "another")
-        with pytest.raises(executors.ClusterError, match="the driver's Foldwise code"):
+        with pytest.raises(factory.ClusterError, match="the driver's Foldwise code"):
             executor.call(abs, 1)  # as for a worker that joins later
     with pytest.raises(UserError, match="the driver's Foldwise code"):
-        executors.open_executor(settings).__enter__()
+        factory.open_executor(settings).__enter__()
 
 
 def test_too_few_workers(run, dask):
@@ -325,7 +326,7 @@ def test_an_address_that_does_not_answer(run):
 
 
 def test_a_cluster_starts_by_itself_on_loopback_and_ends():
-    with executors.open_executor(compose(["executor=dask", "executor.workers=1"])) as executor:
+    with factory.open_executor(compose(["executor=dask", "executor.workers=1"])) as executor:
         worker = psutil.Process(executor.call(lambda: psutil.Process().pid))
         listeners = {
             each.laddr.ip
@@ -338,7 +339,7 @@ def test_a_cluster_starts_by_itself_on_loopback_and_ends():
 
 
 def test_a_missing_extra_is_named(run, monkeypatch):
-    monkeypatch.setattr(executors, "find_spec", lambda _: None)
+    monkeypatch.setattr(factory, "find_spec", lambda _: None)
     with pytest.raises(UserError, match=r"foldwise\[dask\]"):
         run("executor=dask")
 

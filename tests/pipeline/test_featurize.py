@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from pipeline import UserError
-from pipeline.models import Recipe, validate_model
+from pipeline.models.stage import Recipe, validate_model
 
 TRAIN = pd.DataFrame(
     {"id": [10, 20], "y": [0, 1], "x": [1, 2], "spare": 100, "outcome": 7, "kind": ["b", "c"]}

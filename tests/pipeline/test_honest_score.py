@@ -11,17 +11,17 @@ from sklearn.metrics import roc_auc_score
 
 import boosting
 from boosting.metrics import get_metric
-from pipeline.blend import blend_members
-from pipeline.choices import advisers, best, held_out_score, unless_luck
-from pipeline.comparison import Candidates
-from pipeline.executors import LOCAL
-from pipeline.folds import Fold, Plan
-from pipeline.models import choose_models, train_model
-from pipeline.predictions import Predictions
-from pipeline.scores import Scorer
+from pipeline.blend.stage import blend_members
+from pipeline.data.target import Target
+from pipeline.evaluation.comparison import Candidates
+from pipeline.evaluation.nested_selection import advisers, best, held_out_score, unless_luck
+from pipeline.evaluation.predictions import Predictions
+from pipeline.evaluation.scores import Scorer
+from pipeline.executors.factory import LOCAL
+from pipeline.folds.stage import Fold, Plan
+from pipeline.models.stage import choose_models, train_model
 from pipeline.search.ablation import Ablator
 from pipeline.settings.search import Ablation
-from pipeline.target import Target
 
 
 def noise(seed, rows=120, columns=6):

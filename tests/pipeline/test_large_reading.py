@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from pipeline import UserError
-from pipeline.partitioned import table as large
-from pipeline.partitioned.budget import Budget
-from pipeline.partitioned.types import Retyped
-from pipeline.reading import DataFile, Roles
+from pipeline.data.out_of_core import table as large
+from pipeline.data.out_of_core.budget import Budget
+from pipeline.data.out_of_core.types import Retyped
+from pipeline.data.readers.read import DataFile, Roles
 from pipeline.settings.reading import Reading
 
 ROWS = 3000

@@ -11,10 +11,10 @@ import pipeline
 from competitions import claims
 from pipeline import UserError
 from pipeline.config import read_settings
+from pipeline.data.out_of_core.budget import Budget, memory_limit
+from pipeline.data.out_of_core.spill import Spill
+from pipeline.data.out_of_core.table import LargeTable
 from pipeline.experiment import prepare
-from pipeline.partitioned.budget import Budget, memory_limit
-from pipeline.partitioned.spill import Spill
-from pipeline.partitioned.table import LargeTable
 
 SMALL = 0.0008  # GiB
 START = pd.Timestamp("2020-01-01")

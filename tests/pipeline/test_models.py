@@ -8,10 +8,10 @@ from sklearn.tree import DecisionTreeRegressor
 
 import boosting
 import pipeline
-from boosting.objectives import OBJECTIVES
+from boosting.objectives.base import OBJECTIVES
 from pipeline import UserError
 from pipeline.commands import run as run_command
-from pipeline.target import with_mean_one
+from pipeline.data.target import with_mean_one
 
 CONFIG = """\
 # @package _global_

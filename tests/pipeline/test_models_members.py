@@ -10,13 +10,12 @@ from sklearn.pipeline import make_pipeline
 
 import boosting
 from pipeline import UserError
-from pipeline.cache import Cache
+from pipeline.cache.stage_cache import Cache
 from pipeline.folds.plan import Fold
-from pipeline.models import (
-    boosted,
+from pipeline.models.learners import boosted, estimators
+from pipeline.models.stage import (
     check_model,
     choose_models,
-    estimators,
     load_fitted,
     train_model,
     validate_model,

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from pipeline.models import perceptron
-from pipeline.models.perceptron import Batch, Layer, Schedule, find_slopes, forward, train
+from pipeline.models.learners import perceptron
+from pipeline.models.learners.perceptron import Batch, Layer, Schedule, find_slopes, forward, train
 
 RANDOM = np.random.default_rng(0)
 

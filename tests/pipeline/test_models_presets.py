@@ -6,7 +6,7 @@ import pytest
 
 from pipeline import UserError
 from pipeline.config import compose
-from pipeline.models import choose_models, preset_blend, suitable_models
+from pipeline.models.stage import choose_models, preset_blend, suitable_models
 
 OWN = """\
 features:

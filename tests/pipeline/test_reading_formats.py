@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pipeline import UserError
-from pipeline.reading import Roles, find_file, list_files, read_tables
+from pipeline.data.readers.read import Roles, find_file, list_files, read_tables
 from pipeline.settings.reading import Reading
 from tests.pipeline.reading_support import read, read_all
 

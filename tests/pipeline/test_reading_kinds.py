@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from pipeline import UserError
-from pipeline.reading import Roles, delimited
+from pipeline.data.readers import delimited
+from pipeline.data.readers.read import Roles
 from tests.pipeline.reading_support import read, read_all
 
 NAN = float("nan")

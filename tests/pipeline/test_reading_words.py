@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from pipeline import UserError
-from pipeline.models.design import Design
+from pipeline.models.preprocessing import Design
 from tests.pipeline.competition_support import auto, lay_out, measurements, predicted_again, written
 from tests.pipeline.reading_support import read
 from tests.pipeline.test_reading_kinds import text_of

@@ -7,8 +7,8 @@ import pandas as pd
 import yaml
 
 from pipeline.config import read_settings
+from pipeline.data.load import checked_tables
 from pipeline.experiment import prepare
-from pipeline.load import checked_tables
 from pipeline.store.migration import as_trained
 from pipeline.tables import Tables
 

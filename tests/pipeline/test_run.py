@@ -8,7 +8,7 @@ import yaml
 from sklearn.metrics import log_loss
 
 from pipeline import UserError
-from pipeline.target import make_target
+from pipeline.data.target import make_target
 
 CLASSES = ["small", "large", "medium"]
 

@@ -135,7 +135,7 @@ def test_a_built_in_step_beside_the_users_is_cached_alone(toy, run, monkeypatch)
         return set(toy(train, features={"g": steps}).dataset("g").features.train.shared["z_count"])
 
     assert counts("1") == {60} != counts("2")
-    monkeypatch.delattr("features.groups.category_sets")
+    monkeypatch.delattr("features.encoders.groups.category_sets")
     assert counts("1") == {60}
 
 

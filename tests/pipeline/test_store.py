@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from pipeline import UserError
 from pipeline.commands import run as run_command
-from pipeline.scores import find_metric
+from pipeline.evaluation.scores import find_metric
 from pipeline.store import find_runs, open_run
 
 FIXTURES = Path(__file__).parent / "fixtures"

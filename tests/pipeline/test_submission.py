@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from pipeline import UserError
+from pipeline.data.target import make_target
 from pipeline.settings.competition import Competition
 from pipeline.submission import Layout, check_submission, make_submission, plan_submission
 from pipeline.tables import Tables
-from pipeline.target import make_target
 
 TEST_IDS = pd.Series(["1", "02"], name="id")
 LAYOUT = Layout(["Id", "y"], pd.Series(["02", "1"], name="Id"), ["y"], TEST_IDS)

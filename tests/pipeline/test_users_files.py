@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from pipeline import UserError
-from pipeline.cache import Cache
-from pipeline.partitioned.budget import Budget
+from pipeline.cache.stage_cache import Cache
+from pipeline.data.out_of_core.budget import Budget
 from pipeline.store import whole_folder
 
 HEX = "0123456789abcdef" * 2

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline.clock import Clock
+from pipeline.data.timeline import Clock
 from pipeline.errors import UserError
 from pipeline.folds.groups import find_groups
 from pipeline.folds.joins import used_joins

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pipeline.data.column_names import is_time_name, literal, quoted, words
 from pipeline.folds.groups import key_codes
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.measured.shares import SIGMAS, excess
-from pipeline.names import is_time_name, literal, quoted, words
 
 _KEY_WORDS = {"id", "key", "code", "no", "number", "uid", "uuid", "name", "group", "subject"}
 _KEY_WORDS |= {"patient", "user", "customer", "client", "person", "account", "session"}

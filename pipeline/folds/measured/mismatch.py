@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline.clock import Clock
+from pipeline.data.timeline import Clock
 from pipeline.errors import UserError
 from pipeline.folds.groups import key_codes
 from pipeline.folds.measured.choice import choose_scheme

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.clock import row_times
+from pipeline.data.column_names import PERIODS, literal
+from pipeline.data.tables import evaluated
+from pipeline.data.timeline import row_times
 from pipeline.folds.lookalikes import as_numbers
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.measured.times import Time, end_of
 from pipeline.folds.timed import period_ranks
-from pipeline.names import PERIODS, literal
-from pipeline.tables import evaluated
 
 FORWARD_FOLDS = 3
 _MOST_PERIODS = 12  # that get a fold each

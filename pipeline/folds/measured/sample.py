@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from pipeline.data.column_names import quoted
+from pipeline.data.readers.companions import companions
+from pipeline.data.tables import Tables, evaluated
 from pipeline.folds.joins import Joins, offered_columns, with_joined
-from pipeline.names import quoted
-from pipeline.reading.companions import companions
-from pipeline.tables import Tables, evaluated
 
 _TRAIN_ROWS, _TEST_ROWS, _FEWEST_TEST_ROWS = 24_000, 8_000, 100
 _EXTRA_CUTS, _TRIED_COLUMNS = 4, 40

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from pipeline.data.column_names import PERIODS, is_time_name, quoted, words
 from pipeline.folds.measured.sample import Sample
-from pipeline.names import PERIODS, is_time_name, quoted, words
 
 _MOST_TEXTS = 20  # columns
 # The first day of a year's part. Each has the letters that mark it in a label such as 2024Q3.

@@ -6,11 +6,13 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from features.keys import key_pairs
-from pipeline.cache import Cache
-from pipeline.clock import read_clock
+from features._core.keys import key_pairs
+from pipeline.cache.fingerprints import digest, own_code
+from pipeline.cache.stage_cache import Cache
+from pipeline.data.tables import Tables
+from pipeline.data.target import Target
+from pipeline.data.timeline import read_clock
 from pipeline.errors import listing
-from pipeline.fingerprints import digest, own_code
 from pipeline.folds.joins import Joins, in_memory, joins_of
 from pipeline.folds.measured.choice import choose_scheme
 from pipeline.folds.measured.mirror import Mirror
@@ -19,8 +21,6 @@ from pipeline.folds.measured.sample import Sample
 from pipeline.folds.plan import Plan
 from pipeline.settings import Settings
 from pipeline.settings.validation import MEASURED, ORDERED, SHUFFLED, Validation
-from pipeline.tables import Tables
-from pipeline.target import Target
 
 logger = logging.getLogger(__name__)
 

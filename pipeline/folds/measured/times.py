@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pipeline.clock import MOST_UNDATED
+from pipeline.data.column_names import is_time_name, quoted
+from pipeline.data.timeline import MOST_UNDATED
 from pipeline.errors import UserError
 from pipeline.folds.lookalikes import as_numbers
 from pipeline.folds.measured.keys import is_named_as_key, label_parts
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.measured.shares import SIGMAS
 from pipeline.folds.measured.spellings import spelled_dates
-from pipeline.names import is_time_name, quoted
 
 _MOST_TIMES, _PROBES = 8, 500
 _STRAYS = 0.01  # the share of train's times that may be mistakes

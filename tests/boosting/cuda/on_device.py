@@ -10,7 +10,7 @@ from scipy import sparse
 import boosting
 from boosting.cuda import memory, plan, session, tables
 from boosting.cuda.simt import SIMULATED
-from boosting.trees import NODE
+from boosting.trees.forest import NODE
 from tests.boosting.tables import skewed
 
 # Enough for several tiles, for stored histograms and for blocks' own.

@@ -1,0 +1,1 @@
+"""The `additive` booster: a smooth shape function for each feature."""

@@ -1,0 +1,1 @@
+"""The `gblinear` booster: an elastic net, fitted by coordinate descent."""

@@ -1,0 +1,180 @@
+"""A round of coordinate descent on the loss's quadratic approximation.
+
+The gradients stay as they were at the start of the round. What is tracked is how far each margin
+has moved since, which makes a row's gradient `gradient + hessian * moved`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from boosting.arrays import Array
+from boosting.boosters.linear.design_matrix import LISTED, Design
+from boosting.growers.gradients import unpack
+from boosting.jit.compiler import helper, inline, kernel
+from boosting.jit.intrinsics import Pointer, pointer, pointer_as
+from boosting.jit.team import Team, alone, tasks
+from boosting.jit.vectors import Vector, convert, lane, load, splat, store
+
+BLOCK = 8192  # Sums are made in blocks of this many entries, however many threads there are.
+
+_LANES = 8
+_FLAT = 1e-5  # A column with less curvature than this share of an average row's is left alone.
+
+
+class Descent(NamedTuple):
+    eta: float
+    l1: float
+    l2: float
+    rows: int  # How many are learnt from.
+    weights: Array  # (output, design column + 1), with the bias last.
+    moved: Array  # (output, padded row)
+    sums: Array  # Scratch: (output, block, 2).
+
+
+class _Rows(NamedTuple):
+    """One output's share of the arrays."""
+
+    pairs: Pointer
+    moved: Pointer
+    sums: Pointer
+
+
+@inline
+def _total(vector: Vector) -> float:
+    total = 0.0
+    for place in range(_LANES):
+        total += lane(vector, place)
+    return total
+
+
+@tasks
+def _bias_tasks(block: int, worker: int, rows: _Rows, size: int) -> None:
+    slope = curvature = splat(0.0, _LANES)
+    for row in range(block * BLOCK, min(size, (block + 1) * BLOCK), _LANES):
+        gradient, hessian = unpack(load(rows.pairs, row, _LANES))
+        slope, curvature = slope + gradient, curvature + hessian
+    rows.sums[2 * block], rows.sums[2 * block + 1] = _total(slope), _total(curvature)
+
+
+@tasks
+def _full_tasks(
+    block: int, worker: int, rows: _Rows, size: int, values: Pointer, last: Pointer, step: float
+) -> None:
+    """Take a step along the column `last`, and in the same pass measure the column `values`."""
+    slope = curvature = splat(0.0, _LANES)
+    for row in range(block * BLOCK, min(size, (block + 1) * BLOCK), _LANES):
+        moved = load(rows.moved, row, _LANES) + _widened(last, row) * step
+        store(rows.moved, row, moved)
+        gradient, hessian = unpack(load(rows.pairs, row, _LANES))
+        value = _widened(values, row)
+        slope += (gradient + hessian * moved) * value
+        curvature += hessian * value * value
+    rows.sums[2 * block], rows.sums[2 * block + 1] = _total(slope), _total(curvature)
+
+
+@inline
+def _widened(values: Pointer, row: int) -> Vector:
+    return convert(load(values, row, _LANES), np.float64)
+
+
+@tasks
+def _measure_tasks(
+    block: int, worker: int, rows: _Rows, size: int, values: Pointer, listed: Pointer
+) -> None:
+    floats, slope, curvature = pointer_as(rows.pairs, np.float32), 0.0, 0.0
+    for entry in range(block * BLOCK, min(size, (block + 1) * BLOCK)):
+        row, value = np.int64(listed[entry]), np.float64(values[entry])
+        hessian = np.float64(floats[2 * row + 1])
+        slope += (floats[2 * row] + hessian * rows.moved[row]) * value
+        curvature += hessian * value * value
+    rows.sums[2 * block], rows.sums[2 * block + 1] = slope, curvature
+
+
+@tasks
+def _step_tasks(
+    block: int, worker: int, rows: _Rows, size: int, values: Pointer, listed: Pointer, step: float
+) -> None:
+    for entry in range(block * BLOCK, min(size, (block + 1) * BLOCK)):
+        rows.moved[listed[entry]] += values[entry] * step
+
+
+@inline
+def _blocks(size: int) -> int:
+    return -(-size // BLOCK)
+
+
+@inline
+def _gather(rows: _Rows, size: int) -> tuple[float, float]:
+    slope = curvature = 0.0
+    for block in range(_blocks(size)):
+        slope, curvature = slope + rows.sums[2 * block], curvature + rows.sums[2 * block + 1]
+    return slope, curvature
+
+
+@helper
+def _step(descent: Descent, weight: float, slope: float, curvature: float, flat: float) -> float:
+    """Toward the elastic net's optimum. As in XGBoost, no step carries a weight past the kink."""
+    if curvature <= flat:
+        return 0.0
+    slope, curvature = slope + descent.l2 * weight, curvature + descent.l2
+    if weight >= slope / curvature:
+        return descent.eta * max(-(slope + descent.l1) / curvature, -weight)
+    return descent.eta * min(-(slope - descent.l1) / curvature, -weight)
+
+
+@tasks
+def _output_tasks(
+    output: int,
+    worker: int,
+    shared: Team,
+    design: Design,
+    descent: Descent,
+    order: Array,
+    pairs: Array,
+) -> None:
+    team = shared if len(pairs) == 1 else alone(shared, worker)
+    size, weights = pairs.shape[1], pointer(descent.weights, output * descent.weights.shape[1])
+    rows = _Rows(
+        pointer(pairs, output * size),
+        pointer(descent.moved, output * size),
+        pointer(descent.sums, output * descent.sums.shape[1] * 2),
+    )
+    _bias_tasks(team, _blocks(size), (rows, size))
+    slope, curvature = _gather(rows, size)
+    step = -descent.eta * slope / curvature if curvature else 0.0
+    weights[len(order)] += step
+    for row in range(size):
+        rows.moved[row] = step
+    flat = _FLAT * curvature / descent.rows
+    last, pending = pointer(design.full, 0), 0.0  # A step that `moved` does not hold yet.
+    for turn in range(len(order)):
+        column = order[turn]
+        if design.places[column] != LISTED:
+            values = pointer(design.full, design.places[column] * size)
+            _full_tasks(team, _blocks(size), (rows, size, values, last, pending))
+            slope, curvature = _gather(rows, size)
+            last, pending = values, _step(descent, weights[column], slope, curvature, flat)
+            weights[column] += pending
+            if pending and (turn + 1 == len(order) or design.places[order[turn + 1]] == LISTED):
+                _full_tasks(team, _blocks(size), (rows, size, last, last, pending))
+                pending = 0.0
+        else:
+            first = design.starts[column]
+            count = design.starts[column + 1] - first
+            values, listed = pointer(design.values, first), pointer(design.rows, first)
+            _measure_tasks(team, _blocks(count), (rows, count, values, listed))
+            slope, curvature = _gather(rows, count)
+            step = _step(descent, weights[column], slope, curvature, flat)
+            weights[column] += step
+            if step:
+                _step_tasks(team, _blocks(count), (rows, count, values, listed, step))
+
+
+@kernel
+def descend(team: Team, design: Design, descent: Descent, order: Array, pairs: Array) -> None:
+    """Update the bias, then each design column in `order`; fill `descent.moved`.
+
+    The team shares the outputs if there are several, and otherwise the rows of each column.
+    """
+    _output_tasks(team, len(pairs), (team, design, descent, order, pairs))

@@ -1,0 +1,1 @@
+"""Training data: labels, queries, and features cut into bins."""

@@ -1,0 +1,140 @@
+"""A round's gradients: for each output and row, float32 (gradient, hessian) in one int64.
+
+Weights are multiplied in. A row that is held out or not sampled gets zeros.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from boosting.arrays import Array
+from boosting.growers.sampling import is_sampled, tree_key
+from boosting.jit.compiler import inline, kernel
+from boosting.jit.intrinsics import pointer, widen
+from boosting.jit.team import Team, tasks
+from boosting.jit.vectors import (
+    Vector,
+    convert,
+    from_bits,
+    lane_numbers,
+    load,
+    reinterpret,
+    store,
+    where,
+)
+from boosting.objectives.derivatives import GIVEN, SOFTMAX, derivatives, exp, softmax_derivatives
+
+NOT_FINITE = "Gradients overflowed: the labels or weights are too large, or training has diverged"
+
+_LANES = 8
+_TASK_ROWS = 4096
+
+
+class Targets(NamedTuple):
+    """Arrays are padded to whole words."""
+
+    loss: int
+    setting: float
+    kink_width: float
+    labels: Array
+    weights: Array  # Empty if all are 1.
+    training: Array  # uint8, a bit for each row.
+    subsample: float
+    seed: int
+
+
+def as_floats(pairs: Array) -> Array:
+    """A float32 view shaped (output, row, 2): gradient, then hessian."""
+    return pairs.view(np.float32).reshape(*pairs.shape, 2)
+
+
+@inline
+def unpack(pairs: Vector) -> tuple[Vector, Vector]:
+    gradient = reinterpret(convert(pairs, np.int32), np.float32)
+    hessian = reinterpret(convert(pairs >> 32, np.int32), np.float32)
+    return convert(gradient, np.float64), convert(hessian, np.float64)
+
+
+@inline
+def _pack(targets: Targets, key: int, row: int, gradient: Vector, hessian: Vector) -> Vector:
+    if len(targets.weights):
+        weight = load(targets.weights, row, _LANES)
+        gradient, hessian = gradient * weight, hessian * weight
+    low = convert(reinterpret(convert(gradient, np.float32), np.uint32), np.int64)
+    high = convert(reinterpret(convert(hessian, np.float32), np.uint32), np.int64)
+    kept = from_bits(widen(pointer(targets.training, 0)[row >> 3]), _LANES)
+    if targets.subsample < 1:
+        kept = kept & is_sampled(key, lane_numbers(np.int64, _LANES) + row, targets.subsample)
+    return where(kept, high << 32 | low, 0)
+
+
+class Batch(NamedTuple):
+    """Which trees the gradients are for."""
+
+    first_tree: int  # The round's first.
+    first_output: int  # The output of the first row of `pairs`.
+    normalisers: Array  # Softmax: (2, row), made for the batch at output 0 and reused by the rest.
+
+
+@inline
+def _softmax_block(
+    targets: Targets, margins: Array, batch: Batch, start: int, stop: int, pairs: Array
+) -> None:
+    outputs, size = margins.shape
+    tops, shares = pointer(batch.normalisers, 0), pointer(batch.normalisers, size)
+    for row in range(start, stop if batch.first_output == 0 else 0, _LANES):
+        top = load(margins, row, _LANES)
+        for output in range(1, outputs):
+            top = max(top, load(margins, output * size + row, _LANES))
+        total = top * 0.0
+        for output in range(outputs):
+            total += exp(load(margins, output * size + row, _LANES) - top)
+        store(tops, row, top)
+        store(shares, row, 1.0 / total)
+    for place in range(min(len(pairs), outputs - batch.first_output)):
+        output = batch.first_output + place
+        key = tree_key(targets.seed, batch.first_tree + output)
+        for row in range(start, stop, _LANES):
+            margin = load(margins, output * size + row, _LANES)
+            p = exp(margin - load(tops, row, _LANES)) * load(shares, row, _LANES)
+            gradient, hessian = softmax_derivatives(p, load(targets.labels, row, _LANES) == output)
+            store(pairs, place * size + row, _pack(targets, key, row, gradient, hessian))
+
+
+@tasks
+def _gradient_tasks(
+    task: int,
+    worker: int,
+    targets: Targets,
+    margins: Array,
+    hessians: Array,
+    batch: Batch,
+    pairs: Array,
+) -> None:
+    outputs, size = margins.shape
+    start, stop = task * _TASK_ROWS, min(size, (task + 1) * _TASK_ROWS)
+    if targets.loss == SOFTMAX:
+        _softmax_block(targets, margins, batch, start, stop, pairs)
+        return
+    for output in range(outputs):
+        key = tree_key(targets.seed, batch.first_tree + output)
+        for row in range(start, stop, _LANES):
+            at = output * size + row
+            margin = load(margins, at, _LANES)
+            if targets.loss == GIVEN:
+                gradient, hessian = margin, load(hessians, at, _LANES)
+            else:
+                labels = load(targets.labels, row, _LANES)
+                gradient, hessian = derivatives(
+                    targets.loss, targets.setting, targets.kink_width, margin, labels
+                )
+            store(pairs, at, _pack(targets, key, row, gradient, hessian))
+
+
+@kernel
+def fill_gradients(
+    team: Team, targets: Targets, margins: Array, hessians: Array, batch: Batch, pairs: Array
+) -> None:
+    """For the loss GIVEN, `margins` and `hessians` hold the derivatives themselves."""
+    count = -(-margins.shape[1] // _TASK_ROWS)
+    _gradient_tasks(team, count, (targets, margins, hessians, batch, pairs))

@@ -1,0 +1,1 @@
+"""Trees from histograms: the `hist` and `approx` methods on the CPU."""

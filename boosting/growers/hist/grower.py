@@ -1,0 +1,258 @@
+"""Growing a round's trees from histograms.
+
+With many outputs, each thread starts on whole trees. Otherwise the team works together on a node
+while it outweighs the rest, and then each thread takes a subtree. A thread that runs out of work
+asks for more through a mailbox. Alone, a thread goes depth first, smaller child first, which keeps
+few histograms alive and those in the cache.
+"""
+
+import numpy as np
+
+from boosting.arrays import WORD, Record
+from boosting.growers.fixed_point import to_fixed_point
+from boosting.growers.gain import NO_SPLIT, child_bounds, leaf_value
+from boosting.growers.hist.finalize import fill_values, harvest_trees
+from boosting.growers.hist.node_splits import NO_SIBLING, choose_tree_lanes, examine, may_split
+from boosting.growers.hist.root_histograms import build_roots
+from boosting.growers.hist.workspace import (
+    DIVERGED,
+    MAILBOX,
+    NODES_USED,
+    OVERFLOW,
+    TOO_FEW_NODES,
+    UNFINISHED,
+    Job,
+    penalty_of,
+    release_all_slots,
+    release_slots,
+    row_of,
+    take_slots,
+)
+from boosting.growers.leaves import sum_remainders
+from boosting.growers.params import UNLIMITED, is_worthwhile
+from boosting.growers.partition import partition, test_of
+from boosting.growers.sampling import derive, tree_key
+from boosting.jit.compiler import helper, inline, kernel
+from boosting.jit.intrinsics import (
+    Pointer,
+    atomic_add,
+    atomic_read,
+    atomic_replace,
+    count_bits,
+    pointer,
+    widen,
+)
+from boosting.jit.references import reference
+from boosting.jit.team import Team, alone, is_dismissed, tasks, wait_once
+from boosting.trees.forest import Forest
+
+_CLOSED, _WANTED = -2, -1  # What the mailbox holds when it holds no node.
+
+
+@kernel
+def grow_trees(team: Team, whole_job: Job, first_tree: int, harvest: Forest) -> int:
+    """Grow a tree for each output. Returns 0, or which parts of the workspace were too small."""
+    job = reference(whole_job)
+    work, outputs = job.work, len(job.fixed.scales)
+    work.counters[NODES_USED], work.counters[OVERFLOW] = outputs, 0
+    for output in range(outputs):
+        start_node(work.nodes[output], output, 0, 0, 0, 0)
+        job.fixed.scales[output].key = tree_key(job.growth.seed, first_tree + output)
+        work.queue[output] = output
+    build_roots(team, job)
+    by_tree = outputs >= 2 * team.size
+    for output in range(1 if by_tree else outputs):
+        release_all_slots(work)
+        count, work.counters[MAILBOX] = outputs, _CLOSED
+        if not by_tree:
+            count = _grow(team, job, output)
+            for place in range(count):
+                work.queue[place] = _pop(job, row_of(work.open_nodes, 0), count - place, True)
+        work.counters[UNFINISHED] = count
+        _grow_queue(team, count + team.size if count else 0, (team, job, count))
+    if not work.counters[OVERFLOW]:
+        harvest_trees(job, harvest)
+        sums = work.last_bins, work.leaves, work.remainders
+        sum_remainders(team, whole_job.columns, whole_job.cuts, harvest, whole_job.fixed, *sums)
+        fill_values(job, harvest)
+        for output in range(outputs):
+            job.fixed.scales[output].ready = False
+    return work.counters[OVERFLOW]
+
+
+@tasks
+def _grow_queue(task: int, worker: int, team: Team, job: Job, count: int) -> None:
+    """The first `count` tasks each grow a queued node. The others help until all is finished."""
+    mailbox = pointer(job.work.counters, MAILBOX)
+    unfinished = pointer(job.work.counters, UNFINISHED)
+    waits = 0
+    while atomic_read(unfinished):
+        top = job.work.queue[task] if task < count else atomic_read(mailbox)
+        if top == _CLOSED:
+            atomic_replace(mailbox, _CLOSED, _WANTED)
+        elif top == _WANTED:
+            waits = wait_once(waits)
+        elif task < count or atomic_replace(mailbox, top, _CLOSED):
+            _grow(alone(team, worker), job, top)
+            atomic_add(unfinished, -1)
+            if task < count:
+                return
+
+
+@helper
+def _grow(team: Team, job: Job, top: int) -> int:
+    """Grow from a new root or an open node. Returns how many open nodes are left to share out."""
+    work, growth, waiting = job.work, job.growth, row_of(job.work.open_nodes, team.leader)
+    choose_tree_lanes(job, team.leader, widen(work.nodes[top].output))
+    if work.nodes[top].score == NO_SPLIT and not _open_root(team, job, top):
+        return 0
+    count, leaves = _keep_if_open(team, job, top, 0), 1
+    any_order = growth.max_leaves == UNLIMITED
+    while count and leaves < growth.max_leaves and not is_dismissed(team):
+        if any_order and team.size > 1 and _can_share_out(job, waiting, count, team.size):
+            return count
+        if any_order and team.size == 1 and count > 1:
+            count = _give_if_wanted(job, waiting, count)
+        index = _pop(job, waiting, count, team.size > 1)
+        count, leaves = _split(team, job, index, count - 1), leaves + 1
+        if count < 0:
+            return 0
+    for place in range(count):
+        release_slots(work, team.leader, work.nodes[waiting[place]])
+    return 0
+
+
+@inline
+def _give_if_wanted(job: Job, waiting: Pointer, count: int) -> int:
+    """Hand the oldest waiting node, which has the most work below it, to an idle thread."""
+    mailbox = pointer(job.work.counters, MAILBOX)
+    if atomic_read(mailbox) != _WANTED:
+        return count
+    atomic_add(pointer(job.work.counters, UNFINISHED), 1)
+    if not atomic_replace(mailbox, _WANTED, waiting[0]):
+        atomic_add(pointer(job.work.counters, UNFINISHED), -1)
+        return count
+    for place in range(count - 1):
+        waiting[place] = waiting[place + 1]
+    return count - 1
+
+
+@inline
+def start_node(node: Record, output: int, depth: int, path: int, g: int, h: int) -> None:
+    node.output, node.depth, node.path, node.g, node.h = output, depth, path, g, h
+    node.left, node.score, node.low, node.high = 0, NO_SPLIT, 0.0, 0.0
+
+
+@inline
+def weigh_root(job: Job, root: Record, scale: Record) -> None:
+    root.g, root.h = scale.g, scale.h
+    root.high = job.growth.max_step * scale.gradient / scale.hessian
+    root.low = -root.high
+
+
+@inline
+def is_open(job: Job, node: Record) -> bool:
+    """Whether an examined node is to be split."""
+    return node.score > NO_SPLIT and (job.growth.prune or is_worthwhile(node.gain, job.growth))
+
+
+@inline
+def _open_root(team: Team, job: Job, output: int) -> bool:
+    root, scale = job.work.nodes[output], to_fixed_point(team, job.fixed, job.growth, output)
+    if not scale.ready:
+        atomic_add(pointer(job.work.counters, OVERFLOW), DIVERGED)
+        return False
+    weigh_root(job, root, scale)
+    if not may_split(job, root):
+        return False
+    root.row_slot, root.histogram_slot = take_slots(job.work, team.leader)
+    if root.row_slot < 0:
+        return False
+    rows, masks = row_of(job.work.row_sets, root.row_slot), row_of(job.fixed.masks, output)
+    words = count = 0
+    for word in range(job.fixed.masks.shape[1]):
+        rows[2 * words], rows[2 * words + 1] = word * WORD, masks[word]
+        words, count = words + (masks[word] != 0), count + count_bits(masks[word])
+    root.words, root.rows = words, count
+    examine(team, job, output, NO_SIBLING)
+    return True
+
+
+@inline
+def _keep_if_open(team: Team, job: Job, index: int, count: int) -> int:
+    """Add a node to the `count` waiting ones if it is to be split. Returns the new count."""
+    node = job.work.nodes[index]
+    if is_open(job, node):
+        row_of(job.work.open_nodes, team.leader)[count] = index
+        return count + 1
+    release_slots(job.work, team.leader, node)
+    return count
+
+
+@inline
+def _can_share_out(job: Job, waiting: Pointer, count: int, threads: int) -> bool:
+    total = largest = 0
+    for place in range(count):
+        rows = job.work.nodes[waiting[place]].rows
+        total, largest = total + rows, max(largest, rows)
+    return 2 * largest * threads <= 3 * total
+
+
+@helper
+def _pop(job: Job, waiting: Pointer, count: int, largest_first: bool) -> int:
+    """Remove the node to split next. Only under a limit on leaves does the order shape the tree."""
+    chosen, is_limited = count - 1, job.growth.max_leaves < UNLIMITED
+    if is_limited or largest_first:
+        top = -np.inf
+        for place in range(count):
+            node = job.work.nodes[waiting[place]]
+            urgency = node.gain if job.growth.by_gain else -float(waiting[place])
+            urgency = urgency if is_limited else float(node.rows)
+            if urgency > top:
+                chosen, top = place, urgency
+    index, waiting[chosen] = waiting[chosen], waiting[count - 1]
+    return index
+
+
+@inline
+def _split(team: Team, job: Job, index: int, count: int) -> int:
+    """Give a node its children. Returns the new count of waiting nodes, or -1 if out of room."""
+    work, node = job.work, job.work.nodes[index]
+    first = atomic_add(pointer(work.counters, NODES_USED), 2)
+    if first + 2 > len(work.nodes):
+        atomic_add(pointer(work.counters, OVERFLOW), TOO_FEW_NODES)
+        return -1
+    node.left = first
+    left, right = work.nodes[first], work.nodes[first + 1]
+    start_children(job, node, left, right)
+    if not (may_split(job, left) or may_split(job, right)):
+        release_slots(work, team.leader, node)
+        return count
+    right.row_slot, spare = take_slots(work, team.leader)
+    if spare < 0:
+        return -1
+    test = test_of(node, widen(node.last_bin), pointer(work.levels, index * work.levels.shape[1]))
+    rows, moved = row_of(work.row_sets, node.row_slot), row_of(work.row_sets, right.row_slot)
+    parts = partition(job.columns, test, rows, widen(node.words), moved)
+    left.row_slot, left.words, left.rows = node.row_slot, parts.left_words, parts.left_rows
+    right.words, right.rows = parts.right_words, node.rows - parts.left_rows
+    smaller, larger = (first, first + 1) if left.rows <= right.rows else (first + 1, first)
+    work.nodes[smaller].histogram_slot = spare
+    work.nodes[larger].histogram_slot = node.histogram_slot
+    examine(team, job, smaller, larger)
+    return _keep_if_open(team, job, smaller, _keep_if_open(team, job, larger, count))
+
+
+@inline
+def start_children(job: Job, node: Record, left: Record, right: Record) -> None:
+    output, depth = widen(node.output), node.depth + 1
+    start_node(left, output, depth, derive(node.path, 0), node.left_g, node.left_h)
+    right_g, right_h = node.g - node.left_g, node.h - node.left_h
+    start_node(right, output, depth, derive(node.path, 1), right_g, right_h)
+    penalty = penalty_of(job.growth, job.fixed.scales[output], node)
+    left.low, left.high, right.low, right.high = child_bounds(
+        leaf_value(float(left.g), float(left.h), penalty),
+        leaf_value(float(right.g), float(right.h), penalty),
+        float(node.direction),
+        penalty,
+    )

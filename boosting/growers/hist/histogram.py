@@ -1,0 +1,165 @@
+"""Adding a node's gradients into a histogram: one integer addition for each row and feature."""
+
+import numpy as np
+
+from boosting.data.binned_rows import CHUNK, LANES, PANEL_GROUPS, Layout, Rows
+from boosting.growers.partition import LIST_SLACK, list_rows
+from boosting.jit.compiler import helper, inline
+from boosting.jit.intrinsics import Pointer, pointer, prefetch, stack_array, widen
+from boosting.jit.vectors import lane_numbers, splat, store
+
+_BATCH = 4096  # Rows listed at a time.
+_AHEAD = 64  # How many rows ahead to prefetch: enough to cover a trip to main memory.
+_QUEUE = 1024
+_QUEUED = _QUEUE + LANES + _AHEAD
+_BUFFER = _BATCH + LIST_SLACK + _AHEAD
+
+
+@inline
+def part_count(table: Rows) -> int:
+    """Parts of a histogram that share no cell: one for each panel, the last with the lists."""
+    return max(1, len(table.panels))
+
+
+@inline
+def part_cells(table: Rows, layout: Layout, part: int) -> range:
+    first = part * PANEL_GROUPS
+    is_last = part == part_count(table) - 1
+    stop = layout.cells if is_last else layout.groups[first + PANEL_GROUPS].start
+    return range(layout.groups[first].start, stop)
+
+
+@helper
+def add_rows(
+    table: Rows,
+    layout: Layout,
+    part: int,
+    wanted: Pointer,
+    gradients: Pointer,
+    rows: Pointer,
+    words: int,
+    histogram: Pointer,
+) -> None:
+    """Add to one part of `histogram`. `wanted` has a byte of lane bits for each group.
+
+    Gradients and cells are both int64, or both vectors of them.
+    """
+    is_last = part == part_count(table) - 1
+    listed = stack_array(np.uint32, _BUFFER)
+    entry = 0
+    while entry < words:
+        entry, count = list_rows(rows, entry, words, listed, _BATCH)
+        store(listed, count, splat(np.uint32(rows[2 * entry - 2]), _AHEAD))
+        if len(table.panels):
+            _add_panel(table, layout, part, wanted, gradients, listed, count, histogram)
+        if is_last and table.list_width:
+            _add_even_lists(table, gradients, listed, count, histogram)
+        elif is_last and len(table.list_starts):
+            _add_lists(table, gradients, listed, count, histogram)
+
+
+@inline
+def _add_panel(
+    table: Rows,
+    layout: Layout,
+    panel: int,
+    wanted: Pointer,
+    gradients: Pointer,
+    listed: Pointer,
+    count: int,
+    histogram: Pointer,
+) -> None:
+    _, height, width = table.panels.shape
+    bins = pointer(table.panels, panel * height * width)
+    first, last = panel * PANEL_GROUPS, layout.panel_groups - 1
+    lanes = 0
+    for group in range(first, min(first + PANEL_GROUPS, last + 1)):
+        lanes |= widen(wanted[group]) << (group - first) * LANES
+    cells_0 = pointer(histogram, layout.groups[first].start)
+    cells_1 = pointer(histogram, layout.groups[min(first + 1, last)].start)
+    cells_2 = pointer(histogram, layout.groups[min(first + 2, last)].start)
+    cells_3 = pointer(histogram, layout.groups[min(first + 3, last)].start)
+    for place in range(min(count, _AHEAD)):
+        prefetch(bins, widen(listed[place]) * width)
+        prefetch(gradients, listed[place])
+    for place in range(count):
+        prefetch(bins, widen(listed[place + _AHEAD]) * width)
+        prefetch(gradients, listed[place + _AHEAD])
+        row = widen(listed[place])
+        gradient = gradients[row]
+        _add_group(cells_0, pointer(bins, row * width), lanes, gradient)
+        _add_group(cells_1, pointer(bins, row * width + LANES), lanes >> LANES, gradient)
+        _add_group(cells_2, pointer(bins, row * width + 2 * LANES), lanes >> 2 * LANES, gradient)
+        _add_group(cells_3, pointer(bins, row * width + 3 * LANES), lanes >> 3 * LANES, gradient)
+
+
+@inline
+def _add_group(cells: Pointer, bins: Pointer, lanes: int, gradient: int) -> None:
+    if lanes & 0xFF == 0xFF:
+        for lane in range(LANES):
+            cells[widen(bins[lane]) * LANES + lane] += gradient
+    elif lanes & 0xFF:
+        for lane in range(LANES):
+            if lanes >> lane & 1:
+                cells[widen(bins[lane]) * LANES + lane] += gradient
+
+
+@inline
+def _add_even_lists(
+    table: Rows, gradients: Pointer, listed: Pointer, count: int, histogram: Pointer
+) -> None:
+    lists, width = pointer(table.lists, 0), table.list_width
+    for place in range(count):
+        prefetch(lists, widen(listed[place + _AHEAD]) * width)
+        prefetch(gradients, listed[place + _AHEAD])
+        row = widen(listed[place])
+        cells, gradient = pointer(lists, row * width), gradients[row]
+        for first in range(0, width - CHUNK, CHUNK):
+            for step in range(CHUNK):
+                histogram[cells[first + step]] += gradient
+        first = (width - 1) & -CHUNK
+        for step in range(CHUNK):
+            if first + step < width:
+                histogram[cells[first + step]] += gradient
+
+
+@inline
+def _add_lists(
+    table: Rows, gradients: Pointer, listed: Pointer, count: int, histogram: Pointer
+) -> None:
+    """Lists differ in length, so their chunks are queued first: two loops that never mispredict."""
+    starts, lists = pointer(table.list_starts, 0), pointer(table.lists, 0)
+    chunks, owners = stack_array(np.int64, _QUEUED), stack_array(np.int64, _QUEUED)
+    queued = 0
+    for place in range(count):
+        prefetch(starts, listed[place + _AHEAD])
+        prefetch(gradients, listed[place + _AHEAD])
+        row = widen(listed[place])
+        chunk, stop = starts[row], starts[row + 1]
+        while True:
+            store(chunks, queued, lane_numbers(np.int64, LANES) + chunk)
+            store(owners, queued, splat(row, LANES))
+            queued += min(LANES, stop - chunk)
+            chunk += LANES
+            if queued >= _QUEUE:
+                _add_chunks(lists, chunks, owners, gradients, queued, histogram)
+                queued = 0
+            if chunk >= stop:
+                break
+    _add_chunks(lists, chunks, owners, gradients, queued, histogram)
+
+
+@helper
+def _add_chunks(
+    lists: Pointer,
+    chunks: Pointer,
+    owners: Pointer,
+    gradients: Pointer,
+    count: int,
+    histogram: Pointer,
+) -> None:
+    for place in range(count):
+        prefetch(lists, chunks[place + _AHEAD] * CHUNK)
+        cells, amount = pointer(lists, chunks[place] * CHUNK), gradients[owners[place]]
+        for step in range(CHUNK):
+            histogram[cells[step]] += amount

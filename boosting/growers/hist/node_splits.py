@@ -1,0 +1,232 @@
+"""From a node's rows to its best split, and its sibling's: build, subtract, search."""
+
+from typing import NamedTuple
+
+from boosting.arrays import Record
+from boosting.data.binned_rows import CATEGORICAL, IN_PANEL, LANES
+from boosting.growers.gain import NO_SPLIT, gain_of, leaf_score
+from boosting.growers.hist.histogram import add_rows, part_cells, part_count
+from boosting.growers.hist.root_histograms import copy_root, has_built_root
+from boosting.growers.hist.splitting_categorical import search_categorical, store_levels
+from boosting.growers.hist.splitting_numeric import Search, best_worker, search_numeric, sum_left
+from boosting.growers.hist.workspace import Job, histogram_at, penalty_of, plane_distance, row_of
+from boosting.growers.sampling import node_features
+from boosting.jit.compiler import helper, inline
+from boosting.jit.intrinsics import Pointer, pointer, widen
+from boosting.jit.team import Team, tasks
+from boosting.jit.vectors import lane, lane_sum, load, splat, store, to_bits
+
+NO_SIBLING = -1
+TREE_LANES = 2  # The row of `Workspace.lanes` after the two children's.
+_SHARED_WORK = 20_000  # Additions below which a second thread costs more than it saves.
+
+
+class Pair(NamedTuple):
+    built: int  # The node whose histogram is made from its rows ...
+    derived: int  # ... and its sibling, whose slot still holds their parent's histogram.
+    leader: int
+    shares: int  # Into how many pieces the rows are cut. All but the first go to partial sums.
+    slices: int  # Into how many the groups are.
+
+
+@inline
+def may_split(job: Job, node: Record) -> bool:
+    penalty = penalty_of(job.growth, job.fixed.scales[node.output], node)
+    return node.depth < job.growth.max_depth and node.h >= 2 * penalty.min_hessian
+
+
+@helper
+def examine(team: Team, job: Job, built: int, derived: int) -> None:
+    """Give each of the two nodes its best split and that split's gain, or the score NO_SPLIT."""
+    layout, node = job.layout, job.work.nodes[built]
+    parts = part_count(job.rows)
+    row_cost = layout.panel_groups * LANES + len(job.rows.lists) // job.columns.rows + 1
+    additions = node.rows * row_cost
+    shares = min(team.size, -(-4 * team.size // parts), additions // (_SHARED_WORK + layout.cells))
+    if derived == NO_SIBLING and has_built_root(job, widen(node.output)):
+        shares = 1
+    is_shared = team.size > 1 and (shares > 1 or layout.cells > _SHARED_WORK)
+    slices = min(2 * team.size, len(layout.groups)) if is_shared else 1
+    pair = Pair(built, derived, team.leader, max(1, min(shares, node.words)), slices)
+    _build(team, parts * pair.shares, (job, pair))
+    find_splits(team, job, pair)
+
+
+@inline
+def find_splits(team: Team, job: Job, pair: Pair) -> None:
+    """The part of `examine` that needs no rows, only the built node's histogram."""
+    work, built, derived = job.work, pair.built, pair.derived
+    workers = range(team.leader, team.leader + team.size)
+    children = 1 if derived == NO_SIBLING else 2
+    for child in range(children):
+        _choose_lanes(job, team.leader, child, work.nodes[derived if child else built])
+        for worker in workers:
+            work.offers[worker, child].score, work.offers[worker, child].feature = NO_SPLIT, 0
+    _search(team, pair.slices, (job, pair))
+    for child in range(children):
+        winner = best_worker(work.offers, workers, child)
+        _adopt(job, derived if child else built, winner, child, team.leader)
+
+
+@helper
+def choose_tree_lanes(job: Job, worker: int, output: int) -> None:
+    """Note the features that a tree may use at all; histograms skip the others where they can."""
+    fractions = (job.growth.column_fractions[0], 1.0, 1.0)
+    _mark_lanes(job, worker, TREE_LANES, fractions, output, 0, 0)
+
+
+@inline
+def _choose_lanes(job: Job, worker: int, child: int, node: Record) -> None:
+    fractions, lanes = job.growth.column_fractions, _lanes(job, worker, child)
+    is_open = node.rows > 1 and may_split(job, node)
+    if is_open and fractions[1] * fractions[2] < 1:
+        _mark_lanes(job, worker, child, fractions, widen(node.output), widen(node.depth), node.path)
+    else:
+        for group in range(len(job.layout.groups)):
+            lanes[group] = _lanes(job, worker, TREE_LANES)[group] if is_open else 0
+
+
+@helper
+def _mark_lanes(
+    job: Job,
+    worker: int,
+    row: int,
+    fractions: tuple[float, float, float],
+    output: int,
+    depth: int,
+    path: int,
+) -> None:
+    lanes, features = _lanes(job, worker, row), row_of(job.work.scratch, worker)
+    key, places = job.fixed.scales[output].key, pointer(job.layout.places, 0)
+    for group in range(len(job.layout.groups)):
+        lanes[group] = 0
+    for index in range(
+        node_features(features, len(job.layout.places), fractions, key, depth, path)
+    ):
+        place = places[features[index]]
+        lanes[place >> 3] |= 1 << (place & 7)
+
+
+@inline
+def _lanes(job: Job, worker: int, row: int) -> Pointer:
+    return pointer(row_of(job.work.lanes, worker), row * job.work.lanes.shape[2])
+
+
+@tasks
+def _build(task: int, worker: int, job: Job, pair: Pair) -> None:
+    work, node = job.work, job.work.nodes[pair.built]
+    part, share = task // pair.shares, task % pair.shares
+    start, stop = node.words * share // pair.shares, node.words * (share + 1) // pair.shares
+    rows = pointer(row_of(work.row_sets, node.row_slot), 2 * start)
+    histogram = histogram_at(work, share - 1 if share else node.histogram_slot)
+    if pair.derived == NO_SIBLING and has_built_root(job, widen(node.output)):
+        copy_root(job, widen(node.output), part, histogram)
+        return
+    plane = plane_distance(work, job.fixed.scales[node.output])
+    wanted = _lanes(job, pair.leader, TREE_LANES)
+    for second in range(2 if plane else 1):
+        gradients = row_of(job.fixed.second if second else job.fixed.pairs, node.output)
+        cells = pointer(histogram, second * plane)
+        for cell in part_cells(job.rows, job.layout, part):
+            cells[cell] = 0
+        add_rows(job.rows, job.layout, part, wanted, gradients, rows, stop - start, cells)
+
+
+@tasks
+def _search(task: int, worker: int, job: Job, pair: Pair) -> None:
+    work, layout, growth = job.work, job.layout, job.growth
+    scale = job.fixed.scales[work.nodes[pair.built].output]
+    plane = plane_distance(work, scale)
+    for index in range(task, len(layout.groups), pair.slices):
+        if not _lanes(job, pair.leader, TREE_LANES)[index]:
+            continue
+        group, features = layout.groups[index], pointer(layout.features, index * LANES)
+        varies = _settle(job, pair, index, plane)
+        for child in range(1 if pair.derived == NO_SIBLING else 2):
+            allowed = widen(_lanes(job, pair.leader, child)[index]) & (-1 if child else varies)
+            if not allowed:
+                continue
+            node, best = (
+                work.nodes[pair.derived if child else pair.built],
+                work.offers[worker, child],
+            )
+            cells = pointer(histogram_at(work, node.histogram_slot), group.start)
+            penalty = penalty_of(growth, scale, node)
+            search = Search(cells, plane, group.lines, node.g, node.h, penalty)
+            if group.kind == CATEGORICAL:
+                count = job.cuts.levels[features[0]]
+                few = count < growth.max_cat_to_onehot
+                most, scratch = work.levels.shape[1], row_of(work.scratch, worker)
+                inner, levels = (most + 1, count - most + 1), _offered_levels(job, worker, child)
+                search_categorical(search, features[0], inner, few, most, scratch, best, levels)
+            else:
+                directions = pointer(layout.directions, index * LANES)
+                search_numeric(search, features, directions, allowed, best)
+
+
+@inline
+def _offered_levels(job: Job, worker: int, child: int) -> Pointer:
+    return pointer(job.work.offered_levels, (2 * worker + child) * job.work.levels.shape[1])
+
+
+@inline
+def _settle(job: Job, pair: Pair, index: int, plane: int) -> int:
+    """Finish one group in both histograms. Returns the lanes in which the built node may vary."""
+    work, group, node = job.work, job.layout.groups[index], job.work.nodes[pair.built]
+    has_sibling = pair.derived != NO_SIBLING
+    sibling_slot = work.nodes[pair.derived].histogram_slot if has_sibling else 0
+    varies = 0
+    for second in range(2 if plane else 1):
+        start = group.start + second * plane
+        built = pointer(histogram_at(work, node.histogram_slot), start)
+        derived = pointer(histogram_at(work, sibling_slot), start)
+        for share in range(pair.shares - 1):
+            partial = pointer(histogram_at(work, share), start)
+            for at in range(0, group.lines * LANES, LANES):
+                store(built, at, load(built, at, LANES) + load(partial, at, LANES))
+        sums = touched = splat(0, LANES)
+        for at in range(0, group.lines * LANES, LANES):
+            line = load(built, at, LANES)
+            sums, touched = sums + line, touched | line
+            if has_sibling:
+                store(derived, at, load(derived, at, LANES) - line)
+        varies |= to_bits(touched != 0)
+        if group.kind == IN_PANEL:
+            continue
+        # The lists leave out each feature's commonest bin: it holds the rest of the node.
+        total = (node.h if second else node.g) if plane else (node.g << 32) + node.h
+        commons = pointer(job.layout.common, index * LANES)
+        for place in range(1 if group.kind == CATEGORICAL else LANES):
+            if group.kind == CATEGORICAL:
+                at, rest = commons[0], total - lane_sum(sums)
+            else:
+                at, rest = commons[place] * LANES + place, total - lane(sums, place)
+            built[at] += rest
+            if has_sibling:
+                derived[at] -= rest
+    return -(varies != 0) if group.kind == CATEGORICAL else varies
+
+
+@inline
+def _adopt(job: Job, index: int, winner: int, child: int, leader: int) -> None:
+    work, node, offer = job.work, job.work.nodes[index], job.work.offers[winner, child]
+    node.score = offer.score
+    if offer.score == NO_SPLIT:
+        return
+    node.feature, node.last_bin = offer.feature, offer.last_bin
+    node.missing_left, node.level_count = offer.missing_left, offer.level_count
+    place = job.layout.places[node.feature]
+    node.direction = pointer(job.layout.directions, 0)[place]
+    levels = pointer(work.levels, index * work.levels.shape[1])
+    if node.level_count:
+        offered, scratch = _offered_levels(job, winner, child), row_of(work.scratch, leader)
+        store_levels(offered, widen(node.level_count), scratch, levels)
+    elif node.last_bin > job.cuts.starts[node.feature + 1] - job.cuts.starts[node.feature]:
+        # No threshold lies above every number, so part missing from present the other way round.
+        node.last_bin, node.missing_left, node.direction = 0, True, -node.direction
+    scale = job.fixed.scales[node.output]
+    start = job.layout.groups[place // LANES].start + place % LANES
+    cells = pointer(histogram_at(work, node.histogram_slot), start)
+    sum_left(cells, plane_distance(work, scale), node, levels)
+    unsplit = leaf_score(float(node.g), float(node.h), penalty_of(job.growth, scale, node))
+    node.gain = gain_of(node.score, unsplit, scale)

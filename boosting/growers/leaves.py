@@ -1,0 +1,96 @@
+"""The rows in each leaf of new trees: their remainders, and later their share of the margins."""
+
+from boosting.arrays import Array
+from boosting.data.binned_columns import Columns
+from boosting.data.binning import Cuts
+from boosting.growers.binned_predictor import ROUTED_ROWS, find_last_bins, find_leaves
+from boosting.growers.fixed_point import FixedPoint, unpack_remainders
+from boosting.jit.compiler import helper, inline, kernel
+from boosting.jit.intrinsics import Pointer, pointer, record_at, widen
+from boosting.jit.references import reference
+from boosting.jit.team import Team, tasks
+from boosting.jit.vectors import lane_sum, load, to_bits
+from boosting.trees.forest import Forest
+
+_LANES = 16
+
+
+@helper
+def sum_remainders(
+    team: Team,
+    columns: Columns,
+    cuts: Cuts,
+    trees: Forest,
+    fixed: FixedPoint,
+    last_bins: Array,
+    leaves: Array,
+    sums: Array,
+) -> None:
+    """Note each row's leaf in `leaves`, int32 (output, row), and add up the remainders in `sums`,
+    int64 (worker, node, 2), for the first worker. `last_bins` is scratch, an int64 a node."""
+    outputs, size = leaves.shape
+    count = 2 * trees.node_starts[outputs]
+    find_last_bins(cuts, trees, last_bins)
+    for worker in range(team.size):
+        own = pointer(sums, 2 * worker * sums.shape[1])
+        for at in range(count):
+            own[at] = 0
+    arguments = reference(columns), trees, reference(fixed), last_bins, leaves, sums
+    _sum_blocks(team, -(-size // ROUTED_ROWS) * outputs, arguments)
+    for worker in range(1, team.size):
+        first, own = pointer(sums, 0), pointer(sums, 2 * worker * sums.shape[1])
+        for at in range(count):
+            first[at] += own[at]
+
+
+@tasks
+def _sum_blocks(
+    task: int,
+    worker: int,
+    columns: Columns,
+    trees: Forest,
+    fixed: FixedPoint,
+    last_bins: Array,
+    leaves: Array,
+    sums: Array,
+) -> None:
+    outputs, size = leaves.shape
+    start, output = task // outputs * ROUTED_ROWS, task % outputs
+    count, found = min(ROUTED_ROWS, size - start), pointer(leaves, output * size + start)
+    find_leaves(columns, trees, output, last_bins, start, count, found)
+    if fixed.scales[output].wide:
+        return
+    own = pointer(sums, 2 * (worker * sums.shape[1] + trees.node_starts[output]))
+    remainders = pointer(fixed.second, output * size + start)
+    for first in range(0, count, _LANES):
+        if not to_bits(load(found, first, _LANES) != found[first]):
+            # One by one, each addition to the same cell would wait for the last.
+            g_lanes, h_lanes = unpack_remainders(load(remainders, first, _LANES))
+            _add(own, widen(found[first]), lane_sum(g_lanes), lane_sum(h_lanes))
+            continue
+        for row in range(first, first + _LANES):
+            g, h = unpack_remainders(remainders[row])
+            _add(own, widen(found[row]), g, h)
+
+
+@inline
+def _add(sums: Pointer, leaf: int, g: int, h: int) -> None:
+    sums[2 * leaf] += g
+    sums[2 * leaf + 1] += h
+
+
+@kernel
+def add_leaves(team: Team, trees: Forest, leaves: Array, margins: Array) -> None:
+    """Add a tree to each output's margins, given each row's leaf in it."""
+    outputs, size = margins.shape
+    _add_blocks(team, -(-size // ROUTED_ROWS) * outputs, (trees, leaves, margins))
+
+
+@tasks
+def _add_blocks(task: int, worker: int, trees: Forest, leaves: Array, margins: Array) -> None:
+    outputs, size = margins.shape
+    start, output = task // outputs * ROUTED_ROWS, task % outputs
+    nodes = pointer(trees.nodes, trees.node_starts[output])
+    found, sums = pointer(leaves, output * size + start), pointer(margins, output * size + start)
+    for row in range(min(ROUTED_ROWS, size - start)):
+        sums[row] += record_at(nodes, found[row]).value

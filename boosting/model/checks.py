@@ -1,0 +1,98 @@
+"""Checks that a model from outside is whole. Compiled code follows its indices blindly."""
+
+import numpy as np
+
+from boosting.arrays import Array, offsets
+from boosting.linear import Linear, design_starts
+from boosting.model.model import Model
+from boosting.objectives.base import SOFTMAX
+from boosting.table.encoding import CATEGORY, MAX_LEVELS, NUMBER, TIME, Schema
+from boosting.trees.forest import LEAF, Forest
+from boosting.trees.topology import left_children, tree_of_nodes
+
+
+def check_model(model: Model) -> None:
+    """Raise a ValueError that names the first flaw. The arrays must have their proper types."""
+    _check_schema(model.schema)
+    outputs, body, booster = model.start.size, model.body, model.params.booster
+    fits = outputs > 1 if model.objective.link == SOFTMAX else outputs == 1
+    require(model.start.ndim == 1 and fits, "the number of outputs does not fit the objective")
+    require(type(model.num_round) is int and model.num_round >= 0, "the round count is wrong")
+    require(isinstance(body, Linear) == (booster == "gblinear"), f"it holds no {booster} model")
+    if isinstance(body, Linear):
+        _check_linear(body, model.schema, outputs)
+        return
+    check_forest(body, model.schema, outputs)
+    if booster in ("gbtree", "dart"):
+        require(body.tree_count == model.num_round * outputs, "the trees do not match the rounds")
+
+
+def require(condition: object, flaw: str) -> None:
+    if not (condition.all() if isinstance(condition, np.ndarray) else condition):
+        raise ValueError(flaw)
+
+
+def check_forest(forest: Forest, schema: Schema, outputs: int) -> None:
+    nodes, levels, node_starts, level_starts = forest
+    require(all(part.ndim == 1 for part in forest), "an array has the wrong shape")
+    require(
+        len(node_starts) == len(level_starts)
+        and _divides(node_starts, len(nodes))
+        and _divides(level_starts, len(levels))
+        and np.diff(node_starts).all(),
+        "the trees' boundaries are wrong",
+    )
+    require(forest.tree_count % outputs == 0, "the tree count is not a multiple of the outputs")
+    features = nodes["feature"]
+    require((features >= LEAF) & (features < len(schema)), "a split names no column")
+    require(~np.isnan(nodes["threshold"]), "a threshold is not a number")
+
+    splits = np.flatnonzero(features != LEAF)
+    trees, left = tree_of_nodes(forest)[splits], left_children(forest)[splits]
+    require((left > splits) & (left + 1 < node_starts[trees + 1]), "a child is out of place")
+    reached = np.concatenate([node_starts[:-1], left, left + 1])
+    require(np.bincount(reached, minlength=len(nodes)) == 1, "a node has no single parent")
+
+    available = np.where(features == LEAF, -1, schema.level_counts[features])
+    listed = nodes["level_count"] > 0
+    require(listed == (available >= 0), "a split does not fit the kind of its column")
+    _check_levels(forest, listed, available[listed])
+
+
+def _check_levels(forest: Forest, listed: Array, available: Array) -> None:
+    trees, counts = tree_of_nodes(forest)[listed], forest.nodes["level_count"][listed].astype(int)
+    first = forest.level_starts[trees] + forest.nodes["level_start"][listed]
+    inside = (first >= forest.level_starts[trees]) & (
+        first + counts <= forest.level_starts[trees + 1]
+    )
+    require(inside, "a split's levels are out of place")
+    last = first + counts - 1
+    falls = offsets(forest.levels[1:] <= forest.levels[:-1])
+    require(falls[first] == falls[last], "a split's levels are out of order")
+    require(forest.levels[last] < available, "a split lists a level that its column lacks")
+
+
+def _divides(starts: Array, total: int) -> bool:
+    ends = len(starts) > 0 and starts[0] == 0 and starts[-1] == total
+    return bool(ends and (starts[1:] >= starts[:-1]).all())
+
+
+def _check_linear(linear: Linear, schema: Schema, outputs: int) -> None:
+    starts = design_starts(schema.level_counts)
+    require(np.array_equal(linear.column_starts, starts), "the weights do not fit the columns")
+    shapes = linear.weights.shape, linear.bias.shape, linear.means.shape
+    require(
+        shapes == ((starts[-1], outputs), (outputs,), (starts[-1],)), "an array has the wrong shape"
+    )
+
+
+def _check_schema(schema: Schema) -> None:
+    require(len(schema) and set(schema.kinds) <= {NUMBER, TIME, CATEGORY}, "unknown column kinds")
+    if schema.names is not None:
+        names = {name for name in schema.names if isinstance(name, str)}
+        require(len(names) == len(schema.names) == len(schema), "the column names are wrong")
+    categorical = {column for column, kind in enumerate(schema.kinds) if kind == CATEGORY}
+    require(set(schema.levels) == categorical, "the levels do not fit the columns")
+    for levels in schema.levels.values():
+        plain = {level for level in levels if isinstance(level, str | int | float)}
+        require(len(plain) == len(levels) <= MAX_LEVELS, "a column's levels are wrong")

@@ -1,0 +1,5 @@
+"""From users' arrays, data frames and sparse matrices to one numeric table and its schema."""
+
+from boosting.table.encoding import Schema
+
+__all__ = ["Schema"]

@@ -1,0 +1,5 @@
+"""Trained trees, and what is computed from them: predictions and SHAP values."""
+
+from boosting.trees.forest import Forest
+
+__all__ = ["Forest"]

@@ -1,0 +1,1 @@
+"""What all steps share: keys, times, arguments, limits and threads."""

@@ -1,0 +1,1 @@
+"""The range primitive behind joins, lags and windows, and statistics over ranges."""

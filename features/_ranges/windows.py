@@ -1,0 +1,136 @@
+"""Statistics of a source's columns over each row's windows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from features._core.threads import in_parallel
+from features._core.times import Duration, Times, as_durations, check_comparable, duration_name
+from features._ranges.ranges import Ranges
+from features._ranges.segment_tree import count_codes
+from features._ranges.statistics import (
+    DECAYED,
+    IN_TIME,
+    OF_ROWS,
+    Column,
+    KeySummary,
+    Statistic,
+    Summary,
+)
+from features.relational.link import Link
+
+
+class Request(NamedTuple):
+    name: str
+    values: pd.Series | None  # None stands for the rows themselves.
+    statistics: Sequence[str]
+
+
+class Results(NamedTuple):
+    columns: list[tuple[str, Any]]
+    matched: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Each runs for its length up to `anchor - offset`, or up to the cutoff if that is earlier."""
+
+    lengths: Duration | Sequence[Duration | None] | None = None  # None or "all" has no beginning.
+    offset: Duration | None = None
+    anchor: Times | None = None
+    half_lives: Duration | Sequence[Duration] = ()
+
+    def of(self, link: Link) -> dict[str, Ranges]:
+        """By the suffix of their columns. There are none if each row may see its whole key."""
+        lengths = [None if each == "all" else each for each in as_durations(self.lengths)] or [None]
+        if not link.limit and lengths == [None] and self.offset is None and self.anchor is None:
+            return {}
+        if not (now := self.anchor or link.cutoff):
+            raise ValueError("windows and offsets need a cutoff or an anchor")
+        check_comparable(now, link.clock)
+        ends = now.minus(self.offset)
+        if link.limit and ends is not link.limit:
+            ends = ends._replace(values=np.minimum(ends.values, link.limit.values))
+        past = link.in_time.before(ends.values)
+        suffix = f"_offset_{duration_name(self.offset)}" if self.offset else ""
+        windows = {}
+        for length in lengths:
+            if length is None:
+                windows[suffix] = past
+            else:
+                positive(ends, length, "a window")
+                windows[f"_{duration_name(length)}{suffix}"] = past.since(*ends.moved(length))
+        return windows
+
+
+def positive(times: Times, duration: Duration, what: str) -> float:
+    if (length := times.length(duration)) <= 0:
+        raise ValueError(f"{what} must be longer than zero, unlike {duration!r}")
+    return length
+
+
+def summarise(link: Link, requests: Sequence[Request], windows: Windows) -> Results:
+    plans = [(request, dict(_plan(link, request, windows))) for request in requests]
+    if not (ranges := windows.of(link)):
+        return _whole_keys(link, plans, windows.anchor or link.cutoff)
+
+    def work(plan: tuple[Request, dict[str, Statistic]]) -> list[tuple[str, Any]]:
+        request, statistics = plan
+        now, some = windows.anchor or link.cutoff, next(iter(ranges.values()))
+        column = Column(request.values, lambda: some, link.clock, now)
+        return [
+            (name + suffix, values)
+            for suffix, window in ranges.items()
+            for name, values in zip(
+                statistics, Summary(column, [*statistics.values()], window).results(), strict=True
+            )
+        ]
+
+    matched = np.logical_or.reduce([window.high > window.low for window in ranges.values()])
+    return Results([pair for pairs in in_parallel(work, plans) for pair in pairs], matched)
+
+
+def _plan(link: Link, request: Request, windows: Windows) -> Iterator[tuple[str, Statistic]]:
+    """The statistics by the names of their columns."""
+    for name in request.statistics:
+        statistic = Statistic.parse(name)
+        if request.values is None and name not in OF_ROWS:
+            raise ValueError(f"{name} needs a column; the rows alone have {', '.join(OF_ROWS)}")
+        title = f"{request.name}_{name}" if request.name else name
+        if name in IN_TIME and not link.happened:
+            raise ValueError(f"{title} needs a time: give {link.source.name} `known` or `time`")
+        if name not in DECAYED:
+            yield title, statistic
+        elif not (half_lives := as_durations(windows.half_lives or ())):
+            raise ValueError(f"{title} needs `half_lives`")
+        else:
+            for each in half_lives:
+                half_life = positive(link.clock, each, "a half-life")
+                yield f"{title}_{duration_name(each)}", Statistic(name, half_life)
+
+
+def _whole_keys(
+    link: Link, plans: list[tuple[Request, dict[str, Statistic]]], now: Times | None
+) -> Results:
+    """Once for each key, however many rows share it, and with no sorting unless that is needed."""
+    keys = link.keys
+    each_key = cache(lambda: Ranges.of(keys._replace(table=np.arange(keys.size, dtype=np.int32))))
+    counts = count_codes(keys.source, keys.size)
+
+    def work(plan: tuple[Request, dict[str, Statistic]]) -> list[tuple[str, Any]]:
+        request, statistics = plan
+        timed = [each for each in statistics.values() if each.name in IN_TIME]
+        others = [each for each in statistics.values() if each.name not in IN_TIME]
+        by_key = KeySummary(request.values, others, keys, each_key, counts).results()
+        found = {each: values[keys.table] for each, values in zip(others, by_key, strict=True)}
+        if timed:
+            column = Column(request.values, lambda: link.in_time, link.clock, now)
+            found.update(zip(timed, Summary(column, timed).results(), strict=True))
+        return [(name, found[each]) for name, each in statistics.items()]
+
+    columns = [pair for pairs in in_parallel(work, plans) for pair in pairs]
+    return Results(columns, (counts > 0)[keys.table])

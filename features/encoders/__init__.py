@@ -1,0 +1,1 @@
+"""Steps that work on the main table's own columns."""

@@ -1,0 +1,64 @@
+"""Calendar parts of a time column."""
+
+from collections.abc import Callable, Sequence
+
+import pandas as pd
+
+from features._core.columns import column_of
+from features._core.keys import as_list
+from features.steps import rowwise
+
+_PARTS: dict[str, Callable[[pd.Series], pd.Series]] = {
+    "year": lambda times: times.dt.year,
+    "quarter": lambda times: times.dt.quarter,
+    "month": lambda times: times.dt.month,
+    "week": lambda times: times.dt.isocalendar().week.astype(times.dt.month.dtype),
+    "week_of_month": lambda times: (times.dt.day + 6) // 7,
+    "day": lambda times: times.dt.day,
+    "day_of_year": lambda times: times.dt.day_of_year,
+    "days_in_month": lambda times: times.dt.days_in_month,
+    "days_to_month_end": lambda times: times.dt.days_in_month - times.dt.day,
+    "weekday": lambda times: times.dt.day_of_week,
+    "is_weekend": lambda times: times.dt.day_of_week // 5,
+    "hour": lambda times: times.dt.hour,
+    "hour_of_week": lambda times: times.dt.day_of_week * 24 + times.dt.hour,
+    "minute": lambda times: times.dt.minute,
+    "minute_of_day": lambda times: times.dt.hour * 60 + times.dt.minute,
+}
+
+
+def offset_name(column: str) -> str:
+    """Of the column that holds the minutes by which each row's clock is ahead of UTC."""
+    return f"{column} (offset)"
+
+
+def wall_clock(table: pd.DataFrame, column: str) -> pd.Series:
+    """A time column without its zone: by each row's own offset, where the table has them."""
+    times = table[column]
+    if times.dt.tz is None or offset_name(column) not in table:
+        return times.dt.tz_localize(None)
+    minutes = table[offset_name(column)].fillna(0).to_numpy("int64")
+    return times.dt.tz_convert(None) + minutes.astype("timedelta64[m]")
+
+
+@rowwise
+def calendar_parts(table: pd.DataFrame, column: str, parts: str | Sequence[str]) -> pd.DataFrame:
+    """Take `parts` from a time column, in the column's own time zone. Monday is weekday 0.
+
+    Where rows differ in their zones, a column `NAME (offset)` gives each one's minutes from UTC.
+
+    >>> table = pd.DataFrame({"at": pd.to_datetime(["2013-01-01 05:15"])})
+    >>> calendar_parts(table, "at", ["weekday", "minute_of_day"])
+       at_weekday  at_minute_of_day
+    0           1               315
+    """
+    parts = as_list(parts)
+    if unknown := [part for part in parts if part not in _PARTS]:
+        raise ValueError(f"unknown parts {unknown}; choose from {', '.join(_PARTS)}")
+    times = column_of(table, column, "the table")
+    if not pd.api.types.is_datetime64_any_dtype(times):
+        raise ValueError(f"column {column!r} holds {times.dtype}, not times")
+    times = wall_clock(table, column)
+    return pd.DataFrame(
+        {f"{column}_{part}": _PARTS[part](times) for part in parts}, index=table.index
+    )

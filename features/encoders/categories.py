@@ -1,0 +1,172 @@
+"""Encoders of categories that look at no label."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xxhash
+
+from features._core.arguments import (
+    Categories,
+    Columns,
+    block_frame,
+    category_sets,
+    codes_of,
+    existing,
+    fit_mask,
+)
+from features._core.limits import check_size
+from features.steps import pooled, rowwise
+
+_MISSING = "(missing)"
+_LABEL_BYTES = 32  # a cell of text, roughly
+
+
+@rowwise
+def ordinal(
+    table: pd.DataFrame,
+    order: Sequence[Any] | Mapping[str, Sequence[Any]],
+    columns: Columns = None,
+    missing: float | None = None,
+) -> pd.DataFrame:
+    """Each value's place in `order`: one list for all of `columns`, or a list for each column.
+
+    >>> ordinal(pd.DataFrame({"size": ["L", "S", None]}), {"size": ["S", "M", "L"]}, missing=-1)
+       size_ordinal
+    0           2.0
+    1           0.0
+    2          -1.0
+    """
+    if not isinstance(order, Mapping):
+        names = list(category_sets(table, None)) if columns is None else columns
+        order = dict.fromkeys(existing(table, names), order)
+    elif columns is not None:
+        raise ValueError("give an order for each column, or one order and `columns`; not both")
+    ranks = {
+        f"{name}_ordinal": _ranks(table[name], order[name], missing)
+        for name in existing(table, list(order))
+    }
+    return pd.DataFrame(ranks, index=table.index)
+
+
+def _ranks(column: pd.Series, order: Sequence[Any], missing: float | None) -> np.ndarray:
+    if isinstance(order, str) or not np.iterable(order):
+        raise ValueError(f"the order of {column.name!r} must be a list, not {order!r}")
+    places = {_spell(value): float(place) for place, value in enumerate(order)}
+    if len(places) < len(order):
+        raise ValueError(f"the order of {column.name!r} lists a value twice")
+    places.setdefault(_MISSING, np.nan if missing is None else float(missing))
+    codes, levels = pd.factorize(column, use_na_sentinel=False)
+    if unlisted := [level for level in levels.tolist() if _spell(level) not in places]:
+        raise ValueError(f"column {column.name!r} holds {unlisted[:10]}, which its order lacks")
+    return np.array([places[_spell(level)] for level in levels.tolist()])[codes]
+
+
+@pooled
+def one_hot(
+    table: pd.DataFrame,
+    columns: Categories = None,
+    min_count: int = 1,
+    crosses: int = 1,
+    fit: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """A column of 0 and 1 for each value that at least `min_count` of the `fit` rows hold.
+
+    >>> one_hot(pd.DataFrame({"shop": ["b", None, "b"]}))
+       shop=(missing)  shop=b
+    0             0.0     1.0
+    1             1.0     0.0
+    2             0.0     1.0
+    """
+    fit = fit_mask(table, fit)
+    names: list[str] = []
+    places = []
+    for name, codes, labels in _labelled(table, category_sets(table, columns, crosses)):
+        kept = np.bincount(codes[fit], minlength=len(labels)) >= max(min_count, 1)
+        places.append(np.where(kept, len(names) + kept.cumsum() - 1, -1).astype(np.int32)[codes])
+        names += [f"{name}={label}" for label in labels[kept]]
+        check_size(f"one_hot of {name!r}", len(table), len(names), "raise `min_count`")
+    block = np.zeros((len(names), len(table)), np.float32)
+    for place in places:
+        rows = np.flatnonzero(place >= 0)
+        block[place[rows], rows] = 1
+    return block_frame(block.T, names, table.index)
+
+
+@rowwise
+def hashed(
+    table: pd.DataFrame,
+    columns: Categories = None,
+    buckets: int = 64,
+    indicators: bool = False,
+    crosses: int = 1,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Each value's bucket. With `indicators`, a column for each bucket, shared by all `columns`,
+    which counts the row's values that fall in it."""
+    if not 1 <= buckets < 2**31:
+        raise ValueError(f"buckets must lie between 1 and {2**31 - 1}, not {buckets}")
+    if indicators:
+        check_size("hashed", len(table), buckets, "lower `buckets`")
+    found = {}
+    for name, codes, labels in _labelled(table, category_sets(table, columns, crosses)):
+        # In shared buckets, the 1 of one column must not always meet the 1 of another.
+        keys = (f"{name}={label}" if indicators else label for label in labels)
+        hashes = [xxhash.xxh64_intdigest(key.encode(), seed) % buckets for key in keys]
+        found[f"{name}_hash"] = np.array(hashes, np.int32)[codes]
+    if not indicators:
+        return pd.DataFrame(found, index=table.index)
+    block = np.zeros((buckets, len(table)), np.float32)
+    for bucket in found.values():
+        block[bucket, np.arange(len(table))] += 1
+    return block_frame(block.T, (f"hash_{bucket}" for bucket in range(buckets)), table.index)
+
+
+@rowwise
+def cross(table: pd.DataFrame, columns: Categories = None, crosses: int = 2) -> pd.DataFrame:
+    """A text column for each listed cross, and for each combination of the other columns.
+
+    >>> cross(pd.DataFrame({"shop": ["a", "b"], "day": [1.0, None]}), ["shop", "day"])
+        shop_x_day
+    0          a|1
+    1  b|(missing)
+    """
+    listed = category_sets(table, columns, crosses)
+    if not (sets := {name: names for name, names in listed.items() if len(names) > 1}):
+        raise ValueError("a cross needs at least two columns")
+    check_size("cross", len(table), len(sets), "cross fewer columns", _LABEL_BYTES)
+    crossed = {name: labels.array.take(codes) for name, codes, labels in _labelled(table, sets)}
+    return pd.DataFrame(crossed, index=table.index)
+
+
+def _labelled(
+    table: pd.DataFrame, sets: dict[str, list[str]]
+) -> Iterator[tuple[str, np.ndarray, pd.Index]]:
+    """Each set's name, its rows' codes, and the sorted labels that these stand for."""
+    for (name, names), (codes, count) in zip(
+        sets.items(), codes_of(table, sets.values()), strict=True
+    ):
+        example = np.full(count, -1)
+        example[codes] = np.arange(len(table))
+        used = example >= 0
+        first, *others = (_spellings(table[column].iloc[example[used]]) for column in names)
+        places, labels = pd.factorize(first.str.cat(others, "|") if others else first, sort=True)
+        yield name, places[used.cumsum() - 1][codes], labels
+
+
+def _spellings(column: pd.Series) -> pd.Series:
+    codes, levels = pd.factorize(column, use_na_sentinel=False)
+    return pd.Series(pd.array([_spell(level) for level in levels.tolist()], "str").take(codes))
+
+
+def _spell(value: Any) -> str:
+    """The same text for 1, 1.0 and True. Text is escaped, so that crosses stay distinct."""
+    if isinstance(value, str):
+        text = value.replace("\\", "\\\\").replace("|", "\\|")
+        return f"\\{text}" if text == _MISSING else text
+    if pd.isna(value):
+        return _MISSING
+    if isinstance(value, bool | np.bool_ | float | np.floating):
+        return str(int(value)) if float(value).is_integer() else repr(float(value))
+    return str(value)

@@ -1,0 +1,119 @@
+"""What the rows that share a row's category have in common."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from features._core.arguments import (
+    Categories,
+    Columns,
+    block_frame,
+    category_sets,
+    codes_of,
+    existing,
+    fit_mask,
+    floats,
+    number_columns,
+    one_of,
+    unique_names,
+)
+from features._core.keys import as_list
+from features._core.limits import check_size
+from features.steps import pooled
+
+_AGAINST_THE_MEAN = ("difference", "ratio")
+_STATISTICS = ("mean", "std", "min", "max", "median", "sum", "distinct", *_AGAINST_THE_MEAN)
+
+
+@pooled
+def count(
+    table: pd.DataFrame,
+    columns: Categories = None,
+    share: bool = False,
+    crosses: int = 1,
+    fit: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """How many of the `fit` rows hold each row's value. Every row counts itself, in `fit` or not,
+    so that a value seen nowhere else reads 1 in training and test rows alike.
+
+    >>> count(pd.DataFrame({"shop": ["a", "a", "b", "c"]}), fit=np.arange(4) < 3)
+       shop_count
+    0         2.0
+    1         2.0
+    2         1.0
+    3         1.0
+    """
+    fit = fit_mask(table, fit)
+    sets = category_sets(table, columns, crosses)
+    block = np.empty((len(sets), len(table)), np.float32)
+    total = fit.sum() + ~fit if share else 1
+    for result, (codes, size) in zip(block, codes_of(table, sets.values()), strict=True):
+        result[:] = (np.bincount(codes[fit], minlength=size)[codes] + ~fit) / total
+    names = (f"{name}_{'share' if share else 'count'}" for name in sets)
+    return block_frame(block.T, names, table.index)
+
+
+@pooled
+def group_statistics(
+    table: pd.DataFrame,
+    by: Categories,
+    columns: Columns = None,
+    statistics: str | Sequence[str] = ("mean", "std"),
+    crosses: int = 1,
+    fit: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """Statistics of `columns` over the `fit` rows of each row's group, for each entry of `by`.
+
+    >>> table = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1, 3, 5]})
+    >>> group_statistics(table, "shop", "price", ["mean", "difference"])
+       price_mean_by_shop  price_difference_by_shop
+    0                 2.0                      -1.0
+    1                 2.0                       1.0
+    2                 5.0                       0.0
+    """
+    fit = fit_mask(table, fit)
+    if not (statistics := list(dict.fromkeys(as_list(statistics)))):
+        raise ValueError("the list of statistics is empty")
+    for name in statistics:
+        one_of("statistic", name, _STATISTICS)
+    any_type = statistics == ["distinct"] and columns is not None
+    chosen = table[existing(table, columns or ())] if any_type else number_columns(table, columns)
+    sets = category_sets(table, by, crosses)
+    described = {key: [name for name in chosen if name not in sets[key]] for key in sets}
+    names = unique_names(
+        f"{column}_{statistic}_by_{key}"
+        for key in sets
+        for column in described[key]
+        for statistic in statistics
+    )
+    if not names:
+        raise ValueError("there are no columns to describe, other than those in `by`")
+    check_size("group_statistics", len(table), len(names), "list fewer columns or statistics")
+    block = np.empty((len(names), len(table)), np.float32)
+    start = 0
+    for key, (codes, _) in zip(sets, codes_of(table, sets.values()), strict=True):
+        for column in described[key]:
+            block[start : start + len(statistics)] = _describe(
+                chosen[column], codes, fit, statistics
+            )
+            start += len(statistics)
+    return block_frame(block.T, names, table.index)
+
+
+def _describe(
+    column: pd.Series, codes: np.ndarray, fit: np.ndarray, statistics: list[str]
+) -> list[np.ndarray]:
+    from features.relational.aggregates import aggregate
+
+    values = column.array if statistics == ["distinct"] else floats(column.to_frame())[:, 0]
+    # By codes, as a missing key makes a group here but matches nothing in a join.
+    rows = pd.DataFrame({"group": codes, "value": values}, copy=False)
+    needed = dict.fromkeys("mean" if name in _AGAINST_THE_MEAN else name for name in statistics)
+    result = aggregate(rows, rows[fit], "group", {"value": list(needed)})
+    found = {name: result[f"value_{name}"].to_numpy() for name in needed}
+    if "mean" in found:
+        with np.errstate(invalid="ignore"):  # Infinite values have no difference.
+            found["difference"] = values - found["mean"]
+            found["ratio"] = values / np.where(found["mean"] == 0, np.nan, found["mean"])
+    return [found[name] for name in statistics]

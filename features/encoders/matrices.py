@@ -1,0 +1,151 @@
+"""Steps that treat number columns, or the words of a text column, as one matrix."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from features._core.arguments import (
+    Columns,
+    block_frame,
+    by_blocks,
+    existing,
+    fit_mask,
+    number_columns,
+)
+from features._core.limits import check_size
+from features.encoders.scaling import inverse_frequency, matrix_for, rescale, signed_log
+from features.encoders.text import term_splitter
+from features.steps import pooled, rowwise
+
+_EXACT_UP_TO = 256  # A matrix that is larger both ways is decomposed iteratively.
+_BLOCK_ROWS = 16384
+
+
+@rowwise
+def log(table: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
+    """log(1 + x), and its mirror image for negative x.
+
+    >>> log(pd.DataFrame({"a": [0, np.e - 1, 1 - np.e]}))["a_log"].tolist()
+    [0.0, 1.0, -1.0]
+    """
+    numbers = number_columns(table, columns)
+    names = (f"{name}_log" for name in numbers)
+    return block_frame(np.concatenate(by_blocks(numbers, signed_log)), names, table.index)
+
+
+@pooled
+def tfidf(
+    table: pd.DataFrame,
+    columns: Columns = None,
+    text: str | None = None,
+    max_features: int = 1000,
+    min_count: int = 2,
+    ngrams: int = 1,
+    fit: np.ndarray | None = None,
+    split: str = "auto",
+) -> pd.DataFrame:
+    """Count `columns`, or the words of `text`, weighted by their rarity, in rows of length 1."""
+    fit = fit_mask(table, fit)
+    if text is None:
+        counts, names = matrix_for(table, columns, "tfidf")
+        names = [f"{name}_tfidf" for name in names]
+        return block_frame(rescale(counts, "tfidf", fit), names, table.index)
+    texts = _text(table, text, columns)
+    weights, words = _words(texts, fit, max_features, min_count, ngrams, split)
+    check_size(f"tfidf of {text!r}", len(table), len(words), "lower `max_features` or use svd")
+    names = [f"{text}_tfidf_{word}" for word in words]
+    return block_frame(weights.astype(np.float32).toarray(), names, table.index)
+
+
+@pooled
+def svd(
+    table: pd.DataFrame,
+    columns: Columns = None,
+    components: int = 8,
+    space: str = "raw",
+    text: str | None = None,
+    max_features: int = 50_000,
+    min_count: int = 2,
+    ngrams: int = 1,
+    prefix: str | None = None,
+    fit: np.ndarray | None = None,
+    split: str = "auto",
+) -> pd.DataFrame:
+    """Each row along the main directions of `columns` in `space`, or of the TF-IDF of `text`."""
+    from scipy.sparse import csr_array
+
+    fit = fit_mask(table, fit)
+    if text is None:
+        matrix = rescale(matrix_for(table, columns, space)[0], space, fit)
+    elif space in ("raw", "tfidf"):
+        matrix, _ = _words(_text(table, text, columns), fit, max_features, min_count, ngrams, split)
+    else:
+        raise ValueError(f"text is always weighted by TF-IDF, so it cannot have space {space!r}")
+    width = matrix.shape[1]
+    if not 1 <= components <= width:
+        raise ValueError(f"components must lie between 1 and the {width} columns, not {components}")
+    check_size("svd", len(table), components, "lower `components`")
+    directions = _directions(matrix[fit], components)
+    block = np.empty((len(table), components), np.float32)
+    for start in range(0, len(table), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        # A sparse product goes row by row. BLAS would round a row by its place in the table.
+        block[rows] = csr_array(matrix[rows]) @ directions
+    prefix = prefix or (f"{text}_svd" if text else "svd" if space == "raw" else f"{space}_svd")
+    return block_frame(block, (f"{prefix}_{place}" for place in range(components)), table.index)
+
+
+def _directions(matrix: Any, components: int) -> np.ndarray:
+    """(columns, components), each with its largest entry positive; zeros beyond the rank."""
+    from scipy.sparse import issparse
+    from scipy.sparse.linalg import svds
+    from threadpoolctl import threadpool_limits
+
+    directions = np.zeros((matrix.shape[1], components))
+    if matrix.min() == matrix.max() == 0:
+        return directions
+    with threadpool_limits(1):
+        if min(matrix.shape) <= max(_EXACT_UP_TO, 2 * components):
+            triangle = np.linalg.qr(matrix.toarray() if issparse(matrix) else matrix, mode="r")
+            _, sizes, vectors = np.linalg.svd(triangle, full_matrices=False)
+        else:
+            start = np.random.default_rng(0).normal(size=min(matrix.shape))
+            _, sizes, vectors = svds(matrix, components, v0=start)
+    noise = sizes.max() * max(matrix.shape) * np.finfo(np.float64).eps
+    for place, found in enumerate(np.argsort(-sizes, kind="stable")[:components]):
+        if sizes[found] > noise:
+            vector = vectors[found]
+            directions[:, place] = vector * np.sign(vector[np.abs(vector).argmax()])
+    return directions
+
+
+def _text(table: pd.DataFrame, text: str, columns: Columns) -> pd.Series:
+    if columns is not None or not isinstance(text, str):
+        raise ValueError("give either number `columns` or the name of one `text` column")
+    return table[existing(table, text)[0]].astype("str").fillna("")
+
+
+def _words(
+    text: pd.Series, fit: np.ndarray, max_features: int, min_count: int, ngrams: int, split: str
+) -> tuple[Any, list[str]]:
+    """Sparse TF-IDF of the words that most `fit` rows hold, and those words."""
+    from sklearn.feature_extraction.text import CountVectorizer
+    from sklearn.preprocessing import normalize
+
+    if min(max_features, min_count, ngrams) < 1:
+        raise ValueError("max_features, min_count and ngrams must be at least 1")
+    codes, distinct = pd.factorize(text)  # Splitting is slow, and texts often repeat.
+    terms = term_splitter(distinct[pd.unique(codes[fit])].tolist(), split, ngrams)
+    counter = CountVectorizer(analyzer=terms, dtype=np.float64)
+    try:
+        counts = counter.fit_transform(distinct.tolist())[codes]
+    except ValueError as error:
+        raise ValueError(f"column {text.name!r} has no words") from error
+    rows_with = np.bincount(counts[fit].indices, minlength=counts.shape[1])
+    commonest = np.argsort(-rows_with, kind="stable")[:max_features]
+    if not len(kept := np.sort(commonest[rows_with[commonest] >= min_count])):
+        raise ValueError(f"no word of {text.name!r} is in {min_count} rows; lower `min_count`")
+    weights = counts[:, kept].sorted_indices()
+    weights.data *= inverse_frequency(rows_with[kept], int(fit.sum()))[weights.indices]
+    return normalize(weights, copy=False), counter.get_feature_names_out()[kept].tolist()

@@ -1,0 +1,241 @@
+"""How far each row lies from the nearest labelled rows of each class."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from features._core.arguments import Columns, block_frame, one_of
+from features._core.limits import check_size
+from features._core.threads import in_parallel
+from features.encoders.neighbour_search import QUERY_BLOCK, Nearest, Points, Search
+from features.encoders.scaling import matrix_for, rescale, unit_rows
+from features.encoders.target_encoding import output_names
+from features.labels import Labels
+from features.steps import Supervised
+
+_MOST_NEIGHBOURS = 1024
+_PROBES = 128
+_FEWEST_FOR_PARTS = 50  # labels; of fewer, a whole part cannot be spared
+_CROWDED = 0.3  # the distance to the nearest row, over that to the last of the neighbours
+
+
+@dataclass(frozen=True)
+class _Request:
+    sizes: np.ndarray  # ascending
+    space: str
+    metric: str
+    classes: int  # 0 for amounts
+    width: int
+    leave_out: str
+    detrend: bool
+
+
+@Supervised
+def class_distances(
+    table: pd.DataFrame,
+    views: Sequence[Labels],
+    columns: Columns = None,
+    neighbours: int | Sequence[int] = (1, 2, 4, 8),
+    space: str = "log",
+    metric: str = "euclidean",
+    shares: bool = False,
+    prefix: str | None = None,
+    leave_out: str = "auto",
+    detrend: bool = True,
+) -> Iterator[pd.DataFrame]:
+    """For each class and each k in `neighbours`, the mean distance to its k nearest rows.
+
+    `shares` adds each class's share of the k nearest rows of any class, or their mean amount.
+    A labelled row leaves out its own `row` or its `part`; by default, its part where the gap left
+    by one row would give away its label. With `detrend` and dated labels, each result is measured
+    against what is usual among the rows known by then, since these grow denser with time.
+
+    >>> table = pd.DataFrame({"x": [0, 1, 5, 7]})
+    >>> class_distances(table, ["a", "a", "b", None], neighbours=1, space="raw")
+       raw_distance_1_a  raw_distance_1_b
+    0               1.0               5.0
+    1               1.0               4.0
+    2               4.0               NaN
+    3               6.0               2.0
+    """
+    one_of("metric", metric, ["euclidean", "cosine"])
+    one_of("leave_out", leave_out, ["auto", "row", "part"])
+    sizes = np.unique(neighbours)
+    if sizes.dtype.kind != "i" or not 1 <= sizes[0] <= sizes[-1] <= _MOST_NEIGHBOURS:
+        raise ValueError(f"neighbours must be whole numbers from 1 to {_MOST_NEIGHBOURS}")
+    values, _ = matrix_for(table, columns, space)
+    classes = views[0].classes or ()
+    prefix = prefix or (space if metric == "euclidean" else f"{space}_{metric}")
+    suffixes = [f"_{name}" for name in classes] or [""]
+    names = [f"{prefix}_distance_{size}{suffix}" for size in sizes for suffix in suffixes]
+    if shares:
+        names += [f"{prefix}_near_{size}_{end}" for size in sizes for end in output_names(views[0])]
+    request = _Request(
+        sizes.astype(np.int64), space, metric, len(classes), len(names), leave_out, detrend
+    )
+    for batch in [views] if _alike(views) else [[labels] for labels in views]:
+        check_size("class_distances", len(table), len(batch) * len(names), "list fewer neighbours")
+        for block in (_undated if batch[0].known is None else _dated)(values, batch, request):
+            yield block_frame(block, names, table.index)
+
+
+def _alike(views: Sequence[Labels]) -> bool:
+    """Whether one search can serve every view: they differ only in which labels are hidden."""
+    merged = np.fmax.reduce([labels.values for labels in views])
+    return all(
+        labels.known is None
+        and np.array_equal(labels.parts, views[0].parts)
+        and np.array_equal(labels.groups, views[0].groups)  # type: ignore[arg-type]
+        and (labels.classes is None or (labels.values == merged)[labels.visible].all())
+        for labels in views
+    )
+
+
+def _undated(values: np.ndarray, views: Sequence[Labels], request: _Request) -> list[np.ndarray]:
+    targets = np.column_stack([labels.values for labels in views])
+    if np.isnan(targets).all():
+        raise ValueError("no row has labels that it may learn from")
+    rows = np.arange(len(values))
+    units = rows if views[0].groups is None else views[0].groups
+    references = np.flatnonzero(~np.isnan(targets).all(axis=1))
+    values = _placed(values, references, request)
+    if request.leave_out == "part" or (
+        request.leave_out == "auto" and _is_crowded(values, references, units, request)
+    ):
+        units = views[0].parts
+    return _measure(values, targets, units, rows, request)
+
+
+def _is_crowded(
+    values: np.ndarray, references: np.ndarray, units: np.ndarray, request: _Request
+) -> bool:
+    """Whether many rows have much the same neighbours as the row next to them, as among ties or
+    in few dimensions. Two such rows' features differ by little else than their own labels."""
+    if len(references) < _FEWEST_FOR_PARTS:
+        return False
+    depth = min(max(int(request.sizes[-1]) * max(request.classes, 1), 8), len(references) // 2)
+    visible = np.isin(np.arange(len(values)), references)[:, None]
+    points = Points(values, units.astype(np.int64), visible)
+    search = Search(points, references, [np.arange(len(references))])
+    with threadpool_limits(1):
+        probes = np.random.default_rng(0).permutation(references)[:_PROBES]
+        squares = search.nearest(probes, depth).squares[0, :, 0]
+    return bool(np.mean(squares[:, 0] <= _CROWDED**2 * squares[:, -1]) > 1 / 3)
+
+
+def _dated(values: np.ndarray, views: Sequence[Labels], request: _Request) -> list[np.ndarray]:
+    [labels] = views
+    block = np.full((len(values), request.width), np.nan, np.float32)
+    for fit, rows in labels.splits():
+        both = np.concatenate([fit, rows])
+        targets = np.concatenate([labels.values[fit], np.full(len(rows), np.nan)])[:, None]
+        usual = np.arange(0, len(fit) * request.detrend, max(1, len(fit) // (2 * _PROBES)))
+        queries = np.r_[usual, len(fit) : len(both)]
+        placed = _placed(values[both], np.arange(len(fit)), request)
+        [found] = _measure(placed, targets, both, queries, request)
+        probes, found = np.split(found, [len(usual)])
+        block[rows] = _against(found, probes, labels.values[fit], request) if len(usual) else found
+    return [block]
+
+
+def _against(
+    found: np.ndarray, probes: np.ndarray, labels: np.ndarray, request: _Request
+) -> np.ndarray:
+    """Distances as multiples of the probes' mean, and shares as standard scores among `labels`."""
+    distances = len(request.sizes) * max(request.classes, 1)
+    usual = pd.DataFrame(probes[:, :distances]).mean().to_numpy()
+    found[:, :distances] /= np.where(usual > 0, usual, 1)
+    if request.width > distances:
+        wide = request.classes > 2
+        outputs = labels[:, None] == np.arange(request.classes) if wide else labels[:, None]
+        mean, spread = (
+            np.tile(each(outputs, axis=0), len(request.sizes)) for each in (np.mean, np.std)
+        )
+        found[:, distances:] = (found[:, distances:] - mean) / np.where(spread > 0, spread, 1)
+    return found
+
+
+def _placed(values: np.ndarray, references: np.ndarray, request: _Request) -> np.ndarray:
+    """In the space in which distances are Euclidean."""
+    values = rescale(values, request.space, references)
+    if request.metric == "euclidean":
+        return values
+    # Rows of zeros get an axis of their own, at a right angle to every other row.
+    return np.column_stack([unit_rows(values), ~values.any(axis=1)])
+
+
+def _measure(
+    values: np.ndarray, targets: np.ndarray, units: np.ndarray, rows: np.ndarray, request: _Request
+) -> list[np.ndarray]:
+    """The features of `rows` under each column of `targets`, which is NaN where hidden."""
+    visible = ~np.isnan(targets)
+    references = np.flatnonzero(visible.any(axis=1))
+    # Shuffled, so that ties do not follow the order of the rows, and sorted data is no slower.
+    draws = np.random.default_rng(0).random(len(values))
+    references = references[np.argsort(draws[references], kind="stable")]
+    targets = np.ascontiguousarray(targets[references])
+    classes = np.fmax.reduce(targets, axis=1)
+    cells = [np.flatnonzero(classes == code) for code in range(request.classes)]
+    points = Points(values, units.astype(np.int64), visible)
+    search = Search(points, references, cells or [np.arange(len(references))])
+    result = np.empty((visible.shape[1], len(rows), request.width), np.float32)
+    distances = len(request.sizes) * max(request.classes, 1)
+
+    def measure(start: int) -> None:
+        chosen = slice(start, start + QUERY_BLOCK)
+        found = search.nearest(rows[chosen], int(request.sizes[-1]))
+        cosine = request.metric == "cosine"
+        result[:, chosen, :distances] = _mean_distances(found.squares, request.sizes, cosine)
+        if request.width > distances:
+            result[:, chosen, distances:] = _mean_targets(found, request.sizes, targets)
+
+    with threadpool_limits(1):
+        in_parallel(measure, range(0, len(rows), QUERY_BLOCK))
+    return list(result)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _mean_distances(squares: np.ndarray, sizes: np.ndarray, cosine: bool) -> np.ndarray:
+    cells, queries, views, _ = squares.shape
+    result = np.empty((views, queries, len(sizes) * cells), np.float32)
+    for cell, query, view in np.ndindex(cells, queries, views):
+        total, taken = 0.0, 0
+        for place, size in enumerate(sizes):
+            while taken < size and squares[cell, query, view, taken] < np.inf:
+                square = squares[cell, query, view, taken]
+                total += square / 2 if cosine else np.sqrt(square)
+                taken += 1
+            result[view, query, place * cells + cell] = total / taken
+    return result
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _mean_targets(found: Nearest, sizes: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Merge the cells' lists into the nearest rows of all, and average their targets."""
+    squares, ranks = found
+    cells, queries, views, _ = squares.shape
+    outputs = cells if cells > 2 else 1
+    result = np.empty((views, queries, len(sizes) * outputs), np.float32)
+    heads, totals = np.empty(cells, np.int64), np.empty(outputs)
+    for query, view in np.ndindex(queries, views):
+        heads[:], totals[:], taken = 0, 0, 0
+        for place, size in enumerate(sizes):
+            while taken < size:
+                best, least = -1, (np.inf, np.int32(0))
+                for cell in range(cells):
+                    at = (cell, query, view, heads[cell])
+                    if (squares[at], ranks[at]) < least:
+                        best, least = cell, (squares[at], ranks[at])
+                if best < 0:
+                    break
+                output, amount = (0, targets[least[1], view]) if outputs == 1 else (best, 1.0)
+                totals[output] += amount
+                heads[best] += 1
+                taken += 1
+            for output in range(outputs):
+                result[view, query, place * outputs + output] = totals[output] / taken
+    return result

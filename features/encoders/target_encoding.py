@@ -1,0 +1,274 @@
+"""Smoothed means of the target by category, from only the labels that each row may see."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import pandas as pd
+
+from features._core.arguments import Categories, block_frame, category_sets, codes_of
+from features._core.limits import check_size
+from features._core.threads import in_parallel
+from features.labels import Labels
+from features.steps import Supervised
+
+_NO_PART = -1
+# An era holds at least this many labels, and this share of as many as came before it.
+_SHORTEST_ERA, _ERA_SHARE = 64, 1 / 16
+
+
+class _Plan(NamedTuple):
+    """Who learns from whom. It is the same for every column."""
+
+    teachers: np.ndarray  # The labelled rows, in the order in which they became known,
+    values: np.ndarray  # their labels
+    parts: np.ndarray  # and their parts.
+    pupils: np.ndarray  # Every row: part by part, and by cutoff within a part.
+    known: np.ndarray  # How many teachers are known before each pupil's cutoff; or one for all.
+    barred: np.ndarray  # The part that each run of pupils may not learn from,
+    ends: np.ndarray  # and where the run ends.
+    eras: np.ndarray  # The teacher that begins each era. Empty, if labels are taken as they are.
+
+
+class Items(NamedTuple):
+    """Each row's codes, such as a patient's diagnoses, are `codes[low:high]`."""
+
+    codes: np.ndarray  # int32, in [0, size)
+    size: int
+    low: np.ndarray  # Both are empty where each row has one code.
+    high: np.ndarray
+
+
+@Supervised
+def target_encode(
+    table: pd.DataFrame,
+    views: Sequence[Labels],
+    columns: Categories = None,
+    smoothing: float = 10.0,
+    crosses: int = 1,
+    detrend: bool = True,
+) -> Iterator[pd.DataFrame]:
+    """The mean target of each row's category, with `smoothing` rows' worth of the overall mean.
+
+    With `detrend`, a dated label counts by how many standard deviations it lies above the labels
+    of its own era. So the overall mean is always 0, and no encoding drifts with a trend.
+
+    >>> table = pd.DataFrame({"shop": ["a", "a", "b", "a", "new"]})
+    >>> target_encode(table, [1, 1, 4, None, None], smoothing=2).tail(2)
+       shop_target
+    3          1.5
+    4          2.0
+    """
+    _check_smoothing(smoothing)
+    sets = category_sets(table, columns, crosses)
+    suffixes = output_names(views[0])
+    names = [f"{name}_{suffix}" for name in sets for suffix in suffixes]
+    check_size("target_encode", len(table), len(names), "encode fewer columns")
+    coded = [(codes.astype(np.int32), count) for codes, count in codes_of(table, sets.values())]
+
+    def encode(plan: _Plan, block: np.ndarray, position: int) -> None:
+        items = Items(*coded[position], np.empty(0, np.int64), np.empty(0, np.int64))
+        kernel = _encode_by_eras if len(plan.eras) else _encode
+        kernel(items, plan, float(smoothing), block[position], np.empty((0, 0), np.float32))
+
+    for labels in views:
+        block = np.empty((len(sets), len(suffixes), len(table)), np.float32)
+        in_parallel(partial(encode, _plan(labels, detrend), block), range(len(sets)))
+        yield block_frame(block.reshape(len(names), len(table)).T, names, table.index)
+
+
+def output_names(labels: Labels) -> list[str]:
+    """A suffix for each class; only one for an amount, or for the second of two classes."""
+    if labels.classes is None or len(labels.classes) <= 2:
+        return ["target"]
+    return [f"target_{name}" for name in labels.classes]
+
+
+def encode_items(
+    items: Items, labels: Labels, smoothing: float, encoded: np.ndarray, detrend: bool = True
+) -> np.ndarray:
+    """Fill in `encoded`, float32 (outputs, items), and give the prior of each row (outputs, rows).
+
+    An item has the label, part and times of its row. The prior is the mean over all the items that
+    it may learn from; where there are none, both results are NaN.
+    """
+    _check_smoothing(smoothing)
+    if len(items.codes) and not 0 <= items.codes.min() <= items.codes.max() < items.size:
+        raise ValueError(f"codes must lie between 0 and {items.size - 1}")
+    prior = np.empty((len(encoded), len(labels.values)), np.float32)
+    plan = _plan(labels, detrend)
+    (_encode_by_eras if len(plan.eras) else _encode)(items, plan, float(smoothing), encoded, prior)
+    return prior
+
+
+def _check_smoothing(smoothing: float) -> None:
+    if isinstance(smoothing, str) or not 0 <= smoothing < np.inf:
+        raise ValueError(f"smoothing must be a number of rows, 0 or more, not {smoothing!r}")
+
+
+def _plan(labels: Labels, detrend: bool) -> _Plan:
+    values, visible, parts = labels.values, labels.visible, labels.parts.astype(np.int16)
+    barred = np.where(visible & labels.by_parts, parts, np.int16(_NO_PART))
+    eras = np.empty(0, np.int64)
+    if labels.known is None or labels.cutoff is None:
+        teachers, pupils = np.flatnonzero(visible), np.argsort(barred, kind="stable")
+        known = np.array([len(teachers)], np.int64)
+    else:
+        times = labels.known
+        cutoff = np.where(np.isnan(labels.cutoff), -np.inf, labels.cutoff)
+        teachers = np.flatnonzero(visible & ~np.isnan(times))
+        teachers = teachers[np.argsort(times[teachers], kind="stable")]
+        pupils = np.lexsort((cutoff, barred))
+        known = np.searchsorted(times[teachers], cutoff[pupils])
+        eras = _eras(times[teachers]) if detrend else eras
+    sizes = np.bincount(barred - _NO_PART)
+    runs = np.flatnonzero(sizes)
+    values = values[teachers].astype(np.float64, copy=False)
+    ends = sizes[runs].cumsum()
+    return _Plan(teachers, values, parts[teachers], pupils, known, runs + _NO_PART, ends, eras)
+
+
+def _eras(times: np.ndarray) -> np.ndarray:
+    """Where each begins among the sorted `times`, and where the last ends. Equal times share one.
+
+    No later time has a say in where an era ends, as it would in quantiles.
+    """
+    starts = [0]
+    while starts[-1] < len(times):
+        last = min(starts[-1] + max(_SHORTEST_ERA, int(starts[-1] * _ERA_SHARE)), len(times)) - 1
+        starts.append(int(np.searchsorted(times, times[last], side="right")))
+    return np.array(starts, np.int64)
+
+
+@numba.njit(cache=True, nogil=True, forceinline=True)
+def _span(low: np.ndarray, high: np.ndarray, row: int) -> tuple[int, int]:
+    return (low[row], high[row]) if len(low) else (row, row + 1)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _encode(
+    items: Items, plan: _Plan, smoothing: float, encoded: np.ndarray, prior: np.ndarray
+) -> None:
+    """Each run sums its labels afresh. Taking a part from a total would leave a trace of its
+    labels in the rounding. The sums follow the rows' order, wherever their items are stored."""
+    codes, size, low, high = items
+    teachers, values, parts, pupils, known, barred, ends, _ = plan
+    outputs = len(encoded)
+    start = 0
+    for run in range(len(ends)):
+        sums = np.zeros((size, outputs + 1))  # The last column counts.
+        totals, means = np.zeros(outputs), np.full(outputs, np.nan)
+        learnt = seen = 0
+        for place in range(start, ends[run]):
+            ready = known[min(place, len(known) - 1)]
+            if learnt < ready:
+                for lesson in range(learnt, ready):
+                    if parts[lesson] != barred[run]:
+                        label = values[lesson]
+                        output, amount = (0, label) if outputs == 1 else (int(label), 1.0)
+                        first, last = _span(low, high, teachers[lesson])
+                        for item in range(first, last):
+                            sums[codes[item], output] += amount
+                            sums[codes[item], outputs] += 1
+                            totals[output] += amount
+                        seen += last - first
+                learnt = ready
+                for output in range(outputs):
+                    means[output] = totals[output] / seen
+            first, last = _span(low, high, pupils[place])
+            for output in range(outputs):
+                mean = means[output]
+                for item in range(first, last):
+                    rows = sums[codes[item], outputs]
+                    shrunk = (sums[codes[item], output] + smoothing * mean) / (rows + smoothing)
+                    encoded[output, item] = shrunk if rows else mean
+                if len(prior):
+                    prior[output, pupils[place]] = mean
+        start = ends[run]
+
+
+class _Era(NamedTuple):
+    """The labels known so far of the latest era, each less `origin`, against cancellation."""
+
+    sums: np.ndarray  # (codes, outputs + 1). The last column counts.
+    totals: np.ndarray  # over all codes
+    squares: np.ndarray
+    origin: np.ndarray  # the era's first label, for an amount
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
+def _excess(era: _Era, code: int, output: int) -> float:
+    """The sum of a code's labels in the era, each in standard deviations above the era's mean."""
+    if not era.sums[code, -1]:
+        return 0.0
+    mean = era.totals[output] / era.totals[-1]
+    variance = era.squares[output] / era.totals[-1] - mean * mean
+    above = era.sums[code, output] - era.sums[code, -1] * mean
+    return float(above / np.sqrt(variance)) if variance > 0 else 0.0
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
+def _learn(era: _Era, codes: np.ndarray, first: int, last: int, label: float) -> None:
+    if not era.totals[-1]:
+        era.origin[0] = label
+    output, amount = (0, label - era.origin[0]) if len(era.squares) == 1 else (int(label), 1.0)
+    for item in range(first, last):
+        era.sums[codes[item], output] += amount
+        era.sums[codes[item], -1] += 1
+        era.totals[output] += amount
+        era.totals[-1] += 1
+        era.squares[output] += amount * amount
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _close(era: _Era, items: Items, teachers: np.ndarray, closed: np.ndarray) -> None:
+    """Add the era's excesses and counts to `closed`, and empty it. Only its own codes are read."""
+    for teacher in teachers:
+        first, last = _span(items.low, items.high, teacher)
+        for item in range(first, last):
+            code = items.codes[item]
+            for output in range(len(era.squares)):
+                closed[code, output] += _excess(era, code, output)
+                era.sums[code, output] = 0
+            closed[code, -1] += era.sums[code, -1]
+            era.sums[code, -1] = 0
+    era.totals.fill(0)
+    era.squares.fill(0)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _encode_by_eras(
+    items: Items, plan: _Plan, smoothing: float, encoded: np.ndarray, prior: np.ndarray
+) -> None:
+    """As `_encode`, with each label measured against those of its era that the pupil may see."""
+    codes, size, low, high = items
+    teachers, values, parts, pupils, known, barred, ends, eras = plan
+    outputs = len(encoded)
+    start = 0
+    for run in range(len(ends)):
+        closed = np.zeros((size, outputs + 1))
+        era = _Era(np.zeros_like(closed), np.zeros(outputs + 1), np.zeros(outputs), np.zeros(1))
+        learnt = number = 0
+        mean = np.nan
+        for place in range(start, ends[run]):
+            for lesson in range(learnt, known[place]):
+                if lesson == eras[number + 1]:
+                    _close(era, items, teachers[eras[number] : lesson], closed)
+                    number += 1
+                first, last = _span(low, high, teachers[lesson])
+                if parts[lesson] != barred[run] and first < last:
+                    _learn(era, codes, first, last, values[lesson])
+                    mean = 0.0
+            learnt = known[place]
+            first, last = _span(low, high, pupils[place])
+            for output in range(outputs):
+                for item in range(first, last):
+                    code = codes[item]
+                    rows = closed[code, -1] + era.sums[code, -1]
+                    excess = closed[code, output] + _excess(era, code, output)
+                    encoded[output, item] = excess / (rows + smoothing) if rows else mean
+                if len(prior):
+                    prior[output, pupils[place]] = mean
+        start = ends[run]

@@ -1,0 +1,87 @@
+"""Statistics of each row's children in another table, as of the row's cutoff."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from features._core.columns import named, new_columns
+from features._core.keys import as_list
+from features._core.times import Duration
+from features._ranges.matching import By, Keys
+from features._ranges.statistics import IN_TIME
+from features._ranges.windows import Request, Results, Windows, summarise
+from features.expressions import Expression
+from features.relational.link import Link, table_times, times_of
+from features.source import Source
+from features.steps import rowwise
+
+
+@rowwise
+def aggregate(
+    table: pd.DataFrame,
+    source: Source | pd.DataFrame,
+    by: By,
+    statistics: Mapping[str, str | Sequence[str]],
+    windows: Duration | Sequence[Duration | None] | None = None,
+    offset: Duration | None = None,
+    anchor: Expression | None = None,
+    half_lives: Duration | Sequence[Duration] = (),
+    where: Expression | None = None,
+    cutoff: Expression | None = None,
+    through: Source | pd.DataFrame | None = None,
+    through_by: By = None,
+    through_where: Expression | None = None,
+    then: str | Sequence[str] = ("mean", "max"),
+) -> pd.DataFrame:
+    """`statistics` maps columns or expressions of `source`, or "*" for its rows, to statistics.
+
+    With `through`, `by` leads to that table and `through_by` on to `source`. The statistics are
+    taken for each row of `through`, under the cutoffs of `table`, and `then` summarised again.
+
+    >>> loans = pd.DataFrame({"account": [1, 1, 2], "day": [5, 9, 9]})
+    >>> payments = pd.DataFrame({"account": 1, "day": [1, 5, 7], "amount": [10, 20, 60]})
+    >>> aggregate(loans, Source(payments, known="day"), "account",
+    ...           {"*": "count", "amount": "mean"}, cutoff="day")
+       count  amount_mean
+    0      1         10.0
+    1      3         30.0
+    2      0          NaN
+    """
+    source = Source.of(source)
+    if not isinstance(statistics, Mapping) or not statistics:
+        raise ValueError("statistics must map columns to statistics, such as {amount: [mean, max]}")
+    requests = [request(source, column, names) for column, names in statistics.items()]
+    spans = Windows(windows, offset, table_times(table, anchor, "the anchor"), half_lives)
+    if through is None:
+        if through_by is not None or through_where is not None:
+            raise ValueError("through_by and through_where need `through`")
+        link = Link.of(table, source, by, where, cutoff)
+        return new_columns(table, *summarise(link, requests, spans))
+    if not through_by:
+        raise ValueError("give `through_by`, the key that leads from `through` to the source")
+    upper = Link.of(table, through, by, through_where, cutoff)
+    lower = Link.of(upper.source.table, source, through_by, where, upper.cutoff)
+    owners, rows = upper.eligible.pairs()
+    lower = lower.regrouped(lower.keys._replace(table=lower.keys.table[rows]), owners)
+    inner = summarise(lower, requests, replace(spans, anchor=times_of(spans.anchor, owners)))
+    return new_columns(table, *by_owner(owners, len(table), inner.columns, as_list(then)))
+
+
+def request(source: Source, column: str, statistics: str | Sequence[str]) -> Request:
+    if column == "*":
+        return Request("", None, as_list(statistics))
+    expression, name = named(str(column), source.table.columns)
+    return Request(name, source.evaluate(expression), as_list(statistics))
+
+
+def by_owner(
+    owners: np.ndarray, count: int, columns: list[tuple[str, np.ndarray]], statistics: list[str]
+) -> Results:
+    """Statistics of items, each of which belongs to one of `count` rows."""
+    if timed := [name for name in statistics if name in IN_TIME]:
+        raise ValueError(f"{timed[0]} needs a time, which the results of a first level lack")
+    keys = Keys(np.arange(count, dtype=np.int32), owners.astype(np.int32), count + 1)
+    requests = [Request(name, pd.Series(values, name=name), statistics) for name, values in columns]
+    return summarise(Link(Source(pd.DataFrame()), keys, None), requests, Windows())

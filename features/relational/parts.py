@@ -1,0 +1,124 @@
+"""Sources that come one part at a time. One that is in memory is its own only part."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from features._core.columns import MatchRate
+from features._core.keys import group_codes
+from features._ranges.matching import By
+from features.expressions import Expression
+from features.relational.link import Link
+from features.source import Source
+
+
+class PartedSource(Source, ABC):
+    """Too large to hold. Its `table` is empty."""
+
+    @abstractmethod
+    def parts(self, table: pd.DataFrame, by: By) -> Iterator[tuple[np.ndarray, Source]]:
+        """Positions in `table`, each once, with all the source rows that they may match."""
+
+    @abstractmethod
+    def stored(self, arrays: Iterable[np.ndarray]) -> np.ndarray:
+        """These arrays end to end, in a writable array that needs no memory."""
+
+
+class Part(NamedTuple):
+    rows: np.ndarray | slice  # of the table
+    link: Link
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """A table's link to a source, part by part, as often as it is asked for."""
+
+    table: pd.DataFrame
+    source: Source | pd.DataFrame
+    by: By
+    where: Expression | None
+    cutoff: Expression | None
+
+    def __iter__(self) -> Iterator[Part]:
+        if not isinstance(self.source, PartedSource):
+            yield self._whole
+            return
+        for rows, source in self.source.parts(self.table, self.by):
+            table, cutoff = self.table.iloc[rows], rows_of(self.cutoff, rows)
+            yield Part(rows, Link.of(table, source, self.by, self.where, cutoff))
+
+    def stored(self, arrays: Iterable[np.ndarray]) -> np.ndarray:
+        """Arrays that grow with the source, end to end, and kept where the source is."""
+        if isinstance(self.source, PartedSource):
+            return self.source.stored(arrays)
+        (only,) = arrays
+        return only
+
+    @cached_property
+    def _whole(self) -> Part:
+        return Part(slice(None), Link.of(self.table, self.source, self.by, self.where, self.cutoff))
+
+
+class Levels:
+    """Numbers the distinct rows of frames that come one after another, as if they were one."""
+
+    def __init__(self) -> None:
+        self.values = pd.DataFrame()
+
+    def codes(self, frame: pd.DataFrame) -> np.ndarray:
+        """-1 for a row without any value."""
+        own, size = group_codes(frame, list(frame))
+        examples = np.full(size, -1)
+        examples[own] = np.arange(len(own))
+        used = np.flatnonzero(examples >= 0)
+        known, distinct = len(self.values), frame.iloc[examples[used]]
+        both = stacked([self.values, distinct] if self.values.shape[1] else [distinct])
+        numbers = pd.factorize(group_codes(both, list(both))[0])[0]
+        self.values = both[~pd.Index(numbers).duplicated()].reset_index(drop=True)
+        codes = np.empty(size, np.int32)
+        codes[used] = np.where(distinct.isna().all(axis=1), -1, numbers[known:])
+        return np.asarray(codes[own])
+
+
+def by_parts(step: Callable[..., pd.DataFrame], argument: str) -> Callable[..., pd.DataFrame]:
+    """A row-wise step that takes a `PartedSource` as `argument`, the table that `by` leads to."""
+
+    def run(table: pd.DataFrame, **arguments: Any) -> pd.DataFrame:
+        places, results, matched = [], [], np.zeros(len(table), bool)
+        for rows, source in arguments[argument].parts(table, arguments["by"]):
+            own = {name: rows_of(value, rows) for name, value in arguments.items()}
+            results.append(step(table.iloc[rows], **own | {argument: source}))
+            matched[rows] = results[-1].attrs.pop("match_rate").rows
+            places.append(rows)
+        result = stacked(results).take(np.argsort(np.concatenate(places))).set_axis(table.index)
+        result.attrs["match_rate"] = MatchRate.of(matched)
+        return result
+
+    return run
+
+
+def rows_of(value: Any, rows: np.ndarray) -> Any:
+    """Of an argument that has a value for each row. Any other stays as it is."""
+    return value.iloc[rows] if isinstance(value, pd.Series) else value
+
+
+def widest(first: Any, second: Any) -> Any:
+    """The type of a column whose parts have these. Gaps make whole numbers and flags floats."""
+    for dtype in (first, second):
+        if first == second or (dtype.kind in "iu" and not isinstance(dtype, np.dtype)):
+            return dtype  # Nullable integers are those that floats cannot hold.
+    if first.kind in "biuf" and second.kind in "biuf":
+        return np.dtype(np.float64) if "f" in (first.kind, second.kind) else np.dtype(np.int64)
+    return pd.concat([pd.Series(dtype=first), pd.Series(dtype=second)]).dtype
+
+
+def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    dtypes = dict(frames[0].dtypes)
+    for frame in frames[1:]:
+        dtypes = {name: widest(dtypes[name], dtype) for name, dtype in frame.dtypes.items()}
+    return pd.concat([frame.astype(dtypes) for frame in frames], ignore_index=True)

@@ -1,0 +1,158 @@
+"""A column for each level of a child column: pivots, and bags of codes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import pandas as pd
+
+from features._core.arguments import fit_mask
+from features._core.columns import named, new_columns, numbers_in
+from features._core.limits import check_size
+from features._core.times import Duration, as_durations
+from features._ranges.matching import By, Keys
+from features._ranges.ranges import Ranges
+from features._ranges.statistics import ADDITIVE
+from features._ranges.windows import Windows, summarise
+from features.expressions import Expression
+from features.relational.aggregates import request
+from features.relational.link import Link
+from features.relational.parts import Levels, Parts
+from features.source import Source
+from features.steps import pooled
+
+
+class _Children(NamedTuple):
+    codes: np.ndarray  # of each source row's level
+    firsts: Ranges
+    cells: np.ndarray
+
+
+@pooled
+def pivot(
+    table: pd.DataFrame,
+    source: Source | pd.DataFrame,
+    by: By,
+    column: str,
+    values: str | None = None,
+    statistic: str = "count",
+    min_support: int = 1,
+    max_columns: int | None = 1000,
+    windows: Duration | Sequence[Duration | None] | None = None,
+    half_lives: Duration | Sequence[Duration] = (),
+    where: Expression | None = None,
+    cutoff: Expression | None = None,
+    fit: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """A statistic of each row's children, for each level of `column`.
+
+    A level's support is the number of rows in `fit` that have an eligible child with it. Of the
+    levels with `min_support`, the `max_columns` best supported are kept.
+
+    >>> claims = pd.DataFrame({"patient": [1, 1, 1, 2], "code": ["b", "a", "b", "b"]})
+    >>> pivot(pd.DataFrame({"patient": [1, 2]}), claims, "patient", "code")
+       code_a_count  code_b_count
+    0           1.0           2.0
+    1           0.0           1.0
+    """
+    if min_support < 1 or (max_columns is not None and max_columns < 1):
+        raise ValueError("min_support and max_columns must be at least 1")
+    parts, levels = Parts(table, source, by, where, cutoff), Levels()
+
+    @lru_cache(maxsize=1)  # A source in one part is gone through once.
+    def children(link: Link) -> _Children:
+        expression, title = named(column, link.source.table.columns)
+        codes = levels.codes(link.source.evaluate(expression).to_frame(title))
+        return _Children(codes, *first_occurrences(link, codes, len(levels.values)))
+
+    support, fit, matched = np.zeros(0), fit_mask(table, fit), np.zeros(len(table), bool)
+    for rows, link in parts:
+        codes, firsts, _ = children(link)
+        own = _support(firsts, codes, len(levels.values), fit[rows])
+        support = own + np.pad(support, (0, len(own) - len(support)))
+        matched[rows] = firsts.sizes > 0
+    ((title, seen),) = levels.values.items()
+    kept = _best_levels(seen, support, min_support, max_columns)
+    layers = max(len(as_durations(windows)), 1) * max(len(as_durations(half_lives)), 1)
+    advice = "raise min_support or lower max_columns"
+    check_size(f"a pivot on {column!r}", len(table), len(kept) * layers, advice)
+    places = np.full(len(seen), -1)
+    places[kept] = np.arange(len(kept))
+
+    empty = 0 if statistic in ADDITIVE else np.nan
+    blocks: dict[str, np.ndarray] = defaultdict(
+        lambda: np.full((len(kept), len(table)), empty, np.float32)
+    )
+    for rows, link in parts:
+        codes, firsts, cells = children(link)
+        owners, sources = firsts.keeping(places[codes[firsts.rows]] >= 0).pairs()
+        cells = np.where(places[codes] >= 0, cells, np.int32(-1)) if len(places) else cells
+        keys = Keys(cells[sources], cells, int(cells.max(initial=-1)) + 2)
+        wanted = request(link.source, values or "*", statistic)
+        spans = Windows(windows, half_lives=half_lives)
+        targets = places[codes[sources]], np.arange(len(table))[rows][owners]
+        for name, found in summarise(link.regrouped(keys, owners), [wanted], spans).columns:
+            with np.errstate(over="ignore"):
+                blocks[name][targets] = numbers_in(pd.Series(found, name=values), "a pivot")
+    stems = [f"{title}_{_level_name(level)}" for level in seen.iloc[kept].tolist()]
+    frames = [
+        pd.DataFrame(block.T, table.index, [f"{stem}_{name}" for stem in stems], copy=False)
+        for name, block in blocks.items()
+    ]
+    result = pd.concat(frames, axis=1)
+    result.attrs = new_columns(table, [], matched).attrs
+    return result
+
+
+def first_occurrences(link: Link, codes: np.ndarray, size: int) -> tuple[Ranges, np.ndarray]:
+    """The eligible rows with each code once, and a number for each source row's (key, code).
+
+    A code of -1 is missing, and so is the number of a row without a key or a code.
+    """
+    eligible = link.eligible
+    firsts, cells = _number_cells(eligible.rows, eligible.starts, codes, size)
+    return eligible.keeping(firsts), cells
+
+
+@numba.njit(cache=True, nogil=True)
+def _number_cells(
+    rows: np.ndarray, starts: np.ndarray, codes: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows come key by key, so a code is new to a key if its latest cell is from before it."""
+    firsts, cells = np.zeros(len(rows), np.bool_), np.full(len(codes), -1, np.int32)
+    latest, count = np.full(size, -1, np.int32), 0
+    for key in range(len(starts) - 1):
+        earlier = count
+        for position in range(starts[key], starts[key + 1]):
+            code = codes[rows[position]]
+            if code >= 0:
+                if latest[code] < earlier:
+                    latest[code], firsts[position] = count, True
+                    count += 1
+                cells[rows[position]] = latest[code]
+    return firsts, cells
+
+
+def _best_levels(
+    levels: pd.Series, support: np.ndarray, min_support: int, max_columns: int | None
+) -> np.ndarray:
+    """In the order of their values, which also settles ties: that of the rows must not."""
+    ranks = pd.factorize(pd.Index(levels.tolist()), sort=True)[0]
+    best = np.lexsort((ranks, -support))[:max_columns]
+    best = best[support[best] >= min_support]
+    return np.asarray(best[np.argsort(ranks[best])])
+
+
+def _support(firsts: Ranges, codes: np.ndarray, size: int, fit: np.ndarray) -> np.ndarray:
+    low, high = firsts.low[fit], firsts.high[fit]
+    length = len(firsts.rows) + 1
+    owners = np.cumsum(np.bincount(low, minlength=length) - np.bincount(high, minlength=length))
+    return np.bincount(codes[firsts.rows], owners[:-1], size)
+
+
+def _level_name(level: object) -> str:
+    """A gap turns a column of whole numbers into floats, which must not rename its levels."""
+    return str(int(level) if isinstance(level, float) and level.is_integer() else level)

@@ -1,0 +1,63 @@
+"""Tests of a config: whether its features leak, and whether its CV score will hold on test."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pipeline.audit.drift import drift, order_signal
+from pipeline.audit.findings import Finding
+from pipeline.audit.fold_checks import fold_checks
+from pipeline.audit.leaks import LeakTests
+from pipeline.audit.scenario import World
+from pipeline.audit.target_leakage import early_dates, lone_predictors
+from pipeline.data.load import checked_tables, raw_tables
+from pipeline.data.out_of_core.table import LargeTable
+from pipeline.data.tables import Tables
+from pipeline.errors import UserError, listing
+from pipeline.experiment import Experiment, prepare
+from pipeline.settings import Settings
+
+__all__ = ["Finding", "audit", "leak_tests"]
+
+MOST_TRAIN_ROWS, MOST_TEST_ROWS = 20_000, 5_000
+
+
+def leak_tests(settings: Settings, raw: Tables | None = None) -> list[Finding]:
+    """`raw` is the tables as a loader would give them; by default, the config's own."""
+    return LeakTests(_sample(settings, raw)[0]).run()
+
+
+def audit(
+    settings: Settings, raw: Tables | None = None, announce: Callable[[str], None] = lambda _: None
+) -> list[Finding]:
+    """The leak tests, and the checks of the data and the folds."""
+    announce("load")
+    world, experiment = _sample(settings, raw)
+    announce("features")
+    findings = LeakTests(world, announce).run()
+    announce("audit data and folds")
+    findings += [check(world) for check in (lone_predictors, early_dates, order_signal, drift)]
+    return [*findings, *fold_checks(experiment)]
+
+
+def _sample(settings: Settings, raw: Tables | None) -> tuple[World, Experiment]:
+    """Some of the main rows, in the first and the last fold. Side tables stay whole."""
+    raw = raw_tables(settings) if raw is None else raw
+    if large := [name for name, table in raw.side.items() if isinstance(table, LargeTable)]:
+        raise UserError(
+            f"The audit changes side tables in memory, and these are too large: {listing(large)}. "
+            "Audit a folder with a sample of the rows, or raise memory_gb."
+        )
+    experiment = prepare(
+        replace(settings, command="audit"), tables=checked_tables(raw, settings.competition)
+    )
+    rows = experiment.featurizer.rows
+    folds = [*rows.plan.folds[:-1][:1], rows.plan.folds[-1]]
+    world = World.of(rows, raw).having(plan=replace(rows.plan, folds=folds, repeats=1))
+    random = np.random.default_rng(settings.seed)
+    train, test = (
+        np.sort(random.permutation(len(table))[:most])
+        for table, most in ((raw.train, MOST_TRAIN_ROWS), (raw.test, MOST_TEST_ROWS))
+    )
+    return world.keeping(train, test), experiment

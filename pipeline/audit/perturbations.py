@@ -1,0 +1,160 @@
+"""Changes to the tables that must leave certain rows' features alone."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from features._core.keys import key_pairs
+from pipeline.audit.scenario import World
+from pipeline.featurize.main_rows import MainRows
+from pipeline.featurize.side_tables import SideTables
+from pipeline.featurize.visibility import ancestors, ingredients
+from pipeline.settings import Settings
+from pipeline.settings.features import read_steps
+
+_ROW = "\trow"
+
+
+class Upheaval(NamedTuple):
+    """What becomes of the rows of the future."""
+
+    deleted: float = 0  # Shares of them.
+    added: float = 0
+    changes_values: bool = True
+
+
+def with_other_labels(world: World, chosen: np.ndarray, random: np.random.Generator) -> World:
+    """Each chosen row of train takes the outcomes and weights of a row with another label."""
+    labels, donors = world.rows.target.values, np.arange(len(chosen))
+    rows = np.flatnonzero(chosen)
+    order = np.argsort(labels, kind="stable")
+    low, high = (np.searchsorted(labels[order], labels[rows], side) for side in ("left", "right"))
+    others = np.maximum(len(labels) - (high - low), 1)
+    donors[rows] = order[(high + random.integers(others)) % len(labels)]
+    train = _copied(world.raw.train, _outcomes(world), donors)
+    return world.having(raw=replace(world.raw, train=train), labelled_as=world.labelled_as[donors])
+
+
+def with_other_ids(world: World, random: np.random.Generator) -> World | None:
+    """Dealt out anew, in the side tables too. None where the id stands for more than a row."""
+    competition, raw = world.original.settings.competition, world.raw
+    name = competition.id
+    if name not in raw.train or competition.id_parts or name in _fixed(world.original):
+        return None
+    if name in competition.columns:
+        return None
+    train, test = (table[name].astype("str") for table in (raw.train, raw.test))
+    ids = pd.Index(pd.concat([train, test]).unique())
+    renamed = pd.Series(ids[random.permutation(len(ids))], ids)
+    raw = replace(
+        raw,
+        train=raw.train.assign(**{name: train.map(renamed).astype(raw.train[name].dtype)}),
+        test=raw.test.assign(**{name: test.map(renamed).astype(raw.test[name].dtype)}),
+    )
+    return world.having(raw=raw, renamed=renamed)
+
+
+def with_shuffled_sides(world: World, random: np.random.Generator) -> World:
+    side = {
+        name: table.sample(frac=1, random_state=random, ignore_index=True)
+        for name, table in world.raw.side.items()
+    }
+    return world.having(raw=replace(world.raw, side=side))
+
+
+def side_times(world: World) -> dict[str, pd.Series]:
+    """When the rows of each dated side table became known, by their numbers in its file."""
+    settings = world.original.settings.tables
+    numbered = {n: t.assign(**{_ROW: np.arange(len(t))}) for n, t in world.raw.side.items()}
+    sources = map(SideTables(settings, numbered, has_cutoff=False).base, settings)
+    return {
+        source.name: source.evaluate(source.known).set_axis(source.table[_ROW])
+        for source in sources
+        if source.known is not None
+    }
+
+
+def with_another_future(
+    world: World,
+    moment: object,
+    known: dict[str, pd.Series],
+    upheaval: Upheaval,
+    random: np.random.Generator,
+) -> World:
+    """All that is known at or after `moment`, but for the rows that are predicted by then."""
+    rows, raw, settings = world.rows, world.raw, world.original.settings
+    keys = _keys(settings)
+
+    def shaken(
+        table: pd.DataFrame, later: np.ndarray, fixed: set[str]
+    ) -> tuple[pd.DataFrame, np.ndarray]:
+        """With other values, and the rows to keep. One stays, as no table may be empty."""
+        donors = np.arange(len(table))
+        if upheaval.changes_values:
+            donors[later] = random.choice(donors, len(later))
+        order = later[random.permutation(len(later))]
+        kept = np.delete(np.arange(len(table)), order[: int(upheaval.deleted * len(later))])
+        added = order[: int(np.ceil(upheaval.added * len(later)))]
+        return _copied(table, table.columns.difference(list(fixed)), donors), np.r_[kept, added]
+
+    side = dict(raw.side)
+    for name, times in known.items():
+        table, given = raw.side[name], settings.tables[name]
+        columns = world.featurizer.sides.base(name).table
+        named = [given.known, given.time, given.where, *keys.intersection(columns)]
+        later = times.index[~(times < moment)].to_numpy()
+        table, kept = shaken(table, later, ingredients(given.columns, named, columns))
+        side[name] = table.take(kept).reset_index(drop=True)
+
+    assert rows.cutoff is not None
+    is_later = (rows.cutoff > moment).to_numpy(copy=True)
+    n_train, first = len(raw.train), rows.first_kept
+    is_later[world.plan.rows[~is_later[first : first + len(world.plan.rows)]]] = False
+    if rows.clock.known is not None:  # A label that is known already keeps its row.
+        is_unknown = (rows.clock.known >= moment).to_numpy()
+        is_later[:n_train] &= is_unknown
+        world = with_other_labels(world, is_unknown, random)
+    competition, complete = settings.competition, rows.tables.train
+    fixed = ingredients(competition.columns, keys.intersection(complete), complete)
+    fixed |= {competition.id, *competition.id_parts, *_fixed(rows), *_outcomes(world)}
+    train, kept_train = shaken(world.raw.train, np.flatnonzero(is_later[:n_train]), fixed)
+    later_test = np.flatnonzero(is_later[len(is_later) - len(raw.test) :])
+    test, kept_test = shaken(raw.test, later_test, fixed)
+    changed = world.having(raw=replace(raw, train=train, test=test, side=side))
+    return changed.keeping(kept_train, kept_test)
+
+
+def _outcomes(world: World) -> set[str]:
+    """The columns of the train file that a row cannot know of itself."""
+    original = world.original
+    competition, train = original.settings.competition, original.tables.train
+    names = {competition.target, *competition.targets, competition.weight, competition.train_weight}
+    names |= set(train) - set(original.tables.test)
+    names |= ancestors(competition.columns, competition.target, train) & original.hidden
+    return set(world.raw.train).intersection(names) - _fixed(original) - {competition.id}
+
+
+def _fixed(rows: MainRows) -> set[str]:
+    """The columns that say when a row is predicted, and with which others."""
+    competition = rows.settings.competition
+    named = [competition.time, competition.cutoff, competition.query, rows.settings.cv.group]
+    return ingredients(competition.columns, named, rows.tables.train)
+
+
+def _keys(settings: Settings) -> set[str]:
+    """The columns that anything is joined by. Other values could make them ambiguous."""
+    tables = settings.tables.values()
+    groups = [*settings.steps.values(), *(read_steps("tables", table.steps) for table in tables)]
+    joins = [step.args.get("by") for steps in groups for step in steps if "source" in step.args]
+    joins += [table.parent.by for table in tables if table.parent]
+    return {name for by in joins for pair in key_pairs(by).items() for name in pair}
+
+
+def _copied(table: pd.DataFrame, names: Iterable[str], donors: np.ndarray) -> pd.DataFrame:
+    table = table.copy(deep=False)
+    for name in names:
+        table[name] = table[name].take(donors).set_axis(table.index)
+    return table

@@ -1,0 +1,178 @@
+"""A competition's tables, or a changed copy of them, with the same folds and times."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, wraps
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from features.labels import Labels
+from pipeline.cache.stage_cache import Cache
+from pipeline.data.derived_columns import complete_tables
+from pipeline.data.tables import Tables
+from pipeline.featurize.blocks import Block, Columns, Features
+from pipeline.featurize.calls import Call
+from pipeline.featurize.main_rows import MainRows
+from pipeline.featurize.stage import Featurizer
+from pipeline.folds.stage import Fold, Plan
+
+Recordings = dict[tuple[str, int], list[pd.DataFrame]]  # By group and step: a frame for each call.
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    original: MainRows
+    raw: Tables  # Before the config's derived columns, so that those follow any change.
+    plan: Plan
+    places: np.ndarray  # Each row's place in `original.table`.
+    labelled_as: np.ndarray  # For each row of train, the original row whose label it has.
+    renamed: pd.Series | None = None  # From each original id to its new one.
+    recordings: Recordings = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, rows: MainRows, raw: Tables) -> "World":
+        return cls(rows, raw, rows.plan, np.arange(len(rows.table)), np.arange(len(raw.train)))
+
+    @cached_property
+    def rows(self) -> MainRows:
+        original, competition = self.original, self.original.settings.competition
+        tables = complete_tables(self.raw, competition)
+        labels = original.tables.train[competition.target]
+        tables.train[competition.target] = labels.array[self.labelled_as]
+        target = original.target.take(self.labelled_as)
+        rows = _Rows(original.settings, tables, target, self.plan)
+        vars(rows).update(world=self, hidden=original.hidden, clock=self._clock())
+        return rows
+
+    @cached_property
+    def featurizer(self) -> Featurizer:
+        return Featurizer(self.rows, Cache(Path(), 0), checks_lookahead=False)
+
+    @cached_property
+    def features(self) -> Features:
+        """Computed afresh. The results of steps with a stated scope are recorded."""
+        return self._computed(self._recording)
+
+    def features_beside(self, base: "World") -> Features:
+        """With the steps of a stated scope held at `base`'s results, which tests all others."""
+        _ = base.features
+
+        def replay(call: Call, key: tuple[str, int]) -> Callable[..., pd.DataFrame]:
+            rows, turns = np.searchsorted(base.places, self.places), count()
+            return lambda *_, **__: (
+                base.recordings[key][next(turns)].take(rows).reset_index(drop=True)
+            )
+
+        return self._computed(replay)
+
+    @property
+    def model_places(self) -> np.ndarray:
+        """Of the rows that `features` has."""
+        return self.places[self.rows.first_kept :]
+
+    def keeping(self, train: np.ndarray, test: np.ndarray) -> "World":
+        """With only these rows. One that is repeated is in no fold the second time."""
+        plan, n_train = self.plan, len(self.raw.train)
+        moved = _new_places(train, n_train)
+        if plan.origins is None:
+            places = np.r_[train, n_train + test]
+            groups = None if plan.groups is None else plan.groups[train]
+            plan = replace(plan, rows=np.arange(len(train)), groups=groups)
+        else:
+            copies = np.flatnonzero(moved[plan.rows] >= 0)
+            beyond = np.r_[copies, len(plan.rows) + test]
+            places, origins = np.r_[train, n_train + beyond], _taken(plan.origins, beyond)
+            plan = replace(plan, rows=moved[plan.rows[copies]], origins=origins)
+            moved = _new_places(copies, len(self.plan.rows))
+
+        def kept(rows: np.ndarray) -> np.ndarray:
+            return np.asarray(moved[rows][moved[rows] >= 0])
+
+        plan = replace(
+            plan,
+            folds=[Fold(*map(kept, fold)) for fold in plan.folds],
+            inner=plan.inner and Fold(*map(kept, plan.inner)),
+            final=None if plan.final is None else kept(plan.final),
+        )
+        raw = replace(
+            self.raw, train=_taken(self.raw.train, train), test=_taken(self.raw.test, test)
+        )
+        return self.having(
+            raw=raw, plan=plan, places=self.places[places], labelled_as=self.labelled_as[train]
+        )
+
+    def having(self, **changes: Any) -> "World":
+        return replace(self, recordings={}, **changes)
+
+    def _clock(self) -> Any:
+        clock, n_train = self.original.clock, len(self.raw.train)
+        train, test = self.places[:n_train], self.places[len(self.places) - len(self.raw.test) :]
+        n_copies = len(self.original.table) - clock.n_train - len(self.original.tables.test)
+        both = np.r_[train, test - n_copies]
+        time, cutoff = _taken(clock.time, both), _taken(clock.cutoff, both)
+        known = _taken(clock.known, train)
+        return replace(clock, time=time, cutoff=cutoff, known=known, n_train=n_train)
+
+    def _recording(self, call: Call, key: tuple[str, int]) -> Callable[..., pd.DataFrame]:
+        def record(*args: Any, **kwargs: Any) -> pd.DataFrame:
+            self.recordings.setdefault(key, []).append(result := call.function(*args, **kwargs))
+            return result
+
+        return record
+
+    def _computed(self, stand_in: Callable[[Call, tuple[str, int]], Any]) -> Features:
+        settings = self.original.settings
+        with _without_notices():
+            featurizer = self.featurizer
+            for group, calls in featurizer.calls.items():
+                for number, call in enumerate(calls):
+                    if call.step.scope is not None:
+                        function = wraps(call.function)(stand_in(call, (group, number)))
+                        calls[number] = replace(call, function=function)
+            features = featurizer.features(settings.groups)
+            if (baseline := featurizer.baseline()) is not None:
+                columns = Columns(pd.DataFrame({"competition.baseline": baseline}), [])
+                features.blocks["baseline of the target"] = Block(columns)
+        return features
+
+
+class _Rows(MainRows):
+    world: World
+
+    @cached_property
+    def views(self) -> list[Labels]:
+        """Inner folds are drawn by row number, so they too must be held fixed."""
+        parts = self.world.original.views[0].parts[self.world.places]
+        return [replace(view, parts=parts) for view in super().views]
+
+    def as_ids(self, keys: pd.Series) -> pd.Series:
+        ids, renamed = super().as_ids(keys), self.world.renamed
+        return ids if renamed is None else ids.astype("str").map(renamed).astype("str")
+
+
+def _new_places(kept: np.ndarray, size: int) -> np.ndarray:
+    places = np.full(size, -1)
+    rows, first = np.unique(kept, return_index=True)
+    places[rows] = first
+    return places
+
+
+def _taken(values: Any, rows: np.ndarray) -> Any:
+    return None if values is None else values.take(rows).reset_index(drop=True)
+
+
+@contextmanager
+def _without_notices() -> Iterator[None]:
+    """They would be repeated for each copy, and speak of rows that the user does not have."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(before)

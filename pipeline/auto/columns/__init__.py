@@ -1,0 +1,1 @@
+"""Auto's features of the main table's own columns."""

@@ -1,0 +1,1 @@
+"""What auto finds in a folder: the files, the id, the target and the metric."""

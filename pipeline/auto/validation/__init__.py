@@ -1,0 +1,1 @@
+"""Auto's folds, and its recognition of forecasts."""

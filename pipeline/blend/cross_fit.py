@@ -1,0 +1,141 @@
+"""Which labels may shape which predictions. A method sees one job, so it cannot leak."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from boosting.metrics import Truth
+from pipeline.blend.criterion import Goal, Space
+from pipeline.data.target import Target
+from pipeline.evaluation.predictions import Predictions
+from pipeline.evaluation.scores import Scorer
+from pipeline.folds.plan import Fold
+
+_MOST_PARTS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Predictions are shaped (member, row) or (member, row, class)."""
+
+    goal: Goal
+    known: np.ndarray  # for the rows to fit on
+    target: Target  # of those rows
+    parts: np.ndarray  # of those rows, for a cross-validation among them
+    wanted: np.ndarray  # for the rows to blend
+    remembered: dict[Space, "Fit"] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def can_fit(self) -> bool:
+        """A tiny fold, or a rare class, may leave too few labels to go by."""
+        labels = self.target.values
+        return len(labels) > 1 and labels.min() < labels.max()
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Each known row's share of the weight."""
+        weight = np.ones(len(self.parts)) if self.target.weight is None else self.target.weight
+        return np.asarray(weight / weight.sum())
+
+    @property
+    def folds(self) -> list[Fold]:
+        held = (self.parts == part for part in np.unique(self.parts))
+        return [Fold(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in held]
+
+    def within(self, fold: Fold) -> "Job":
+        known, wanted = (self.known.take(rows, axis=1) for rows in fold)
+        return Job(self.goal, known, self.target.take(fold.train), self.parts[fold.train], wanted)
+
+    def loss(self, prediction: np.ndarray) -> float:
+        """The metric on the known rows, with the sign that makes less better."""
+        try:
+            loss = self.goal.sign * self.goal.metric.score(self._truth, prediction)
+        except ValueError:  # as a user's metric may, where these rows lack a class
+            return np.inf
+        return loss if np.isfinite(loss) else np.inf
+
+    @cached_property
+    def _truth(self) -> Truth:
+        return Truth(self.target.values, self.target.weight, self.target.query)
+
+
+class Fit(NamedTuple):
+    """One prediction for a job's known rows, and one for its wanted rows."""
+
+    known: np.ndarray
+    wanted: np.ndarray
+    weights: np.ndarray | None = None
+    threshold: float | None = None
+
+    def then(self, change: Callable[[np.ndarray], np.ndarray]) -> "Fit":
+        return self._replace(known=change(self.known), wanted=change(self.wanted))
+
+
+Method = Callable[[Job], Fit]
+
+
+class Pool:
+    """The members' predictions for all validated splits, end to end."""
+
+    def __init__(self, members: Sequence[Predictions], scorer: Scorer, goal: Goal) -> None:
+        plan = scorer.plan
+        sizes = [len(fold.valid) for fold in plan.validated]
+        rows = np.concatenate([fold.valid for fold in plan.validated])
+        self._goal, self._plan, self._starts = goal, plan, np.cumsum(sizes)[:-1]
+        self._valid = np.array([np.concatenate(each.valid) for each in members], np.float64)
+        self._test = np.array([each.test for each in members], np.float64)
+        self._test = self._test.reshape(len(members), len(members[0].test), *self._valid.shape[2:])
+        self._split = np.repeat(np.arange(len(sizes)), sizes)
+        self._row = plan.rows[rows]  # of train, which a repeat or a forecast holds several times
+        self._target = target = scorer.target.take(rows)
+        self._unit = self._row if target.query is None else target.query
+        if target.query is not None:  # A query is ranked once in each repeat.
+            self._target = replace(target, query=target.query * len(sizes) + self._split)
+
+    def held_out(self) -> Iterator[tuple[np.ndarray, Job]]:
+        """Places in the pool, each with a job that knows none of their labels."""
+        plan, split = self._plan, self._split
+        per_repeat = len(plan.folds) // plan.repeats
+        for number, fold in enumerate(plan.folds):
+            # What the fold's own models could learn from, which honours groups, time and gaps.
+            known = np.isin(self._row, plan.rows[fold.train]) & (split != number)
+            if plan.inner is None:
+                known &= split // per_repeat == number // per_repeat
+            if plan.inner is None and plan.is_ordered:
+                known &= split < number
+                if (
+                    not known.any()
+                ):  # Left unfitted, the first would score far below what test gets.
+                    known = ~np.isin(self._row, plan.rows[fold.valid])
+            yield self._held_out(known, split == number)
+        if plan.inner is not None:
+            # Blends are compared on this split, so each half of it is blended from the other.
+            inner = split == len(plan.folds)
+            odd = np.unique(self._unit, return_inverse=True)[1] % 2 == 1
+            yield self._held_out(inner & odd, inner & ~odd)
+            yield self._held_out(inner & ~odd, inner & odd)
+
+    def for_test(self) -> Job:
+        return self._job(np.isin(self._split, self._plan.tuning), self._test)
+
+    def blank(self) -> np.ndarray:
+        return np.full_like(self._valid[0], np.nan)
+
+    def by_split(self, pooled: np.ndarray) -> list[np.ndarray]:
+        return np.split(pooled, self._starts)
+
+    def _held_out(self, known: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, Job]:
+        return wanted, self._job(known, self._valid.compress(wanted, axis=1))
+
+    def _job(self, known: np.ndarray, wanted: np.ndarray) -> Job:
+        weight = self._target.weight
+        places = np.flatnonzero(known if weight is None else known & (weight > 0))
+        # All copies of a row, and a whole query, go with the first split that holds them.
+        _, first, unit = np.unique(self._unit[places], return_index=True, return_inverse=True)
+        splits, split = np.unique(self._split[places][first][unit], return_inverse=True)
+        parts = (split if len(splits) > 1 else unit) % _MOST_PARTS
+        values = self._valid.take(places, axis=1)
+        return Job(self._goal, values, self._target.take(places), parts, wanted)

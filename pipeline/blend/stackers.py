@@ -1,0 +1,80 @@
+"""Any learner of the models stage as a stacker."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.blend.cross_fit import Fit, Job
+from pipeline.blend.linear_stacker import columns_of
+from pipeline.blend.weights import weighted
+from pipeline.cache.stage_cache import Cache
+from pipeline.data.target import with_mean_one
+from pipeline.errors import check_choice
+from pipeline.featurize.blocks import Block, Columns, Features
+from pipeline.featurize.dataset import Dataset, Scale
+from pipeline.folds.plan import Plan
+from pipeline.models.stage import Recipe, check_model, choose_models, train_model
+from pipeline.settings import Settings
+from pipeline.settings.features import RAW_GROUP
+from pipeline.settings.models import Model, Preset
+
+_NAME = "stacker"
+_KEYS = ["like", "learner", "estimator", "params", "inputs", "bounded", "seeds"]
+# The run's own `gbt` is tuned for raw features, and may name them.
+_TREES = {
+    "eta": 0.05,
+    "max_depth": 3,
+    "min_child_weight": 10,
+    "subsample": 0.8,
+    "colsample_bylevel": 0.5,
+    "max_bin": 64,
+    "num_round": 1000,
+    "early_stopping_rounds": 20,
+}
+
+
+def stacker_recipe(given: str | Mapping[str, Any], settings: Settings) -> Recipe:
+    keys = {"like": given} if isinstance(given, str) else dict(given)
+    for key in keys:
+        check_choice("A key of a stacker", str(key), _KEYS)
+    competition = replace(settings.competition, transform=None, baseline=None)
+    if competition.metric == "rmsle":  # The stacker is given logs.
+        competition = replace(competition, metric="rmse")
+    alone = replace(settings, competition=competition, model={_NAME: Model(**keys)}, gbt=_TREES)
+    return choose_models(replace(alone, features={}, without=[], preset=Preset(), presets={}))[
+        _NAME
+    ]
+
+
+def learn(recipe: Recipe, job: Job) -> Fit:
+    """Cross-validated among the known rows, so that early stopping sees no other labels."""
+    goal, target = job.goal, replace(job.target, weight=with_mean_one(job.target.weight))
+    space = goal.log_space if goal.has_classes else goal.space
+    start = weighted(job, space)._replace(weights=None)
+    if not _can_learn(job):
+        return start.then(space.leave)
+    count = len(job.parts)
+    columns = columns_of(space.enter(np.concatenate([job.known, job.wanted], axis=1)))
+    frame = pd.DataFrame(columns.T).add_prefix("member_")
+    if not goal.has_classes:
+        target = replace(target, values=space.enter(target.values))
+    features = Features({RAW_GROUP: Block(Columns(frame, []))}, count)
+    data = Dataset(features, target, Plan(job.folds, np.arange(count)), Scale())
+    if recipe.learner == "boosting":  # Trees are poor at a weighted sum, so they start from one.
+        train, test = (np.column_stack([each]) for each in (start.known, start.wanted))
+        data = replace(data, train_margin=train, test_margin=test)
+    check_model(_NAME, recipe, data)
+    predicted = train_model(_NAME, recipe, data, Cache.of(goal.settings)).predictions
+    fit = Fit(data.plan.out_of_fold(predicted.valid, count), predicted.test.astype(np.float64))
+    return fit if goal.has_classes else fit.then(space.leave)
+
+
+def _can_learn(job: Job) -> bool:
+    """Whether there are folds, and each has every class to train on."""
+    if not job.can_fit or len(folds := job.folds) < 2:
+        return False
+    labels, classes = job.target.values, job.target.classes
+    return classes is None or all(len(set(labels[fold.train])) == len(classes) for fold in folds)

@@ -1,0 +1,140 @@
+"""Digests of data and of code, from which the keys of the cache are made."""
+
+import dataclasses
+import os
+import secrets
+import sys
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import xxhash
+
+from pipeline.user_code.declarations import content_of
+from pipeline.user_code.functions import home_of
+from pipeline.user_code.modules import PACKAGES, is_users_file
+
+_ROOT = Path(__file__).parents[1]
+_LIBRARIES = ["duckdb", "numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy"]
+# Their code computes from its arguments alone.
+PURE_PACKAGES = {"boosting", "features", "pipeline", "numpy", "scipy", "sklearn"}
+PURE_PACKAGES |= {"xgboost", "lightgbm", "catboost"}
+
+
+class Unknowable(str):
+    """In place of the digest of what holds a user's undeclared code. It equals no other."""
+
+
+def digest(*values: Any) -> str:
+    """Of the content of arrays, frames, dataclasses, functions and plain values, however nested."""
+    state = xxhash.xxh3_128()
+    for part in _parts(values):
+        if part is None:
+            return Unknowable(secrets.token_hex(16))
+        state.update(len(part).to_bytes(8))
+        state.update(part)
+    return state.hexdigest()
+
+
+def is_knowable(*values: Any) -> bool:
+    """Whether equal digests promise equal results."""
+    return all(part is not None for part in _parts(values))
+
+
+@cache
+def own_code(*folders: str) -> str:
+    """Of these folders of Foldwise, and of the libraries that compute for them."""
+    files = [path for folder in folders for path in sorted((_ROOT / folder).rglob("*.py"))]
+    return digest([path.read_bytes() for path in files], [version(name) for name in _LIBRARIES])
+
+
+@cache
+def version(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:  # such as Foldwise itself, in a bare checkout
+        return None
+
+
+def named_files(values: Any) -> list[str]:
+    """A digest of every file that a piece of config names."""
+    if isinstance(values, Mapping | list | tuple):
+        inner = values.values() if isinstance(values, Mapping) else values
+        return [content for value in inner for content in named_files(value)]
+    is_file = isinstance(values, str) and os.path.isfile(path := os.path.expanduser(values))
+    return [content_of([os.path.abspath(path)])] if is_file else []
+
+
+def _parts(value: Any) -> Iterator[bytes | memoryview | None]:
+    """None for what cannot be known."""
+    yield type(value).__name__.encode()
+    if isinstance(value, Unknowable):
+        yield None
+    elif (home := home_of(value)) and home.is_declared:
+        yield from _parts((home.name, home.content, own_code("features")))
+    elif home:
+        is_pure = not is_users_file(home.file or "") and _package(value) in PURE_PACKAGES
+        yield from _parts((home.name, _code_of(value))) if is_pure else [None]
+    elif isinstance(value, bytes):
+        yield value
+    elif isinstance(value, np.ndarray) and value.dtype != object:
+        yield f"{value.dtype}{value.shape}".encode()
+        yield np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
+    elif isinstance(value, pd.DataFrame):
+        yield from _parts((len(value), list(value.items())))
+    elif isinstance(value, pd.Series | pd.Index):
+        yield from _parts((str(value.dtype), _values(value.array)))
+    elif dataclasses.is_dataclass(value):
+        yield from _parts([getattr(value, field.name) for field in dataclasses.fields(value)])
+    elif isinstance(value, Mapping):
+        yield from _parts(list(value.items()))
+    elif isinstance(value, list | tuple | np.ndarray):
+        yield len(value).to_bytes(8)
+        for each in value:
+            yield from _parts(each)
+    elif callable(value):
+        yield from _parts(_code_of(value))
+    else:
+        yield repr(sorted(value) if isinstance(value, set | frozenset) else value).encode()
+
+
+def _values(array: Any) -> Any:
+    """Plain arrays that determine a column."""
+    if isinstance(array, pd.Categorical):
+        return array.codes, array.categories
+    if array.dtype.kind in "Mm":
+        return array.asi8
+    if isinstance(array, pd.arrays.NumpyExtensionArray):
+        return np.asarray(array)
+    if isinstance(array.dtype, pd.StringDtype):
+        text = pa.table({"text": array.fillna("")})["text"].cast(pa.large_string())
+        text = pa.concat_arrays(text.chunks or [pa.array([], pa.large_string())])  # no offset
+        return array.isna(), [part.to_pybytes() for part in text.buffers()[1:] if part is not None]
+    return pd.util.hash_array(np.asarray(array, object))
+
+
+def _code_of(function: Any) -> Any:
+    """Code is not read to guess at its inputs: either its package is known, or it is not."""
+    if isinstance(function, partial):
+        return function.func, function.args, function.keywords
+    if (package := _package(function)) is None or package not in PURE_PACKAGES:
+        return Unknowable()
+    is_closure = "<locals>" in function.__qualname__
+    cells = getattr(function, "__closure__", None) if is_closure else None
+    held = [getattr(function, "__self__", None), *(cell.cell_contents for cell in cells or ())]
+    code = own_code(package) if package in PACKAGES else sys.modules[package].__version__
+    return function.__module__, function.__qualname__, code, held
+
+
+def _package(function: Any) -> str | None:
+    """None for an instance, which may hold anything, and for a user's module of a known name."""
+    module = sys.modules.get(getattr(function, "__module__", None) or "")
+    if module is None or not hasattr(function, "__qualname__"):
+        return None
+    is_users = is_users_file(getattr(module, "__file__", None) or "")
+    return None if is_users else module.__name__.partition(".")[0]

@@ -1,0 +1,1 @@
+"""The load stage: from a competition's files to checked tables, a target and a timeline."""

@@ -1,0 +1,89 @@
+"""The columns that the config adds to train and test: composite ids and expressions."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from features._core.arguments import without_infinities
+from features.encoders.calendar import offset_name
+from features.expressions import columns_in
+from pipeline.data.classes import in_one_spelling
+from pipeline.data.readers.columns import respell
+from pipeline.data.tables import Tables, evaluated
+from pipeline.errors import UserError, blaming, check_choice
+from pipeline.settings.competition import Competition
+
+
+def complete_tables(tables: Tables, competition: Competition) -> Tables:
+    train, test = tables.train.copy(deep=False), tables.test.copy(deep=False)
+    parts = competition.id_parts
+    for name in parts:
+        check_choice("competition.id_parts (a column of train)", name, train.columns)
+    if parts and competition.id not in test:
+        for name in parts:
+            check_choice("competition.id_parts (a column of test)", name, test.columns)
+        test[competition.id] = joined(test[parts], competition.id_separator)
+    elif not set(parts) <= set(test):
+        test[parts] = _split(test[competition.id], train[parts], competition.id_separator)
+    if competition.id_start is not None and competition.id not in test:
+        test[competition.id] = range(competition.id_start, competition.id_start + len(test))
+    for name, expression in competition.columns.items():
+        key = f"competition.columns.{name}"
+        with blaming(key):
+            in_test = set(columns_in(expression, train.columns)) <= set(test)
+        _add(train, name, expression)
+        if not in_test:
+            test = test.drop(columns=[name, offset_name(name)], errors="ignore")
+        elif len(test):
+            _add(test, name, expression)
+        else:
+            test[name] = train[name].iloc[:0]
+    if not competition.read.literal:
+        train, test = without_infinities(train), without_infinities(test)
+    for table in (train, test):
+        if competition.id in table and table[competition.id].dtype != "str":
+            table[competition.id] = table[competition.id].astype("str")
+    if competition.has_classes and (name := competition.target) in train:
+        train[name] = in_one_spelling(train[name], competition.classes, tables.sample)
+    sample = None if tables.sample is None else keyed_sample(tables.sample, test, competition)
+    return replace(tables, train=train, test=test, sample=sample)
+
+
+def _add(table: pd.DataFrame, name: str, expression: str) -> None:
+    """A time that is made from another keeps that one's clock."""
+    table[name] = evaluated(f"competition.columns.{name}", table, expression)
+    if isinstance(table[name].dtype, pd.DatetimeTZDtype):
+        offsets = set(map(offset_name, columns_in(expression, table.columns))) & set(table)
+        if len(offsets) == 1:
+            table[offset_name(name)] = table[offsets.pop()]
+
+
+def keyed_sample(
+    sample: pd.DataFrame, test: pd.DataFrame, competition: Competition
+) -> pd.DataFrame:
+    """With an id, where it has only the id's parts, or only an answer for each test row in turn."""
+    name, parts = competition.id, competition.id_parts
+    keyed = respell(sample, [name, competition.target, *parts])
+    if name not in keyed and parts and set(parts) <= set(keyed):
+        sample = sample.assign(**{name: joined(keyed[parts], competition.id_separator)})
+        sample.attrs["added"] = name
+    elif list(keyed) == [competition.target] and name in test and len(sample) == len(test):
+        sample = sample.assign(**{name: test[name].array})
+        sample.attrs["added"] = name
+    return sample
+
+
+def joined(parts: pd.DataFrame, separator: str) -> pd.Series:
+    first, *others = (column.astype("str") for _, column in parts.items())
+    for other in others:
+        first = first + separator + other
+    return first
+
+
+def _split(ids: pd.Series, like: pd.DataFrame, separator: str) -> pd.DataFrame:
+    """From the right, so that the first part may itself hold the separator."""
+    pieces = ids.str.rsplit(separator, n=like.shape[1] - 1, expand=True)
+    if pieces.shape[1] != like.shape[1] or pieces.isna().any(axis=None):
+        raise UserError(f"competition.id_parts: not every id of test has {like.shape[1]} parts.")
+    with blaming("competition.id_parts"):
+        return pieces.set_axis(like.columns, axis=1).astype(like.dtypes)

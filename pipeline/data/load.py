@@ -1,0 +1,160 @@
+"""The load stage: the competition's tables, from its files or from its own function."""
+
+import logging
+from collections.abc import Container
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+
+from pipeline.data.derived_columns import complete_tables
+from pipeline.data.download import download
+from pipeline.data.label_files import with_labels
+from pipeline.data.out_of_core.budget import Budget
+from pipeline.data.out_of_core.table import read_side
+from pipeline.data.readers.columns import name_key, respell
+from pipeline.data.readers.files import DataFile, find_table, how_to_unpack
+from pipeline.data.readers.read import Roles, read_tables
+from pipeline.data.tables import Tables, check_tables
+from pipeline.errors import UserError, check_choice
+from pipeline.settings import Settings
+from pipeline.settings.competition import Competition
+from pipeline.settings.reading import Reading
+from pipeline.user_code.functions import find_function
+
+logger = logging.getLogger(__name__)
+
+FILE_COLUMN = "file"  # where train is several files, the one that each row came from
+NAMELESS = "column_1"
+
+
+def load_tables(settings: Settings) -> Tables:
+    return checked_tables(raw_tables(settings), settings.competition)
+
+
+def checked_tables(raw: Tables, competition: Competition) -> Tables:
+    """With the derived columns and ids."""
+    tables = complete_tables(raw, competition)
+    check_tables(tables, competition)
+    return tables
+
+
+def raw_tables(settings: Settings) -> Tables:
+    competition = settings.competition
+    key = "synthetic" if settings.is_synthetic else "loader"
+    if not (function := getattr(competition, key)):
+        return _read_folder(settings)
+    if settings.data_dir is not None:
+        logger.warning("data_dir is not used: the tables come from %s.", function)
+    tables: Tables = find_function(f"competition.{key}", function)()
+    names = {name: str(table.file or name) for name, table in settings.tables.items()}
+    for name in names.values():
+        check_choice(f"tables (those of {function})", name, tables.side)
+    return replace(tables, side={name: tables.side[given] for name, given in names.items()})
+
+
+def data_folder(settings: Settings) -> Path:
+    return Path(settings.data_dir or Path("data", settings.competition.name)).expanduser()
+
+
+def main_roles(competition: Competition) -> Roles:
+    labels = list(competition.categorical)
+    if competition.query and competition.query != competition.time:
+        labels.append(competition.query)
+    if competition.task == "multiclass" or competition.submit == "label":
+        labels.append(competition.target)  # They go back into the submission as they came.
+    named = [competition.id, *(name for _, name in competition.train_columns)]
+    return Roles([competition.id], labels, named, [competition.id], [competition.target])
+
+
+def _read_folder(settings: Settings) -> Tables:
+    competition, files = settings.competition, settings.competition.files
+    parts = files.train if isinstance(files.train, list) else [files.train]
+    tests = [] if files.test is None else [files.test]
+    samples = [] if files.test is None or files.sample is None else [files.sample]
+    labels = [] if files.labels is None else [files.labels]
+    sides = {name: table.files(name) for name, table in settings.tables.items()}
+    names = [*parts, *labels, *tests, *samples, *chain(*sides.values())]
+    location, found = _locate_files(data_folder(settings), names, competition)
+    for name, own in sides.items():
+        if {found[file] for file in own} & {found[part] for part in (*parts, *labels)}:
+            raise UserError(f"tables.{name} is train itself. Steps read that as main or history.")
+
+    roles = main_roles(competition)
+    # Numbers that pandas wrote before each row may be all that matches rows to labels.
+    kept = roles._replace(expected=[*roles.expected, *[NAMELESS] * len(labels)])
+    frames = read_tables([found[n] for n in (*parts, *labels, *tests)], kept, competition.read)
+    keys = [competition.id, competition.target]
+    named = [*keys, *(name for _, name in competition.train_columns)]
+    trains = [respell(frame, named) for frame in frames[: len(parts)]]
+    if isinstance(files.train, list):
+        trains = [
+            part.assign(**{FILE_COLUMN: name}) for part, name in zip(trains, parts, strict=True)
+        ]
+    train = pd.concat(trains, ignore_index=True)
+    if labels:
+        train = with_labels(train, respell(frames[len(parts)], named))
+        train, frames[-1] = (without_row_labels(t, named) for t in (train, frames[-1]))
+    _check_options("competition.read", competition.read, frames)
+    test = respell(frames[-1], [*train.columns, *keys]) if tests else train.iloc[:0]
+    sample = read_tables([found[samples[0]]], roles, competition.read)[0] if samples else None
+    tables, budget = Tables(train, test, sample), Budget.of(settings)
+    for name, own in sides.items():
+        table, sources = settings.tables[name], [found[file] for file in own]
+        side_roles = Roles([competition.id], [*roles.labels, *table.categorical], keeps_words=False)
+        tables.side[name] = read_side(sources, side_roles, table.read, train.columns, budget)
+        _check_options(f"tables.{name}.read", table.read, [tables.side[name]])
+    if competition.solution is None:
+        return tables
+    solution = find_function("competition.solution", competition.solution)
+    return replace(tables, test_target=solution(location, test))
+
+
+def without_row_labels(table: pd.DataFrame, named: Container[str]) -> pd.DataFrame:
+    """A nameless first column stays if the config names it, or if no column has a name."""
+    is_kept = NAMELESS in named or NAMELESS not in table or "column_2" in table
+    return table if is_kept else table.drop(columns=NAMELESS)
+
+
+def _check_options(key: str, options: Reading, frames: list[pd.DataFrame]) -> None:
+    present = {name_key(name) for frame in frames for name in frame.columns}
+    for name in (*options.dates, *options.numbers):
+        check_choice(f"{key} (a column)", name_key(name), present)
+
+
+def _locate_files(
+    location: Path, names: list[str], competition: Competition
+) -> tuple[Path, dict[str, DataFile]]:
+    """All come from one place."""
+    found = {name: find_table(location, name) for name in names}
+    advice = []
+    # A user who has some of the files means to use them, so only an empty place is made up for.
+    if competition.kaggle and not any(found.values()):
+        try:
+            downloaded = download(competition.kaggle)
+        except UserError as error:
+            advice.append(str(error))
+        else:
+            logger.warning("%s has no data; using Kaggle's files in %s.", location, downloaded)
+            location = downloaded
+            found = {name: find_table(location, name) for name in names}
+    if missing := [name for name, file in found.items() if file is None]:
+        raise UserError(_where_files_go(missing, location, competition, advice))
+    return location, {name: file for name, file in found.items() if file is not None}
+
+
+def _where_files_go(
+    missing: list[str], location: Path, competition: Competition, advice: list[str]
+) -> str:
+    lines = [
+        f"{competition.name} needs {', '.join(missing)} in {location.absolute()}",
+        "Put them there (plain, .gz, .zip, or all in one zip), or set data_dir=FOLDER."
+        + how_to_unpack(location),
+    ]
+    if competition.kaggle:
+        lines.append(f"They are at https://www.kaggle.com/competitions/{competition.kaggle}/data")
+    lines += advice
+    if competition.synthetic:
+        lines.append(f"For a generated stand-in: competition={competition.name} data=synthetic")
+    return "\n".join(lines)

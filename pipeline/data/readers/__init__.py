@@ -1,0 +1,1 @@
+"""Reading data files into data frames of numbers, times and text."""

@@ -1,0 +1,115 @@
+"""Columns between the reader and their types, which can still say where a value came from."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.data.readers.columns import is_among
+from pipeline.data.readers.files import DataFile
+from pipeline.errors import UserError
+
+_SAMPLED = 40  # values from each of a column's start, middle and end
+
+
+@dataclass(eq=False)
+class Cells:
+    """One file's columns."""
+
+    file: DataFile
+    columns: dict[str, pa.ChunkedArray]
+    place: Callable[[int], str]  # of a row, such as "line 7"; slow, and so only for messages
+    separator: str = ""
+    decimal_marks: set[str] = field(default_factory=set)  # those that its first rows prove
+    headless: bool = False
+    sparse: bool = False  # a feature that it never mentions is zero
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def error(self, row: int, problem: str) -> UserError:
+        return UserError(f"{self.file}, {self.place(row)}: {problem}")
+
+
+@dataclass
+class Column:
+    """One column of all the files, end to end."""
+
+    name: str
+    parts: list[tuple[Cells, pa.ChunkedArray]]
+    has_twin: bool = False  # Another column's name differs only in case or spacing.
+    notes: list[str] = field(default_factory=list)  # for the user, on how it was read
+
+    def is_among(self, names: Collection[str]) -> bool:
+        return self.name in names if self.has_twin else is_among(self.name, names)
+
+    @property
+    def values(self) -> pa.ChunkedArray:
+        return joined([values for _, values in self.parts])
+
+    def map(self, change: Callable[[pa.ChunkedArray], pa.ChunkedArray]) -> "Column":
+        return replace(self, parts=[(table, change(values)) for table, values in self.parts])
+
+    def sample(self) -> list[str]:
+        return [value for _, values in self.parts for value in sample(values)]
+
+    def error(self, wrong: pa.ChunkedArray, problem: str) -> UserError:
+        """About the first value that is present and `wrong`."""
+        row = pc.index(pc.and_(wrong, self.values.is_valid()), True).as_py()
+        for table, values in self.parts:
+            if row < len(values):
+                shown = str(values[row].as_py())[:80]
+                return table.error(row, f"column {self.name!r} holds {shown!r}, {problem}")
+            row -= len(values)
+        raise AssertionError("The mask is longer than the column.")
+
+    def split(self, typed: pa.ChunkedArray) -> dict[Cells, pd.Series]:
+        """Give each file its rows of the typed column."""
+        if pa.types.is_integer(typed.type) and typed.null_count:
+            typed = typed.cast(pa.float64(), safe=False)  # in the files without gaps too
+        series, start = {}, 0
+        for table, values in self.parts:
+            part = typed.slice(start, len(values))
+            if pa.types.is_string(part.type):
+                series[table] = pd.Series(part, dtype="str")
+            else:  # A lone chunk would come as a view, which is read-only.
+                series[table] = pd.Series(part.to_pandas(), copy=part.num_chunks == 1)
+            start += len(values)
+        return series
+
+
+def joined(arrays: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+    return pa.chunked_array([chunk for array in arrays for chunk in array.chunks], arrays[0].type)
+
+
+def sample(values: pa.ChunkedArray) -> list[str]:
+    """A few values that are present, to rule out a type without a pass over the column."""
+    starts = sorted({0, len(values) // 2, max(0, len(values) - _SAMPLED)})
+    found = [value for start in starts for value in values.slice(start, _SAMPLED).to_pylist()]
+    present = [value for value in found if value is not None]
+    return present or values.drop_null().slice(0, _SAMPLED).to_pylist()
+
+
+def without(values: pa.ChunkedArray, unwanted: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(unwanted, None, values) if pc.any(unwanted).as_py() else values
+
+
+def cast_all(column: Column, kind: pa.DataType) -> pa.ChunkedArray | None:
+    """The column as `kind`, if Arrow reads every value so."""
+    try:
+        # A cast that fails is far slower than one that succeeds, so it had better fail early.
+        for _, values in column.parts:
+            values.slice(0, _SAMPLED).cast(kind)
+        return joined([pa.chunked_array([chunk.cast(kind)]) for chunk in column.values.chunks])
+    except pa.ArrowInvalid:
+        return None
+
+
+def ends(values: pa.ChunkedArray) -> list[float | None]:
+    return list(pc.min_max(values).as_py().values())
+
+
+def count(mask: pa.ChunkedArray) -> int:
+    return pc.sum(mask).as_py() or 0

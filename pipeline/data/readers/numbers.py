@@ -1,0 +1,189 @@
+"""Numbers as people write them: 1,234.5  1.234,5  1 234  (12)  $3  12%."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from pipeline.data.readers.cells import Cells, Column, cast_all, count, ends, sample
+
+# Among numbers, times and flags. In text, these are levels.
+MISSING = frozenset(pyarrow.csv.ConvertOptions().null_values) - {""} | {
+    *("?", ".", "\\N", "<NA>", "NaT", "None", "none", "NONE", "Null", "na", "N/a", "NAN", "n.a.")
+}
+
+_GAPS = " '\u2019\u00a0\u202f"  # between thousands
+_SIGNS = "[$€£¥₹%]"
+_UNIT = rf"{_SIGNS}| [A-Za-z°µ][A-Za-z/²³]{{0,7}}$"
+NUMBER_LIKE = re.compile(
+    rf"[-+\u2212(]?(?:{_SIGNS}\s?)?-?[.,]?\d[\d.,{_GAPS}]*(?:[eE][-+]?\d+)?(?:\s?(?:{_UNIT}))?[-)]?"
+)
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}{_GAPS}]\d{{3}})+"
+    if thousands == ",":
+        grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # lakhs and crores
+    digits = rf"(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    return rf"^[-+]?(?:(?:{digits})(?:[eE][-+]?\d+)?|(?i:inf|infinity))$"
+
+
+_PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
+_POINT, _COMMA = (re.compile(pattern) for pattern in _PATTERNS.values())
+_EXACT = 2**53  # A float holds every whole number below this.
+_HUGE = 2.0**63  # The largest integer, and the likes of 1e20, 1e30 and 3.4e38, stand for no value.
+_MOST_SENTINELS, _APART = 8, 1000
+
+
+def proven_marks(columns: Iterable[Iterable[str]]) -> set[str]:
+    """The decimal marks that some column can be read with, and not with the other."""
+    marks = set()
+    for column in columns:
+        cells = [cell for cell in map(str.strip, column) if cell and cell not in MISSING]
+        point, comma = (all(map(pattern.match, cells)) for pattern in (_POINT, _COMMA))
+        if point != comma:
+            marks.add("point" if point else "comma")
+    return marks
+
+
+def plain_numbers(column: Column, decimal: str | None) -> pa.ChunkedArray | None:
+    """The quick way, for a column that Arrow reads and that cannot mean anything else."""
+    if (numbers := cast_numbers(column)) is None or pa.types.is_integer(numbers.type):
+        return numbers
+    if decimal is not None:
+        return numbers if decimal == "point" else None
+    settled = (
+        _trusts_points(table) or "point" in proven_marks([sample(values)])
+        for table, values in column.parts
+    )
+    return numbers if all(settled) else None
+
+
+def cast_numbers(column: Column) -> pa.ChunkedArray | None:
+    whole = cast_all(column, pa.int64())
+    return cast_all(column, pa.float64()) if whole is None else whole
+
+
+def loses_digits(text: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:
+    """Whether the numbers lack leading zeros, or the last digits of long whole numbers."""
+    if any(map(_has_leading_zero, text.chunks)):
+        return True
+    if pa.types.is_integer(numbers.type) and not numbers.null_count:
+        return False
+    if not is_large(numbers):
+        return False
+    return pc.all(pc.match_substring_regex(text, r"^[-+]?\d+$")).as_py()
+
+
+def is_large(numbers: pa.ChunkedArray) -> bool:
+    return any(abs(end or 0) >= _EXACT for end in ends(numbers))
+
+
+def sentinels_in(values: pa.ChunkedArray) -> list[float]:
+    """Infinities, and a few huge values far from the rest. The masses of stars are many."""
+    if values.type not in (pa.int64(), pa.float64()) or not is_large(values):
+        return []
+    sizes = pc.abs(values.cast(pa.float64(), safe=False))
+    huge = sorted(values.filter(pc.greater_equal(sizes, _HUGE)).unique().to_pylist())
+    finite = [abs(value) for value in huge if np.isfinite(value)]
+    largest = pc.max(sizes.filter(pc.less(sizes, _HUGE))).as_py()
+    if largest is not None and len(finite) <= _MOST_SENTINELS:
+        return [value for value in huge if abs(value) > _APART * largest]
+    return [value for value in huge if np.isinf(value)]
+
+
+def _has_leading_zero(text: pa.Array) -> bool:
+    """On the bytes, since a regular expression would cost more than the parsing."""
+    _, offsets, data = text.buffers()
+    if data is None or not data.size:
+        return False
+    bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    characters = np.frombuffer(data, np.uint8)
+    starts = bounds[:-1]
+    suspect = (characters.take(starts, mode="clip") == ord("0")) & (np.diff(bounds) > 1)
+    second = characters[starts[suspect] + 1]
+    return not np.isin(second, np.frombuffer(b".eE", np.uint8)).all()
+
+
+def respell_numbers(column: Column, decimal: str | None) -> Column:
+    """Each number as Arrow reads it, and null for whatever else the column holds."""
+    bare = _without_unit(column).map(_with_plain_signs)
+    fits = [
+        {mark: pc.match_substring_regex(values, pattern) for mark, pattern in _PATTERNS.items()}
+        for _, values in bare.parts
+    ]
+    proven = [_proven_mark(fit["point"], fit["comma"]) for fit in fits]
+    all_numbers = all(pc.all(pc.or_(*fit.values()), min_count=0).as_py() for fit in fits)
+    parts = []
+    for (table, values), fit, own, part in zip(bare.parts, fits, proven, column.parts, strict=True):
+        mark = decimal or own or _implied_mark(table, values, set(filter(None, proven)))
+        if all_numbers:  # Otherwise it is text, or has a worse fault.
+            _check_mark(Column(column.name, [part]), fit, mark, declared=decimal is not None)
+        mark = mark or "point"
+        thousands = "," if mark == "point" else "."
+        digits = pc.replace_substring_regex(values, f"^\\+|[{thousands}{_GAPS}]", "")
+        parts.append((table, pc.if_else(fit[mark], pc.replace_substring(digits, ",", "."), None)))
+    return replace(column, parts=parts)
+
+
+def _trusts_points(table: Cells) -> bool:
+    """Semicolons are the separator of the countries that write a thousand as 1.000."""
+    marks = table.decimal_marks
+    return marks == {"point"} or (table.separator != ";" and marks != {"comma"})
+
+
+def _proven_mark(point: pa.ChunkedArray, comma: pa.ChunkedArray) -> str | None:
+    points, commas = count(pc.and_not(point, comma)), count(pc.and_not(comma, point))
+    return None if points == commas == 0 else "point" if points >= commas else "comma"
+
+
+def _implied_mark(table: Cells, values: pa.ChunkedArray, elsewhere: set[str]) -> str | None:
+    """For values that read either way: what the other columns show, or else the other files."""
+    for marks in (table.decimal_marks, elsewhere):
+        if len(marks) == 1:
+            return next(iter(marks))
+    if count(pc.match_substring(values, ",")):
+        return None
+    return "point" if _trusts_points(table) or not count(pc.match_substring(values, ".")) else None
+
+
+def _check_mark(
+    part: Column, fit: dict[str, pa.ChunkedArray], mark: str | None, declared: bool
+) -> None:
+    table = part.parts[0][0]
+    # Beside decimal points, "1,2" in quotes is as likely a list.
+    listed = mark == "comma" and table.separator == "," and "point" in table.decimal_marks
+    if mark is None or (listed and not declared):
+        raise part.error(
+            pc.match_substring_regex(part.values, "[.,]"),
+            "which reads two ways. Set read.decimal to point or comma, or list the column in "
+            "categorical.",
+        )
+    if count(wrong := pc.invert(fit[mark])):
+        raise part.error(wrong, f"but the column's decimal mark is the {mark}.")
+
+
+def _without_unit(column: Column) -> Column:
+    """Only a unit that they share: dollars beside euros, or grams beside kilos, do not compare."""
+    units = [match[0] for value in column.sample() if (match := re.search(_UNIT, value))]
+    if not units:
+        return column
+    unit = max(sorted(set(units)), key=units.count)
+    if unit.startswith(" "):
+        if not pc.all(pc.ends_with(column.values, unit)).as_py():
+            return column
+        return column.map(lambda values: pc.utf8_slice_codeunits(values, 0, -len(unit)))
+    sign = f"[ \u00a0\u202f]?[{unit}][ \u00a0\u202f]?"
+    outside = f"^([-+\u2212(]?){sign}|{sign}([-)]?)$"
+    return column.map(lambda values: pc.replace_substring_regex(values, outside, r"\1\2"))
+
+
+def _with_plain_signs(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    negative = "^\u2212(.+)$|^\\((.+)\\)$|^(.+)-$"
+    if not count(pc.match_substring_regex(values, "[\u2212(]|-$")):
+        return values
+    return pc.replace_substring_regex(values, negative, r"-\1\2\3")

@@ -1,0 +1,75 @@
+"""A competition's tables, and what must hold for them wherever they came from."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from features.expressions import evaluate
+from pipeline.data.readers.columns import respell
+from pipeline.data.readers.companions import refuse_words
+from pipeline.errors import UserError, blaming, check_choice, listing
+from pipeline.settings.competition import Competition
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Each has a default index. Ids are text, exactly as written."""
+
+    train: pd.DataFrame
+    test: pd.DataFrame  # without rows, where the competition has no test set
+    sample: pd.DataFrame | None = None
+    test_target: pd.Series | None = None  # in test's order; for the test score and nothing else
+    # By their names under `tables`. One that is too large to load is a `LargeTable`.
+    side: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+def evaluated(key: str, table: pd.DataFrame, expression: str) -> pd.Series:
+    """The column or expression that the config gives under `key`."""
+    with blaming(key):
+        return evaluate(table, expression)
+
+
+def is_among(values: pd.Series, others: Any) -> np.ndarray:
+    """As `isin`, which walks a text argument in Python."""
+    return np.asarray(pd.Index(others).unique().get_indexer(values) >= 0)
+
+
+def check_tables(tables: Tables, competition: Competition) -> None:
+    """Reject tables that lack a configured column, or whose ids cannot be matched."""
+    for key, name in competition.train_columns:
+        check_choice(f"competition.{key} (a column of train)", name, tables.train.columns)
+        if key not in ("drop", "categorical", "counters", "id_parts", "time"):
+            refuse_words(tables.train, name, f"competition.{key}: train's column")
+    if not len(tables.test) and competition.id not in tables.test:
+        return
+    check_choice("competition.id (a column of test)", competition.id, tables.test.columns)
+    for name in competition.margin_columns:
+        check_choice("competition.base_margin (a column of test)", name, tables.test.columns)
+    if competition.query is not None and tables.test_target is not None:
+        check_choice("competition.query (a column of test)", competition.query, tables.test.columns)
+
+    test_ids = tables.test[competition.id]
+    _check_ids(test_ids, "test")
+    if competition.id in tables.train:
+        _check_ids(tables.train[competition.id], "train")
+    if tables.sample is None:
+        return
+    sample = respell(tables.sample, [competition.id])
+    check_choice("competition.id (a column of the sample)", competition.id, sample.columns)
+    sample_ids = sample[competition.id]
+    _check_ids(sample_ids, "the sample submission")
+    if len(extra := pd.Index(sample_ids).difference(test_ids, sort=False)):
+        raise UserError(f"The sample submission has ids that test lacks: {listing(extra, 3)}.")
+    if len(extra := pd.Index(test_ids).difference(sample_ids, sort=False)):
+        raise UserError(f"Test has ids that the sample submission lacks: {listing(extra, 3)}.")
+
+
+def _check_ids(ids: pd.Series, table: str) -> None:
+    if ids.isna().any():
+        raise UserError(f"Data row {ids.isna().argmax() + 1} of {table} has no id.")
+    if len(ids) and str(ids.iloc[-1]).strip().casefold() == "total":
+        raise UserError(f"The last row of {table} is a total, not data. Remove it.")
+    if not ids.is_unique:
+        raise UserError(f"Ids are repeated in {table}: {listing(ids[ids.duplicated()], 3)}.")

@@ -1,0 +1,25 @@
+"""Where models are trained: in this process, or on Dask's workers. See docs/clusters.md."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+from pipeline.errors import UserError
+from pipeline.executors.local import LOCAL, ClusterError, Executor
+from pipeline.settings import Settings
+
+__all__ = ["LOCAL", "ClusterError", "Executor", "open_executor"]
+
+
+@contextmanager
+def open_executor(settings: Settings) -> Iterator[Executor]:
+    if settings.executor.name == "local":
+        yield LOCAL
+        return
+    if find_spec("distributed") is None:
+        raise UserError('executor=dask needs an extra. Run: pip install "foldwise[dask]"')
+    from pipeline.executors.cluster import connect
+    from pipeline.executors.remote import Remote
+
+    with connect(settings) as cluster:
+        yield Remote(cluster, cluster.slots)

@@ -1,0 +1,77 @@
+"""What every model of a run is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.cache.fingerprints import digest
+from pipeline.data.target import Target
+from pipeline.errors import UserError
+from pipeline.featurize.blocks import Features
+from pipeline.folds.plan import Plan
+
+_Curve = Callable[[np.ndarray], np.ndarray]
+_TRANSFORMS: dict[str | None, tuple[_Curve, _Curve]] = {
+    None: (np.asarray, np.asarray),
+    "log1p": (np.log1p, np.expm1),
+    "log": (np.log, np.exp),
+    "sqrt": (np.sqrt, lambda values: np.square(np.maximum(values, 0))),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """Models learn transform(target) - transform(baseline)."""
+
+    transform: str | None = None
+    baseline: np.ndarray | None = None  # Of each row of the models' table, and then of test.
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        """To the labels of the models' table."""
+        rows = np.arange(len(values))
+        return np.asarray(self._curved(values, "target") - self._offset(rows))
+
+    def restore(self, prediction: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return _TRANSFORMS[self.transform][1](prediction + self._offset(rows))
+
+    def _offset(self, rows: np.ndarray) -> np.ndarray | int:
+        return 0 if self.baseline is None else self._curved(self.baseline[rows], "baseline")
+
+    def _curved(self, values: np.ndarray, what: str) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            curved = _TRANSFORMS[self.transform][0](values)
+        if not (finite := np.isfinite(curved)).all():
+            raise UserError(
+                f"competition.transform={self.transform} cannot take {values[finite.argmin()]}, "
+                f"a value of the {what}."
+            )
+        return curved
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    features: Features
+    target: Target  # Over the models' table: on the scale to learn, with the training weights.
+    plan: Plan
+    scale: Scale
+    train_margin: np.ndarray | None = None
+    test_margin: np.ndarray | None = None
+
+    def using(self, groups: list[str]) -> "Dataset":
+        """The same with only these feature groups."""
+        return replace(self, features=self.features.select(groups))
+
+    def restore_valid(self, prediction: np.ndarray, split: int) -> np.ndarray:
+        """From the scale that models learn to the target's own."""
+        return self.scale.restore(prediction, self.plan.splits[split].valid)
+
+    def restore_test(self, prediction: np.ndarray) -> np.ndarray:
+        return self.scale.restore(prediction, len(self.plan.rows) + np.arange(len(prediction)))
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all the content, for the keys of the cache."""
+        parts = (self.target, self.plan, self.scale, self.train_margin, self.test_margin)
+        return digest(self.features.digest, *parts)

@@ -1,0 +1,179 @@
+"""The main rows as steps see them: train, a forecast's copies of train rows, and test."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from features.labels import MOST_PARTS, Labels
+from features.source import Source
+from pipeline.cache.fingerprints import digest
+from pipeline.data.tables import Tables
+from pipeline.data.target import Target
+from pipeline.data.timeline import Clock, just_after, read_clock
+from pipeline.errors import UserError
+from pipeline.featurize.visibility import descendants, hidden_columns, shared_columns
+from pipeline.folds.stage import Plan, read_groups
+from pipeline.settings import Settings
+from pipeline.settings.features import HISTORY, MAIN
+
+ORIGIN = "_origin"
+
+
+def spelt_as_ids(keys: pd.Series) -> pd.Series:
+    """A side table's keys as text, where a number has one spelling."""
+    return keys.astype("Int64").astype("str") if keys.dtype.kind in "iuf" else keys
+
+
+@dataclass(frozen=True, eq=False)
+class MainRows:
+    settings: Settings
+    tables: Tables
+    target: Target
+    plan: Plan
+    n_new: int = 0  # The last rows of test came after training, so nothing may learn from them.
+
+    @cached_property
+    def clock(self) -> Clock:
+        return read_clock(self.tables, self.settings.competition)
+
+    @property
+    def first_kept(self) -> int:
+        """A forecast's models see only the copies. The rows before them carry the labels."""
+        return 0 if self.plan.origins is None else len(self.tables.train)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The columns that any step may see."""
+        table = self._spread(self._originals)
+        if self.plan.origins is not None:
+            origins = [self.clock.train_time, self.plan.origins]
+            table[ORIGIN] = pd.concat(origins, ignore_index=True)
+        return table
+
+    @cached_property
+    def ids(self) -> pd.Series:
+        name, train, test = self.settings.competition.id, self.tables.train, self.tables.test
+        if name not in train:
+            raise UserError(f"train has no column {name!r} to join on.")
+        return self._spread(pd.concat([train[name], test[name]], ignore_index=True))
+
+    def as_ids(self, keys: pd.Series) -> pd.Series:
+        return spelt_as_ids(keys)
+
+    @cached_property
+    def time(self) -> pd.Series | None:
+        return None if self.clock.time is None else self._spread(self.clock.time)
+
+    @cached_property
+    def cutoff(self) -> pd.Series | None:
+        if self.clock.cutoff is None:
+            return None
+        cutoff = self._spread(self.clock.cutoff)
+        if self.plan.origins is None:
+            return cutoff
+        by_origin = just_after(self.table[ORIGIN])
+        return by_origin.where(by_origin < cutoff, cutoff)
+
+    def pool(self, split: int | None = None) -> np.ndarray:
+        """A mask of the rows that a label-free step learns from: those of a split, or all."""
+        mask = np.zeros(len(self.table), bool)
+        if split is None:
+            mask[: len(self.tables.train)] = True
+            mask[len(mask) - len(self.tables.test) : len(mask) - self.n_new] = True
+        else:
+            mask[self._training_rows(split)] = True
+        return mask
+
+    @cached_property
+    def views(self) -> list[Labels]:
+        """The labels that each split may see; or one view, where time alone keeps them apart."""
+        clock, n_train, size = self.clock, len(self.tables.train), len(self.table)
+        if self.cutoff is not None and clock.known is None and self.cutoff.nunique() > 1:
+            raise UserError(
+                "cutoffs differ between rows, so a step that learns from labels needs "
+                "competition.known (or competition.time): when each label became known."
+            )
+        if self.cutoff is not None and clock.known is not None:
+            early = clock.known < self.cutoff.iloc[:n_train]
+            if early.any():
+                raise UserError(
+                    f"the label of data row {early.argmax() + 1} is known before its cutoff, so "
+                    "the row would learn from itself. Set competition.known (by default the "
+                    "time) to when each label became known."
+                )
+        groups, classes = self.plan.groups, self.target.classes
+        if self.plan.origins is not None:  # Its plan holds only the copies' groups.
+            groups = read_groups(self.settings, self.tables)
+        if groups is not None:  # Each unlabelled row is a group of its own.
+            groups = np.r_[groups, groups.max() + 1 + np.arange(size - n_train)]
+        labels = Labels.of(
+            pd.Series(self.target.values, dtype=float).reindex(range(size)),
+            groups=groups,
+            known=None if clock.known is None else clock.known.reindex(range(size)),
+            cutoff=None if clock.known is None else self.cutoff,
+            n_parts=self.settings.cv.inner_folds,
+            seed=self.settings.seed,
+        )
+        is_given = self.settings.cv.scheme == "column" and len(self.plan.folds) > 2
+        if is_given and groups is None and clock.known is None:
+            # The given folds may keep groups whole, so the inner ones follow them.
+            folds = self.plan.fold_of_each_row(n_train).reindex(range(size))
+            apart = pd.Series(len(self.plan.folds) + np.arange(size))
+            units = folds.astype(float).fillna(apart).to_numpy(np.int64)
+            labels = replace(labels, groups=units, parts=units % MOST_PARTS)
+        names = None if classes is None else tuple(map(str, classes))
+        labels = replace(labels, classes=names)
+        if self.plan.origins is not None or self.settings.cv.rolling:
+            return [labels]
+        return [labels.only(self._training_rows(split)) for split in range(len(self.plan.splits))]
+
+    def main_source(self) -> Source:
+        """The label-free columns of train and test."""
+        table, time, cutoff = self._originals, self.clock.time, self.clock.cutoff
+        if cutoff is None:
+            return Source(table.iloc[: len(table) - self.n_new], name=MAIN)
+        known = cutoff if time is None else time.where(time > cutoff, cutoff)
+        return Source(table, known, time=time, name=MAIN)
+
+    def history_sources(self) -> list[Source]:
+        """For each view, the labelled rows with their outcomes."""
+        competition, clock = self.settings.competition, self.clock
+        if clock.known is None:
+            raise UserError(
+                f"{HISTORY} needs competition.time. Without one, use the step target_encode."
+            )
+        hidden = descendants(
+            competition.columns, [competition.id], self.tables.train, competition.time
+        )
+        table = self.tables.train.drop(columns=list(hidden), errors="ignore")
+        if self.target.classes is not None and len(self.target.classes) == 2:
+            table[competition.target] = self.target.values
+        time = clock.known if clock.time is None else clock.train_time
+        masks = [view.visible[: len(table)] for view in self.views]
+        return [Source(table[m], clock.known[m], time=time[m], name=HISTORY) for m in masks]
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what every step is given."""
+        return digest(self.table, self.time, self.cutoff, self.first_kept, self.pool())
+
+    def _training_rows(self, split: int) -> np.ndarray:
+        return np.asarray(self.plan.rows[self.plan.splits[split].train])
+
+    def _spread(self, originals: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
+        if self.plan.origins is None:
+            return originals.copy(deep=False)
+        n_train = len(self.tables.train)
+        rows = np.r_[:n_train, self.plan.rows, n_train : len(originals)]
+        return originals.take(rows).reset_index(drop=True)
+
+    @cached_property
+    def _originals(self) -> pd.DataFrame:
+        return shared_columns(self.settings.competition, self.tables, self.hidden)
+
+    @cached_property
+    def hidden(self) -> set[str]:
+        original_test = self.tables.test.iloc[: len(self.tables.test) - self.n_new]
+        return hidden_columns(self.settings, self.tables.train, original_test)

@@ -1,0 +1,79 @@
+"""The folds stage. It comes before features, so that those can be fitted inside each fold."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.tables import Tables
+from pipeline.data.target import Target
+from pipeline.data.timeline import read_clock
+from pipeline.errors import UserError
+from pipeline.folds.groups import find_groups, kept_apart
+from pipeline.folds.joins import named_columns, with_joined
+from pipeline.folds.plan import Fold, Plan
+from pipeline.folds.schemes import MOST_FOLDS, fold_clock, unshuffled_plan
+from pipeline.folds.shuffled import shuffled_folds
+from pipeline.settings import Settings
+from pipeline.settings.validation import SHUFFLED
+
+__all__ = ["Fold", "Plan", "make_plan", "read_groups"]
+
+_INNER_SHARE = 0.2
+
+
+def make_plan(settings: Settings, tables: Tables, target: Target) -> Plan:
+    cv, rows, train = settings.cv, np.arange(len(tables.train)), _fold_columns(settings, tables)
+    groups = find_groups(cv, train, settings.competition.query, settings.seed)
+    clock = fold_clock(cv, train, read_clock(tables, settings.competition))
+    if cv.scheme in SHUFFLED:
+        plan = Plan(shuffled_folds(cv, target, groups, settings.seed), rows, cv.repeats, final=rows)
+    else:
+        plan = unshuffled_plan(cv, train, clock, groups)
+    if len(plan.folds) > MOST_FOLDS:
+        raise UserError(f"cv gives {len(plan.folds)} folds; the limit is {MOST_FOLDS}.")
+    if len(plan.folds) == 1:
+        units = rows if groups is None else groups
+        if plan.is_ordered:
+            units = pd.factorize(clock.train_time, sort=True)[0]
+        inner = [_inner_fold(plan, units[plan.rows], settings.seed)]
+        if groups is not None and plan.origins is None:
+            inner = kept_apart(inner, groups)
+        plan = replace(plan, inner=inner[0])
+    for number, fold in enumerate(plan.validated):
+        name = "The inner split" if fold is plan.inner else f"Fold {number}"
+        _check_fold(name, Fold(plan.rows[fold.train], plan.rows[fold.valid]), target, groups)
+    whole = None if groups is None else groups[plan.rows]
+    return replace(plan, final=plan.final if cv.refit else None, groups=whole)
+
+
+def read_groups(settings: Settings, tables: Tables) -> np.ndarray | None:
+    """The group of each row of train, numbered from 0. A group is never split."""
+    train = _fold_columns(settings, tables)
+    return find_groups(settings.cv, train, settings.competition.query, settings.seed)
+
+
+def _fold_columns(settings: Settings, tables: Tables) -> pd.DataFrame:
+    text = named_columns(asdict(settings.cv))
+    return with_joined(tables.train, tables.side, settings.cv.joins, lambda name: name in text)
+
+
+def _inner_fold(plan: Plan, units: np.ndarray, seed: int) -> Fold:
+    """The latest times of the lone fold's training rows, or a random share of their groups."""
+    rows = plan.folds[0].train
+    distinct = np.unique(units[rows])
+    if not plan.is_ordered:
+        distinct = np.random.default_rng(seed).permutation(distinct)
+    held = np.isin(units[rows], distinct[-max(1, round(_INNER_SHARE * len(distinct))) :])
+    return Fold(rows[~held], rows[held])
+
+
+def _check_fold(name: str, fold: Fold, target: Target, groups: np.ndarray | None) -> None:
+    if not len(fold.train) or not len(fold.valid):
+        raise UserError(f"{name} has no rows to {'validate' if len(fold.train) else 'train'} on.")
+    if groups is not None and (split := np.isin(groups[fold.valid], groups[fold.train])).any():
+        what = "group" if target.query is None else "query"
+        raise UserError(
+            f"{name} would split the {what} of data row {fold.valid[split][0] + 1} "
+            "between training and validation. cv=group keeps them whole."
+        )

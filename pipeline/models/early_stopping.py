@@ -1,0 +1,62 @@
+"""A boosted model's early stopping: on which metric, which way, and on which folds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import boosting
+from boosting.metrics.metric import BuiltIn
+from boosting.training.loop import Referee
+from boosting.training.state import metrics_of
+from pipeline.errors import UserError
+from pipeline.evaluation.direction import direction_by_trial
+from pipeline.evaluation.nested_selection import advisers
+from pipeline.evaluation.scores import is_defined
+from pipeline.featurize.dataset import Dataset
+from pipeline.folds.plan import Plan
+from pipeline.models.parameters import layered
+
+
+def with_stopping_metric(params: dict[str, Any], data: Dataset) -> dict[str, Any]:
+    """With a metric that every fold has a score in, and with its direction."""
+    given = metrics_of(boosting.Params.parse(params))
+    labels = [data.target.take(data.plan.validated[split].valid) for split in data.plan.tuning]
+    lacking = [m for m in given if not all(is_defined(m, each) for each in labels)]
+    # One that suits no rows is a mistake, which training reports.
+    if any(is_defined(metric, data.target) for metric in lacking):
+        params = layered(params, {"eval_metric": None, "maximize": None})
+    parsed = boosting.Params.parse(params)
+    metric, maximize = metrics_of(parsed)[-1], parsed.maximize
+    if maximize is None:
+        is_known = isinstance(metric, BuiltIn)
+        maximize = metric.maximize if is_known else direction_by_trial(metric, data.target)
+    if maximize is None and parsed.early_stopping_rounds and not lacking:
+        raise UserError(
+            f"cannot tell whether a higher {metric.name} is better. "
+            "Set gbt.maximize, or this model's params.maximize."
+        )
+    return layered(params, {"maximize": maximize})
+
+
+def held_out_rounds(
+    params: boosting.Params, plan: Plan, splits: list[int], scores: Sequence[Any]
+) -> list[int]:
+    """For each split, where its advisers alone would have stopped.
+
+    `scores` holds each split's, by round and metric, as far as all were trained together.
+    """
+    made = len(scores[0])
+    if not params.early_stopping_rounds or not made:
+        return [made] * len(splits)
+    curves = {split: np.asarray(each)[:, -1] for split, each in zip(splits, scores, strict=True)}
+    means = (np.mean([curves[n] for n in advisers(plan, split)], axis=0) for split in splits)
+    return [_stop(replace(params, num_round=made), mean) for mean in means]
+
+
+def _stop(params: boosting.Params, curve: np.ndarray) -> int:
+    referee = Referee(params, ["mean"], ())
+    while (done := len(referee.history)) < referee.last_round:
+        referee.record([float(curve[done])])
+    return referee.kept_rounds

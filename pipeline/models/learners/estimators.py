@@ -1,0 +1,208 @@
+"""Any class with scikit-learn's interface as a learner."""
+
+import copy
+import inspect
+import io
+import pickle
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.cache.fingerprints import named_files, version
+from pipeline.errors import UserError
+from pipeline.evaluation.predictions import with_unseen
+from pipeline.featurize.dataset import Dataset
+from pipeline.models.archive import as_array, pack, unpack
+from pipeline.models.learners.base import Lesson
+from pipeline.models.preprocessing import Design, bound, find_bounds
+from pipeline.models.specs import Recipe
+from pipeline.user_code.functions import find_function
+
+_LIBRARIES = ["sklearn", "xgboost", "lightgbm", "catboost"]
+_AS_GIVEN = (0.0, 1.0)
+_SLIGHT = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    name: str
+    model: Any
+    design: Design
+    classes: int  # 0 for numbers
+    bounds: list[float] | None
+    unseen: list[int]  # Classes that its training rows lacked. It numbers the others without them.
+    rows: int  # that it was trained on
+    scale: tuple[float, float]  # The origin and the unit of the numbers that it learnt.
+
+    def predict(self, table: Any) -> np.ndarray:
+        with _refusals():
+            if not self.classes:
+                values = np.asarray(self.model.predict(self.design(table)), np.float64)
+                origin, unit = self.scale
+                return bound(origin + unit * values.reshape(len(table)), self.bounds)
+            shares = np.zeros((len(table), self.classes))
+            is_unseen = np.isin(np.arange(self.classes), self.unseen)
+            seen = np.flatnonzero(~is_unseen)
+            if len(seen) == 1:
+                shares[:, seen] = 1
+            else:
+                order = np.asarray(getattr(self.model, "classes_", range(len(seen))), np.intp)
+                shares[:, seen[order]] = self.model.predict_proba(self.design(table))
+            return bound(with_unseen(shares, is_unseen, self.rows), self.bounds)
+
+    def importance(self) -> dict[str, float]:
+        values = getattr(self.model, "feature_importances_", None)
+        if values is None and self.design.inputs in ("scaled", "softened"):
+            values = getattr(self.model, "coef_", None)
+        origins, totals = self.design.origins, Counter[str]()
+        if values is not None and np.shape(values)[-1:] == (len(origins),):
+            sizes = np.abs(np.atleast_2d(values)).sum(axis=0).tolist()
+            for name, size in zip(origins, sizes, strict=True):
+                totals[name] += size
+        return dict(totals)
+
+    def encode(self) -> bytes:
+        document = {
+            "estimator": self.name,
+            "module": type(self.model).__module__,
+            "design": self.design.describe(),
+            "classes": self.classes,
+            "bounds": self.bounds,
+            "unseen": self.unseen,
+            "rows": self.rows,
+            "scale": self.scale,
+        }
+        with _refusals():
+            return pack(document, {"pickle": as_array(pickle.dumps(self.model, protocol=5))})
+
+
+def decode(content: bytes) -> Estimator:
+    document, arrays = unpack(content)
+    kind = _find_class(document["estimator"])
+
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            # A user's file is a module named after its path, and may have moved since.
+            is_moved = module == document["module"] and module not in sys.modules
+            return super().find_class(kind.__module__ if is_moved else module, name)
+
+    with _refusals():
+        model = Unpickler(io.BytesIO(arrays["pickle"].tobytes())).load()
+    design = Design.read(document["design"])
+    name, classes, bounds = (document[key] for key in ("estimator", "classes", "bounds"))
+    unseen, rows = document.get("unseen", []), document.get("rows", 0)
+    scale = tuple(document.get("scale", _AS_GIVEN))
+    return Estimator(name, model, design, classes, bounds, unseen, rows, scale)
+
+
+def code(recipe: Recipe) -> Any:
+    """What determines the class's behaviour. A known library is slow to import, and need not be."""
+    library = str(recipe.estimator).partition(".")[0]
+    files = named_files(recipe.params)
+    if library in _LIBRARIES and (spec := find_spec(library)) and spec.origin:
+        return version(library), Path(spec.origin).stat().st_mtime_ns, files
+    return _find_class(str(recipe.estimator)), version(library), files
+
+
+def check(recipe: Recipe, data: Dataset) -> None:
+    if recipe.is_stock and data.target.weight is None:
+        return  # Nothing could be wrong, and a rerun from the cache is spared the import.
+    model = _build(_find_class(str(recipe.estimator)), recipe.params, recipe.seed)
+    for method in ("fit", "predict" if data.target.classes is None else "predict_proba"):
+        if not hasattr(model, method):
+            raise UserError(f"{recipe.estimator} has no {method}, which this task needs.")
+    if data.target.classes is None and hasattr(model, "predict_proba"):
+        raise UserError(f"{recipe.estimator} is a classifier, but the target holds numbers.")
+    if data.target.weight is not None and not _fit_takes(model, "sample_weight"):
+        raise UserError(f"the rows have weights, but {recipe.estimator} takes no sample_weight.")
+
+
+def serves(recipe: Recipe, data: Dataset) -> bool:
+    """Whether it can take these weights, and has the rows that it needs."""
+    if recipe.params.get("n_neighbors", 0) > min(len(split.train) for split in data.plan.splits):
+        return False
+    return data.target.weight is None or _fit_takes(
+        _build(_find_class(str(recipe.estimator)), recipe.params, recipe.seed), "sample_weight"
+    )
+
+
+def prepare(recipe: Recipe) -> Callable[[Lesson], Estimator]:
+    return partial(_fit, recipe, _find_class(str(recipe.estimator)))
+
+
+def _fit(recipe: Recipe, kind: Any, lesson: Lesson) -> Estimator:
+    design, target = Design.fit(lesson.table, recipe.inputs), lesson.target
+    model, inputs = _build(kind, recipe.params, lesson.seed), design(lesson.table)
+    extras: dict[str, Any] = {} if target.weight is None else {"sample_weight": target.weight}
+    if recipe.inputs == "native" and _fit_takes(model, "cat_features"):
+        extras["cat_features"] = list(design.schema.levels)
+    labels, classes, unseen, scale = target.values, 0, [], _AS_GIVEN
+    if target.classes is not None:  # Some libraries refuse a gap in the classes' numbers.
+        seen, labels = np.unique(labels, return_inverse=True)
+        classes = len(target.classes)
+        unseen = np.setdiff1d(np.arange(classes), seen).tolist()
+    elif _is_tree_of_squares(model) and 0 < labels.std() < _SLIGHT * max(1, abs(labels.mean())):
+        scale = float(labels.mean()), float(labels.std())
+        labels = (labels - scale[0]) / scale[1]
+    if classes - len(unseen) == 1:  # There is nothing to tell apart, and most would refuse to try.
+        model = None
+    else:
+        with _refusals():
+            model.fit(inputs, labels, **extras)
+    bounds = find_bounds(target) if recipe.bounded else None
+    name = str(recipe.estimator)
+    return Estimator(name, model, design, classes, bounds, unseen, len(labels), scale)
+
+
+def _is_tree_of_squares(model: Any) -> bool:
+    """scikit-learn's take a tiny variance, or one that is lost beside the mean, for none."""
+    is_theirs = type(model).__module__.startswith(("sklearn.tree.", "sklearn.ensemble._forest"))
+    return is_theirs and model.criterion == "squared_error"
+
+
+def _build(kind: Any, params: dict[str, Any], seed: int) -> Any:
+    """Seeded, and on one thread, unless the parameters say otherwise."""
+    with _refusals():
+        model = kind(**copy.deepcopy(params))
+        known = model.get_params() if hasattr(model, "get_params") else {}
+        taken = {*inspect.signature(kind).parameters, *known}
+        usual = {"random_state": seed, "thread_count": 1}
+        if not kind.__module__.startswith("sklearn."):  # where one thread is the default
+            usual["n_jobs"] = 1
+        if "random_seed" in params:  # CatBoost's other name for it
+            del usual["random_state"]
+        direct = {key: value for key, value in usual.items() if key in taken}
+        if not inspect.isclass(kind):  # a function that builds one
+            direct = {k: v for k, v in direct.items() if k in inspect.signature(kind).parameters}
+        model = kind(**direct | copy.deepcopy(params))
+        unseeded = [key for key in known if key.endswith("random_state") and known[key] is None]
+        if nested := dict.fromkeys(set(unseeded) - set(direct), seed):
+            model.set_params(**nested)
+        return model
+
+
+def _fit_takes(model: Any, name: str) -> bool:
+    return hasattr(model, "fit") and name in inspect.signature(model.fit).parameters
+
+
+def _find_class(name: str) -> Any:
+    if (library := name.partition(".")[0]) in _LIBRARIES and find_spec(library) is None:
+        raise UserError(f"{library} is not installed. Run: pip install {library}")
+    return find_function("estimator", name)
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    """Each library has errors of its own."""
+    try:
+        yield
+    except Exception as error:
+        raise UserError(f"{type(error).__name__}: {error}") from error

@@ -1,0 +1,93 @@
+"""The typed settings of a run. The values are in conf/, and docs/pipeline.md explains them."""
+
+from dataclasses import InitVar, dataclass, field
+from typing import Any
+
+from pipeline.errors import UserError, check_choice
+from pipeline.settings.blend import Blend
+from pipeline.settings.competition import Competition
+from pipeline.settings.executor import Execution
+from pipeline.settings.features import RAW_GROUP, RESERVED_TABLES, Step, Table, read_steps
+from pipeline.settings.models import Model, Preset
+from pipeline.settings.search import Ablation, Tuning
+from pipeline.settings.validation import Validation
+
+COMMANDS = ["run", "leaderboard", "ablate", "tune", "audit", "replay", "predict", "init"]
+
+
+@dataclass
+class Settings:
+    competition: Competition
+    cv: Validation
+    blend: Blend
+    command: str = "run"
+    data: str = "real"
+    data_dir: str | None = None
+    output_dir: str | None = None
+    runs_dir: str = "runs"
+    cache_dir: str | None = None
+    cache_gb: float = 10
+    memory_gb: float | None = None
+    run: str | None = None  # a stored run, for replay and predict
+    seed: int = 0
+    n_jobs: int = -1
+    device: str = "auto"
+    tables: dict[str, Table] = field(default_factory=dict)
+    features: dict[str, Any] = field(default_factory=dict)  # a step, a list of them, or null
+    without: list[str] = field(default_factory=list)
+    preset: Preset = field(default_factory=Preset)
+    presets: dict[str, Any] = field(default_factory=dict)  # the competition's own
+    model: dict[str, Model] = field(default_factory=dict)
+    gbt: dict[str, Any] = field(default_factory=dict)
+    ablate: Ablation = field(default_factory=Ablation)
+    tune: Tuning = field(default_factory=Tuning)
+    executor: Execution = field(default_factory=Execution)
+    # The YAML that competition=auto wrote. Not a field, as it is no part of the config.
+    commented: InitVar[str | None] = None
+
+    def __post_init__(self, commented: str | None) -> None:
+        vars(self)["commented"] = commented  # where `dataclasses.replace` finds it
+        check_choice("command", self.command, COMMANDS)
+        check_choice("data", self.data, ["real", "synthetic"])
+        check_choice("device", self.device, ["auto", "cpu", "cuda"])
+        if self.is_synthetic and self.competition.synthetic is None:
+            raise UserError(f"{self.competition.name} has no synthetic stand-in.")
+        if not 0 <= self.seed < 2**32:
+            raise UserError(f"seed must be between 0 and {2**32 - 1}, not {self.seed}.")
+        if self.n_jobs < 1 and self.n_jobs != -1:
+            raise UserError(f"n_jobs must be positive, or -1 for all cores, not {self.n_jobs}.")
+        if self.memory_gb is not None and not self.memory_gb > 0:
+            raise UserError(f"memory_gb must be positive, not {self.memory_gb}.")
+        if RAW_GROUP in self.features:
+            raise UserError(f"features.{RAW_GROUP}: that group is the table's own columns.")
+        for name in self.tables:
+            if name in RESERVED_TABLES:
+                raise UserError(f"tables.{name}: that name is taken by the main table's rows.")
+        for name in self.without:
+            check_choice("without (a feature group)", name, [RAW_GROUP, *self.steps])
+
+    @property
+    def commented_yaml(self) -> str | None:
+        text: str | None = vars(self)["commented"]
+        return text
+
+    @property
+    def is_synthetic(self) -> bool:
+        return self.data == "synthetic"
+
+    @property
+    def threads(self) -> int:
+        import joblib  # which knows of containers' limits; `--help` does without it
+
+        return self.n_jobs if self.n_jobs > 0 else int(joblib.cpu_count())
+
+    @property
+    def steps(self) -> dict[str, list[Step]]:
+        """Of each feature group."""
+        given = {name: steps for name, steps in self.features.items() if steps}
+        return {name: read_steps(f"features.{name}", steps) for name, steps in given.items()}
+
+    @property
+    def groups(self) -> list[str]:
+        """The feature groups that models may use."""
+        return [name for name in (RAW_GROUP, *self.steps) if name not in self.without]
