@@ -29,7 +29,7 @@ from pipeline.config import compose
 from pipeline.experiment import prepare
 from pipeline.featurize.dataset import Dataset
 from pipeline.search.subject import Subject
-from pipeline.search.tuning import Search
+from pipeline.search.tuning import TuningPlan
 from pipeline.settings.search import Tuning
 
 _EVERY = {"ablate": 2, "tune": 6}
@@ -149,7 +149,7 @@ def tune(race: Race, trials: int) -> None:
         "Foldwise": race.ours(*command),
         "Foldwise, `tune.prune=false`": race.ours(*command, "tune.prune=false"),
     }
-    table, search = ours["Foldwise"][1].table, Search.of(race.subject, Tuning())
+    table, search = ours["Foldwise"][1].table, TuningPlan.of(race.subject, Tuning())
     drawn = table[table["trial"] > 0][list(search.space)].to_dict("records")
     subjects = [race.subject.with_params(search.fixed, each) for each in drawn]
 

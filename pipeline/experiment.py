@@ -18,9 +18,9 @@ from pipeline.featurize.main_rows import MainRows
 from pipeline.featurize.stage import Featurizer
 from pipeline.folds.measured.mismatch import Mismatch
 from pipeline.folds.measured.stage import Measurements
-from pipeline.folds.stage import Plan, make_plan
+from pipeline.folds.stage import FoldPlan, make_plan
 from pipeline.settings import Settings
-from pipeline.submission import Layout, plan_submission
+from pipeline.submission import SubmissionLayout, plan_submission
 
 logger = logging.getLogger(__name__)
 
@@ -32,8 +32,8 @@ class Experiment:
     settings: Settings
     tables: Tables
     target: Target  # of train's rows
-    plan: Plan
-    layout: Layout
+    plan: FoldPlan
+    layout: SubmissionLayout
     scorer: Scorer
     cache: Cache
     featurizer: Featurizer

@@ -5,15 +5,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 import boosting
-
-if TYPE_CHECKING:
-    pass
 
 _LOGGERS = ["boosting", "features", "pipeline"]
 

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Layout:
+class SubmissionLayout:
     """What a submission looks like. It is known, and checked, before anything is trained."""
 
     columns: list[str]  # in the sample's order, the id among them
@@ -56,7 +56,7 @@ def decision_point(competition: Competition) -> float:
     return float(point) if name == "error" and point else 0.5
 
 
-def plan_submission(tables: Tables, competition: Competition, target: Target) -> Layout:
+def plan_submission(tables: Tables, competition: Competition, target: Target) -> SubmissionLayout:
     classes = [] if target.classes is None else [str(label) for label in target.classes]
     outputs = answer_columns(tables, competition, classes)
     is_label = competition.submit == "label" or (len(outputs) == 1 and len(classes) > 2)
@@ -66,7 +66,7 @@ def plan_submission(tables: Tables, competition: Competition, target: Target) ->
         labels = flags_shown(tables, outputs[0], classes) or classes
     test_ids = tables.test.get(competition.id, pd.Series(name=competition.id, dtype="str"))
     columns, point = [competition.id, *outputs], decision_point(competition)
-    layout = Layout(columns, test_ids, outputs, test_ids, labels, point, decides=decides)
+    layout = SubmissionLayout(columns, test_ids, outputs, test_ids, labels, point, decides=decides)
     if (sample := tables.sample) is None:
         return layout
 
@@ -88,7 +88,9 @@ def _as_text(column: pd.Series) -> pd.Series:
     return column.astype("str") if column.dtype.kind == "M" else column
 
 
-def make_submission(layout: Layout, test_ids: pd.Series, prediction: np.ndarray) -> pd.DataFrame:
+def make_submission(
+    layout: SubmissionLayout, test_ids: pd.Series, prediction: np.ndarray
+) -> pd.DataFrame:
     """Match predictions to the sample by id, never by position."""
     by_id = layout.name_columns(prediction).set_axis(test_ids)
     submission = by_id.reindex(layout.ids).reset_index()
@@ -99,7 +101,7 @@ def make_submission(layout: Layout, test_ids: pd.Series, prediction: np.ndarray)
     return submission
 
 
-def check_submission(submission: pd.DataFrame, layout: Layout) -> None:
+def check_submission(submission: pd.DataFrame, layout: SubmissionLayout) -> None:
     if list(submission.columns) != layout.columns:
         raise UserError("The submission's columns are not the sample's.")
     if not submission.get(layout.ids.name, layout.ids).equals(layout.ids):

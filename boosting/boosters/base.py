@@ -7,7 +7,7 @@ import numpy as np
 
 from boosting.arrays import Array, aligned, padded
 from boosting.data.dataset import Features, Labels, finite_numbers
-from boosting.growers.gradients import Batch, Targets, fill_gradients
+from boosting.growers.gradients import Targets, TreeBatch, fill_gradients
 from boosting.jit.team import Team
 from boosting.model.model import Body
 from boosting.objectives import derivatives
@@ -84,7 +84,7 @@ class Gradients:
         """`pairs`, freshly filled as `growers.gradients` describes, from that output on."""
         first, second = self._derive(team, margins) if self._derive else (margins, margins)
         first_tree = (self._problem.first_round + iteration) * len(margins)
-        batch = Batch(first_tree, first_output, self._normalisers)
+        batch = TreeBatch(first_tree, first_output, self._normalisers)
         fill_gradients(team, self._targets, first, second, batch, self.pairs)
         self.pairs[len(margins) - first_output :] = 0
         return self.pairs

@@ -6,7 +6,7 @@ from boosting.cuda.formulas import derive, keep_fraction, penalty_of
 from boosting.cuda.histograms import add_directly
 from boosting.cuda.records import TO_SEARCH, Sizes, queue_size, queued
 from boosting.cuda.simt import THREADS, barrier, block, blocks, device, kernel, shared_int64, thread
-from boosting.cuda.splitting import LANES, Search, search_categorical, search_numeric
+from boosting.cuda.splitting import LANES, NodeHistogram, search_categorical, search_numeric
 from boosting.growers.params import Growth
 from boosting.growers.sampling import NODE_COLUMNS
 
@@ -79,7 +79,7 @@ def search_nodes(
             rows, amounts = order[depth & 1, number, node.start : node.stop], units[plane, number]
             _build_own(cells[plane * sizes.cells :], numbers, own, bins[tree.table], amounts, rows)
         penalty, offer = penalty_of(growth, tree, node), offers[task]
-        search = Search(cells, sizes.cells * tree.wide, node.g, node.h, penalty)
+        search = NodeHistogram(cells, sizes.cells * tree.wide, node.g, node.h, penalty)
         leader = search_numeric(search, shared, numbers, own, directions[tree.table], offer)
         for place in range(len(numbers) if sizes.listed else 0):
             feature, levels = own[numbers[place]], offered_levels[task]

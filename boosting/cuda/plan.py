@@ -17,7 +17,7 @@ from boosting.growers.fixed_point import CENSUS, TOTALS, units_for
 from boosting.growers.params import growth_of
 from boosting.objectives import derivatives
 from boosting.objectives.base import OBJECTIVES, setting_of
-from boosting.training.state import Fit
+from boosting.training.state import TrainingState
 from boosting.trees.forest import NODE
 
 _FEW_ROWS = 24 if SIMULATED else 256
@@ -29,8 +29,8 @@ _TURN_BYTES = 2**27  # For the trees and scores that wait for the host.
 _HISTOGRAM_SHARE = 1 / 8  # Of the free memory: for stored histograms, and again for blocks' own.
 
 
-class Plan:
-    def __init__(self, fits: Sequence[Fit], free: float) -> None:
+class DevicePlan:
+    def __init__(self, fits: Sequence[TrainingState], free: float) -> None:
         problems = [fit.problem for fit in fits]
         self.params = params = problems[0].params
         self.stacks = list({id(each.features[0]): each.features for each in problems}.values())
@@ -75,7 +75,7 @@ class Plan:
         """How many blocks share the search of each node."""
         return max(1, min(self._columns, self.searchers // self.widest(depth)))
 
-    def _trees(self, fits: Sequence[Fit]) -> Array:
+    def _trees(self, fits: Sequence[TrainingState]) -> Array:
         trees = np.zeros((len(fits), fits[0].booster.outputs), records.TREE)
         tables = [stack[0] for stack in self.stacks]
         for fold, (own, fit) in enumerate(zip(trees, fits, strict=True)):
@@ -115,7 +115,7 @@ class Plan:
             min(self._most_levels, self.params.max_cat_threshold),
         )
 
-    def _for_rows(self, fits: Sequence[Fit]) -> Arrays:
+    def _for_rows(self, fits: Sequence[TrainingState]) -> Arrays:
         trees, rows = self.sizes.trees, self.sizes.rows
         targets = np.zeros((len(fits), rows), records.TARGET)
         for own, fit in zip(targets, fits, strict=True):

@@ -4,12 +4,12 @@ from boosting.cuda import gradients, histograms, levels, line_search, margins, r
 from boosting.cuda.memory import Memory
 from boosting.cuda.node_splits import search_nodes
 from boosting.cuda.partition import partition_rows
-from boosting.cuda.plan import Plan
+from boosting.cuda.plan import DevicePlan
 from boosting.cuda.ranking import pair_rows
 from boosting.objectives import derivatives
 
 
-def launch_round(memory: Memory, plan: Plan) -> None:
+def launch_round(memory: Memory, plan: DevicePlan) -> None:
     trees, tiles = plan.sizes.trees, plan.sizes.trees * plan.sizes.tiles
     if plan.loss.drops_trees:
         memory.launch(margins.drop_trees, tiles)
@@ -38,7 +38,7 @@ def launch_round(memory: Memory, plan: Plan) -> None:
     memory.launch(margins.end_round, 1)
 
 
-def _launch_level(memory: Memory, plan: Plan, depth: int) -> None:
+def _launch_level(memory: Memory, plan: DevicePlan, depth: int) -> None:
     trees, slices = plan.sizes.trees, plan.slices(depth)
     memory.launch(levels.open_level, trees, depth=depth)
     memory.launch(histograms.clear_histograms, depth=depth)

@@ -13,7 +13,7 @@ from boosting.cuda.metrics import TASK, WATCHED, count_beaten, merge_runs, score
 from boosting.cuda.simt import TILE_ROWS
 from boosting.metrics import Metric, Truth, classification, curves, ranks, regression
 from boosting.objectives.base import LOG, LOGIT, OBJECTIVES
-from boosting.training.state import Fit, Watch, metrics_of
+from boosting.training.state import EvalRows, TrainingState, metrics_of
 
 Reader = Callable[[Array], float]  # From a round's results to one score.
 
@@ -49,7 +49,7 @@ _LINKS = {LOGIT: metrics.LOGISTIC, LOG: metrics.EXPONENTIAL}
 
 
 class Scoring:
-    def __init__(self, fits: Sequence[Fit]) -> None:
+    def __init__(self, fits: Sequence[TrainingState]) -> None:
         params = fits[0].problem.params
         self._objective, self._outputs = OBJECTIVES[params.objective], fits[0].booster.outputs
         self._tasks, self._positives = [np.empty(0, TASK)], [np.empty(0, TASK)]
@@ -84,7 +84,7 @@ class Scoring:
     def scores(self, fold: int, results: Array) -> list[float]:
         return [float(read(results)) for read in self._readers[fold]]
 
-    def _add(self, fit: Fit, tree: int, watch: Watch, metric: Metric) -> Reader:
+    def _add(self, fit: TrainingState, tree: int, watch: EvalRows, metric: Metric) -> Reader:
         sizes, truth = [table.rows for table in fit.problem.features], watch.truth
         rows = np.arange(sizes[watch.table])[watch.rows] + sum(sizes[: watch.table])
         counted = rows if watch.labels.weight is None else rows[watch.labels.weight > 0]

@@ -12,17 +12,17 @@ from boosting.boosters.dart import Dart
 from boosting.boosters.gbtree import GradientBoosting
 from boosting.cuda import records
 from boosting.cuda.memory import Blank, Memory, free_bytes, require_room
-from boosting.cuda.plan import Plan
+from boosting.cuda.plan import DevicePlan
 from boosting.cuda.rounds import launch_round
 from boosting.cuda.store import Store
 from boosting.cuda.tables import bin_stack
 from boosting.growers.gradients import NOT_FINITE
 from boosting.training.loop import TakeTurn
-from boosting.training.state import Fit
+from boosting.training.state import TrainingState
 
 
 @contextmanager
-def turns_on_gpu(fits: Sequence[Fit]) -> Iterator[TakeTurn]:
+def turns_on_gpu(fits: Sequence[TrainingState]) -> Iterator[TakeTurn]:
     """A function that brings all fits nearer to a number of rounds."""
     batches = _batches(fits)
     if len(batches) == 1:
@@ -39,12 +39,12 @@ def turns_on_gpu(fits: Sequence[Fit]) -> Iterator[TakeTurn]:
     yield one_after_another
 
 
-def _batches(fits: Sequence[Fit]) -> list["_Batch"]:
+def _batches(fits: Sequence[TrainingState]) -> list["_Batch"]:
     """As few as fit in the device's memory."""
     free, size = free_bytes(), len(fits)
     while True:
         parts = [fits[start : start + size] for start in range(0, len(fits), size)]
-        plans = [Plan(part, free) for part in parts]
+        plans = [DevicePlan(part, free) for part in parts]
         needed = max(plan.nbytes for plan in plans)
         if needed <= free or size == 1:
             require_room(needed, "Training on this table")
@@ -55,7 +55,7 @@ def _batches(fits: Sequence[Fit]) -> list["_Batch"]:
 class _Batch:
     """Fits that share launches."""
 
-    def __init__(self, fits: Sequence[Fit], plan: Plan) -> None:
+    def __init__(self, fits: Sequence[TrainingState], plan: DevicePlan) -> None:
         self._fits, self._plan, self._store = fits, plan, Store(plan)
         self._boosters = [cast(GradientBoosting, fit.booster) for fit in fits]
         self._table_starts = offsets(np.array([table.rows for table in plan.stacks[0]]))

@@ -17,7 +17,7 @@ _BIN = 0xFFFF
 _MISSING_LEFT, _FROM_TOP, _FEATURE = 16, 17, 18  # Shifts of the parts of a rank.
 
 
-class Search(NamedTuple):
+class NodeHistogram(NamedTuple):
     """One node."""
 
     cells: Array
@@ -35,7 +35,9 @@ class Choice(NamedTuple):
 
 
 @device
-def _better(search: Search, choice: Choice, g: int, h: int, direction: float, rank: int) -> Choice:
+def _better(
+    search: NodeHistogram, choice: Choice, g: int, h: int, direction: float, rank: int
+) -> Choice:
     if min(h, search.h - h) <= 0:
         return choice
     right_g, right_h = float(search.g - g), float(search.h - h)
@@ -47,7 +49,12 @@ def _better(search: Search, choice: Choice, g: int, h: int, direction: float, ra
 
 @device
 def _scan_feature(
-    search: Search, shared: Array, choice: Choice, number: int, feature: Record, direction: float
+    search: NodeHistogram,
+    shared: Array,
+    choice: Choice,
+    number: int,
+    feature: Record,
+    direction: float,
 ) -> Choice:
     """Each of `LANES` threads takes a run of bins. A `number` of -1 leaves them idle."""
     bins, lane = feature.bins if number >= 0 and feature.levels < 0 else 0, thread() % LANES
@@ -88,7 +95,12 @@ def _scan_feature(
 
 @device
 def search_numeric(
-    search: Search, shared: Array, numbers: Array, features: Array, directions: Array, offer: Record
+    search: NodeHistogram,
+    shared: Array,
+    numbers: Array,
+    features: Array,
+    directions: Array,
+    offer: Record,
 ) -> tuple[float, int]:
     """Fill in `offer` from the numeric ones of features `numbers`. Returns its score and rank."""
     choice = Choice(NO_SPLIT, LARGEST, 0, 0)
@@ -114,7 +126,7 @@ def _write(offer: Record, choice: Choice, missing_left: int, level_count: int) -
 
 @device
 def _collect(
-    search: Search, shared: Array, feature: Record, most: int, keys: Array
+    search: NodeHistogram, shared: Array, feature: Record, most: int, keys: Array
 ) -> tuple[int, int]:
     """Write the levels' sort keys, in order of bins, by the rules of `cpu.categories`. Returns
     their number and their hessian sum."""
@@ -137,7 +149,13 @@ def _collect(
 
 @device
 def _try_prefixes(
-    search: Search, shared: Array, choice: Choice, cell: int, keys: Array, rank: int, taken: int
+    search: NodeHistogram,
+    shared: Array,
+    choice: Choice,
+    cell: int,
+    keys: Array,
+    rank: int,
+    taken: int,
 ) -> Choice:
     """The first 1 to `taken` keys, or the last if the rank says so, with missing either way."""
     first, step = (len(keys) - 1, -1) if rank >> _FROM_TOP & 1 else (0, 1)
@@ -161,7 +179,9 @@ def _try_prefixes(
 
 
 @device
-def _try_singles(search: Search, choice: Choice, cell: int, keys: Array, rank: int) -> Choice:
+def _try_singles(
+    search: NodeHistogram, choice: Choice, cell: int, keys: Array, rank: int
+) -> Choice:
     missing_g, missing_h = read_cells(search.cells, cell, search.plane)
     for place in range(thread(), len(keys), THREADS):
         g, h = read_cells(search.cells, cell + (keys[place] & _BIN), search.plane)
@@ -175,7 +195,7 @@ def _try_singles(search: Search, choice: Choice, cell: int, keys: Array, rank: i
 
 @device
 def search_categorical(
-    search: Search,
+    search: NodeHistogram,
     shared: Array,
     number: int,
     feature: Record,

@@ -4,7 +4,7 @@ import numpy as np
 
 from boosting.arrays import Array, offsets
 from boosting.cuda.memory import Blank, Memory, require_room
-from boosting.cuda.plan import Plan
+from boosting.cuda.plan import DevicePlan
 from boosting.cuda.records import ENTRY
 from boosting.trees.forest import NODE, Forest
 
@@ -12,7 +12,7 @@ _TYPES = {"entries": ENTRY, "stored_nodes": NODE, "stored_levels": np.dtype(np.u
 
 
 class Store:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: DevicePlan) -> None:
         self._plan, self._keeps = plan, plan.loss.drops_trees
         self._kept = {name: [np.empty(0, dtype)] for name, dtype in _TYPES.items()}
         self.used = [0, 0, 0]  # Of each array, when a turn starts.

@@ -19,7 +19,7 @@ _SPARSE_SHARE = 1 / 32
 
 COLUMN = np.dtype(
     [
-        ("start", np.int64),  # In bytes of `Columns.data`.
+        ("start", np.int64),  # In bytes of `BinnedColumns.data`.
         ("stored", np.int64),  # SPARSE only: how many rows are listed ...
         ("zero_bin", np.int32),  # ... and the bin of all others.
         ("storage", np.int32),
@@ -32,20 +32,20 @@ _TASK_CELLS = 2**20
 _FAN = 16  # A bin is found by two comparisons with this many cuts at once.
 
 
-class Columns(NamedTuple):
+class BinnedColumns(NamedTuple):
     data: Array  # uint8
     info: Array  # COLUMN
     rows: int
 
-    def joined(self, other: "Columns") -> "Columns":
+    def joined(self, other: "BinnedColumns") -> "BinnedColumns":
         data = aligned(len(self.data) + len(other.data), np.uint8)
         np.concatenate([self.data, other.data], out=data)
         moved = other.info.copy()
         moved["start"] += len(self.data)
-        return Columns(data, np.concatenate([self.info, moved]), self.rows)
+        return BinnedColumns(data, np.concatenate([self.info, moved]), self.rows)
 
 
-def bin_columns(table: Table, cuts: Cuts, threads: int) -> Columns:
+def bin_columns(table: Table, cuts: Cuts, threads: int) -> BinnedColumns:
     rows, count = table.shape
     info = np.zeros(count, COLUMN)
     info["storage"] = np.where(cuts.bin_counts > BYTE_BINS, WIDE, NARROW)
@@ -57,7 +57,7 @@ def bin_columns(table: Table, cuts: Cuts, threads: int) -> Columns:
         info["storage"][rare], sizes[rare] = SPARSE, -(-info["stored"][rare] // 8) * WORD
     starts = offsets(sizes)
     info["start"] = starts[:-1]
-    columns = Columns(aligned(int(starts[-1]), np.uint8, zeroed=True), info, rows)
+    columns = BinnedColumns(aligned(int(starts[-1]), np.uint8, zeroed=True), info, rows)
     scratch_size = int(np.diff(cuts.starts).max()) * 2 + 4 * _FAN
 
     def bin_sparse(start: int, stop: int) -> None:
@@ -77,7 +77,7 @@ def bin_columns(table: Table, cuts: Cuts, threads: int) -> Columns:
 
 
 @inline
-def column_data(columns: Columns, feature: int) -> Pointer:
+def column_data(columns: BinnedColumns, feature: int) -> Pointer:
     return pointer(columns.data, columns.info[feature].start)
 
 
@@ -124,7 +124,7 @@ def _bin_dense(
     stop: int,
     cuts: Cuts,
     scratch: Array,
-    columns: Columns,
+    columns: BinnedColumns,
 ) -> None:
     block = stack_array(np.float64, _BLOCK_ROWS)
     for first in range(start, stop, _BLOCK_ROWS):
@@ -148,7 +148,13 @@ def _bin_dense(
 
 @kernel
 def _bin_sparse(
-    values: Array, rows: Array, start: int, stop: int, cuts: Cuts, scratch: Array, columns: Columns
+    values: Array,
+    rows: Array,
+    start: int,
+    stop: int,
+    cuts: Cuts,
+    scratch: Array,
+    columns: BinnedColumns,
 ) -> None:
     first = 0
     for feature in range(start, stop):

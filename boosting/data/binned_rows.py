@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import WORD, Array, aligned, offsets, word_count
-from boosting.data.binned_columns import NARROW, SPARSE, WIDE, Columns, column_data
+from boosting.data.binned_columns import NARROW, SPARSE, WIDE, BinnedColumns, column_data
 from boosting.data.binning import Cuts
 from boosting.jit.compiler import inline, kernel
 from boosting.jit.intrinsics import Pointer, lowest_bit, pointer, pointer_as, widen
@@ -33,7 +33,7 @@ _SAMPLE_ROWS = 2048
 _TASK_CELLS = 2**21
 
 
-class Layout(NamedTuple):
+class HistogramLayout(NamedTuple):
     groups: Array  # GROUP: those in panels first, in panel order.
     features: Array  # int64 (group, lane): the feature there, or UNUSED.
     common: Array  # int64 (group, lane): the bin that the lists leave out.
@@ -43,14 +43,14 @@ class Layout(NamedTuple):
     cells: int  # The length of a histogram, whose last CHUNK cells take the padding.
 
 
-class Rows(NamedTuple):
+class BinnedRows(NamedTuple):
     panels: Array  # uint8 (panel, row, byte)
     list_width: int  # The length of every list, if they are even; otherwise 0.
     list_starts: Array  # Of uneven lists: int64 per row, in chunks.
     lists: Array  # uint32
 
 
-def plan_layout(columns: Columns, cuts: Cuts, directions: Array) -> Layout:
+def plan_layout(columns: BinnedColumns, cuts: Cuts, directions: Array) -> HistogramLayout:
     bins = cuts.bin_counts
     common, share = np.empty(len(bins), np.int64), np.empty(len(bins))
     _find_common(columns, bins, np.empty(bins.max(), np.int64), common, share)
@@ -80,7 +80,7 @@ def plan_layout(columns: Columns, cuts: Cuts, directions: Array) -> Layout:
     used = features != UNUSED
     places = np.empty(len(bins), np.int64)
     places[features[used]] = np.flatnonzero(used)
-    return Layout(
+    return HistogramLayout(
         groups,
         features,
         np.where(used, common[features], 0),
@@ -91,7 +91,7 @@ def plan_layout(columns: Columns, cuts: Cuts, directions: Array) -> Layout:
     )
 
 
-def arrange_rows(columns: Columns, layout: Layout, threads: int) -> Rows:
+def arrange_rows(columns: BinnedColumns, layout: HistogramLayout, threads: int) -> BinnedRows:
     width = min(layout.panel_groups, PANEL_GROUPS) * LANES
     panels = aligned((-(-layout.panel_groups // PANEL_GROUPS), columns.rows, width), np.uint8)
     step = max(1, _TASK_CELLS // len(layout.places) // WORD) * WORD
@@ -99,7 +99,7 @@ def arrange_rows(columns: Columns, layout: Layout, threads: int) -> Rows:
         lambda a, b: _fill_panels(columns, layout, a, b, panels), columns.rows, step, threads
     )
     if layout.panel_groups == len(layout.groups):
-        return Rows(panels, 0, np.empty(0, np.int64), np.empty(0, np.uint32))
+        return BinnedRows(panels, 0, np.empty(0, np.int64), np.empty(0, np.uint32))
 
     def walk(cursors: Array, lists: Array) -> None:
         share = word_count(-(-columns.rows // (2 * threads))) * WORD
@@ -121,7 +121,7 @@ def arrange_rows(columns: Columns, layout: Layout, threads: int) -> Rows:
     lists = aligned((cursors[-1] // (WORD * CHUNK) + 1, WORD * CHUNK), np.uint32)
     lists[:] = np.tile(padding, WORD)
     walk(cursors, lists.reshape(-1))
-    return Rows(panels, longest, starts, lists.reshape(-1))
+    return BinnedRows(panels, longest, starts, lists.reshape(-1))
 
 
 @inline
@@ -145,7 +145,9 @@ def _read_bin(data: Pointer, storage: int, row: int) -> int:
 
 
 @kernel
-def _find_common(columns: Columns, bins: Array, counts: Array, common: Array, share: Array) -> None:
+def _find_common(
+    columns: BinnedColumns, bins: Array, counts: Array, common: Array, share: Array
+) -> None:
     """Each feature's commonest bin and its share, from a sample: they only affect speed."""
     step = columns.rows // _SAMPLE_ROWS | 1
     for feature in range(len(bins)):
@@ -164,7 +166,9 @@ def _find_common(columns: Columns, bins: Array, counts: Array, common: Array, sh
 
 
 @kernel
-def _fill_panels(columns: Columns, layout: Layout, start: int, stop: int, panels: Array) -> None:
+def _fill_panels(
+    columns: BinnedColumns, layout: HistogramLayout, start: int, stop: int, panels: Array
+) -> None:
     width, features = panels.shape[2], pointer(layout.features, 0)
     for first in range(start, stop, 8 * WORD):
         for place in range(layout.panel_groups * LANES):
@@ -177,7 +181,12 @@ def _fill_panels(columns: Columns, layout: Layout, start: int, stop: int, panels
 
 @kernel
 def _fill_lists(
-    columns: Columns, layout: Layout, start: int, stop: int, cursors: Array, lists: Array
+    columns: BinnedColumns,
+    layout: HistogramLayout,
+    start: int,
+    stop: int,
+    cursors: Array,
+    lists: Array,
 ) -> None:
     """Append each row's cells at its cursor. With empty `lists`, only move the cursors."""
     features, commons = pointer(layout.features, 0), pointer(layout.common, 0)

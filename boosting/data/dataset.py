@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from boosting.arrays import Array
-from boosting.data.binned_columns import Columns, bin_columns
-from boosting.data.binned_rows import Layout, Rows, arrange_rows, plan_layout
+from boosting.data.binned_columns import BinnedColumns, bin_columns
+from boosting.data.binned_rows import BinnedRows, HistogramLayout, arrange_rows, plan_layout
 from boosting.data.binning import Cuts, find_cuts
 from boosting.params import Params
 from boosting.table.encoding import Schema, Table, side_by_side
@@ -45,11 +45,11 @@ class Features:
         return find_cuts(table, self.schema.level_counts, self.params.max_bin, self.threads)
 
     @cached_property
-    def columns(self) -> Columns:
+    def columns(self) -> BinnedColumns:
         return bin_columns(self.table, self.cuts, self.threads)
 
     @cached_property
-    def by_rows(self) -> tuple[Layout, Rows]:
+    def by_rows(self) -> tuple[HistogramLayout, BinnedRows]:
         layout = plan_layout(self.columns, self.cuts, self.directions)
         return layout, arrange_rows(self.columns, layout, self.threads)
 
@@ -107,8 +107,8 @@ class JoinedFeatures(Features):
         return reduce(Cuts.joined, (part.cuts for part in self._parts))
 
     @cached_property
-    def columns(self) -> Columns:
-        return reduce(Columns.joined, (part.columns for part in self._parts))
+    def columns(self) -> BinnedColumns:
+        return reduce(BinnedColumns.joined, (part.columns for part in self._parts))
 
 
 @dataclass(frozen=True)

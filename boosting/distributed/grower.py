@@ -8,8 +8,8 @@ import numpy as np
 from boosting.arrays import BLOCK_ROWS, Array
 from boosting.distributed import nodes as steps
 from boosting.distributed.histograms import Splits
-from boosting.distributed.shard import Plan
-from boosting.distributed.workers import Crew, in_table_order
+from boosting.distributed.shard import TrainingSetup
+from boosting.distributed.workers import Workers, in_table_order
 from boosting.growers.fixed_point import SUM_G, SUM_H, fixed_point_for
 from boosting.growers.gradients import NOT_FINITE
 from boosting.growers.hist.node_splits import NO_SIBLING
@@ -22,7 +22,7 @@ _EXCHANGE_BYTES = 2**28  # Of histograms from all workers together, an eighth at
 
 
 class LevelGrower:
-    def __init__(self, crew: Crew, plan: Plan, growth: Growth, outputs: int) -> None:
+    def __init__(self, crew: Workers, plan: TrainingSetup, growth: Growth, outputs: int) -> None:
         self._crew, self._outputs = crew, outputs
         blocks = np.arange(-(-plan.rows // BLOCK_ROWS))
         fixed = fixed_point_for(np.empty((outputs, 0), np.int64), blocks)

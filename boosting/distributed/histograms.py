@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import BLOCK_ROWS, WORD, Array, aligned
-from boosting.data.binned_columns import Columns
-from boosting.data.binned_rows import LANES, Layout, Rows
+from boosting.data.binned_columns import BinnedColumns
+from boosting.data.binned_rows import LANES, BinnedRows, HistogramLayout
 from boosting.data.dataset import Features
 from boosting.growers.fixed_point import (
     FixedPoint,
@@ -156,7 +156,7 @@ _sum_remainders = kernel(sum_remainders)
 
 @kernel
 def _partition(
-    columns: Columns, nodes: Array, levels: Array, rows: Array, moved: Array
+    columns: BinnedColumns, nodes: Array, levels: Array, rows: Array, moved: Array
 ) -> tuple[int, int, int]:
     test = test_of(nodes[0], widen(nodes[0].last_bin), pointer(levels, 0))
     parts = partition(columns, test, pointer(rows, 0), len(rows), pointer(moved, 0))
@@ -165,7 +165,12 @@ def _partition(
 
 @kernel
 def _add(
-    table: Rows, layout: Layout, wanted: Array, gradients: Array, rows: Array, histogram: Array
+    table: BinnedRows,
+    layout: HistogramLayout,
+    wanted: Array,
+    gradients: Array,
+    rows: Array,
+    histogram: Array,
 ) -> None:
     lanes, amounts, cells = pointer(wanted, 0), pointer(gradients, 0), pointer(histogram, 0)
     for part in range(part_count(table)):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from boosting.arrays import Array
-from boosting.data.binned_rows import Layout
+from boosting.data.binned_rows import HistogramLayout
 from boosting.data.binning import Cuts
 from boosting.growers.fixed_point import FixedPoint, choose_scale, go_wide, is_starved
 from boosting.growers.hist.finalize import fill_values, harvest_trees
@@ -28,7 +28,7 @@ from boosting.trees.forest import Forest
 class RowlessJob(NamedTuple):
     """A `Job` without the table. Of `fixed`, only the scales and totals are filled."""
 
-    layout: Layout
+    layout: HistogramLayout
     cuts: Cuts
     growth: Growth
     fixed: FixedPoint

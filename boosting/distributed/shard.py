@@ -10,8 +10,8 @@ from distributed import get_worker
 from boosting.arrays import Array, aligned, offsets, padded
 from boosting.boosters.base import Problem
 from boosting.boosters.gbtree import GradientBoosting
-from boosting.data.binned_columns import Columns, bin_columns
-from boosting.data.binned_rows import Layout, arrange_rows
+from boosting.data.binned_columns import BinnedColumns, bin_columns
+from boosting.data.binned_rows import HistogramLayout, arrange_rows
 from boosting.data.binning import Cuts
 from boosting.data.dataset import Features, Labels
 from boosting.distributed.histograms import Histograms, Splits
@@ -26,13 +26,13 @@ from boosting.trees.forest import Forest
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingSetup:
     """What the driver and all shards agree on before the first round."""
 
     params: Params
     schema: Schema
     cuts: Cuts
-    layout: Layout
+    layout: HistogramLayout
     rows: int  # For training, on all workers.
     outputs: int
     loss_weight: float
@@ -41,13 +41,13 @@ class Plan:
 
 
 class BinnedPiece(NamedTuple):
-    columns: Columns
+    columns: BinnedColumns
     labels: Labels
     margins: Array  # (output, row), before the first round.
 
 
 class Shard:
-    def __init__(self, plan: Plan, blocks: Array, *tables: list[BinnedPiece]) -> None:
+    def __init__(self, plan: TrainingSetup, blocks: Array, *tables: list[BinnedPiece]) -> None:
         """The first of `tables` is trained on. `blocks` numbers its blocks in the whole table."""
         threads = plan.params.nthread if plan.params.nthread > 0 else get_worker().state.nthreads
         # `Histograms` samples the rows, since it knows their numbers in the whole table.
@@ -123,7 +123,7 @@ class Shard:
 class _BinnedFeatures(Features):
     """Pieces that were binned apart, one below the other. All but the last fill whole words."""
 
-    def __init__(self, plan: Plan, params: Params, pieces: list[BinnedPiece]) -> None:
+    def __init__(self, plan: TrainingSetup, params: Params, pieces: list[BinnedPiece]) -> None:
         parts = [piece.columns for piece in pieces]
         parts = parts or [bin_columns(np.empty((0, len(plan.schema))), plan.cuts, 1)]
         super().__init__(plan.schema, np.empty((sum(part.rows for part in parts), 0)), params)
@@ -133,7 +133,7 @@ class _BinnedFeatures(Features):
         for column in range(len(info)):
             runs = [p.data[b[column] : b[column + 1]] for p, b in zip(parts, bounds, strict=True)]
             np.concatenate(runs, out=data[starts[column] : starts[column + 1]])
-        self.cuts, self.columns = plan.cuts, Columns(data, info, self.rows)
+        self.cuts, self.columns = plan.cuts, BinnedColumns(data, info, self.rows)
 
     def with_cuts(self, cuts: Cuts) -> Features:
         assert cuts is self.cuts

@@ -1,4 +1,4 @@
-"""The driver's `Fit` and booster, which hold no rows, for the common training loop."""
+"""The driver's `TrainingState` and booster, which hold no rows, for the common training loop."""
 
 import numpy as np
 
@@ -7,8 +7,8 @@ from boosting.boosters.base import Booster, Problem
 from boosting.data.dataset import Features, Labels
 from boosting.distributed.grower import LevelGrower
 from boosting.distributed.scores import Report, Scorer
-from boosting.distributed.shard import Plan
-from boosting.distributed.workers import Crew
+from boosting.distributed.shard import TrainingSetup
+from boosting.distributed.workers import Workers
 from boosting.growers.params import growth_of
 from boosting.jit.team import Team
 from boosting.metrics import Truth
@@ -16,7 +16,7 @@ from boosting.model.model import Model
 from boosting.objectives.units import Calibration
 from boosting.params import Params
 from boosting.table.encoding import Schema
-from boosting.training.state import Fit, Watch
+from boosting.training.state import EvalRows, TrainingState
 from boosting.trees.forest import Forest
 
 
@@ -27,7 +27,9 @@ def without_rows(schema: Schema, params: Params) -> Features:
 class ClusterBooster(Booster):
     """Leads the boosters of the shards through a round, and grows its trees."""
 
-    def __init__(self, problem: Problem, margins: list[Array], crew: Crew, plan: Plan) -> None:
+    def __init__(
+        self, problem: Problem, margins: list[Array], crew: Workers, plan: TrainingSetup
+    ) -> None:
         super().__init__(problem, margins)
         growth = growth_of(self.params, bool(problem.features[0].directions.any()))
         self._crew, self._grower = crew, LevelGrower(crew, plan, growth, len(self.gradients.pairs))
@@ -45,13 +47,13 @@ class ClusterBooster(Booster):
         return forest
 
 
-class ClusterFit(Fit):
+class ClusterFit(TrainingState):
     booster: ClusterBooster
 
     def __init__(
         self,
-        crew: Crew,
-        plan: Plan,
+        crew: Workers,
+        plan: TrainingSetup,
         start: Array,
         scorers: dict[str, Scorer],
         earlier: Model | None,
@@ -59,7 +61,7 @@ class ClusterFit(Fit):
         self._crew, self._plan, self._scorers, self._start = crew, plan, scorers, start
         features, labels = [without_rows(plan.schema, plan.params)], Labels(np.empty(0))
         problem = Problem(plan.params, features, labels, np.empty(0, bool), plan.first_round)
-        watches = [Watch(name, n, slice(None), labels) for n, name in enumerate(scorers, 1)]
+        watches = [EvalRows(name, n, slice(None), labels) for n, name in enumerate(scorers, 1)]
         super().__init__(problem, plan.outputs, [None], watches, earlier)
 
     @property
@@ -77,6 +79,6 @@ class ClusterFit(Fit):
     def _make_booster(self, margins: list[Array]) -> Booster:
         return ClusterBooster(self.problem, margins, self._crew, self._plan)
 
-    def _score(self, watch: Watch) -> list[float]:
+    def _score(self, watch: EvalRows) -> list[float]:
         reports = [own[watch.table - 1] for own in self.booster.reports]
         return self._scorers[watch.name].scores(self._metrics, reports, self._plan.outputs)

@@ -8,16 +8,16 @@ from distributed import Client, get_client
 
 from boosting.arrays import BLOCK_ROWS, Array
 from boosting.data.binned_columns import bin_columns
-from boosting.data.binned_rows import Layout, plan_layout
+from boosting.data.binned_rows import HistogramLayout, plan_layout
 from boosting.data.binning import Cuts
 from boosting.data.dataset import Labels
 from boosting.distributed import reading, statistics
 from boosting.distributed.partitions import Parts, block_numbers, run, share_out
 from boosting.distributed.reading import Piece
 from boosting.distributed.scores import LabelFacts, Scorer, needs_all_rows
-from boosting.distributed.shard import BinnedPiece, Plan, Shard
+from boosting.distributed.shard import BinnedPiece, Shard, TrainingSetup
 from boosting.distributed.state import ClusterFit, without_rows
-from boosting.distributed.workers import Crew, Member
+from boosting.distributed.workers import Member, Workers
 from boosting.metrics.truth import MEAN_ROWS
 from boosting.model.model import Model, initial_margins
 from boosting.objectives import derivatives
@@ -98,7 +98,7 @@ def _set_up(
     given: EvalSet,
     eval_sets: dict[str, EvalSet],
     earlier: Model | None,
-) -> tuple[Crew, ClusterFit]:
+) -> tuple[Workers, ClusterFit]:
     """Once this returns, the workers keep only the shards: all that led to them is released."""
     client.wait_for_workers(1)
     pieces = reading.read_pieces(client, given)
@@ -131,7 +131,9 @@ def _set_up(
     largest = tables[0].futures[np.diff(pieces.bounds).argmax()]
     layout = run(client, _plan_layout, shared[0], directions, largest).result()
     first_round = earlier.num_round if earlier else 0
-    plan = Plan(params, schema, cuts, layout, pieces.rows, outputs, loss_weight, first_round, facts)
+    plan = TrainingSetup(
+        params, schema, cuts, layout, pieces.rows, outputs, loss_weight, first_round, facts
+    )
 
     gathers = any(map(needs_all_rows, metrics_of(params)))
     labels = [statistics.gather_labels(client, p) if gathers else None for p in watched.values()]
@@ -149,7 +151,9 @@ def _read_eval_set(
     return reading.encode_in_blocks(client, pieces, schema, MEAN_ROWS)
 
 
-def _hire(client: Client, plan: Plan, tables: list[Parts]) -> tuple[Crew, list[list[Array]]]:
+def _hire(
+    client: Client, plan: TrainingSetup, tables: list[Parts]
+) -> tuple[Workers, list[list[Array]]]:
     """A shard on each worker that gets training rows; and by eval set, each shard's blocks."""
     training = share_out(client, tables[0], sorted(client.nthreads()))
     workers = [worker for worker, share in training.items() if share]
@@ -160,7 +164,7 @@ def _hire(client: Client, plan: Plan, tables: list[Parts]) -> tuple[Crew, list[l
         own = [[t.futures[n] for n in s[worker]] for t, s in zip(tables, shares, strict=True)]
         shard = run(client, Shard, shared, blocks, *own, workers=worker, actor=True)
         members.append(Member(worker, shard, blocks))
-    return Crew(members), [
+    return Workers(members), [
         [block_numbers(table, share[worker], MEAN_ROWS) for worker in workers]
         for table, share in zip(tables[1:], shares[1:], strict=True)
     ]
@@ -179,6 +183,6 @@ def _bin(cuts: Cuts, start: Array, earlier: Model | None, piece: Piece) -> Binne
     return BinnedPiece(bin_columns(table, cuts, 1), labels, margins)
 
 
-def _plan_layout(cuts: Cuts, directions: Array, piece: BinnedPiece) -> Layout:
+def _plan_layout(cuts: Cuts, directions: Array, piece: BinnedPiece) -> HistogramLayout:
     """One piece decides for all, which can only affect speed."""
     return plan_layout(piece.columns, cuts, directions)

@@ -24,7 +24,7 @@ class Member(NamedTuple):
     blocks: Array  # The numbers of its blocks of training rows.
 
 
-class Crew:
+class Workers:
     def __init__(self, members: list[Member]) -> None:
         self.members = members
         self._exchanges = self._sent = self._received = 0

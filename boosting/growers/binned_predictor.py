@@ -3,7 +3,7 @@
 import numpy as np
 
 from boosting.arrays import WORD, Array
-from boosting.data.binned_columns import Columns
+from boosting.data.binned_columns import BinnedColumns
 from boosting.data.binning import Cuts
 from boosting.growers.partition import partition, test_of
 from boosting.jit.compiler import helper, inline, kernel
@@ -32,7 +32,7 @@ _FEW_ROWS = 4
 
 @kernel
 def route(
-    team: Team, columns: Columns, cuts: Cuts, trees: Forest, last_bins: Array, margins: Array
+    team: Team, columns: BinnedColumns, cuts: Cuts, trees: Forest, last_bins: Array, margins: Array
 ) -> None:
     """Add each tree to its output's margins. `last_bins` is scratch, an int64 for each node."""
     find_last_bins(cuts, trees, last_bins)
@@ -65,7 +65,7 @@ def _route_blocks(
     task: int,
     worker: int,
     team: Team,
-    columns: Columns,
+    columns: BinnedColumns,
     trees: Forest,
     last_bins: Array,
     margins: Array,
@@ -85,7 +85,7 @@ def _route_blocks(
 
 @helper
 def find_leaves(
-    columns: Columns,
+    columns: BinnedColumns,
     trees: Forest,
     tree: int,
     last_bins: Array,

@@ -68,7 +68,7 @@ def _pack(targets: Targets, key: int, row: int, gradient: Vector, hessian: Vecto
     return where(kept, high << 32 | low, 0)
 
 
-class Batch(NamedTuple):
+class TreeBatch(NamedTuple):
     """Which trees the gradients are for."""
 
     first_tree: int  # The round's first.
@@ -78,7 +78,7 @@ class Batch(NamedTuple):
 
 @inline
 def _softmax_block(
-    targets: Targets, margins: Array, batch: Batch, start: int, stop: int, pairs: Array
+    targets: Targets, margins: Array, batch: TreeBatch, start: int, stop: int, pairs: Array
 ) -> None:
     outputs, size = margins.shape
     tops, shares = pointer(batch.normalisers, 0), pointer(batch.normalisers, size)
@@ -108,7 +108,7 @@ def _gradient_tasks(
     targets: Targets,
     margins: Array,
     hessians: Array,
-    batch: Batch,
+    batch: TreeBatch,
     pairs: Array,
 ) -> None:
     outputs, size = margins.shape
@@ -133,7 +133,7 @@ def _gradient_tasks(
 
 @kernel
 def fill_gradients(
-    team: Team, targets: Targets, margins: Array, hessians: Array, batch: Batch, pairs: Array
+    team: Team, targets: Targets, margins: Array, hessians: Array, batch: TreeBatch, pairs: Array
 ) -> None:
     """For the loss GIVEN, `margins` and `hessians` hold the derivatives themselves."""
     count = -(-margins.shape[1] // _TASK_ROWS)

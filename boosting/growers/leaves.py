@@ -1,7 +1,7 @@
 """The rows in each leaf of new trees: their remainders, and later their share of the margins."""
 
 from boosting.arrays import Array
-from boosting.data.binned_columns import Columns
+from boosting.data.binned_columns import BinnedColumns
 from boosting.data.binning import Cuts
 from boosting.growers.binned_predictor import ROUTED_ROWS, find_last_bins, find_leaves
 from boosting.growers.fixed_point import FixedPoint, unpack_remainders
@@ -18,7 +18,7 @@ _LANES = 16
 @helper
 def sum_remainders(
     team: Team,
-    columns: Columns,
+    columns: BinnedColumns,
     cuts: Cuts,
     trees: Forest,
     fixed: FixedPoint,
@@ -47,7 +47,7 @@ def sum_remainders(
 def _sum_blocks(
     task: int,
     worker: int,
-    columns: Columns,
+    columns: BinnedColumns,
     trees: Forest,
     fixed: FixedPoint,
     last_bins: Array,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import WORD, Record
-from boosting.data.binned_columns import NARROW, SPARSE, Columns, column_data
+from boosting.data.binned_columns import NARROW, SPARSE, BinnedColumns, column_data
 from boosting.data.binned_rows import first_at_or_after
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import (
@@ -81,7 +81,9 @@ def _deal(left: Pointer, right: Pointer, parts: Parts, first: int, mask: int, pa
 
 
 @helper
-def partition(columns: Columns, test: Test, rows: Pointer, words: int, right: Pointer) -> Parts:
+def partition(
+    columns: BinnedColumns, test: Test, rows: Pointer, words: int, right: Pointer
+) -> Parts:
     """Keep in `rows` those that go left, and move the others to `right`."""
     column, data = columns.info[test.feature], column_data(columns, test.feature)
     if column.storage == SPARSE:

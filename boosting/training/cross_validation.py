@@ -18,7 +18,7 @@ from boosting.table.encoding import Schema, side_by_side
 from boosting.threads import in_parallel
 from boosting.training.loop import Callback, boost
 from boosting.training.splits import Fold, inner_fold, read_folds
-from boosting.training.state import Fit, Watch
+from boosting.training.state import EvalRows, TrainingState
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +139,7 @@ def cv(
 
 def fold_fit(
     params: Params, labels: Labels, bins: Bins | None, own_bins: Bins | None, fold: Fold
-) -> Fit:
+) -> TrainingState:
     """One fold as `cv` begins it, for a caller that trains the folds in several processes."""
     features = _shared_features(bins, params, labels)
     if own_bins:
@@ -170,18 +170,20 @@ def _training_rows(fold: Fold, labels: Labels) -> tuple[Array, Array | None]:
     return training, weight
 
 
-def _fit(params: Params, labels: Labels, outputs: int, features: Features, fold: Fold) -> Fit:
+def _fit(
+    params: Params, labels: Labels, outputs: int, features: Features, fold: Fold
+) -> TrainingState:
     training, weight = _training_rows(fold, labels)
     # The booster is never handed a held-out label, so it cannot use one even by mistake.
     known = replace(labels, y=np.where(training, labels.y, 0.0), weight=weight)
     is_scored = params.eval_metric or params.early_stopping_rounds
-    watches = [Watch("valid", 0, fold.valid, labels.take(fold.valid))] if is_scored else []
-    return Fit(
+    watches = [EvalRows("valid", 0, fold.valid, labels.take(fold.valid))] if is_scored else []
+    return TrainingState(
         Problem(params, [features], known, training, 0), outputs, [labels.base_margin], watches
     )
 
 
-def held_out_predictions(fit: Fit, model: Model, rows: Array) -> Array:
+def held_out_predictions(fit: TrainingState, model: Model, rows: Array) -> Array:
     if len(fit.scores) == model.num_round:
         return np.ascontiguousarray(fit.predictions(0, rows))
     table = fit.problem.features[0].take(rows)

@@ -13,7 +13,7 @@ from boosting.metrics.direction import ideal_predictions, maximize_by_trial
 from boosting.metrics.names import has_direction
 from boosting.params import Params
 from boosting.threads import thread_count
-from boosting.training.state import Fit, metrics_of
+from boosting.training.state import TrainingState, metrics_of
 
 _CELLS_PER_THREAD = 20_000  # A smaller share of a table does not pay for another thread.
 
@@ -49,7 +49,7 @@ def print_every(rounds: int) -> Callback:
     return report
 
 
-class Referee:
+class EarlyStopping:
     """Follows the mean scores of the fits, and decides when to stop and which round was best."""
 
     def __init__(self, params: Params, names: list[str], callbacks: Sequence[Callback]) -> None:
@@ -78,7 +78,9 @@ class Referee:
             self.last_round = min(self._params.num_round, max(1, self.kept_rounds) + patience)
 
 
-def boost(fits: list[Fit], params: Params, callbacks: Sequence[Callback]) -> Referee:
+def boost(
+    fits: list[TrainingState], params: Params, callbacks: Sequence[Callback]
+) -> EarlyStopping:
     """Run the fits side by side, in short turns.
 
     The calling thread only watches, so it can run the callbacks and answer Ctrl-C at once.
@@ -87,7 +89,7 @@ def boost(fits: list[Fit], params: Params, callbacks: Sequence[Callback]) -> Ref
     if params.early_stopping_rounds and params.maximize is None:
         params = replace(params, maximize=_is_maximized(params, fits))
     printers = [print_every(1)] if params.verbosity > 1 else []
-    referee = Referee(params, names, [*checked_callbacks(callbacks or ()), *printers])
+    referee = EarlyStopping(params, names, [*checked_callbacks(callbacks or ()), *printers])
     with _turns(fits, params) as take_turn:
         while len(referee.history) < referee.last_round:
             take_turn(referee.last_round)
@@ -98,7 +100,7 @@ def boost(fits: list[Fit], params: Params, callbacks: Sequence[Callback]) -> Ref
     return referee
 
 
-def _is_maximized(params: Params, fits: list[Fit]) -> bool:
+def _is_maximized(params: Params, fits: list[TrainingState]) -> bool:
     """The direction of the metric that decides early stopping."""
     metric = metrics_of(params)[-1]
     if not params.eval_metric or has_direction(params.eval_metric[-1]):
@@ -115,7 +117,7 @@ def _is_maximized(params: Params, fits: list[Fit]) -> bool:
     )
 
 
-def _turns(fits: list[Fit], params: Params) -> AbstractContextManager[TakeTurn]:
+def _turns(fits: list[TrainingState], params: Params) -> AbstractContextManager[TakeTurn]:
     if params.device == "cuda":
         from boosting.cuda.session import turns_on_gpu
 
@@ -126,13 +128,13 @@ def _turns(fits: list[Fit], params: Params) -> AbstractContextManager[TakeTurn]:
 
 
 @contextmanager
-def _turns_on_threads(fits: list[Fit], threads: int) -> Iterator[TakeTurn]:
+def _turns_on_threads(fits: list[TrainingState], threads: int) -> Iterator[TakeTurn]:
     features = fits[0].problem.features[0]
     useful = features.rows * len(features.schema) // _CELLS_PER_THREAD
     team_size = max(1, min(threads // len(fits), useful))
     with ThreadPoolExecutor(min(threads, len(fits))) as pool, ExitStack() as stack:
         teams = {fit: stack.enter_context(assemble(team_size)) for fit in fits}
-        running: dict[Future[None], Fit] = {}
+        running: dict[Future[None], TrainingState] = {}
 
         def take_turn(limit: int) -> None:
             for fit in sorted(fits, key=lambda fit: len(fit.scores)):

@@ -13,7 +13,7 @@ from boosting.objectives.base import OBJECTIVES, check_labels, output_count
 from boosting.params import Params
 from boosting.table.encoding import Schema, Table, as_pandas, read_table, take_rows
 from boosting.training.loop import Callback, boost
-from boosting.training.state import Fit, Watch
+from boosting.training.state import EvalRows, TrainingState
 
 
 class EvalSet(NamedTuple):
@@ -64,7 +64,7 @@ def train(
         features[0].keep_only_bins()
     for name, given in named_eval_sets(eval_set).items():
         other, watched = _read_eval_set(name, given, schema, settings, outputs, labels)
-        watches.append(Watch(name, len(features), slice(None), watched))
+        watches.append(EvalRows(name, len(features), slice(None), watched))
         features.append(Features(schema, other, settings))
     if settings.early_stopping_rounds and not watches:
         raise ValueError("early_stopping_rounds needs an eval_set")
@@ -74,7 +74,7 @@ def train(
         settings, features, labels, np.ones(len(labels.y), bool), first_round, earlier
     )
     base_margins = [labels.base_margin, *(watch.labels.base_margin for watch in watches)]
-    fit = Fit(problem, outputs, base_margins, watches, init_model)
+    fit = TrainingState(problem, outputs, base_margins, watches, init_model)
     referee = boost([fit], settings, callbacks)
     return fit.model(referee.kept_rounds, len(referee.history), referee.best_score)
 

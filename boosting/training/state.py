@@ -31,7 +31,7 @@ _CHUNK_SECONDS = 0.03
 
 
 @dataclass(frozen=True)
-class Watch:
+class EvalRows:
     """Rows to score after each round."""
 
     name: str
@@ -66,13 +66,13 @@ def make_booster(problem: Problem, margins: list[Array]) -> Booster:
     return booster
 
 
-class Fit:
+class TrainingState:
     def __init__(
         self,
         problem: Problem,
         outputs: int,
         base_margins: list[Array | None],
-        watches: list[Watch],
+        watches: list[EvalRows],
         earlier: Model | None = None,
     ) -> None:
         check_device(problem.params)
@@ -145,7 +145,7 @@ class Fit:
     def _make_booster(self, margins: list[Array]) -> Booster:
         return make_booster(self.problem, margins)
 
-    def _score(self, watch: Watch) -> list[float]:
+    def _score(self, watch: EvalRows) -> list[float]:
         predictions = self.predictions(watch.table, watch.rows)
         return [metric.score(watch.truth, predictions) for metric in self._metrics]
 

@@ -35,7 +35,7 @@ class _Block(NamedTuple):
     ranks: np.ndarray
 
 
-class Search:
+class NeighbourIndex:
     """The `references` among `points`, in cells that are searched separately."""
 
     def __init__(self, points: Points, references: np.ndarray, cells: list[np.ndarray]) -> None:

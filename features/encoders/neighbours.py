@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from features._core.arguments import Columns, block_frame, one_of
 from features._core.limits import check_size
 from features._core.threads import in_parallel
-from features.encoders.neighbour_search import QUERY_BLOCK, Nearest, Points, Search
+from features.encoders.neighbour_search import QUERY_BLOCK, Nearest, NeighbourIndex, Points
 from features.encoders.scaling import matrix_for, rescale, unit_rows
 from features.encoders.target_encoding import output_names
 from features.labels import Labels
@@ -120,7 +120,7 @@ def _is_crowded(
     depth = min(max(int(request.sizes[-1]) * max(request.classes, 1), 8), len(references) // 2)
     visible = np.isin(np.arange(len(values)), references)[:, None]
     points = Points(values, units.astype(np.int64), visible)
-    search = Search(points, references, [np.arange(len(references))])
+    search = NeighbourIndex(points, references, [np.arange(len(references))])
     with threadpool_limits(1):
         probes = np.random.default_rng(0).permutation(references)[:_PROBES]
         squares = search.nearest(probes, depth).squares[0, :, 0]
@@ -181,7 +181,7 @@ def _measure(
     classes = np.fmax.reduce(targets, axis=1)
     cells = [np.flatnonzero(classes == code) for code in range(request.classes)]
     points = Points(values, units.astype(np.int64), visible)
-    search = Search(points, references, cells or [np.arange(len(references))])
+    search = NeighbourIndex(points, references, cells or [np.arange(len(references))])
     result = np.empty((visible.shape[1], len(rows), request.width), np.float32)
     distances = len(request.sizes) * max(request.classes, 1)
 

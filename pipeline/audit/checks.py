@@ -9,7 +9,7 @@ from pipeline.audit.drift import drift, order_signal
 from pipeline.audit.findings import Finding
 from pipeline.audit.fold_checks import fold_checks
 from pipeline.audit.leaks import LeakTests
-from pipeline.audit.scenario import World
+from pipeline.audit.scenario import Scenario
 from pipeline.audit.target_leakage import early_dates, lone_predictors
 from pipeline.data.load import checked_tables, raw_tables
 from pipeline.data.out_of_core.table import LargeTable
@@ -41,7 +41,7 @@ def audit(
     return [*findings, *fold_checks(experiment)]
 
 
-def _sample(settings: Settings, raw: Tables | None) -> tuple[World, Experiment]:
+def _sample(settings: Settings, raw: Tables | None) -> tuple[Scenario, Experiment]:
     """Some of the main rows, in the first and the last fold. Side tables stay whole."""
     raw = raw_tables(settings) if raw is None else raw
     if large := [name for name, table in raw.side.items() if isinstance(table, LargeTable)]:
@@ -54,7 +54,7 @@ def _sample(settings: Settings, raw: Tables | None) -> tuple[World, Experiment]:
     )
     rows = experiment.featurizer.rows
     folds = [*rows.plan.folds[:-1][:1], rows.plan.folds[-1]]
-    world = World.of(rows, raw).having(plan=replace(rows.plan, folds=folds, repeats=1))
+    world = Scenario.of(rows, raw).having(plan=replace(rows.plan, folds=folds, repeats=1))
     random = np.random.default_rng(settings.seed)
     train, test = (
         np.sort(random.permutation(len(table))[:most])

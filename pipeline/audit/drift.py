@@ -9,7 +9,7 @@ import pandas as pd
 import boosting
 from features._core.keys import key_pairs
 from pipeline.audit.findings import PASSED, SKIPPED, WARNING, Finding
-from pipeline.audit.scenario import World
+from pipeline.audit.scenario import Scenario
 from pipeline.audit.target_leakage import as_outcomes, explained
 from pipeline.errors import listing
 
@@ -19,7 +19,7 @@ _SIGMAS = 4.5  # A finding must lie this far beyond chance, and be of some size:
 _DRIFT_AUC, _CORRELATION, _GAIN_SHARE = 0.6, 0.08, 0.05
 
 
-def drift(world: World) -> Finding:
+def drift(world: Scenario) -> Finding:
     """Adversarial validation, on the columns that were not learnt from labels."""
     table, n_train = _shared(world, with_learnt=False), world.features.n_train
     if min(n_train, len(table) - n_train) < _FEWEST_ROWS or not table.shape[1]:
@@ -46,7 +46,7 @@ def drift(world: World) -> Finding:
     return Finding("drift", WARNING, f"{cause}, by {by} of its gain.", remedy, columns)
 
 
-def order_signal(world: World) -> Finding:
+def order_signal(world: Scenario) -> Finding:
     """Whether neighbours in some order share what the features leave unexplained."""
     plan, clock = world.plan, world.rows.clock
     rows, first = np.unique(plan.rows, return_index=True)
@@ -80,7 +80,7 @@ def order_signal(world: World) -> Finding:
     return Finding("order signal", WARNING, cause, remedy)
 
 
-def _orders(world: World) -> Iterator[tuple[str, pd.Series]]:
+def _orders(world: Scenario) -> Iterator[tuple[str, pd.Series]]:
     """For each row of train, its place in each order."""
     rows = world.rows
     train, id_name = rows.tables.train, rows.settings.competition.id
@@ -103,14 +103,14 @@ def _orders(world: World) -> Iterator[tuple[str, pd.Series]]:
                 yield f"the rows of {name}", train[own].map(pd.Series(keys.index, keys))
 
 
-def _shared(world: World, with_learnt: bool) -> pd.DataFrame:
+def _shared(world: Scenario, with_learnt: bool) -> pd.DataFrame:
     """What is learnt from labels differs by design: by inner fold, or in a forecast by origin."""
     blocks = world.features.blocks.values()
     frames = [b.visible.drop([] if with_learnt else b.learnt).shared for b in blocks]
     return pd.concat(frames, axis=1)
 
 
-def _quick_model(world: World, table: pd.DataFrame, y: np.ndarray, **params: Any) -> Any:
+def _quick_model(world: Scenario, table: pd.DataFrame, y: np.ndarray, **params: Any) -> Any:
     settings = world.original.settings
     given = _QUICK | {"seed": settings.seed, "nthread": settings.threads}
     return boosting.cv(given, table, y, _FOLDS, **params)

@@ -10,9 +10,9 @@ import pandas as pd
 from pipeline.audit import perturbations
 from pipeline.audit.findings import FAILED, PASSED, SKIPPED, WARNING, Finding, by_group
 from pipeline.audit.perturbations import Upheaval
-from pipeline.audit.scenario import World
+from pipeline.audit.scenario import Scenario
 from pipeline.errors import UserError
-from pipeline.featurize.blocks import Features
+from pipeline.featurize.blocks import FeatureSet
 
 Moved = dict[str, list[str]]  # Columns, by group.
 
@@ -24,15 +24,15 @@ _MILDER = [Upheaval(deleted=0.5), Upheaval(deleted=0.5, changes_values=False)]
 
 
 class Probe(NamedTuple):
-    world: World
-    features: Features
+    world: Scenario
+    features: FeatureSet
     rows: np.ndarray  # Those that must not move, by their numbers in the base's features.
     split: int | None = None  # The only one that must not.
     tolerance: float = 0
 
 
 class LeakTests:
-    def __init__(self, base: World, announce: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(self, base: Scenario, announce: Callable[[str], None] = lambda _: None) -> None:
         self._base, self._rows, self._announce = base, base.rows, announce
         self._random = np.random.default_rng(base.original.settings.seed)
         self._all = np.arange(len(base.model_places))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from features._core.keys import key_pairs
-from pipeline.audit.scenario import World
+from pipeline.audit.scenario import Scenario
 from pipeline.featurize.main_rows import MainRows
 from pipeline.featurize.side_tables import SideTables
 from pipeline.featurize.visibility import ancestors, ingredients
@@ -26,7 +26,7 @@ class Upheaval(NamedTuple):
     changes_values: bool = True
 
 
-def with_other_labels(world: World, chosen: np.ndarray, random: np.random.Generator) -> World:
+def with_other_labels(world: Scenario, chosen: np.ndarray, random: np.random.Generator) -> Scenario:
     """Each chosen row of train takes the outcomes and weights of a row with another label."""
     labels, donors = world.rows.target.values, np.arange(len(chosen))
     rows = np.flatnonzero(chosen)
@@ -38,7 +38,7 @@ def with_other_labels(world: World, chosen: np.ndarray, random: np.random.Genera
     return world.having(raw=replace(world.raw, train=train), labelled_as=world.labelled_as[donors])
 
 
-def with_other_ids(world: World, random: np.random.Generator) -> World | None:
+def with_other_ids(world: Scenario, random: np.random.Generator) -> Scenario | None:
     """Dealt out anew, in the side tables too. None where the id stands for more than a row."""
     competition, raw = world.original.settings.competition, world.raw
     name = competition.id
@@ -57,7 +57,7 @@ def with_other_ids(world: World, random: np.random.Generator) -> World | None:
     return world.having(raw=raw, renamed=renamed)
 
 
-def with_shuffled_sides(world: World, random: np.random.Generator) -> World:
+def with_shuffled_sides(world: Scenario, random: np.random.Generator) -> Scenario:
     side = {
         name: table.sample(frac=1, random_state=random, ignore_index=True)
         for name, table in world.raw.side.items()
@@ -65,7 +65,7 @@ def with_shuffled_sides(world: World, random: np.random.Generator) -> World:
     return world.having(raw=replace(world.raw, side=side))
 
 
-def side_times(world: World) -> dict[str, pd.Series]:
+def side_times(world: Scenario) -> dict[str, pd.Series]:
     """When the rows of each dated side table became known, by their numbers in its file."""
     settings = world.original.settings.tables
     numbered = {n: t.assign(**{_ROW: np.arange(len(t))}) for n, t in world.raw.side.items()}
@@ -78,12 +78,12 @@ def side_times(world: World) -> dict[str, pd.Series]:
 
 
 def with_another_future(
-    world: World,
+    world: Scenario,
     moment: object,
     known: dict[str, pd.Series],
     upheaval: Upheaval,
     random: np.random.Generator,
-) -> World:
+) -> Scenario:
     """All that is known at or after `moment`, but for the rows that are predicted by then."""
     rows, raw, settings = world.rows, world.raw, world.original.settings
     keys = _keys(settings)
@@ -127,7 +127,7 @@ def with_another_future(
     return changed.keeping(kept_train, kept_test)
 
 
-def _outcomes(world: World) -> set[str]:
+def _outcomes(world: Scenario) -> set[str]:
     """The columns of the train file that a row cannot know of itself."""
     original = world.original
     competition, train = original.settings.competition, original.tables.train

@@ -16,27 +16,27 @@ from features.labels import Labels
 from pipeline.cache.stage_cache import Cache
 from pipeline.data.derived_columns import complete_tables
 from pipeline.data.tables import Tables
-from pipeline.featurize.blocks import Block, Columns, Features
+from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns
 from pipeline.featurize.calls import Call
 from pipeline.featurize.main_rows import MainRows
 from pipeline.featurize.stage import Featurizer
-from pipeline.folds.stage import Fold, Plan
+from pipeline.folds.stage import Fold, FoldPlan
 
 Recordings = dict[tuple[str, int], list[pd.DataFrame]]  # By group and step: a frame for each call.
 
 
 @dataclass(frozen=True, eq=False)
-class World:
+class Scenario:
     original: MainRows
     raw: Tables  # Before the config's derived columns, so that those follow any change.
-    plan: Plan
+    plan: FoldPlan
     places: np.ndarray  # Each row's place in `original.table`.
     labelled_as: np.ndarray  # For each row of train, the original row whose label it has.
     renamed: pd.Series | None = None  # From each original id to its new one.
     recordings: Recordings = field(default_factory=dict)
 
     @classmethod
-    def of(cls, rows: MainRows, raw: Tables) -> "World":
+    def of(cls, rows: MainRows, raw: Tables) -> "Scenario":
         return cls(rows, raw, rows.plan, np.arange(len(rows.table)), np.arange(len(raw.train)))
 
     @cached_property
@@ -55,11 +55,11 @@ class World:
         return Featurizer(self.rows, Cache(Path(), 0), checks_lookahead=False)
 
     @cached_property
-    def features(self) -> Features:
+    def features(self) -> FeatureSet:
         """Computed afresh. The results of steps with a stated scope are recorded."""
         return self._computed(self._recording)
 
-    def features_beside(self, base: "World") -> Features:
+    def features_beside(self, base: "Scenario") -> FeatureSet:
         """With the steps of a stated scope held at `base`'s results, which tests all others."""
         _ = base.features
 
@@ -76,7 +76,7 @@ class World:
         """Of the rows that `features` has."""
         return self.places[self.rows.first_kept :]
 
-    def keeping(self, train: np.ndarray, test: np.ndarray) -> "World":
+    def keeping(self, train: np.ndarray, test: np.ndarray) -> "Scenario":
         """With only these rows. One that is repeated is in no fold the second time."""
         plan, n_train = self.plan, len(self.raw.train)
         moved = _new_places(train, n_train)
@@ -107,7 +107,7 @@ class World:
             raw=raw, plan=plan, places=self.places[places], labelled_as=self.labelled_as[train]
         )
 
-    def having(self, **changes: Any) -> "World":
+    def having(self, **changes: Any) -> "Scenario":
         return replace(self, recordings={}, **changes)
 
     def _clock(self) -> Any:
@@ -126,7 +126,7 @@ class World:
 
         return record
 
-    def _computed(self, stand_in: Callable[[Call, tuple[str, int]], Any]) -> Features:
+    def _computed(self, stand_in: Callable[[Call, tuple[str, int]], Any]) -> FeatureSet:
         settings = self.original.settings
         with _without_notices():
             featurizer = self.featurizer
@@ -137,13 +137,13 @@ class World:
                         calls[number] = replace(call, function=function)
             features = featurizer.features(settings.groups)
             if (baseline := featurizer.baseline()) is not None:
-                columns = Columns(pd.DataFrame({"competition.baseline": baseline}), [])
+                columns = FoldColumns(pd.DataFrame({"competition.baseline": baseline}), [])
                 features.blocks["baseline of the target"] = Block(columns)
         return features
 
 
 class _Rows(MainRows):
-    world: World
+    world: Scenario
 
     @cached_property
     def views(self) -> list[Labels]:

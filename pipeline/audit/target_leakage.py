@@ -8,7 +8,7 @@ import pandas as pd
 from features._core.keys import as_list, key_pairs
 from features.relational.aggregates import aggregate
 from pipeline.audit.findings import FAILED, PASSED, WARNING, Finding, by_group
-from pipeline.audit.scenario import World
+from pipeline.audit.scenario import Scenario
 from pipeline.auto.side_tables.known_in_advance import known_in_advance
 from pipeline.auto.side_tables.period_keys import follow_in_time
 from pipeline.data.target import Target
@@ -20,7 +20,7 @@ _BINS, _FEWEST_ROWS = 64, 30
 _SUSPICIOUS, _DAMNING = {"classes": 0.9, "amounts": 0.99}, {"classes": 0.97, "amounts": 0.9999}
 
 
-def lone_predictors(world: World) -> Finding:
+def lone_predictors(world: Scenario) -> Finding:
     """Features that all but determine the target, each on its own."""
     features, plan = world.features, world.plan
     target = world.rows.target.take(plan.rows)
@@ -50,7 +50,7 @@ def lone_predictors(world: World) -> Finding:
     return Finding("lone predictor", status, cause, remedy, found)
 
 
-def early_dates(world: World) -> Finding:
+def early_dates(world: Scenario) -> Finding:
     """Signs that a side table is used before it was known."""
     if doubts := list(_doubts(world)):
         remedy = "Set `known` to when a row's last value was final, and give a competition.cutoff."
@@ -86,7 +86,7 @@ def explained(column: pd.Series, outcomes: np.ndarray) -> float:
     return float(max(share, 1 - error / variance))
 
 
-def _reads_side_table(world: World, group: str) -> bool:
+def _reads_side_table(world: Scenario, group: str) -> bool:
     return any(
         set(call.tables.values()) & set(world.raw.side)
         or any(_reads_side_table(world, needed) for needed in call.step.needs)
@@ -94,7 +94,7 @@ def _reads_side_table(world: World, group: str) -> bool:
     )
 
 
-def _doubts(world: World) -> Iterator[str]:
+def _doubts(world: Scenario) -> Iterator[str]:
     cutoff, featurizer = world.original.clock.cutoff, world.featurizer
     calls = [call for calls in featurizer.calls.values() for call in calls]
     uncut = [call for call in calls if "cutoff" not in call.step.args]
@@ -119,7 +119,7 @@ def _doubts(world: World) -> Iterator[str]:
                 yield f"tables.{name} holds dates later than its `known`: {listing(later)}."
 
 
-def _own_period(world: World, call: Call) -> Iterator[str]:
+def _own_period(world: Scenario, call: Call) -> Iterator[str]:
     """A step that finds a row's own season or day, in a table that may hold its results."""
     rows, name = world.rows, call.tables.get("source", "")
     keys = [key for key in key_pairs(call.step.args.get("by")) if key in rows.table]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipeline.auto.decisions import Draft
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 
 _WORK = 7e9  # rounds times cells, for one boosted model
 _ROW_COST = 25  # of routing a row through a tree, in cells
@@ -13,7 +13,7 @@ _NETWORK_WORK = 600_000  # rows times epochs
 _SMALL = 3000  # rows
 
 
-def size_models(rows: Rows, n_rows: int) -> None:
+def size_models(rows: MainTable, n_rows: int) -> None:
     """`n_rows` is how many a model trains on, which in a forecast is not train's count."""
     draft, is_small = rows.draft, n_rows < _SMALL
     n_columns = len(rows.kinds) + sum(

@@ -56,14 +56,14 @@ COUNTS = Space(lambda values: np.log1p(np.maximum(values, 0)), np.expm1)
 
 
 @dataclass(frozen=True, eq=False)
-class Goal:
+class Criterion:
     settings: Settings
     metric: Metric
     is_never_negative: bool  # of the target
     ratings: np.ndarray | None  # In order: all that may be submitted, where numbers are decisions.
 
     @classmethod
-    def of(cls, scorer: Scorer, settings: Settings) -> "Goal":
+    def of(cls, scorer: Scorer, settings: Settings) -> "Criterion":
         labels = scorer.target.values
         goal = cls(settings, scorer.metric, bool(labels.min() >= 0), None)
         if goal.has_classes or goal.kind != "decision":

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.metrics import Truth
-from pipeline.blend.criterion import Goal, Space
+from pipeline.blend.criterion import Criterion, Space
 from pipeline.data.target import Target
 from pipeline.evaluation.predictions import Predictions
 from pipeline.evaluation.scores import Scorer
@@ -21,7 +21,7 @@ _MOST_PARTS = 5
 class Job:
     """Predictions are shaped (member, row) or (member, row, class)."""
 
-    goal: Goal
+    goal: Criterion
     known: np.ndarray  # for the rows to fit on
     target: Target  # of those rows
     parts: np.ndarray  # of those rows, for a cross-validation among them
@@ -80,7 +80,7 @@ Method = Callable[[Job], Fit]
 class Pool:
     """The members' predictions for all validated splits, end to end."""
 
-    def __init__(self, members: Sequence[Predictions], scorer: Scorer, goal: Goal) -> None:
+    def __init__(self, members: Sequence[Predictions], scorer: Scorer, goal: Criterion) -> None:
         plan = scorer.plan
         sizes = [len(fold.valid) for fold in plan.validated]
         rows = np.concatenate([fold.valid for fold in plan.validated])

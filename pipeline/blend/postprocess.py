@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.blend.criterion import LOGIT, SOFTMAX, Goal
+from pipeline.blend.criterion import LOGIT, SOFTMAX, Criterion
 from pipeline.blend.cross_fit import Fit, Job
 from pipeline.blend.surrogate_losses import log_loss, minimise
 from pipeline.submission import decision_point
@@ -20,7 +20,7 @@ class Step(NamedTuple):
     is_optional: bool = False  # Kept only where it improves the cross-validated score.
 
 
-def choose_steps(goal: Goal, is_blend: bool) -> list[Step]:
+def choose_steps(goal: Criterion, is_blend: bool) -> list[Step]:
     blend, steps = goal.settings.blend, []
     if blend.calibrate in ("platt", "isotonic"):
         steps.append(Step("calibrated", platt if blend.calibrate == "platt" else isotonic))
@@ -43,7 +43,7 @@ def choose_steps(goal: Goal, is_blend: bool) -> list[Step]:
     return steps
 
 
-def decided(goal: Goal, values: np.ndarray) -> np.ndarray:
+def decided(goal: Criterion, values: np.ndarray) -> np.ndarray:
     """Numbers as the decisions that the metric takes them for. The submission labels classes."""
     if (ratings := goal.ratings) is None:
         return values

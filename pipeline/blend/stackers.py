@@ -13,13 +13,13 @@ from pipeline.blend.weights import weighted
 from pipeline.cache.stage_cache import Cache
 from pipeline.data.target import with_mean_one
 from pipeline.errors import check_choice
-from pipeline.featurize.blocks import Block, Columns, Features
+from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns
 from pipeline.featurize.dataset import Dataset, Scale
-from pipeline.folds.plan import Plan
-from pipeline.models.stage import Recipe, check_model, choose_models, train_model
+from pipeline.folds.plan import FoldPlan
+from pipeline.models.stage import ModelSpec, check_model, choose_models, train_model
 from pipeline.settings import Settings
 from pipeline.settings.features import RAW_GROUP
-from pipeline.settings.models import Model, Preset
+from pipeline.settings.models import ModelSettings, Preset
 
 _NAME = "stacker"
 _KEYS = ["like", "learner", "estimator", "params", "inputs", "bounded", "seeds"]
@@ -36,20 +36,22 @@ _TREES = {
 }
 
 
-def stacker_recipe(given: str | Mapping[str, Any], settings: Settings) -> Recipe:
+def stacker_recipe(given: str | Mapping[str, Any], settings: Settings) -> ModelSpec:
     keys = {"like": given} if isinstance(given, str) else dict(given)
     for key in keys:
         check_choice("A key of a stacker", str(key), _KEYS)
     competition = replace(settings.competition, transform=None, baseline=None)
     if competition.metric == "rmsle":  # The stacker is given logs.
         competition = replace(competition, metric="rmse")
-    alone = replace(settings, competition=competition, model={_NAME: Model(**keys)}, gbt=_TREES)
+    alone = replace(
+        settings, competition=competition, model={_NAME: ModelSettings(**keys)}, gbt=_TREES
+    )
     return choose_models(replace(alone, features={}, without=[], preset=Preset(), presets={}))[
         _NAME
     ]
 
 
-def learn(recipe: Recipe, job: Job) -> Fit:
+def learn(recipe: ModelSpec, job: Job) -> Fit:
     """Cross-validated among the known rows, so that early stopping sees no other labels."""
     goal, target = job.goal, replace(job.target, weight=with_mean_one(job.target.weight))
     space = goal.log_space if goal.has_classes else goal.space
@@ -61,8 +63,8 @@ def learn(recipe: Recipe, job: Job) -> Fit:
     frame = pd.DataFrame(columns.T).add_prefix("member_")
     if not goal.has_classes:
         target = replace(target, values=space.enter(target.values))
-    features = Features({RAW_GROUP: Block(Columns(frame, []))}, count)
-    data = Dataset(features, target, Plan(job.folds, np.arange(count)), Scale())
+    features = FeatureSet({RAW_GROUP: Block(FoldColumns(frame, []))}, count)
+    data = Dataset(features, target, FoldPlan(job.folds, np.arange(count)), Scale())
     if recipe.learner == "boosting":  # Trees are poor at a weighted sum, so they start from one.
         train, test = (np.column_stack([each]) for each in (start.known, start.wanted))
         data = replace(data, train_margin=train, test_margin=test)

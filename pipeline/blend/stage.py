@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline.blend.criterion import Goal
+from pipeline.blend.criterion import Criterion
 from pipeline.blend.cross_fit import Fit, Job, Method, Pool
 from pipeline.blend.options import checked_blend
 from pipeline.blend.postprocess import Step, choose_steps, decided
@@ -36,7 +36,7 @@ def blend_members(
     members: Mapping[str, Predictions], scorer: Scorer, settings: Settings
 ) -> Blended:
     settings = replace(settings, blend=checked_blend(settings))
-    members, goal = _distinct(members, settings), Goal.of(scorer, settings)
+    members, goal = _distinct(members, settings), Criterion.of(scorer, settings)
     steps = choose_steps(goal, len(members) > 1)
     if len(members) == 1 and not steps and goal.ratings is None:
         ((name, predictions),) = members.items()
@@ -60,7 +60,7 @@ def blend_new_rows(
 ) -> np.ndarray:
     """The members' `new` predictions, blended by the `method` that gave a run its `final` ones."""
     settings = replace(settings, blend=checked_blend(settings))
-    members, goal = _distinct(members, settings), Goal.of(scorer, settings)
+    members, goal = _distinct(members, settings), Criterion.of(scorer, settings)
     steps = choose_steps(goal, len(members) > 1)
     methods = _methods(goal, members) | _loners(members)
     name = max((name for name in methods if method.startswith(name)), key=len)
@@ -77,7 +77,7 @@ def blend_new_rows(
 
 
 def _blend(
-    members: Mapping[str, Predictions], scorer: Scorer, goal: Goal, steps: list[Step]
+    members: Mapping[str, Predictions], scorer: Scorer, goal: Criterion, steps: list[Step]
 ) -> Blended:
     plan, methods = scorer.plan, _methods(goal, members)
     advising = [advisers(plan, split) for split in range(len(plan.folds))]
@@ -133,7 +133,7 @@ def _distinct(members: Mapping[str, Predictions], settings: Settings) -> Mapping
     return {name: each for name, each in members.items() if name in first.values()}
 
 
-def _methods(goal: Goal, members: Collection[str]) -> dict[str, Method]:
+def _methods(goal: Criterion, members: Collection[str]) -> dict[str, Method]:
     """Simplest first."""
     if len(members) == 1:
         return {}

@@ -17,7 +17,7 @@ from pipeline.data.tables import Tables
 from pipeline.data.timeline import read_clock
 from pipeline.errors import UserError, check_choice
 from pipeline.experiment import Experiment, prepare
-from pipeline.featurize.blocks import Features
+from pipeline.featurize.blocks import FeatureSet
 from pipeline.models.stage import load_fitted
 from pipeline.progress import ProgressBar, progress_bar
 from pipeline.report.terminal import show
@@ -129,7 +129,7 @@ def _extended(then: Experiment, new: Tables, bar: ProgressBar) -> tuple[Experime
     return prepare(then.settings, bar.start_stage, tables, len(added)), places
 
 
-def _check_forecast(then: Experiment, now: Experiment, features: Features) -> None:
+def _check_forecast(then: Experiment, now: Experiment, features: FeatureSet) -> None:
     """Rows beyond the run's own test rows need what the furthest rows of train had."""
     old, new = (read_clock(each.tables, then.settings.competition) for each in (then, now))
     if not new.test_time.max() <= old.test_time.max():

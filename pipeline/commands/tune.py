@@ -12,7 +12,7 @@ from pipeline.progress import progress_bar
 from pipeline.report.charts import plot
 from pipeline.search.results import Findings, Scores, SearchResult, publish
 from pipeline.search.subject import Subject
-from pipeline.search.tuning import Search, Tuner
+from pipeline.search.tuning import Tuner, TuningPlan
 from pipeline.settings import Settings
 from pipeline.store import choose_output_dir
 
@@ -23,11 +23,11 @@ _HELD_OUT = "the trial that clearly leads on the other folds, or else with the c
 
 def main(settings: Settings) -> SearchResult:
     folder = choose_output_dir(settings)
-    Search.of(Subject.of(settings), settings.tune)  # Mistakes show before any data is read.
+    TuningPlan.of(Subject.of(settings), settings.tune)  # Mistakes show before any data is read.
     with progress_bar() as bar:
         experiment = prepare(settings, bar.start_stage)
         subject = Subject.of(directed(settings, experiment.scorer.metric))
-        search = Search.of(subject, settings.tune)
+        search = TuningPlan.of(subject, settings.tune)
         data = experiment.dataset(subject.recipe.groups)
         search.check(data)
         tuner = Tuner(search, experiment, data, bar)
@@ -52,7 +52,7 @@ def main(settings: Settings) -> SearchResult:
     return SearchResult(folder, table, *scores, winner, command)
 
 
-def _table(tuner: Tuner, search: Search) -> pd.DataFrame:
+def _table(tuner: Tuner, search: TuningPlan) -> pd.DataFrame:
     rows = [
         (number, each.state if number else "current", each.score, each.rounds, each.seconds)
         for number, each in enumerate(tuner.trials)
@@ -66,7 +66,7 @@ def _table(tuner: Tuner, search: Search) -> pd.DataFrame:
     return table
 
 
-def _notes(tuner: Tuner, search: Search, scorer: Scorer) -> list[str]:
+def _notes(tuner: Tuner, search: TuningPlan, scorer: Scorer) -> list[str]:
     current, *tried = tuner.trials
     states = Counter(each.state for each in tried)
     counts = ", ".join(f"{states[state]} {state}" for state in ("complete", "pruned", "failed"))

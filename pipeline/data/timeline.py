@@ -17,7 +17,7 @@ MOST_UNDATED = 0.5  # the share of rows that may lack a time
 
 
 @dataclass(frozen=True, eq=False)
-class Clock:
+class Timeline:
     """Over the rows of train and then those of test; `known` is over train's alone."""
 
     time: pd.Series | None
@@ -51,7 +51,7 @@ class Clock:
         return self.time
 
 
-def read_clock(tables: Tables, competition: Competition) -> Clock:
+def read_clock(tables: Tables, competition: Competition) -> Timeline:
     time = cutoff = known = None
     if competition.time is not None:
         try:
@@ -61,7 +61,7 @@ def read_clock(tables: Tables, competition: Competition) -> Clock:
                 raise
             with suppress(UserError):
                 time = row_times("competition.time", tables.train, competition.time, "train")
-            return Clock(None, None, None, len(tables.train), str(error), time)
+            return Timeline(None, None, None, len(tables.train), str(error), time)
         known = label_times("competition.time", tables.train, competition.time)
     if competition.cutoff is not None:
         cutoff = _on_all_rows("competition.cutoff", tables, competition.cutoff, _complete)
@@ -72,7 +72,7 @@ def read_clock(tables: Tables, competition: Competition) -> Clock:
     given = {"time": time, "cutoff": cutoff, "known": known}
     with blaming("competition"):
         instants(**{key: times.iloc[:0] for key, times in given.items() if times is not None})
-    return Clock(time, cutoff, known, len(tables.train))
+    return Timeline(time, cutoff, known, len(tables.train))
 
 
 def just_after(times: pd.Series) -> pd.Series:

@@ -6,13 +6,13 @@ from statistics import NormalDist
 import numpy as np
 
 from pipeline.evaluation.comparison import Candidates, Name, Shuffled
-from pipeline.folds.plan import Plan
+from pipeline.folds.plan import FoldPlan
 
 _TIE = 1e-9  # A smaller share of the score is rounding, and the earlier candidate stays.
 _RISK = 0.025  # that luck alone passes for a lead
 
 
-def advisers(plan: Plan, split: int) -> list[int]:
+def advisers(plan: FoldPlan, split: int) -> list[int]:
     """The splits that choose for this one: the other folds of its repeat, or the inner split.
 
     Another repeat validates the same rows again, so it has no say.

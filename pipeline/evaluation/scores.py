@@ -17,7 +17,7 @@ from pipeline.errors import UserError
 from pipeline.evaluation.direction import settle_direction
 from pipeline.evaluation.metric_kinds import metric_kind
 from pipeline.evaluation.predictions import Predictions, class_shares
-from pipeline.folds.plan import Plan
+from pipeline.folds.plan import FoldPlan
 from pipeline.settings import Settings
 from pipeline.user_code.functions import name_or_function
 
@@ -46,7 +46,7 @@ class Score:
 class Scorer:
     metric: Metric
     target: Target  # Over the models' table: on its own scale, with the metric's weights.
-    plan: Plan
+    plan: FoldPlan
     test_target: Target | None = None
     _defined: dict[Part, bool] = field(default_factory=dict, init=False, repr=False)
 

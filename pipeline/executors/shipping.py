@@ -21,7 +21,7 @@ import cloudpickle
 from distributed import WorkerPlugin, get_worker
 
 from pipeline.executors.local import ClusterError
-from pipeline.featurize.blocks import Block, Features
+from pipeline.featurize.blocks import Block, FeatureSet
 from pipeline.featurize.dataset import Dataset
 from pipeline.user_code.declarations import content_of, declared_inputs
 from pipeline.user_code.modules import is_users_file, load_file, users_modules
@@ -176,7 +176,7 @@ def _sources(path: Path) -> Iterator[Path]:
 
 def _dataset(blocks: dict[str, str], n_train: int, rest: str) -> Dataset:
     sent: dict[str, Any] = get_worker().plugins
-    features = Features({group: sent[name].value for group, name in blocks.items()}, n_train)
+    features = FeatureSet({group: sent[name].value for group, name in blocks.items()}, n_train)
     return Dataset(features, *sent[rest].value)
 
 

@@ -11,7 +11,7 @@ from pipeline.cache.fingerprints import digest
 from pipeline.errors import UserError, check_choice, listing
 
 
-class Columns(NamedTuple):
+class FoldColumns(NamedTuple):
     """Columns that all splits share, and those that were fitted inside each split, if any."""
 
     shared: pd.DataFrame
@@ -26,17 +26,17 @@ class Columns(NamedTuple):
         """All the columns, as the split at this place in `Plan.splits` sees them."""
         return pd.concat([self.shared, self.own[split]], axis=1) if self.own else self.shared
 
-    def take(self, rows: slice) -> "Columns":
+    def take(self, rows: slice) -> "FoldColumns":
         shared, *own = (f.iloc[rows].reset_index(drop=True) for f in (self.shared, *self.own))
-        return Columns(shared, own)
+        return FoldColumns(shared, own)
 
-    def drop(self, names: Iterable[str]) -> "Columns":
+    def drop(self, names: Iterable[str]) -> "FoldColumns":
         names = list(names)
         shared, *own = (f.drop(columns=names, errors="ignore") for f in (self.shared, *self.own))
-        return Columns(shared, own)
+        return FoldColumns(shared, own)
 
 
-def side_by_side(parts: Iterable[Columns]) -> Columns:
+def side_by_side(parts: Iterable[FoldColumns]) -> FoldColumns:
     parts = list(parts)
     names = pd.Index([name for part in parts for name in part.names])
     if len(repeated := names[names.duplicated()]):
@@ -45,7 +45,7 @@ def side_by_side(parts: Iterable[Columns]) -> Columns:
         )
     by_split = zip(*(part.own for part in parts if part.own), strict=True)
     shared = pd.concat([part.shared for part in parts], axis=1)
-    return Columns(shared, [pd.concat(frames, axis=1) for frames in by_split])
+    return FoldColumns(shared, [pd.concat(frames, axis=1) for frames in by_split])
 
 
 class StepNote(NamedTuple):
@@ -64,7 +64,7 @@ class StepNote(NamedTuple):
 class Block:
     """One group's result."""
 
-    columns: Columns
+    columns: FoldColumns
     hidden: frozenset[str] = frozenset()  # For later steps, not for models.
     learnt: frozenset[str] = frozenset()  # From labels or by split: for row-wise steps only.
     notes: list[StepNote] = field(default_factory=list)
@@ -76,23 +76,23 @@ class Block:
         return digest(self.columns, self.hidden, self.learnt)
 
     @cached_property
-    def visible(self) -> Columns:
+    def visible(self) -> FoldColumns:
         return self.columns.drop(self.hidden)
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class FeatureSet:
     """Each block holds the rows of the models' table, and then those of test."""
 
     blocks: dict[str, Block]
     n_train: int
 
     @cached_property
-    def train(self) -> Columns:
+    def train(self) -> FoldColumns:
         return self._all.take(slice(self.n_train))
 
     @cached_property
-    def test(self) -> Columns:
+    def test(self) -> FoldColumns:
         return self._all.take(slice(self.n_train, None))
 
     @property
@@ -108,14 +108,14 @@ class Features:
     def digest(self) -> str:
         return digest([block.digest for block in self.blocks.values()], self.n_train)
 
-    def select(self, groups: Iterable[str]) -> "Features":
+    def select(self, groups: Iterable[str]) -> "FeatureSet":
         """These groups, in the config's order."""
         for name in (groups := list(groups)):
             check_choice("A feature group", name, self.blocks)
         return replace(self, blocks={n: b for n, b in self.blocks.items() if n in groups})
 
     @cached_property
-    def _all(self) -> Columns:
+    def _all(self) -> FoldColumns:
         if not any(self.groups.values()):
             raise UserError("No column is left for a model to learn from.")
         return side_by_side(block.visible for block in self.blocks.values())

@@ -9,8 +9,8 @@ import numpy as np
 from pipeline.cache.fingerprints import digest
 from pipeline.data.target import Target
 from pipeline.errors import UserError
-from pipeline.featurize.blocks import Features
-from pipeline.folds.plan import Plan
+from pipeline.featurize.blocks import FeatureSet
+from pipeline.folds.plan import FoldPlan
 
 _Curve = Callable[[np.ndarray], np.ndarray]
 _TRANSFORMS: dict[str | None, tuple[_Curve, _Curve]] = {
@@ -52,9 +52,9 @@ class Scale:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    features: Features
+    features: FeatureSet
     target: Target  # Over the models' table: on the scale to learn, with the training weights.
-    plan: Plan
+    plan: FoldPlan
     scale: Scale
     train_margin: np.ndarray | None = None
     test_margin: np.ndarray | None = None

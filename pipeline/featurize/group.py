@@ -14,7 +14,7 @@ from features.source import Source
 from pipeline.data.out_of_core.source import with_table
 from pipeline.data.readers.companions import companions
 from pipeline.errors import UserError, check_choice
-from pipeline.featurize.blocks import Block, Columns, StepNote, side_by_side
+from pipeline.featurize.blocks import Block, FoldColumns, StepNote, side_by_side
 from pipeline.featurize.calls import Call
 from pipeline.featurize.lookahead import without_later_rows
 from pipeline.featurize.main_rows import ORIGIN, MainRows
@@ -54,7 +54,7 @@ def check_call(call: Call, rows: MainRows) -> None:
 class Made(NamedTuple):
     """One step's result."""
 
-    columns: Columns
+    columns: FoldColumns
     match_rates: tuple[float | None, float | None]
     dropped_inputs: frozenset[str]
 
@@ -73,17 +73,17 @@ class Runner:
         self, name: str, calls: Sequence[Call], needed: Sequence[Block], recall: Recall
     ) -> Block:
         """Each step sees the main columns, the groups in `needed`, and what earlier steps made."""
-        given = [Columns(self.rows.table, []), *(block.columns for block in needed)]
+        given = [FoldColumns(self.rows.table, []), *(block.columns for block in needed)]
         learnt = {column for block in needed for column in block.learnt}
         made_from = {name: roots for block in needed for name, roots in block.made_from.items()}
-        made: list[Columns] = []
+        made: list[FoldColumns] = []
         hidden: set[str] = set()
         notes = []
         for call in calls:
             inputs = side_by_side([*given, *made])
             if call.kind != "rowwise":
                 # Across rows, a column made from others' labels would hand a row its own back.
-                inputs = Columns(inputs.drop(learnt).shared, [])
+                inputs = FoldColumns(inputs.drop(learnt).shared, [])
             compute = partial(self._step, call, inputs, learnt, made_from)
             result, rates, roots = recall(call, (made, learnt, made_from), compute)
             if learns_from_labels(call) or result.own or learnt.intersection(inputs.names):
@@ -98,7 +98,7 @@ class Runner:
         learnt &= set(columns.names)
         return Block(columns, frozenset(hidden), frozenset(learnt), notes, made_from)
 
-    def _step(self, call: Call, inputs: Columns, learnt: set[str], made_from: MadeFrom) -> Made:
+    def _step(self, call: Call, inputs: FoldColumns, learnt: set[str], made_from: MadeFrom) -> Made:
         train, competition = self.rows.tables.train, self.rows.settings.competition
         unnamed = unnamed_columns(call, competition, {*train, *inputs.names}, made_from)
         withheld = dict.fromkeys(train.columns, "is an id or an outcome")
@@ -116,7 +116,7 @@ class Runner:
         rates = _match_rates(results[0].attrs.get("match_rate"), self.rows)
         return Made(_by_split(frames), rates, dropped_inputs(call, competition, unnamed, made_from))
 
-    def _results(self, call: Call, inputs: Columns, unnamed: list[str]) -> list[Any]:
+    def _results(self, call: Call, inputs: FoldColumns, unnamed: list[str]) -> list[Any]:
         """One that all splits share, or one for each."""
         rows, arguments = self.rows, call.timed(self.rows.cutoff, self.rows.time)
         for argument, name in call.tables.items():
@@ -199,22 +199,22 @@ def _keyed_by_id(
     return changed
 
 
-def _by_split(frames: list[pd.DataFrame]) -> Columns:
+def _by_split(frames: list[pd.DataFrame]) -> FoldColumns:
     """A column that came out the same in every split is kept once."""
     for frame in frames:
         frame.attrs = {}
     first, *others = frames
     if not others or first.columns.has_duplicates:
-        return Columns(first, [])
+        return FoldColumns(first, [])
     same = [n for n in first if all(n in other and first[n].equals(other[n]) for other in others)]
     own = [frame.drop(columns=same) for frame in frames]
     if not (names := [name for frame in own for name in frame.columns[:1]]):
-        return Columns(first[same], [])
+        return FoldColumns(first[same], [])
     # The engine takes no table without columns, so a split that learnt none gets a constant.
     filled = [
         frame if frame.shape[1] else pd.DataFrame({names[0]: 0.0}, frame.index) for frame in own
     ]
-    return Columns(first[same], filled)
+    return FoldColumns(first[same], filled)
 
 
 def _sees(call: Call, rows: MainRows) -> str:

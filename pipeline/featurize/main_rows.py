@@ -11,10 +11,10 @@ from features.source import Source
 from pipeline.cache.fingerprints import digest
 from pipeline.data.tables import Tables
 from pipeline.data.target import Target
-from pipeline.data.timeline import Clock, just_after, read_clock
+from pipeline.data.timeline import Timeline, just_after, read_clock
 from pipeline.errors import UserError
 from pipeline.featurize.visibility import descendants, hidden_columns, shared_columns
-from pipeline.folds.stage import Plan, read_groups
+from pipeline.folds.stage import FoldPlan, read_groups
 from pipeline.settings import Settings
 from pipeline.settings.features import HISTORY, MAIN
 
@@ -31,11 +31,11 @@ class MainRows:
     settings: Settings
     tables: Tables
     target: Target
-    plan: Plan
+    plan: FoldPlan
     n_new: int = 0  # The last rows of test came after training, so nothing may learn from them.
 
     @cached_property
-    def clock(self) -> Clock:
+    def clock(self) -> Timeline:
         return read_clock(self.tables, self.settings.competition)
 
     @property

@@ -15,7 +15,7 @@ from pipeline.cache.stage_cache import Cache
 from pipeline.data.readers.companions import companions
 from pipeline.data.tables import is_among
 from pipeline.errors import UserError, check_choice
-from pipeline.featurize.blocks import Block, Columns, Features
+from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns
 from pipeline.featurize.calls import Call
 from pipeline.featurize.group import Made, Runner, check_call, learns_from_labels
 from pipeline.featurize.main_rows import MainRows
@@ -54,14 +54,14 @@ class Featurizer:
                 check_call(call, rows)
             self.sides.used_by += self.calls[name]
 
-    def features(self, groups: Iterable[str]) -> Features:
+    def features(self, groups: Iterable[str]) -> FeatureSet:
         wanted = set(groups)
         names = [name for name in (RAW_GROUP, *self.calls) if name in wanted]
         blocks = {name: self._for_models(self._block(name)) for name in names}
         n_train = len(self.rows.plan.rows)
         if RAW_GROUP in blocks and not self.rows.settings.competition.read.literal:
             blocks[RAW_GROUP] = _without_new_gaps(blocks[RAW_GROUP], n_train)
-        features = Features(blocks, n_train)
+        features = FeatureSet(blocks, n_train)
         if RAW_GROUP in blocks:
             _warn_of_unseen_labels(blocks[RAW_GROUP].visible.shared, features.n_train)
         return features
@@ -92,7 +92,7 @@ class Featurizer:
     def _raw(self) -> Block:
         table, hidden = self.rows.table, kept_from_models(self.rows.settings.competition)
         hidden |= companions(hidden)
-        return Block(Columns(table, []), frozenset(name for name in table if name in hidden))
+        return Block(FoldColumns(table, []), frozenset(name for name in table if name in hidden))
 
     def _group(self, name: str) -> Block:
         """A user's undeclared code is always run. What follows it is keyed on its output."""
@@ -146,7 +146,7 @@ class Featurizer:
     def _for_models(self, block: Block) -> Block:
         columns = block.visible.take(slice(self.rows.first_kept, None))
         shared, *own = map(_with_categories, (columns.shared, *columns.own))
-        result = replace(block, columns=Columns(shared, own), hidden=frozenset())
+        result = replace(block, columns=FoldColumns(shared, own), hidden=frozenset())
         vars(result)["digest"] = digest(block.digest, self.rows.first_kept)  # spares a second pass
         return result
 
@@ -168,7 +168,7 @@ def _without_new_gaps(block: Block, n_train: int) -> Block:
     train = table.iloc[:n_train][gaps.index[gaps]].dropna(axis=1)
     if train.empty:
         return block
-    return replace(block, columns=Columns(table.fillna(train.median()), []))
+    return replace(block, columns=FoldColumns(table.fillna(train.median()), []))
 
 
 def _with_categories(frame: pd.DataFrame) -> pd.DataFrame:

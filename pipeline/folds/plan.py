@@ -14,7 +14,7 @@ class Fold(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class FoldPlan:
     """Folds number the rows of the models' table. That is train itself, except in a forecast,
     where it holds a copy of a row for each origin that the row is seen from.
     """

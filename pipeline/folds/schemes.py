@@ -5,10 +5,10 @@ import pandas as pd
 
 from features._core.times import Times
 from pipeline.data.tables import evaluated
-from pipeline.data.timeline import Clock, label_times, row_times
+from pipeline.data.timeline import Timeline, label_times, row_times
 from pipeline.errors import UserError, blaming
 from pipeline.folds.groups import kept_apart, key_codes
-from pipeline.folds.plan import Fold, Plan
+from pipeline.folds.plan import Fold, FoldPlan
 from pipeline.folds.timed import forward_folds, origin_plan, period_folds
 from pipeline.settings.validation import Validation
 
@@ -16,32 +16,32 @@ MOST_FOLDS = 1000
 
 
 def unshuffled_plan(
-    cv: Validation, train: pd.DataFrame, clock: Clock, groups: np.ndarray | None
-) -> Plan:
+    cv: Validation, train: pd.DataFrame, clock: Timeline, groups: np.ndarray | None
+) -> FoldPlan:
     rows = np.arange(len(train))
     if cv.scheme == "column":
-        return Plan(_given_folds(cv, train), rows, final=rows)
+        return FoldPlan(_given_folds(cv, train), rows, final=rows)
     with blaming(f"cv={cv.scheme}"):
         if cv.scheme == "origin":
             return origin_plan(cv, clock)
         is_forward = cv.scheme == "forward"
         folds = forward_folds(cv, clock) if is_forward else period_folds(cv, clock)
     folds = folds if groups is None else kept_apart(folds, groups)
-    return Plan(folds, rows, is_ordered=is_forward, final=rows)
+    return FoldPlan(folds, rows, is_ordered=is_forward, final=rows)
 
 
-def fold_clock(cv: Validation, train: pd.DataFrame, clock: Clock) -> Clock:
+def fold_clock(cv: Validation, train: pd.DataFrame, clock: Timeline) -> Timeline:
     """The competition's `clock`, unless the folds have a time of their own."""
     if cv.time is not None:
         time = row_times("cv.time", train, cv.time, "train")
         known = label_times("cv.time", train, cv.time)
         if clock.known is not None and _kind(clock.known) == _kind(known):
             known = known.where(known > clock.known, clock.known)
-        clock = Clock(time, None, known, len(train))
+        clock = Timeline(time, None, known, len(train))
     if cv.within is not None:
         keys = key_codes(evaluated("cv.within", train, cv.within))
         to_go = clock.train_time.groupby(keys).rank(method="dense", ascending=False)
-        clock = Clock(-to_go.astype(np.int64), None, None, len(train))
+        clock = Timeline(-to_go.astype(np.int64), None, None, len(train))
     return clock
 
 

@@ -11,23 +11,25 @@ from pipeline.data.timeline import read_clock
 from pipeline.errors import UserError
 from pipeline.folds.groups import find_groups, kept_apart
 from pipeline.folds.joins import named_columns, with_joined
-from pipeline.folds.plan import Fold, Plan
+from pipeline.folds.plan import Fold, FoldPlan
 from pipeline.folds.schemes import MOST_FOLDS, fold_clock, unshuffled_plan
 from pipeline.folds.shuffled import shuffled_folds
 from pipeline.settings import Settings
 from pipeline.settings.validation import SHUFFLED
 
-__all__ = ["Fold", "Plan", "make_plan", "read_groups"]
+__all__ = ["Fold", "FoldPlan", "make_plan", "read_groups"]
 
 _INNER_SHARE = 0.2
 
 
-def make_plan(settings: Settings, tables: Tables, target: Target) -> Plan:
+def make_plan(settings: Settings, tables: Tables, target: Target) -> FoldPlan:
     cv, rows, train = settings.cv, np.arange(len(tables.train)), _fold_columns(settings, tables)
     groups = find_groups(cv, train, settings.competition.query, settings.seed)
     clock = fold_clock(cv, train, read_clock(tables, settings.competition))
     if cv.scheme in SHUFFLED:
-        plan = Plan(shuffled_folds(cv, target, groups, settings.seed), rows, cv.repeats, final=rows)
+        plan = FoldPlan(
+            shuffled_folds(cv, target, groups, settings.seed), rows, cv.repeats, final=rows
+        )
     else:
         plan = unshuffled_plan(cv, train, clock, groups)
     if len(plan.folds) > MOST_FOLDS:
@@ -58,7 +60,7 @@ def _fold_columns(settings: Settings, tables: Tables) -> pd.DataFrame:
     return with_joined(tables.train, tables.side, settings.cv.joins, lambda name: name in text)
 
 
-def _inner_fold(plan: Plan, units: np.ndarray, seed: int) -> Fold:
+def _inner_fold(plan: FoldPlan, units: np.ndarray, seed: int) -> Fold:
     """The latest times of the lone fold's training rows, or a random share of their groups."""
     rows = plan.folds[0].train
     distinct = np.unique(units[rows])

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.column_names import PERIODS
-from pipeline.data.timeline import Clock
+from pipeline.data.timeline import Timeline
 from pipeline.errors import UserError, check_choice
-from pipeline.folds.plan import Fold, Plan
+from pipeline.folds.plan import Fold, FoldPlan
 from pipeline.settings.validation import Validation
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _UNITS = {
 }
 
 
-def period_folds(cv: Validation, clock: Clock) -> list[Fold]:
+def period_folds(cv: Validation, clock: Timeline) -> list[Fold]:
     """Leave one period out."""
     rank = period_ranks(cv.period, clock.train_time)
     if not rank.any():
@@ -35,7 +35,7 @@ def period_folds(cv: Validation, clock: Clock) -> list[Fold]:
     return [Fold(np.flatnonzero(rank != n), np.flatnonzero(rank == n)) for n in periods]
 
 
-def forward_folds(cv: Validation, clock: Clock) -> list[Fold]:
+def forward_folds(cv: Validation, clock: Timeline) -> list[Fold]:
     """Each of the last periods is predicted from the labels known before it, less the gap."""
     time, known = clock.train_time, clock.train_known
     rank = period_ranks(cv.period, time)
@@ -52,7 +52,7 @@ def forward_folds(cv: Validation, clock: Clock) -> list[Fold]:
     return folds
 
 
-def origin_plan(cv: Validation, clock: Clock) -> Plan:
+def origin_plan(cv: Validation, clock: Timeline) -> FoldPlan:
     """Forecasts of a horizon from one origin, learnt from the same forecasts at earlier origins."""
     time, known = clock.train_time, clock.train_known
     end, gap = time.max(), _duration("gap", cv.gap or 0, time)
@@ -100,7 +100,7 @@ def origin_plan(cv: Validation, clock: Clock) -> Plan:
     folds = [Fold(training(o), np.flatnonzero(seen_from == o)) for o in validated]
     final = training(end) if cv.refit else np.empty(0, np.intp)
     used = np.unique(np.concatenate([final, *(part for fold in folds for part in fold)]))
-    return Plan(
+    return FoldPlan(
         [Fold(*(np.searchsorted(used, part) for part in fold)) for fold in folds],
         rows[used],
         is_ordered=True,

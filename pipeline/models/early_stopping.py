@@ -8,14 +8,14 @@ import numpy as np
 
 import boosting
 from boosting.metrics.metric import BuiltIn
-from boosting.training.loop import Referee
+from boosting.training.loop import EarlyStopping
 from boosting.training.state import metrics_of
 from pipeline.errors import UserError
 from pipeline.evaluation.direction import direction_by_trial
 from pipeline.evaluation.nested_selection import advisers
 from pipeline.evaluation.scores import is_defined
 from pipeline.featurize.dataset import Dataset
-from pipeline.folds.plan import Plan
+from pipeline.folds.plan import FoldPlan
 from pipeline.models.parameters import layered
 
 
@@ -41,7 +41,7 @@ def with_stopping_metric(params: dict[str, Any], data: Dataset) -> dict[str, Any
 
 
 def held_out_rounds(
-    params: boosting.Params, plan: Plan, splits: list[int], scores: Sequence[Any]
+    params: boosting.Params, plan: FoldPlan, splits: list[int], scores: Sequence[Any]
 ) -> list[int]:
     """For each split, where its advisers alone would have stopped.
 
@@ -56,7 +56,7 @@ def held_out_rounds(
 
 
 def _stop(params: boosting.Params, curve: np.ndarray) -> int:
-    referee = Referee(params, ["mean"], ())
+    referee = EarlyStopping(params, ["mean"], ())
     while (done := len(referee.history)) < referee.last_round:
         referee.record([float(curve[done])])
     return referee.kept_rounds

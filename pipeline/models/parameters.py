@@ -12,7 +12,7 @@ from boosting.training.state import metrics_of
 from pipeline.errors import UserError, blaming
 from pipeline.evaluation.direction import check_direction, stops_on
 from pipeline.settings import Settings
-from pipeline.settings.models import Model
+from pipeline.settings.models import ModelSettings
 from pipeline.user_code.functions import name_or_function
 
 _DEFAULT_OBJECTIVES = {
@@ -30,7 +30,7 @@ _ON_RESIDUALS = {
 }
 
 
-def model_params(settings: Settings, name: str, model: Model) -> dict[str, Any]:
+def model_params(settings: Settings, name: str, model: ModelSettings) -> dict[str, Any]:
     """A model's own parameters, over `gbt` if it is boosted, over the run's."""
     if model.learner != "boosting":
         return layered(model.params)

@@ -21,14 +21,14 @@ from pipeline.models.learners.base import (
     predict,
     predicting_splits,
 )
-from pipeline.models.specs import Recipe
+from pipeline.models.specs import ModelSpec
 
 
 @dataclass(eq=False)
 class Crew:
     """Threads that the splits of all the seeds of one model share."""
 
-    recipe: Recipe
+    recipe: ModelSpec
     data: Dataset
     whole: bool  # or else only validate
     executor: Executor
@@ -82,7 +82,7 @@ def _train_split(
 
 
 @contextmanager
-def assemble(recipe: Recipe, data: Dataset, whole: bool, executor: Executor) -> Iterator[Crew]:
+def assemble(recipe: ModelSpec, data: Dataset, whole: bool, executor: Executor) -> Iterator[Crew]:
     threads = executor.slots if executor.is_remote else recipe.threads
     with ExitStack() as limits:
         crew = Crew(recipe, data, whole, executor, threads, ThreadPoolExecutor(threads), limits)

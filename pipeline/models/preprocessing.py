@@ -49,14 +49,14 @@ class Number:
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class Preprocessor:
     inputs: str
     schema: Schema
     numbers: list[Number]
     indicators: list[tuple[int, list[int]]]  # a column, and the codes that get one
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, inputs: str) -> "Design":
+    def fit(cls, table: pd.DataFrame, inputs: str) -> "Preprocessor":
         if inputs == "frame":
             return cls(inputs, Schema(tuple(table.columns), (), {}), [], [])
         schema, matrix = read_table(table)
@@ -118,7 +118,7 @@ class Design:
         return asdict(self)
 
     @classmethod
-    def read(cls, described: dict[str, Any]) -> "Design":
+    def read(cls, described: dict[str, Any]) -> "Preprocessor":
         columns = described["schema"]
         levels = {int(column): each for column, each in columns["levels"].items()}
         return cls(

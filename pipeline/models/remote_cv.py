@@ -13,8 +13,8 @@ import numpy as np
 
 import boosting
 from boosting.training.cross_validation import held_out_predictions
-from boosting.training.loop import Callback, Referee, boost
-from boosting.training.state import Fit, metrics_of
+from boosting.training.loop import Callback, EarlyStopping, boost
+from boosting.training.state import TrainingState, metrics_of
 from pipeline.executors.factory import Executor
 from pipeline.models.learners.base import Trained
 
@@ -28,7 +28,7 @@ class Folds(NamedTuple):
     """What a worker needs. Both functions take a split's place first."""
 
     params: boosting.Params
-    begin: Callable[[int], tuple[Fit, np.ndarray]]  # and the rows that it validates
+    begin: Callable[[int], tuple[TrainingState, np.ndarray]]  # and the rows that it validates
     finish: Callable[[int, boosting.Model, np.ndarray], Trained]
 
 
@@ -55,7 +55,9 @@ def relay(
     params = folds.params
     is_scored = params.eval_metric or params.early_stopping_rounds
     metrics = [metric.name for metric in metrics_of(params)] if is_scored else []
-    referee = Referee(params, [f"valid-{name}" for name in metrics], [on_round] if on_round else [])
+    referee = EarlyStopping(
+        params, [f"valid-{name}" for name in metrics], [on_round] if on_round else []
+    )
     by_round: list[tuple[list[float], ...]] = []  # each split's scores
     while (done := len(referee.history)) < referee.last_round:
         limit = min(referee.last_round, done + _MOST_WATCHED) if on_round else referee.last_round
@@ -76,7 +78,7 @@ def relay(
 
 def _reach(
     kept: dict[str, Any], folds: Folds, splits: list[int], rounds: int
-) -> list[tuple[Fit, np.ndarray]]:
+) -> list[tuple[TrainingState, np.ndarray]]:
     """Training is deterministic, so a worker that takes over starts again and arrives here too."""
     begun = kept.get("begun") or [folds.begin(split) for split in splits]
     kept["begun"] = begun

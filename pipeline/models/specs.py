@@ -11,15 +11,15 @@ from pipeline.errors import UserError, blaming, check_choice
 from pipeline.models.parameters import check_shared, layered, model_params
 from pipeline.settings import Settings
 from pipeline.settings.features import RAW_GROUP
-from pipeline.settings.models import Model, Preset
+from pipeline.settings.models import ModelSettings, Preset
 
-Config = TypeVar("Config", Model, Preset)
+Config = TypeVar("Config", ModelSettings, Preset)
 
 MAIN_MODEL = "gbt"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ModelSpec:
     """One model of a run, with every layer of the config applied."""
 
     learner: str
@@ -37,7 +37,7 @@ class Recipe:
     most_rows: int | None = field(default=None, compare=False)
     most_columns: int | None = field(default=None, compare=False)
 
-    def on_threads(self, threads: int | None) -> "Recipe":
+    def on_threads(self, threads: int | None) -> "ModelSpec":
         """For a worker, which has other cores than the driver."""
         if threads is None:
             return self
@@ -45,14 +45,14 @@ class Recipe:
         return replace(self, params=layered(self.params, own), threads=threads)
 
 
-def choose_models(settings: Settings) -> dict[str, Recipe]:
+def choose_models(settings: Settings) -> dict[str, ModelSpec]:
     """Those under `model`, or else the preset's that can serve this competition."""
     recipes = _recipes(settings)
     check_shared(settings.gbt, [r.params for r in recipes.values() if r.learner == "boosting"])
     return recipes
 
 
-def _recipes(settings: Settings) -> dict[str, Recipe]:
+def _recipes(settings: Settings) -> dict[str, ModelSpec]:
     preset = chosen_preset(settings)
     if settings.model:
         return {name: _recipe(settings, preset, name, m) for name, m in settings.model.items()}
@@ -85,7 +85,7 @@ def preset_blend(settings: Settings) -> dict[str, Any]:
     return {} if settings.model else dict(chosen_preset(settings).blend)
 
 
-def preset_members(preset: Preset) -> dict[str, Model]:
+def preset_members(preset: Preset) -> dict[str, ModelSettings]:
     for name, change in preset.change.items():
         if not (isinstance(change, Mapping) and {"like", "learner", "estimator"} & set(change)):
             check_choice(f"A model of preset={preset.name}", name, {MAIN_MODEL, *preset.models})
@@ -93,15 +93,15 @@ def preset_members(preset: Preset) -> dict[str, Model]:
     for name, given in _merged({MAIN_MODEL: {}, **preset.models}, preset.change).items():
         if given is not None:
             with blaming(f"Model {name}"):
-                members[name] = _read(Model, given)
+                members[name] = _read(ModelSettings, given)
     if MAIN_MODEL not in members:
         raise UserError(f"Every preset has {MAIN_MODEL}. To do without it, list models: model=[..]")
     return members
 
 
 def _recipe(
-    settings: Settings, preset: Preset, name: str, given: Model, is_optional: bool = False
-) -> Recipe:
+    settings: Settings, preset: Preset, name: str, given: ModelSettings, is_optional: bool = False
+) -> ModelSpec:
     with blaming(f"Model {name}"):
         model = _completed(given, settings.competition.task)
         for key in ("groups", "without"):
@@ -111,7 +111,7 @@ def _recipe(
         groups = [group for group in settings.groups if group in wanted]
         if not groups and not is_optional:
             raise UserError("No column is left for a model to learn from.")
-    return Recipe(
+    return ModelSpec(
         str(model.learner),
         model_params(settings, name, model),
         groups,
@@ -129,11 +129,11 @@ def _recipe(
     )
 
 
-def _completed(model: Model, task: str) -> Model:
+def _completed(model: ModelSettings, task: str) -> ModelSettings:
     """With what it takes from the model that it is like, its learner, and its task's class."""
     if model.like is not None:
         check_choice("like", model.like, files := _shipped_files("model"))
-        base = Model(**yaml.safe_load(files[model.like].read_text("utf-8"))[model.like])
+        base = ModelSettings(**yaml.safe_load(files[model.like].read_text("utf-8"))[model.like])
         own = {key: value for key, value in vars(model).items() if value is not None}
         own["params"] = laid_over(base.params, model.params)
         model = replace(base, **own)
@@ -157,7 +157,7 @@ def laid_over(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]
     return nulls | layered(base, own)
 
 
-def _serves(recipe: Recipe, settings: Settings) -> bool:
+def _serves(recipe: ModelSpec, settings: Settings) -> bool:
     """Only boosting can start from a margin, and only its trees can be monotone."""
     is_boosted = recipe.learner == "boosting"
     has_trees = is_boosted and recipe.params.get("booster", "gbtree") in ("gbtree", "dart")

@@ -26,12 +26,12 @@ from pipeline.models.learners import boosted, estimators
 from pipeline.models.learners.base import Trained, find_learner, mean
 from pipeline.models.parameters import layered
 from pipeline.models.per_split import assemble
-from pipeline.models.specs import Recipe, choose_models, preset_blend
+from pipeline.models.specs import ModelSpec, choose_models, preset_blend
 
 __all__ = [
     "Fitted",
     "Member",
-    "Recipe",
+    "ModelSpec",
     "check_model",
     "choose_models",
     "load_fitted",
@@ -54,11 +54,11 @@ class Member:
     fitted: Fitted | None = None
 
 
-def suitable_models(recipes: Mapping[str, Recipe], data: Dataset) -> dict[str, Recipe]:
+def suitable_models(recipes: Mapping[str, ModelSpec], data: Dataset) -> dict[str, ModelSpec]:
     """Less those of a preset that this table is too large for, or whose weights they refuse."""
     rows = max(len(split.train) for split in data.plan.splits)
 
-    def suits(recipe: Recipe) -> bool:
+    def suits(recipe: ModelSpec) -> bool:
         columns = sum(len(data.features.groups[group]) for group in recipe.groups)
         return (
             rows <= (recipe.most_rows or rows)
@@ -74,7 +74,7 @@ def suitable_models(recipes: Mapping[str, Recipe], data: Dataset) -> dict[str, R
     return kept
 
 
-def check_model(name: str, recipe: Recipe, data: Dataset) -> None:
+def check_model(name: str, recipe: ModelSpec, data: Dataset) -> None:
     """Refuse a model that does not suit the data, before any other has been trained."""
     with blaming(f"Model {name}"):
         data = data.using(recipe.groups)
@@ -86,7 +86,7 @@ def check_model(name: str, recipe: Recipe, data: Dataset) -> None:
 
 def train_model(
     name: str,
-    recipe: Recipe,
+    recipe: ModelSpec,
     data: Dataset,
     cache: Cache,
     on_round: Callback | None = None,
@@ -109,7 +109,7 @@ def train_model(
 
 
 def validate_model(
-    recipe: Recipe,
+    recipe: ModelSpec,
     data: Dataset,
     cache: Cache,
     on_round: Callback | None = None,
@@ -124,7 +124,7 @@ def validate_model(
 
 
 def _train_seeds(
-    recipe: Recipe,
+    recipe: ModelSpec,
     data: Dataset,
     cache: Cache,
     on_round: Callback | None,
@@ -165,7 +165,7 @@ class _CutShortError(Exception):
 
 
 def _boost(
-    recipe: Recipe,
+    recipe: ModelSpec,
     data: Dataset,
     on_round: Callback | None,
     whole: bool,
@@ -184,7 +184,7 @@ def _boost(
     return trained
 
 
-def identity(recipe: Recipe) -> Any:
+def identity(recipe: ModelSpec) -> Any:
     """All that determines a seed's work, besides the data."""
     params = sorted(layered(recipe.params, {"n_jobs": None}).items())
     library = estimators.code(recipe) if recipe.estimator else None

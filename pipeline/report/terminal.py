@@ -8,14 +8,13 @@ import pandas as pd
 from rich import box
 from rich.table import Table
 
+from pipeline.progress import plain_console
 from pipeline.report.scores import describe_folds, score_table
 from pipeline.report.tables import are_numbers, cells
 from pipeline.settings.features import RESERVED_TABLES
 
 if TYPE_CHECKING:
     from pipeline.store import RunResult
-
-from pipeline.progress import plain_console
 
 
 def show_scores(run: "RunResult") -> None:

@@ -13,7 +13,7 @@ from pipeline.evaluation.nested_selection import held_out_score
 from pipeline.evaluation.predictions import class_shares
 from pipeline.evaluation.scores import Scorer
 from pipeline.executors.factory import Executor
-from pipeline.featurize.blocks import Block, Columns
+from pipeline.featurize.blocks import Block, FoldColumns
 from pipeline.featurize.dataset import Dataset
 from pipeline.settings.features import RAW_GROUP
 from pipeline.settings.search import Ablation
@@ -210,5 +210,5 @@ def _shuffled(data: Dataset, group: str, seed: int) -> Dataset:
     order = np.arange(len(columns.shared))
     np.random.default_rng(seed).shuffle(order[: features.n_train])
     shared, *own = (f.iloc[order].reset_index(drop=True) for f in (columns.shared, *columns.own))
-    blocks = features.blocks | {group: Block(Columns(shared, own))}
+    blocks = features.blocks | {group: Block(FoldColumns(shared, own))}
     return replace(data, features=replace(features, blocks=blocks))

@@ -15,7 +15,7 @@ from pipeline.config import as_text
 from pipeline.report.tables import Section, write_sections
 from pipeline.report.terminal import show, show_table
 from pipeline.settings import Settings
-from pipeline.settings.models import Model
+from pipeline.settings.models import ModelSettings
 from pipeline.store import whole_folder
 
 # Not for a competition's file: they belong to one command, or to config groups of their own.
@@ -94,7 +94,7 @@ def _competition_file(settings: Settings) -> dict[str, Any]:
     return {"without": settings.without} | values
 
 
-def _given(model: Model) -> dict[str, Any]:
+def _given(model: ModelSettings) -> dict[str, Any]:
     return {key: value for key, value in asdict(model).items() if value is not None}
 
 

@@ -7,16 +7,16 @@ from typing import Any
 
 from pipeline.errors import UserError, listing
 from pipeline.models.specs import MAIN_MODEL, chosen_preset, laid_over, preset_members
-from pipeline.models.stage import Recipe, choose_models
+from pipeline.models.stage import ModelSpec, choose_models
 from pipeline.settings import Settings
-from pipeline.settings.models import Model
+from pipeline.settings.models import ModelSettings
 
 
 @dataclass(frozen=True)
 class Subject:
     name: str
-    model: Model  # as a config file would hold it
-    recipe: Recipe
+    model: ModelSettings  # as a config file would hold it
+    recipe: ModelSpec
     settings: Settings
 
     @classmethod

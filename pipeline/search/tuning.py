@@ -33,7 +33,7 @@ from pipeline.executors.factory import LOCAL, ClusterError, Executor, open_execu
 from pipeline.experiment import Experiment
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.early_stopping import with_stopping_metric
-from pipeline.models.stage import Recipe, check_model, identity, validate_model
+from pipeline.models.stage import ModelSpec, check_model, identity, validate_model
 from pipeline.progress import ProgressBar
 from pipeline.search.pruning import is_hopeless
 from pipeline.search.space import (
@@ -87,7 +87,7 @@ class _OutOfTime(Exception):
 
 
 @dataclass(frozen=True)
-class Search:
+class TuningPlan:
     """What to try, checked before any data is read."""
 
     subject: Subject
@@ -96,7 +96,7 @@ class Search:
     trials: int
 
     @classmethod
-    def of(cls, subject: Subject, tune: Tuning) -> "Search":
+    def of(cls, subject: Subject, tune: Tuning) -> "TuningPlan":
         space = read_space(tune.space or _default_space(subject))
         fixed: dict[str, Any] = {}
         rounds = tune.max_rounds or (None if tune.space else _ROUNDS)
@@ -127,7 +127,7 @@ class Search:
 
 
 class Tuner:
-    def __init__(self, search: Search, experiment: Experiment, data: Dataset, bar: ProgressBar):
+    def __init__(self, search: TuningPlan, experiment: Experiment, data: Dataset, bar: ProgressBar):
         self._search, self._experiment, self._data, self._bar = search, experiment, data, bar
         self._tune = experiment.settings.tune
         self._sign = -1 if experiment.scorer.metric.maximize else 1
@@ -237,7 +237,7 @@ class Tuner:
             point = {name: values.draw(name, asked) for name, values in space.items()}
             yield point, partial(tell, asked)
 
-    def _recipe(self, params: dict[str, Any]) -> Recipe:
+    def _recipe(self, params: dict[str, Any]) -> ModelSpec:
         with self._lock:  # Users' files are loaded again for each recipe.
             return self._search.subject.with_params(self._search.fixed, params).recipe
 
@@ -254,7 +254,7 @@ class Tuner:
             return Trial(params, "failed", error=str(error) or type(error).__name__)
 
     def _outcome(
-        self, params: dict[str, Any], recipe: Recipe, to_beat: float, executor: Executor
+        self, params: dict[str, Any], recipe: ModelSpec, to_beat: float, executor: Executor
     ) -> Trial:
         def compute() -> Trial:
             if (seconds := self._deadline - time.monotonic()) < 0:
@@ -275,7 +275,7 @@ class Tuner:
 
 def _train(
     params: dict[str, Any],
-    recipe: Recipe,
+    recipe: ModelSpec,
     data: Dataset,
     to_beat: float,
     seconds: float,  # that are left, since a worker has a clock of its own
@@ -311,7 +311,7 @@ def _train(
     )
 
 
-def _engine_params(recipe: Recipe) -> boosting.Params | None:
+def _engine_params(recipe: ModelSpec) -> boosting.Params | None:
     return boosting.Params.parse(recipe.params) if recipe.learner == "boosting" else None
 
 

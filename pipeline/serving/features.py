@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError, listing
-from pipeline.featurize.blocks import Block, Columns, Features
+from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns
 
 
-def conformed(features: Features, trained: Features) -> Features:
+def conformed(features: FeatureSet, trained: FeatureSet) -> FeatureSet:
     """With the same columns and category codes, and with nothing learnt anew."""
     blocks = {
         name: _conformed(name, features.blocks[name], block, trained.n_train)
@@ -18,7 +18,7 @@ def conformed(features: Features, trained: Features) -> Features:
     return replace(features, blocks=blocks)
 
 
-def check_reach(features: Features, learnt: np.ndarray, wanted: np.ndarray) -> None:
+def check_reach(features: FeatureSet, learnt: np.ndarray, wanted: np.ndarray) -> None:
     """The masks are of the rows furthest ahead of their origin, in train and in test."""
     then, now = features.train.of(-1)[learnt], features.test.of(-1)[wanted]
     if len(lost := then.columns[(then.notna().mean() > 0.5) & now.isna().all()]):
@@ -43,7 +43,7 @@ def _conformed(group: str, block: Block, trained: Block, n_train: int) -> Block:
                     f"train ({listing(moved, 3)}), so the models no longer fit. Run again with "
                     "these files; or, for a step of your own, mark it @features.pooled."
                 )
-    return replace(block, columns=Columns(shared, own))
+    return replace(block, columns=FoldColumns(shared, own))
 
 
 def _like(new: pd.DataFrame, old: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ INPUTS = ["scaled", "softened", "codes", "native", "frame"]
 
 
 @dataclass
-class Model:
+class ModelSettings:
     """What is null is taken from the model that `like` names, or else has its default."""
 
     like: str | None = None  # a file of conf/model/

@@ -8,7 +8,7 @@ from pipeline.settings.blend import Blend
 from pipeline.settings.competition import Competition
 from pipeline.settings.executor import Execution
 from pipeline.settings.features import RAW_GROUP, RESERVED_TABLES, Step, Table, read_steps
-from pipeline.settings.models import Model, Preset
+from pipeline.settings.models import ModelSettings, Preset
 from pipeline.settings.search import Ablation, Tuning
 from pipeline.settings.validation import Validation
 
@@ -37,7 +37,7 @@ class Settings:
     without: list[str] = field(default_factory=list)
     preset: Preset = field(default_factory=Preset)
     presets: dict[str, Any] = field(default_factory=dict)  # the competition's own
-    model: dict[str, Model] = field(default_factory=dict)
+    model: dict[str, ModelSettings] = field(default_factory=dict)
     gbt: dict[str, Any] = field(default_factory=dict)
     ablate: Ablation = field(default_factory=Ablation)
     tune: Tuning = field(default_factory=Tuning)

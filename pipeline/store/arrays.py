@@ -10,7 +10,7 @@ from boosting.metrics import Metric
 from pipeline.data.target import Target
 from pipeline.evaluation.predictions import Predictions
 from pipeline.evaluation.scores import Scorer
-from pipeline.folds.plan import Fold, Plan
+from pipeline.folds.plan import Fold, FoldPlan
 
 
 def write_predictions(path: Path, predictions: Predictions) -> None:
@@ -46,7 +46,7 @@ def read_scorer(path: Path, metric: Metric) -> Scorer:
     parts = np.split(arrays["valid"], np.cumsum(arrays["sizes"])[:-1])
     folds = [Fold(rows[:0], rows) for rows in parts]
     repeats, is_ordered = int(arrays["repeats"]), bool(arrays["is_ordered"])
-    plan = Plan(folds, arrays["rows"], repeats, is_ordered, groups=arrays.get("groups"))
+    plan = FoldPlan(folds, arrays["rows"], repeats, is_ordered, groups=arrays.get("groups"))
     classes = pd.Index(arrays["classes"]) if "classes" in arrays else None
     target = Target(arrays["labels"], classes, arrays.get("weight"), arrays.get("query"))
     return Scorer(metric, target, plan)

@@ -20,7 +20,7 @@ from pipeline.config import compose
 from pipeline.data.target import Target
 from pipeline.evaluation.predictions import Predictions
 from pipeline.evaluation.scores import Scorer
-from pipeline.folds.stage import Fold, Plan
+from pipeline.folds.stage import Fold, FoldPlan
 from pipeline.settings.blend import METHODS, Blend
 
 ROWS, TEST_ROWS = 900, 200
@@ -33,13 +33,13 @@ def make_plan(kind="plain", count=ROWS):
     rows = np.arange(count)
     if kind == "ordered":
         parts = np.array_split(rows, 5)
-        return Plan([Fold(rows[: part[0]], part) for part in parts[1:]], rows, is_ordered=True)
+        return FoldPlan([Fold(rows[: part[0]], part) for part in parts[1:]], rows, is_ordered=True)
     if kind == "lone":
         inner = Fold(rows[:300], rows[300:600])
-        return Plan([Fold(rows[:600], rows[600:])], rows, inner=inner)
+        return FoldPlan([Fold(rows[:600], rows[600:])], rows, inner=inner)
     numberings = [rows // 10 % 3, rows // 30 % 3][: 1 + (kind == "repeated")]
     folds = [Fold(rows[each != n], rows[each == n]) for each in numberings for n in range(3)]
-    return Plan(folds, rows, len(numberings))
+    return FoldPlan(folds, rows, len(numberings))
 
 
 class World:

@@ -9,7 +9,7 @@ from boosting.metrics import get_metric
 from pipeline.data.target import Target
 from pipeline.evaluation.comparison import Difference, fold_difference, paired_difference
 from pipeline.evaluation.scores import Scorer
-from pipeline.folds.plan import Fold, Plan
+from pipeline.folds.plan import Fold, FoldPlan
 
 
 def scorer_for(y, n_folds, repeats=1, metric="mae", query=None, is_ordered=False):
@@ -18,7 +18,7 @@ def scorer_for(y, n_folds, repeats=1, metric="mae", query=None, is_ordered=False
         order = np.random.default_rng(repeat).permutation(rows) if repeat else rows
         parts = np.array_split(order, max(n_folds, 2))[:n_folds]
         folds += [Fold(np.setdiff1d(rows, part), np.sort(part)) for part in parts]
-    plan = Plan(folds, rows, repeats, is_ordered)
+    plan = FoldPlan(folds, rows, repeats, is_ordered)
     return Scorer(get_metric(metric), Target(y, query=query), plan)
 
 

@@ -18,7 +18,7 @@ from pipeline.evaluation.nested_selection import advisers, best, held_out_score,
 from pipeline.evaluation.predictions import Predictions
 from pipeline.evaluation.scores import Scorer
 from pipeline.executors.factory import LOCAL
-from pipeline.folds.stage import Fold, Plan
+from pipeline.folds.stage import Fold, FoldPlan
 from pipeline.models.stage import choose_models, train_model
 from pipeline.search.ablation import Ablator
 from pipeline.settings.search import Ablation
@@ -33,7 +33,7 @@ def noise(seed, rows=120, columns=6):
 def shuffled_scorer(labels, metric="auc"):
     rows = np.arange(len(labels))
     folds = [Fold(rows[rows % 5 != n], rows[rows % 5 == n]) for n in range(5)]
-    return Scorer(get_metric(metric), Target(labels, pd.Index([0, 1])), Plan(folds, rows))
+    return Scorer(get_metric(metric), Target(labels, pd.Index([0, 1])), FoldPlan(folds, rows))
 
 
 def by_fold(scorer, values):
@@ -89,7 +89,7 @@ def test_the_first_forward_fold_is_not_left_to_a_useless_member(toy):
     random, rows = np.random.default_rng(0), np.arange(400)
     labels = random.normal(size=400)
     folds = [Fold(rows[:start], rows[start : start + 100]) for start in (100, 200, 300)]
-    scorer = Scorer(get_metric("rmse"), Target(labels), Plan(folds, rows, is_ordered=True))
+    scorer = Scorer(get_metric("rmse"), Target(labels), FoldPlan(folds, rows, is_ordered=True))
     columns = labels + random.normal(size=(3, 400)) * [[1], [1], [30]]
     members = {f"m{n}": Predictions(by_fold(scorer, c), c[:0]) for n, c in enumerate(columns)}
     settings = toy(noise(0), blend={"method": "auto"}).settings

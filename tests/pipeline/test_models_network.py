@@ -5,7 +5,14 @@ import pytest
 from scipy.special import log_softmax
 
 from pipeline.models.learners import perceptron
-from pipeline.models.learners.perceptron import Batch, Layer, Schedule, find_slopes, forward, train
+from pipeline.models.learners.perceptron import (
+    Layer,
+    Minibatch,
+    Schedule,
+    find_slopes,
+    forward,
+    train,
+)
 
 RANDOM = np.random.default_rng(0)
 
@@ -25,7 +32,7 @@ def test_slopes_are_those_of_a_plain_loss(outputs):
     schedule, key = Schedule(dropout=0.25, input_dropout=0.1), 5
     layers = [Layer(normal(a, b), normal(b)) for a, b in [(4, 6), (6, 5), (5, outputs)]]
     wanted = normal(9, 1) if outputs == 1 else np.eye(3, dtype=np.float32)[np.arange(9) % 3]
-    batch = Batch(normal(9, 4), wanted, np.abs(normal(9)))
+    batch = Minibatch(normal(9, 4), wanted, np.abs(normal(9)))
     exact = [Layer(*(part.astype(np.float64) for part in layer)) for layer in layers]
 
     def loss():

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from pipeline import UserError
-from pipeline.models.preprocessing import Design
+from pipeline.models.preprocessing import Preprocessor
 from tests.pipeline.competition_support import auto, lay_out, measurements, predicted_again, written
 from tests.pipeline.reading_support import read
 from tests.pipeline.test_reading_kinds import text_of
@@ -92,7 +92,7 @@ def test_steps_and_side_tables_take_them_for_gaps():
 def test_learners_get_finite_numbers_from_huge_features(inputs, in_train, far):
     plain = np.linspace(-1, 1, 50)
     table = pd.DataFrame({"x": np.r_[-far, plain, far]})
-    design = Design.fit(table if in_train else table[1:51], inputs)
+    design = Preprocessor.fit(table if in_train else table[1:51], inputs)
     values = np.asarray(design(table), np.float32)[:, 0]
     assert np.isfinite(values).all()
     ordered = values[1:51] if inputs in ("scaled", "softened") else values  # They see a gap.
@@ -107,7 +107,7 @@ def test_a_lesser_sentinel_is_a_gap_to_a_linear_model(sentinel, in_train):
     marked, blank = (
         values.mask(values.index.to_series() % 50 == 0, v, axis=0) for v in (sentinel, np.nan)
     )
-    design, plain = (Design.fit(t if in_train else values, "scaled") for t in (marked, blank))
+    design, plain = (Preprocessor.fit(t if in_train else values, "scaled") for t in (marked, blank))
     np.testing.assert_allclose(design(marked), plain(blank))
 
 

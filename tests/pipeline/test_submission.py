@@ -5,11 +5,11 @@ import pytest
 from pipeline import UserError
 from pipeline.data.target import make_target
 from pipeline.settings.competition import Competition
-from pipeline.submission import Layout, check_submission, make_submission, plan_submission
+from pipeline.submission import SubmissionLayout, check_submission, make_submission, plan_submission
 from pipeline.tables import Tables
 
 TEST_IDS = pd.Series(["1", "02"], name="id")
-LAYOUT = Layout(["Id", "y"], pd.Series(["02", "1"], name="Id"), ["y"], TEST_IDS)
+LAYOUT = SubmissionLayout(["Id", "y"], pd.Series(["02", "1"], name="Id"), ["y"], TEST_IDS)
 THREE = np.array([[0.1, 0.2, 0.7], [0.6, 0.3, 0.1]])
 TWO = np.array([0.25, 0.75])
 

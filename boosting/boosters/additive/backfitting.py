@@ -10,7 +10,7 @@ import numpy as np
 
 from boosting.arrays import Array
 from boosting.boosters.additive.smoother import Bins, smooth
-from boosting.data.binned_columns import NARROW, SPARSE, Columns, column_data
+from boosting.data.binned_columns import NARROW, SPARSE, BinnedColumns, column_data
 from boosting.jit.compiler import helper, inline, kernel
 from boosting.jit.intrinsics import Pointer, pointer, pointer_as
 from boosting.jit.team import Team, alone, is_dismissed, tasks
@@ -51,7 +51,7 @@ class _Column(NamedTuple):
 
 
 @inline
-def _column(columns: Columns, starts: Array, feature: int) -> _Column:
+def _column(columns: BinnedColumns, starts: Array, feature: int) -> _Column:
     info, bins = columns.info[feature], starts[feature + 1] - starts[feature]
     entries = info.stored if info.storage == SPARSE else columns.rows
     blocks = max(1, min(BLOCKS, entries // max(BLOCK_ROWS, 8 * bins)))
@@ -132,7 +132,7 @@ def _output_tasks(
     output: int,
     worker: int,
     shared: Team,
-    columns: Columns,
+    columns: BinnedColumns,
     shapes: Shapes,
     cycle: Cycle,
     pairs: Array,
@@ -171,13 +171,15 @@ def _output_tasks(
 
 
 @kernel
-def backfit(team: Team, columns: Columns, shapes: Shapes, cycle: Cycle, pairs: Array) -> None:
+def backfit(team: Team, columns: BinnedColumns, shapes: Shapes, cycle: Cycle, pairs: Array) -> None:
     """Fill `shapes.steps` and `cycle.moved`; `shapes.values` stay as they are."""
     _output_tasks(team, len(pairs), (team, columns, shapes, cycle, pairs))
 
 
 @kernel
-def add_shapes(team: Team, columns: Columns, starts: Array, values: Array, margins: Array) -> None:
+def add_shapes(
+    team: Team, columns: BinnedColumns, starts: Array, values: Array, margins: Array
+) -> None:
     for output in range(len(values)):
         own, offset = pointer(margins[output], 0), 0.0
         for feature in range(len(columns.info)):
@@ -188,7 +190,9 @@ def add_shapes(team: Team, columns: Columns, starts: Array, values: Array, margi
 
 
 @kernel
-def weigh_bins(columns: Columns, starts: Array, weight: Array, total: float, covers: Array) -> None:
+def weigh_bins(
+    columns: BinnedColumns, starts: Array, weight: Array, total: float, covers: Array
+) -> None:
     """Add each row's weight to its bin of each feature."""
     for feature in range(len(columns.info)):
         column, own = _column(columns, starts, feature), pointer(covers, starts[feature])

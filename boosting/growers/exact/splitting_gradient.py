@@ -7,7 +7,7 @@ from boosting.data.binned_rows import LANES
 from boosting.growers.exact.running_sums import Tally, note_threshold
 from boosting.growers.gain import NO_SPLIT, Penalty, split_score
 from boosting.growers.hist.splitting_categorical import search_categorical
-from boosting.growers.hist.splitting_numeric import Search, improves
+from boosting.growers.hist.splitting_numeric import GroupHistogram, improves
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, lowest_bit
 from boosting.jit.vectors import (
@@ -92,5 +92,7 @@ def search_levels(
         g[place] -= g[place - 1]
         h[place] -= h[place - 1]
     store(h, tally.places, splat(0, LANES))
-    search = Search(g, tally.sums.plane, -(-tally.places // LANES), total_g, total_h, penalty)
+    search = GroupHistogram(
+        g, tally.sums.plane, -(-tally.places // LANES), total_g, total_h, penalty
+    )
     search_categorical(search, feature, inner, one_against_rest, most, scratch, best, best_places)

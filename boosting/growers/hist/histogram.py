@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boosting.data.binned_rows import CHUNK, LANES, PANEL_GROUPS, Layout, Rows
+from boosting.data.binned_rows import CHUNK, LANES, PANEL_GROUPS, BinnedRows, HistogramLayout
 from boosting.growers.partition import LIST_SLACK, list_rows
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, pointer, prefetch, stack_array, widen
@@ -16,13 +16,13 @@ _BUFFER = _BATCH + LIST_SLACK + _AHEAD
 
 
 @inline
-def part_count(table: Rows) -> int:
+def part_count(table: BinnedRows) -> int:
     """Parts of a histogram that share no cell: one for each panel, the last with the lists."""
     return max(1, len(table.panels))
 
 
 @inline
-def part_cells(table: Rows, layout: Layout, part: int) -> range:
+def part_cells(table: BinnedRows, layout: HistogramLayout, part: int) -> range:
     first = part * PANEL_GROUPS
     is_last = part == part_count(table) - 1
     stop = layout.cells if is_last else layout.groups[first + PANEL_GROUPS].start
@@ -31,8 +31,8 @@ def part_cells(table: Rows, layout: Layout, part: int) -> range:
 
 @helper
 def add_rows(
-    table: Rows,
-    layout: Layout,
+    table: BinnedRows,
+    layout: HistogramLayout,
     part: int,
     wanted: Pointer,
     gradients: Pointer,
@@ -60,8 +60,8 @@ def add_rows(
 
 @inline
 def _add_panel(
-    table: Rows,
-    layout: Layout,
+    table: BinnedRows,
+    layout: HistogramLayout,
     panel: int,
     wanted: Pointer,
     gradients: Pointer,
@@ -106,7 +106,7 @@ def _add_group(cells: Pointer, bins: Pointer, lanes: int, gradient: int) -> None
 
 @inline
 def _add_even_lists(
-    table: Rows, gradients: Pointer, listed: Pointer, count: int, histogram: Pointer
+    table: BinnedRows, gradients: Pointer, listed: Pointer, count: int, histogram: Pointer
 ) -> None:
     lists, width = pointer(table.lists, 0), table.list_width
     for place in range(count):
@@ -125,7 +125,7 @@ def _add_even_lists(
 
 @inline
 def _add_lists(
-    table: Rows, gradients: Pointer, listed: Pointer, count: int, histogram: Pointer
+    table: BinnedRows, gradients: Pointer, listed: Pointer, count: int, histogram: Pointer
 ) -> None:
     """Lists differ in length, so their chunks are queued first: two loops that never mispredict."""
     starts, lists = pointer(table.list_starts, 0), pointer(table.lists, 0)

@@ -8,7 +8,12 @@ from boosting.growers.gain import NO_SPLIT, gain_of, leaf_score
 from boosting.growers.hist.histogram import add_rows, part_cells, part_count
 from boosting.growers.hist.root_histograms import copy_root, has_built_root
 from boosting.growers.hist.splitting_categorical import search_categorical, store_levels
-from boosting.growers.hist.splitting_numeric import Search, best_worker, search_numeric, sum_left
+from boosting.growers.hist.splitting_numeric import (
+    GroupHistogram,
+    best_worker,
+    search_numeric,
+    sum_left,
+)
 from boosting.growers.hist.workspace import Job, histogram_at, penalty_of, plane_distance, row_of
 from boosting.growers.sampling import node_features
 from boosting.jit.compiler import helper, inline
@@ -152,7 +157,7 @@ def _search(task: int, worker: int, job: Job, pair: Pair) -> None:
             )
             cells = pointer(histogram_at(work, node.histogram_slot), group.start)
             penalty = penalty_of(growth, scale, node)
-            search = Search(cells, plane, group.lines, node.g, node.h, penalty)
+            search = GroupHistogram(cells, plane, group.lines, node.g, node.h, penalty)
             if group.kind == CATEGORICAL:
                 count = job.cuts.levels[features[0]]
                 few = count < growth.max_cat_to_onehot

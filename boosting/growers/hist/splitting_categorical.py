@@ -6,7 +6,7 @@ from boosting.arrays import Record
 from boosting.data.binned_rows import LANES
 from boosting.growers.fixed_point import read_cells
 from boosting.growers.gain import NO_SPLIT, leaf_value, split_score
-from boosting.growers.hist.splitting_numeric import Search, improves
+from boosting.growers.hist.splitting_numeric import GroupHistogram, improves
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, count_bits, pointer
 from boosting.jit.sorting import LARGEST_KEY, sort_keys
@@ -28,7 +28,7 @@ _BIN = 0xFFFF  # A sort key ends with its level's bin, which makes all keys diff
 
 @helper
 def search_categorical(
-    search: Search,
+    search: GroupHistogram,
     feature: int,
     inner: tuple[int, int],
     one_against_rest: bool,
@@ -62,7 +62,7 @@ def search_categorical(
 
 
 @inline
-def _collect(search: Search, inner: tuple[int, int], keys: Pointer) -> tuple[int, int]:
+def _collect(search: GroupHistogram, inner: tuple[int, int], keys: Pointer) -> tuple[int, int]:
     """Write the levels' sort keys. Returns their number and their hessian sum.
 
     A level too light to be a leaf is too noisy to rank. As in XGBoost it counts as 0, and ties go
@@ -90,7 +90,7 @@ def _collect(search: Search, inner: tuple[int, int], keys: Pointer) -> tuple[int
 
 @helper
 def _offer_prefixes(
-    search: Search,
+    search: GroupHistogram,
     feature: int,
     keys: Pointer,
     step: int,

@@ -23,7 +23,7 @@ SPLIT_FIELDS = [
 ]
 
 
-class Search(NamedTuple):
+class GroupHistogram(NamedTuple):
     """One group of one node's histogram."""
 
     cells: Pointer
@@ -53,7 +53,7 @@ def best_worker(offers: Array, workers: range, child: int) -> int:
 
 @helper
 def search_numeric(
-    search: Search, features: Pointer, directions: Pointer, allowed: int, best: Record
+    search: GroupHistogram, features: Pointer, directions: Pointer, allowed: int, best: Record
 ) -> None:
     """Offer `best` the best threshold of each of a group's `allowed` lanes."""
     missing = load(search.cells, 0, LANES) | load(search.cells, search.plane, LANES)
@@ -67,7 +67,7 @@ def search_numeric(
             scores, bins = _scan(search, direction, allowed, missing_left)
         else:  # The same call with constants, from which the compiler makes a loop without tests.
             penalty = Penalty(search.penalty.l2, 0.0, search.penalty.min_hessian, 0.0, 0.0, False)
-            plain = Search(search.cells, 0, search.lines, search.g, search.h, penalty)
+            plain = GroupHistogram(search.cells, 0, search.lines, search.g, search.h, penalty)
             if missing_left:
                 scores, bins = _scan(plain, direction, allowed, 1)
             else:
@@ -84,7 +84,7 @@ def search_numeric(
 
 @inline
 def _scan(
-    search: Search, direction: Vector, allowed: int, missing_left: int
+    search: GroupHistogram, direction: Vector, allowed: int, missing_left: int
 ) -> tuple[Vector, Vector]:
     """Each lane's best score, and the last bin that goes left with it."""
     wanted = from_bits(allowed, LANES)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import WORD, Array, Record, aligned, word_count
-from boosting.data.binned_columns import Columns
-from boosting.data.binned_rows import CATEGORICAL, LANES, Layout, Rows
+from boosting.data.binned_columns import BinnedColumns
+from boosting.data.binned_rows import CATEGORICAL, LANES, BinnedRows, HistogramLayout
 from boosting.data.binning import Cuts
 from boosting.growers.fixed_point import FINE, FixedPoint
 from boosting.growers.gain import Penalty, leaf_value
@@ -57,9 +57,9 @@ class Workspace(NamedTuple):
 class Job(NamedTuple):
     """Everything that growing a round's trees reads and writes."""
 
-    columns: Columns
-    rows: Rows
-    layout: Layout
+    columns: BinnedColumns
+    rows: BinnedRows
+    layout: HistogramLayout
     cuts: Cuts
     growth: Growth
     fixed: FixedPoint
@@ -67,7 +67,13 @@ class Job(NamedTuple):
 
 
 def allocate(
-    layout: Layout, growth: Growth, rows: int, outputs: int, workers: int, nodes: int, slots: int
+    layout: HistogramLayout,
+    growth: Growth,
+    rows: int,
+    outputs: int,
+    workers: int,
+    nodes: int,
+    slots: int,
 ) -> tuple[Workspace, Forest]:
     """Scratch memory, and room for the finished trees of one round."""
     categorical = layout.groups["lines"][layout.groups["kind"] == CATEGORICAL]

@@ -7,8 +7,8 @@ heart. They get those parts of the time that train shows to recur, and no others
 import pandas as pd
 
 from features.encoders.calendar import wall_clock
-from pipeline.auto.inputs.main_table import Rows
-from pipeline.auto.side_tables.side_table import Side
+from pipeline.auto.inputs.main_table import MainTable
+from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import words
 from pipeline.data.key_matching import matched_rows
 
@@ -18,13 +18,13 @@ _PROBES = 2000
 _LEAST_AGREEMENT = 0.7  # A local day is not always the day in UTC.
 
 
-def own_calendar(rows: Rows) -> list[str]:
+def own_calendar(rows: MainTable) -> list[str]:
     """Of the main table."""
     probes = _probes(rows)
     return _spelling_time(rows, probes, probes[rows.named("number", "code")])
 
 
-def looked_up_calendar(rows: Rows, side: Side) -> list[str]:
+def looked_up_calendar(rows: MainTable, side: SideTable) -> list[str]:
     if not rows.draft.get("competition.time") or side.parent is not None:
         return []
     frame, by = side.table.frame, side.links[0].by
@@ -37,7 +37,7 @@ def looked_up_calendar(rows: Rows, side: Side) -> list[str]:
     return named + _spelling_time(rows, probes[found >= 0], frame.iloc[found[found >= 0]])
 
 
-def _probes(rows: Rows) -> pd.DataFrame:
+def _probes(rows: MainTable) -> pd.DataFrame:
     return rows.both.sample(min(len(rows.both), _PROBES), random_state=0)
 
 
@@ -46,7 +46,7 @@ def is_named_as_part(name: str) -> bool:
     return bool(parts) and parts <= _PARTS and parts != {"day", "week"}
 
 
-def _spelling_time(rows: Rows, probes: pd.DataFrame, table: pd.DataFrame) -> list[str]:
+def _spelling_time(rows: MainTable, probes: pd.DataFrame, table: pd.DataFrame) -> list[str]:
     """`table` has a row for each probe."""
     time = rows.draft.get("competition.time")
     if time not in probes or probes[time].dtype.kind != "M" or probes.empty:

@@ -1,6 +1,6 @@
 """Labels that are several facts in one, as the cabin B/12/P is a deck, a number and a side."""
 
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.data.column_names import quoted
 
 _SEPARATORS = "/|_-:"
@@ -10,7 +10,7 @@ _MOST_COLUMNS = 10
 _PROBES = 5000
 
 
-def split_compounds(rows: Rows) -> None:
+def split_compounds(rows: MainTable) -> None:
     """Parts that repeat become columns, which are then treated like any other."""
     names = [n for n in rows.named("category", "id") if rows.kinds[n].levels >= _FEWEST_LEVELS]
     names = [n for n in names if n != rows.draft.get("competition.query")]
@@ -21,7 +21,7 @@ def split_compounds(rows: Rows) -> None:
         rows.derive(rows.free_name(name), expression)
 
 
-def _parts(rows: Rows, name: str) -> list[tuple[str, str]]:
+def _parts(rows: MainTable, name: str) -> list[tuple[str, str]]:
     """The name and the SQL of each."""
     labels = rows.both[name].dropna().drop_duplicates()
     labels = labels.iloc[:: max(1, len(labels) // _PROBES)]

@@ -11,7 +11,7 @@ from pipeline.auto.columns.trends import add_trend
 from pipeline.auto.columns.unused import drop_unused, find_unused
 from pipeline.auto.decisions import step
 from pipeline.auto.inputs.column_kinds import is_code_name, naive, number_in
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.side_tables.periods import cutoff_of
 from pipeline.data.column_names import quoted
 from pipeline.errors import listing
@@ -25,7 +25,7 @@ _MOST_CROSSED = 8
 _FEWEST_ROWS_TO_CROSS = 3000
 
 
-def add_encodings(rows: Rows) -> None:
+def add_encodings(rows: MainTable) -> None:
     split_compounds(rows)
     find_unused(rows)
     add_trend(rows)
@@ -37,20 +37,20 @@ def add_encodings(rows: Rows) -> None:
     drop_unused(rows)
 
 
-def pooled(rows: Rows, name: str, args: dict[str, Any]) -> dict[str, Any]:
+def pooled(rows: MainTable, name: str, args: dict[str, Any]) -> dict[str, Any]:
     """Under a cutoff, a step that looks across rows must not see those that come later."""
     if not cutoff_of(rows):
         return step(name, args)
     return step(name, args, scope="train" if rows.draft.get("cv.scheme") in ORDERED else "all")
 
 
-def may_encode(rows: Rows) -> bool:
+def may_encode(rows: MainTable) -> bool:
     """A forecast has its lags instead, and a ranking's grades hold only within a query."""
     draft = rows.draft
     return bool(draft.get("cv.scheme") != "origin" and draft.get("competition.task") != "ranking")
 
 
-def _add_dates(rows: Rows) -> None:
+def _add_dates(rows: MainTable) -> None:
     draft, steps, spans = rows.draft, [], {}
     time, dates = draft.get("competition.time"), rows.named("date")
     is_later = draft.get("cv.scheme") in ORDERED
@@ -84,7 +84,7 @@ def _add_dates(rows: Rows) -> None:
         draft.decide("features.dates", steps, f"calendar parts and spans of {listing(dates)}")
 
 
-def _add_orders(rows: Rows) -> None:
+def _add_orders(rows: MainTable) -> None:
     grades = {name: kind.order for name, kind in rows.kinds.items() if kind.order}
     if grades := {n: order for n, order in grades.items() if f"{n}_ordinal" not in rows.both}:
         why = f"{listing(grades)} are grades on a scale"
@@ -96,7 +96,7 @@ def _add_orders(rows: Rows) -> None:
         rows.draft.decide("features.numbers", step("derive", {"columns": columns}), why)
 
 
-def _add_text(rows: Rows) -> None:
+def _add_text(rows: MainTable) -> None:
     steps, texts = [], rows.named("text")
     for name in texts:
         share = rows.width // len(texts)
@@ -120,7 +120,7 @@ def _add_text(rows: Rows) -> None:
         rows.draft.decide("features.text", steps, f"lengths and words of {listing(texts)}")
 
 
-def _add_categories(rows: Rows) -> None:
+def _add_categories(rows: MainTable) -> None:
     draft, kinds = rows.draft, rows.kinds
     names = [name for name in rows.named("category", "code") if not kinds[name].order]
     names = [name for name in names if name != draft.get("competition.time")]
@@ -156,7 +156,7 @@ def _add_categories(rows: Rows) -> None:
                 rows.unused[name] = "too many labels to split on, so models get its encodings"
 
 
-def _add_row_statistics(rows: Rows) -> None:
+def _add_row_statistics(rows: MainTable) -> None:
     """Of a block of counts, whose total and spread a tree cannot add up."""
     table = rows.train.iloc[:: max(1, len(rows.train) // 5000)]
     counts = [

@@ -5,9 +5,9 @@ import pandas as pd
 
 import features
 from pipeline.auto.decisions import step
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.side_tables.periods import cutoffs
-from pipeline.auto.side_tables.side_table import Side
+from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import quoted
 from pipeline.settings.validation import ORDERED
 
@@ -16,7 +16,7 @@ _PROBES = 2000
 _GROWTH = 1.3
 
 
-def add_trend(rows: Rows) -> None:
+def add_trend(rows: MainTable) -> None:
     """Encodings leave a trend out, so models get the time itself, and with it the latest level.
 
     Without a trend they would only learn stretches of the past by heart.
@@ -49,7 +49,7 @@ def _trends(times: pd.Series, target: pd.Series) -> bool:
     return bool(latest < 0.7 * overall and overall > 6 * noise)
 
 
-def is_growing(rows: Rows, side: Side) -> bool:
+def is_growing(rows: MainTable, side: SideTable) -> bool:
     """Whether test's rows have more children than train's, as they look back on a longer past."""
     root = side.root
     known = root.config.get("known")

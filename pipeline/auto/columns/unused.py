@@ -3,7 +3,7 @@
 import pandas as pd
 
 from pipeline.auto.columns.calendars import own_calendar
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.data.tables import is_among
 from pipeline.errors import listing
 from pipeline.settings.validation import ORDERED
@@ -11,7 +11,7 @@ from pipeline.settings.validation import ORDERED
 _FEWEST_TWIN_LEVELS = 8
 
 
-def find_unused(rows: Rows) -> None:
+def find_unused(rows: MainTable) -> None:
     spared = {rows.draft.get(f"competition.{key}") for key in ("time", "query")}
     twins: dict[tuple[int, bytes], str] = {}
     calendar = own_calendar(rows) if rows.draft.get("cv.scheme") in ORDERED else []
@@ -43,7 +43,7 @@ def _is_outside(test: pd.Series, train: pd.Series) -> bool:
     return bool(len(test) and test.between(train.min(), train.max()).mean() < 0.05)
 
 
-def drop_unused(rows: Rows) -> None:
+def drop_unused(rows: MainTable) -> None:
     draft, by_reason = rows.draft, dict[str, list[str]]()
     rows.unused.pop(draft.get("competition.time"), None)
     for name, why in rows.unused.items():

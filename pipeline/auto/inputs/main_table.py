@@ -28,7 +28,7 @@ _CLOCKS = ["", " %H:%M", " %H:%M:%S"]
 
 
 @dataclass
-class Rows:
+class MainTable:
     draft: Draft
     train: pd.DataFrame
     test: pd.DataFrame
@@ -95,7 +95,7 @@ def with_given_columns(draft: Draft, tables: Tables) -> Tables:
     return replace(tables, train=train)
 
 
-def profile_rows(folder: Folder, tables: Tables, id_name: str, targets: list[str]) -> Rows:
+def profile_rows(folder: Folder, tables: Tables, id_name: str, targets: list[str]) -> MainTable:
     draft = folder.draft
     values = {k: v for k, v in draft.get("competition").items() if k not in ("files", "read")}
     competition = Competition(**values)
@@ -104,7 +104,7 @@ def profile_rows(folder: Folder, tables: Tables, id_name: str, targets: list[str
     for key, name in competition.train_columns:
         check_choice(f"competition.{key} (a column of train)", name, tables.train.columns)
     choose_positive(draft, tables, competition)
-    rows = Rows(draft, tables.train, tables.test, id_name, targets)
+    rows = MainTable(draft, tables.train, tables.test, id_name, targets)
 
     roots = [id_name, *targets, competition.weight, competition.train_weight]
     roots += [*competition.margin_columns, draft.asked("cv.column")]
@@ -132,7 +132,7 @@ def profile_rows(folder: Folder, tables: Tables, id_name: str, targets: list[str
     return rows
 
 
-def _time_from_id(folder: Folder, rows: Rows, train: pd.Series, test: pd.Series) -> None:
+def _time_from_id(folder: Folder, rows: MainTable, train: pd.Series, test: pd.Series) -> None:
     """The run keeps an id as text, so its time needs the SQL that reads it as the reader did."""
     file = rows.draft.get("competition.files.train")
     file = folder.known_as("competition.files.train", file[0] if isinstance(file, list) else file)
@@ -151,7 +151,7 @@ def _time_from_id(folder: Folder, rows: Rows, train: pd.Series, test: pd.Series)
         )
 
 
-def _join_date_parts(rows: Rows) -> None:
+def _join_date_parts(rows: MainTable) -> None:
     spelled = {name_key(name): name for name in rows.kinds}
     parts = [spelled.get(part, "") for part in ("year", "month", "day")]
     if rows.named("date") or not all(parts):

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from pipeline.auto.inputs.column_kinds import naive
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.side_tables.periods import cutoff_of, cutoffs, end_of_own_period
-from pipeline.auto.side_tables.side_table import Side
+from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import TIME_WORDS, is_period_name, quoted, words
 from pipeline.data.tables import evaluated
 
@@ -13,7 +13,7 @@ _DAYS_OF_A_MONTH = 31
 _MOST_STALE = 0.3  # of test's rows, further from a table's last row than train's ever are
 
 
-def date_of(rows: Rows, side: Side) -> str | None:
+def date_of(rows: MainTable, side: SideTable) -> str | None:
     """Of an event, its last date, by which all of it was known. Of a thing, its first."""
     frame, keys = side.table.frame, side.links[0].by.values()
     if any(side.table.is_date(key) for key in keys):
@@ -28,7 +28,7 @@ def date_of(rows: Rows, side: Side) -> str | None:
     return pick(dates, key=lambda name: naive(frame[name]).median(), default=None)
 
 
-def _is_clock(rows: Rows, name: str) -> bool:
+def _is_clock(rows: MainTable, name: str) -> bool:
     """Whether the main table counts time in a number of this name, such as `week`."""
     if name not in rows.kinds or rows.both[name].dtype.kind not in "iuf":
         return False
@@ -36,7 +36,7 @@ def _is_clock(rows: Rows, name: str) -> bool:
     return name == cutoff_of(rows) or (is_counted and bool(rows.both[name].notna().all()))
 
 
-def choose_cutoff(rows: Rows, sides: list[Side]) -> None:
+def choose_cutoff(rows: MainTable, sides: list[SideTable]) -> None:
     """Dated children may run on past a row's own date, into what it is meant to foresee."""
     draft = rows.draft
     events = [side for side in sides if side.date and not side.is_lookup]
@@ -62,7 +62,7 @@ def choose_cutoff(rows: Rows, sides: list[Side]) -> None:
         )
 
 
-def _cut_at_period(rows: Rows, sides: list[Side]) -> None:
+def _cut_at_period(rows: MainTable, sides: list[SideTable]) -> None:
     """Folds may do without a time where test is later seasons, but a table of seasons cannot."""
     draft = rows.draft
     keys = [(key, side) for side in sides if side.parent is None for key in side.links[0].by]
@@ -79,7 +79,7 @@ def _cut_at_period(rows: Rows, sides: list[Side]) -> None:
                 return
 
 
-def place_in_time(rows: Rows, side: Side, sides: list[Side]) -> bool:
+def place_in_time(rows: MainTable, side: SideTable, sides: list[SideTable]) -> bool:
     """Sets `known` or `static`. False, for a table that cannot be used safely."""
     given, config, parent = rows.draft.asked(f"tables.{side.name}", {}), side.config, side.parent
     cutoff, link = cutoff_of(rows), side.links[0]
@@ -117,7 +117,7 @@ def place_in_time(rows: Rows, side: Side, sides: list[Side]) -> bool:
     return True
 
 
-def _keep_level(rows: Rows, side: Side) -> bool:
+def _keep_level(rows: MainTable, side: SideTable) -> bool:
     """Where a table stops before test does, hold it as far back from train's rows as from test's.
 
     False, if that leaves too little of it.

@@ -11,10 +11,10 @@ from pipeline.auto.columns.trends import is_growing
 from pipeline.auto.decisions import step
 from pipeline.auto.inputs.column_kinds import Kind, kind_of, number_in
 from pipeline.auto.inputs.ids import is_id_name
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.side_tables.links import Link
 from pipeline.auto.side_tables.periods import cutoff_of
-from pipeline.auto.side_tables.side_table import Side
+from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import quoted
 from pipeline.data.key_matching import matched_rows
 from pipeline.data.tables import evaluated
@@ -37,8 +37,8 @@ class _Offer(NamedTuple):
     steps: Steps
 
 
-def add_joins(rows: Rows, sides: list[Side]) -> None:
-    offers: dict[Side, _Offer] = {}
+def add_joins(rows: MainTable, sides: list[SideTable]) -> None:
+    offers: dict[SideTable, _Offer] = {}
     for side in reversed(sides):
         offers[side] = _offer(rows, side, sides, offers)
     n_children = sum(not side.is_lookup for side in sides)
@@ -65,7 +65,7 @@ def add_joins(rows: Rows, sides: list[Side]) -> None:
             rows.draft.decide(f"features.from_{side.name}", steps, why)
 
 
-def _describe(side: Side) -> str:
+def _describe(side: SideTable) -> str:
     if side.pace is not None:
         keys = f" and {listing(side.links[0].by)}" * bool(side.links[0].by)
         return f"{side.label}, by period{keys}; a row counts once its period is over"
@@ -82,7 +82,9 @@ def _describe(side: Side) -> str:
     return f"{text} of {above}{when}"
 
 
-def _offer(rows: Rows, side: Side, sides: list[Side], offers: dict[Side, _Offer]) -> _Offer:
+def _offer(
+    rows: MainTable, side: SideTable, sides: list[SideTable], offers: dict[SideTable, _Offer]
+) -> _Offer:
     frame, steps = side.table.frame, []
     keys = {key for link in side.links for key in link.by.values()} | {rows.id}
     keys |= {side.date} if side.date and not side.table.is_date(side.date) else set()
@@ -109,7 +111,7 @@ def _offer(rows: Rows, side: Side, sides: list[Side], offers: dict[Side, _Offer]
     return _Offer(kinds, steps)
 
 
-def _prefix(rows: Rows, side: Side, link: Link) -> str:
+def _prefix(rows: MainTable, side: SideTable, link: Link) -> str:
     prefix = f"{side.name}_" if len(side.links) == 1 else f"{next(iter(link.by))}_{side.name}_"
     is_taken = any(name.startswith(prefix) and name not in link.by for name in rows.kinds)
     return f"from_{prefix}" if is_taken else prefix
@@ -119,7 +121,7 @@ def _by(pairs: dict[str, str]) -> Any:
     return list(pairs) or None if list(pairs) == list(pairs.values()) else pairs
 
 
-def _lookups(rows: Rows, side: Side, kinds: dict[str, Kind]) -> tuple[Steps, str]:
+def _lookups(rows: MainTable, side: SideTable, kinds: dict[str, Kind]) -> tuple[Steps, str]:
     cutoff, steps = cutoff_of(rows), []
     names = [n for n, kind in kinds.items() if kind.name != "date" and not _repeats(rows, side, n)]
     names = names[: rows.width]
@@ -146,7 +148,7 @@ def _lookups(rows: Rows, side: Side, kinds: dict[str, Kind]) -> tuple[Steps, str
     return steps, f"its columns {listing(names + dates)}"
 
 
-def _repeats(rows: Rows, side: Side, name: str) -> bool:
+def _repeats(rows: MainTable, side: SideTable, name: str) -> bool:
     """Whether the main table has this very column already."""
     frame = side.table.frame
     if name not in rows.kinds or name not in frame:
@@ -158,7 +160,7 @@ def _repeats(rows: Rows, side: Side, name: str) -> bool:
 
 
 def _earlier_periods(
-    rows: Rows, side: Side, kinds: dict[str, Kind], width: int
+    rows: MainTable, side: SideTable, kinds: dict[str, Kind], width: int
 ) -> tuple[Steps, str]:
     """The latest period that is over, and means that fade with age, which do not drift."""
     assert side.pace is not None
@@ -176,7 +178,9 @@ def _earlier_periods(
     return steps, f"earlier periods' values of {listing(amounts + labels)}"
 
 
-def _children(rows: Rows, side: Side, kinds: dict[str, Kind], width: int) -> tuple[Steps, str]:
+def _children(
+    rows: MainTable, side: SideTable, kinds: dict[str, Kind], width: int
+) -> tuple[Steps, str]:
     by = side.root.links[0].by
     args: dict[str, Any] = {"source": side.name, "by": _by(by)}
     has_cutoff, frame = cutoff_of(rows) is not None and side.is_dated, side.table.frame
@@ -236,7 +240,7 @@ def _children(rows: Rows, side: Side, kinds: dict[str, Kind], width: int) -> tup
 
 
 def _of_dates(
-    rows: Rows, side: Side, args: dict[str, Any], amounts: list[str], codes: list[str]
+    rows: MainTable, side: SideTable, args: dict[str, Any], amounts: list[str], codes: list[str]
 ) -> tuple[Steps, str]:
     """Readings have their means. Holidays are on few dates, so it counts that there is one."""
     is_sparse = (matched_rows(rows.both, side.table.frame, side.links[0].by) >= 0).mean() < 0.5
@@ -256,7 +260,7 @@ def _is_code(name: str, kind: Kind) -> bool:
     return kind.name == "code" and (is_id_name(name) or name.lower().endswith(("code", "type")))
 
 
-def _windows(side: Side) -> list[Any]:
+def _windows(side: SideTable) -> list[Any]:
     """The longest few that are well short of the table's span."""
     if not side.config.get("known"):
         return _windows(side.parent) if side.parent else []

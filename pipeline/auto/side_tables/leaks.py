@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.side_tables.links import Link
 from pipeline.data.key_matching import matched_rows
 from pipeline.data.readers.columns import name_key
@@ -12,7 +12,7 @@ _PROBES = 2000
 _FEWEST_MISSES = 20  # that chance must give, before their absence means anything
 
 
-def copied_target(rows: Rows, table: pd.DataFrame) -> str | None:
+def copied_target(rows: MainTable, table: pd.DataFrame) -> str | None:
     """The column that holds train's targets beside another of its columns, under any names.
 
     Pairs of the two must all be in the table, and no longer be once the targets are shuffled.
@@ -44,7 +44,7 @@ def copied_target(rows: Rows, table: pd.DataFrame) -> str | None:
     return None
 
 
-def recoded_target(rows: Rows, table: pd.DataFrame, link: Link) -> str | None:
+def recoded_target(rows: MainTable, table: pd.DataFrame, link: Link) -> str | None:
     """The column of a looked-up row that is the target in other words or units."""
     found = matched_rows(rows.train, table, link.by)  # of all rows, as `table` may be a sample
     probes = np.random.default_rng(0).permutation(np.flatnonzero(found >= 0))[:_PROBES]
@@ -67,7 +67,7 @@ def recoded_target(rows: Rows, table: pd.DataFrame, link: Link) -> str | None:
     return None
 
 
-def named_as_answer(rows: Rows, table: pd.DataFrame, sample: pd.DataFrame | None) -> bool:
+def named_as_answer(rows: MainTable, table: pd.DataFrame, sample: pd.DataFrame | None) -> bool:
     """A solution or an old submission has the target's column, or all of the sample's."""
     names = set(map(name_key, table.columns))
     is_submission = sample is not None and set(map(name_key, sample.columns)) <= names

@@ -3,16 +3,16 @@
 from copy import deepcopy
 from dataclasses import replace
 
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.side_tables.known_in_advance import is_plain, known_in_advance
 from pipeline.auto.side_tables.links import Keyed, Link
 from pipeline.auto.side_tables.periods import Period, find_period
-from pipeline.auto.side_tables.side_table import Side
+from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.auto.validation.frequency import WEEK
 from pipeline.errors import listing
 
 
-def split_by_period(rows: Rows, sides: list[Side]) -> list[Side]:
+def split_by_period(rows: MainTable, sides: list[SideTable]) -> list[SideTable]:
     """Each after its parent, as given."""
     result = []
     for side in sides:
@@ -28,7 +28,9 @@ def split_by_period(rows: Rows, sides: list[Side]) -> list[Side]:
     return result
 
 
-def _split(rows: Rows, side: Side, period: Period, sides: list[Side]) -> list[Side]:
+def _split(
+    rows: MainTable, side: SideTable, period: Period, sides: list[SideTable]
+) -> list[SideTable]:
     frame, link = side.table.frame, side.links[0]
     entity = {ours: theirs for ours, theirs in link.by.items() if ours not in period.by}
     keys = list(dict.fromkeys([*entity.values(), *period.by.values()]))

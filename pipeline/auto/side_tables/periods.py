@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pipeline.auto.inputs.column_kinds import is_whole
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.side_tables.period_keys import follow_in_time
-from pipeline.auto.side_tables.side_table import Side
+from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.auto.validation.frequency import Pace
 from pipeline.data.column_names import TIME_WORDS, is_period_name, literal, quoted, words
 from pipeline.data.key_matching import matched_rows
@@ -27,16 +27,16 @@ class Period(NamedTuple):
     is_current: bool  # Whether rows lead to the period that they lie in, and not to a past one.
 
 
-def cutoff_of(rows: Rows) -> str | None:
+def cutoff_of(rows: MainTable) -> str | None:
     return rows.draft.get("competition.cutoff") or rows.draft.get("competition.time") or None
 
 
-def cutoffs(rows: Rows) -> pd.Series:
+def cutoffs(rows: MainTable) -> pd.Series:
     """Of train's rows, then test's."""
     return evaluated("competition.cutoff", rows.both, str(cutoff_of(rows)))
 
 
-def find_period(rows: Rows, side: Side) -> Period | None:
+def find_period(rows: MainTable, side: SideTable) -> Period | None:
     """Of the keys by which rows reach the table, those whose values follow one another in time."""
     if cutoff_of(rows) is None or (above := side.rows_above(rows)) is None:
         return None
@@ -126,7 +126,7 @@ def _begin(times: pd.Series, code: str) -> bool:
     return bool((times.dt.to_period(code).dt.start_time == times).all())
 
 
-def end_of_own_period(rows: Rows, side: Side) -> str | None:
+def end_of_own_period(rows: MainTable, side: SideTable) -> str | None:
     """SQL for when a row is known, by a column of the table that no key of the rows leads to."""
     frame, times = side.table.frame, cutoffs(rows)
     are_years = _are_years(times)

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from pipeline.auto.inputs.folder import Folder
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.side_tables.links import Keyed
-from pipeline.auto.side_tables.side_table import Side
+from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import TIME_WORDS, words
 from pipeline.data.out_of_core.table import LargeTable, read_side
 from pipeline.data.readers.column_types import StrayWord
@@ -21,8 +21,8 @@ _MOST_DAMAGED = 5  # columns; each costs another reading
 
 
 def open_side(
-    folder: Folder, files: list[str], name: str, rows: Rows, given: dict[str, Any]
-) -> Side:
+    folder: Folder, files: list[str], name: str, rows: MainTable, given: dict[str, Any]
+) -> SideTable:
     """`given` is what the user set under the table's name."""
     config: dict[str, Any] = {"file": files if len(files) > 1 else files[0]}
     labels = [*(rows.draft.asked("competition.categorical") or []), *given.get("categorical", [])]
@@ -46,7 +46,7 @@ def open_side(
         notes.append(f"tables.{name} is too large to load, and was judged by {len(frame):,} rows.")
     rows.draft.notes += notes
     frame = frame.drop(columns=[*damaged, *companions(frame.columns) & set(frame)])
-    return Side(Keyed(name, frame, share=share), config)
+    return SideTable(Keyed(name, frame, share=share), config)
 
 
 def _sampled(table: LargeTable) -> tuple[pd.DataFrame, float]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pipeline.auto.inputs.column_kinds import is_whole, numeric_dates
 from pipeline.auto.inputs.folder import Folder
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.inputs.related_files import side_files
 from pipeline.auto.side_tables.cutoffs import choose_cutoff, date_of, place_in_time
 from pipeline.auto.side_tables.leaks import copied_target, named_as_answer, recoded_target
@@ -15,7 +15,7 @@ from pipeline.auto.side_tables.links import Keyed, Link, find_links
 from pipeline.auto.side_tables.period_tables import split_by_period
 from pipeline.auto.side_tables.periods import cutoff_of, find_period
 from pipeline.auto.side_tables.sampling import open_side
-from pipeline.auto.side_tables.side_table import Side
+from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import quoted
 from pipeline.data.key_matching import matched_rows
 from pipeline.data.readers.columns import name_key
@@ -28,8 +28,8 @@ _MOST_HOPS = 3
 
 
 def find_sides(
-    folder: Folder, files: list[str], rows: Rows, sample: pd.DataFrame | None
-) -> list[Side]:
+    folder: Folder, files: list[str], rows: MainTable, sample: pd.DataFrame | None
+) -> list[SideTable]:
     """Each after its parent."""
     tables = _with_given(folder, named_tables(files))
     read = [_read(folder, own, name, rows, sample) for name, own in tables.items()]
@@ -39,8 +39,8 @@ def find_sides(
     keys = (rows.id, *rows.kinds, rows.draft.get("cv.group"), *_whole_day(rows, waiting))
     columns = [name for name in dict.fromkeys(keys) if name in rows.both]
     main = Keyed(str(rows.draft.get("competition.files.train")), rows.both[columns], rows.id)
-    found: list[Side] = []
-    parents: list[Side | None] = [None]
+    found: list[SideTable] = []
+    parents: list[SideTable | None] = [None]
     for _ in range(_MOST_HOPS):
         reached = []
         for parent in parents:
@@ -61,7 +61,7 @@ def find_sides(
         side.date = date_of(rows, side)
     choose_cutoff(rows, found)
     found = split_by_period(rows, found)
-    kept: list[Side] = []
+    kept: list[SideTable] = []
     for side in found:
         if side.parent and (side.parent not in kept or (side.parent.is_bridge and side.is_lookup)):
             side.leave_out(rows, f"it is reached only through {side.parent.label}.")
@@ -93,8 +93,8 @@ def _with_given(folder: Folder, tables: dict[str, list[str]]) -> dict[str, list[
 
 
 def _read(
-    folder: Folder, files: list[str], name: str, rows: Rows, sample: pd.DataFrame | None
-) -> Side | None:
+    folder: Folder, files: list[str], name: str, rows: MainTable, sample: pd.DataFrame | None
+) -> SideTable | None:
     draft = rows.draft
     given = draft.asked(f"tables.{name}", {})
     if given is None:
@@ -122,7 +122,7 @@ def _read(
     return side
 
 
-def _whole_day(rows: Rows, sides: list[Side]) -> list[str]:
+def _whole_day(rows: MainTable, sides: list[SideTable]) -> list[str]:
     """A new column, by which rows with a time of day can join a daily table."""
 
     def are_days(times: pd.Series) -> bool:
@@ -141,7 +141,7 @@ def _whole_day(rows: Rows, sides: list[Side]) -> list[str]:
     return [day]
 
 
-def _owns(parent: Side, child: Side, link: Link) -> bool:
+def _owns(parent: SideTable, child: SideTable, link: Link) -> bool:
     """Whether each child has one parent row, from which it can inherit the main table's key."""
     taken = set(child.table.frame.columns) - {b for a, b in link.by.items() if a == b}
     is_free = not taken & set(parent.root.links[0].by.values())
@@ -149,7 +149,7 @@ def _owns(parent: Side, child: Side, link: Link) -> bool:
     return is_free and has_key and parent.table.is_unique(list(link.by))
 
 
-def _covers_both(rows: Rows, side: Side) -> bool:
+def _covers_both(rows: MainTable, side: SideTable) -> bool:
     """Test needs no rows of its own period, as it gets those of earlier ones."""
     if rows.draft.is_given(f"tables.{side.name}"):
         return True
@@ -161,7 +161,7 @@ def _covers_both(rows: Rows, side: Side) -> bool:
     return not how
 
 
-def _is_sound(rows: Rows, side: Side) -> bool:
+def _is_sound(rows: MainTable, side: SideTable) -> bool:
     if rows.draft.is_given(f"tables.{side.name}"):
         return True
     link, frame = side.links[0], side.table.frame
@@ -179,7 +179,7 @@ def _is_sound(rows: Rows, side: Side) -> bool:
     return True
 
 
-def _match_types(side: Side, parent: Keyed) -> None:
+def _match_types(side: SideTable, parent: Keyed) -> None:
     """A column with the id's name is read as text, and its partner may be a number."""
     for link in side.links:
         for ours, theirs in link.by.items():

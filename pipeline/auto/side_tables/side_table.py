@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.side_tables.links import Keyed, Link
 from pipeline.auto.validation.frequency import Pace
 from pipeline.data.key_matching import matched_rows
@@ -16,12 +16,12 @@ _LEAST_GAP = 0.25
 
 
 @dataclass(eq=False)
-class Side:
+class SideTable:
     table: Keyed
     config: dict[str, Any]  # its entry under `tables`
     links: list[Link] = field(default_factory=list)
-    parent: "Side | None" = None  # None for the main table
-    lookups: list["Side"] = field(default_factory=list)  # that add columns to its rows
+    parent: "SideTable | None" = None  # None for the main table
+    lookups: list["SideTable"] = field(default_factory=list)  # that add columns to its rows
     date: str | None = None  # that dates its rows
     pace: Pace | None = None  # of its periods, if rows get only the earlier ones
     is_bridge: bool = False  # It only leads to its children.
@@ -40,7 +40,7 @@ class Side:
         return self.links[0].is_lookup
 
     @property
-    def root(self) -> "Side":
+    def root(self) -> "SideTable":
         return self if self.parent is None else self.parent.root
 
     @property
@@ -48,7 +48,7 @@ class Side:
         inherits = "parent" in self.config and self.parent is not None and self.parent.is_dated
         return bool(self.config.get("known")) or inherits
 
-    def rows_above(self, rows: Rows) -> pd.DataFrame | None:
+    def rows_above(self, rows: MainTable) -> pd.DataFrame | None:
         """The parent's row for each of train and test, where lookups alone lead to it."""
         if (parent := self.parent) is None:
             return rows.both
@@ -57,7 +57,7 @@ class Side:
         frame = parent.table.frame.reset_index(drop=True)
         return frame.reindex(matched_rows(above, frame, parent.links[0].by)).reset_index(drop=True)
 
-    def is_lopsided(self, rows: Rows, by: dict[str, str]) -> str | None:
+    def is_lopsided(self, rows: MainTable, by: dict[str, str]) -> str | None:
         """How, if models would learn from matches that test lacks, or the reverse."""
         if not len(rows.test) or not by or (above := self.rows_above(rows)) is None:
             return None
@@ -73,5 +73,5 @@ class Side:
         self.config.setdefault("columns", {})[name] = expression
         self.table.frame[name] = evaluated(f"tables.{self.name}", self.table.frame, expression)
 
-    def leave_out(self, rows: Rows, why: str) -> None:
+    def leave_out(self, rows: MainTable, why: str) -> None:
         rows.draft.notes.append(f"Left out {self.label}: {why}")

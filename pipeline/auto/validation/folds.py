@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from pipeline.auto.decisions import Draft
-from pipeline.auto.inputs.main_table import Rows
-from pipeline.auto.side_tables.side_table import Side
+from pipeline.auto.inputs.main_table import MainTable
+from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.auto.validation.forecast import Panel, find_panel, plan_origins
 from pipeline.data.tables import Tables
 from pipeline.folds.joins import Joins, joins_of
@@ -35,12 +35,12 @@ _REASONS = {
 }
 
 
-def choose_folds(rows: Rows) -> Panel | None:
+def choose_folds(rows: MainTable) -> Panel | None:
     """Returns the series, where test is a forecast of them."""
     return _decide(rows, _measure(rows, {}, {}))
 
 
-def reconsider_folds(rows: Rows, sides: list[Side]) -> None:
+def reconsider_folds(rows: MainTable, sides: list[SideTable]) -> None:
     """Side tables are found after the folds, yet may be what sets test apart."""
     draft = rows.draft
     if draft.get("cv.scheme") not in SHUFFLED or draft.get("cv.group"):
@@ -59,7 +59,7 @@ def reconsider_folds(rows: Rows, sides: list[Side]) -> None:
         _decide(rows, replace(choice, time=None))
 
 
-def _measure(rows: Rows, side: dict[str, pd.DataFrame], joins: Joins) -> Choice:
+def _measure(rows: MainTable, side: dict[str, pd.DataFrame], joins: Joins) -> Choice:
     draft = rows.draft
     has_classes = draft.get("competition.task") in ("binary", "multiclass")
     # What is wrong with the target, the run itself will say.
@@ -75,7 +75,7 @@ def _given(draft: Draft) -> dict[str, Any]:
     return {key: value for key, value in draft.asked("cv", {}).items() if value is not None}
 
 
-def _decide(rows: Rows, choice: Choice) -> Panel | None:
+def _decide(rows: MainTable, choice: Choice) -> Panel | None:
     draft, given, query = rows.draft, _given(rows.draft), rows.draft.get("competition.query")
     keys, why = dict(choice.keys), choice.why(len(rows.test) > 0)
     scheme, panel = keys.pop("scheme"), None
@@ -100,7 +100,7 @@ def _decide(rows: Rows, choice: Choice) -> Panel | None:
     return panel
 
 
-def _decide_time(rows: Rows, choice: Choice) -> str | None:
+def _decide_time(rows: MainTable, choice: Choice) -> str | None:
     """The column that is both the folds' time and the features' cutoff, if one is."""
     draft, time = rows.draft, choice.time
     if time is None or not time.is_certain or draft.is_given("cv.time"):
@@ -115,7 +115,7 @@ def _decide_time(rows: Rows, choice: Choice) -> str | None:
     )
 
 
-def _leave_out_key(rows: Rows, keys: dict[str, Any]) -> None:
+def _leave_out_key(rows: MainTable, keys: dict[str, Any]) -> None:
     """A number that merely recurs with its group, such as a height, stays a feature."""
     name = keys.get("group")
     if name not in rows.kinds or keys.get("loose"):

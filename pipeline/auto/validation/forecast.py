@@ -10,7 +10,7 @@ import features
 from features._core.times import duration_name
 from pipeline.auto.columns.unused import drop_unused
 from pipeline.auto.decisions import step
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.validation.frequency import DAY, WEEK, YEAR
 from pipeline.auto.validation.new_series import posing_as_new, shared_traits
 from pipeline.auto.validation.panels import Panel, find_panel
@@ -25,7 +25,7 @@ _NUMBERED_CYCLES = (4, 7, 12, 24, 52)
 _TRIAL_ORIGINS, _TRIAL_SERIES = 8, 300
 
 
-def plan_origins(rows: Rows, panel: Panel) -> None:
+def plan_origins(rows: MainTable, panel: Panel) -> None:
     draft, week = rows.draft, panel.step.steps_in(WEEK) or 1
     per_origin = len(rows.train) * panel.horizon / panel.length
     wanted = 1 if per_origin >= 5000 else int(np.clip(100 // per_origin, 3, 10))
@@ -45,7 +45,7 @@ def plan_origins(rows: Rows, panel: Panel) -> None:
     draft.decide("cv.stride", panel.step.duration(stride), "between their origins")
 
 
-def stacked_rows(rows: Rows, panel: Panel) -> int:
+def stacked_rows(rows: MainTable, panel: Panel) -> int:
     copies = rows.draft.get("cv.n_origins") * panel.horizon / panel.length
     return max(1, int(len(rows.train) * copies))
 
@@ -76,7 +76,7 @@ class _Past:
         self.steps.append(step(name, args, prefix=prefix, hidden=True))
 
 
-def add_history(rows: Rows, panel: Panel) -> None:
+def add_history(rows: MainTable, panel: Panel) -> None:
     """The target's own past. Models learn the difference from a plain forecast."""
     draft, past = rows.draft, _Past(panel, rows.targets[0])
     plain, own = _own_past(rows, past)
@@ -115,7 +115,7 @@ def add_history(rows: Rows, panel: Panel) -> None:
         draft.decide("competition.baseline", name, "models learn the difference from it")
 
 
-def _own_past(rows: Rows, past: _Past) -> tuple[list[str], list[str]]:
+def _own_past(rows: MainTable, past: _Past) -> tuple[list[str], list[str]]:
     """The plain forecasts, from the best to the one that every old series has; and all columns."""
     panel, both = past.panel, ["median", "mean"]
     week, year = panel.step.steps_in(WEEK), panel.step.steps_in(YEAR)
@@ -136,7 +136,7 @@ def _own_past(rows: Rows, past: _Past) -> tuple[list[str], list[str]]:
     return [*_better_forecast(rows, past, plain), *plain], own
 
 
-def _cycle(rows: Rows, panel: Panel) -> tuple[str, str, int] | None:
+def _cycle(rows: MainTable, panel: Panel) -> tuple[str, str, int] | None:
     """A name and SQL for a time's place in the week or year, and the steps in that cycle."""
     time, pace = quoted(panel.time), panel.step
     if week := pace.steps_in(WEEK):
@@ -160,7 +160,7 @@ def _cycle(rows: Rows, panel: Panel) -> tuple[str, str, int] | None:
     return "time_in_cycle", f"round({time} / {pace.size})::BIGINT % {length}", length
 
 
-def _better_forecast(rows: Rows, past: _Past, plain: list[str]) -> list[str]:
+def _better_forecast(rows: MainTable, past: _Past, plain: list[str]) -> list[str]:
     """The column that clearly beats the usual ones, if any, on rows that no fold is scored on."""
     panel, target, folds = past.panel, past.target, rows.draft.get("cv.n_folds")
     series = pd.factorize(panel.series(rows.train))[0]
@@ -189,7 +189,7 @@ def _better_forecast(rows: Rows, past: _Past, plain: list[str]) -> list[str]:
     return [errors.idxmin()] if is_better.any() else []
 
 
-def _peers(rows: Rows, past: _Past, is_curved: bool) -> dict[str, str]:
+def _peers(rows: MainTable, past: _Past, is_curved: bool) -> dict[str, str]:
     """SQL for the recent level of the other series that share each trait of a row's own."""
     panel, traits = past.panel, shared_traits(rows, past.panel)
     value = f"ln(1 + greatest({quoted(past.target)}, 0))" if is_curved else quoted(past.target)
@@ -210,7 +210,7 @@ def _peers(rows: Rows, past: _Past, is_curved: bool) -> dict[str, str]:
     return peers
 
 
-def _without_new_labels(rows: Rows, panel: Panel, is_new: str) -> dict[str, str]:
+def _without_new_labels(rows: MainTable, panel: Panel, is_new: str) -> dict[str, str]:
     """Models get a key that has new labels in test only for series that they know."""
     keys = [key for key in panel.keys if key not in rows.unused]
     keys = [key for key in keys if not rows.test[key].isin(rows.train[key].unique()).all()]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.validation.panels import Panel
 from pipeline.data.column_names import quoted
 
@@ -14,7 +14,7 @@ _LEAST_TRAINED = 0.05  # the share of new rows that models need to learn about t
 _DRAWS = 10_000
 
 
-def shared_traits(rows: Rows, panel: Panel) -> list[str]:
+def shared_traits(rows: MainTable, panel: Panel) -> list[str]:
     """The columns by which a series' level is best told from those of other series."""
     early = rows.train[rows.train[panel.time] <= panel.origin(rows, rows.draft.get("cv.n_folds"))]
     names = [n for n in rows.train if n in rows.test and n in {*rows.kinds, *rows.unused}]
@@ -32,7 +32,7 @@ def shared_traits(rows: Rows, panel: Panel) -> list[str]:
     return sorted(useful, key=errors.__getitem__)[:_MOST_TRAITS]
 
 
-def posing_as_new(rows: Rows, panel: Panel) -> str | None:
+def posing_as_new(rows: MainTable, panel: Panel) -> str | None:
     """SQL for the rows that do without their series' past, so that folds have as many as test.
 
     Half of the series pose only for validation and the others only for training, or a model would

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.auto.inputs.column_kinds import is_whole
-from pipeline.auto.inputs.main_table import Rows
+from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.validation.frequency import Pace
 
 _MOST_KEYS = 3
@@ -34,13 +34,13 @@ class Panel:
         """Of the later rows, those of a series that the earlier ones lack."""
         return float(np.mean(~self.series(later).isin(self.series(earlier)))) if len(later) else 0.0
 
-    def origin(self, rows: Rows, horizons: int) -> Any:
+    def origin(self, rows: MainTable, horizons: int) -> Any:
         """The last time of train that lies so many horizons before its end."""
         times = rows.train[self.time]
         return times[times <= times.max() - self.step.size * (self.horizon * horizons - 0.5)].max()
 
 
-def find_panel(rows: Rows, time: str) -> Panel | None:
+def find_panel(rows: MainTable, time: str) -> Panel | None:
     """Amounts at regular times, one for each key and time, with enough past to learn from."""
     if rows.draft.get("competition.task") != "regression" or len(rows.targets) > 1:
         return None
@@ -62,7 +62,7 @@ def find_panel(rows: Rows, time: str) -> Panel | None:
     return panel if panel.new_share(rows.train, rows.test) <= _MOST_NEW else None
 
 
-def _series_keys(rows: Rows, time: str, n_times: int) -> list[str] | None:
+def _series_keys(rows: MainTable, time: str, n_times: int) -> list[str] | None:
     train = rows.train.dropna(subset=time)
     names = [n for n in rows.named("category", "code", "number") if not _is_fractional(train[n])]
     names = [n for n in names if n != time and train[n].nunique() * n_times / 10 < len(train)]

@@ -16,7 +16,7 @@ from pipeline.data.readers.cells import Cells
 from pipeline.data.readers.columns import Roles
 from pipeline.data.readers.delimited import body_rows, checked_layout, delimited_cells
 from pipeline.data.readers.files import TEXTS, DataFile
-from pipeline.data.readers.layout import Layout
+from pipeline.data.readers.layout import FileLayout
 from pipeline.data.readers.libsvm import is_libsvm
 from pipeline.data.readers.text import lines_of
 from pipeline.data.readers.typed import arrow_cells, is_arrow
@@ -126,7 +126,7 @@ class Delimited:
         return next(self._blocks(_GLANCE_BYTES), b"")
 
     @cached_property
-    def _layout(self) -> Layout:
+    def _layout(self) -> FileLayout:
         return checked_layout(self._first_block, self.file, self.roles, self.options)
 
     def _blocks(self, size: int) -> Iterator[bytes]:

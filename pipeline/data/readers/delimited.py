@@ -14,7 +14,7 @@ import pyarrow.csv
 from pipeline.data.readers.cells import Cells
 from pipeline.data.readers.columns import Roles, check_distinct, is_among
 from pipeline.data.readers.files import DataFile
-from pipeline.data.readers.layout import Layout, Row, find_layout, rows_of
+from pipeline.data.readers.layout import FileLayout, Row, find_layout, rows_of
 from pipeline.data.readers.numbers import proven_marks
 from pipeline.data.readers.text import lines_of, reread
 from pipeline.errors import UserError
@@ -41,7 +41,7 @@ def parse(
     return delimited_cells(content, layout, file, roles, place)
 
 
-def checked_layout(content: bytes, file: DataFile, roles: Roles, options: Reading) -> Layout:
+def checked_layout(content: bytes, file: DataFile, roles: Roles, options: Reading) -> FileLayout:
     layout = find_layout(content, roles.expected, options)
     if not layout.body:
         raise UserError(f"{file} has no rows.")
@@ -54,7 +54,7 @@ def checked_layout(content: bytes, file: DataFile, roles: Roles, options: Readin
 
 
 def delimited_cells(
-    content: bytes, layout: Layout, file: DataFile, roles: Roles, place: Callable[[int], str]
+    content: bytes, layout: FileLayout, file: DataFile, roles: Roles, place: Callable[[int], str]
 ) -> Cells:
     table = _without_blank_rows(_read_text(content, layout, file))
     rows = [row.cells for row in layout.body]
@@ -68,13 +68,13 @@ def delimited_cells(
     )
 
 
-def body_rows(lines: Iterable[str], layout: Layout, strict: bool = False) -> Iterator[Row]:
+def body_rows(lines: Iterable[str], layout: FileLayout, strict: bool = False) -> Iterator[Row]:
     skipped = layout.body[0].line - 1
     lines = ("\n" if at < skipped else line for at, line in enumerate(lines))
     return rows_of(lines, layout.separator, strict)
 
 
-def _read_text(content: bytes, layout: Layout, file: DataFile) -> pa.Table:
+def _read_text(content: bytes, layout: FileLayout, file: DataFile) -> pa.Table:
     separator = layout.separator
     names = [str(index) for index in range(len((layout.header or layout.body[0]).cells))]
     quoted = b'"' in content
@@ -103,7 +103,7 @@ def _read_text(content: bytes, layout: Layout, file: DataFile) -> pa.Table:
         raise UserError(f"{file} is not a regular table. {error}") from error
 
 
-def _plain_body(content: bytes, layout: Layout, quoted: bool) -> pa.Buffer:
+def _plain_body(content: bytes, layout: FileLayout, quoted: bool) -> pa.Buffer:
     """From the first row of data on, without the spaces that Arrow cannot skip."""
     above = islice(lines_of(content), layout.body[0].line - 1)
     start = sum(len(line.encode()) for line in above)
@@ -118,7 +118,7 @@ def _plain_body(content: bytes, layout: Layout, quoted: bool) -> pa.Buffer:
 
 
 def _check_rows(
-    content: bytes, layout: Layout, file: DataFile, width: int, strict: bool = False
+    content: bytes, layout: FileLayout, file: DataFile, width: int, strict: bool = False
 ) -> None:
     """Arrow counts rows, which blank lines and quoted line breaks set apart from lines."""
     try:
@@ -147,7 +147,7 @@ def _without_blank_rows(table: pa.Table) -> pa.Table:
 
 
 def _named_columns(
-    table: pa.Table, layout: Layout, roles: Roles, file: DataFile
+    table: pa.Table, layout: FileLayout, roles: Roles, file: DataFile
 ) -> dict[str, pa.ChunkedArray]:
     """Spreadsheets leave empty columns without names, and pandas and R their row labels."""
     header, columns = layout.header, []

@@ -29,7 +29,7 @@ class Row(NamedTuple):
         return [cell.strip() for cell in self.cells if cell.strip()]
 
 
-class Layout(NamedTuple):
+class FileLayout(NamedTuple):
     separator: str
     title: list[Row]
     header: Row | None
@@ -53,7 +53,7 @@ def rows_of(lines: Iterable[str], separator: str, strict: bool = False) -> Itera
         raise csv.Error(*error.args, line) from error
 
 
-def find_layout(content: bytes, expected: Sequence[str], options: Reading) -> Layout:
+def find_layout(content: bytes, expected: Sequence[str], options: Reading) -> FileLayout:
     lines = list(islice(lines_of(content), 10 * _ROWS))
     separator = options.separator
     if lines and (declared := _DECLARED.fullmatch(lines[0])) and declared[1].isascii():
@@ -61,18 +61,18 @@ def find_layout(content: bytes, expected: Sequence[str], options: Reading) -> La
     separator = separator or _find_separator(lines)
     rows = _first_rows(lines, separator)
     if options.header is False or not rows:
-        return Layout(separator, [], None, rows)
+        return FileLayout(separator, [], None, rows)
     wanted = set(map(name_key, expected))
     named = [row for row in rows if wanted and not wanted.isdisjoint(map(name_key, row.cells))]
     header = max(named, key=_name_count) if named else None
     header = header or _unnamed_header(rows) or (rows[0] if options.header else None)
     if header is None:
-        return Layout(separator, [], None, rows)
+        return FileLayout(separator, [], None, rows)
     if named and _name_count(named[0]) * 2 > _name_count(header):
         header = named[0]  # A later row may hold a column's name as a value.
     at = rows.index(header)
     padded = f"{separator} " in lines[header.line - 1]
-    return Layout(separator, rows[:at], header, rows[at + 1 :], padded)
+    return FileLayout(separator, rows[:at], header, rows[at + 1 :], padded)
 
 
 def is_regular(start: bytes) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline.data.timeline import Clock
+from pipeline.data.timeline import Timeline
 from pipeline.errors import UserError
 from pipeline.folds.groups import find_groups
 from pipeline.folds.joins import used_joins
@@ -184,7 +184,7 @@ class _Search:
             splits = self.mirror.dealt(groups)
         else:
             try:
-                clock = fold_clock(cv, train, Clock(None, None, None, len(train)))
+                clock = fold_clock(cv, train, Timeline(None, None, None, len(train)))
                 splits = Splits(unshuffled_plan(cv, train, clock, groups).folds, is_shuffled=False)
             except UserError:
                 return None

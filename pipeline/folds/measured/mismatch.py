@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline.data.timeline import Clock
+from pipeline.data.timeline import Timeline
 from pipeline.errors import UserError
 from pipeline.folds.groups import key_codes
 from pipeline.folds.measured.choice import choose_scheme
@@ -17,7 +17,7 @@ from pipeline.folds.measured.keys import Key
 from pipeline.folds.measured.mirror import Mirror, Splits
 from pipeline.folds.measured.probes import Probe, key_probe, later_probe
 from pipeline.folds.measured.times import Time
-from pipeline.folds.plan import Fold, Plan
+from pipeline.folds.plan import Fold, FoldPlan
 from pipeline.settings import Settings
 from pipeline.settings.validation import SHUFFLED
 
@@ -35,7 +35,9 @@ class Mismatch(NamedTuple):
         return f"Fold mismatch: {self.cause} {advice}"
 
 
-def find_mismatches(mirror: Mirror, settings: Settings, plan: Plan, clock: Clock) -> list[Mismatch]:
+def find_mismatches(
+    mirror: Mirror, settings: Settings, plan: FoldPlan, clock: Timeline
+) -> list[Mismatch]:
     """The gravest in time and keys, and that of copies."""
     splits, is_shuffled = _in_sample(mirror, plan, clock, settings), settings.cv.scheme in SHUFFLED
     if not len(mirror.sample.test) and settings.competition.time is not None and is_shuffled:
@@ -93,7 +95,7 @@ def _own(mirror: Mirror, settings: Settings) -> Iterator[Probe]:
             yield later_probe(Time.of(str(time), sample), sample.n_train)
 
 
-def _in_sample(mirror: Mirror, plan: Plan, clock: Clock, settings: Settings) -> Splits:
+def _in_sample(mirror: Mirror, plan: FoldPlan, clock: Timeline, settings: Settings) -> Splits:
     folds = plan.folds[-_MOST_FOLDS:]
     if plan.origins is not None:  # A forecast knows all rows up to its origin.
         pasts = [clock.train_time <= plan.origins.iloc[fold.valid].max() for fold in folds]

@@ -18,7 +18,7 @@ from pipeline.folds.measured.choice import choose_scheme
 from pipeline.folds.measured.mirror import Mirror
 from pipeline.folds.measured.mismatch import Mismatch, find_mismatches
 from pipeline.folds.measured.sample import Sample
-from pipeline.folds.plan import Plan
+from pipeline.folds.plan import FoldPlan
 from pipeline.settings import Settings
 from pipeline.settings.validation import MEASURED, ORDERED, SHUFFLED, Validation
 
@@ -45,7 +45,7 @@ class Measurements:
             logger.warning("Measured folds (%s): %s.", ", ".join(details), why)
         return replace(self.settings, cv=Validation(**keys))
 
-    def mismatches(self, settled: Settings, plan: Plan) -> list[Mismatch]:
+    def mismatches(self, settled: Settings, plan: FoldPlan) -> list[Mismatch]:
         def find() -> list[Mismatch]:
             clock = read_clock(self.tables, settled.competition)
             return find_mismatches(self._mirror, settled, plan, clock)

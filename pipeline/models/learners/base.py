@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.target import Target
-from pipeline.folds.plan import Plan
+from pipeline.folds.plan import FoldPlan
 
 _MODULES = {
     "boosting": "boosted",
@@ -62,7 +62,7 @@ def combined(parts: list[Trained], seconds: float) -> Trained:
     )
 
 
-def predicting_splits(plan: Plan) -> list[int]:
+def predicting_splits(plan: FoldPlan) -> list[int]:
     """The places in `plan.splits` of the models that predict test."""
     return list(range(len(plan.folds))) if plan.final is None else [len(plan.validated)]
 

@@ -19,7 +19,7 @@ from boosting.objectives.base import output_count
 from boosting.training.cross_validation import fold_fit
 from boosting.training.loop import Callback
 from boosting.training.splits import read_folds
-from boosting.training.state import Fit
+from boosting.training.state import TrainingState
 from pipeline.errors import check_choice
 from pipeline.executors.factory import LOCAL, Executor
 from pipeline.featurize.blocks import Block
@@ -28,7 +28,7 @@ from pipeline.models.early_stopping import held_out_rounds, with_stopping_metric
 from pipeline.models.learners.base import Trained, combined, predict, predicting_splits
 from pipeline.models.parameters import layered
 from pipeline.models.remote_cv import Folds, Validated, relay
-from pipeline.models.specs import Recipe
+from pipeline.models.specs import ModelSpec
 
 
 class _BlockBins(NamedTuple):
@@ -69,7 +69,7 @@ def decode(content: bytes) -> Boosted:
         return Boosted(boosting.load(path))
 
 
-def check(recipe: Recipe, data: Dataset) -> None:
+def check(recipe: ModelSpec, data: Dataset) -> None:
     parsed = boosting.Params.parse(recipe.params)
     check_device(parsed)
     with_stopping_metric(recipe.params, data)
@@ -82,7 +82,7 @@ def check(recipe: Recipe, data: Dataset) -> None:
 
 
 def train(
-    recipe: Recipe,
+    recipe: ModelSpec,
     data: Dataset,
     offset: int,
     on_round: Callback | None,
@@ -142,7 +142,7 @@ def _validate(
     return Validated(parts, result.models[0].num_round, result.curves)
 
 
-def _begin(data: Dataset, params: boosting.Params, split: int) -> tuple[Fit, np.ndarray]:
+def _begin(data: Dataset, params: boosting.Params, split: int) -> tuple[TrainingState, np.ndarray]:
     shared, own = _tables(data, [split])
     known, rows = data.target, data.features.n_train
     labels = read_labels(rows, known.values, known.weight, None, known.query, data.train_margin)

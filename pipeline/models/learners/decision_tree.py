@@ -15,7 +15,7 @@ from pipeline.featurize.dataset import Dataset
 from pipeline.models.archive import as_array, pack, unpack
 from pipeline.models.learners import boosted
 from pipeline.models.learners.base import Lesson
-from pipeline.models.specs import Recipe
+from pipeline.models.specs import ModelSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +39,15 @@ def decode(content: bytes) -> Tree:
     return Tree(boosted.decode(arrays["tree"].tobytes()).model, arrays["values"])
 
 
-def check(recipe: Recipe, data: Dataset) -> None:
+def check(recipe: ModelSpec, data: Dataset) -> None:
     _tree(recipe, data.target).fit([[0], [1]], [0, 1])  # values are checked by a fit
 
 
-def prepare(recipe: Recipe) -> Callable[[Lesson], Tree]:
+def prepare(recipe: ModelSpec) -> Callable[[Lesson], Tree]:
     return partial(_fit, recipe)
 
 
-def _fit(recipe: Recipe, lesson: Lesson) -> Tree:
+def _fit(recipe: ModelSpec, lesson: Lesson) -> Tree:
     table, known = lesson.table, lesson.target
     tree = _tree(recipe, known).fit(table, known.values, known.weight)
     numbered = tree.tree_.with_values(np.arange(len(tree.tree_.nodes)))
@@ -64,7 +64,7 @@ def _fit(recipe: Recipe, lesson: Lesson) -> Tree:
     return Tree(model, smoothed if known.prediction_shape else smoothed[:, 1])
 
 
-def _tree(recipe: Recipe, target: Target) -> Any:
+def _tree(recipe: ModelSpec, target: Target) -> Any:
     is_number = target.classes is None
     kind = boosting.DecisionTreeRegressor if is_number else boosting.DecisionTreeClassifier
     return kind(n_jobs=1).set_params(**recipe.params)

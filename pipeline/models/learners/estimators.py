@@ -22,8 +22,8 @@ from pipeline.evaluation.predictions import with_unseen
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.archive import as_array, pack, unpack
 from pipeline.models.learners.base import Lesson
-from pipeline.models.preprocessing import Design, bound, find_bounds
-from pipeline.models.specs import Recipe
+from pipeline.models.preprocessing import Preprocessor, bound, find_bounds
+from pipeline.models.specs import ModelSpec
 from pipeline.user_code.functions import find_function
 
 _LIBRARIES = ["sklearn", "xgboost", "lightgbm", "catboost"]
@@ -35,7 +35,7 @@ _SLIGHT = 1e-4
 class Estimator:
     name: str
     model: Any
-    design: Design
+    design: Preprocessor
     classes: int  # 0 for numbers
     bounds: list[float] | None
     unseen: list[int]  # Classes that its training rows lacked. It numbers the others without them.
@@ -96,14 +96,14 @@ def decode(content: bytes) -> Estimator:
 
     with _refusals():
         model = Unpickler(io.BytesIO(arrays["pickle"].tobytes())).load()
-    design = Design.read(document["design"])
+    design = Preprocessor.read(document["design"])
     name, classes, bounds = (document[key] for key in ("estimator", "classes", "bounds"))
     unseen, rows = document.get("unseen", []), document.get("rows", 0)
     scale = tuple(document.get("scale", _AS_GIVEN))
     return Estimator(name, model, design, classes, bounds, unseen, rows, scale)
 
 
-def code(recipe: Recipe) -> Any:
+def code(recipe: ModelSpec) -> Any:
     """What determines the class's behaviour. A known library is slow to import, and need not be."""
     library = str(recipe.estimator).partition(".")[0]
     files = named_files(recipe.params)
@@ -112,7 +112,7 @@ def code(recipe: Recipe) -> Any:
     return _find_class(str(recipe.estimator)), version(library), files
 
 
-def check(recipe: Recipe, data: Dataset) -> None:
+def check(recipe: ModelSpec, data: Dataset) -> None:
     if recipe.is_stock and data.target.weight is None:
         return  # Nothing could be wrong, and a rerun from the cache is spared the import.
     model = _build(_find_class(str(recipe.estimator)), recipe.params, recipe.seed)
@@ -125,7 +125,7 @@ def check(recipe: Recipe, data: Dataset) -> None:
         raise UserError(f"the rows have weights, but {recipe.estimator} takes no sample_weight.")
 
 
-def serves(recipe: Recipe, data: Dataset) -> bool:
+def serves(recipe: ModelSpec, data: Dataset) -> bool:
     """Whether it can take these weights, and has the rows that it needs."""
     if recipe.params.get("n_neighbors", 0) > min(len(split.train) for split in data.plan.splits):
         return False
@@ -134,12 +134,12 @@ def serves(recipe: Recipe, data: Dataset) -> bool:
     )
 
 
-def prepare(recipe: Recipe) -> Callable[[Lesson], Estimator]:
+def prepare(recipe: ModelSpec) -> Callable[[Lesson], Estimator]:
     return partial(_fit, recipe, _find_class(str(recipe.estimator)))
 
 
-def _fit(recipe: Recipe, kind: Any, lesson: Lesson) -> Estimator:
-    design, target = Design.fit(lesson.table, recipe.inputs), lesson.target
+def _fit(recipe: ModelSpec, kind: Any, lesson: Lesson) -> Estimator:
+    design, target = Preprocessor.fit(lesson.table, recipe.inputs), lesson.target
     model, inputs = _build(kind, recipe.params, lesson.seed), design(lesson.table)
     extras: dict[str, Any] = {} if target.weight is None else {"sample_weight": target.weight}
     if recipe.inputs == "native" and _fit_takes(model, "cat_features"):

@@ -13,13 +13,13 @@ from pipeline.featurize.dataset import Dataset
 from pipeline.models.archive import pack, unpack
 from pipeline.models.learners.base import Lesson
 from pipeline.models.learners.perceptron import Layer, Schedule, forward, softmax, train
-from pipeline.models.preprocessing import Design, bound, find_bounds
-from pipeline.models.specs import Recipe
+from pipeline.models.preprocessing import Preprocessor, bound, find_bounds
+from pipeline.models.specs import ModelSpec
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    design: Design
+    design: Preprocessor
     layers: list[Layer]
     scale: list[float] | None  # The mean and spread of a target of numbers.
     bounds: list[float] | None
@@ -46,16 +46,18 @@ class Network:
 def decode(content: bytes) -> Network:
     document, arrays = unpack(content)
     layers = [Layer(arrays[f"weights{n}"], arrays[f"bias{n}"]) for n in range(len(arrays) // 2)]
-    return Network(Design.read(document["design"]), layers, document["scale"], document["bounds"])
+    return Network(
+        Preprocessor.read(document["design"]), layers, document["scale"], document["bounds"]
+    )
 
 
-def check(recipe: Recipe, data: Dataset) -> None:
+def check(recipe: ModelSpec, data: Dataset) -> None:
     if recipe.inputs not in ("scaled", "softened"):
         raise UserError(f"a network takes scaled or softened inputs, not {recipe.inputs}.")
     _schedule(recipe.params)
 
 
-def prepare(recipe: Recipe) -> Callable[[Lesson], Network]:
+def prepare(recipe: ModelSpec) -> Callable[[Lesson], Network]:
     return partial(_fit, recipe, _schedule(recipe.params))
 
 
@@ -65,8 +67,8 @@ def _schedule(params: dict[str, Any]) -> Schedule:
     return Schedule(**params)
 
 
-def _fit(recipe: Recipe, schedule: Schedule, lesson: Lesson) -> Network:
-    design, target = Design.fit(lesson.table, recipe.inputs), lesson.target
+def _fit(recipe: ModelSpec, schedule: Schedule, lesson: Lesson) -> Network:
+    design, target = Preprocessor.fit(lesson.table, recipe.inputs), lesson.target
     if target.classes is None:
         scale = [float(target.values.mean()), float(target.values.std()) or 1.0]
         wanted = ((target.values - scale[0]) / scale[1]).astype(np.float32)[:, None]

@@ -93,7 +93,7 @@ def train(
         for batch in np.array_split(random.permutation(rows), batches):
             if halt.is_set():
                 raise CancelledError
-            examples = Batch(inputs[batch], wanted[batch], shares[batch] / len(batch))
+            examples = Minibatch(inputs[batch], wanted[batch], shares[batch] / len(batch))
             find_slopes(schedule, layers, slopes, examples, int(random.integers(2**31)))
             step += 1
             rate = schedule.learning_rate * _cycle(step / (steps + 1))
@@ -102,14 +102,14 @@ def train(
     return [Layer(layer.weights.copy(), layer.bias.copy()) for layer in layers]
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     inputs: np.ndarray  # a copy, which dropout overwrites
     wanted: np.ndarray
     shares: np.ndarray  # each row's part in the loss
 
 
 def find_slopes(
-    schedule: Schedule, layers: list[Layer], slopes: list[Layer], batch: Batch, key: int
+    schedule: Schedule, layers: list[Layer], slopes: list[Layer], batch: Minibatch, key: int
 ) -> None:
     """Fill `slopes` with the gradient of the batch's loss. `key` picks the units to drop."""
     _drop(batch.inputs, float(schedule.input_dropout), key)

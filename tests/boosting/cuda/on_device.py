@@ -221,7 +221,7 @@ def test_folds_with_their_own_columns_stop_early_together():
 def test_folds_that_do_not_fit_run_in_batches(monkeypatch):
     sizes = []
 
-    class Large(plan.Plan):
+    class Large(plan.DevicePlan):
         def __init__(self, fits, free):
             super().__init__(fits, free)
             self.nbytes = 2**27 * len(fits)
