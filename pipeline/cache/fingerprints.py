@@ -19,7 +19,7 @@ from pipeline.user_code.declarations import content_of
 from pipeline.user_code.functions import home_of
 from pipeline.user_code.modules import PACKAGES, is_users_file
 
-_ROOT = Path(__file__).parents[1]
+_ROOT = Path(__file__).parents[2]
 _LIBRARIES = ["duckdb", "numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy"]
 # Their code computes from its arguments alone.
 PURE_PACKAGES = {"boosting", "features", "pipeline", "numpy", "scipy", "sklearn"}

@@ -14,7 +14,7 @@ from types import CodeType, ModuleType
 
 PACKAGES = ["boosting", "competitions", "conf", "features", "pipeline"]
 
-_NOT_USERS = [Path(os.__file__).parent, *(Path(__file__).parents[1] / each for each in PACKAGES)]
+_NOT_USERS = [Path(os.__file__).parent, *(Path(__file__).parents[2] / each for each in PACKAGES)]
 _CLOCK_ERROR = 2  # seconds, between a file's times and that of the process
 
 _lock = RLock()
