@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,13 +16,12 @@ import xxhash
 
 from pipeline.user_code.declarations import content_of
 from pipeline.user_code.functions import home_of
-from pipeline.user_code.modules import PACKAGES, is_users_file
+from pipeline.user_code.modules import PACKAGES, ROOT, is_users_file
 
-_ROOT = Path(__file__).parents[2]
+_COMPUTING = ["boosting", "features", "pipeline"]
 _LIBRARIES = ["duckdb", "numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy"]
 # Their code computes from its arguments alone.
-PURE_PACKAGES = {"boosting", "features", "pipeline", "numpy", "scipy", "sklearn"}
-PURE_PACKAGES |= {"xgboost", "lightgbm", "catboost"}
+PURE_PACKAGES = {*_COMPUTING, "numpy", "scipy", "sklearn", "xgboost", "lightgbm", "catboost"}
 
 
 class Unknowable(str):
@@ -47,10 +45,19 @@ def is_knowable(*values: Any) -> bool:
 
 
 @cache
-def own_code(*folders: str) -> str:
-    """Of these folders of Foldwise, and of the libraries that compute for them."""
-    files = [path for folder in folders for path in sorted((_ROOT / folder).rglob("*.py"))]
-    return digest([path.read_bytes() for path in files], [version(name) for name in _LIBRARIES])
+def own_code(*_: str) -> str:
+    """Of all of Foldwise's code, and of the versions of the libraries that compute for it.
+
+    No stage names the part that it runs, since such a list would go stale unnoticed.
+    """
+    return digest(list(map(package_code, _COMPUTING)), list(map(version, _LIBRARIES)))
+
+
+def package_code(package: str) -> str:
+    """Of the source of one of Foldwise's packages. One that is gone is an error."""
+    if not (files := sorted((ROOT / package).rglob("*.py"))):
+        raise FileNotFoundError(f"There is no source in {ROOT / package}.")
+    return digest([path.read_bytes() for path in files])
 
 
 @cache
@@ -76,7 +83,7 @@ def _parts(value: Any) -> Iterator[bytes | memoryview | None]:
     if isinstance(value, Unknowable):
         yield None
     elif (home := home_of(value)) and home.is_declared:
-        yield from _parts((home.name, home.content, own_code("features")))
+        yield from _parts((home.name, home.content, own_code()))
     elif home:
         is_pure = not is_users_file(home.file or "") and _package(value) in PURE_PACKAGES
         yield from _parts((home.name, _code_of(value))) if is_pure else [None]
@@ -127,7 +134,7 @@ def _code_of(function: Any) -> Any:
     is_closure = "<locals>" in function.__qualname__
     cells = getattr(function, "__closure__", None) if is_closure else None
     held = [getattr(function, "__self__", None), *(cell.cell_contents for cell in cells or ())]
-    code = own_code(package) if package in PACKAGES else sys.modules[package].__version__
+    code = own_code() if package in PACKAGES else sys.modules[package].__version__
     return function.__module__, function.__qualname__, code, held
 
 

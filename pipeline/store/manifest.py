@@ -20,6 +20,7 @@ from pipeline.cache.fingerprints import (
     is_knowable,
     named_files,
     own_code,
+    package_code,
     version,
 )
 from pipeline.data.out_of_core.table import LargeTable
@@ -56,6 +57,7 @@ def make_manifest(experiment: "Experiment", raw: Tables) -> dict[str, Any]:
     data_hashes = cache.get(
         "hashes", main, lambda: {name: _hash_table(table) for name, table in main.items()}
     )
+    foldwise = digest(own_code(), package_code("competitions"))
     return {
         "format_version": FORMAT_VERSION,
         "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -66,7 +68,7 @@ def make_manifest(experiment: "Experiment", raw: Tables) -> dict[str, Any]:
         "labels_hash": digest(target.values, target.weight, target.query),
         "metric_probe": _probe(experiment.scorer),
         "config_hash": config_hash(settings),
-        "code_hashes": {"Foldwise": own_code(*_OWN_PACKAGES), **_users_code(settings)},
+        "code_hashes": {"Foldwise": foldwise, **_users_code(settings)},
         "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
         "commit": _commit(),
         "working_dir": str(Path.cwd()),

@@ -12,9 +12,10 @@ from pathlib import Path
 from threading import RLock
 from types import CodeType, ModuleType
 
+ROOT = Path(__file__).parents[2]  # the folder that holds our packages
 PACKAGES = ["boosting", "competitions", "conf", "features", "pipeline"]
 
-_NOT_USERS = [Path(os.__file__).parent, *(Path(__file__).parents[2] / each for each in PACKAGES)]
+_NOT_USERS = [Path(os.__file__).parent, *(ROOT / each for each in PACKAGES)]
 _CLOCK_ERROR = 2  # seconds, between a file's times and that of the process
 
 _lock = RLock()
