@@ -35,6 +35,7 @@ from pipeline.settings import Settings
 from pipeline.settings.blend import Blend
 from pipeline.settings.competition import Competition
 from pipeline.settings.executor import Execution
+from pipeline.settings.interpolation import as_text
 from pipeline.settings.search import Ablation, Tuning
 from pipeline.settings.validation import MEASURED, Validation
 
@@ -102,15 +103,6 @@ def read_settings(values: Mapping[str, Any]) -> Settings:
     kept = {key: value for key, value in values.items() if key != "executor"}
     with _as_user_errors():
         return _to_settings(OmegaConf.create(as_text(kept)))
-
-
-def as_text(value: Any) -> Any:
-    """With every `${` escaped, since a stored config has been resolved once already."""
-    if isinstance(value, dict):
-        return {key: as_text(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [as_text(each) for each in value]
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 class _UsersConfigs(SearchPathPlugin):
