@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from pipeline.blend.stage import blend_members
-from pipeline.blend.stored import stored_members
 from pipeline.data.load import checked_tables, raw_tables
 from pipeline.data.tables import Tables
 from pipeline.errors import UserError
@@ -28,6 +27,7 @@ from pipeline.store import RunResult, StoredRun, choose_output_dir, find_runs, o
 from pipeline.store.finished import with_same_outcome
 from pipeline.store.folders import in_use
 from pipeline.store.manifest import changes, config_hash, is_fully_recorded, make_manifest
+from pipeline.store.stored_members import stored_members
 
 logger = logging.getLogger(__name__)
 
