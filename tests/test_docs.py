@@ -50,10 +50,11 @@ def run_command(command):
         done = subprocess.run(command, shell=True, capture_output=True, encoding="utf-8")
         return done.returncode, done.stdout + done.stderr
     argv = [str(ROOT / "run.py"), *words[1:]] if words[0] == "foldwise" else words[1:]
+    run, argv = (runpy.run_module, argv[1:]) if argv[0] == "-m" else (runpy.run_path, argv)
     status, output = 0, io.StringIO()
     with mock.patch.object(sys, "argv", argv), redirect_stdout(output), redirect_stderr(output):
         try:
-            runpy.run_path(argv[0], run_name="__main__")
+            run(argv[0], run_name="__main__")
         except SystemExit as stop:
             status = stop.code
     return status, output.getvalue() + (status if isinstance(status, str) else "")
