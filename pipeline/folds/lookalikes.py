@@ -6,7 +6,7 @@ with different blanks are compared in the columns that both have, and their dist
 which whole rows would be as unlikely to meet by chance.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -38,11 +38,24 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 
 def nearest(points: np.ndarray, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """For each of `rows`, the nearest row of `among`."""
-    remoteness, found = _remoteness_from(points[among]), np.empty(len(rows), np.intp)
-    for start in range(0, len(rows), _QUERIES_AT_ONCE):
-        part = slice(start, start + _QUERIES_AT_ONCE)
-        found[part] = remoteness(points[rows[part]]).argmin(axis=1)
+    """For each of `rows`, the nearest row of `among`.
+
+    Candidates with the same blanks rank by their squares alone, so only the best of each such run
+    needs the costly correction for blanks.
+    """
+    patterns = np.isnan(points[among]) @ (1 << np.arange(points.shape[1], dtype=np.uint64))
+    among, patterns = among[order := np.argsort(patterns, kind="stable")], patterns[order]
+    starts = np.flatnonzero(np.r_[True, patterns[1:] != patterns[:-1]])
+    stops, samples = np.r_[starts[1:], len(among)], points[among[starts]]
+    ours, theirs = _factors(points[rows], points[among])
+    found = np.empty(len(rows), np.intp)
+    for first in range(0, len(rows), _QUERIES_AT_ONCE):
+        part = slice(first, first + _QUERIES_AT_ONCE)
+        squares = ours[part] @ theirs.T
+        least = np.minimum.reduceat(squares, starts, axis=1)
+        runs = _remoteness(least, points[rows[part]], samples).argmin(axis=1)
+        bounds = zip(squares, starts[runs], stops[runs], strict=True)
+        found[part] = [start + row[start:stop].argmin() for row, start, stop in bounds]
     return np.asarray(among[found])
 
 
@@ -66,7 +79,8 @@ def close_pairs(points: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarr
     for _ in range(_PASSES):
         for part in compact_parts(points, random.permutation(len(points)), _PART_ROWS, random):
             own, size = points[part], len(part)
-            found = (_remoteness_from(own)(own) + later[:size, :size]).argmin(axis=1)
+            ours, theirs = _factors(own, own)
+            found = (_remoteness(ours @ theirs.T, own, own) + later[:size, :size]).argmin(axis=1)
             is_close = distances(own, own[found]) <= radius
             pairs.append(np.stack([part[is_close], part[found[is_close]]]))
     first, second = np.hstack(pairs)
@@ -86,24 +100,29 @@ def compact_parts(
         yield from compact_parts(points, rows[np.sort(half)], most, random)
 
 
-def _remoteness_from(others: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """Gives a row for each of some points, which orders `others` by their distance from it."""
-    theirs, has = _filled(others), 1 - np.isnan(others).astype(np.float32)
-    halves, are_whole = np.square(theirs).sum(axis=1) / 2, has.all()
-    terms, counts = np.hstack([has, -2 * theirs, np.square(theirs)]), has.sum(axis=1)
+def _factors(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Their product holds each pair's squared distance, in the columns that both rows have."""
+    has_blanks = np.isnan(first).any(axis=0) | np.isnan(second).any(axis=0)
 
-    def remoteness(points: np.ndarray) -> np.ndarray:
-        ours, present = _filled(points), 1 - np.isnan(points).astype(np.float32)
-        if are_whole and present.all():
-            products = ours @ theirs.T
-            return np.asarray(np.subtract(halves, products, out=products))
-        squares = np.hstack([np.square(ours), ours, present]) @ terms.T
-        compared = present @ has.T
-        is_alike = (compared == counts) & (compared == present.sum(axis=1, keepdims=True))
-        np.putmask(compared, is_alike, points.shape[1])
-        return _log_chance(squares, compared)
+    def terms(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        values = _filled(points)
+        whole = np.square(values[:, ~has_blanks]).sum(axis=1, keepdims=True)
+        present = np.hstack([np.ones_like(whole), np.isfinite(points[:, has_blanks])])
+        return values, np.hstack([whole, np.square(values[:, has_blanks])]), present
 
-    return remoteness
+    (a, a_squares, a_present), (b, b_squares, b_present) = terms(first), terms(second)
+    return np.hstack([-2 * a, a_squares, a_present]), np.hstack([b, b_present, b_squares])
+
+
+def _remoteness(squares: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Orders the rows of `second` by their distance from each of `first`, whatever their blanks."""
+    ours, theirs = (np.isfinite(points).astype(np.float32) for points in (first, second))
+    if ours.all() and theirs.all():
+        return squares
+    compared = ours @ theirs.T
+    is_alike = (compared == theirs.sum(axis=1)) & (compared == ours.sum(axis=1, keepdims=True))
+    np.putmask(compared, is_alike, first.shape[1])
+    return _log_chance(squares, compared)
 
 
 def _log_chance(squares: np.ndarray, compared: np.ndarray) -> np.ndarray:

@@ -19,6 +19,17 @@ def test_nearest_rows_are_exact(columns):
     assert list(lookalikes.nearest(points, rows, among)) == list(among[naive])
 
 
+@pytest.mark.parametrize("share", [0.01, 0.3, 0.9])
+def test_nearest_rows_with_blanks_are_as_near_as_any(share):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(500, 7)))
+    table.iloc[:, 2:] = table.iloc[:, 2:].mask(random.random((500, 5)) < share)
+    points, rows, among = lookalikes.as_points(table, 500), np.arange(100), np.arange(100, 500)
+    naive = [lookalikes.distances(points[[row] * 400], points[among]).min() for row in rows]
+    found = lookalikes.distances(points[rows], points[lookalikes.nearest(points, rows, among)])
+    np.testing.assert_allclose(found, naive, atol=2e-3)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_groups_of_look_alikes_are_those_of_all_pairs(seed):
     random = np.random.default_rng(seed)

@@ -51,9 +51,11 @@ def column_keys(sample: Sample) -> list[Key]:
     return [key for key in keys if key.in_train and key.codes[:n_train].max() > 0]
 
 
-def keys_apart(sample: Sample, columns: list[Key], may_combine: bool) -> list[Key]:
-    """Columns, parts of labels such as the id, and several columns together."""
-    parts = [Key.of(e, key_codes(sample.column(e)), sample.n_train) for e in label_parts(sample)]
+def keys_apart(
+    sample: Sample, columns: list[Key], pieces: list[str], may_combine: bool
+) -> list[Key]:
+    """Columns, `pieces` of labels such as the id, and several columns together."""
+    parts = [Key.of(e, key_codes(sample.column(e)), sample.n_train) for e in pieces]
     keys = [key for key in parts if key.gap and key.codes[: sample.n_train].max() > 0]
     keys += [key for key in columns if key.gap and _names_something(key, sample)]
     widest = max((key.gap for key in keys), default=0)
@@ -93,14 +95,19 @@ def label_parts(sample: Sample) -> Iterator[str]:
         if probes.str.len().mean() > 80 or probes.str.fullmatch(_NUMBER_OR_TIME).all():
             continue
         for separator in _SEPARATORS:
-            if count := int(probes.str.count(f"[{separator}]").quantile(0.1)):
+            if count := _usual_count(probes, f"[{separator}]"):
                 for number in range(1, min(count + 1, _MOST_PARTS) + 1):
                     yield f"split_part({column}, '{separator}', {number})"
                 if count > 1:
                     yield f"regexp_replace({column}, '[{separator}][^{separator}]*$', '')"
         if not probes.str.fullmatch(r"\D*\d+").all():
-            for number in range(1, min(int(probes.str.count(r"\d+").quantile(0.1)), 3) + 1):
+            for number in range(1, min(_usual_count(probes, r"\d+"), 3) + 1):
                 yield f"regexp_extract_all({column}, '[0-9]+')[{number}]"
+
+
+def _usual_count(labels: pd.Series, pattern: str) -> int:
+    """How often the pattern occurs in nine labels out of ten, at the least."""
+    return int(np.quantile(labels.str.count(pattern).to_numpy(), 0.1))
 
 
 def _leading_digits(sample: Sample) -> Iterator[str]:

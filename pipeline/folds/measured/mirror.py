@@ -12,8 +12,8 @@ import pandas as pd
 from pipeline.folds import lookalikes
 from pipeline.folds.groups import copy_codes
 from pipeline.folds.measured import probes
-from pipeline.folds.measured.keys import Key, column_keys, is_named_as_key, keys_apart
-from pipeline.folds.measured.probes import Probe
+from pipeline.folds.measured.keys import Key, column_keys, is_named_as_key, keys_apart, label_parts
+from pipeline.folds.measured.probes import Neighbours, Probe
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.measured.shares import excess
 from pipeline.folds.measured.times import Time, find_times
@@ -98,7 +98,7 @@ class Mirror:
 
     @cached_property
     def times(self) -> list[Time]:
-        return find_times(self.sample)
+        return find_times(self.sample, self._label_parts)
 
     @cached_property
     def later(self) -> dict[Time, Probe]:
@@ -126,7 +126,7 @@ class Mirror:
 
     @cached_property
     def keys(self) -> dict[Key, Probe]:
-        keys = keys_apart(self.sample, self._columns, may_combine=not self.is_wholly_later)
+        keys = keys_apart(self.sample, self._columns, self._label_parts, not self.is_wholly_later)
         return {key: probes.key_probe(key, self.sample.share) for key in keys}
 
     @cached_property
@@ -159,10 +159,10 @@ class Mirror:
         found: dict[tuple[str, ...], Probe] = {}
         widest = 0.0
         for _ in range(4):
-            probe = probes.distance_probe(points, names)
+            probe = probes.distance_probe(neighbours := Neighbours(points), names)
             if (size := self.gaps(probe, self.shuffled)[0].size) > 1.1 * widest:
                 found, widest = {tuple(names): probe}, size
-            telling = self._telling(points, probe)
+            telling = self._telling(neighbours, probe)
             if telling.max() < 3 or (telling > 1).all() or widest > 0.9:
                 break
             points = np.ascontiguousarray(points[:, telling > 1])
@@ -176,6 +176,10 @@ class Mirror:
     @cached_property
     def _columns(self) -> list[Key]:
         return column_keys(self.sample)
+
+    @cached_property
+    def _label_parts(self) -> list[str]:
+        return list(label_parts(self.sample))
 
     @cached_property
     def is_wholly_later(self) -> bool:
@@ -203,13 +207,10 @@ class Mirror:
     def _flattered(self, found: dict[Subject, Probe]) -> dict[Subject, Probe]:
         return {k: each for k, each in found.items() if self.gaps(each, self.shuffled)[0].size}
 
-    def _telling(self, points: np.ndarray, probe: Probe) -> np.ndarray:
+    def _telling(self, neighbours: Neighbours, probe: Probe) -> np.ndarray:
         """By how many standard errors validation rows are nearer their neighbours, by column."""
         parts = [
-            [
-                abs(points[rows] - points[lookalikes.nearest(points, rows, among)])
-                for rows, among in pair
-            ]
+            [abs(np.subtract(*neighbours.pairs(*side))) for side in pair]
             for pair in self._pairs(self.shuffled, probe.most_rows)
         ]
         valid, test = (pd.DataFrame(np.vstack(side)) for side in zip(*parts, strict=True))

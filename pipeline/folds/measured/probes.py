@@ -77,9 +77,23 @@ def lead_probe(time: Time) -> Probe:
     return Probe(lead, what, 0.5, tolerance=1.5)
 
 
-def distance_probe(points: np.ndarray, names: list[str]) -> Probe:
+class Neighbours:
+    """Remembers each search, as both the distances and the columns behind them are asked for."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        self.points = points
+        self._found: dict[tuple[bytes, bytes], np.ndarray] = {}
+
+    def pairs(self, rows: np.ndarray, trained: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The points of `rows`, and those of their nearest training rows."""
+        if (key := (rows.tobytes(), trained.tobytes())) not in self._found:
+            self._found[key] = lookalikes.nearest(self.points, rows, trained)
+        return self.points[rows], self.points[self._found[key]]
+
+
+def distance_probe(neighbours: Neighbours, names: list[str]) -> Probe:
     def distance(rows: np.ndarray, trained: np.ndarray) -> np.ndarray:
-        return lookalikes.distances(points[rows], points[lookalikes.nearest(points, rows, trained)])
+        return lookalikes.distances(*neighbours.pairs(rows, trained))
 
     what = f"have no look-alike in training, going by {listing(names, 4)}"
     return Probe(distance, lambda _: what, 0.2, tolerance=1.02, most_rows=_QUERIES)

@@ -10,7 +10,7 @@ from pipeline.data.column_names import is_time_name, quoted
 from pipeline.data.timeline import MOST_UNDATED
 from pipeline.errors import UserError
 from pipeline.folds.lookalikes import as_numbers
-from pipeline.folds.measured.keys import is_named_as_key, label_parts
+from pipeline.folds.measured.keys import is_named_as_key
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.measured.shares import SIGMAS
 from pipeline.folds.measured.spellings import spelled_dates
@@ -52,14 +52,14 @@ def end_of(values: np.ndarray) -> float:
     return float(np.quantile(known, 1 - _STRAYS, method="higher")) if len(known) else -np.inf
 
 
-def find_times(sample: Sample) -> list[Time]:
+def find_times(sample: Sample, label_parts: list[str]) -> list[Time]:
     """The likeliest first."""
     table, n_train = sample.table, sample.n_train
     dates = [Time.of(name, sample) for name, kind in table.dtypes.items() if kind.kind == "M"]
     # Of several moments in a row's life, the first is the safe one to predict at.
     dates.sort(key=lambda time: (_blanks(time, n_train) > 0.05, -end_of(-time.values[:n_train])))
     spelled = [Time.of(expression, sample) for expression in spelled_dates(sample)]
-    times = [*dates, *spelled, *sorted(_numbers(sample), key=_finest_first)]
+    times = [*dates, *spelled, *sorted(_numbers(sample, label_parts), key=_finest_first)]
     times = [time for time in times if _blanks(time, n_train) <= MOST_UNDATED]
     times = [time for time in times if not np.isinf(time.values).any()]
     return [time for time in times if time.column.iloc[:n_train].nunique() > 1][:_MOST_TIMES]
@@ -74,7 +74,7 @@ def _finest_first(time: Time) -> tuple[bool, int]:
     return not time.is_certain, -time.column.nunique()
 
 
-def _numbers(sample: Sample) -> Iterator[Time]:
+def _numbers(sample: Sample, label_parts: list[str]) -> Iterator[Time]:
     """Those that are named as times, and those in which test goes on from where train ends."""
     table, n_train = sample.table, sample.n_train
     numbers = table.select_dtypes("number", exclude="timedelta")
@@ -89,7 +89,7 @@ def _numbers(sample: Sample) -> Iterator[Time]:
     for name in filter(is_time_name, table.select_dtypes(["str", "category"]).columns):
         if table[name].dropna().astype("str").str.fullmatch(r"\D*\d{1,18}").mean() > 0.9:
             sources[f"TRY_CAST(regexp_extract({quoted(name)}, '[0-9]+$') AS BIGINT)"] = name
-    sources |= {f"TRY_CAST({part} AS BIGINT)": "" for part in label_parts(sample)}
+    sources |= {f"TRY_CAST({part} AS BIGINT)": "" for part in label_parts}
     for expression, name in sources.items():
         time = Time.of(expression, sample)
         train, test = np.split(time.values, [n_train])
