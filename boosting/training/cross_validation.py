@@ -16,6 +16,7 @@ from boosting.objectives.base import LOGIT, OBJECTIVES, SOFTMAX, output_count
 from boosting.params import Params
 from boosting.table.encoding import Schema, side_by_side
 from boosting.threads import in_parallel
+from boosting.training.early_stopping import EarlyStopping, Scores
 from boosting.training.loop import Callback, boost
 from boosting.training.splits import Fold, inner_fold, read_folds
 from boosting.training.state import EvalRows, TrainingState
@@ -135,6 +136,41 @@ def cv(
         shared.schema if shared else None,
         own_schemas,
     )
+
+
+class FoldTrainer:
+    """Some folds as `cv` trains them, for a caller that shares the folds among processes."""
+
+    def __init__(
+        self,
+        params: Params,
+        labels: Labels,
+        folds: Sequence[Fold],
+        bins: Bins | None,
+        own_bins: Sequence[Bins] | None,
+    ) -> None:
+        self._params, self._folds = params, folds
+        self._fits = [
+            fold_fit(params, labels, bins, own_bins[n] if own_bins else None, fold)
+            for n, fold in enumerate(folds)
+        ]
+
+    def train(self, rounds: int) -> list[Scores]:
+        boost(self._fits, replace(self._params, num_round=rounds, early_stopping_rounds=0), ())
+        return [fit.scores for fit in self._fits]
+
+    def model(self, fold: int, rounds: int, scored: int, best_score: float | None) -> Model:
+        return self._fits[fold].model(rounds, scored, best_score)
+
+    def predict_valid(self, fold: int, rounds: int) -> Array:
+        model = self.model(fold, rounds, 0, None)
+        return held_out_predictions(self._fits[fold], model, self._folds[fold].valid)
+
+
+def cv_stopping(params: Params, callbacks: Sequence[Callback]) -> EarlyStopping:
+    """The early stopping for a `FoldTrainer`'s scores."""
+    is_scored = params.eval_metric or params.early_stopping_rounds
+    return EarlyStopping(params, ["valid"] if is_scored else [], callbacks)
 
 
 def fold_fit(

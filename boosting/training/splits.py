@@ -30,17 +30,24 @@ def read_folds(folds: Any, X: Any, labels: Labels, stratify: bool, seed: int) ->
     return checked
 
 
-def inner_fold(fold: Fold, labels: Labels, seed: int) -> Fold:
-    """A split of the fold's training rows: the latest if it looks forward in time, else random."""
-    rows = np.sort(fold.train)
-    units = rows if labels.qid is None else labels.qid[rows]
+def inner_split(rows: Array, units: Array, is_ordered: bool, seed: int) -> Fold:
+    """Hold out a fifth of the units, such as times or groups, of which each of `rows` has one:
+    the highest if they are ordered, and otherwise a random choice."""
     distinct = np.unique(units)
-    if len(distinct) < 2:
-        raise ValueError("The fold has too few training rows to choose a round count from")
-    if rows[-1] > fold.valid.min():
+    if not is_ordered:
         distinct = np.random.default_rng(seed % 2**64).permutation(distinct)
     held = np.isin(units, distinct[-max(1, round(_INNER_SHARE * len(distinct))) :])
     return Fold(rows[~held], rows[held])
+
+
+def inner_fold(fold: Fold, labels: Labels, seed: int) -> Fold:
+    """The inner split of a fold, which is ordered if the fold validates only later rows."""
+    rows = np.sort(fold.train)
+    units = rows if labels.qid is None else labels.qid[rows]
+    inner = inner_split(rows, units, rows[-1] < fold.valid.min(), seed)
+    if not len(inner.train):
+        raise ValueError("The fold has too few training rows to choose a round count from")
+    return inner
 
 
 def _dealt(count: int, labels: Labels, stratify: bool, seed: int) -> list[Fold]:

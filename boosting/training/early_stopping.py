@@ -1,0 +1,74 @@
+"""When to stop training, and which round to keep."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from boosting.model.model import Curves
+from boosting.params import Params
+from boosting.training.loop import Callback, Progress
+from boosting.training.state import metrics_of
+
+Scores = list[list[float]]
+
+
+class EarlyStopping:
+    """Follows the folds' mean scores on these eval sets. The last metric on the last set decides.
+
+    Without `early_stopping_rounds` it keeps every round, and only a callback can stop it.
+    """
+
+    def __init__(
+        self, params: Params, eval_sets: Sequence[str], callbacks: Sequence[Callback] = ()
+    ) -> None:
+        self.history: Scores = []
+        self.kept_rounds = 0
+        self.best_score: float | None = None
+        self._params, self._eval_sets, self._callbacks = params, eval_sets, callbacks
+        metrics = metrics_of(params)
+        self._names = [f"{name}-{metric.name}" for name in eval_sets for metric in metrics]
+        maximize = metrics[-1].maximize if params.maximize is None else params.maximize
+        self._sign = -1 if maximize else 1
+        self._is_interrupted = False
+
+    @property
+    def curves(self) -> Curves:
+        columns = iter(range(len(self._names)))
+        return {
+            name: {
+                metric.name: [row[column] for row in self.history]
+                for metric, column in zip(metrics_of(self._params), columns, strict=False)
+            }
+            for name in self._eval_sets
+        }
+
+    def run(self, scores: Sequence[Scores], take_turn: Callable[[int], None]) -> None:
+        """Train to the end. `take_turn(rounds)` brings each fold's `scores` nearer to that many."""
+        while self._remaining() > 0:
+            take_turn(len(self.history) + self._remaining())
+            while self._remaining() > 0 and (done := len(self.history)) < min(map(len, scores)):
+                columns = zip(*(own[done] for own in scores), strict=True)
+                self._record([math.fsum(column) / len(scores) for column in columns])
+
+    def _remaining(self) -> int:
+        """The rounds that are still needed, unless one of them is the best so far."""
+        last, patience = self._params.num_round, self._params.early_stopping_rounds
+        if patience:
+            last = min(last, max(1, self.kept_rounds) + patience)
+        return 0 if self._is_interrupted else last - len(self.history)
+
+    def _record(self, scores: list[float]) -> None:
+        self.history.append(scores)
+        patience, best = self._params.early_stopping_rounds, self.best_score
+        if not patience or best is None or math.isnan(best) or self._sign * (scores[-1] - best) < 0:
+            self.kept_rounds, self.best_score = len(self.history), scores[-1] if scores else None
+        named = dict(zip(self._names, scores, strict=True))
+        progress = Progress(len(self.history) - 1, self._params.num_round, named)
+        self._is_interrupted = any([callback(progress) for callback in self._callbacks])
+
+
+def kept_rounds(params: Params, scores: Scores) -> int:
+    """How many rounds early stopping would have kept, had it seen these scores of one eval set."""
+    stopping = EarlyStopping(replace(params, num_round=len(scores)), ["valid"])
+    stopping.run([scores], lambda _: None)
+    return stopping.kept_rounds
