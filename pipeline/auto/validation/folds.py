@@ -71,7 +71,7 @@ def _measure(rows: MainTable, side: dict[str, pd.DataFrame], joins: Joins) -> Ch
     return choose_scheme(Mirror(sample), _given(draft), query, time)
 
 
-def _given(draft: Draft) -> dict[str, Any]:
+def _given(draft: Draft) -> Any:
     return {key: value for key, value in draft.asked("cv", {}).items() if value is not None}
 
 

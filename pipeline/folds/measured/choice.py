@@ -1,9 +1,8 @@
 """The scheme that mirrors test best, of those that are proposed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,6 +13,7 @@ from pipeline.folds.groups import find_groups
 from pipeline.folds.joins import used_joins
 from pipeline.folds.measured import proposals
 from pipeline.folds.measured.mirror import Mirror, Splits
+from pipeline.folds.measured.partial_cv import PartialCV, only
 from pipeline.folds.measured.proposals import Proposal
 from pipeline.folds.measured.times import Time
 from pipeline.folds.schemes import fold_clock, unshuffled_plan
@@ -29,7 +29,7 @@ _MOST_STRATIFIED_GROUPS = 5000  # Beyond these, chance balances the classes, and
 
 @dataclass(frozen=True)
 class Choice:
-    keys: dict[str, Any]  # of `cv`
+    keys: PartialCV  # of `cv`
     findings: list[str] = field(default_factory=list)  # that led to them
     time: Time | None = None  # that the folds follow
     mismatch: float = 0.0  # that remains
@@ -46,14 +46,14 @@ class Choice:
 
 def choose_scheme(
     mirror: Mirror,
-    given: Mapping[str, Any],  # the keys of `cv` that are set
+    given: PartialCV,  # the keys of `cv` that are set
     query: str | None = None,
     time: str | None = None,  # the competition's
     is_forward: bool = False,  # unless another scheme is given
 ) -> Choice:
     """What is given stays. Of a given scheme, only the missing details are measured."""
     scheme = given.get("scheme") or next((_IMPLIED[k] for k in _IMPLIED if k in given), None)
-    grouping = {key: given[key] for key in _GROUP_KEYS if key in given}
+    grouping = only(given, _GROUP_KEYS)
     search, time = _Search(mirror, query), given.get("time", time)
     best = Choice({"scheme": "plain", **grouping})
     if scheme in ("plain", "stratified", "column"):
@@ -64,8 +64,8 @@ def choose_scheme(
         if not grouping and (scheme is None or "group" in scheme):
             best = search.refined(best, given, may_follow_time=scheme is None)
         best = search.finished(best, given.get("n_folds", USUAL_FOLDS))
-    keys = {**given, **best.keys} | ({"scheme": scheme} if scheme else {})
-    keys |= {key: given[key] for key in ("gap", "period") if key in given}
+    keys = given | best.keys | only(given, ("gap", "period"))
+    keys["scheme"] = scheme or keys["scheme"]
     if joins := used_joins(keys, mirror.sample.joins):
         keys["joins"] = joins | given.get("joins", {})
     return replace(best, keys=keys)
@@ -77,9 +77,7 @@ class _Search:
     query: str | None
     _drawn: dict[str, Splits | None] = field(default_factory=dict)
 
-    def in_time(
-        self, start: Choice, scheme: str, name: str | None, given: Mapping[str, Any]
-    ) -> Choice:
+    def in_time(self, start: Choice, scheme: str, name: str | None, given: PartialCV) -> Choice:
         mirror = self.mirror
         if name is not None:
             times = [time for time in mirror.times if time.expression == name]
@@ -97,11 +95,11 @@ class _Search:
         if best := self._closest(start, found):
             return best
         # The plan will say what is wrong with these.
-        keys = {"scheme": scheme, "time": times[0].expression}
-        period = {"period": "year" if times[0].is_date else 1}
-        return Choice(start.keys | keys | period, time=times[0])
+        time = times[0]
+        keys = PartialCV(scheme=scheme, time=time.expression, period="year" if time.is_date else 1)
+        return Choice(start.keys | keys, time=time)
 
-    def refined(self, best: Choice, given: Mapping[str, Any], may_follow_time: bool) -> Choice:
+    def refined(self, best: Choice, given: PartialCV, may_follow_time: bool) -> Choice:
         """Step by step, as test may be later, of other groups and without copies, all at once."""
         mirror = self.mirror
         forward = list(proposals.forward_in_time(mirror, given)) if may_follow_time else []
@@ -140,7 +138,7 @@ class _Search:
             most = min(map(len, holders))  # so that each fold can be scored
         is_stratified = sample.has_classes and (count <= _MOST_STRATIFIED_GROUPS or most < 50)
         keys = choice.keys | {"scheme": "stratified_group" if is_stratified else "group"}
-        return replace(choice, keys=keys | ({"n_folds": max(most, 2)} if most < n_folds else {}))
+        return replace(choice, keys=keys | {"n_folds": max(most, 2)} if most < n_folds else keys)
 
     def _closest(
         self, current: Choice, found: Iterable[Proposal], must_close_gap: bool = False
@@ -166,7 +164,7 @@ class _Search:
     def _splits(self, choice: Choice) -> Splits:
         return self._draw(choice.keys) or self.mirror.shuffled
 
-    def _draw(self, keys: dict[str, Any]) -> Splits | None:
+    def _draw(self, keys: PartialCV) -> Splits | None:
         """None where these keys give no usable folds."""
         if (name := repr(keys)) not in self._drawn:
             self._drawn[name] = self._folds_of(Validation(**keys))

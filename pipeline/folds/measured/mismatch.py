@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from pipeline.folds.groups import key_codes
 from pipeline.folds.measured.choice import choose_scheme
 from pipeline.folds.measured.keys import Key
 from pipeline.folds.measured.mirror import Mirror, Splits
+from pipeline.folds.measured.partial_cv import PartialCV
 from pipeline.folds.measured.probes import Probe, key_probe, later_probe
 from pipeline.folds.measured.times import Time
 from pipeline.folds.plan import Fold, FoldPlan
@@ -67,7 +68,7 @@ def find_mismatches(
     return [Mismatch(cause, remedy, is_of_copies) for is_of_copies, cause in causes.items()]
 
 
-def as_overrides(keys: Mapping[str, Any]) -> str:
+def as_overrides(keys: PartialCV) -> str:
     """For a command line, where long lists of columns and joins are better left to `cv=auto`."""
     if "joins" in keys or len(keys.get("alike", [])) > _MOST_LISTED:
         return "cv=auto"

@@ -10,6 +10,7 @@ from pipeline.data.column_names import PERIODS, literal
 from pipeline.data.tables import evaluated
 from pipeline.data.timeline import row_times
 from pipeline.folds.lookalikes import as_numbers
+from pipeline.folds.measured.partial_cv import PartialCV
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.measured.times import Time, end_of
 from pipeline.folds.timed import period_ranks
@@ -20,7 +21,7 @@ _FEWEST_ROWS = 30  # of a fold
 _SECONDS = {"d": 86_400, "h": 3_600, "min": 60, "s": 1}
 
 
-def forward_keys(sample: Sample, time: Time, period: Any, n_folds: int) -> Iterator[dict[str, Any]]:
+def forward_keys(sample: Sample, time: Time, period: Any, n_folds: int) -> Iterator[PartialCV]:
     """The soundest calendar period and the soundest length; each with test's gap, and without."""
     expression = _without_strays(sample, time)
     column = row_times("cv.time", sample.whole_train, expression, "train")
@@ -46,13 +47,13 @@ def forward_keys(sample: Sample, time: Time, period: Any, n_folds: int) -> Itera
     soundest = min(fault[:-1] for fault in faults.values())
     for best in (min(family, key=faults.__getitem__) for family in families):
         if faults[best][:-1] == soundest and (count := int(ranks[best].max())):
-            keys = {"time": expression, "period": best, "n_folds": min(n_folds, count)}
+            keys = PartialCV(time=expression, period=best, n_folds=min(n_folds, count))
             yield keys
             if idle > max(length / 4, step / 2):
                 yield keys | {"gap": _written(min(idle, (end - start) / 4), time)}
 
 
-def period_keys(sample: Sample, time: Time, lead: float) -> Iterator[dict[str, Any]]:
+def period_keys(sample: Sample, time: Time, lead: float) -> Iterator[PartialCV]:
     """For test rows that lie between train's, most of them `lead` away."""
     train = time.column.iloc[: sample.n_train].dropna()
     for period in PERIODS if time.is_date else []:

@@ -1,13 +1,14 @@
 """Changes to a scheme, each of which might close one gap between validation and test."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pipeline.folds.measured.keys import Key, unmatched_keys
 from pipeline.folds.measured.mirror import Gap, Mirror, Splits
+from pipeline.folds.measured.partial_cv import PartialCV
 from pipeline.folds.measured.periods import FORWARD_FOLDS, forward_keys, period_keys
 from pipeline.folds.measured.probes import Probe, later_probe, lead_probe
 from pipeline.folds.measured.times import Time
@@ -21,13 +22,13 @@ _GUESS = 0.2  # the handicap of what no column or type vouches for
 
 
 class Proposal(NamedTuple):
-    keys: dict[str, Any]  # of `cv`
+    keys: PartialCV  # of `cv`
     answers: Probe
     time: Time | None = None  # that the folds follow
     handicap: float = 0  # by which its mismatch must be less than that of others
 
 
-def forward(mirror: Mirror, time: Time, given: Mapping[str, Any]) -> Iterator[Proposal]:
+def forward(mirror: Mirror, time: Time, given: PartialCV) -> Iterator[Proposal]:
     n_folds, probe = (
         given.get("n_folds", FORWARD_FOLDS),
         mirror.later.get(time) or later_probe(time, mirror.sample.n_train),
@@ -37,7 +38,7 @@ def forward(mirror: Mirror, time: Time, given: Mapping[str, Any]) -> Iterator[Pr
         yield Proposal({"scheme": "forward", **keys}, probe, time, handicap)
 
 
-def forward_in_time(mirror: Mirror, given: Mapping[str, Any]) -> Iterator[Proposal]:
+def forward_in_time(mirror: Mirror, given: PartialCV) -> Iterator[Proposal]:
     if (time := latest_time(mirror)) is not None:
         yield from forward(mirror, time, given)
     sample = mirror.sample
@@ -46,7 +47,7 @@ def forward_in_time(mirror: Mirror, given: Mapping[str, Any]) -> Iterator[Propos
         ahead = np.median(np.unique(key.codes[sample.test], return_counts=True)[1])
         period = max(round(min(ahead, past / 4)), 1)
         n_folds = int(np.clip(past // (2 * period), 2, FORWARD_FOLDS))
-        keys = {"time": time.expression, "within": key.expression, "period": period}
+        keys = PartialCV(time=time.expression, within=key.expression, period=period)
         yield Proposal({"scheme": "forward", **keys, "n_folds": n_folds}, probe)
 
 
@@ -67,7 +68,7 @@ def by_period(mirror: Mirror, time: Time) -> Iterator[Proposal]:
         yield Proposal(keys, probe, time) if time.is_date else Proposal(keys, probe, None, _GUESS)
 
 
-def by_key(mirror: Mirror, keys: Mapping[str, Any], splits: Splits) -> Iterator[Proposal]:
+def by_key(mirror: Mirror, keys: PartialCV, splits: Splits) -> Iterator[Proposal]:
     """Labels first; then periods and copies, which also explain why other values recur."""
     found: dict[Key, Probe] = {} if "group" in keys or keys["scheme"] == "column" else mirror.keys
     labels = [key for key in found if _is_label(mirror, key)]
@@ -82,7 +83,7 @@ def by_key(mirror: Mirror, keys: Mapping[str, Any], splits: Splits) -> Iterator[
         yield from _grouped(mirror, {"group": key.expression}, found[key], splits)
 
 
-def without_key(mirror: Mirror, given: Mapping[str, Any], splits: Splits) -> Iterator[Proposal]:
+def without_key(mirror: Mirror, given: PartialCV, splits: Splits) -> Iterator[Proposal]:
     """Rows that look alike, by a key that only train can tell or by none; or that are adjacent."""
     for names, probe in mirror.lookalikes.items():
         for key in [] if "group" in given else unmatched_keys(mirror.sample):
@@ -90,7 +91,7 @@ def without_key(mirror: Mirror, given: Mapping[str, Any], splits: Splits) -> Ite
                 yield proposal._replace(handicap=0)
         reach = mirror.gaps(probe, splits)[0].novelty
         for radius in dict.fromkeys(float(f"{reach * f:.2g}") for f in (2, 1.4, 1, 3)):
-            keys = {"alike": list(names), "radius": min(radius, 0.5)}
+            keys = PartialCV(alike=list(names), radius=min(radius, 0.5))
             yield from _grouped(mirror, keys, probe, splits, is_guess=True)
     sample, outcomes = mirror.sample, pd.Series(mirror.sample.outcomes)
     for probe in sorted(mirror.probes, key=lambda probe: mirror.gaps(probe, splits)[0])[-1:]:
@@ -102,7 +103,7 @@ def without_key(mirror: Mirror, given: Mapping[str, Any], splits: Splits) -> Ite
 
 
 def _grouped(
-    mirror: Mirror, keys: dict[str, Any], probe: Probe, splits: Splits, is_guess: bool = False
+    mirror: Mirror, keys: PartialCV, probe: Probe, splits: Splits, is_guess: bool = False
 ) -> Iterator[Proposal]:
     """Where distances overlap, a stranger can pass for known, so groups then stay whole."""
     gap: Gap = mirror.gaps(probe, splits)[0]

@@ -4,7 +4,7 @@ import logging
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 from features._core.keys import key_pairs
 from pipeline.cache.fingerprints import digest, own_code
@@ -17,6 +17,7 @@ from pipeline.folds.joins import Joins, in_memory, joins_of
 from pipeline.folds.measured.choice import choose_scheme
 from pipeline.folds.measured.mirror import Mirror
 from pipeline.folds.measured.mismatch import Mismatch, find_mismatches
+from pipeline.folds.measured.partial_cv import PartialCV, only
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.plan import FoldPlan
 from pipeline.settings import Settings
@@ -52,14 +53,13 @@ class Measurements:
 
         return self.cache.get("mismatches", [self._key, plan], find)
 
-    def _choose(self) -> tuple[dict[str, Any], str]:
+    def _choose(self) -> tuple[PartialCV, str]:
         competition, unset = self.settings.competition, asdict(Validation(MEASURED))
-        given = {
-            key: value for key, value in asdict(self.settings.cv).items() if value != unset[key]
-        }
+        cv = asdict(self.settings.cv)
+        given = only(cast(PartialCV, cv), [key for key in cv if cv[key] != unset[key]])
         time = competition.time
         choice = choose_scheme(self._mirror, given, competition.query, time, time is not None)
-        keys = dict(choice.keys)
+        keys = choice.keys.copy()
         if keys["scheme"] not in SHUFFLED:
             keys.pop("repeats", None)
         if keys["scheme"] in ORDERED:
@@ -108,4 +108,4 @@ class Measurements:
             self._joins,
         ]
         inputs += [tables.side[name] for name in self._joins]
-        return digest(own_code("pipeline/folds"), inputs)
+        return digest(own_code(), inputs)
