@@ -9,7 +9,7 @@ from pipeline.folds import lookalikes
 from pipeline.folds.plan import Fold
 from pipeline.settings.validation import Validation
 
-_FEWEST_HANDS = 3
+_FEWEST_TURNS = 3
 
 
 def find_groups(
@@ -34,7 +34,7 @@ def find_groups(
 
 
 def key_codes(column: pd.Series) -> np.ndarray:
-    """-1 for a blank, which is like no other."""
+    """-1 where missing, which is like no other."""
     return np.asarray(pd.factorize(column)[0])
 
 
@@ -44,10 +44,10 @@ def copy_codes(table: pd.DataFrame) -> np.ndarray:
 
 def kept_apart(folds: list[Fold], groups: np.ndarray) -> list[Fold]:
     """For folds in time. Groups on both sides of a fold take turns to validate or to train."""
-    hands, result = max(len(folds), _FEWEST_HANDS), []
+    turns, result = max(len(folds), _FEWEST_TURNS), []
     for number, (train, valid) in enumerate(folds):
         is_new = ~np.isin(groups[valid], groups[train])
-        valid = valid[is_new | (groups[valid] % hands == number)]
+        valid = valid[is_new | (groups[valid] % turns == number)]
         result.append(Fold(train[~np.isin(groups[train], groups[valid])], valid))
     return result
 

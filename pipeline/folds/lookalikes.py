@@ -102,13 +102,13 @@ def compact_parts(
 
 def _factors(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Their product holds each pair's squared distance, in the columns that both rows have."""
-    has_blanks = np.isnan(first).any(axis=0) | np.isnan(second).any(axis=0)
+    has_missing = np.isnan(first).any(axis=0) | np.isnan(second).any(axis=0)
 
     def terms(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         values = _filled(points)
-        whole = np.square(values[:, ~has_blanks]).sum(axis=1, keepdims=True)
-        present = np.hstack([np.ones_like(whole), np.isfinite(points[:, has_blanks])])
-        return values, np.hstack([whole, np.square(values[:, has_blanks])]), present
+        whole = np.square(values[:, ~has_missing]).sum(axis=1, keepdims=True)
+        present = np.hstack([np.ones_like(whole), np.isfinite(points[:, has_missing])])
+        return values, np.hstack([whole, np.square(values[:, has_missing])]), present
 
     (a, a_squares, a_present), (b, b_squares, b_present) = terms(first), terms(second)
     return np.hstack([-2 * a, a_squares, a_present]), np.hstack([b, b_present, b_squares])
@@ -133,7 +133,7 @@ def _log_chance(squares: np.ndarray, compared: np.ndarray) -> np.ndarray:
 
 
 def _filled(points: np.ndarray) -> np.ndarray:
-    """A blank lies in the middle."""
+    """A missing value lies in the middle."""
     return np.where(np.isnan(points), 0, points)
 
 

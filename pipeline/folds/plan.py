@@ -12,6 +12,10 @@ class Fold(NamedTuple):
     train: np.ndarray
     valid: np.ndarray
 
+    @classmethod
+    def numbered(cls, fold_of_row: np.ndarray, number: int) -> "Fold":
+        return cls(np.flatnonzero(fold_of_row != number), np.flatnonzero(fold_of_row == number))
+
 
 @dataclass(frozen=True, eq=False)
 class FoldPlan:

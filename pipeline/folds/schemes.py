@@ -16,33 +16,33 @@ MOST_FOLDS = 1000
 
 
 def unshuffled_plan(
-    cv: Validation, train: pd.DataFrame, clock: Timeline, groups: np.ndarray | None
+    cv: Validation, train: pd.DataFrame, timeline: Timeline, groups: np.ndarray | None
 ) -> FoldPlan:
     rows = np.arange(len(train))
     if cv.scheme == "column":
         return FoldPlan(_given_folds(cv, train), rows, final=rows)
     with blaming(f"cv={cv.scheme}"):
         if cv.scheme == "origin":
-            return origin_plan(cv, clock)
+            return origin_plan(cv, timeline)
         is_forward = cv.scheme == "forward"
-        folds = forward_folds(cv, clock) if is_forward else period_folds(cv, clock)
+        folds = forward_folds(cv, timeline) if is_forward else period_folds(cv, timeline)
     folds = folds if groups is None else kept_apart(folds, groups)
     return FoldPlan(folds, rows, is_ordered=is_forward, final=rows)
 
 
-def fold_clock(cv: Validation, train: pd.DataFrame, clock: Timeline) -> Timeline:
-    """The competition's `clock`, unless the folds have a time of their own."""
+def fold_timeline(cv: Validation, train: pd.DataFrame, timeline: Timeline) -> Timeline:
+    """The competition's `timeline`, unless the folds have a time of their own."""
     if cv.time is not None:
         time = row_times("cv.time", train, cv.time, "train")
         known = label_times("cv.time", train, cv.time)
-        if clock.known is not None and _kind(clock.known) == _kind(known):
-            known = known.where(known > clock.known, clock.known)
-        clock = Timeline(time, None, known, len(train))
+        if timeline.known is not None and _kind(timeline.known) == _kind(known):
+            known = known.where(known > timeline.known, timeline.known)
+        timeline = Timeline(time, None, known, len(train))
     if cv.within is not None:
         keys = key_codes(evaluated("cv.within", train, cv.within))
-        to_go = clock.train_time.groupby(keys).rank(method="dense", ascending=False)
-        clock = Timeline(-to_go.astype(np.int64), None, None, len(train))
-    return clock
+        to_go = timeline.train_time.groupby(keys).rank(method="dense", ascending=False)
+        timeline = Timeline(-to_go.astype(np.int64), None, None, len(train))
+    return timeline
 
 
 def _kind(times: pd.Series) -> str:
@@ -59,4 +59,4 @@ def _given_folds(cv: Validation, train: pd.DataFrame) -> list[Fold]:
     codes, folds = pd.factorize(values, sort=True)
     if not 0 < len(folds) <= MOST_FOLDS:
         raise UserError(f"cv.column must give 1 to {MOST_FOLDS} folds, not {len(folds)}.")
-    return [Fold(np.flatnonzero(codes != n), np.flatnonzero(codes == n)) for n in range(len(folds))]
+    return [Fold.numbered(codes, n) for n in range(len(folds))]

@@ -12,12 +12,10 @@ from pipeline.errors import UserError
 from pipeline.folds.groups import find_groups, kept_apart
 from pipeline.folds.joins import named_columns, with_joined
 from pipeline.folds.plan import Fold, FoldPlan
-from pipeline.folds.schemes import MOST_FOLDS, fold_clock, unshuffled_plan
+from pipeline.folds.schemes import MOST_FOLDS, fold_timeline, unshuffled_plan
 from pipeline.folds.shuffled import shuffled_folds
 from pipeline.settings import Settings
 from pipeline.settings.validation import SHUFFLED
-
-__all__ = ["Fold", "FoldPlan", "make_plan", "read_groups"]
 
 _INNER_SHARE = 0.2
 
@@ -25,19 +23,19 @@ _INNER_SHARE = 0.2
 def make_plan(settings: Settings, tables: Tables, target: Target) -> FoldPlan:
     cv, rows, train = settings.cv, np.arange(len(tables.train)), _fold_columns(settings, tables)
     groups = find_groups(cv, train, settings.competition.query, settings.seed)
-    clock = fold_clock(cv, train, read_clock(tables, settings.competition))
+    timeline = fold_timeline(cv, train, read_clock(tables, settings.competition))
     if cv.scheme in SHUFFLED:
         plan = FoldPlan(
             shuffled_folds(cv, target, groups, settings.seed), rows, cv.repeats, final=rows
         )
     else:
-        plan = unshuffled_plan(cv, train, clock, groups)
+        plan = unshuffled_plan(cv, train, timeline, groups)
     if len(plan.folds) > MOST_FOLDS:
         raise UserError(f"cv gives {len(plan.folds)} folds; the limit is {MOST_FOLDS}.")
     if len(plan.folds) == 1:
         units = rows if groups is None else groups
         if plan.is_ordered:
-            units = pd.factorize(clock.train_time, sort=True)[0]
+            units = pd.factorize(timeline.train_time, sort=True)[0]
         inner = [_inner_fold(plan, units[plan.rows], settings.seed)]
         if groups is not None and plan.origins is None:
             inner = kept_apart(inner, groups)

@@ -26,18 +26,18 @@ _UNITS = {
 }
 
 
-def period_folds(cv: Validation, clock: Timeline) -> list[Fold]:
+def period_folds(cv: Validation, timeline: Timeline) -> list[Fold]:
     """Leave one period out."""
-    rank = period_ranks(cv.period, clock.train_time)
+    rank = period_ranks(cv.period, timeline.train_time)
     if not rank.any():
         raise UserError(f"cv=period needs at least two periods; train has one {cv.period}.")
     periods = range(rank.max() + 1)
-    return [Fold(np.flatnonzero(rank != n), np.flatnonzero(rank == n)) for n in periods]
+    return [Fold.numbered(rank, n) for n in periods]
 
 
-def forward_folds(cv: Validation, clock: Timeline) -> list[Fold]:
+def forward_folds(cv: Validation, timeline: Timeline) -> list[Fold]:
     """Each of the last periods is predicted from the labels known before it, less the gap."""
-    time, known = clock.train_time, clock.train_known
+    time, known = timeline.train_time, timeline.train_known
     rank = period_ranks(cv.period, time)
     if (periods := rank.max() + 1) <= cv.count:
         unit = f"{cv.period}s" if cv.period in PERIODS else f"periods of {cv.period}"
@@ -52,15 +52,15 @@ def forward_folds(cv: Validation, clock: Timeline) -> list[Fold]:
     return folds
 
 
-def origin_plan(cv: Validation, clock: Timeline) -> FoldPlan:
+def origin_plan(cv: Validation, timeline: Timeline) -> FoldPlan:
     """Forecasts of a horizon from one origin, learnt from the same forecasts at earlier origins."""
-    time, known = clock.train_time, clock.train_known
+    time, known = timeline.train_time, timeline.train_known
     end, gap = time.max(), _duration("gap", cv.gap or 0, time)
-    if cv.horizon is None and not (clock.test_time > end).any():
+    if cv.horizon is None and not (timeline.test_time > end).any():
         raise UserError("set cv.horizon, since test does not lie after train.")
-    if (clock.test_time <= end).any():
+    if (timeline.test_time <= end).any():
         raise UserError("test must lie wholly after train. Try cv=forward.")
-    reach = clock.test_time.max() - end
+    reach = timeline.test_time.max() - end
     horizon = reach if cv.horizon is None else _duration("horizon", cv.horizon, time)
     stride = horizon if cv.stride is None else _duration("stride", cv.stride, time)
     if end + horizon <= end + gap or end + stride <= end:
@@ -68,7 +68,7 @@ def origin_plan(cv: Validation, clock: Timeline) -> FoldPlan:
     observed = pd.Index(time.unique()).sort_values()
     # Months and years differ in length, so a time that is nearly reached counts as reached.
     slack = (observed[1:] - observed[:-1]).min() / 4 if cv.snap and len(observed) > 1 else end - end
-    if len(beyond := clock.test_time[clock.test_time > end + horizon + slack]):
+    if len(beyond := timeline.test_time[timeline.test_time > end + horizon + slack]):
         message = "%d test rows lie beyond cv.horizon, further ahead than any that is validated."
         logger.warning(message, len(beyond))
 
@@ -105,7 +105,7 @@ def origin_plan(cv: Validation, clock: Timeline) -> FoldPlan:
         rows[used],
         is_ordered=True,
         final=np.searchsorted(used, final),
-        origins=pd.Series(seen_from[used].append(observed[-1:].repeat(len(clock.test_time)))),
+        origins=pd.Series(seen_from[used].append(observed[-1:].repeat(len(timeline.test_time)))),
     )
 
 

@@ -11,10 +11,10 @@ from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.auto.validation.forecast import Panel, find_panel, plan_origins
 from pipeline.data.tables import Tables
 from pipeline.folds.joins import Joins, joins_of
-from pipeline.folds.measured.choice import Choice, choose_scheme
+from pipeline.folds.measured.choice import SchemeChoice, choose_scheme
 from pipeline.folds.measured.keys import is_named_as_key
-from pipeline.folds.measured.mirror import Mirror
 from pipeline.folds.measured.sample import Sample
+from pipeline.folds.measured.shift import TrainTestShift
 from pipeline.settings.features import read_steps
 from pipeline.settings.validation import ORDERED, SHUFFLED
 
@@ -59,7 +59,7 @@ def reconsider_folds(rows: MainTable, sides: list[SideTable]) -> None:
         _decide(rows, replace(choice, time=None))
 
 
-def _measure(rows: MainTable, side: dict[str, pd.DataFrame], joins: Joins) -> Choice:
+def _measure(rows: MainTable, side: dict[str, pd.DataFrame], joins: Joins) -> SchemeChoice:
     draft = rows.draft
     has_classes = draft.get("competition.task") in ("binary", "multiclass")
     # What is wrong with the target, the run itself will say.
@@ -68,14 +68,14 @@ def _measure(rows: MainTable, side: dict[str, pd.DataFrame], joins: Joins) -> Ch
     tables = Tables(rows.train, rows.test, side=side)
     sample = Sample.of(tables, joins, outcomes, has_classes, rows.targets, unused)
     query, time = draft.get("competition.query"), draft.asked("competition.time")
-    return choose_scheme(Mirror(sample), _given(draft), query, time)
+    return choose_scheme(TrainTestShift(sample), _given(draft), query, time)
 
 
 def _given(draft: Draft) -> Any:
     return {key: value for key, value in draft.asked("cv", {}).items() if value is not None}
 
 
-def _decide(rows: MainTable, choice: Choice) -> Panel | None:
+def _decide(rows: MainTable, choice: SchemeChoice) -> Panel | None:
     draft, given, query = rows.draft, _given(rows.draft), rows.draft.get("competition.query")
     keys, why = dict(choice.keys), choice.why(len(rows.test) > 0)
     scheme, panel = keys.pop("scheme"), None
@@ -100,7 +100,7 @@ def _decide(rows: MainTable, choice: Choice) -> Panel | None:
     return panel
 
 
-def _decide_time(rows: MainTable, choice: Choice) -> str | None:
+def _decide_time(rows: MainTable, choice: SchemeChoice) -> str | None:
     """The column that is both the folds' time and the features' cutoff, if one is."""
     draft, time = rows.draft, choice.time
     if time is None or not time.is_certain or draft.is_given("cv.time"):

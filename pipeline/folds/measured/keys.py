@@ -9,7 +9,7 @@ import pandas as pd
 from pipeline.data.column_names import is_time_name, literal, quoted, words
 from pipeline.folds.groups import key_codes
 from pipeline.folds.measured.sample import Sample
-from pipeline.folds.measured.shares import SIGMAS, excess
+from pipeline.folds.measured.significance import SIGMAS, excess
 
 _KEY_WORDS = {"id", "key", "code", "no", "number", "uid", "uuid", "name", "group", "subject"}
 _KEY_WORDS |= {"patient", "user", "customer", "client", "person", "account", "session"}
@@ -24,7 +24,7 @@ _COMBINATIONS = 150  # that are tried of each size
 @dataclass(frozen=True, eq=False)
 class Key:
     expression: str
-    codes: np.ndarray  # over the sample's table; -1 for a blank
+    codes: np.ndarray  # over the sample's table; -1 where missing
     in_train: float  # the share of train's rows whose value is in another of its rows
     in_test: float  # and of test's rows
     sigmas: float  # between the two

@@ -14,9 +14,9 @@ from pipeline.errors import UserError
 from pipeline.folds.groups import key_codes
 from pipeline.folds.measured.choice import choose_scheme
 from pipeline.folds.measured.keys import Key
-from pipeline.folds.measured.mirror import Mirror, Splits
 from pipeline.folds.measured.partial_cv import PartialCV
 from pipeline.folds.measured.probes import Probe, key_probe, later_probe
+from pipeline.folds.measured.shift import SampleFolds, TrainTestShift
 from pipeline.folds.measured.times import Time
 from pipeline.folds.plan import Fold, FoldPlan
 from pipeline.settings import Settings
@@ -37,23 +37,26 @@ class Mismatch(NamedTuple):
 
 
 def find_mismatches(
-    mirror: Mirror, settings: Settings, plan: FoldPlan, clock: Timeline
+    shift: TrainTestShift, settings: Settings, plan: FoldPlan, timeline: Timeline
 ) -> list[Mismatch]:
     """The gravest in time and keys, and that of copies."""
-    splits, is_shuffled = _in_sample(mirror, plan, clock, settings), settings.cv.scheme in SHUFFLED
-    if not len(mirror.sample.test) and settings.competition.time is not None and is_shuffled:
+    splits, is_shuffled = (
+        _in_sample(shift, plan, timeline, settings),
+        settings.cv.scheme in SHUFFLED,
+    )
+    if not len(shift.sample.test) and settings.competition.time is not None and is_shuffled:
         return [Mismatch("Rows have a time, and shuffled folds train on the future.", "cv=forward")]
     if not splits.folds:
         return []
     causes: dict[bool, str] = {}
     with threadpool_limits(1):
         # A forecast stands in for new series by rows that do without their past.
-        in_time = [*mirror.later.values(), *mirror.apart_in_time.values()]
-        for probe in mirror.probes if plan.origins is None else in_time:
-            if (gap := mirror.gaps(probe, splits)[0]).size >= probe.notable:
+        in_time = [*shift.later.values(), *shift.apart_in_time.values()]
+        for probe in shift.probes if plan.origins is None else in_time:
+            if (gap := shift.gaps(probe, splits)[0]).size >= probe.notable:
                 cause = f"{gap.describe(probe)}, so the CV score is likely too good."
-                causes.setdefault(probe in mirror.copies.values(), cause)
-        strictness = [(probe, mirror.gaps(probe, splits)[1]) for probe in _own(mirror, settings)]
+                causes.setdefault(probe in shift.copies.values(), cause)
+        strictness = [(probe, shift.gaps(probe, splits)[1]) for probe in _own(shift, settings)]
         for probe, gap in strictness:
             if -gap.size >= _HARDER:
                 causes.setdefault(
@@ -61,8 +64,8 @@ def find_mismatches(
                 )
         if not causes:
             return []
-        best = choose_scheme(mirror, {}, settings.competition.query)
-        now = mirror.mismatch(splits) - sum(gap.size for _, gap in strictness)
+        best = choose_scheme(shift, {}, settings.competition.query)
+        now = shift.mismatch(splits) - sum(gap.size for _, gap in strictness)
     is_other = any(getattr(settings.cv, key) != value for key, value in best.keys.items())
     remedy = as_overrides(best.keys) if is_other and best.mismatch < 0.7 * now else ""
     return [Mismatch(cause, remedy, is_of_copies) for is_of_copies, cause in causes.items()]
@@ -83,9 +86,9 @@ def as_overrides(keys: PartialCV) -> str:
     return shlex.join([f"cv={keys['scheme']}", *details])
 
 
-def _own(mirror: Mirror, settings: Settings) -> Iterator[Probe]:
+def _own(shift: TrainTestShift, settings: Settings) -> Iterator[Probe]:
     """Of what the scheme holds out on purpose, where test has it too."""
-    cv, sample = settings.cv, mirror.sample
+    cv, sample = settings.cv, shift.sample
     time = cv.time or settings.competition.time
     if len(sample.test):
         with suppress(UserError):
@@ -96,13 +99,15 @@ def _own(mirror: Mirror, settings: Settings) -> Iterator[Probe]:
             yield later_probe(Time.of(str(time), sample), sample.n_train)
 
 
-def _in_sample(mirror: Mirror, plan: FoldPlan, clock: Timeline, settings: Settings) -> Splits:
+def _in_sample(
+    shift: TrainTestShift, plan: FoldPlan, timeline: Timeline, settings: Settings
+) -> SampleFolds:
     folds = plan.folds[-_MOST_FOLDS:]
     if plan.origins is not None:  # A forecast knows all rows up to its origin.
-        pasts = [clock.train_time <= plan.origins.iloc[fold.valid].max() for fold in folds]
+        pasts = [timeline.train_time <= plan.origins.iloc[fold.valid].max() for fold in folds]
         pairs = zip(pasts, folds, strict=True)
         folds = [Fold(np.flatnonzero(past), plan.rows[fold.valid]) for past, fold in pairs]
-    folds = [Fold(*map(mirror.sample.places, fold)) for fold in folds]
-    return Splits(
+    folds = [Fold(*map(shift.sample.places, fold)) for fold in folds]
+    return SampleFolds(
         [f for f in folds if len(f.train) and len(f.valid)], settings.cv.scheme in SHUFFLED
     )

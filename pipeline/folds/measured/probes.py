@@ -10,7 +10,7 @@ import pandas as pd
 from pipeline.errors import listing
 from pipeline.folds import lookalikes
 from pipeline.folds.measured.keys import Key
-from pipeline.folds.measured.shares import SIGMAS
+from pipeline.folds.measured.significance import SIGMAS
 from pipeline.folds.measured.times import Time, end_of
 
 _QUERIES = 1000
@@ -102,7 +102,7 @@ def distance_probe(neighbours: Neighbours, names: list[str]) -> Probe:
 def _is_unseen(codes: np.ndarray, rows: np.ndarray, trained: np.ndarray) -> np.ndarray:
     is_seen = np.zeros(codes.max() + 2, bool)
     is_seen[codes[trained]] = True
-    is_seen[-1] = False  # a blank
+    is_seen[-1] = False  # a missing value
     return np.asarray(~is_seen[codes[rows]])
 
 

@@ -15,10 +15,10 @@ from pipeline.data.timeline import read_clock
 from pipeline.errors import listing
 from pipeline.folds.joins import Joins, in_memory, joins_of
 from pipeline.folds.measured.choice import choose_scheme
-from pipeline.folds.measured.mirror import Mirror
 from pipeline.folds.measured.mismatch import Mismatch, find_mismatches
 from pipeline.folds.measured.partial_cv import PartialCV, only
 from pipeline.folds.measured.sample import Sample
+from pipeline.folds.measured.shift import TrainTestShift
 from pipeline.folds.plan import FoldPlan
 from pipeline.settings import Settings
 from pipeline.settings.validation import MEASURED, ORDERED, SHUFFLED, Validation
@@ -48,8 +48,8 @@ class Measurements:
 
     def mismatches(self, settled: Settings, plan: FoldPlan) -> list[Mismatch]:
         def find() -> list[Mismatch]:
-            clock = read_clock(self.tables, settled.competition)
-            return find_mismatches(self._mirror, settled, plan, clock)
+            timeline = read_clock(self.tables, settled.competition)
+            return find_mismatches(self._shift, settled, plan, timeline)
 
         return self.cache.get("mismatches", [self._key, plan], find)
 
@@ -58,7 +58,7 @@ class Measurements:
         cv = asdict(self.settings.cv)
         given = only(cast(PartialCV, cv), [key for key in cv if cv[key] != unset[key]])
         time = competition.time
-        choice = choose_scheme(self._mirror, given, competition.query, time, time is not None)
+        choice = choose_scheme(self._shift, given, competition.query, time, time is not None)
         keys = choice.keys.copy()
         if keys["scheme"] not in SHUFFLED:
             keys.pop("repeats", None)
@@ -70,11 +70,11 @@ class Measurements:
         return keys, "competition.time is set" if time and not choice.findings else why
 
     @cached_property
-    def _mirror(self) -> Mirror:
+    def _shift(self) -> TrainTestShift:
         competition, target = self.settings.competition, self.target
         unused = [competition.id, competition.query, competition.weight, competition.train_weight]
         unused += [*competition.drop, *competition.margin_columns, self.settings.cv.column]
-        return Mirror(
+        return TrainTestShift(
             Sample.of(
                 self.tables,
                 self._joins,

@@ -10,10 +10,10 @@ from pipeline.data.column_names import is_time_name, quoted
 from pipeline.data.timeline import MOST_UNDATED
 from pipeline.errors import UserError
 from pipeline.folds.lookalikes import as_numbers
+from pipeline.folds.measured.date_expressions import spelled_dates
 from pipeline.folds.measured.keys import is_named_as_key
 from pipeline.folds.measured.sample import Sample
-from pipeline.folds.measured.shares import SIGMAS
-from pipeline.folds.measured.spellings import spelled_dates
+from pipeline.folds.measured.significance import SIGMAS
 
 _MOST_TIMES, _PROBES = 8, 500
 _STRAYS = 0.01  # the share of train's times that may be mistakes
@@ -26,7 +26,7 @@ _CLOCK_RANGES += [(199_001, 210_012), (19_900_101, 21_001_231)]
 class Time:
     expression: str
     column: pd.Series  # over the sample's table
-    values: np.ndarray  # as numbers; NaN for a blank
+    values: np.ndarray  # as numbers; NaN where missing
     is_certain: bool  # by its type or name. Otherwise it may order folds, but is no cutoff.
 
     @classmethod
@@ -57,15 +57,17 @@ def find_times(sample: Sample, label_parts: list[str]) -> list[Time]:
     table, n_train = sample.table, sample.n_train
     dates = [Time.of(name, sample) for name, kind in table.dtypes.items() if kind.kind == "M"]
     # Of several moments in a row's life, the first is the safe one to predict at.
-    dates.sort(key=lambda time: (_blanks(time, n_train) > 0.05, -end_of(-time.values[:n_train])))
+    dates.sort(
+        key=lambda time: (_missing_share(time, n_train) > 0.05, -end_of(-time.values[:n_train]))
+    )
     spelled = [Time.of(expression, sample) for expression in spelled_dates(sample)]
     times = [*dates, *spelled, *sorted(_numbers(sample, label_parts), key=_finest_first)]
-    times = [time for time in times if _blanks(time, n_train) <= MOST_UNDATED]
+    times = [time for time in times if _missing_share(time, n_train) <= MOST_UNDATED]
     times = [time for time in times if not np.isinf(time.values).any()]
     return [time for time in times if time.column.iloc[:n_train].nunique() > 1][:_MOST_TIMES]
 
 
-def _blanks(time: Time, n_train: int) -> float:
+def _missing_share(time: Time, n_train: int) -> float:
     parts = np.split(np.isnan(time.values), [n_train])
     return max(float(part.mean()) for part in parts if len(part))
 

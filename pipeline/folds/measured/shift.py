@@ -15,7 +15,7 @@ from pipeline.folds.measured import probes
 from pipeline.folds.measured.keys import Key, column_keys, is_named_as_key, keys_apart, label_parts
 from pipeline.folds.measured.probes import Neighbours, Probe
 from pipeline.folds.measured.sample import Sample
-from pipeline.folds.measured.shares import excess
+from pipeline.folds.measured.significance import excess
 from pipeline.folds.measured.times import Time, find_times
 from pipeline.folds.plan import Fold
 
@@ -26,7 +26,7 @@ _FEWEST_COPIES = 0.005  # as a share of train
 
 
 @dataclass(frozen=True, eq=False)
-class Splits:
+class SampleFolds:
     folds: list[Fold]  # of the sample's rows
     is_shuffled: bool
 
@@ -46,26 +46,26 @@ class Gap(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Mirror:
+class TrainTestShift:
     """Each finding is a way in which shuffled folds would flatter, with the probe that shows it."""
 
     sample: Sample
-    _measured: dict[tuple[Probe, Splits], tuple[Gap, Gap]] = field(default_factory=dict)
+    _measured: dict[tuple[Probe, SampleFolds], tuple[Gap, Gap]] = field(default_factory=dict)
 
-    def mismatch(self, splits: Splits) -> float:
+    def mismatch(self, splits: SampleFolds) -> float:
         """Each kind of finding counts once. Too good a score does more harm than too poor a one."""
         kinds = [[self.gaps(probe, splits) for probe in kind] for kind in self._findings if kind]
         return sum(
             fmean(easier.size - harder.size / 3 for easier, harder in kind) for kind in kinds
         )
 
-    def gaps(self, probe: Probe, splits: Splits) -> tuple[Gap, Gap]:
+    def gaps(self, probe: Probe, splits: SampleFolds) -> tuple[Gap, Gap]:
         """Where validation rows are more familiar than test's, and where they are less."""
         if (probe, splits) not in self._measured:
             self._measured[probe, splits] = self._measure(probe, splits)
         return self._measured[probe, splits]
 
-    def _measure(self, probe: Probe, splits: Splits) -> tuple[Gap, Gap]:
+    def _measure(self, probe: Probe, splits: SampleFolds) -> tuple[Gap, Gap]:
         pairs = self._pairs(splits, probe.most_rows)
         parts = [[probe.novelty(*side) for side in pair] for pair in pairs]
         valid, test = (
@@ -78,12 +78,12 @@ class Mirror:
         easier, harder = _widest_gap(valid, test, probe), _widest_gap(test, valid, probe)
         return easier, Gap(-harder.size, harder.novelty, harder.test, harder.valid)
 
-    def dealt(self, groups: np.ndarray | None = None) -> Splits:
+    def shuffle(self, groups: np.ndarray | None = None) -> SampleFolds:
         """Shuffled folds, for measuring only."""
         groups = np.arange(self.sample.n_train) if groups is None else groups
-        hands = (np.random.default_rng(0).permutation(groups.max() + 1) % _FOLDS)[groups]
-        folds = [Fold(np.flatnonzero(hands != n), np.flatnonzero(hands == n)) for n in set(hands)]
-        return Splits(folds, is_shuffled=True)
+        fold_of = (np.random.default_rng(0).permutation(groups.max() + 1) % _FOLDS)[groups]
+        folds = [Fold.numbered(fold_of, n) for n in set(fold_of)]
+        return SampleFolds(folds, is_shuffled=True)
 
     @property
     def probes(self) -> list[Probe]:
@@ -170,8 +170,8 @@ class Mirror:
         return found
 
     @cached_property
-    def shuffled(self) -> Splits:
-        return self.dealt()
+    def shuffled(self) -> SampleFolds:
+        return self.shuffle()
 
     @cached_property
     def _columns(self) -> list[Key]:
@@ -217,7 +217,9 @@ class Mirror:
         error = pd.concat([valid, test]).std() * np.sqrt(1 / valid.count() + 1 / test.count())
         return np.asarray(((test.mean() - valid.mean()) / error.clip(lower=1e-9)).fillna(0))
 
-    def _pairs(self, splits: Splits, most: int | None) -> Iterator[list[tuple[np.ndarray, ...]]]:
+    def _pairs(
+        self, splits: SampleFolds, most: int | None
+    ) -> Iterator[list[tuple[np.ndarray, ...]]]:
         """For each fold: some of its rows and some of test's, each with the rows behind them."""
         random, folds = np.random.default_rng(0), splits.folds
         tests = np.array_split(random.permutation(self.sample.test)[:most], len(folds))
