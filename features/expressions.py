@@ -6,14 +6,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import cache
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from features.encoders.calendar import offset_name, wall_clock
+from features._core.threads import thread_count
+from features._core.times import offset_name, wall_clock
 from features.steps import rowwise
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 # SQL, a column's name, or values that are already computed
 Expression: TypeAlias = str | pd.Series
@@ -63,7 +67,7 @@ def evaluate(table: pd.DataFrame, expression: Expression) -> pd.Series:
     rows = pa.Table.from_pandas(renamed, preserve_index=False)
     if not used.shape[1]:  # a constant; DuckDB takes no table without columns
         rows = pa.table({"\t": pa.nulls(len(table))})
-    with _database().cursor() as cursor:
+    with _cursor() as cursor:
         # So that the hour or day of a time is that of its own wall clock, on any machine.
         zones = [str(dtype.tz) for dtype in used.dtypes if isinstance(dtype, pd.DatetimeTZDtype)]
         try:
@@ -119,8 +123,10 @@ def _for_database(
     for node in _nodes(tree):
         if "column_names" in node:
             node["column_names"] = [twins.get(name, name) for name in node["column_names"]]
-    with _database().cursor() as cursor:
-        query = cursor.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchone()[0]
+    with _cursor() as cursor:
+        query = cursor.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchall()[0][
+            0
+        ]
     return query.removeprefix("SELECT "), columns
 
 
@@ -141,22 +147,22 @@ def _read_on_the_clock(tree: Any) -> Iterator[dict[str, Any]]:
         yield from (each for each in arguments if len(each.get("column_names", [])) == 1)
 
 
+def _cursor() -> "DuckDBPyConnection":
+    return _database(thread_count()).cursor()
+
+
 @cache
-def _database() -> Any:
+def _database(threads: int) -> "DuckDBPyConnection":
     import duckdb  # slow to import, and a bare column name does without it
 
-    closed = [
-        "enable_external_access",
-        "autoinstall_known_extensions",
-        "python_enable_replacements",
-    ]
-    return duckdb.connect(config=dict.fromkeys(closed, False))
+    closed = "enable_external_access", "autoinstall_known_extensions", "python_enable_replacements"
+    return duckdb.connect(config={**dict.fromkeys(closed, False), "threads": threads})
 
 
 def _parsed(expression: str) -> Any:
-    with _database().cursor() as cursor:
+    with _cursor() as cursor:
         query = cursor.execute("SELECT json_serialize_sql(?)", [f"SELECT ({expression}\n)"])
-        tree = json.loads(query.fetchone()[0])
+        tree = json.loads(query.fetchall()[0][0])
     if tree["error"]:
         raise ValueError(
             f"cannot read the expression {expression!r}: {tree['error_message']}. A column whose "

@@ -1,4 +1,4 @@
-"""Python threads for kernels that release the GIL."""
+"""How many threads the steps, DuckDB and Arrow use, and a pool for kernels that release the GIL."""
 
 import os
 import threading
@@ -17,28 +17,41 @@ _POOLS = threading.local()
 _LIMIT: ContextVar[int | None] = ContextVar("thread limit", default=None)
 
 
+def usable_threads(requested: int | None = None) -> int:
+    """A positive request, up to the cores that this process may use; otherwise all of them."""
+    if requested is not None and requested > 0:
+        return min(requested, _cores())
+    # joblib sets this in its worker processes, to share the cores among them.
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(_cores(), int(limit)) if limit.isdigit() and int(limit) else _cores()
+
+
 def thread_count() -> int:
-    """The limit in force, or else the cores that this process may use."""
-    return _LIMIT.get() or _cores()
+    """The limit in force, or else all the usable threads."""
+    return _LIMIT.get() or usable_threads()
 
 
 @cache
 def _cores() -> int:
-    import joblib
+    import joblib  # which knows of containers' limits; `--help` does without it
 
     return int(joblib.cpu_count())
 
 
 @contextmanager
-def limit_threads(count: int | None) -> Iterator[None]:
-    """Within this block, steps called from this thread use `count` threads; None is all cores."""
-    if count is not None and count < 1:
+def limit_threads(count: int) -> Iterator[None]:
+    """Within this block, steps, DuckDB and Arrow use `count` threads. Arrow's limit is global."""
+    import pyarrow as pa
+
+    if count < 1:
         raise ValueError(f"the number of threads must be at least 1, not {count}")
-    token = _LIMIT.set(count)
+    token, before = _LIMIT.set(count), pa.cpu_count()
+    pa.set_cpu_count(count)
     try:
         yield
     finally:
         _LIMIT.reset(token)
+        pa.set_cpu_count(before)
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

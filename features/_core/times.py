@@ -17,6 +17,40 @@ _MONTHS = {"mo": 1, "y": 12}
 _DURATION = re.compile(r"\s*([+-]?\d+(?:\.\d+)?)\s*(s|min|h|d|w|mo|y)\s*")
 
 
+class Span(NamedTuple):
+    """A duration between dates, or with no unit between numbers."""
+
+    amount: float
+    unit: str
+
+    @classmethod
+    def parse(cls, duration: Duration, dated: bool, name: str) -> "Span":
+        """`name` is that of the times which it is to move, for messages."""
+        if not dated:
+            if not isinstance(duration, int | float | np.number) or not np.isfinite(duration):
+                raise ValueError(f"{name} holds numbers, so {duration!r} must be a number")
+            return cls(float(duration), "")
+        if isinstance(duration, timedelta):
+            return cls(duration.total_seconds(), "s")
+        if not (match := _DURATION.fullmatch("0d" if duration == 0 else str(duration))):
+            raise ValueError(
+                f"{name} holds dates, so {duration!r} must be a duration "
+                "such as 30s, 90min, 3h, 7d, 52w, 1mo or 1y"
+            )
+        if match[2] in _MONTHS and not float(match[1]).is_integer():
+            raise ValueError(f"months and years must be whole, unlike {duration!r}")
+        return cls(float(match[1]), match[2])
+
+    def offset(self) -> pd.DateOffset:
+        """To add to dates or take from them."""
+        if self.unit in _MONTHS:
+            return pd.DateOffset(months=int(self.amount) * _MONTHS[self.unit])
+        seconds = self.amount * _MICROSECONDS[self.unit] / 1e6
+        if self.unit in ("d", "w"):  # These follow the wall clock. pandas drops a part of a day.
+            return pd.DateOffset(days=seconds // 86_400, seconds=seconds % 86_400)
+        return pd.DateOffset(seconds=seconds)
+
+
 class Times(NamedTuple):
     values: np.ndarray  # Floats, NaN where missing: microseconds for dates, else their own numbers.
     name: str  # for messages
@@ -44,7 +78,7 @@ class Times(NamedTuple):
 
     def length(self, duration: Duration) -> float:
         """On the scale of `values`; a month is a twelfth of the mean year."""
-        amount, unit = self._parse(duration)
+        amount, unit = Span.parse(duration, self.dated, self.name)
         if unit in _MONTHS:
             return amount * _MONTHS[unit] * 365.2425 / 12 * _DAY
         return amount * _MICROSECONDS.get(unit, 1.0)
@@ -63,38 +97,17 @@ class Times(NamedTuple):
         """
         if duration is None or not (length := self.length(duration)):
             return self.values, 0.0
-        amount, unit = self._parse(duration)
-        if unit not in _MONTHS and not (self.zone and unit in ("d", "w")):
+        span = Span.parse(duration, self.dated, self.name)
+        if span.unit not in _MONTHS and not (self.zone and span.unit in ("d", "w")):
             return self.values, length
         codes, distinct = pd.factorize(self.values)
         wall = pd.Series(distinct.astype(np.int64).view("datetime64[us]"))
         if self.zone:
             wall = wall.dt.tz_localize("UTC").dt.tz_convert(self.zone).dt.tz_localize(None)
-        if unit in _MONTHS:
-            wall -= pd.DateOffset(months=int(amount) * _MONTHS[unit])
-        else:
-            wall -= np.timedelta64(round(length), "us")
+        wall -= span.offset() if span.unit in _MONTHS else np.timedelta64(round(length), "us")
         first = np.ones(len(wall), bool)  # of an hour that the clock repeats
         moved = wall.dt.tz_localize(self.zone, first, "NaT" if exact else "shift_forward")
         return np.append(_microseconds(moved), np.nan)[codes], 0.0
-
-    def _parse(self, duration: Duration) -> tuple[float, str]:
-        if not self.dated:
-            if not isinstance(duration, int | float | np.number) or not np.isfinite(duration):
-                raise ValueError(f"{self.name} holds numbers, so {duration!r} must be a number")
-            return float(duration), ""
-        if isinstance(duration, timedelta):
-            return duration.total_seconds(), "s"
-        if duration == 0:
-            return 0.0, ""
-        if not (match := _DURATION.fullmatch(str(duration))):
-            raise ValueError(
-                f"{self.name} holds dates, so {duration!r} must be a duration "
-                "such as 30s, 90min, 3h, 7d, 52w, 1mo or 1y"
-            )
-        if match[2] in _MONTHS and not float(match[1]).is_integer():
-            raise ValueError(f"months and years must be whole, unlike {duration!r}")
-        return float(match[1]), match[2]
 
 
 def instants(**columns: Any) -> list[np.ndarray]:
@@ -122,6 +135,20 @@ def duration_name(duration: Duration) -> str:
     if isinstance(duration, timedelta):
         duration = f"{duration.total_seconds():.15g}s"
     return str(duration).replace(" ", "").replace("-", "minus").replace(".", "_")
+
+
+def offset_name(column: str) -> str:
+    """Of the column that holds the minutes by which each row's clock is ahead of UTC."""
+    return f"{column} (offset)"
+
+
+def wall_clock(table: pd.DataFrame, column: str) -> pd.Series:
+    """A time column without its zone: by each row's own offset, where the table has them."""
+    times = table[column]
+    if times.dt.tz is None or offset_name(column) not in table:
+        return times.dt.tz_localize(None)
+    minutes = table[offset_name(column)].fillna(0).to_numpy("int64")
+    return times.dt.tz_convert(None) + minutes.astype("timedelta64[m]")
 
 
 def _microseconds(column: pd.Series) -> np.ndarray:

@@ -6,6 +6,8 @@ import pandas as pd
 
 from features._core.columns import column_of
 from features._core.keys import as_list
+from features._core.times import offset_name as offset_name
+from features._core.times import wall_clock
 from features.steps import rowwise
 
 _PARTS: dict[str, Callable[[pd.Series], pd.Series]] = {
@@ -25,20 +27,6 @@ _PARTS: dict[str, Callable[[pd.Series], pd.Series]] = {
     "minute": lambda times: times.dt.minute,
     "minute_of_day": lambda times: times.dt.hour * 60 + times.dt.minute,
 }
-
-
-def offset_name(column: str) -> str:
-    """Of the column that holds the minutes by which each row's clock is ahead of UTC."""
-    return f"{column} (offset)"
-
-
-def wall_clock(table: pd.DataFrame, column: str) -> pd.Series:
-    """A time column without its zone: by each row's own offset, where the table has them."""
-    times = table[column]
-    if times.dt.tz is None or offset_name(column) not in table:
-        return times.dt.tz_localize(None)
-    minutes = table[offset_name(column)].fillna(0).to_numpy("int64")
-    return times.dt.tz_convert(None) + minutes.astype("timedelta64[m]")
 
 
 @rowwise

@@ -101,7 +101,7 @@ class Featurizer:
         needed = [self._block(group) for group in needs]
         competition = self.rows.settings.competition
         shared = [
-            own_code("features", "pipeline/featurize"),
+            own_code(),
             self.rows.digest,
             sorted(competition.drop),
             competition.read.literal,
