@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 
+from boosting.training.splits import inner_split
 from pipeline.data.tables import Tables
 from pipeline.data.target import Target
 from pipeline.data.timeline import read_clock
@@ -16,8 +17,6 @@ from pipeline.folds.schemes import MOST_FOLDS, fold_timeline, unshuffled_plan
 from pipeline.folds.shuffled import shuffled_folds
 from pipeline.settings import Settings
 from pipeline.settings.validation import SHUFFLED
-
-_INNER_SHARE = 0.2
 
 
 def make_plan(settings: Settings, tables: Tables, target: Target) -> FoldPlan:
@@ -36,7 +35,8 @@ def make_plan(settings: Settings, tables: Tables, target: Target) -> FoldPlan:
         units = rows if groups is None else groups
         if plan.is_ordered:
             units = pd.factorize(timeline.train_time, sort=True)[0]
-        inner = [_inner_fold(plan, units[plan.rows], settings.seed)]
+        lone = plan.folds[0].train
+        inner = [Fold(*inner_split(lone, units[plan.rows[lone]], plan.is_ordered, settings.seed))]
         if groups is not None and plan.origins is None:
             inner = kept_apart(inner, groups)
         plan = replace(plan, inner=inner[0])
@@ -56,16 +56,6 @@ def read_groups(settings: Settings, tables: Tables) -> np.ndarray | None:
 def _fold_columns(settings: Settings, tables: Tables) -> pd.DataFrame:
     text = named_columns(asdict(settings.cv))
     return with_joined(tables.train, tables.side, settings.cv.joins, lambda name: name in text)
-
-
-def _inner_fold(plan: FoldPlan, units: np.ndarray, seed: int) -> Fold:
-    """The latest times of the lone fold's training rows, or a random share of their groups."""
-    rows = plan.folds[0].train
-    distinct = np.unique(units[rows])
-    if not plan.is_ordered:
-        distinct = np.random.default_rng(seed).permutation(distinct)
-    held = np.isin(units[rows], distinct[-max(1, round(_INNER_SHARE * len(distinct))) :])
-    return Fold(rows[~held], rows[held])
 
 
 def _check_fold(name: str, fold: Fold, target: Target, groups: np.ndarray | None) -> None:
