@@ -1,28 +1,28 @@
-"""Scores after each round. Each task leaves one sum, or its rows' margins, for the host to finish.
-
-The formulas are those of `boosting.metrics`, for one row.
-"""
+"""Scores after each round. A task leaves one sum, or its rows' margins, for the host to finish."""
 
 import math
 from typing import Any
 
 from boosting.arrays import Array, Record
 from boosting.cuda.blocks import bits_of, count_up_to, float_sum, in_order, scan, sort
+from boosting.cuda.porting import SCALAR_NUMPY, is_elementwise, port
 from boosting.cuda.ranking import place_mask, rank_key
 from boosting.cuda.records import ROUND_IN_TURN, Sizes, record
 from boosting.cuda.simt import THREADS, block, blocks, device, kernel, shared_int64, thread
-from boosting.metrics.classification import LEAST_PROBABILITY
-from boosting.metrics.regression import TINY
+from boosting.jit.switch import switch
+from boosting.metrics.names import METRICS
+from boosting.metrics.row_mean import RowMean
 
-SQUARED, SQUARED_LOG, ABSOLUTE, RELATIVE, SYMMETRIC, PINBALL, HUBER, TWEEDIE, GAMMA = range(9)
-LIKELIHOOD, MISTAKE, GAIN, PRECISION, MARGINS, SORT = range(9, 15)
+MEAN, MEAN_OF_DECISIONS, GAIN, PRECISION, MARGINS, SORT = range(6)
 AS_IS, LOGISTIC, EXPONENTIAL = range(3)  # From one margin to a prediction.
-_EPSILON = 2.0**-52
+_MEANS = [metric.function for metric in METRICS if isinstance(metric.function, RowMean)]
+FORMULAS = list(filter(is_elementwise, dict.fromkeys(f for mean in _MEANS for f in mean.formulas)))
+_loss = port(switch(FORMULAS), SCALAR_NUMPY)
 
 WATCHED = record("row", "y weight")
 # Rows `start` to `stop` of `watched`. For the area under a curve, `first` to `last` are all the
 # negative rows. `tree` has the fold's first margin, and `out` is the task's place in `scores`.
-TASK = record("kind link tree start stop first last out", "setting")
+TASK = record("kind formula link tree start stop first last out", "setting")
 
 
 @device
@@ -36,52 +36,17 @@ def _predict(task: Record, margins: Array, row: int) -> Any:
 
 
 @device
-def _log(probability: float) -> float:
-    return math.log(min(max(probability, LEAST_PROBABILITY), 1.0))
-
-
-@device
-def _loss(kind: int, setting: float, y: float, p: float) -> Any:
-    error = y - p
-    if kind == SQUARED:
-        return error * error
-    if kind == SQUARED_LOG:
-        error = math.log1p(y) - math.log1p(max(p, setting))
-        return error * error
-    if kind == ABSOLUTE:
-        return abs(error)
-    if kind == RELATIVE:
-        return abs(error) / (abs(y) if y else _EPSILON)
-    if kind == SYMMETRIC:
-        return 0.0 if y == p else 2 * abs(error) / (abs(y) + abs(p))
-    if kind == PINBALL:
-        return error * (setting - 1 if y < p else setting)
-    if kind == HUBER:
-        return error * error / (math.sqrt(1 + error * error / (setting * setting)) + 1)
-    if kind == LIKELIHOOD:
-        return -(y * _log(p) + (1 - y) * _log(1 - p))
-    if kind == MISTAKE:
-        return abs(y - 1 if p > setting else y)
-    p = TINY if p <= 0 else p
-    if kind == GAMMA:
-        return y / p - math.log(y / p) - 1
-    if setting == 1:
-        return p - y * math.log(p)
-    return p ** (1 - setting) * (p / (2 - setting) - y / (1 - setting))
-
-
-@device
-def _class_loss(kind: int, margins: Array, label: int) -> float:
-    """From one row's margins."""
+def _own_class(kind: int, margins: Array, label: int) -> float:
+    """What a `ClassMean` gives its `class_loss`, from one row's margins."""
     likeliest, total = 0, 0.0
     for output in range(1, len(margins)):
         if margins[output] > margins[likeliest]:
             likeliest = output
-    if kind == MISTAKE:
-        return 0.0 if likeliest == label else 1.0
+    if kind == MEAN_OF_DECISIONS:
+        return 1.0 if likeliest == label else 0.0
     for output in range(len(margins)):
         total += math.exp(margins[output] - margins[likeliest])
-    return -_log(math.exp(margins[label] - margins[likeliest]) / total)
+    return math.exp(margins[label] - margins[likeliest]) / total
 
 
 @device
@@ -142,10 +107,10 @@ def score_rows(
                 row, y = own[place].row, own[place].y
                 if sizes.outputs > 1:
                     by_class = margins[task.tree : task.tree + sizes.outputs, row]
-                    loss = _class_loss(task.kind, by_class, int(y))
+                    p = _own_class(task.kind, by_class, int(y))
                 else:
-                    loss = _loss(task.kind, task.setting, y, _predict(task, margins, row))
-                total += loss * own[place].weight
+                    p = _predict(task, margins, row)
+                total += _loss(task.formula, y, p, task.setting) * own[place].weight
         total = float_sum(shared, total)
         if thread() == 0:
             results[task.out] = total

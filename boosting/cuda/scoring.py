@@ -1,8 +1,6 @@
 """The tasks that score the fits' watched rows, and how their results become scores."""
 
-import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,40 +9,16 @@ from boosting.cuda import metrics
 from boosting.cuda.memory import Arrays, Blank, Memory
 from boosting.cuda.metrics import TASK, WATCHED, count_beaten, merge_runs, score_rows
 from boosting.cuda.simt import TILE_ROWS
-from boosting.metrics import Metric, Truth, classification, curves, ranks, regression
+from boosting.metrics import Metric, Truth, curves, ranks
+from boosting.metrics.classification import ClassMean
+from boosting.metrics.metric import BuiltIn
+from boosting.metrics.row_mean import RowMean
 from boosting.objectives.base import LOG, LOGIT, OBJECTIVES
 from boosting.training.state import EvalRows, TrainingState, metrics_of
 
 Reader = Callable[[Array], float]  # From a round's results to one score.
 
 
-class _Mean(NamedTuple):
-    """A metric that follows from the mean of a loss."""
-
-    kind: int
-    finish: Callable[[float, Truth], float] = lambda mean, _: mean
-    setting: float = 0.5  # Unless the metric has its own.
-
-
-_MEANS: dict[Any, _Mean] = {
-    regression.rmse: _Mean(metrics.SQUARED, lambda mean, _: math.sqrt(mean)),
-    regression.rmsle: _Mean(metrics.SQUARED_LOG, lambda mean, _: math.sqrt(mean)),
-    regression.r2: _Mean(metrics.SQUARED, regression.share_explained),
-    regression.mae: _Mean(metrics.ABSOLUTE),
-    regression.mape: _Mean(metrics.RELATIVE),
-    regression.smape: _Mean(metrics.SYMMETRIC),
-    regression.quantile: _Mean(metrics.PINBALL),
-    regression.pseudo_huber: _Mean(metrics.HUBER),
-    regression.tweedie: _Mean(metrics.TWEEDIE),
-    regression.poisson: _Mean(
-        metrics.TWEEDIE, lambda mean, truth: mean + truth.remember(regression.mean_log_factorial), 1
-    ),
-    regression.gamma_deviance: _Mean(metrics.GAMMA, lambda mean, _: 2 * mean),
-    classification.logloss: _Mean(metrics.LIKELIHOOD),
-    classification.error: _Mean(metrics.MISTAKE),
-    classification.error_at: _Mean(metrics.MISTAKE),
-    classification.accuracy: _Mean(metrics.MISTAKE, lambda mean, _: 1 - mean),
-}
 _LINKS = {LOGIT: metrics.LOGISTIC, LOG: metrics.EXPONENTIAL}
 
 
@@ -88,33 +62,35 @@ class Scoring:
         sizes, truth = [table.rows for table in fit.problem.features], watch.truth
         rows = np.arange(sizes[watch.table])[watch.rows] + sum(sizes[: watch.table])
         counted = rows if watch.labels.weight is None else rows[watch.labels.weight > 0]
-        function, settings = metric.function, getattr(metric, "settings", ())
+        function = metric.function
         is_binary = self._outputs == 1 and truth.is_whole and truth.lowest < truth.highest
-        if function in (curves.auc, ranks.share_of_ideal, *_MEANS):
+        if isinstance(metric, BuiltIn):
             # The host's version raises if these labels or predictions do not suit the metric.
             metric.score(truth, fit.predictions(watch.table, watch.rows))
-            if function is ranks.share_of_ideal:
-                return self._add_ranks(tree, counted, truth, *settings)
+            if isinstance(function, ranks.ShareOfIdeal):
+                return self._add_ranks(tree, counted, truth, function, *metric.settings)
             if function is curves.auc and is_binary and truth.weight is None:
                 return self._add_area(tree, counted, truth)
-            if function in _MEANS:
-                return self._add_mean(tree, counted, truth, _MEANS[function], *settings)
+            if isinstance(function, RowMean) and set(function.formulas) <= set(metrics.FORMULAS):
+                return self._add_mean(tree, counted, truth, function, *metric.settings)
         return self._add_margins(tree, rows, truth, metric)
 
     def _add_mean(
-        self, tree: int, rows: Array, truth: Truth, mean: _Mean, setting: float | None = None
+        self, tree: int, rows: Array, truth: Truth, mean: RowMean, *settings: float
     ) -> Reader:
-        tasks = self._tiles(mean.kind, tree, rows, truth.y, truth.weight)
-        tasks["setting"] = mean.setting if setting is None else setting
-        if mean.kind == metrics.SQUARED_LOG:
-            tasks["setting"] = min(truth.lowest, 0.0)
+        decides = isinstance(mean, ClassMean) and mean.decides
+        kind = metrics.MEAN_OF_DECISIONS if decides else metrics.MEAN
+        tasks = self._tiles(kind, tree, rows, truth.y, truth.weight)
+        tasks["formula"] = metrics.FORMULAS.index(mean.formula(truth, self._outputs > 1))
+        tasks["setting"] = mean.setting_for(truth, *settings)
         self._tasks.append(tasks)
         own = self._reserve(tasks, 1)
-        return lambda results: mean.finish(results[own].sum() / truth.total_weight, truth)
+        return lambda results: mean.result(results[own].sum() / truth.total_weight, truth)
 
     def _add_ranks(
-        self, tree: int, rows: Array, truth: Truth, kind: str, depth: float, if_no_hit: float
+        self, tree: int, rows: Array, truth: Truth, share: ranks.ShareOfIdeal, *settings: float
     ) -> Reader:
+        kind, depth = share.kind, settings[0]
         queries, _ = truth.remember(ranks.queries_of)
         gains = truth.remember(ranks.scale_of, kind, depth).gains[queries.rows]
         code = metrics.PRECISION if kind == ranks.PRECISION else metrics.GAIN
@@ -122,8 +98,8 @@ class Scoring:
         tasks["setting"] = depth
         self._tasks.append(tasks)
         own = self._reserve(tasks, 1)
-        share = np.errstate(all="ignore")(ranks.mean_share)
-        return lambda results: share(truth, results[own], kind, depth, if_no_hit)
+        result = np.errstate(all="ignore")(share.result)
+        return lambda results: result(results[own], truth, *settings)
 
     def _add_area(self, tree: int, rows: Array, truth: Truth) -> Reader:
         first, is_positive = self._rows, truth.y > 0

@@ -12,20 +12,13 @@ import numpy as np
 from boosting.arrays import Array, block_sums
 from boosting.data.dataset import Labels
 from boosting.distributed.workers import in_table_order
-from boosting.metrics import Metric, Truth, classification, regression
+from boosting.metrics import Metric, Truth
+from boosting.metrics.row_mean import RowMean
 from boosting.metrics.truth import MEAN_ROWS, Result
-
-_OF_MEANS = {
-    *(classification.logloss, classification.accuracy),
-    *(classification.error, classification.error_at),
-    *(regression.rmse, regression.rmsle, regression.mae, regression.mape, regression.smape),
-    *(regression.quantile, regression.pseudo_huber),
-    *(regression.poisson, regression.tweedie, regression.gamma_deviance),
-}
 
 
 def needs_all_rows(metric: Metric) -> bool:
-    return not any(metric.function is function for function in _OF_MEANS)
+    return not isinstance(metric.function, RowMean) or metric.function.needs_all_labels
 
 
 class LabelFacts(NamedTuple):

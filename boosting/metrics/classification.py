@@ -1,49 +1,60 @@
 """Metrics of class probabilities, shaped (row,) for class 1 of two or (row, class)."""
 
 import math
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from boosting.arrays import Array
 from boosting.jit.compiler import kernel
 from boosting.jit.vectors import where
+from boosting.metrics import curves
+from boosting.metrics.domain import BINARY, Domain
+from boosting.metrics.metric import BuiltIn
+from boosting.metrics.row_mean import RowLoss, RowMean, Values
 from boosting.metrics.truth import Truth
 
-LEAST_PROBABILITY = 1e-15
+_LEAST_PROBABILITY = 1e-15
 
 
-def _log(probability: Array) -> Array:
-    """Overwrites its argument."""
-    probability.clip(LEAST_PROBABILITY, 1.0, out=probability)
-    return np.log(probability, out=probability)  # type: ignore[no-any-return]
+@dataclass(frozen=True, kw_only=True)
+class ClassMean(RowMean):
+    """A mean that also takes a column for each class. `class_loss` is then given the probability
+    of each row's own class, or, if it `decides`, whether that class is the likeliest."""
 
+    class_loss: RowLoss
+    decides: bool = False
+    hard_loss: RowLoss  # Equal to `loss` where labels are 0 or 1, and quicker.
+    labels: Domain = BINARY
 
-def _hard_likelihood(y: Array, p: Array) -> Array:
-    """p or 1 - p by arithmetic, since a choice between them would be mispredicted."""
-    likelihood = y - 1
-    likelihood += p.clip(0.0, 1.0)
-    return _log(np.abs(likelihood, out=likelihood))
+    @property
+    def formulas(self) -> tuple[RowLoss, ...]:
+        return self.loss, self.hard_loss, self.class_loss
 
+    def formula(self, truth: Truth, has_classes: bool) -> RowLoss:
+        if has_classes:
+            return self.class_loss
+        truth.require_within(self.labels)
+        return self.hard_loss if truth.is_whole else self.loss
 
-def _soft_likelihood(y: Array, p: Array) -> Array:
-    return np.asarray(y * _log(p.copy()) + (1 - y) * _log(1 - p))
+    def mean(self, truth: Truth, prediction: Array, setting: float) -> float:
+        if prediction.ndim == 1:
+            return super().mean(truth, prediction, setting)
+        loss = self.class_loss
+        if self.decides:
+            is_right = truth.classes(prediction.shape[1]) == _likeliest(prediction)
+            return truth.mean(lambda y, p: loss(y, p, setting), truth.y, is_right)
+        by_class = prediction.flags.f_contiguous
+        flat = prediction.ravel("F" if by_class else "C")
+        places = truth.remember(_label_positions, prediction.shape[1], by_class)
+        return truth.mean(lambda y, at: loss(y, flat.take(at), setting), truth.y, places)
 
 
 def _label_positions(truth: Truth, classes: int, by_class: bool) -> Array:
     """Where each row's own class is in the flattened predictions."""
     labels, rows = truth.classes(classes), np.arange(len(truth.y))
     return np.asarray(labels * len(rows) + rows if by_class else rows * classes + labels)
-
-
-def logloss(truth: Truth, prediction: Array) -> float:
-    if prediction.ndim == 2:
-        by_class = prediction.flags.f_contiguous
-        flat = prediction.ravel("F" if by_class else "C")
-        positions = truth.remember(_label_positions, prediction.shape[1], by_class)
-        return 0.0 - truth.mean(lambda at: _log(flat.take(at)), positions)
-    truth.require_binary()
-    likelihood = _hard_likelihood if truth.is_whole else _soft_likelihood
-    return 0.0 - truth.mean(likelihood, truth.y, prediction)
 
 
 @kernel
@@ -65,21 +76,40 @@ def _likeliest(prediction: Array) -> Array:
     return chosen
 
 
-def error(truth: Truth, prediction: Array) -> float:
-    if prediction.ndim == 1:
-        return error_at(truth, prediction, 0.5)
-    return truth.mean(np.not_equal, truth.classes(prediction.shape[1]), _likeliest(prediction))
+def _log_likelihood(_: Values, likelihood: Values, __: float) -> Values:
+    """Overwrites its argument."""
+    return np.log(np.clip(likelihood, _LEAST_PROBABILITY, 1.0, likelihood), likelihood)
 
 
-def error_at(truth: Truth, prediction: Array, threshold: float) -> float:
-    truth.require_binary()
-    if truth.is_whole:
-        return truth.mean(lambda y, p: (y > 0) != (p > threshold), truth.y, prediction)
-    return truth.mean(lambda y, p: abs(y - (p > threshold)), truth.y, prediction)
+def _hard_likelihood(y: Values, p: Values, _: float) -> Values:
+    """p or 1 - p by arithmetic, since a choice between them would be mispredicted."""
+    likelihood = y - 1
+    likelihood += np.clip(p, 0.0, 1.0)
+    return _log_likelihood(y, np.abs(likelihood, likelihood), _)
 
 
-def accuracy(truth: Truth, prediction: Array) -> float:
-    return 1 - error(truth, prediction)
+def _soft_likelihood(y: Values, p: Values, _: float) -> Values:
+    return y * _log_likelihood(y, p * 1.0, _) + (1 - y) * _log_likelihood(y, 1 - p, _)
+
+
+def _hard_error(y: Values, p: Values, threshold: float) -> Values:
+    return (y > 0) != (p > threshold)
+
+
+def _soft_error(y: Values, p: Values, threshold: float) -> Values:
+    return abs(y - (p > threshold))
+
+
+def _class_error(_: Values, is_right: Values, __: float) -> Values:
+    return np.logical_not(is_right)
+
+
+def _negated(mean: float) -> float:
+    return 0.0 - mean
+
+
+def _complement(mean: float) -> float:
+    return 1 - mean
 
 
 def _class_totals(truth: Truth, prediction: Array) -> tuple[Array, Array, Array]:
@@ -120,3 +150,36 @@ def quadratic_kappa(truth: Truth, prediction: Array) -> float:
     by_chance = truth.mean(lambda a, b: (a - centre) ** 2 + (b - centre) ** 2, actual, chosen)
     observed = truth.mean(lambda a, b: (a - b) ** 2, actual, chosen)
     return 1 - observed / by_chance if by_chance else math.nan
+
+
+logloss = ClassMean(
+    _soft_likelihood, _negated, hard_loss=_hard_likelihood, class_loss=_log_likelihood
+)
+error = ClassMean(_soft_error, hard_loss=_hard_error, class_loss=_class_error, decides=True)
+accuracy = replace(error, finish=_complement)
+
+_metric = partial(BuiltIn, task="classification", takes_classes=True)
+METRICS = (
+    _metric("logloss", logloss, judges="probabilities", aliases=("mlogloss",)),
+    _metric("auc", curves.auc, maximize=True, judges="order", ignores_prevalence=True),
+    _metric("aucpr", curves.aucpr, maximize=True, judges="order"),
+    _metric(
+        "error",
+        error,
+        judges="decisions",
+        aliases=("merror",),
+        argument=Domain("a threshold", ends="()"),
+        settings=(0.5,),
+    ),
+    _metric("accuracy", accuracy, maximize=True, judges="decisions", settings=(0.5,)),
+    _metric("f1", f1, maximize=True, judges="decisions"),
+    _metric("mcc", mcc, maximize=True, judges="decisions"),
+    _metric(
+        "kappa",
+        quadratic_kappa,
+        maximize=True,
+        judges="decisions",
+        is_ordinal=True,
+        aliases=("qwk", "quadratic_kappa"),
+    ),
+)

@@ -13,6 +13,7 @@ from boosting.arrays import Array
 from boosting.jit.compiler import kernel
 from boosting.jit.intrinsics import count_bits, pointer
 from boosting.jit.vectors import load, to_bits
+from boosting.metrics.domain import BINARY
 from boosting.metrics.truth import Truth
 
 _LANES = 16
@@ -82,7 +83,7 @@ def _sides(truth: Truth, shares: Array) -> tuple[_Side, _Side]:
 
 
 def _binary_sides(truth: Truth) -> tuple[_Side, _Side]:
-    truth.require_binary()
+    truth.require_within(BINARY)
     return _sides(truth, truth.y)
 
 

@@ -1,6 +1,8 @@
 """Metrics of the order within each query, as a share of what the ideal order would score."""
 
-from typing import NamedTuple
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from boosting.data.queries import (
     log_discounts,
     ranked_totals,
 )
+from boosting.metrics.domain import NOT_NEGATIVE, Domain
+from boosting.metrics.metric import BuiltIn
 from boosting.metrics.truth import Truth
 
 EXPONENTIAL, LINEAR, PRECISION = "exponential", "linear", "precision"
@@ -37,7 +41,7 @@ def scale_of(truth: Truth, kind: str, depth: float) -> _Scale:
     if kind == PRECISION:
         gains, discounts = (truth.y > 0).astype(np.float64), 1 / np.arange(1, ranks + 1)
     else:
-        truth.require(truth.lowest >= 0, "0 or more")
+        truth.require_within(NOT_NEGATIVE)
         gains, discounts = truth.y, log_discounts(ranks)
     if kind == EXPONENTIAL:
         truth.require(truth.highest <= _MOST_EXPONENT, f"{_MOST_EXPONENT} at most (or ndcg_linear)")
@@ -46,15 +50,47 @@ def scale_of(truth: Truth, kind: str, depth: float) -> _Scale:
     return _Scale(gains, discounts, ideal)
 
 
-def share_of_ideal(
-    truth: Truth, prediction: Array, kind: str, depth: float, if_no_hit: float
-) -> float:
-    queries, _ = truth.remember(queries_of)
-    gains, discounts, _ = truth.remember(scale_of, kind, depth)
-    totals = ranked_totals(queries, prediction, gains, discounts, kind == PRECISION)
-    return mean_share(truth, totals, kind, depth, if_no_hit)
+@dataclass(frozen=True)
+class ShareOfIdeal:
+    """The mean over queries. One with no relevant row scores `if_no_hit`."""
+
+    kind: str
+
+    def __call__(self, truth: Truth, prediction: Array, depth: float, if_no_hit: float) -> float:
+        queries, _ = truth.remember(queries_of)
+        gains, discounts, _ = truth.remember(scale_of, self.kind, depth)
+        totals = ranked_totals(queries, prediction, gains, discounts, self.kind == PRECISION)
+        return self.result(totals, truth, depth, if_no_hit)
+
+    def result(self, totals: Array, truth: Truth, depth: float, if_no_hit: float) -> float:
+        _, weight = truth.remember(queries_of)
+        ideal = truth.remember(scale_of, self.kind, depth).ideal
+        return float(np.average(np.where(ideal > 0, totals / ideal, if_no_hit), weights=weight))
 
 
-def mean_share(truth: Truth, totals: Array, kind: str, depth: float, if_no_hit: float) -> float:
-    weight, ideal = truth.remember(queries_of)[1], truth.remember(scale_of, kind, depth).ideal
-    return float(np.average(np.where(ideal > 0, totals / ideal, if_no_hit), weights=weight))
+class _OfQueries(BuiltIn):
+    def named(self, name: str) -> Self | None:
+        """After a final minus, a query with no relevant row scores 0."""
+        found = super().named(name.removesuffix("-"))
+        if found and name.endswith("-"):
+            return replace(found, name=name, settings=(found.settings[0], 0.0))
+        return found
+
+
+METRICS = tuple(
+    _OfQueries(
+        name,
+        ShareOfIdeal(kind),
+        maximize=True,
+        task="ranking",
+        judges="order",
+        argument=Domain("a whole number above 0", 1, is_whole=True),
+        settings=(math.inf, 1.0),
+        with_linear_gain=linear,
+    )
+    for name, kind, linear in (
+        ("ndcg", EXPONENTIAL, "ndcg_linear"),
+        ("ndcg_linear", LINEAR, "ndcg_linear"),
+        ("map", PRECISION, None),
+    )
+)

@@ -1,48 +1,85 @@
 """Metrics of one predicted number a row."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from boosting.arrays import Array
+from boosting.metrics.domain import NOT_NEGATIVE, POSITIVE, Domain
+from boosting.metrics.metric import BuiltIn, weighted_mean
+from boosting.metrics.row_mean import RowMean, Values
 from boosting.metrics.truth import Truth
 
-TINY = 1e-16  # Stands in for a predicted mean of zero or less.
+_TINY = 1e-16  # Stands in for a predicted mean of zero or less.
+_EPSILON = 2.0**-52  # Stands in for a label of zero that divides.
 
 
-def _squared_error(y: Array, prediction: Array) -> Array:
-    error = y - prediction
-    return np.multiply(error, error, out=error)  # type: ignore[no-any-return]
+def _squared_error(y: Values, p: Values, _: float) -> Values:
+    error = y - p
+    error *= error
+    return error
 
 
-def rmse(truth: Truth, prediction: Array) -> float:
-    return math.sqrt(truth.mean(_squared_error, truth.y, prediction))
+def _squared_log_error(y: Values, p: Values, floor: float) -> Values:
+    return _squared_error(np.log1p(y), np.log1p(np.maximum(p, floor)), 0.0)
 
 
-def rmsle(truth: Truth, prediction: Array) -> float:
-    truth.require(truth.lowest > -1, "above -1")
-    floor = min(truth.lowest, 0.0)  # One prediction below -1 would leave the score undefined.
-
-    def loss(y: Array, p: Array) -> Array:
-        return _squared_error(np.log1p(y), np.log1p(np.maximum(p, floor)))
-
-    return math.sqrt(truth.mean(loss, truth.y, prediction))
+def _floor(truth: Truth) -> float:
+    """One prediction below -1 would leave the score undefined."""
+    return min(truth.lowest, 0.0)
 
 
-def mae(truth: Truth, prediction: Array) -> float:
-    return truth.mean(lambda y, p: abs(y - p), truth.y, prediction)
+def _absolute_error(y: Values, p: Values, _: float) -> Values:
+    return abs(y - p)
 
 
-def mape(truth: Truth, prediction: Array) -> float:
-    smallest = np.finfo(np.float64).eps
-    return truth.mean(lambda y, p: abs(y - p) / np.where(y, abs(y), smallest), truth.y, prediction)
+def _relative_error(y: Values, p: Values, _: float) -> Values:
+    return abs(y - p) / np.where(y != 0, abs(y), _EPSILON)
 
 
-def smape(truth: Truth, prediction: Array) -> float:
-    def loss(y: Array, p: Array) -> Array:
-        return np.where(y == p, 0.0, 2 * abs(y - p) / (abs(y) + abs(p)))
+def _symmetric_error(y: Values, p: Values, _: float) -> Values:
+    return np.where(y == p, 0.0, 2 * abs(y - p) / (abs(y) + abs(p)))
 
-    return truth.mean(loss, truth.y, prediction)
+
+def _pinball(y: Values, p: Values, alpha: float) -> Values:
+    return (y - p) * (alpha - (y < p))
+
+
+def _pseudo_huber(y: Values, p: Values, slope: float) -> Values:
+    square = _squared_error(y, p, 0.0)  # slope^2 (root - 1), in a form that does not cancel.
+    return square / (np.sqrt(1 + square / slope**2) + 1)
+
+
+def _tweedie(y: Values, p: Values, power: float) -> Values:
+    p = np.where(p <= 0, _TINY, p)
+    if power == 1:
+        return p - y * np.log(p)
+    return p ** (1 - power) * (p / (2 - power) - y / (1 - power))
+
+
+def _log_factorial(y: Array) -> Array:
+    from scipy.special import gammaln
+
+    return np.asarray(gammaln(y + 1))
+
+
+def _gamma_deviance(y: Values, p: Values, _: float) -> Values:
+    ratio = y / np.where(p <= 0, _TINY, p)
+    return ratio - np.log(ratio) - 1
+
+
+def _doubled(mean: float) -> float:
+    return 2 * mean
+
+
+class _ShareExplained(RowMean):
+    needs_all_labels = True
+
+    def result(self, mean: float, truth: Truth) -> float:
+        if truth.lowest == truth.highest:
+            return float(mean == 0)
+        return 1 - mean / truth.remember(_variance)
 
 
 def _variance(truth: Truth) -> float:
@@ -50,55 +87,57 @@ def _variance(truth: Truth) -> float:
     return truth.mean(lambda y: (y - centre) ** 2, truth.y)
 
 
-def r2(truth: Truth, prediction: Array) -> float:
-    return share_explained(truth.mean(_squared_error, truth.y, prediction), truth)
+def median(y: Array, weight: Array | None) -> float:
+    return float(np.quantile(y, 0.5, method="inverted_cdf", weights=weight))
 
 
-def share_explained(error: float, truth: Truth) -> float:
-    if truth.lowest == truth.highest:
-        return float(error == 0)
-    return 1 - error / truth.remember(_variance)
+def _mean_of_logs(y: Array, weight: Array | None) -> float:
+    if y.min() <= -1:
+        return weighted_mean(y, weight)
+    return float(np.expm1(weighted_mean(np.log1p(y), weight)))
 
 
-def quantile(truth: Truth, prediction: Array, alpha: float) -> float:
-    return truth.mean(lambda y, p: (y - p) * (alpha - (y < p)), truth.y, prediction)
+rmse = RowMean(_squared_error, math.sqrt)
+rmsle = RowMean(_squared_log_error, math.sqrt, Domain("above -1", -1, ends="()"), setting=_floor)
+r2 = _ShareExplained(_squared_error)
+mae, mape, smape = RowMean(_absolute_error), RowMean(_relative_error), RowMean(_symmetric_error)
+quantile, pseudo_huber = RowMean(_pinball), RowMean(_pseudo_huber)
+poisson = RowMean(_tweedie, labels=NOT_NEGATIVE, label_loss=_log_factorial)
+tweedie = RowMean(_tweedie, labels=NOT_NEGATIVE)
+gamma_deviance = RowMean(_gamma_deviance, _doubled, POSITIVE)
 
-
-def pseudo_huber(truth: Truth, prediction: Array, slope: float) -> float:
-    def loss(y: Array, p: Array) -> Array:
-        square = _squared_error(y, p)  # slope^2 (root - 1), in a form that does not cancel.
-        return np.asarray(square / (np.sqrt(1 + square / slope**2) + 1))
-
-    return truth.mean(loss, truth.y, prediction)
-
-
-def mean_log_factorial(truth: Truth) -> float:
-    from scipy.special import gammaln
-
-    return truth.mean(lambda y: gammaln(y + 1), truth.y)
-
-
-def poisson(truth: Truth, prediction: Array) -> float:
-    return tweedie(truth, prediction, 1.0) + truth.remember(mean_log_factorial)
-
-
-def tweedie(truth: Truth, prediction: Array, power: float) -> float:
-    truth.require(truth.lowest >= 0, "0 or more")
-
-    def loss(y: Array, p: Array) -> Array:
-        p = np.where(p <= 0, TINY, p)
-        if power == 1:
-            return np.asarray(p - y * np.log(p))
-        return np.asarray(p ** (1 - power) * (p / (2 - power) - y / (1 - power)))
-
-    return truth.mean(loss, truth.y, prediction)
-
-
-def gamma_deviance(truth: Truth, prediction: Array) -> float:
-    truth.require(truth.lowest > 0, "above 0")
-
-    def loss(y: Array, p: Array) -> Array:
-        ratio = y / np.where(p <= 0, TINY, p)
-        return np.asarray(ratio - np.log(ratio) - 1)
-
-    return 2 * truth.mean(loss, truth.y, prediction)
+_metric = partial(BuiltIn, task="regression", judges="values")
+METRICS = (
+    _metric("rmse", rmse, is_squared_error=True),
+    _metric(
+        "rmsle",
+        rmsle,
+        is_squared_error=True,
+        on_log_scale=True,
+        best_constant=_mean_of_logs,
+        on_residuals="rmse",
+    ),
+    _metric("r2", r2, maximize=True, is_squared_error=True),
+    _metric("mae", mae, best_constant=median, on_residuals="mae", objective="reg:absoluteerror"),
+    _metric("mape", mape, on_residuals="mae"),
+    _metric("smape", smape, on_residuals="mae"),
+    _metric(
+        "quantile",
+        quantile,
+        argument=Domain("a number from 0 to 1", 0, 1, "[]"),
+        settings=(0.5,),
+        on_residuals="quantile",
+    ),
+    _metric(
+        "mphe",
+        pseudo_huber,
+        argument=Domain("a slope above 0", 0, ends="()"),
+        settings=(1.0,),
+        on_residuals="mphe",
+    ),
+    _metric("poisson-nloglik", poisson, settings=(1.0,)),
+    _metric(
+        "tweedie-nloglik", tweedie, argument=Domain("a power in [1, 2)", 1, 2), settings=(1.5,)
+    ),
+    _metric("gamma-deviance", gamma_deviance),
+)

@@ -5,8 +5,10 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boosting.arrays import BLOCK_ROWS, Array, block_sums
+from boosting.metrics.domain import Domain
 
 Result = TypeVar("Result")
 
@@ -14,9 +16,17 @@ MEAN_ROWS = 4 * BLOCK_ROWS  # The temporaries of this many rows stay in the cach
 
 
 class Truth:
-    """Labels, weights and queries, without the rows of zero weight."""
+    """Labels, weights and queries, without the rows of zero weight.
 
-    def __init__(self, y: Any, weight: Any = None, qid: Any = None) -> None:
+    Args:
+        y: Each row's label.
+        weight: Each row's weight.
+        qid: Each row's query, for the ranking metrics.
+    """
+
+    def __init__(
+        self, y: ArrayLike, weight: ArrayLike | None = None, qid: ArrayLike | None = None
+    ) -> None:
         self.y = _numbers(y, "y")
         if self.y.ndim != 1 or not self.y.size:
             raise ValueError(f"y must hold one label for each row, but has shape {self.y.shape}")
@@ -43,7 +53,7 @@ class Truth:
         if not -np.inf < self.lowest <= self.highest < np.inf:
             raise ValueError("y holds a NaN or an infinite label")
 
-    def read(self, prediction: Any) -> Array:
+    def read(self, prediction: ArrayLike) -> Array:
         """Predictions for the rows that count, as float64 shaped (row,) or (row, class)."""
         values = _numbers(prediction, "The prediction")
         if values.ndim > 2 or values.shape[:1] != (self._given_rows,) or not values.size:
@@ -83,8 +93,8 @@ class Truth:
                 f"the labels must be {wanted}; these run from {self.lowest:g} to {self.highest:g}"
             )
 
-    def require_binary(self) -> None:
-        self.require(self.lowest >= 0 and self.highest <= 1, "from 0 to 1 for one column of scores")
+    def require_within(self, domain: Domain) -> None:
+        self.require(domain.holds(self.lowest) and domain.holds(self.highest), domain.wanted)
 
     def classes(self, count: int) -> Array:
         """The labels as indices, checked against the number of classes."""
@@ -97,7 +107,7 @@ class Truth:
         return self.y.astype(np.intp)
 
 
-def _numbers(values: Any, name: str) -> Array:
+def _numbers(values: ArrayLike, name: str) -> Array:
     try:
         numbers = np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:

@@ -1,0 +1,26 @@
+"""The numbers that a label, an argument or a parameter may be."""
+
+import math
+from typing import Any, NamedTuple
+
+
+class Domain(NamedTuple):
+    """An interval, and the words by which an error asks for it."""
+
+    wanted: str
+    low: float = -math.inf
+    high: float = math.inf
+    ends: str = "[)"  # A square bracket includes its end.
+    is_whole: bool = False
+
+    def holds(self, values: Any) -> Any:
+        """For one number, or for each of an array's."""
+        above = values >= self.low if self.ends[0] == "[" else values > self.low
+        below = values <= self.high if self.ends[1] == "]" else values < self.high
+        return above & below & (values // 1 == values) if self.is_whole else above & below
+
+
+FINITE = Domain("finite", ends="()")
+NOT_NEGATIVE = Domain("0 or more", 0)
+POSITIVE = Domain("above 0", 0, ends="()")
+BINARY = Domain("from 0 to 1 for one column of scores", 0, 1, "[]")
