@@ -16,6 +16,7 @@ import shlex
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from itertools import pairwise
 from pathlib import Path
 from unittest import mock
 
@@ -91,3 +92,21 @@ def test_the_examples_run_as_shown(page, workdir, monkeypatch):
             check_doctest(text, variables, page, line)
         elif language == "console":
             check_commands(text, f"{page.name}, line {line}")
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    pairs = pairwise(parse(page))
+    headings = [text.content for start, text in pairs if start.type == "heading_open"]
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    inline = [child for token in parse(page) for child in token.children or ()]
+    links = filter(None, (token.attrGet("href") or token.attrGet("src") for token in inline))
+    for link in (link for link in links if "://" not in link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
