@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from pipeline.config import as_text
 from pipeline.data.column_names import words
+from pipeline.settings.interpolation import as_text
 
 SECTIONS = ["data_dir", "competition", "cv", "tables", "features", "gbt", "presets"]
 _UNSET = object()

@@ -75,10 +75,8 @@ def find_positive(
     """`column` takes its probability or its flag, if any does. None if nothing depends on it."""
     if (given := competition.positive_label) is not None:
         if (place := places_among([given], classes)[0]) < 0:
-            raise UserError(
-                f"competition.positive: {competition.target!r} has no class {str(given)!r}. "
-                f"There are: {listing(classes)}."
-            )
+            problem = f"{competition.target!r} has no class {str(given)!r}."
+            raise UserError(f"{problem} There are: {listing(classes)}.", key="competition.positive")
         return Positive(classes[place], "as given")
     if competition.classes is not None:
         return Positive(classes[1], "it is the last of competition.classes")

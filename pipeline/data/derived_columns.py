@@ -83,7 +83,7 @@ def joined(parts: pd.DataFrame, separator: str) -> pd.Series:
 def _split(ids: pd.Series, like: pd.DataFrame, separator: str) -> pd.DataFrame:
     """From the right, so that the first part may itself hold the separator."""
     pieces = ids.str.rsplit(separator, n=like.shape[1] - 1, expand=True)
-    if pieces.shape[1] != like.shape[1] or pieces.isna().any(axis=None):
-        raise UserError(f"competition.id_parts: not every id of test has {like.shape[1]} parts.")
     with blaming("competition.id_parts"):
+        if pieces.shape[1] != like.shape[1] or pieces.isna().any(axis=None):
+            raise UserError(f"not every id of test has {like.shape[1]} parts.")
         return pieces.set_axis(like.columns, axis=1).astype(like.dtypes)

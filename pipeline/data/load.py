@@ -85,19 +85,18 @@ def _read_folder(settings: Settings) -> Tables:
     # Numbers that pandas wrote before each row may be all that matches rows to labels.
     kept = roles._replace(expected=[*roles.expected, *[NAMELESS] * len(labels)])
     frames = read_tables([found[n] for n in (*parts, *labels, *tests)], kept, competition.read)
-    keys = [competition.id, competition.target]
-    named = [*keys, *(name for _, name in competition.train_columns)]
+    named = roles.expected
     trains = [respell(frame, named) for frame in frames[: len(parts)]]
-    if isinstance(files.train, list):
-        trains = [
-            part.assign(**{FILE_COLUMN: name}) for part, name in zip(trains, parts, strict=True)
-        ]
-    train = pd.concat(trains, ignore_index=True)
+    train = stack_train(trains, parts if isinstance(files.train, list) else None)
     if labels:
         train = with_labels(train, respell(frames[len(parts)], named))
         train, frames[-1] = (without_row_labels(t, named) for t in (train, frames[-1]))
     _check_options("competition.read", competition.read, frames)
-    test = respell(frames[-1], [*train.columns, *keys]) if tests else train.iloc[:0]
+    test = (
+        respell(frames[-1], [*train.columns, competition.id, competition.target])
+        if tests
+        else train.iloc[:0]
+    )
     sample = read_tables([found[samples[0]]], roles, competition.read)[0] if samples else None
     tables, budget = Tables(train, test, sample), Budget.of(settings)
     for name, own in sides.items():
@@ -109,6 +108,13 @@ def _read_folder(settings: Settings) -> Tables:
         return tables
     solution = find_function("competition.solution", competition.solution)
     return replace(tables, test_target=solution(location, test))
+
+
+def stack_train(parts: list[pd.DataFrame], files: list[str] | None) -> pd.DataFrame:
+    """If train is a list of `files`, a column says which one each row came from."""
+    if files is not None:
+        parts = [p.assign(**{FILE_COLUMN: name}) for p, name in zip(parts, files, strict=True)]
+    return pd.concat(parts, ignore_index=True)
 
 
 def without_row_labels(table: pd.DataFrame, named: Container[str]) -> pd.DataFrame:
@@ -140,18 +146,14 @@ def _locate_files(
             location = downloaded
             found = {name: find_table(location, name) for name in names}
     if missing := [name for name, file in found.items() if file is None]:
-        raise UserError(_where_files_go(missing, location, competition, advice))
+        problem = f"{competition.name} needs {', '.join(missing)} in {location.absolute()}"
+        raise UserError(problem, advice=_where_files_go(location, competition, advice))
     return location, {name: file for name, file in found.items() if file is not None}
 
 
-def _where_files_go(
-    missing: list[str], location: Path, competition: Competition, advice: list[str]
-) -> str:
-    lines = [
-        f"{competition.name} needs {', '.join(missing)} in {location.absolute()}",
-        "Put them there (plain, .gz, .zip, or all in one zip), or set data_dir=FOLDER."
-        + how_to_unpack(location),
-    ]
+def _where_files_go(location: Path, competition: Competition, advice: list[str]) -> str:
+    place = "Put them there (plain, .gz, .zip, or all in one zip), or set data_dir=FOLDER."
+    lines = [place + how_to_unpack(location)]
     if competition.kaggle:
         lines.append(f"They are at https://www.kaggle.com/competitions/{competition.kaggle}/data")
     lines += advice

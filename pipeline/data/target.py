@@ -87,8 +87,8 @@ def read_margins(
     if len(names) != (outputs := np.prod(target.prediction_shape, dtype=int)):
         raise UserError(f"competition.base_margin must name {outputs} column(s), not {len(names)}.")
     train, test = (
-        np.column_stack([_numbers(table[name], f"{side}'s base margin") for name in names])
-        for side, table in (("Train", tables.train), ("Test", tables.test))
+        np.column_stack([_numbers(table[name], f"{part}'s base margin") for name in names])
+        for part, table in (("Train", tables.train), ("Test", tables.test))
     )
     return train, test
 
@@ -132,22 +132,22 @@ def _in_order(
 
 
 def _with_weight_and_query(
-    target: Target, table: pd.DataFrame, competition: Competition, side: str
+    target: Target, table: pd.DataFrame, competition: Competition, part: str
 ) -> Target:
     weight = query = None
     if competition.weight in table:  # test need not have weights
-        weight = _weights(table[competition.weight], side)
+        weight = _weights(table[competition.weight], part)
     if competition.query is not None:
         query = pd.factorize(table[competition.query])[0]
         if query.min() < 0:
-            raise UserError(f"Data row {query.argmin() + 1} of {side} has no query.")
+            raise UserError(f"Data row {query.argmin() + 1} of {part} has no query.")
     return replace(target, weight=weight, query=query)
 
 
-def _weights(column: pd.Series, side: str) -> np.ndarray:
-    weight = _numbers(column, f"In {side}, the weight")
+def _weights(column: pd.Series, part: str) -> np.ndarray:
+    weight = _numbers(column, f"In {part}, the weight")
     if weight.min() < 0 or not weight.any():
-        raise UserError(f"The weights of {side} must be 0 or more, and not all 0.")
+        raise UserError(f"The weights of {part} must be 0 or more, and not all 0.")
     return weight
 
 

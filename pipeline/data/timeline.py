@@ -83,12 +83,12 @@ def just_after(times: pd.Series) -> pd.Series:
     return np.maximum(values + 1e-6, np.nextafter(values, np.inf))
 
 
-def row_times(key: str, table: pd.DataFrame, expression: str, side: str) -> pd.Series:
+def row_times(key: str, table: pd.DataFrame, expression: str, part: str) -> pd.Series:
     """A row without a time is taken to be as early as any of its table, so that it sees least."""
-    times = evaluated(f"{key} (in {side})", table, expression)
+    times = evaluated(f"{key} (in {part})", table, expression)
     if times.dtype.kind in "Miuf" and 0 < times.isna().mean() <= MOST_UNDATED:
         times = times.fillna(times.min())
-    return _checked(key, times, expression, side)
+    return _checked(key, times, expression, part)
 
 
 def label_times(key: str, train: pd.DataFrame, expression: str) -> pd.Series:
@@ -103,21 +103,19 @@ def _on_all_rows(
     parts = [read(key, tables.train, expression, "train")]
     if len(tables.test):
         if expression in tables.train and expression not in tables.test:
-            raise UserError(f"{key}: test has no column {expression!r}.")
+            raise UserError(f"test has no column {expression!r}.", key=key)
         parts.append(read(key, tables.test, expression, "test"))
     return pd.concat(parts, ignore_index=True)
 
 
-def _complete(key: str, table: pd.DataFrame, expression: str, side: str) -> pd.Series:
-    return _checked(key, evaluated(f"{key} (in {side})", table, expression), expression, side)
+def _complete(key: str, table: pd.DataFrame, expression: str, part: str) -> pd.Series:
+    return _checked(key, evaluated(f"{key} (in {part})", table, expression), expression, part)
 
 
-def _checked(key: str, times: pd.Series, expression: str, side: str) -> pd.Series:
+def _checked(key: str, times: pd.Series, expression: str, part: str) -> pd.Series:
+    problem = f"{expression!r} must hold a date in every row"
     if times.dtype.kind not in "Miuf":
-        raise UserError(f"{key}: {expression!r} must hold a date in every row, not {times.dtype}.")
+        raise UserError(f"{problem}, not {times.dtype}.", key=key)
     if (missing := times.isna()).any():
-        raise UserError(
-            f"{key}: {expression!r} must hold a date in every row; "
-            f"data row {missing.argmax() + 1} of {side} has none."
-        )
+        raise UserError(f"{problem}; data row {missing.argmax() + 1} of {part} has none.", key=key)
     return times

@@ -116,7 +116,7 @@ def test_two_candidates_are_not_guessed_between(workdir):
 @pytest.mark.parametrize("name", ["train.csv.gz", "train.csv.zip", "all.zip"])
 def test_a_broken_download_is_named(workdir, name):
     (workdir / name).write_bytes(FORMS[name][:-12])
-    with pytest.raises(UserError, match=f"Cannot read .*{name}"):
+    with pytest.raises(UserError, match=f"{name}: it cannot be read"):
         find_file(workdir, "train.csv").read_bytes()
 
 

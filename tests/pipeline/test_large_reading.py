@@ -104,7 +104,7 @@ def test_a_file_that_changes_meanwhile_is_refused(tmp_path, awkward):
 def test_a_folders_files_must_be_alike(workdir, awkward, memory):
     awkward[["id", "ward"]].to_parquet(workdir / "0.parquet")
     awkward[["id"]].to_parquet(workdir / "1.parquet")
-    with pytest.raises(UserError, match=r"1\.parquet and .* do not share the columns '[wW]ard'"):
+    with pytest.raises(UserError, match=r"1\.parquet: it and .* do not share the columns '[wW]ard'"):
         list(read(workdir, memory).columns)
     (workdir / "year=2020").mkdir()
     with pytest.raises(UserError, match="has the folders 'year=2020'"):

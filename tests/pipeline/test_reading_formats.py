@@ -87,9 +87,9 @@ def test_sheets():
     ("content", "suffix", "message"),
     [
         (pickle.dumps(TABLE), ".csv", "is a pickle"),
-        (saved(TABLE.to_parquet)[:-9], ".parquet", "Cannot read"),
+        (saved(TABLE.to_parquet)[:-9], ".parquet", "cannot be read"),
         (saved(pd.DataFrame({"x": [[1]]}).to_parquet), ".parquet", "column 'x' holds list"),
-        (b"PK", ".xlsx", "Cannot read"),
+        (b"PK", ".xlsx", "cannot be read"),
         ("1 1:2\n# note\n\n0 1:oops\n1 1:3\n", ".txt", "line 4"),
         ("1 qid:1 1:2\n0 1:3\n", ".txt", "line 2"),
         ("1 9999999:2\n", ".txt", "limits"),

@@ -35,11 +35,12 @@ def open_side(
             frame, share = _sampled(table) if isinstance(table, LargeTable) else (table, 1.0)
             break
         except StrayWord as error:
+            column = str(error.column)
             # Without its key or its time, a table could be joined wrongly or too early.
-            is_vital = is_among(error.column, spellings) or TIME_WORDS & set(words(error.column))
+            is_vital = is_among(column, spellings) or TIME_WORDS & set(words(column))
             if is_vital or "categorical" in given or len(damaged) == _MOST_DAMAGED:
                 raise
-            damaged.append(error.column)
+            damaged.append(column)
             config["categorical"] = damaged
             notes.append(f"Left out a column of tables.{name}: {error}")
     if share < 1:

@@ -2,19 +2,19 @@
 
 import codecs
 import io
-import re
 import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from pipeline.data.readers.cells import Cells
+from pipeline.data.readers.cells import Cells, Place
 from pipeline.data.readers.columns import Roles
-from pipeline.data.readers.delimited import body_rows, checked_layout, delimited_cells
+from pipeline.data.readers.delimited import checked_layout, delimited_cells, place_of
 from pipeline.data.readers.files import TEXTS, DataFile
 from pipeline.data.readers.layout import FileLayout
 from pipeline.data.readers.libsvm import is_libsvm
@@ -23,7 +23,7 @@ from pipeline.data.readers.typed import arrow_cells, is_arrow
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
 
-_GLANCE_ROWS, _GLANCE_BYTES = 2**12, 2**18
+_PREVIEW_ROWS, _PREVIEW_BYTES = 2**12, 2**18
 _LONGEST_ROW = 2**23
 
 
@@ -37,7 +37,7 @@ class Parquet:
 
     @cached_property
     def start(self) -> Cells:
-        return next(self._batches(None, _GLANCE_ROWS))
+        return next(self._batches(None, _PREVIEW_ROWS))
 
     @property
     def size(self) -> float:
@@ -47,29 +47,25 @@ class Parquet:
     def batches(self, names: Collection[str], size: float) -> Iterator[Cells]:
         return self._batches(names, int(size / _row_bytes(self.start, names)) + 1)
 
-    def place(self, row: int) -> str:
-        return f"row {row + 1}"
+    def place(self, row: int) -> Place:
+        return Place(self.file, row=row + 1)
 
     def _batches(self, names: Collection[str] | None, rows: int) -> Iterator[Cells]:
-        with self._open() as reader:
+        with self._open() as reader, self.file.failing_on(pa.ArrowException, OSError):
             stored = reader.schema_arrow.names
             wanted = [name for name in stored if names is None or name.strip() in names]
             first = 0
-            try:
-                for batch in reader.iter_batches(rows, columns=wanted or stored[:1]):
-                    table = pa.table(batch).replace_schema_metadata(reader.schema_arrow.metadata)
-                    yield arrow_cells(table, self.file, first, self.rows)
-                    first += len(batch)
-            except (pa.ArrowException, OSError) as error:
-                raise UserError(f"Cannot read {self.file}: {error}") from error
+            for batch in reader.iter_batches(rows, columns=wanted or stored[:1]):
+                table = pa.table(batch).replace_schema_metadata(reader.schema_arrow.metadata)
+                yield arrow_cells(table, self.file, first, self.rows)
+                first += len(batch)
 
     def _open(self) -> Any:
         from pyarrow.parquet import ParquetFile
 
-        try:  # Unbuffered, it would read a whole row group at once.
+        with self.file.failing_on(pa.ArrowException, OSError):
+            # Unbuffered, it would read a whole row group at once.
             return ParquetFile(self.file.path, buffer_size=2**20, pre_buffer=False)
-        except (pa.ArrowException, OSError) as error:
-            raise UserError(f"Cannot read {self.file}: {error}") from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +81,7 @@ class Delimited:
         """Of the text, which is about that of the table."""
         size = self.file.stored_size
         if self.file.compression and size:
-            start = self.file.read_bytes(_GLANCE_BYTES)
+            start = self.file.read_bytes(_PREVIEW_BYTES)
             return size * len(start) / len(zlib.compress(start))
         return size
 
@@ -96,7 +92,7 @@ class Delimited:
 
     @cached_property
     def start(self) -> Cells:
-        return delimited_cells(self._first_block, self._layout, self.file, self.roles, self.place)
+        return self._parsed(self._first_block)
 
     def batches(self, names: Collection[str], size: float) -> Iterator[Cells]:
         top = "".join(islice(lines_of(self._first_block), self._layout.body[0].line - 1)).encode()
@@ -106,24 +102,24 @@ class Delimited:
             if not block:
                 continue
             try:
-                cells = delimited_cells(
-                    top + block, self._layout, self.file, self.roles, self.place
-                )
+                cells = self._parsed(top + block)
             except UserError as error:
-                moved = re.sub(r"(?<=, line )\d+", partial(_later, lines), str(error), count=1)
-                raise UserError(moved) from error
+                raise replace(error, line=error.line and error.line + lines) from error
             # A column without a name is left out of a block in which it is blank.
             blank = pa.chunked_array([pa.nulls(len(cells), pa.string())])
             yield replace(cells, columns={name: cells.columns.get(name, blank) for name in names})
             lines += block.count(b"\n") or block.count(b"\r")
 
-    def place(self, row: int) -> str:
+    def place(self, row: int) -> Place:
         lines = (line for block in self._blocks(_LONGEST_ROW) for line in lines_of(block))
-        return f"line {next(islice(body_rows(lines, self._layout), row, None)).line}"
+        return place_of(row, lines, self._layout, self.file)
+
+    def _parsed(self, text: bytes) -> Cells:
+        return delimited_cells(text, self._layout, self.file, self.roles, self.place)
 
     @cached_property
     def _first_block(self) -> bytes:
-        return next(self._blocks(_GLANCE_BYTES), b"")
+        return next(self._blocks(_PREVIEW_BYTES), b"")
 
     @cached_property
     def _layout(self) -> FileLayout:
@@ -141,8 +137,8 @@ class Delimited:
                         yield rest[:end]
                         rest = rest[end:]
             except UnicodeError as error:
-                raise UserError(
-                    f"{self.file} is not {text.encoding} ({error}), and is too large for its "
+                raise self.file.error(
+                    f"it is not {text.encoding} ({error}), and is too large for its "
                     "encoding to be found. Set read.encoding."
                 ) from error
             if rest:
@@ -168,17 +164,13 @@ def is_parquet(file: DataFile) -> bool:
     return is_loose and file.format in (".parquet", ".pq") and file.read_bytes(4) == b"PAR1"
 
 
-def placed(cells: Cells, reader: Reader, first: int) -> Cells:
-    """A batch whose messages count rows from the start of the file."""
-    return replace(cells, place=lambda row: reader.place(first + row))
+def located(reader: Reader, rows: np.ndarray) -> Cells:
+    """The file's layout, for a batch of these of its rows, whose places messages can then name."""
+    return replace(reader.start, place=lambda row: reader.place(int(rows[row])))
 
 
 def _row_bytes(cells: Cells, names: Collection[str]) -> float:
     return float(sum(cells.columns[name].nbytes for name in names) / len(cells))
-
-
-def _later(lines: int, number: re.Match[str]) -> str:
-    return str(int(number[0]) + lines)
 
 
 def _last_row_end(text: bytes) -> int:

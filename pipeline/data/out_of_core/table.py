@@ -13,10 +13,11 @@ import xxhash
 from features._core.threads import in_parallel
 from features.encoders.calendar import offset_name
 from pipeline.cache.fingerprints import digest, own_code
-from pipeline.data.out_of_core.batches import Parquet, Reader, is_parquet, placed, reader_of
+from pipeline.data.out_of_core.batches import Parquet, Reader, is_parquet, located, reader_of
 from pipeline.data.out_of_core.budget import Budget
 from pipeline.data.out_of_core.types import Retyped, Typist, Values
 from pipeline.data.readers.cells import Cells
+from pipeline.data.readers.columns import check_same_columns
 from pipeline.data.readers.companions import offsets_of
 from pipeline.data.readers.files import shards_of
 from pipeline.data.readers.read import DataFile, Roles, match_words, read_tables, respell
@@ -74,8 +75,7 @@ class LargeTable:
     @property
     def digest(self) -> str:
         """Of all that the chunks depend on."""
-        code = own_code("pipeline/data")
-        return digest(self.content_hash, self.roles, self.options, self.spellings, code)
+        return digest(self.content_hash, self.roles, self.options, self.spellings, own_code())
 
     def chunks(self, is_wanted: Callable[[str], bool]) -> Iterator[pd.DataFrame]:
         """Indexed by row number. After `Retyped`, the chunks so far are void."""
@@ -140,11 +140,12 @@ class LargeTable:
             for cells in reader.batches(stored.values(), self.budget.part / 2):
                 if len(cells):
                     columns = {name: cells.columns[own] for name, own in stored.items()}
-                    last = placed(replace(cells, columns=columns), reader, first)
-                    yield reader, np.arange(first, first := first + len(cells)), last
+                    rows = np.arange(first, first := first + len(cells))
+                    last = replace(located(reader, rows), columns=columns)
+                    yield reader, rows, last
             check_rows(last, self.roles)
         if self._stamped() != self._stamps:
-            raise UserError(f"{self.readers[0].file} changed during the run. Run again.")
+            raise self.readers[0].file.error("it changed during the run. Run again.")
 
     @cached_property
     def _names(self) -> dict[Reader, dict[str, str]]:
@@ -180,21 +181,21 @@ def read_side(
 
 
 def files_in(given: Sequence[DataFile]) -> list[DataFile]:
-    return [file for each in given for file in files_of(each)]
+    return [file for each in given for file in _files_of(each)]
 
 
-def files_of(folder: DataFile) -> list[DataFile]:
+def _files_of(folder: DataFile) -> list[DataFile]:
     """The file itself, or a folder's files in the order of their names."""
     if not folder.path.is_dir():
         return [folder]
     inner = (path for path in sorted(folder.path.iterdir()) if not path.name.startswith(("_", ".")))
     if nested := [path.name for path in inner if path.is_dir()]:
-        raise UserError(f"{folder} must hold only files, but has the folders {listing(nested, 3)}.")
+        raise folder.error(f"it must hold only files, but has the folders {listing(nested, 3)}.")
     files = shards_of(folder.path)
     # Parallel writers leave parts without rows.
     files = [file for file in files if not is_parquet(file) or Parquet(file).rows]
     if not files:
-        raise UserError(f"{folder} holds no table.")
+        raise folder.error("it holds no table.")
     return sorted(files, key=str)
 
 
@@ -222,7 +223,5 @@ def _alike(
                 listing(lone),
             )
         return [frame[shared] for frame in frames]
-    for frame, file in zip(frames, files, strict=True):
-        if odd := sorted(set(frame) ^ set(frames[0])):
-            raise UserError(f"{file} and {files[0]} do not share the columns {listing(odd)}.")
+    check_same_columns(files, frames)
     return frames

@@ -1,6 +1,5 @@
 """Gives each batch of a column the type that the whole column would get."""
 
-import logging
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -8,14 +7,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pipeline.data.out_of_core.batches import Reader
-from pipeline.data.readers.cells import Cells, Column, joined
+from pipeline.data.out_of_core.batches import Reader, located
+from pipeline.data.readers.cells import Column, joined
 from pipeline.data.readers.column_types import type_column
 from pipeline.data.readers.columns import Roles, is_among
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
-
-logger = logging.getLogger(__name__)
 
 _ENOUGH = 20  # sampled numbers, and nothing else, for a column to be one of numbers
 
@@ -63,9 +60,8 @@ class Typist:
         if series.dtype == self._dtype:
             return series.iloc[: len(batch.rows)]
         if series.dtype == "str" and self._has_numbers:
-            self._by_file(
-                parts, self._as_numbers
-            )  # What the sample missed is rare, and so a stray.
+            # What the sample missed is rare, and so a stray.
+            self._by_file(parts, self._as_numbers)
         self.witness(reader, batch)
         self._dtype = None
         raise Retyped
@@ -88,14 +84,9 @@ class Typist:
         return replace(self.options, numbers=[self.name])
 
     def _by_file(self, parts: dict[Reader, Values], options: Reading) -> list[pd.Series]:
-        column = Column(self.name, [(_cells(key, v.rows), v.values) for key, v in parts.items()])
+        column = Column(self.name, [(located(key, v.rows), v.values) for key, v in parts.items()])
         typed = type_column(column, self.roles, options)
         if column.notes and options is self.options and not self._has_told:
             self._has_told = True
-            for note in column.notes:
-                logger.warning("%s: column %r %s.", column.parts[0][0].file, self.name, note)
+            column.log_notes()
         return list(column.split(typed).values())
-
-
-def _cells(reader: Reader, rows: np.ndarray) -> Cells:
-    return replace(reader.start, place=lambda row: reader.place(int(rows[row])))

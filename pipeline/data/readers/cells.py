@@ -1,7 +1,9 @@
 """Columns between the reader and their types, which can still say where a value came from."""
 
-from collections.abc import Callable, Collection
+import logging
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -11,7 +13,17 @@ from pipeline.data.readers.columns import is_among
 from pipeline.data.readers.files import DataFile
 from pipeline.errors import UserError
 
+logger = logging.getLogger(__name__)
+
 _SAMPLED = 40  # values from each of a column's start, middle and end
+
+
+class Place(NamedTuple):
+    """Where a row stands: on a line of text, or in a row of a sheet or a binary file."""
+
+    file: DataFile
+    line: int | None = None
+    row: int | None = None
 
 
 @dataclass(eq=False)
@@ -20,7 +32,7 @@ class Cells:
 
     file: DataFile
     columns: dict[str, pa.ChunkedArray]
-    place: Callable[[int], str]  # of a row, such as "line 7"; slow, and so only for messages
+    place: Callable[[int], Place]  # of a row; slow, and so only for messages
     separator: str = ""
     decimal_marks: set[str] = field(default_factory=set)  # those that its first rows prove
     headless: bool = False
@@ -29,8 +41,11 @@ class Cells:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 
-    def error(self, row: int, problem: str) -> UserError:
-        return UserError(f"{self.file}, {self.place(row)}: {problem}")
+    def error(self, row: int, problem: str, column: str | None = None) -> UserError:
+        place = self.place(row)
+        return UserError(
+            problem, file=str(place.file), line=place.line, row=place.row, column=column
+        )
 
 
 @dataclass
@@ -61,23 +76,29 @@ class Column:
         for table, values in self.parts:
             if row < len(values):
                 shown = str(values[row].as_py())[:80]
-                return table.error(row, f"column {self.name!r} holds {shown!r}, {problem}")
+                return table.error(row, f"holds {shown!r}, {problem}", self.name)
             row -= len(values)
         raise AssertionError("The mask is longer than the column.")
+
+    def log_notes(self) -> None:
+        for note in self.notes:
+            logger.warning("%s: column %r %s.", self.parts[0][0].file, self.name, note)
+
+    def cut(self, values: pa.ChunkedArray) -> Iterator[tuple[Cells, pa.ChunkedArray]]:
+        """Each file with its rows of `values`, which are as many as the column's."""
+        start = 0
+        for table, own in self.parts:
+            yield table, values.slice(start, len(own))
+            start += len(own)
 
     def split(self, typed: pa.ChunkedArray) -> dict[Cells, pd.Series]:
         """Give each file its rows of the typed column."""
         if pa.types.is_integer(typed.type) and typed.null_count:
-            typed = typed.cast(pa.float64(), safe=False)  # in the files without gaps too
-        series, start = {}, 0
-        for table, values in self.parts:
-            part = typed.slice(start, len(values))
-            if pa.types.is_string(part.type):
-                series[table] = pd.Series(part, dtype="str")
-            else:  # A lone chunk would come as a view, which is read-only.
-                series[table] = pd.Series(part.to_pandas(), copy=part.num_chunks == 1)
-            start += len(values)
-        return series
+            typed = typed.cast(pa.float64(), safe=False)  # in the files without nulls too
+        if pa.types.is_string(typed.type):
+            return {table: pd.Series(part, dtype="str") for table, part in self.cut(typed)}
+        # A lone chunk would come as a view, which is read-only.
+        return {t: pd.Series(p.to_pandas(), copy=p.num_chunks == 1) for t, p in self.cut(typed)}
 
 
 def joined(arrays: list[pa.ChunkedArray]) -> pa.ChunkedArray:
@@ -94,6 +115,20 @@ def sample(values: pa.ChunkedArray) -> list[str]:
 
 def without(values: pa.ChunkedArray, unwanted: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(unwanted, None, values) if pc.any(unwanted).as_py() else values
+
+
+def unmarked(text: pa.ChunkedArray, markers: Collection[str]) -> pa.ChunkedArray:
+    """Without spaces around the values, and null where they are blank or among the markers."""
+    text = pc.utf8_trim_whitespace(text)
+    return without(text, pc.is_in(text, pa.array(["", *map(str.strip, markers)])))
+
+
+def map_distinct(
+    text: pa.ChunkedArray, change: Callable[[str], object], kind: pa.DataType
+) -> pa.ChunkedArray:
+    """Calls `change` once for each distinct value."""
+    distinct = text.unique().drop_null()
+    return pa.array(map(change, distinct.to_pylist()), kind).take(pc.index_in(text, distinct))
 
 
 def cast_all(column: Column, kind: pa.DataType) -> pa.ChunkedArray | None:

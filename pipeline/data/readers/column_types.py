@@ -2,14 +2,14 @@
 
 import logging
 import re
-import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.data.readers.cells import Column, count, joined, without
+from pipeline.data.readers.cells import Column, count, joined, map_distinct, unmarked, without
 from pipeline.data.readers.columns import Roles
 from pipeline.data.readers.dates import (
     DATE,
@@ -44,9 +44,7 @@ _WORD = re.compile(r"^\D*$|^[<>≤≥~#]|\+$|[^\W\d]{3} ")
 
 
 class StrayWord(UserError):
-    """In a column of numbers, and too like one to be taken for a gap."""
-
-    column: str
+    """A value in a column of numbers that is too like one to be taken for a missing value."""
 
 
 def type_column(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
@@ -60,15 +58,13 @@ def type_column(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArr
 
 
 def _measured(numbers: pa.ChunkedArray, written: Column, options: Reading) -> pa.ChunkedArray:
-    if options.literal or written.is_among(options.numbers):
-        return numbers
-    if sentinels := sentinels_in(numbers):
-        _tell_of_gaps(written, sentinels)
+    if not options.literal and (sentinels := sentinels_in(numbers)):
+        _note_missing(written, sentinels)
         return without(numbers, pc.is_in(numbers, pa.array(sentinels, numbers.type)))
     return numbers
 
 
-def _tell_of_gaps(column: Column, values: Iterable[object]) -> None:
+def _note_missing(column: Column, values: Iterable[object]) -> None:
     column.notes.append(f"is read as numbers, and as missing where it holds {listing(values, 3)}")
 
 
@@ -76,14 +72,12 @@ def _typed(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
     if column.is_among(roles.ids):
         return column.map(as_id).values
     if column.is_among(roles.labels):
-        labels = _trimmed(column.map(_as_text), options.missing)
+        labels = _trimmed(column, options.missing)
         is_kept = options.literal or column.is_among(roles.classes)
         return _composed(labels.values if is_kept else in_common_spelling(labels))
     for name, form in options.dates.items():
         if column.is_among([name]) and not _has_times(column):
-            return declared_dates(
-                _trimmed(column.map(_as_text), [*options.missing, *MISSING]), form
-            )
+            return declared_dates(_trimmed(column, [*options.missing, *MISSING]), form)
     if (typed := _already_typed(column, options.missing)) is not None:
         return typed
     column = column.map(lambda values: _as_text(values, options.decimal))
@@ -91,7 +85,7 @@ def _typed(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
     if clean is not None:
         return clean
     text = _trimmed(column, options.missing)
-    present = text.map(lambda values: _except(values, MISSING))
+    present = text.map(lambda values: without(values, pc.is_in(values, pa.array(MISSING))))
     for attempt in (_plain, _spelled):
         if (typed := attempt(present, options)) is not None:
             return typed
@@ -135,22 +129,15 @@ def _already_typed(column: Column, missing: list[str]) -> pa.ChunkedArray | None
     return None
 
 
-def _except(values: pa.ChunkedArray, markers: Collection[str]) -> pa.ChunkedArray:
-    return without(values, pc.is_in(values, pa.array(sorted(markers))))
-
-
 def _trimmed(column: Column, missing: list[str]) -> Column:
-    markers = ["", *(marker.strip() for marker in missing)]
-    return column.map(lambda values: _except(pc.utf8_trim_whitespace(values), markers))
+    return column.map(lambda values: unmarked(_as_text(values), missing))
 
 
 def _composed(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """One spelling for what looks the same: a Mac's separate accents, and no-break spaces."""
     if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         return text
-    distinct = text.unique().drop_null()
-    composed = [unicodedata.normalize("NFC", value) for value in distinct.to_pylist()]
-    return pc.replace_substring(pa.array(composed), "\u00a0", " ").take(pc.index_in(text, distinct))
+    return map_distinct(text, lambda v: normalize("NFC", v).replace("\u00a0", " "), pa.string())
 
 
 def _plain(present: Column, options: Reading) -> pa.ChunkedArray | None:
@@ -189,7 +176,7 @@ def _spelled(present: Column, options: Reading) -> pa.ChunkedArray | None:
         if all(_WORD.search(word) and not present.is_among([word]) for word in words):
             numbers = _unless_codes(cast_numbers(digits), digits, present, options)
             if numbers.type != pa.string():
-                _tell_of_gaps(present, words)
+                _note_missing(present, words)
             return numbers
         if is_damaged or declared:
             wrong = [word for word in words if present.is_among([word]) or not _WORD.search(word)]
@@ -199,9 +186,7 @@ def _spelled(present: Column, options: Reading) -> pa.ChunkedArray | None:
             "which is not a number like the others. Correct it, add it to read.missing, or list "
             "the column in categorical."
         )
-        error = StrayWord(str(present.error(strays, problem)))
-        error.column = present.name
-        raise error
+        raise StrayWord(**vars(present.error(strays, problem)))
     return None
 
 

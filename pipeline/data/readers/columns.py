@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from pipeline.errors import UserError, listing
+from pipeline.data.readers.files import DataFile
+from pipeline.errors import listing
 
 
 class Roles(NamedTuple):
@@ -59,6 +60,13 @@ def respell(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     return table.rename(columns=spelled)
 
 
-def check_distinct(names: Iterable[str], file: object) -> None:
+def check_distinct(names: Iterable[str], file: DataFile) -> None:
     if repeated := [name for name, count in Counter(map(str.strip, names)).items() if count > 1]:
-        raise UserError(f"{file}: more than one column is named {listing(repeated)}.")
+        raise file.error(f"more than one column is named {listing(repeated)}.")
+
+
+def check_same_columns(files: Sequence[DataFile], columns: Sequence[Iterable[str]]) -> None:
+    """Of files that are to be stacked."""
+    for file, names in zip(files, columns, strict=True):
+        if odd := sorted(set(names) ^ set(columns[0])):
+            raise file.error(f"it and {files[0]} do not share the columns {listing(odd)}.")

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from features.encoders.calendar import offset_name
-from pipeline.data.readers.cells import Column, without
+from pipeline.data.readers.cells import Column, map_distinct, unmarked
 from pipeline.data.readers.columns import Roles
 from pipeline.data.readers.numbers import MISSING
 from pipeline.errors import UserError
@@ -37,22 +37,17 @@ def companion_of(
         offsets = Column(offset_name(column.name), column.map(offsets_of).parts)
         return offsets if pc.any(pc.not_equal(offsets.parts[0][1], 0)).as_py() else None
     first = column.parts[0][1]
-    has_gaps = typed.slice(0, len(first)).null_count > first.null_count
-    if not (roles.keeps_words and has_gaps and typed.type in (pa.int64(), pa.float64())):
+    has_unread = typed.slice(0, len(first)).null_count > first.null_count
+    if not (roles.keeps_words and has_unread and typed.type in (pa.int64(), pa.float64())):
         return None
-    markers = pa.array(["", *MISSING, *(marker.strip() for marker in options.missing)])
-
-    def unmarked(unread: pa.ChunkedArray) -> pa.ChunkedArray:
-        text = pc.utf8_trim_whitespace(unread.cast(pa.string()))
-        return without(text, pc.is_in(text, markers))
-
-    if not len(unmarked(first.filter(typed.slice(0, len(first)).is_null()).unique()).drop_null()):
+    markers = [*MISSING, *options.missing]
+    unread = first.filter(typed.slice(0, len(first)).is_null()).unique()
+    if not len(unmarked(unread.cast(pa.string()), markers).drop_null()):
         return None
-    parts, start = [], 0
-    for table, values in column.parts:
-        is_unread = typed.slice(start, len(values)).is_null()
-        parts.append((table, unmarked(pc.if_else(is_unread, values, None))))
-        start += len(values)
+    parts = [
+        (table, unmarked(pc.if_else(numbers.is_null(), values, None).cast(pa.string()), markers))
+        for (table, values), (_, numbers) in zip(column.parts, column.cut(typed), strict=True)
+    ]
     return Column(word_name(column.name), parts)
 
 
@@ -63,9 +58,7 @@ def offsets_of(written: pa.ChunkedArray) -> pa.ChunkedArray:
         ahead = times.tz_localize(None) - times.tz_convert(None)
         return pa.chunked_array([pa.array(ahead.dt.total_seconds() / 60, pa.float64())])
     endings = pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(written.cast(pa.string())), -6)
-    distinct = endings.unique().drop_null()
-    minutes = pa.array([_minutes(ending) for ending in distinct.to_pylist()], pa.float64())
-    return minutes.take(pc.index_in(endings, distinct))
+    return map_distinct(endings, _minutes, pa.float64())
 
 
 def refuse_words(table: pd.DataFrame, name: str, what: str) -> None:

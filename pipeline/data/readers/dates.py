@@ -112,7 +112,7 @@ def declared_dates(column: Column, form: str) -> pa.ChunkedArray:
         try:
             dates = _parsed(text, form)
         except (ValueError, re.error) as error:
-            raise UserError(f"read.dates.{column.name}: {error}") from error
+            raise UserError(str(error), key=f"read.dates.{column.name}") from error
         dates = dates if "%z" in form.lower() else dates.cast(_NAIVE)
     _check_all_read(column, dates, f"a date in the form {form}")
     return dates

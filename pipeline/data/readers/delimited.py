@@ -1,9 +1,9 @@
 """Reads CSV and its kin into columns of text."""
 
-import csv
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pipeline.data.readers.cells import Cells
+from pipeline.data.readers.cells import Cells, Place
 from pipeline.data.readers.columns import Roles, check_distinct, is_among
 from pipeline.data.readers.files import DataFile
 from pipeline.data.readers.layout import FileLayout, Row, find_layout, rows_of
 from pipeline.data.readers.numbers import proven_marks
-from pipeline.data.readers.text import lines_of, reread
+from pipeline.data.readers.text import lines_of
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
 
@@ -25,26 +25,20 @@ logger = logging.getLogger(__name__)
 _BLOCK = 2**23  # bytes that one thread parses at a time, and so the longest row
 
 
-def read_delimited(content: bytes, file: DataFile, roles: Roles, options: Reading) -> Cells:
-    return parse(content, file, roles, options, lambda: reread(file, options.encoding))
-
-
-def parse(
+def read_delimited(
     content: bytes, file: DataFile, roles: Roles, options: Reading, again: Callable[[], bytes]
 ) -> Cells:
     """`again` gives the content once more, should a message need a line's number."""
     layout = checked_layout(content, file, roles, options)
-
-    def place(row: int) -> str:
-        return f"line {next(islice(body_rows(lines_of(again()), layout), row, None)).line}"
-
-    return delimited_cells(content, layout, file, roles, place)
+    return delimited_cells(
+        content, layout, file, roles, lambda row: place_of(row, lines_of(again()), layout, file)
+    )
 
 
 def checked_layout(content: bytes, file: DataFile, roles: Roles, options: Reading) -> FileLayout:
     layout = find_layout(content, roles.expected, options)
     if not layout.body:
-        raise UserError(f"{file} has no rows.")
+        raise file.error("it has no rows.")
     if layout.title:
         title = " ".join(cell for row in layout.title for cell in row.filled)
         logger.warning("%s: skipped the text above the header, %r.", file, title[:60])
@@ -54,7 +48,7 @@ def checked_layout(content: bytes, file: DataFile, roles: Roles, options: Readin
 
 
 def delimited_cells(
-    content: bytes, layout: FileLayout, file: DataFile, roles: Roles, place: Callable[[int], str]
+    content: bytes, layout: FileLayout, file: DataFile, roles: Roles, place: Callable[[int], Place]
 ) -> Cells:
     table = _without_blank_rows(_read_text(content, layout, file))
     rows = [row.cells for row in layout.body]
@@ -68,7 +62,11 @@ def delimited_cells(
     )
 
 
-def body_rows(lines: Iterable[str], layout: FileLayout, strict: bool = False) -> Iterator[Row]:
+def place_of(row: int, lines: Iterable[str], layout: FileLayout, file: DataFile) -> Place:
+    return Place(file, line=next(islice(_body_rows(lines, layout), row, None)).line)
+
+
+def _body_rows(lines: Iterable[str], layout: FileLayout, strict: bool = False) -> Iterator[Row]:
     skipped = layout.body[0].line - 1
     lines = ("\n" if at < skipped else line for at, line in enumerate(lines))
     return rows_of(lines, layout.separator, strict)
@@ -100,7 +98,7 @@ def _read_text(content: bytes, layout: FileLayout, file: DataFile) -> pa.Table:
         )
     except pa.ArrowInvalid as error:
         _check_rows(content, layout, file, len(names))
-        raise UserError(f"{file} is not a regular table. {error}") from error
+        raise file.error(f"it is not a regular table. {error}") from error
 
 
 def _plain_body(content: bytes, layout: FileLayout, quoted: bool) -> pa.Buffer:
@@ -122,15 +120,16 @@ def _check_rows(
 ) -> None:
     """Arrow counts rows, which blank lines and quoted line breaks set apart from lines."""
     try:
-        for row in body_rows(lines_of(content), layout, strict):
+        for row in _body_rows(lines_of(content), layout, strict):
             if len(row.cells) != width:
                 raise UserError(
-                    f"{file}, line {row.line}: the row has {len(row.cells)} cells, and the "
+                    f"the row has {len(row.cells)} cells, and the "
                     f"{'header' if layout.header else 'first row'} has {width}. "
-                    f"It begins {layout.separator.join(row.cells)[:60]!r}."
+                    f"It begins {layout.separator.join(row.cells)[:60]!r}.",
+                    line=row.line,
                 )
-    except csv.Error as error:
-        raise UserError(f"{file}, line {error.args[-1]}: a quote is not closed.") from error
+    except UserError as error:
+        raise replace(error, file=str(file)) from error
 
 
 def _are_blank(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -159,12 +158,11 @@ def _named_columns(
                 continue
             if roles.expected and not is_among(numbered, roles.expected):
                 if index:
-                    raise UserError(f"{file}: column {index + 1} has values but no name.")
+                    raise file.error(f"column {index + 1} has values but no name.")
                 logger.warning("%s: left out the row labels, which have no name.", file)
                 continue
-        if (
-            layout.padded or name != name.strip()
-        ):  # Spaces that the header has too are no part of an id.
+        # Spaces that the header has too are no part of an id.
+        if layout.padded or name != name.strip():
             values = pc.utf8_trim_whitespace(values)
         columns.append((name.strip() or numbered, values))
     check_distinct((name for name, _ in columns), file)

@@ -102,25 +102,31 @@ class DataFile:
     @contextmanager
     def open(self) -> Iterator[Any]:
         """A stream of the decompressed content."""
+        with self.failing_on(*_DAMAGE), ExitStack() as stack:
+            stream: Any = stack.enter_context(self.path.open("rb"))
+            if self.member is not None and _is_tar(self.path):
+                stream = stack.enter_context(tarfile.open(fileobj=stream)).extractfile(self.member)
+            elif self.member is not None:
+                stream = stack.enter_context(zipfile.ZipFile(stream).open(self.member))
+            if self.compression in _DECOMPRESSORS:
+                stream = stack.enter_context(_DECOMPRESSORS[self.compression](stream))
+            elif self.compression == ".zip":
+                members = _file_names(archive := zipfile.ZipFile(stream))
+                if len(members) != 1:
+                    raise zipfile.BadZipFile(f"it should hold one file, not {len(members)}")
+                stream = stack.enter_context(archive.open(members[0]))
+            yield stream
+
+    def error(self, problem: str, line: int | None = None, column: str | None = None) -> UserError:
+        return UserError(problem, file=str(self), line=line, column=column)
+
+    @contextmanager
+    def failing_on(self, *errors: type[Exception]) -> Iterator[None]:
+        """These errors of a library mean that the file is damaged."""
         try:
-            with ExitStack() as stack:
-                stream: Any = stack.enter_context(self.path.open("rb"))
-                if self.member is not None and _is_tar(self.path):
-                    stream = stack.enter_context(tarfile.open(fileobj=stream)).extractfile(
-                        self.member
-                    )
-                elif self.member is not None:
-                    stream = stack.enter_context(zipfile.ZipFile(stream).open(self.member))
-                if self.compression in _DECOMPRESSORS:
-                    stream = stack.enter_context(_DECOMPRESSORS[self.compression](stream))
-                elif self.compression == ".zip":
-                    members = _file_names(archive := zipfile.ZipFile(stream))
-                    if len(members) != 1:
-                        raise zipfile.BadZipFile(f"it should hold one file, not {len(members)}")
-                    stream = stack.enter_context(archive.open(members[0]))
-                yield stream
-        except _DAMAGE as error:
-            raise UserError(f"Cannot read {self}: {error}") from error
+            yield
+        except errors as error:
+            raise self.error(f"it cannot be read: {error}") from error
 
 
 def find_file(location: Path, name: str) -> DataFile | None:
@@ -302,10 +308,8 @@ def _members(files: list[DataFile]) -> Iterator[DataFile]:
 def _sizes(archive: Path) -> dict[str, int]:
     """Of its files, by their names."""
     state = archive.stat()
-    try:
+    with DataFile(archive).failing_on(*_DAMAGE):
         return _read_sizes(archive.resolve(), state.st_size, state.st_mtime_ns)
-    except _DAMAGE as error:
-        raise UserError(f"Cannot read {archive}: {error}") from error
 
 
 @lru_cache(maxsize=8)  # To list a compressed tar file is to read all of it.

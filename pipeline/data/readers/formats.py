@@ -3,13 +3,14 @@
 import re
 from bisect import bisect_right
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
 import pyarrow as pa
 
-from pipeline.data.readers.cells import Cells
-from pipeline.data.readers.columns import Roles
+from pipeline.data.readers.cells import Cells, Place
+from pipeline.data.readers.columns import Roles, check_same_columns
 from pipeline.data.readers.delimited import read_delimited
 from pipeline.data.readers.files import (
     FORMATS,
@@ -21,14 +22,13 @@ from pipeline.data.readers.files import (
 )
 from pipeline.data.readers.layout import is_regular
 from pipeline.data.readers.libsvm import is_libsvm, read_libsvm
-from pipeline.data.readers.text import as_utf8
+from pipeline.data.readers.text import as_utf8, reread
 from pipeline.data.readers.typed import is_arrow, read_arrow, read_sheet
-from pipeline.errors import UserError, listing
 from pipeline.settings.reading import Reading
 
 _PICKLE = re.compile(rb"\x80[\x02-\x05]")
 _SPLIT = re.compile(r"(^|\.)(train|test|valid|validation|vali|dev)$")  # as in rank.train
-_GLANCE = 2**18  # bytes
+_PREVIEW = 2**18  # bytes
 
 
 def read_cells(file: DataFile, roles: Roles, options: Reading) -> Cells:
@@ -36,35 +36,32 @@ def read_cells(file: DataFile, roles: Roles, options: Reading) -> Cells:
         return _stacked(file, [read_cells(part, roles, options) for part in shards_of(file.path)])
     content = file.read_bytes()
     if _PICKLE.match(content):
-        raise UserError(f"{file} is a pickle, which could run code. Save it as Parquet or CSV.")
+        raise file.error("it is a pickle, which could run code. Save it as Parquet or CSV.")
     if is_arrow(content):
         return read_arrow(content, file)
     if file.format in WORKBOOKS:
         return read_sheet(content, file, roles, options)
     content = as_utf8(content, file, options.encoding)
+    again = partial(reread, file, options.encoding)
     if is_libsvm(content):
-        return read_libsvm(content, file, options)
-    return read_delimited(content, file, roles, options)
+        return read_libsvm(content, file, again)
+    return read_delimited(content, file, roles, options, again)
 
 
 def _stacked(folder: DataFile, parts: list[Cells]) -> Cells:
     if not parts:
-        raise UserError(f"{folder} holds no table.")
-    for part in parts:
-        if odd := sorted(set(part.columns) ^ set(parts[0].columns)):
-            raise UserError(
-                f"{part.file} and {parts[0].file} do not share the columns {listing(odd)}."
-            )
+        raise folder.error("it holds no table.")
+    check_same_columns([part.file for part in parts], [part.columns for part in parts])
     try:
         tables = [pa.table(part.columns) for part in parts]
         whole = pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowException as error:
-        raise UserError(f"The files of {folder} do not fit together: {error}") from error
+        raise folder.error(f"its files do not fit together: {error}") from error
     starts = list(accumulate(map(len, parts), initial=0))
 
-    def place(row: int) -> str:
+    def place(row: int) -> Place:
         number = bisect_right(starts, row) - 1
-        return f"{parts[number].file.path.name}, {parts[number].place(row - starts[number])}"
+        return parts[number].place(row - starts[number])
 
     columns = dict(zip(whole.column_names, whole.columns, strict=True))
     return replace(parts[0], file=folder, columns=columns, place=place)
@@ -86,5 +83,5 @@ def _is_table(file: DataFile) -> bool:
     is_bare = file.compression and "." not in file.stem  # as train.gz is
     if not (file.format or is_bare or _SPLIT.search(file.stem)):
         return False
-    start = file.read_bytes(_GLANCE).replace(b"\0", b"")  # The encoding is of no account here.
+    start = file.read_bytes(_PREVIEW).replace(b"\0", b"")  # The encoding is of no account here.
     return is_libsvm(start) or is_regular(start)

@@ -12,6 +12,7 @@ from pipeline.data.readers.columns import name_key
 from pipeline.data.readers.dates import DATE
 from pipeline.data.readers.numbers import MISSING, NUMBER_LIKE
 from pipeline.data.readers.text import lines_of
+from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
 
 _SEPARATORS = "\t;|,"  # The comma loses a tie, since it may be a decimal mark.
@@ -38,7 +39,7 @@ class FileLayout(NamedTuple):
 
 
 def rows_of(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Row]:
-    """The rows that are not blank. A csv.Error has the line as its last argument."""
+    """The rows that are not blank."""
     csv.field_size_limit(_LONGEST_CELL)
     if separator == " ":
         lines = (line.strip() for line in lines)
@@ -50,7 +51,7 @@ def rows_of(lines: Iterable[str], separator: str, strict: bool = False) -> Itera
                 yield Row(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
-        raise csv.Error(*error.args, line) from error
+        raise UserError("a quote is not closed.", line=line) from error
 
 
 def find_layout(content: bytes, expected: Sequence[str], options: Reading) -> FileLayout:
@@ -84,7 +85,7 @@ def is_regular(start: bytes) -> bool:
 
 
 def _first_rows(lines: list[str], separator: str) -> list[Row]:
-    with suppress(csv.Error):
+    with suppress(UserError):
         return list(islice(rows_of(lines, separator), _ROWS))
     return []
 

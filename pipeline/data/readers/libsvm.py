@@ -3,18 +3,16 @@
 import io
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from pipeline.data.readers.cells import Cells
+from pipeline.data.readers.cells import Cells, Place
 from pipeline.data.readers.files import DataFile, find_file
-from pipeline.data.readers.text import lines_of, reread
-from pipeline.errors import UserError
-from pipeline.settings.reading import Reading
+from pipeline.data.readers.text import lines_of
 
 MOST_FEATURES = 50_000
 MOST_CELLS = 2**30
@@ -33,21 +31,23 @@ def is_libsvm(content: bytes) -> bool:
     return False
 
 
-def read_libsvm(content: bytes, file: DataFile, options: Reading) -> Cells:
+def read_libsvm(content: bytes, file: DataFile, again: Callable[[], bytes]) -> Cells:
+    """`again` gives the content once more, should a message need a line's number."""
     if (parsed := _parse(content.replace(b"\r", b"\n"))) is None:
         rows = list(_rows(content))
         texts = [line.encode() for _, line in rows]
         wrong = bisect_left(
             range(len(rows)), True, key=lambda last: not _parse(b"\n".join(texts[: last + 1]))
         )
-        raise UserError(
-            f"{file}, line {rows[wrong][0]}: this is not a LibSVM row like the others: a label, "
-            "a whole qid if they have one, and INDEX:NUMBER pairs in rising order."
+        raise file.error(
+            "this is not a LibSVM row like the others: a label, a whole qid if they have one, and "
+            "INDEX:NUMBER pairs in rising order.",
+            line=rows[wrong][0],
         )
     values, labels, queries = parsed
     if values.shape[1] > MOST_FEATURES or values.shape[0] * values.shape[1] > MOST_CELLS:
-        raise UserError(
-            f"{file} has {values.shape[0]:,} rows of {values.shape[1]:,} features. The limits "
+        raise file.error(
+            f"it has {values.shape[0]:,} rows of {values.shape[1]:,} features. The limits "
             f"are {MOST_FEATURES:,} features and {MOST_CELLS:,} cells."
         )
     columns = {"label": labels.astype(np.int64) if np.all(labels == labels.round()) else labels}
@@ -59,7 +59,7 @@ def read_libsvm(content: bytes, file: DataFile, options: Reading) -> Cells:
     return Cells(
         file,
         {name: pa.chunked_array([column]) for name, column in columns.items()},
-        lambda row: f"line {next(islice(_rows(reread(file, options.encoding)), row, None))[0]}",
+        lambda row: Place(file, line=next(islice(_rows(again()), row, None))[0]),
         sparse=True,
     )
 
@@ -88,6 +88,6 @@ def _queries_beside(file: DataFile, length: int) -> np.ndarray:
         return np.array([])
     words = beside.read_bytes().split()
     if not all(map(bytes.isdigit, words)) or sum(map(int, words)) != length:
-        raise UserError(f"{beside} should hold sizes that add up to the {length} rows of {file}.")
+        raise beside.error(f"it should hold sizes that add up to the {length} rows of {file}.")
     names = [f"{file.stem}:{index + 1}" for index in range(len(words))]
     return np.repeat(np.array(names, object), list(map(int, words)))

@@ -1,10 +1,9 @@
 """Reads data files into data frames of numbers, times and text.
 
 A format's reader gives `Cells`: columns that are still text wherever the format has no types.
-`kinds` then types each column from all the files at once.
+`column_types` then types each column from all the files at once.
 """
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 
@@ -21,8 +20,6 @@ from pipeline.data.readers.formats import list_files, read_cells
 from pipeline.data.readers.rows import check_rows
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
-
-logger = logging.getLogger(__name__)
 
 __all__ = ["DataFile", "Roles", "find_file", "list_files", "name_key", "read_tables", "respell"]
 
@@ -53,8 +50,7 @@ def read_tables(files: Sequence[DataFile], roles: Roles, options: Reading) -> li
     def typed(key: str) -> dict[str, dict[Cells, pd.Series]]:
         column = columns.pop(key)
         values = type_column(column, roles, options)
-        for note in column.notes:
-            logger.warning("%s: column %r %s.", column.parts[0][0].file, column.name, note)
+        column.log_notes()
         made = {column.name: column.split(values)}
         companion = companion_of(column, values, roles, options)
         if companion is not None and key_of(companion.name) not in names:

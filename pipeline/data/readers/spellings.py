@@ -3,14 +3,14 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.data.readers.cells import Column, joined, sample
+from pipeline.data.readers.cells import Column, joined, map_distinct, sample
 from pipeline.data.readers.columns import name_key
 
 _WHOLE = r"^-?\d+(\.0)?$"
 
 
 def in_common_spelling(labels: Column) -> pa.ChunkedArray:
-    """Codes lose the `.0` that a gap makes pandas write, and later files take the first's case."""
+    """Codes lose the `.0` that pandas adds beside a null, and later files take the first's case."""
     values = labels.values
     has_point = any(label.endswith(".0") for label in labels.sample())
     if has_point and pc.all(pc.match_substring_regex(values, _WHOLE)).as_py():
@@ -24,9 +24,8 @@ def _spelled_like(first: pa.ChunkedArray, later: pa.ChunkedArray) -> pa.ChunkedA
     ours, theirs = set(sample(first)), set(sample(later))
     if ours & theirs or set(map(name_key, ours)).isdisjoint(map(name_key, theirs)):
         return later
-    known, distinct = first.unique().drop_null().to_pylist(), later.unique().drop_null()
+    known = first.unique().drop_null().to_pylist()
     spellings = {name_key(label): label for label in known}
-    if len(spellings) < len(known) or not set(known).isdisjoint(distinct.to_pylist()):
+    if len(spellings) < len(known) or not set(known).isdisjoint(later.unique().to_pylist()):
         return later
-    respelled = [spellings.get(name_key(label), label) for label in distinct.to_pylist()]
-    return pa.array(respelled, pa.string()).take(pc.index_in(later, distinct))
+    return map_distinct(later, lambda label: spellings.get(name_key(label), label), pa.string())

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from pipeline.data.readers.files import DataFile
-from pipeline.errors import UserError
 
 logger = logging.getLogger(__name__)
 
@@ -22,12 +21,12 @@ def as_utf8(content: bytes, file: DataFile, encoding: str | None, quiet: bool = 
         try:
             content = content.decode(encoding).encode()
         except (UnicodeError, LookupError) as error:
-            raise UserError(f"{file} does not fit read.encoding: {error}") from error
+            raise file.error(f"it does not fit read.encoding: {error}") from error
     elif not _is_utf8(content):
         from charset_normalizer import from_bytes
 
         if (match := from_bytes(content, cp_isolation=_ENCODINGS).best()) is None:
-            raise UserError(f"{file} is not text in a usual encoding. Set read.encoding.")
+            raise file.error("it is not text in a usual encoding. Set read.encoding.")
         if not quiet and not match.encoding.startswith("utf"):
             logger.warning("%s: read as %s. If it is not, set read.encoding.", file, match.encoding)
         content = str(match).encode()

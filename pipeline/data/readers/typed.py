@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.data.readers.cells import Cells
+from pipeline.data.readers.cells import Cells, Place
 from pipeline.data.readers.columns import Roles, check_distinct
-from pipeline.data.readers.delimited import parse
+from pipeline.data.readers.delimited import read_delimited
 from pipeline.data.readers.files import DataFile
-from pipeline.errors import UserError, check_choice
+from pipeline.errors import check_choice
 from pipeline.settings.reading import Reading
 
 logger = logging.getLogger(__name__)
@@ -30,13 +30,11 @@ def read_arrow(content: bytes, file: DataFile) -> Cells:
     import pyarrow.parquet
 
     source = pa.BufferReader(content)
-    try:
+    with file.failing_on(pa.ArrowException, OSError):
         if content.startswith(b"PAR1"):
             table = pyarrow.parquet.ParquetFile(source).read()
         else:
             table = pa.ipc.open_file(source).read_all()
-    except (pa.ArrowException, OSError) as error:
-        raise UserError(f"Cannot read {file}: {error}") from error
     return arrow_cells(table, file, 0, len(table))
 
 
@@ -57,10 +55,9 @@ def arrow_cells(table: pa.Table, file: DataFile, first: int, total: int) -> Cell
         try:
             columns[name.strip()] = _plain(values)
         except pa.ArrowException as error:
-            raise UserError(
-                f"{file}: column {name!r} holds {values.type}, not numbers, times or text."
-            ) from error
-    return Cells(file, columns, lambda row: f"row {row + 1}", decimal_marks={"point"})
+            problem = f"holds {values.type}, not numbers, times or text."
+            raise file.error(problem, column=name) from error
+    return Cells(file, columns, lambda row: Place(file, row=row + 1), decimal_marks={"point"})
 
 
 def _plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -92,18 +89,18 @@ def read_sheet(content: bytes, file: DataFile, roles: Roles, options: Reading) -
         [_cell_text(cell, options.decimal) for cell in row] for row in rows
     )
     text = buffer.getvalue().encode()
-    cells = parse(text, file, roles, replace(options, separator=","), lambda: text)
+    cells = read_delimited(text, file, roles, replace(options, separator=","), lambda: text)
     if cells.decimal_marks:  # Commas in text cells say nothing of the numbers written above.
         cells.decimal_marks.add("point")
     filled = [at + 1 for at, row in enumerate(rows) if any(str(cell).strip() for cell in row)]
     numbers = filled[-len(cells) :]
-    return replace(cells, place=lambda row: f"row {numbers[row]}")
+    return replace(cells, place=lambda row: Place(file, row=numbers[row]))
 
 
 def _chosen_sheet(content: bytes, file: DataFile, name: str | None) -> list[list[Any]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    try:
+    with file.failing_on(CalamineError):
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         if name is not None:
             check_choice(f"read.sheet (a sheet of {file})", name, book.sheet_names)
@@ -111,8 +108,6 @@ def _chosen_sheet(content: bytes, file: DataFile, name: str | None) -> list[list
             book.get_sheet_by_name(each, load_merged_cells=False)
             for each in ([name] if name else book.sheet_names)
         ]
-    except CalamineError as error:
-        raise UserError(f"Cannot read {file}: {error}") from error
     sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     if len(sheets) > 1:
         logger.warning("%s: read its largest sheet, %r. See read.sheet.", file, sheet.name)
