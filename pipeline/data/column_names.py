@@ -1,6 +1,7 @@
 """What the names of columns suggest, and how SQL spells them."""
 
 import re
+from collections.abc import Iterable
 from numbers import Real
 
 PERIODS = {"year": "Y", "quarter": "Q", "month": "M", "week": "W", "day": "D"}  # pandas' codes
@@ -8,6 +9,12 @@ TIME_WORDS = {*PERIODS, "time", "timestamp", "date", "dt", "period", "era", "hou
 _PERIOD_WORDS = {*TIME_WORDS, "season", "round", "term", "semester", "gameweek", "matchday"}
 _PERIOD_WORDS |= {"yr", "fy", "wk", "gw", "qtr"}
 _MOMENT_WORDS = {"t", "ts", "epoch", "datetime", "minute", "second", "seconds"}
+_CALENDAR_WORDS = {*PERIODS, "yr", "mnth", "wk"}
+_FILLERS = {"of", "name", "num", "number", "no", "iso"}
+_ID_WORDS = {"id", "key", "index", "uid", "uuid", "guid"}
+_CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "type", "class", "category", "cat"}
+_KEY_WORDS = {"id", "key", "code", "no", "number", "uid", "uuid", "name", "group", "subject"}
+_KEY_WORDS |= {"patient", "user", "customer", "client", "person", "account", "session"}
 
 
 def words(name: str) -> list[str]:
@@ -15,14 +22,50 @@ def words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]
 
 
+def has_word(name: str, wanted: Iterable[str]) -> bool:
+    return not set(words(name)).isdisjoint(wanted)
+
+
+def is_named(name: str, *beginnings: str) -> bool:
+    """Whether one of its words begins so."""
+    return any(word.startswith(beginnings) for word in words(name))
+
+
 def is_period_name(name: str) -> bool:
-    return bool(_PERIOD_WORDS & set(words(name)))
+    return has_word(name, _PERIOD_WORDS)
 
 
 def is_time_name(name: str) -> bool:
     """Of a period or of a moment, such as `created_at`."""
+    return has_word(name, _PERIOD_WORDS | _MOMENT_WORDS) or words(name)[1:][-1:] == ["at"]
+
+
+def is_calendar_name(name: str) -> bool:
+    """Of a part of a date, such as `month_number`. The day of the week is none."""
+    parts = set(words(name)) - _FILLERS
+    return bool(parts) and parts <= _CALENDAR_WORDS and parts != {"day", "week"}
+
+
+def is_id_name(name: str) -> bool:
+    return not _ID_WORDS.isdisjoint(words(name)[-1:] + words(name)[:1])
+
+
+def is_row_id_name(name: str) -> bool:
+    """As `customer_id` and `row_index` are. A `price_index` or a `key_count` measures something."""
     parts = words(name)
-    return is_period_name(name) or bool(_MOMENT_WORDS & set(parts)) or parts[1:][-1:] == ["at"]
+    is_plain = set(parts) <= {"index", "key", "row", "record", "line"}
+    is_measure = not is_plain and has_word(name, ["index", "key"]) and parts[-1] != "key"
+    return is_id_name(name) and not is_measure
+
+
+def is_code_name(name: str) -> bool:
+    """Of numbers that stand for categories."""
+    return not _CODE_WORDS.isdisjoint(words(name)[-1:])
+
+
+def is_named_as_key(name: str) -> bool:
+    """Of something that several rows may share, such as a patient."""
+    return has_word(name, _KEY_WORDS)
 
 
 def quoted(column: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from pipeline.data.classes import label_key, places_among
-from pipeline.data.column_names import words
+from pipeline.data.column_names import is_named
 from pipeline.data.readers.columns import name_key, spelling_of
 from pipeline.data.tables import Tables
 from pipeline.errors import UserError, listing
@@ -60,7 +60,7 @@ def find_answers(
     # A column that only train has is a second target, which the sample's filler must not answer.
     if any(name != own and spelling_of(name, tables.train.columns) for name in names):
         return None
-    named = [name for name in names if any(w.startswith(_ANSWER_WORDS) for w in words(name))]
+    named = [name for name in names if is_named(name, *_ANSWER_WORDS)]
     fitting = [name for name in names if _can_answer(offered[name], classes)]
     return [own] if own else next((each for each in (named, fitting) if len(each) == 1), None)
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.data.column_names import words
+from pipeline.data.column_names import has_word, words
 from pipeline.data.readers.cells import Column, cast_all, count, ends
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
@@ -61,7 +61,7 @@ def spelled_dates(column: Column, options: Reading) -> pa.ChunkedArray | None:
     values, order = column.values, options.date_order
     distinct = values.unique().drop_null()
     rows = pc.index_in(values, distinct)
-    if not options.literal and not _DATES.isdisjoint(words(column.name)):
+    if not options.literal and has_word(column.name, _DATES):
         distinct = _with_serials_written(distinct)
     matched = pc.extract_regex(distinct, DATE.pattern)
     fields = pa.Table.from_struct_array(matched).to_pandas().fillna("")
@@ -208,7 +208,7 @@ def _century_turn(name: str, is_literal: bool, years: pd.Series) -> int:
     """The first two-digit year of the 1900s. A run of years is not cut in two."""
     if is_literal:
         return _CENTURY_TURNS
-    turn = _CENTURY_TURNS if _BIRTHS.isdisjoint(words(name)) else _EARLIEST_TURN
+    turn = _EARLIEST_TURN if has_word(name, _BIRTHS) else _CENTURY_TURNS
     found = set(years[years.str.fullmatch(r"\d\d")].astype(int))
     if any(turn <= year < turn + _YEARS_APART for year in found):
         for year in sorted(found, reverse=True):
