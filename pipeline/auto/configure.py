@@ -9,16 +9,16 @@ from typing import Any
 
 from pipeline.auto.columns.encodings import add_encodings
 from pipeline.auto.decisions import Draft
+from pipeline.auto.forecast.history import add_history, stacked_rows
 from pipeline.auto.inputs.files import choose_files
 from pipeline.auto.inputs.folder import Folder
 from pipeline.auto.inputs.ids import choose_id
-from pipeline.auto.inputs.main_table import as_the_run_reads, profile_rows, with_given_columns
 from pipeline.auto.inputs.task import choose_goal
+from pipeline.auto.main_table import as_the_run_reads, profile_rows, with_given_columns
 from pipeline.auto.models import size_models
-from pipeline.auto.side_tables.joins import add_joins
 from pipeline.auto.side_tables.select_tables import find_sides, named_tables
-from pipeline.auto.validation.folds import choose_folds, reconsider_folds
-from pipeline.auto.validation.forecast import add_history, stacked_rows
+from pipeline.auto.side_tables.steps import add_joins
+from pipeline.auto.validation import choose_folds, reconsider_folds
 from pipeline.data.readers.files import find_table
 from pipeline.errors import check_choice
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipeline.auto.decisions import Draft
-from pipeline.auto.inputs.main_table import MainTable
+from pipeline.auto.main_table import MainTable
 
 _WORK = 7e9  # rounds times cells, for one boosted model
 _ROW_COST = 25  # of routing a row through a tree, in cells

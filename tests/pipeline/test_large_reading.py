@@ -8,8 +8,8 @@ import pytest
 
 from pipeline import UserError
 from pipeline.data.out_of_core import table as large
+from pipeline.data.out_of_core.batch_types import Retyped
 from pipeline.data.out_of_core.budget import Budget
-from pipeline.data.out_of_core.types import Retyped
 from pipeline.data.readers.read import DataFile, Roles
 from pipeline.settings.reading import Reading
 
@@ -104,7 +104,9 @@ def test_a_file_that_changes_meanwhile_is_refused(tmp_path, awkward):
 def test_a_folders_files_must_be_alike(workdir, awkward, memory):
     awkward[["id", "ward"]].to_parquet(workdir / "0.parquet")
     awkward[["id"]].to_parquet(workdir / "1.parquet")
-    with pytest.raises(UserError, match=r"1\.parquet: it and .* do not share the columns '[wW]ard'"):
+    with pytest.raises(
+        UserError, match=r"1\.parquet: it and .* do not share the columns '[wW]ard'"
+    ):
         list(read(workdir, memory).columns)
     (workdir / "year=2020").mkdir()
     with pytest.raises(UserError, match="has the folders 'year=2020'"):

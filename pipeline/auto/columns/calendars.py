@@ -7,7 +7,7 @@ heart. They get those parts of the time that train shows to recur, and no others
 import pandas as pd
 
 from features.encoders.calendar import wall_clock
-from pipeline.auto.inputs.main_table import MainTable
+from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import words
 from pipeline.data.key_matching import matched_rows

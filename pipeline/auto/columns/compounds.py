@@ -1,6 +1,6 @@
 """Labels that are several facts in one, as the cabin B/12/P is a deck, a number and a side."""
 
-from pipeline.auto.inputs.main_table import MainTable
+from pipeline.auto.main_table import MainTable
 from pipeline.data.column_names import quoted
 
 _SEPARATORS = "/|_-:"

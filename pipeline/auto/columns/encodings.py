@@ -10,9 +10,9 @@ from pipeline.auto.columns.compounds import split_compounds
 from pipeline.auto.columns.trends import add_trend
 from pipeline.auto.columns.unused import drop_unused, find_unused
 from pipeline.auto.decisions import step
-from pipeline.auto.inputs.column_kinds import is_code_name, naive, number_in
-from pipeline.auto.inputs.main_table import MainTable
+from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.periods import cutoff_of
+from pipeline.data.column_kinds import is_code_name, naive, number_in
 from pipeline.data.column_names import quoted
 from pipeline.errors import listing
 from pipeline.settings.validation import ORDERED

@@ -5,7 +5,7 @@ import pandas as pd
 
 import features
 from pipeline.auto.decisions import step
-from pipeline.auto.inputs.main_table import MainTable
+from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.periods import cutoffs
 from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import quoted

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from pipeline.auto.columns.calendars import own_calendar
-from pipeline.auto.inputs.main_table import MainTable
+from pipeline.auto.main_table import MainTable
 from pipeline.data.tables import is_among
 from pipeline.errors import listing
 from pipeline.settings.validation import ORDERED

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from pipeline.auto.inputs.column_kinds import naive
-from pipeline.auto.inputs.main_table import MainTable
+from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.periods import cutoff_of, cutoffs, end_of_own_period
 from pipeline.auto.side_tables.side_table import SideTable
+from pipeline.data.column_kinds import naive
 from pipeline.data.column_names import TIME_WORDS, is_period_name, quoted, words
 from pipeline.data.tables import evaluated
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.auto.inputs.main_table import MainTable
-from pipeline.auto.side_tables.links import Link
+from pipeline.auto.main_table import MainTable
+from pipeline.auto.side_tables.joins import Link
 from pipeline.data.key_matching import matched_rows
 from pipeline.data.readers.columns import name_key
 

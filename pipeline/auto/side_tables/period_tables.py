@@ -3,12 +3,12 @@
 from copy import deepcopy
 from dataclasses import replace
 
-from pipeline.auto.inputs.main_table import MainTable
-from pipeline.auto.side_tables.known_in_advance import is_plain, known_in_advance
-from pipeline.auto.side_tables.links import Keyed, Link
+from pipeline.auto.frequency import WEEK
+from pipeline.auto.main_table import MainTable
+from pipeline.auto.side_tables.joins import Keyed, Link
 from pipeline.auto.side_tables.periods import Period, find_period
 from pipeline.auto.side_tables.side_table import SideTable
-from pipeline.auto.validation.frequency import WEEK
+from pipeline.data.periods import is_plain, known_in_advance
 from pipeline.errors import listing
 
 

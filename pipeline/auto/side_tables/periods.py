@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.auto.inputs.column_kinds import is_whole
-from pipeline.auto.inputs.main_table import MainTable
+from pipeline.auto.frequency import Pace
+from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.period_keys import follow_in_time
 from pipeline.auto.side_tables.side_table import SideTable
-from pipeline.auto.validation.frequency import Pace
+from pipeline.data.column_kinds import is_whole
 from pipeline.data.column_names import TIME_WORDS, is_period_name, literal, quoted, words
 from pipeline.data.key_matching import matched_rows
 from pipeline.data.tables import evaluated

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import pandas as pd
 
-from pipeline.auto.inputs.column_kinds import is_whole, numeric_dates
 from pipeline.auto.inputs.folder import Folder
-from pipeline.auto.inputs.main_table import MainTable
 from pipeline.auto.inputs.related_files import side_files
+from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.cutoffs import choose_cutoff, date_of, place_in_time
+from pipeline.auto.side_tables.joins import Keyed, Link, find_links
 from pipeline.auto.side_tables.leaks import copied_target, named_as_answer, recoded_target
-from pipeline.auto.side_tables.links import Keyed, Link, find_links
 from pipeline.auto.side_tables.period_tables import split_by_period
 from pipeline.auto.side_tables.periods import cutoff_of, find_period
-from pipeline.auto.side_tables.sampling import open_side
+from pipeline.auto.side_tables.reading import open_side
 from pipeline.auto.side_tables.side_table import SideTable
+from pipeline.data.column_kinds import is_whole, numeric_dates
 from pipeline.data.column_names import quoted
 from pipeline.data.key_matching import matched_rows
 from pipeline.data.readers.columns import name_key

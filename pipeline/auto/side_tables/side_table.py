@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.auto.inputs.main_table import MainTable
-from pipeline.auto.side_tables.links import Keyed, Link
-from pipeline.auto.validation.frequency import Pace
+from pipeline.auto.frequency import Pace
+from pipeline.auto.main_table import MainTable
+from pipeline.auto.side_tables.joins import Keyed, Link
 from pipeline.data.key_matching import matched_rows
 from pipeline.data.tables import evaluated
 from pipeline.settings.features import Table

@@ -18,10 +18,10 @@ from features._core.threads import thread_count
 from features._ranges.matching import By
 from features.relational.parts import PartedSource, widest
 from features.source import Source
+from pipeline.data.out_of_core.batch_types import Retyped
 from pipeline.data.out_of_core.budget import Budget
 from pipeline.data.out_of_core.keyed import Keyed
 from pipeline.data.out_of_core.spill import Spill, key_hashes
-from pipeline.data.out_of_core.types import Retyped
 
 Item = TypeVar("Item")
 Pieces = Callable[[], Iterator[Source]]  # Their tables are indexed by row number.

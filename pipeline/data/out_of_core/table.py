@@ -13,9 +13,9 @@ import xxhash
 from features._core.threads import in_parallel
 from features.encoders.calendar import offset_name
 from pipeline.cache.fingerprints import digest, own_code
+from pipeline.data.out_of_core.batch_types import Retyped, Typist, Values
 from pipeline.data.out_of_core.batches import Parquet, Reader, is_parquet, located, reader_of
 from pipeline.data.out_of_core.budget import Budget
-from pipeline.data.out_of_core.types import Retyped, Typist, Values
 from pipeline.data.readers.cells import Cells
 from pipeline.data.readers.columns import check_same_columns
 from pipeline.data.readers.companions import offsets_of

@@ -10,10 +10,10 @@ import features
 from features._core.times import duration_name
 from pipeline.auto.columns.unused import drop_unused
 from pipeline.auto.decisions import step
-from pipeline.auto.inputs.main_table import MainTable
-from pipeline.auto.validation.frequency import DAY, WEEK, YEAR
-from pipeline.auto.validation.new_series import posing_as_new, shared_traits
-from pipeline.auto.validation.panels import Panel, find_panel
+from pipeline.auto.forecast.new_series import posing_as_new, shared_traits
+from pipeline.auto.forecast.panels import Panel, find_panel
+from pipeline.auto.frequency import DAY, WEEK, YEAR
+from pipeline.auto.main_table import MainTable
 from pipeline.data.column_names import quoted
 from pipeline.data.timeline import just_after
 

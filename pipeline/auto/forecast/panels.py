@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.auto.inputs.column_kinds import is_whole
-from pipeline.auto.inputs.main_table import MainTable
-from pipeline.auto.validation.frequency import Pace
+from pipeline.auto.frequency import Pace
+from pipeline.auto.main_table import MainTable
+from pipeline.data.column_kinds import is_whole
 
 _MOST_KEYS = 3
 _MOST_REPEATS = 0.002  # of train's rows, at the time of another in their series

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.auto.inputs.main_table import MainTable
-from pipeline.auto.validation.panels import Panel
+from pipeline.auto.forecast.panels import Panel
+from pipeline.auto.main_table import MainTable
 from pipeline.data.column_names import quoted
 
 _MOST_TRAITS = 2

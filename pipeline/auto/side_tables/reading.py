@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from pipeline.auto.inputs.folder import Folder
-from pipeline.auto.inputs.main_table import MainTable
-from pipeline.auto.side_tables.links import Keyed
+from pipeline.auto.main_table import MainTable
+from pipeline.auto.side_tables.joins import Keyed
 from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import TIME_WORDS, words
 from pipeline.data.out_of_core.table import LargeTable, read_side

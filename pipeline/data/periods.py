@@ -8,7 +8,7 @@ import pandas as pd
 
 from pipeline.auto.columns.calendars import is_named_as_part
 from pipeline.auto.decisions import is_named
-from pipeline.auto.inputs.column_kinds import kind_of
+from pipeline.data.column_kinds import kind_of
 from pipeline.data.column_names import words
 from pipeline.data.readers.columns import name_key
 

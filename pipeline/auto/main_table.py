@@ -7,9 +7,9 @@ from itertools import product
 import pandas as pd
 
 from pipeline.auto.decisions import Draft
-from pipeline.auto.inputs.column_kinds import Kind, kind_of, numeric_dates
 from pipeline.auto.inputs.folder import Folder
 from pipeline.auto.inputs.task import choose_positive
+from pipeline.data.column_kinds import Kind, kind_of, numeric_dates
 from pipeline.data.column_names import quoted
 from pipeline.data.derived_columns import complete_tables
 from pipeline.data.load import without_row_labels

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from pipeline.auto.decisions import Draft
-from pipeline.auto.inputs.main_table import MainTable
+from pipeline.auto.forecast.history import Panel, find_panel, plan_origins
+from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.side_table import SideTable
-from pipeline.auto.validation.forecast import Panel, find_panel, plan_origins
 from pipeline.data.tables import Tables
 from pipeline.folds.joins import Joins, joins_of
 from pipeline.folds.measured.choice import SchemeChoice, choose_scheme
