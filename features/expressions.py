@@ -38,12 +38,24 @@ _OF_THE_CLOCK |= {"dayname", "minute", "last_day", "strftime", "date_part", "dat
 
 @rowwise
 def derive(table: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
-    """A new column for each expression. Later ones may use earlier ones.
+    """Compute columns from DuckDB SQL expressions.
 
-    >>> derive(pd.DataFrame({"a": [1, 6], "b": [2, 4]}), {"ratio": "a / b", "big": "ratio > 1"})
-       ratio    big
-    0    0.5  False
-    1    1.5   True
+    An expression sees only its own row and must be repeatable, so aggregates, windows, subqueries,
+    `random()` and `now()` are errors. A date is read by its own wall clock.
+
+    Args:
+        table: The rows that get the new columns.
+        columns: From new names to expressions. Later ones may use earlier ones. Put a column's
+            name in double quotes if it has spaces, and text in single quotes.
+
+    Returns:
+        A column for each expression.
+
+    Examples:
+        >>> derive(pd.DataFrame({"a": [1, 6], "b": [2, 4]}), {"ratio": "a / b", "big": "ratio > 1"})
+           ratio    big
+        0    0.5  False
+        1    1.5   True
     """
     if not isinstance(columns, Mapping):
         raise ValueError("columns must map names to expressions, such as {ratio: a / b}")

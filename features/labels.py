@@ -1,30 +1,33 @@
 """The labels that a supervised step may see, and the rule for which row may see which."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from features._core.times import instants
 
+Values: TypeAlias = pd.Series | np.ndarray | Sequence[Any]  # one for each row
+
 # A step that cannot follow each row's own cutoff is refitted as the known labels grow in number.
 _FIRST_FIT, _GROWTH = 32, 1.3
 # It is also brought up to date for rows to predict, a limited number of times.
 _UPDATES, _UPDATE_GROWTH = 12, 1.02
-# A row's encoding lacks the labels of its part. The smaller that part, the more the gap tells of
-# the row's own label: all of it, with one row to a part.
-MOST_PARTS = 8
+MOST_PARTS = 8  # `Labels.of` says why.
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """A row may learn from a visible label unless:
+    """The labels that a supervised step may learn from. Make them with `Labels.of`.
 
-    - the labels are undated or grouped, the row's own label is visible, and both rows lie in the
-      same part; or
-    - the labels are dated, and that one is not known strictly before the row's cutoff.
+    A labelled row learns from the other inner folds, and an unlabelled row from every label. Dated
+    labels take the place of the inner folds, unless there are groups as well: a row learns from
+    those known strictly before its cutoff. A row with nothing to learn from gets missing values.
+
+    Target encoding follows each row's own cutoff. Other steps are fitted once 32 labels are known,
+    whenever that number has grown by 30%, and at up to 12 cutoffs of unlabelled rows.
     """
 
     values: np.ndarray  # Floats, NaN where hidden. Classes are their positions in `classes`.
@@ -35,8 +38,6 @@ class Labels:
     cutoff: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        if (self.known is None) != (self.cutoff is None):
-            raise ValueError("under a cutoff, say when each label became known")
         for name in ("parts", "groups", "known", "cutoff"):
             _check_length(name, getattr(self, name), len(self.values))
         if (infinite := np.isinf(self.values)).any():
@@ -47,33 +48,42 @@ class Labels:
     @classmethod
     def of(
         cls,
-        target: Any,
+        target: Values,
         *,
-        classes: Any = None,
-        groups: Any = None,
-        known: Any = None,
-        cutoff: Any = None,
+        classes: Iterable[Hashable] | None = None,
+        groups: Values | None = None,
+        known: Values | None = None,
+        cutoff: Values | None = None,
         n_parts: int = 5,
         seed: int = 0,
     ) -> "Labels":
-        """`target` is missing in the rows to predict. Numbers are amounts, unless `classes` lists
-        them; text is always classes. `cutoff` defaults to `known`, when each label became known.
-        There are `n_parts` inner folds, but no more than 8.
+        """Labels from a target column.
+
+        Args:
+            target: A label for each row, missing in the rows to predict.
+            classes: The classes, in order. Without them, text is classes and numbers are not.
+            groups: A value for each row. Rows that share it stay in one inner fold.
+            known: When each label became known, as dates or numbers.
+            cutoff: When each row is predicted. By default, `known`.
+            n_parts: The number of inner folds, of which at most 8 are used. An encoding lacks its
+                own fold's labels, and with smaller folds a tree reads the row's label from that.
+            seed: For dealing the rows into inner folds.
         """
         values, names = _as_numbers(pd.Series(target), classes)
         if n_parts < 2:
             raise ValueError(f"n_parts must be at least 2, not {n_parts}")
-        _check_length("groups", groups, len(values))
-        if groups is not None:
-            groups = pd.factorize(pd.Series(groups), use_na_sentinel=False)[0]
-        # Drawn one by one, so that a row's part does not depend on how many rows follow it.
+        codes = (
+            None if groups is None else pd.factorize(pd.Series(groups), use_na_sentinel=False)[0]
+        )
+        _check_length("groups", codes, len(values))
+        # Drawn one by one, so that a row's fold does not depend on how many rows follow it.
         parts = np.random.default_rng(seed).integers(min(n_parts, MOST_PARTS), size=len(values))
-        if groups is not None:
-            parts = parts[groups]
-        if known is None:
-            return cls(values, names, parts, groups, cutoff=cutoff)
-        times = instants(known=known, cutoff=known if cutoff is None else cutoff)
-        return cls(values, names, parts, groups, *times)
+        parts = parts if codes is None else parts[codes]
+        if known is None and cutoff is not None:
+            raise ValueError("under a cutoff, say when each label became known")
+        cutoff = known if cutoff is None else cutoff
+        times = [] if known is None else instants(known=known, cutoff=cutoff)
+        return cls(values, names, parts, codes, *times)
 
     @property
     def visible(self) -> np.ndarray:
@@ -84,8 +94,15 @@ class Labels:
         """Whether a labelled row is kept from the labels of its own part."""
         return self.known is None or self.groups is not None
 
-    def only(self, rows: np.ndarray) -> "Labels":
-        """The same with every other label hidden."""
+    def only(self, rows: np.ndarray | Sequence[int]) -> "Labels":
+        """The same labels with all but some hidden, as for one fold of cross-validation.
+
+        `step.for_each(table, [labels.only(rows) for rows in folds], ...)` yields a supervised
+        step's result for each fold, and does the work that needs no label only once.
+
+        Args:
+            rows: The positions, or a boolean mask, of the labels that stay visible.
+        """
         values = np.full(len(self.values), np.nan)
         values[rows] = self.values[rows]
         return replace(self, values=values)

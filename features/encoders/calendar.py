@@ -8,7 +8,7 @@ from features._core.columns import column_of
 from features._core.keys import as_list
 from features._core.times import offset_name as offset_name
 from features._core.times import wall_clock
-from features.steps import rowwise
+from features.steps import rowwise, traits
 
 _PARTS: dict[str, Callable[[pd.Series], pd.Series]] = {
     "year": lambda times: times.dt.year,
@@ -29,16 +29,28 @@ _PARTS: dict[str, Callable[[pd.Series], pd.Series]] = {
 }
 
 
+@traits(options=["parts"])
 @rowwise
 def calendar_parts(table: pd.DataFrame, column: str, parts: str | Sequence[str]) -> pd.DataFrame:
-    """Take `parts` from a time column, in the column's own time zone. Monday is weekday 0.
+    """Parts of a date, in the column's own time zone.
 
     Where rows differ in their zones, a column `NAME (offset)` gives each one's minutes from UTC.
 
-    >>> table = pd.DataFrame({"at": pd.to_datetime(["2013-01-01 05:15"])})
-    >>> calendar_parts(table, "at", ["weekday", "minute_of_day"])
-       at_weekday  at_minute_of_day
-    0           1               315
+    Args:
+        table: The rows that get the new columns.
+        column: A column of dates.
+        parts: Any of `year`, `quarter`, `month`, `week` (ISO), `week_of_month`, `day`,
+            `day_of_year`, `days_in_month`, `days_to_month_end`, `weekday` (Monday is 0),
+            `is_weekend`, `hour`, `hour_of_week`, `minute` and `minute_of_day`.
+
+    Returns:
+        A column `COLUMN_PART` for each part.
+
+    Examples:
+        >>> table = pd.DataFrame({"at": pd.to_datetime(["2013-01-01 05:15"])})
+        >>> calendar_parts(table, "at", ["weekday", "minute_of_day"])
+           at_weekday  at_minute_of_day
+        0           1               315
     """
     parts = as_list(parts)
     if unknown := [part for part in parts if part not in _PARTS]:

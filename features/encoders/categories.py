@@ -17,12 +17,13 @@ from features._core.arguments import (
     fit_mask,
 )
 from features._core.limits import check_size
-from features.steps import pooled, rowwise
+from features.steps import pooled, rowwise, traits
 
 _MISSING = "(missing)"
 _LABEL_BYTES = 32  # a cell of text, roughly
 
 
+@traits(options=["order"])
 @rowwise
 def ordinal(
     table: pd.DataFrame,
@@ -30,13 +31,24 @@ def ordinal(
     columns: Columns = None,
     missing: float | None = None,
 ) -> pd.DataFrame:
-    """Each value's place in `order`: one list for all of `columns`, or a list for each column.
+    """Number categories in an order that you give. A value that the order lacks is an error.
 
-    >>> ordinal(pd.DataFrame({"size": ["L", "S", None]}), {"size": ["S", "M", "L"]}, missing=-1)
-       size_ordinal
-    0           2.0
-    1           0.0
-    2          -1.0
+    Args:
+        table: The rows that get the new columns.
+        order: A list for each column, as a mapping, or one list for all of `columns`.
+        columns: Those that share one order. By default, every text or category column.
+        missing: The number for a missing value. By default it stays missing, unless the order
+            lists None.
+
+    Returns:
+        Columns `COLUMN_ordinal` with each value's position, from 0.
+
+    Examples:
+        >>> ordinal(pd.DataFrame({"size": ["L", "S", None]}), {"size": ["S", "M", "L"]}, missing=-1)
+           size_ordinal
+        0           2.0
+        1           0.0
+        2          -1.0
     """
     if not isinstance(order, Mapping):
         names = list(category_sets(table, None)) if columns is None else columns
@@ -71,13 +83,24 @@ def one_hot(
     crosses: int = 1,
     fit: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """A column of 0 and 1 for each value that at least `min_count` of the `fit` rows hold.
+    """One-hot encode categories. A missing value is a category like any other.
 
-    >>> one_hot(pd.DataFrame({"shop": ["b", None, "b"]}))
-       shop=(missing)  shop=b
-    0             0.0     1.0
-    1             1.0     0.0
-    2             0.0     1.0
+    Args:
+        table: The rows that get the new columns.
+        columns: By default, every text or category column. An entry that is a list is a cross.
+        min_count: A category gets a column if this many `fit` rows hold it.
+        crosses: 2 adds every pair of the single columns, and 3 the triples as well.
+        fit: A boolean mask of the rows to learn from. By default, all of them.
+
+    Returns:
+        float32 columns `COLUMN=CATEGORY` of 0 and 1.
+
+    Examples:
+        >>> one_hot(pd.DataFrame({"shop": ["b", None, "b"]}))
+           shop=(missing)  shop=b
+        0             0.0     1.0
+        1             1.0     0.0
+        2             0.0     1.0
     """
     fit = fit_mask(table, fit)
     names: list[str] = []
@@ -103,8 +126,22 @@ def hashed(
     crosses: int = 1,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Each value's bucket. With `indicators`, a column for each bucket, shared by all `columns`,
-    which counts the row's values that fall in it."""
+    """The hashing trick: put each category in a bucket, by the XXH64 hash of its text.
+
+    The bucket is the same on every machine, and for `1`, `1.0`, `True` and `"1"`.
+
+    Args:
+        table: The rows that get the new columns.
+        columns: By default, every text or category column. An entry that is a list is a cross.
+        buckets: How many there are.
+        indicators: Whether to give a column for each bucket, which all of `columns` then share.
+        crosses: 2 adds every pair of the single columns, and 3 the triples as well.
+        seed: The seed of the hash.
+
+    Returns:
+        Bucket numbers in `COLUMN_hash`. With `indicators`, float32 columns `hash_0`, `hash_1`, ...
+        that count the row's values in each bucket.
+    """
     if not 1 <= buckets < 2**31:
         raise ValueError(f"buckets must lie between 1 and {2**31 - 1}, not {buckets}")
     if indicators:
@@ -125,12 +162,21 @@ def hashed(
 
 @rowwise
 def cross(table: pd.DataFrame, columns: Categories = None, crosses: int = 2) -> pd.DataFrame:
-    """A text column for each listed cross, and for each combination of the other columns.
+    """Combine several categories into one, for models that take categorical features.
 
-    >>> cross(pd.DataFrame({"shop": ["a", "b"], "day": [1.0, None]}), ["shop", "day"])
-        shop_x_day
-    0          a|1
-    1  b|(missing)
+    Args:
+        table: The rows that get the new columns.
+        columns: By default, every text or category column. An entry that is a list is a cross.
+        crosses: 2 adds every pair of the single columns, and 3 the triples as well.
+
+    Returns:
+        A text column `A_x_B` for each cross.
+
+    Examples:
+        >>> cross(pd.DataFrame({"shop": ["a", "b"], "day": [1.0, None]}), ["shop", "day"])
+            shop_x_day
+        0          a|1
+        1  b|(missing)
     """
     listed = category_sets(table, columns, crosses)
     if not (sets := {name: names for name, names in listed.items() if len(names) > 1}):

@@ -20,7 +20,7 @@ from features._core.arguments import (
 )
 from features._core.keys import as_list
 from features._core.limits import check_size
-from features.steps import pooled
+from features.steps import pooled, traits
 
 _AGAINST_THE_MEAN = ("difference", "ratio")
 _STATISTICS = ("mean", "std", "min", "max", "median", "sum", "distinct", *_AGAINST_THE_MEAN)
@@ -34,15 +34,28 @@ def count(
     crosses: int = 1,
     fit: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """How many of the `fit` rows hold each row's value. Every row counts itself, in `fit` or not,
-    so that a value seen nowhere else reads 1 in training and test rows alike.
+    """Count encoding: how many of the `fit` rows hold each row's category.
 
-    >>> count(pd.DataFrame({"shop": ["a", "a", "b", "c"]}), fit=np.arange(4) < 3)
-       shop_count
-    0         2.0
-    1         2.0
-    2         1.0
-    3         1.0
+    Every row counts itself, in `fit` or not, so that a category seen nowhere else reads 1 in
+    training and test rows alike.
+
+    Args:
+        table: The rows that get the new columns.
+        columns: By default, every text or category column. An entry that is a list is a cross.
+        share: Whether to divide by the number of rows.
+        crosses: 2 adds every pair of the single columns, and 3 the triples as well.
+        fit: A boolean mask of the rows to learn from. By default, all of them.
+
+    Returns:
+        float32 columns `COLUMN_count`, or `COLUMN_share`.
+
+    Examples:
+        >>> count(pd.DataFrame({"shop": ["a", "a", "b", "c"]}), fit=np.arange(4) < 3)
+           shop_count
+        0         2.0
+        1         2.0
+        2         1.0
+        3         1.0
     """
     fit = fit_mask(table, fit)
     sets = category_sets(table, columns, crosses)
@@ -54,6 +67,7 @@ def count(
     return block_frame(block.T, names, table.index)
 
 
+@traits(options=["statistics"])
 @pooled
 def group_statistics(
     table: pd.DataFrame,
@@ -63,14 +77,30 @@ def group_statistics(
     crosses: int = 1,
     fit: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """Statistics of `columns` over the `fit` rows of each row's group, for each entry of `by`.
+    """Statistics over the rows that share a row's category, as `groupby().transform()` gives.
 
-    >>> table = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1, 3, 5]})
-    >>> group_statistics(table, "shop", "price", ["mean", "difference"])
-       price_mean_by_shop  price_difference_by_shop
-    0                 2.0                      -1.0
-    1                 2.0                       1.0
-    2                 5.0                       0.0
+    Missing values are skipped, but a missing category is a group like any other. A group with no
+    `fit` row has a `sum` and `distinct` of 0, and the rest missing.
+
+    Args:
+        table: The rows that get the new columns.
+        by: The columns to group by, each on its own. An entry that is a list is a cross.
+        columns: Those to summarise. By default, every numeric column.
+        statistics: Any of `mean`, `std`, `min`, `max`, `median`, `sum`, `distinct`, and the row's
+            `difference` from or `ratio` to the mean. Alone, `distinct` also takes text.
+        crosses: 2 also groups by every pair of the single columns, and 3 by the triples as well.
+        fit: A boolean mask of the rows to learn from. By default, all of them.
+
+    Returns:
+        float32 columns `COLUMN_STATISTIC_by_GROUP`.
+
+    Examples:
+        >>> table = pd.DataFrame({"shop": ["a", "a", "b"], "price": [1, 3, 5]})
+        >>> group_statistics(table, "shop", "price", ["mean", "difference"])
+           price_mean_by_shop  price_difference_by_shop
+        0                 2.0                      -1.0
+        1                 2.0                       1.0
+        2                 5.0                       0.0
     """
     fit = fit_mask(table, fit)
     if not (statistics := list(dict.fromkeys(as_list(statistics)))):

@@ -14,9 +14,9 @@ from features._core.arguments import (
     number_columns,
 )
 from features._core.limits import check_size
-from features.encoders.scaling import inverse_frequency, matrix_for, rescale, signed_log
-from features.encoders.text import term_splitter
-from features.steps import pooled, rowwise
+from features.encoders.scaling import Space, inverse_frequency, matrix_for, rescale, signed_log
+from features.encoders.text import Split, term_splitter
+from features.steps import pooled, rowwise, traits
 
 _EXACT_UP_TO = 256  # A matrix that is larger both ways is decomposed iteratively.
 _BLOCK_ROWS = 16384
@@ -24,10 +24,18 @@ _BLOCK_ROWS = 16384
 
 @rowwise
 def log(table: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
-    """log(1 + x), and its mirror image for negative x.
+    """log(1 + x), and -log(1 - x) for negative x.
 
-    >>> log(pd.DataFrame({"a": [0, np.e - 1, 1 - np.e]}))["a_log"].tolist()
-    [0.0, 1.0, -1.0]
+    Args:
+        table: The rows that get the new columns.
+        columns: By default, every numeric column.
+
+    Returns:
+        float32 columns `COLUMN_log`.
+
+    Examples:
+        >>> log(pd.DataFrame({"a": [0, np.e - 1, 1 - np.e]}))["a_log"].tolist()
+        [0.0, 1.0, -1.0]
     """
     numbers = number_columns(table, columns)
     names = (f"{name}_log" for name in numbers)
@@ -43,9 +51,28 @@ def tfidf(
     min_count: int = 2,
     ngrams: int = 1,
     fit: np.ndarray | None = None,
-    split: str = "auto",
+    split: Split = "auto",
 ) -> pd.DataFrame:
-    """Count `columns`, or the words of `text`, weighted by their rarity, in rows of length 1."""
+    """TF-IDF of columns of counts, or of the terms of a text.
+
+    Counts are weighted by scikit-learn's smoothed inverse frequency, and each row is scaled to
+    length 1. A word is a run of letters, digits and underscores, in lower case.
+
+    Args:
+        table: The rows that get the new columns.
+        columns: Counts, where missing is 0 and negative is an error. By default, all numeric ones.
+        text: A text column, in place of `columns`.
+        max_features: How many terms to keep: those that most `fit` rows hold.
+        min_count: A term is kept only if this many `fit` rows hold it.
+        ngrams: Phrases of up to this many words are terms too.
+        fit: A boolean mask of the rows to learn from. By default, all of them.
+        split: `characters` adds short runs of them as terms: up to 2 for Chinese, 3 for letters and
+            6 for DNA. `auto` does so for scripts without spaces, and for texts largely of long
+            words that occur once. `words` never does.
+
+    Returns:
+        float32 columns `COLUMN_tfidf`, or `TEXT_tfidf_TERM`.
+    """
     fit = fit_mask(table, fit)
     if text is None:
         counts, names = matrix_for(table, columns, "tfidf")
@@ -58,21 +85,40 @@ def tfidf(
     return block_frame(weights.astype(np.float32).toarray(), names, table.index)
 
 
+@traits(options=["space", "prefix"])
 @pooled
 def svd(
     table: pd.DataFrame,
     columns: Columns = None,
     components: int = 8,
-    space: str = "raw",
+    space: Space = "raw",
     text: str | None = None,
     max_features: int = 50_000,
     min_count: int = 2,
     ngrams: int = 1,
     prefix: str | None = None,
     fit: np.ndarray | None = None,
-    split: str = "auto",
+    split: Split = "auto",
 ) -> pd.DataFrame:
-    """Each row along the main directions of `columns` in `space`, or of the TF-IDF of `text`."""
+    """Truncated SVD of numeric columns, or of the TF-IDF of a text.
+
+    Args:
+        table: The rows that get the new columns.
+        columns: By default, every numeric column. An infinite value is an error.
+        components: How many. Each one's largest entry is positive, and those beyond the rank are 0.
+        space: How values are scaled first: `raw`, `log` or `sqrt` (which keep the sign), `standard`
+            (which gives PCA) or `tfidf`. A missing value becomes the mean, or 0 under `tfidf`.
+        text: A text column, in place of `columns`.
+        max_features: How many of the text's terms to keep: those that most `fit` rows hold.
+        min_count: A term is kept only if this many `fit` rows hold it.
+        ngrams: Phrases of up to this many words are terms too.
+        prefix: The start of the new columns' names. By default `svd`, `SPACE_svd` or `TEXT_svd`.
+        fit: A boolean mask of the rows to learn from. By default, all of them.
+        split: Whether runs of characters are terms too, as in `tfidf`.
+
+    Returns:
+        float32 columns `PREFIX_0`, `PREFIX_1`, ...
+    """
     from scipy.sparse import csr_array
 
     fit = fit_mask(table, fit)

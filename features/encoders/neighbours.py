@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numba
 import numpy as np
@@ -12,10 +13,10 @@ from features._core.arguments import Columns, block_frame, one_of
 from features._core.limits import check_size
 from features._core.threads import in_parallel
 from features.encoders.neighbour_search import QUERY_BLOCK, Nearest, NeighbourIndex, Points
-from features.encoders.scaling import matrix_for, rescale, unit_rows
+from features.encoders.scaling import Space, matrix_for, rescale, unit_rows
 from features.encoders.target_encoding import output_names
 from features.labels import Labels
-from features.steps import Supervised
+from features.steps import supervised, traits
 
 _MOST_NEIGHBOURS = 1024
 _PROBES = 128
@@ -34,33 +35,51 @@ class _Request:
     detrend: bool
 
 
-@Supervised
+@traits(options=["space", "metric", "prefix"])
+@supervised
 def class_distances(
     table: pd.DataFrame,
-    views: Sequence[Labels],
+    labels: Sequence[Labels],
     columns: Columns = None,
     neighbours: int | Sequence[int] = (1, 2, 4, 8),
-    space: str = "log",
-    metric: str = "euclidean",
+    space: Space = "log",
+    metric: Literal["euclidean", "cosine"] = "euclidean",
     shares: bool = False,
     prefix: str | None = None,
-    leave_out: str = "auto",
+    leave_out: Literal["auto", "row", "part"] = "auto",
     detrend: bool = True,
 ) -> Iterator[pd.DataFrame]:
-    """For each class and each k in `neighbours`, the mean distance to its k nearest rows.
+    """Nearest-neighbour features: each row's mean distance to the k nearest rows of each class.
 
-    `shares` adds each class's share of the k nearest rows of any class, or their mean amount.
-    A labelled row leaves out its own `row` or its `part`; by default, its part where the gap left
-    by one row would give away its label. With `detrend` and dated labels, each result is measured
-    against what is usual among the rows known by then, since these grow denser with time.
+    A numeric target counts as one class. The search is exact, and a fixed shuffle breaks ties. Its
+    time grows with rows x labelled rows x columns, and undated folds share one search.
 
-    >>> table = pd.DataFrame({"x": [0, 1, 5, 7]})
-    >>> class_distances(table, ["a", "a", "b", None], neighbours=1, space="raw")
-       raw_distance_1_a  raw_distance_1_b
-    0               1.0               5.0
-    1               1.0               4.0
-    2               4.0               NaN
-    3               6.0               2.0
+    Args:
+        table: The rows that get the new columns.
+        labels: The target, missing in the rows to predict, or a `Labels`.
+        columns: By default, every numeric column.
+        neighbours: Each k, at most 1,024. A class with fewer rows gives the mean over all of them.
+        space: How values are scaled first, as in `svd`, by the statistics of the labelled rows.
+        metric: `euclidean` or `cosine`.
+        shares: Whether to add the mean target, or each class's share, of the k nearest of all rows.
+        prefix: The start of the new columns' names. By default `SPACE`, or `SPACE_cosine`.
+        leave_out: With undated labels, a labelled row ignores its own `row` (or group), or its
+            inner fold, `part`. `auto` takes the fold where rows share most of their neighbours, as
+            among ties, since they would then differ by little but their own labels.
+        detrend: With dated labels, whether to divide distances by their mean among the rows known
+            by then, which grow denser with time, and to give `shares` as standard scores.
+
+    Returns:
+        float32 columns `PREFIX_distance_K_CLASS`, and with `shares` `PREFIX_near_K_target`.
+
+    Examples:
+        >>> table = pd.DataFrame({"x": [0, 1, 5, 7]})
+        >>> class_distances(table, ["a", "a", "b", None], neighbours=1, space="raw")
+           raw_distance_1_a  raw_distance_1_b
+        0               1.0               5.0
+        1               1.0               4.0
+        2               4.0               NaN
+        3               6.0               2.0
     """
     one_of("metric", metric, ["euclidean", "cosine"])
     one_of("leave_out", leave_out, ["auto", "row", "part"])
@@ -68,16 +87,18 @@ def class_distances(
     if sizes.dtype.kind != "i" or not 1 <= sizes[0] <= sizes[-1] <= _MOST_NEIGHBOURS:
         raise ValueError(f"neighbours must be whole numbers from 1 to {_MOST_NEIGHBOURS}")
     values, _ = matrix_for(table, columns, space)
-    classes = views[0].classes or ()
+    classes = labels[0].classes or ()
     prefix = prefix or (space if metric == "euclidean" else f"{space}_{metric}")
     suffixes = [f"_{name}" for name in classes] or [""]
     names = [f"{prefix}_distance_{size}{suffix}" for size in sizes for suffix in suffixes]
     if shares:
-        names += [f"{prefix}_near_{size}_{end}" for size in sizes for end in output_names(views[0])]
+        names += [
+            f"{prefix}_near_{size}_{end}" for size in sizes for end in output_names(labels[0])
+        ]
     request = _Request(
         sizes.astype(np.int64), space, metric, len(classes), len(names), leave_out, detrend
     )
-    for batch in [views] if _alike(views) else [[labels] for labels in views]:
+    for batch in [labels] if _alike(labels) else [[fold] for fold in labels]:
         check_size("class_distances", len(table), len(batch) * len(names), "list fewer neighbours")
         for block in (_undated if batch[0].known is None else _dated)(values, batch, request):
             yield block_frame(block, names, table.index)

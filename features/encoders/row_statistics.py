@@ -7,7 +7,7 @@ import pandas as pd
 
 from features._core.arguments import Columns, by_blocks, number_columns
 from features._core.keys import as_list
-from features.steps import rowwise
+from features.steps import rowwise, traits
 
 
 def _present(values: np.ndarray) -> np.ndarray:
@@ -58,6 +58,7 @@ _STATISTICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
+@traits(options=["statistics", "prefix"])
 @rowwise
 def row_statistics(
     table: pd.DataFrame,
@@ -66,14 +67,25 @@ def row_statistics(
     equal_to: Sequence[float] = (),
     prefix: str = "row",
 ) -> pd.DataFrame:
-    """Summarise `columns` (by default every number column) in each row, skipping missing values.
+    """Statistics across the columns of each row. Missing values are skipped.
 
-    For each number in `equal_to`, count the columns that hold it.
+    Args:
+        table: The rows that get the new columns.
+        statistics: Any of `sum`, `mean`, `std`, `median`, `min`, `max`, `distinct`, `nonzero`,
+            `missing`, and `argmin` and `argmax`, which give the first such column's position.
+        columns: By default, every numeric column.
+        equal_to: For each of these numbers, count the columns that hold it.
+        prefix: The start of the new columns' names.
 
-    >>> row_statistics(pd.DataFrame({"a": [1, 0], "b": [2, 5]}), ["sum", "nonzero"], equal_to=[5])
-       row_sum  row_nonzero  row_equal_5
-    0      3.0            2            0
-    1      5.0            1            1
+    Returns:
+        Columns `PREFIX_STATISTIC` and `PREFIX_equal_NUMBER`.
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [1, 0], "b": [2, 5]})
+        >>> row_statistics(table, ["sum", "nonzero"], equal_to=[5])
+           row_sum  row_nonzero  row_equal_5
+        0      3.0            2            0
+        1      5.0            1            1
     """
     statistics = as_list(statistics)
     if unknown := [name for name in statistics if name not in _STATISTICS]:

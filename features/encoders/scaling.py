@@ -1,16 +1,18 @@
 """Rescalings of number columns, in which rows are compared or decomposed."""
 
+from typing import Literal, get_args
+
 import numpy as np
 import pandas as pd
 
 from features._core.arguments import Columns, floats, number_columns, one_of
 
-SPACES = ("raw", "log", "sqrt", "standard", "tfidf")
+Space = Literal["raw", "log", "sqrt", "standard", "tfidf"]
 
 
 def matrix_for(table: pd.DataFrame, columns: Columns, space: str) -> tuple[np.ndarray, list[str]]:
     """The values and names of columns, once they are known to suit `space`."""
-    one_of("space", space, SPACES)
+    one_of("space", space, get_args(Space))
     numbers = number_columns(table, columns)
     values = floats(numbers)
     if (infinite := np.isinf(values).any(axis=0)).any():

@@ -12,7 +12,7 @@ from features._core.arguments import Categories, block_frame, category_sets, cod
 from features._core.limits import check_size
 from features._core.threads import in_parallel
 from features.labels import Labels
-from features.steps import Supervised
+from features.steps import supervised
 
 _NO_PART = -1
 # An era holds at least this many labels, and this share of as many as came before it.
@@ -41,29 +41,44 @@ class Items(NamedTuple):
     high: np.ndarray
 
 
-@Supervised
+@supervised
 def target_encode(
     table: pd.DataFrame,
-    views: Sequence[Labels],
+    labels: Sequence[Labels],
     columns: Categories = None,
     smoothing: float = 10.0,
     crosses: int = 1,
     detrend: bool = True,
 ) -> Iterator[pd.DataFrame]:
-    """The mean target of each row's category, with `smoothing` rows' worth of the overall mean.
+    """Target encoding: the mean label of each row's category, out of fold or from the past.
 
-    With `detrend`, a dated label counts by how many standard deviations it lies above the labels
-    of its own era. So the overall mean is always 0, and no encoding drifts with a trend.
+    The value is (sum of the category's labels + smoothing x prior) / (their number + smoothing).
+    The prior is the mean of all the labels that the row may learn from.
 
-    >>> table = pd.DataFrame({"shop": ["a", "a", "b", "a", "new"]})
-    >>> target_encode(table, [1, 1, 4, None, None], smoothing=2).tail(2)
-       shop_target
-    3          1.5
-    4          2.0
+    Args:
+        table: The rows that get the new columns.
+        labels: The target, missing in the rows to predict, or a `Labels`.
+        columns: By default, every text or category column. An entry that is a list is a cross.
+        smoothing: The weight of the prior, in rows.
+        crosses: 2 adds every pair of the single columns, and 3 the triples as well.
+        detrend: Whether a dated label counts by how many standard deviations it lies above
+            the mean of its era, so that the prior is 0 and no encoding drifts with a trend. An era
+            holds at least 64 labels, and at least a sixteenth as many as came before it.
+
+    Returns:
+        float32 columns `COLUMN_target` for a numeric target or the second of two classes, and
+        `COLUMN_target_CLASS` for more classes.
+
+    Examples:
+        >>> table = pd.DataFrame({"shop": ["a", "a", "b", "a", "new"]})
+        >>> target_encode(table, [1, 1, 4, None, None], smoothing=2).tail(2)
+           shop_target
+        3          1.5
+        4          2.0
     """
     _check_smoothing(smoothing)
     sets = category_sets(table, columns, crosses)
-    suffixes = output_names(views[0])
+    suffixes = output_names(labels[0])
     names = [f"{name}_{suffix}" for name in sets for suffix in suffixes]
     check_size("target_encode", len(table), len(names), "encode fewer columns")
     coded = [(codes.astype(np.int32), count) for codes, count in codes_of(table, sets.values())]
@@ -73,9 +88,9 @@ def target_encode(
         kernel = _encode_by_eras if len(plan.eras) else _encode
         kernel(items, plan, float(smoothing), block[position], np.empty((0, 0), np.float32))
 
-    for labels in views:
+    for fold in labels:
         block = np.empty((len(sets), len(suffixes), len(table)), np.float32)
-        in_parallel(partial(encode, _plan(labels, detrend), block), range(len(sets)))
+        in_parallel(partial(encode, _plan(fold, detrend), block), range(len(sets)))
         yield block_frame(block.reshape(len(names), len(table)).T, names, table.index)
 
 

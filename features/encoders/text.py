@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from features._core.arguments import one_of
 # Scripts without spaces between words, or whose vowel signs `\w` takes for the end of one:
 # those of India and South-East Asia, Khmer, kana and Chinese characters.
 UNSPACED = "[\u0900-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f]"
+
+Split = Literal["auto", "words", "characters"]
 
 _WORD = re.compile(r"\w+")  # Single characters count, as they do in lists of codes.
 _PROBES = 2000
@@ -27,7 +30,7 @@ def term_splitter(texts: Sequence[str], split: str, ngrams: int) -> Callable[[st
     >>> term_splitter(["很好"], "auto", 1)("很好")
     ['很', '好', '很好']
     """
-    one_of("split", split, ["auto", "words", "characters"])
+    one_of("split", split, get_args(Split))
     probes = [text.lower() for text in texts[:: max(1, len(texts) // _PROBES)]]
     by_characters = split == "characters" or (split == "auto" and _lacks_words(probes))
     longest = _longest_run(probes) if by_characters else 0

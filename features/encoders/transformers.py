@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import get_tags
 from threadpoolctl import threadpool_limits
 
@@ -15,28 +15,41 @@ from features._core.arguments import Columns, block_frame, existing, fit_mask, n
 from features._core.limits import check_size
 from features.encoders.target_encoding import output_names
 from features.labels import Labels
-from features.steps import Supervised, cross_fitted, pooled
+from features.steps import cross_fitted, pooled, supervised, traits
 
 _BLOCK_ROWS = 2048
 
 Inputs: TypeAlias = pd.DataFrame | pd.Series
 
 
+@traits(options=["transformer", "prefix"], imports=["transformer"])
 @pooled
 def transform(
     table: pd.DataFrame,
-    transformer: Any,
+    transformer: BaseEstimator | type | str,
     columns: Columns = None,
     params: Mapping[str, Any] | None = None,
     prefix: str | None = None,
     fit: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """The output of a transformer, or of its dotted class name, once fitted to the `fit` rows.
+    """Apply a scikit-learn transformer that needs no labels, on one thread so that results repeat.
 
-    >>> transform(pd.DataFrame({"a": [2, 4]}), "sklearn.preprocessing.MinMaxScaler")
-       minmaxscaler_a
-    0             0.0
-    1             1.0
+    Args:
+        table: The rows that get the new columns.
+        transformer: An instance, which is cloned, a class, or a class's dotted name.
+        columns: By default, every numeric column.
+        params: The estimator's parameters. A `random_state` that is left unset becomes 0.
+        prefix: The start of the new columns' names. By default, the class's name in lower case.
+        fit: A boolean mask of the rows to learn from. By default, all of them.
+
+    Returns:
+        The transformer's output, as dense float32 columns.
+
+    Examples:
+        >>> transform(pd.DataFrame({"a": [2, 4]}), "sklearn.preprocessing.MinMaxScaler")
+           minmaxscaler_a
+        0             0.0
+        1             1.0
     """
     model = _build(transformer, params)
     if not hasattr(model, "transform"):
@@ -49,16 +62,30 @@ def transform(
         return _transformed(model, inputs, prefix)
 
 
-@Supervised
+@traits(options=["transformer", "prefix"], imports=["transformer"])
+@supervised
 def transform_with_target(
     table: pd.DataFrame,
-    views: Sequence[Labels],
-    transformer: Any,
+    labels: Sequence[Labels],
+    transformer: BaseEstimator | type | str,
     columns: Columns = None,
     params: Mapping[str, Any] | None = None,
     prefix: str | None = None,
 ) -> Iterator[pd.DataFrame]:
-    """The cross-fitted output of a transformer, or the predictions of a classifier or regressor."""
+    """Cross-fit a scikit-learn model or transformer, on one thread so that results repeat.
+
+    Args:
+        table: The rows that get the new columns.
+        labels: The target, missing in the rows to predict, or a `Labels`.
+        transformer: An instance, which is cloned, a class, or a class's dotted name.
+        columns: By default, every numeric column.
+        params: The estimator's parameters. A `random_state` that is left unset becomes 0.
+        prefix: The start of the new columns' names. By default, the class's name in lower case.
+
+    Returns:
+        float32 columns: a classifier's probabilities (0 or 1 if it has none), a regressor's
+        predictions, or else the `transform`, whose columns must be the same in every inner fold.
+    """
     model = _build(transformer, params)
     title = type(model).__name__
     if not (is_classifier(model) or is_regressor(model) or hasattr(model, "transform")):
@@ -69,13 +96,13 @@ def transform_with_target(
     def encode(rows: pd.DataFrame, train: pd.DataFrame, target: pd.Series) -> pd.DataFrame:
         inputs, known = _inputs(rows, columns, model), _inputs(train, columns, model)
         with threadpool_limits(1):
-            part = _learn(clone(model), known, target, inputs, views[0], prefix)
+            part = _learn(clone(model), known, target, inputs, labels[0], prefix)
         first.append(part.columns)
         if not part.columns.equals(first[0]):
             raise ValueError(f"{title} gives different columns for different inner folds")
         return part
 
-    return encode.for_each(table, views)
+    return encode.for_each(table, labels)
 
 
 def _learn(

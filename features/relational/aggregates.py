@@ -15,9 +15,10 @@ from features._ranges.windows import Request, Results, Windows, summarise
 from features.expressions import Expression
 from features.relational.link import Link, table_times, times_of
 from features.source import Source
-from features.steps import rowwise
+from features.steps import rowwise, traits
 
 
+@traits(by_key=True, options=["statistics", "windows", "half_lives"])
 @rowwise
 def aggregate(
     table: pd.DataFrame,
@@ -35,19 +36,47 @@ def aggregate(
     through_where: Expression | None = None,
     then: str | Sequence[str] = ("mean", "max"),
 ) -> pd.DataFrame:
-    """`statistics` maps columns or expressions of `source`, or "*" for its rows, to statistics.
+    """Summarise each row's child rows in a side table, over all the past or over windows of time.
 
-    With `through`, `by` leads to that table and `through_by` on to `source`. The statistics are
-    taken for each row of `through`, under the cutoffs of `table`, and `then` summarised again.
+    The statistics are `count`, `distinct`, `sum`, `mean`, `std` (of a sample), `min`, `max`,
+    `median` and the quantiles `q0` to `q100`. If the source has a time, there are also `first`,
+    `last`, `trend` (the least-squares slope), `time_since` and `time_since_first` (up to the
+    anchor), and the exponentially weighted `ewm`, `ewm_sum` and `ewm_count`. Missing values are
+    skipped. With no rows, counts and sums are 0 and the others are missing.
 
-    >>> loans = pd.DataFrame({"account": [1, 1, 2], "day": [5, 9, 9]})
-    >>> payments = pd.DataFrame({"account": 1, "day": [1, 5, 7], "amount": [10, 20, 60]})
-    >>> aggregate(loans, Source(payments, known="day"), "account",
-    ...           {"*": "count", "amount": "mean"}, cutoff="day")
-       count  amount_mean
-    0      1         10.0
-    1      3         30.0
-    2      0          NaN
+    Args:
+        table: The rows that get the new columns.
+        source: The side table: a `Source`, or a data frame if there is no cutoff.
+        by: The key: a column, a list of them, or a mapping from `table`'s columns to `source`'s.
+            With None, every source row matches.
+        statistics: From the source's columns or SQL expressions to their statistics. `"*"` stands
+            for the rows, and takes `count`, `time_since`, `time_since_first` and `ewm_count`.
+        windows: Durations such as `7d`, or `all`. Each ends at `anchor - offset`, or at the cutoff
+            if that is earlier, and includes its beginning but not its end.
+        offset: A duration by which the windows are moved back.
+        anchor: A column or SQL expression from which windows count back. By default, the cutoff.
+        half_lives: For the `ewm` statistics, the durations in which a row's weight halves.
+        where: An SQL condition that the source's rows must meet.
+        cutoff: A column or SQL expression for when each row is predicted. Only source rows known
+            strictly before then count.
+        through: A middle table. `by` then leads to it, and each of its rows gets the statistics.
+        through_by: The key that leads from `through` to `source`.
+        through_where: An SQL condition that the rows of `through` must meet.
+        then: The statistics that summarise the results of each row's middle rows.
+
+    Returns:
+        Columns such as `count_7d`, `amount_ewm_3d` and `amount_mean_3w_offset_51w`. An expression
+        `amount > 0` is named `amount_gt_0`, unless it ends in `AS name`.
+
+    Examples:
+        >>> loans = pd.DataFrame({"account": [1, 1, 2], "day": [5, 9, 9]})
+        >>> payments = pd.DataFrame({"account": 1, "day": [1, 5, 7], "amount": [10, 20, 60]})
+        >>> aggregate(loans, Source(payments, known="day"), "account",
+        ...           {"*": "count", "amount": "mean"}, cutoff="day")
+           count  amount_mean
+        0      1         10.0
+        1      3         30.0
+        2      0          NaN
     """
     source = Source.of(source)
     if not isinstance(statistics, Mapping) or not statistics:

@@ -19,7 +19,7 @@ from features.relational.aggregates import by_owner
 from features.relational.parts import Levels, Parts
 from features.relational.pivots import first_occurrences
 from features.source import Source
-from features.steps import Supervised
+from features.steps import supervised, traits
 
 _EXTREMES = re.compile(r"(top|bottom)([1-9]\d*)")
 
@@ -33,10 +33,11 @@ class _Bag(NamedTuple):
     encoded: np.ndarray  # Room for their encodings, which each view of the labels uses in turn.
 
 
-@Supervised
+@traits(by_key=True, options=["statistics"])
+@supervised
 def target_encode_children(
     table: pd.DataFrame,
-    views: Sequence[Labels],
+    labels: Sequence[Labels],
     source: Source | pd.DataFrame,
     by: By,
     columns: str | Sequence[str | Sequence[str]],
@@ -46,29 +47,46 @@ def target_encode_children(
     cutoff: Expression | None = None,
     detrend: bool = True,
 ) -> Iterator[pd.DataFrame]:
-    """Encode each code by the labels of other parents that have it, and summarise each parent's.
+    """Target-encode the categories of the child rows, and summarise each parent's encodings.
 
-    Beside the statistics of `aggregate` there are `excess`, the sum of the encodings less their
-    prior, and `top3`, `bottom3` and so on: the mean of that many of the highest or lowest.
-    `detrend` is that of `target_encode`.
+    Each distinct category among a parent's children inherits the parent's label once. It is
+    encoded from the other parents whose labels the row may learn from.
 
-    >>> claims = pd.DataFrame({"patient": [1, 1, 2, 3, 3], "code": list("aabab")})
-    >>> patients = pd.DataFrame({"patient": [1, 2, 3]})
-    >>> target_encode_children(patients, [1, 0, None], claims, "patient", "code",
-    ...                        ["mean", "max"], smoothing=2).round(2).tail(1)
-       code_target_mean  code_target_max
-    2               0.5             0.67
+    Args:
+        table: The parent rows, which get the new columns.
+        labels: The target, missing in the rows to predict, or a `Labels`.
+        source: The side table: a `Source`, or a data frame if there is no cutoff.
+        by: The key: a column, a list of them, or a mapping from `table`'s columns to `source`'s.
+        columns: The source's columns or SQL expressions. An entry that is a list is a cross.
+        statistics: Any of `aggregate` that needs no time; `excess`, the sum of the encodings, each
+            less the prior; or `top3`, `bottom3` and so on, the mean of the highest or lowest.
+        smoothing: The weight, in parents, of the prior: the mean over all inherited labels.
+        where: An SQL condition that the source's rows must meet.
+        cutoff: A column or SQL expression for when each row is predicted. Only source rows known
+            strictly before then count.
+        detrend: Whether dated labels are measured against their era, as in `target_encode`.
+
+    Returns:
+        float32 columns such as `code_target_mean`; for more than two classes, a set for each.
+
+    Examples:
+        >>> claims = pd.DataFrame({"patient": [1, 1, 2, 3, 3], "code": list("aabab")})
+        >>> patients = pd.DataFrame({"patient": [1, 2, 3]})
+        >>> target_encode_children(patients, [1, 0, None], claims, "patient", "code",
+        ...                        ["mean", "max"], smoothing=2).round(2).tail(1)
+           code_target_mean  code_target_max
+        2               0.5             0.67
     """
     parts = Parts(table, source, by, where, cutoff)
     wanted = [columns] if isinstance(columns, str) else columns
     if not wanted or not statistics:
         raise ValueError("give at least one column and one statistic")
-    matched, outputs = np.zeros(len(table), bool), len(output_names(views[0]))
+    matched, outputs = np.zeros(len(table), bool), len(output_names(labels[0]))
     bags = [_bag(parts, as_list(cross), outputs, matched) for cross in wanted]
-    for labels in views:
+    for fold in labels:
 
-        def work(bag: _Bag, labels: Labels = labels) -> dict[str, np.ndarray]:
-            return _encode(bag, labels, as_list(statistics), smoothing, detrend)
+        def work(bag: _Bag, fold: Labels = fold) -> dict[str, np.ndarray]:
+            return _encode(bag, fold, as_list(statistics), smoothing, detrend)
 
         found = [column for own in in_parallel(work, bags) for column in own.items()]
         yield new_columns(table, found, matched)

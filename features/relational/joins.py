@@ -1,7 +1,7 @@
 """Columns from one row of another table: by key, by time or by place."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,12 @@ from features._ranges.windows import Windows
 from features.expressions import Expression, evaluate
 from features.relational.link import Link
 from features.source import Source
-from features.steps import rowwise
+from features.steps import rowwise, traits
 
 Columns = str | Sequence[str] | None  # Names or expressions; by default, all but the keys.
 
 
+@traits(by_key=True)
 @rowwise
 def lookup(
     table: pd.DataFrame,
@@ -30,13 +31,26 @@ def lookup(
     where: Expression | None = None,
     cutoff: Expression | None = None,
 ) -> pd.DataFrame:
-    """The columns of the one source row with each row's key.
+    """Join each row to the one source row with its key. A key that the source repeats is an error.
 
-    >>> planes = pd.DataFrame({"tail": ["N1", "N2"], "seats": [55, 180]})
-    >>> lookup(pd.DataFrame({"plane": ["N2", "N9"]}), planes, {"plane": "tail"})
-       seats
-    0  180.0
-    1    NaN
+    Args:
+        table: The rows that get the new columns.
+        source: The side table: a `Source`, or a data frame if there is no cutoff.
+        by: The key: a column, a list of them, or a mapping from `table`'s columns to `source`'s.
+        columns: The source's columns or SQL expressions to take. By default, all but the key.
+        where: An SQL condition that the source's rows must meet.
+        cutoff: A column or SQL expression for when each row is predicted. Only source rows known
+            strictly before then count.
+
+    Returns:
+        The columns, missing where no row matches.
+
+    Examples:
+        >>> planes = pd.DataFrame({"tail": ["N1", "N2"], "seats": [55, 180]})
+        >>> lookup(pd.DataFrame({"plane": ["N2", "N9"]}), planes, {"plane": "tail"})
+           seats
+        0  180.0
+        1    NaN
     """
     link = Link.of(table, source, by, where, cutoff)
     _check_unique(link, list(key_pairs(by).values()))
@@ -44,6 +58,7 @@ def lookup(
     return new_columns(table, _fetch(link, by, columns, rows), rows >= 0)
 
 
+@traits(by_key=True)
 @rowwise
 def as_of(
     table: pd.DataFrame,
@@ -56,13 +71,29 @@ def as_of(
     cutoff: Expression | None = None,
     age: bool = False,
 ) -> pd.DataFrame:
-    """The latest row known before `cutoff - delay`, and at most `tolerance` before that.
+    """An as-of join: the latest source row that was known before each row's cutoff.
 
-    >>> weather = Source(pd.DataFrame({"hour": [1, 2, 3], "wind": [5, 7, 9]}), known="hour")
-    >>> as_of(pd.DataFrame({"at": [1, 3]}), weather, columns="wind", cutoff="at", age=True)
-       wind  age
-    0   NaN  NaN
-    1   7.0  1.0
+    Args:
+        table: The rows that get the new columns.
+        source: The side table: a `Source` that says when its rows became known.
+        by: The key: a column, a list of them, or a mapping from `table`'s columns to `source`'s.
+            With None, every source row matches.
+        columns: The source's columns or SQL expressions to take. By default, all but the key.
+        tolerance: How long before `cutoff - delay` the row may have become known, such as `6h`.
+        delay: A duration that is taken off the cutoff first.
+        where: An SQL condition that the source's rows must meet.
+        cutoff: A column or SQL expression for when each row is predicted. It must be given.
+        age: Whether to add `age`, the time from that row to the cutoff (in days, between dates).
+
+    Returns:
+        The columns, missing where no row matches.
+
+    Examples:
+        >>> weather = Source(pd.DataFrame({"hour": [1, 2, 3], "wind": [5, 7, 9]}), known="hour")
+        >>> as_of(pd.DataFrame({"at": [1, 3]}), weather, columns="wind", cutoff="at", age=True)
+           wind  age
+        0   NaN  NaN
+        1   7.0  1.0
     """
     link = Link.of(table, source, by, where, cutoff)
     if link.cutoff is None:
@@ -77,6 +108,7 @@ def as_of(
     return new_columns(table, found, rows >= 0)
 
 
+@traits(by_key=True, options=["metric"])
 @rowwise
 def nearest(
     table: pd.DataFrame,
@@ -84,18 +116,36 @@ def nearest(
     coordinates: By,
     columns: Columns = None,
     by: By = None,
-    metric: str = "haversine",
+    metric: Literal["haversine", "euclidean"] = "haversine",
     where: Expression | None = None,
     cutoff: Expression | None = None,
     max_distance: float | None = None,
     tolerance: Duration | None = None,
 ) -> pd.DataFrame:
-    """The closest source row, and its `distance`: in kilometres from (latitude, longitude).
+    """Join each row to the closest source row. Under a cutoff, the latest at that place wins.
 
-    >>> stations = pd.DataFrame({"x": [0, 10], "y": [0, 0], "name": ["west", "east"]})
-    >>> nearest(pd.DataFrame({"x": [7], "y": [4]}), stations, ["x", "y"], metric="euclidean")
-       name  distance
-    0  east       5.0
+    Args:
+        table: The rows that get the new columns.
+        source: The side table: a `Source`, or a data frame if there is no cutoff.
+        coordinates: A list of columns, or a mapping from `table`'s columns to `source`'s.
+        columns: The source's columns or SQL expressions. By default, all but key and coordinates.
+        by: A key that the two rows must share, written as `coordinates` is.
+        metric: `haversine` takes latitude and longitude in degrees, and gives kilometres.
+            `euclidean` takes any number of coordinates.
+        where: An SQL condition that the source's rows must meet.
+        cutoff: A column or SQL expression for when each row is predicted. Only source rows known
+            strictly before then count.
+        max_distance: Rows further away are no match.
+        tolerance: Rows known longer than this before the cutoff are no match.
+
+    Returns:
+        The columns and `distance`, missing where no row matches.
+
+    Examples:
+        >>> stations = pd.DataFrame({"x": [0, 10], "y": [0, 0], "name": ["west", "east"]})
+        >>> nearest(pd.DataFrame({"x": [7], "y": [4]}), stations, ["x", "y"], metric="euclidean")
+           name  distance
+        0  east       5.0
     """
     link, axes = Link.of(table, source, by, where, cutoff), key_pairs(coordinates)
     ours = points([evaluate(table, axis) for axis in axes], metric)

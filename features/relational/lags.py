@@ -18,9 +18,10 @@ from features.expressions import Expression
 from features.relational.aggregates import request
 from features.relational.link import Link, table_times
 from features.source import Source
-from features.steps import rowwise
+from features.steps import rowwise, traits
 
 
+@traits(by_key=True, options=["statistic"])
 @rowwise
 def lag(
     table: pd.DataFrame,
@@ -34,17 +35,34 @@ def lag(
     where: Expression | None = None,
     cutoff: Expression | None = None,
 ) -> pd.DataFrame:
-    """The values whose event time is exactly `time - lag`, if they were known before the cutoff.
+    """The value whose event happened exactly some time ago, if it was known before the cutoff.
 
-    Each of `time` and `cutoff` defaults to the other. `differences` lists pairs of lags, or is
-    true for each lag and the next. Several rows at one time need a `statistic`.
+    Where the source has no row at that time the value is missing, and never the previous row's.
 
-    >>> sales = pd.DataFrame({"day": [1, 2, 4], "sold": [10, 20, 40]})
-    >>> lag(sales, Source(sales, known="day"), None, "sold", [1, 2], time="day")
-       sold_lag_1  sold_lag_2
-    0         NaN         NaN
-    1        10.0         NaN
-    2         NaN        20.0
+    Args:
+        table: The rows that get the new columns.
+        source: A `Source` that says when its rows happened or became known.
+        by: The key: a column, a list of them, or a mapping from `table`'s columns to `source`'s.
+            With None, every source row matches.
+        columns: The source's columns or SQL expressions, or `"*"` to count its rows.
+        lags: Durations such as `52w`. A static source also allows negative ones.
+        time: A column or SQL expression from which the lags count back. By default, the cutoff.
+        differences: True for each lag less the next, or pairs of lags such as `[["1w", "52w"]]`.
+        statistic: What to take of several rows at one key and time, such as `sum`, or `last` for
+            the latest revision. Without it, such rows are an error.
+        where: An SQL condition that the source's rows must meet.
+        cutoff: A column or SQL expression for when each row is predicted. By default, `time`.
+
+    Returns:
+        Columns such as `sales_lag_52w` and `sales_diff_52w_104w`.
+
+    Examples:
+        >>> sales = pd.DataFrame({"day": [1, 2, 4], "sold": [10, 20, 40]})
+        >>> lag(sales, Source(sales, known="day"), None, "sold", [1, 2], time="day")
+           sold_lag_1  sold_lag_2
+        0         NaN         NaN
+        1        10.0         NaN
+        2         NaN        20.0
     """
     times, limit = table_times(table, time, "the time"), table_times(table, cutoff, "the cutoff")
     if not (now := times or limit):

@@ -22,7 +22,7 @@ from features.relational.aggregates import request
 from features.relational.link import Link
 from features.relational.parts import Levels, Parts
 from features.source import Source
-from features.steps import pooled
+from features.steps import pooled, traits
 
 
 class _Children(NamedTuple):
@@ -31,6 +31,7 @@ class _Children(NamedTuple):
     cells: np.ndarray
 
 
+@traits(by_key=True, options=["statistic", "windows", "half_lives"])
 @pooled
 def pivot(
     table: pd.DataFrame,
@@ -47,16 +48,33 @@ def pivot(
     cutoff: Expression | None = None,
     fit: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """A statistic of each row's children, for each level of `column`.
+    """A column for each category of the child rows, such as the count of each diagnosis code.
 
-    A level's support is the number of rows in `fit` that have an eligible child with it. Of the
-    levels with `min_support`, the `max_columns` best supported are kept.
+    Args:
+        table: The rows that get the new columns.
+        source: The side table: a `Source`, or a data frame if there is no cutoff.
+        by: The key: a column, a list of them, or a mapping from `table`'s columns to `source`'s.
+        column: The source's column or SQL expression that holds the categories.
+        values: The column or SQL expression to summarise. By default, rows are counted.
+        statistic: Any one of `aggregate`.
+        min_support: A category is kept if this many `fit` rows have a child row with it.
+        max_columns: Of those, the best supported are kept. None keeps all.
+        windows: Durations that reach back from the cutoff, as in `aggregate`.
+        half_lives: For the `ewm` statistics, as in `aggregate`.
+        where: An SQL condition that the source's rows must meet.
+        cutoff: A column or SQL expression for when each row is predicted. Only source rows known
+            strictly before then count.
+        fit: A boolean mask of the rows that choose the categories. By default, all of them.
 
-    >>> claims = pd.DataFrame({"patient": [1, 1, 1, 2], "code": ["b", "a", "b", "b"]})
-    >>> pivot(pd.DataFrame({"patient": [1, 2]}), claims, "patient", "code")
-       code_a_count  code_b_count
-    0           1.0           2.0
-    1           0.0           1.0
+    Returns:
+        float32 columns such as `code_a_count`, in the order of the categories.
+
+    Examples:
+        >>> claims = pd.DataFrame({"patient": [1, 1, 1, 2], "code": ["b", "a", "b", "b"]})
+        >>> pivot(pd.DataFrame({"patient": [1, 2]}), claims, "patient", "code")
+           code_a_count  code_b_count
+        0           1.0           2.0
+        1           0.0           1.0
     """
     if min_support < 1 or (max_columns is not None and max_columns < 1):
         raise ValueError("min_support and max_columns must be at least 1")

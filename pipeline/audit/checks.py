@@ -24,7 +24,16 @@ MOST_TRAIN_ROWS, MOST_TEST_ROWS = 20_000, 5_000
 
 
 def leak_tests(settings: Settings, raw: Tables | None = None) -> list[Finding]:
-    """`raw` is the tables as a loader would give them; by default, the config's own."""
+    """Test a config's features for data leakage, without training a model.
+
+    Args:
+        settings: The config, as `pipeline.config.compose` gives it.
+        raw: The tables, as a loader would give them. By default, the config's own.
+
+    Returns:
+        A `Finding` for each of the checks `own label`, `held-out labels`, `id`, `later facts` and
+        `side tables' order`, and one for `repeatable` if a column differs from run to run.
+    """
     return LeakTests(_sample(settings, raw)[0]).run()
 
 

@@ -9,11 +9,21 @@ PASSED, WARNING, FAILED, SKIPPED = "passed", "warning", "failed", "skipped"
 
 
 class Finding(NamedTuple):
+    """The result of one check of the audit.
+
+    Attributes:
+        check: Its name, such as `own label`.
+        status: `passed`, `warning`, `failed` or `skipped`.
+        cause: What was found, in a sentence.
+        remedy: What to do about a warning or a failure.
+        columns: The features at fault, by feature group.
+    """
+
     check: str
     status: str
     cause: str
     remedy: str = ""
-    columns: Mapping[str, Sequence[str]] = {}  # Those at fault, by feature group.
+    columns: Mapping[str, Sequence[str]] = {}
 
 
 def by_group(columns: Mapping[str, Sequence[str]]) -> str:

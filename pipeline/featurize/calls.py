@@ -13,7 +13,7 @@ import pandas as pd
 
 import features
 from features._core.arguments import without_infinities
-from features.steps import kind_of
+from features.steps import traits_of
 from pipeline.cache.fingerprints import named_files
 from pipeline.errors import UserError, check_choice
 from pipeline.settings.features import TABLE_ARGUMENTS, Step
@@ -35,14 +35,14 @@ class Call:
         if "." in step.step:
             function = find_function(f"{key}.step", step.step)
         else:
-            check_choice(f"{key}.step", step.step, sorted(set(features.__all__) - _NOT_STEPS))
+            check_choice(f"{key}.step", step.step, sorted(set(dir(features)) - _NOT_STEPS))
             function = getattr(features, step.step)
         if _takes_transformer(function) and isinstance(name := step.args.get("transformer"), str):
             # Found here, so that it may lie in a file, and the cache knows its code.
             found = find_object(f"{key}: transformer", name)
             step = replace(step, args={**step.args, "transformer": found})
         tables = {name: step.args[name] for name in TABLE_ARGUMENTS if name in step.args}
-        if kind_of(function) == "plain":  # whose `source` may mean something else
+        if traits_of(function).kind == "unmarked":  # whose `source` may mean something else
             tables = {name: table for name, table in tables.items() if table in table_names}
         for name, table in tables.items():
             check_choice(f"{key}: {name} (one of the tables)", str(table), table_names)
@@ -52,7 +52,7 @@ class Call:
 
     @property
     def kind(self) -> str:
-        return kind_of(self.function)
+        return traits_of(self.function).kind
 
     @property
     def code(self) -> list[Any]:
@@ -117,12 +117,16 @@ class Call:
     def _check_arguments(self) -> None:
         # Any function of the user's may be allowed all rows, whatever its mark is or becomes.
         is_allowed = self.step.scope == "all" and not self.step.is_built_in
-        if self.step.scope is not None and self.kind not in ("pooled", "plain") and not is_allowed:
+        if (
+            self.step.scope is not None
+            and self.kind not in ("pooled", "unmarked")
+            and not is_allowed
+        ):
             raise UserError(f"{self.key}: {self.step.step} takes no scope.")
-        if self.step.scope == "train" and self.kind == "plain":
+        if self.step.scope == "train" and self.kind == "unmarked":
             raise UserError(f"{self.key}: for scope: train, mark the function @features.pooled.")
         if all(each.kind != each.VAR_KEYWORD for each in self._parameters.values()):
-            supplied = {"fit", "views"} if self.kind != "plain" else set()
+            supplied = {"pooled": ["fit"], "supervised": ["labels"]}.get(self.kind, [])
             offered = [name for name in list(self._parameters)[1:] if name not in supplied]
             for name in self.step.args:
                 check_choice(f"{self.key}: an argument of {self.step.step}", str(name), offered)

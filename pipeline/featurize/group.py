@@ -142,7 +142,7 @@ class Runner:
                 for split in splits
             ]
         is_timed = self.checks_lookahead and (rows.cutoff is not None or rows.clock.flaw)
-        if call.kind == "plain" and call.step.scope is None and is_timed:
+        if call.kind == "unmarked" and call.step.scope is None and is_timed:
             return [without_later_rows(call.function, table, arguments, rows.cutoff)]
         tables = [inputs.of(split) for split in range(len(inputs.own))] or [table]
         outcomes: list[dict[str, Source]] = [{}]

@@ -1,10 +1,15 @@
+import inspect
+import re
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import features
 from features import Labels, count, cross_fitted, derive
-from features.steps import kind_of
+from features.steps import traits_of
 
 
 @cross_fitted
@@ -14,8 +19,8 @@ def total(table, train, target, times=1):
 
 
 def test_kinds():
-    kinds = [kind_of(step) for step in (derive, count, total, lambda table: table)]
-    assert kinds == ["rowwise", "pooled", "supervised", "plain"]
+    kinds = [traits_of(step).kind for step in (derive, count, total, lambda table: table)]
+    assert kinds == ["rowwise", "pooled", "supervised", "unmarked"]
 
 
 def test_a_cross_fitted_function_sees_the_other_parts():
@@ -57,3 +62,23 @@ def test_mistakes():
 def test_an_argument_of_the_wrong_shape_is_explained(step, arguments, message):
     with pytest.raises(ValueError, match=message):
         getattr(features, step)(pd.DataFrame({"x": [1.0, 2.0]}), **arguments)
+
+
+@pytest.mark.parametrize("name", features.__all__)
+def test_the_docstring_and_the_traits_name_the_real_parameters(name):
+    step = Labels.of if name == "Labels" else getattr(features, name)
+    parameters, traits = list(inspect.signature(step).parameters), traits_of(step)
+    section = inspect.getdoc(step).partition("Args:\n")[2].partition("\n\n")[0]
+    assert re.findall(r"^    (\w+): ", section, re.MULTILINE) == parameters
+    assert {*traits.options, *traits.imports} <= set(parameters)
+
+
+def test_help_shows_a_supervised_step_as_it_is_called():
+    signature = inspect.signature(features.target_encode)
+    assert signature.return_annotation is pd.DataFrame
+    assert Labels in signature.parameters["labels"].annotation.__args__
+
+
+def test_a_step_is_imported_on_first_use():
+    code = "import sys; from features import count; print({'sklearn', 'duckdb'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
