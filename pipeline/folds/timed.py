@@ -1,29 +1,19 @@
 """Folds that follow time."""
 
 import logging
-import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from features._core.times import Span
 from pipeline.data.column_names import PERIODS
 from pipeline.data.timeline import Timeline
-from pipeline.errors import UserError, check_choice
+from pipeline.errors import UserError, blaming, check_choice
 from pipeline.folds.plan import Fold, FoldPlan
 from pipeline.settings.validation import Validation
 
 logger = logging.getLogger(__name__)
-
-_UNITS = {
-    "s": "seconds",
-    "min": "minutes",
-    "h": "hours",
-    "d": "days",
-    "w": "weeks",
-    "mo": "months",
-    "y": "years",
-}
 
 
 def period_folds(cv: Validation, timeline: Timeline) -> list[Fold]:
@@ -128,13 +118,11 @@ def period_ranks(period: Any, time: pd.Series) -> np.ndarray:
 
 
 def _duration(key: str, given: Any, time: pd.Series) -> Any:
-    if time.dtype.kind != "M":
-        if isinstance(given, str) or given < 0:
-            raise UserError(f"cv.{key} must be a positive number, as {time.name!r} holds numbers.")
-        return given
-    if not (match := re.fullmatch(rf"(\d+) ?({'|'.join(_UNITS)})", str(given or "0d"))):
-        raise UserError(f"cv.{key}: write a duration such as 12h, 7d, 39w or 1mo, not {given!r}.")
-    return pd.DateOffset(**{_UNITS[match[2]]: int(match[1])})
+    with blaming(f"cv.{key}"):
+        span = Span.parse(given, time.dtype.kind == "M", repr(time.name))
+    if span.amount < 0:
+        raise UserError(f"cannot be negative, as {given!r} is.", key=f"cv.{key}")
+    return span.offset() if span.unit else given
 
 
 def _moment(given: Any, time: pd.Series) -> Any:

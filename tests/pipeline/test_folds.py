@@ -101,7 +101,7 @@ def test_a_forecast_sees_each_row_from_several_origins(toy):
     ("cv", "message"),
     [
         (forward(4), "need 5 months; train has 4"),
-        (forward(2, gap="soon"), "write a duration"),
+        (forward(2, gap="soon"), "must be a duration"),
         (forward(2, gap="1y"), "no rows to train on"),
         (forward(2, repeats=2), "cv.repeats is for"),
         ({"scheme": "origin"}, "set cv.horizon"),

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pipeline.data.column_names import is_time_name, literal, quoted, words
+from pipeline.data.column_names import is_named_as_key, is_time_name, literal, quoted
 from pipeline.folds.groups import key_codes
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.measured.significance import SIGMAS, excess
 
-_KEY_WORDS = {"id", "key", "code", "no", "number", "uid", "uuid", "name", "group", "subject"}
-_KEY_WORDS |= {"patient", "user", "customer", "client", "person", "account", "session"}
 _NUMBER_OR_TIME = r"\d+|\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?"
 _SEPARATORS = "_-|:/.#@ "
 _MOST_SCREENED, _MOST_SPLIT, _MOST_COMBINED = 300, 8, 24  # columns
@@ -78,10 +76,6 @@ def unmatched_keys(sample: Sample) -> list[str]:
     columns = (sample.train[name].dropna() for name in names[:_MOST_SCREENED])
     keys = [str(c.name) for c in columns if _FEWEST_VALUES <= c.nunique() < 0.9 * len(c)]
     return keys[:_MOST_KEYS]
-
-
-def is_named_as_key(name: str) -> bool:
-    return bool(_KEY_WORDS & set(words(name)))
 
 
 def label_parts(sample: Sample) -> Iterator[str]:

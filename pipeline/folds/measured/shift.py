@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
+from pipeline.data.column_names import is_named_as_key
 from pipeline.folds import lookalikes
 from pipeline.folds.groups import copy_codes
 from pipeline.folds.measured import probes
-from pipeline.folds.measured.keys import Key, column_keys, is_named_as_key, keys_apart, label_parts
+from pipeline.folds.measured.keys import Key, column_keys, keys_apart, label_parts
 from pipeline.folds.measured.probes import Neighbours, Probe
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.measured.significance import excess

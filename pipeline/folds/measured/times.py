@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pipeline.data.column_names import is_time_name, quoted
+from pipeline.data.column_names import is_named_as_key, is_time_name, quoted
 from pipeline.data.timeline import MOST_UNDATED
 from pipeline.errors import UserError
 from pipeline.folds.lookalikes import as_numbers
 from pipeline.folds.measured.date_expressions import spelled_dates
-from pipeline.folds.measured.keys import is_named_as_key
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.measured.significance import SIGMAS
 
