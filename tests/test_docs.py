@@ -25,6 +25,7 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PROMPTS = {"pycon": ">>> ", "console": "$ "}
 LENIENT = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 # Only a log file shows the names of the stages, and only the first run compiles.
 INCIDENTAL = re.compile(r"^(.* \.\.\.|Foldwise is compiling .*)\n", re.MULTILINE)
@@ -92,6 +93,15 @@ def test_the_examples_run_as_shown(page, workdir, monkeypatch):
             check_doctest(text, variables, page, line)
         elif language == "console":
             check_commands(text, f"{page.name}, line {line}")
+
+
+@each_page
+def test_no_example_escapes_being_run(page):
+    for language, title, text, line in blocks(page):
+        where = f"{page.name}, line {line}"
+        assert title or language not in ("python", "py"), f"{where}: use pycon, or give a title"
+        if not title and language in PROMPTS:
+            assert text.startswith(PROMPTS[language]), f"{where}: the prompt is missing"
 
 
 def anchors(page):
