@@ -1,5 +1,5 @@
 defaults:
-  - schema # optional keys, from pipeline/settings.py
+  - schema # optional keys, from pipeline/settings/
   - _self_
   - preset: standard
   - model: null # the preset's
@@ -37,7 +37,7 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: ${runs_dir}/.foldwise-sweep # Hydra overwrites a multirun.yaml there
+    dir: ${runs_dir}/.foldwise-sweep # for the files that sweepers write, and overwrite
     subdir: .
   job:
     chdir: false

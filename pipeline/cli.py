@@ -2,32 +2,40 @@
 
 import gc
 import sys
-from collections.abc import Callable
 from functools import cache
 
-from pipeline.config import run_command_line
-from pipeline.settings import Settings
+from pipeline.config import Config
+from pipeline.config.command_line import run_command_line
+from pipeline.config.sweeps import RunScore
 
 _INTERRUPTED = 130  # what shells report for Ctrl-C
+_USUAL_THRESHOLDS = gc.get_threshold()
 
 
 def main() -> None:
+    # Start-up makes many objects that live to the end, which the collector need never walk.
+    gc.set_threshold(1_000_000)
     try:
-        run_command_line(lambda settings, in_sweep: _import_stages()(settings, in_sweep))
+        run_command_line(_command)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(_INTERRUPTED)
 
 
+def _command(config: Config, in_sweep: bool) -> RunScore | None:
+    # Imported late, so that --help and --cfg do not wait for pandas and the engine.
+    from pipeline.commands.dispatch import execute
+    from pipeline.store import RunResult
+
+    _end_start_up()
+    if not isinstance(result := execute(config, in_sweep), RunResult):
+        return None
+    return RunScore(
+        result.metrics["metric"], result.metrics["cv_score"], result.metrics["maximize"]
+    )
+
+
 @cache  # once in a sweep, or the garbage of earlier runs would be frozen too
-def _import_stages() -> Callable[[Settings, bool], object]:
-    """Imported late, so that --help and --cfg do not wait for pandas and the engine."""
-    # The imports make many objects that live to the end, which the collector need never walk.
-    gc.disable()
-    try:
-        import pipeline.commands.run  # noqa: F401
-        from pipeline.commands.dispatch import execute
-    finally:
-        gc.freeze()
-        gc.enable()
-    return execute
+def _end_start_up() -> None:
+    gc.freeze()
+    gc.set_threshold(*_USUAL_THRESHOLDS)

@@ -1,6 +1,7 @@
 """What a command shows on stderr while it works: a progress bar, and notices."""
 
 import logging
+import multiprocessing
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -89,4 +90,7 @@ def progress_bar() -> Iterator[ProgressBar]:
 
 def plain_console(stderr: bool = False) -> Console:
     # Names and paths come from the user, so nothing printed is read as markup.
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    # The parallel jobs of a sweep share one terminal, and would draw over each other's bars.
+    console.is_interactive &= multiprocessing.parent_process() is None
+    return console

@@ -1,4 +1,4 @@
-# Worker processes, here or on a cluster. It needs the extra: pip install "foldwise[dask]"
+# Worker processes, here or on a cluster. It needs the extra: pip install ".[dask]"
 name: dask
 address: null # a scheduler's, such as tcp://host:8786; null starts workers on this machine
 workers: null # to start, one for each core by default; with an address, to wait for

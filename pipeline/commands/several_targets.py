@@ -11,7 +11,6 @@ from typing import Any
 import pandas as pd
 
 from pipeline.commands import predict, replay, run
-from pipeline.commands.dispatch import LISTING
 from pipeline.errors import check_choice
 from pipeline.report.tables import Section, page
 from pipeline.report.terminal import show, show_table
@@ -19,6 +18,13 @@ from pipeline.settings import Settings
 from pipeline.store import RunResult, choose_output_dir, write_submission
 from pipeline.store.folders import in_use
 from pipeline.store.writing import write_json
+
+LISTING = "targets.json"  # marks the folder of a run with several targets
+
+
+def is_named_by(settings: Settings) -> bool:
+    """Whether the stored run under `run` has several targets."""
+    return settings.run is not None and Path(settings.run, LISTING).expanduser().exists()
 
 
 def run_each(settings: Settings) -> RunResult:

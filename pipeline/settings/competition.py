@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pipeline.errors import UserError, check_choice
-from pipeline.evaluation.metric_kinds import metric_kind
+from pipeline.errors import UserError, blaming, check_choice
 from pipeline.settings.reading import Reading
 
 AS_WRITTEN = "as_written"  # Each spelling is a class, and they are sorted.
@@ -57,7 +56,7 @@ class Competition:
         tasks = ["binary", "multiclass", "regression", "ranking"]
         check_choice("competition.task", self.task, tasks)
         if self.submit is None:
-            decides = self.has_classes and metric_kind(self.metric) == "decision"
+            decides = self.has_classes and _judges_decisions(self.metric)
             self.submit = "label" if decides else "prediction"
         check_choice("competition.submit", self.submit, ["prediction", "label"])
         if self.transform is not None:
@@ -106,3 +105,11 @@ class Competition:
             *(("counters", name) for name in self.counters or []),
             *(("categorical", name) for name in self.categorical),
         ]
+
+
+def _judges_decisions(name: str) -> bool:
+    from boosting.metrics import find_built_in  # It loads Numba, which `--help` does without.
+
+    with blaming("competition.metric"):
+        metric = find_built_in(name)
+    return metric is not None and metric.judges == "decisions"

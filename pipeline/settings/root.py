@@ -3,6 +3,7 @@
 from dataclasses import InitVar, dataclass, field
 from typing import Any
 
+from features._core.threads import usable_threads
 from pipeline.errors import UserError, check_choice
 from pipeline.settings.blend import Blend
 from pipeline.settings.competition import Competition
@@ -77,9 +78,7 @@ class Settings:
 
     @property
     def threads(self) -> int:
-        import joblib  # which knows of containers' limits; `--help` does without it
-
-        return self.n_jobs if self.n_jobs > 0 else int(joblib.cpu_count())
+        return usable_threads(self.n_jobs)
 
     @property
     def steps(self) -> dict[str, list[Step]]:

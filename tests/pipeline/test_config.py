@@ -60,7 +60,7 @@ def test_python_values():
         ("cv=foward", "Did you mean 'forward'"),
         ("competiton=otto", "Did you mean 'competition'"),
         ("metric=auc", "Did you mean 'competition.metric'"),
-        ("sead=1", "'sead'. Did you mean 'seed'"),
+        ("sead=1", "sead: there is no such key. Did you mean 'seed'"),
         ("+sead=1", "sead"),
         ("competition.metrc=auc", "Did you mean 'competition.metric'"),
         ("seed=x", "seed.*'x'"),
@@ -80,7 +80,7 @@ def test_mistakes_are_short(override, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("competition: {name: mine}", "competition.task is not set"), ("a: [", "mine.yaml")],
+    [("competition: {name: mine}", "competition.task: it is not set"), ("a: [", "mine.yaml")],
 )
 def test_mistakes_in_a_users_config(workdir, text, message):
     (workdir / "competition").mkdir()

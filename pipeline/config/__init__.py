@@ -1,0 +1,7 @@
+"""From Hydra's config to `Settings`. Only this package knows Hydra, and it reads no data."""
+
+from pipeline.config.checking import AutoConfig, Config, read_settings
+from pipeline.config.composition import compose
+from pipeline.settings.interpolation import as_text
+
+__all__ = ["AutoConfig", "Config", "as_text", "compose", "read_settings"]
