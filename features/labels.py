@@ -15,7 +15,7 @@ Values: TypeAlias = pd.Series | np.ndarray | Sequence[Any]  # one for each row
 _FIRST_FIT, _GROWTH = 32, 1.3
 # It is also brought up to date for rows to predict, a limited number of times.
 _UPDATES, _UPDATE_GROWTH = 12, 1.02
-MOST_PARTS = 8  # `Labels.of` says why.
+MOST_INNER_FOLDS = 8  # `Labels.of` says why.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +32,13 @@ class Labels:
 
     values: np.ndarray  # Floats, NaN where hidden. Classes are their positions in `classes`.
     classes: tuple[str, ...] | None
-    parts: np.ndarray  # Each row's inner fold. It never depends on a label.
-    groups: np.ndarray | None = None  # Numbered from 0. A group lies within one part.
+    inner_folds: np.ndarray  # Of each row. They never depend on a label.
+    groups: np.ndarray | None = None  # Numbered from 0. A group lies within one inner fold.
     known: np.ndarray | None = None  # Instants, as is `cutoff`. Both are given, or neither.
     cutoff: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        for name in ("parts", "groups", "known", "cutoff"):
+        for name in ("inner_folds", "groups", "known", "cutoff"):
             _check_length(name, getattr(self, name), len(self.values))
         if (infinite := np.isinf(self.values)).any():
             raise ValueError(f"the label of row {infinite.argmax() + 1} is infinite")
@@ -77,21 +77,27 @@ class Labels:
         )
         _check_length("groups", codes, len(values))
         # Drawn one by one, so that a row's fold does not depend on how many rows follow it.
-        parts = np.random.default_rng(seed).integers(min(n_parts, MOST_PARTS), size=len(values))
-        parts = parts if codes is None else parts[codes]
+        inner_folds = np.random.default_rng(seed).integers(
+            min(n_parts, MOST_INNER_FOLDS), size=len(values)
+        )
+        inner_folds = inner_folds if codes is None else inner_folds[codes]
         if known is None and cutoff is not None:
             raise ValueError("under a cutoff, say when each label became known")
         cutoff = known if cutoff is None else cutoff
         times = [] if known is None else instants(known=known, cutoff=cutoff)
-        return cls(values, names, parts, codes, *times)
+        return cls(values, names, inner_folds, codes, *times)
+
+    @property
+    def parts(self) -> np.ndarray:
+        return self.inner_folds
 
     @property
     def visible(self) -> np.ndarray:
         return np.asarray(~np.isnan(self.values))
 
     @property
-    def by_parts(self) -> bool:
-        """Whether a labelled row is kept from the labels of its own part."""
+    def by_inner_folds(self) -> bool:
+        """Whether a labelled row is kept from the labels of its own inner fold."""
         return self.known is None or self.groups is not None
 
     def only(self, rows: np.ndarray | Sequence[int]) -> "Labels":
@@ -110,11 +116,11 @@ class Labels:
     def splits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """(rows to learn from, rows to encode). A row with nothing to learn from is in none."""
         visible = self.visible
-        own_part = np.where(visible & self.by_parts, self.parts, -1)
+        own_fold = np.where(visible & self.by_inner_folds, self.inner_folds, -1)
         for early_enough, period in self._periods():
-            for part in np.unique(own_part[period]):
-                if (fit := visible & early_enough & (self.parts != part)).any():
-                    yield np.flatnonzero(fit), np.flatnonzero(period & (own_part == part))
+            for fold in np.unique(own_fold[period]):
+                if (fit := visible & early_enough & (self.inner_folds != fold)).any():
+                    yield np.flatnonzero(fit), np.flatnonzero(period & (own_fold == fold))
 
     def _periods(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Masks of the labels known before a period, and of the rows whose cutoff lies in it."""

@@ -73,7 +73,7 @@ def take(values: pd.Series, rows: np.ndarray) -> Any:
 
 def take_floats(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     values, taken = read_only(values), np.empty(len(rows))
-    in_chunks(lambda part: _take_floats(values, rows[part], taken[part]), len(rows))
+    in_chunks(lambda chunk: _take_floats(values, rows[chunk], taken[chunk]), len(rows))
     return taken
 
 
@@ -84,7 +84,7 @@ def _take_floats(values: np.ndarray, rows: np.ndarray, taken: np.ndarray) -> Non
 
 
 class MatchRate(float):
-    """The share of rows that found a match. `rows` marks them, so that parts can be told apart."""
+    """The share of rows that found a match. `rows` marks them, to tell train's from test's."""
 
     rows: np.ndarray
 

@@ -78,9 +78,9 @@ class Ranges(NamedTuple):
     def _search(self, bounds: np.ndarray, shift: float, if_missing: np.ndarray) -> np.ndarray:
         found = np.empty_like(if_missing)
 
-        def work(part: slice) -> None:
-            own = self._replace(keys=self.keys[part], low=self.low[part], high=self.high[part])
-            _search(own, bounds[part], shift, if_missing[part], found[part])
+        def work(chunk: slice) -> None:
+            own = self._replace(keys=self.keys[chunk], low=self.low[chunk], high=self.high[chunk])
+            _search(own, bounds[chunk], shift, if_missing[chunk], found[chunk])
 
         in_chunks(work, len(found))
         return found
@@ -194,8 +194,8 @@ def _sort_each_key(rows: np.ndarray, starts: np.ndarray, times: np.ndarray) -> n
     """Sort `rows` in place, stably and with missing times last, and give their times."""
     ordered = np.empty(len(rows))
 
-    def work(part: slice) -> None:
-        first, last = np.searchsorted(starts, [part.start, part.stop])
+    def work(chunk: slice) -> None:
+        first, last = np.searchsorted(starts, [chunk.start, chunk.stop])
         _sort_by_time(rows, starts[first : last + 1], times, ordered)
 
     in_chunks(work, len(rows))

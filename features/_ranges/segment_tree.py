@@ -27,14 +27,16 @@ _kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 _inlined = numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
 
 
-class Tree(NamedTuple):
+class SegmentTree(NamedTuple):
     kind: int
     values: np.ndarray
     times: np.ndarray
     nodes: np.ndarray  # In order: a block's state lies between those of its halves.
 
     @classmethod
-    def of(cls, kind: int, values: np.ndarray, times: np.ndarray, starts: np.ndarray) -> "Tree":
+    def of(
+        cls, kind: int, values: np.ndarray, times: np.ndarray, starts: np.ndarray
+    ) -> "SegmentTree":
         tree = cls(kind, values, times, np.empty((2 * (len(values) // _LEAF), 6)))
         _grow(*tree, starts)
         return tree
@@ -43,7 +45,7 @@ class Tree(NamedTuple):
         """The results of each range's state, as (fields, ranges). A sum `per_row` is a mean."""
         out = np.empty((_RESULTS[self.kind], len(ranges.keys)))
         in_chunks(
-            lambda part: _query(self, ranges, per_row, part.start, part.stop, out), out.shape[1]
+            lambda chunk: _query(self, ranges, per_row, chunk.start, chunk.stop, out), out.shape[1]
         )
         return out
 
@@ -149,7 +151,7 @@ def _grow(
 
 @_kernel
 def _query(
-    tree: Tree, ranges: Ranges, per_row: bool, first: int, last: int, out: np.ndarray
+    tree: SegmentTree, ranges: Ranges, per_row: bool, first: int, last: int, out: np.ndarray
 ) -> None:
     if tree.kind == SUM:  # The commonest kind gets its own copy of the loop, with one field.
         _walk(SUM, tree, ranges, first, last, out)
@@ -161,7 +163,9 @@ def _query(
 
 
 @_inlined
-def _walk(kind: int, tree: Tree, ranges: Ranges, first: int, last: int, out: np.ndarray) -> None:
+def _walk(
+    kind: int, tree: SegmentTree, ranges: Ranges, first: int, last: int, out: np.ndarray
+) -> None:
     _, values, times, nodes = tree
     _, _, starts, keys, low, high = ranges
     for row in range(first, last):

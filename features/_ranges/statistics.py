@@ -39,7 +39,7 @@ class Statistic(NamedTuple):
         return statistic
 
 
-class Column:
+class SortedColumn:
     """A source column in the order of `ranges`, with the work that its windows share.
 
     With no `values`, it stands for the rows themselves. `now` is when each range is looked at.
@@ -49,11 +49,11 @@ class Column:
         self,
         values: pd.Series | None,
         ranges: Callable[[], Ranges],
-        clock: Times | None = None,
+        window_time: Times | None = None,
         now: Times | None = None,
     ) -> None:
-        self.values, self.clock, self.now, self._ranges = values, clock, now, ranges
-        self._trees: dict[tuple[int, float], segment_tree.Tree] = {}
+        self.values, self.window_time, self.now, self._ranges = values, window_time, now, ranges
+        self._trees: dict[tuple[int, float], segment_tree.SegmentTree] = {}
 
     @lazy
     def present(self) -> np.ndarray | None:
@@ -82,7 +82,7 @@ class Column:
         codes, levels = pd.factorize(self.values)
         return codes[self.ranges.rows], len(levels)
 
-    def tree(self, kind: int, scale: float = 0.0) -> segment_tree.Tree:
+    def tree(self, kind: int, scale: float = 0.0) -> segment_tree.SegmentTree:
         """Its times are divided by `scale`; without one, it has no use for them."""
         if (kind, scale) not in self._trees:
             times = self.numbers
@@ -90,7 +90,7 @@ class Column:
                 # From each key's own first time, or the division would round them coarsely.
                 starts, times = self.ranges.starts, self.ranges.times
                 times = (times - times[np.repeat(starts[:-1], np.diff(starts))]) / scale
-            self._trees[kind, scale] = segment_tree.Tree.of(
+            self._trees[kind, scale] = segment_tree.SegmentTree.of(
                 kind, self.numbers, times, self.ranges.starts
             )
         return self._trees[kind, scale]
@@ -100,7 +100,7 @@ class Summary:
     """Statistics of a column over a window: by default, over the column's own ranges."""
 
     def __init__(
-        self, column: Column, statistics: Sequence[Statistic], window: Ranges | None = None
+        self, column: SortedColumn, statistics: Sequence[Statistic], window: Ranges | None = None
     ) -> None:
         self.column, self.statistics, self._window = column, statistics, window
         self._decayed: dict[float, np.ndarray] = {}
@@ -153,8 +153,8 @@ class Summary:
 
     @property
     def unit(self) -> float:
-        assert self.column.clock is not None
-        return self.column.clock.unit
+        assert self.column.window_time is not None
+        return self.column.window_time.unit
 
     def trend(self) -> np.ndarray:
         products, squares = self.column.tree(segment_tree.TREND, self.unit).over(self.ranges)
@@ -183,7 +183,7 @@ class KeySummary(Summary):
         ranges: Callable[[], Ranges],
         sizes: np.ndarray,
     ) -> None:
-        super().__init__(Column(values, ranges), statistics)
+        super().__init__(SortedColumn(values, ranges), statistics)
         self.keys, self.sizes = keys, sizes
 
     @lazy

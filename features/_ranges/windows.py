@@ -10,27 +10,27 @@ import pandas as pd
 
 from features._core.threads import in_parallel
 from features._core.times import Duration, Times, as_durations, check_comparable, duration_name
+from features._ranges.join import Join
 from features._ranges.ranges import Ranges
 from features._ranges.segment_tree import count_codes
 from features._ranges.statistics import (
     DECAYED,
     IN_TIME,
     OF_ROWS,
-    Column,
     KeySummary,
+    SortedColumn,
     Statistic,
     Summary,
 )
-from features.relational.link import Link
 
 
-class Request(NamedTuple):
+class Aggregation(NamedTuple):
     name: str
     values: pd.Series | None  # None stands for the rows themselves.
     statistics: Sequence[str]
 
 
-class Results(NamedTuple):
+class Aggregates(NamedTuple):
     columns: list[tuple[str, Any]]
     matched: np.ndarray
 
@@ -44,18 +44,18 @@ class Windows:
     anchor: Times | None = None
     half_lives: Duration | Sequence[Duration] = ()
 
-    def of(self, link: Link) -> dict[str, Ranges]:
+    def of(self, join: Join) -> dict[str, Ranges]:
         """By the suffix of their columns. There are none if each row may see its whole key."""
         lengths = [None if each == "all" else each for each in as_durations(self.lengths)] or [None]
-        if not link.limit and lengths == [None] and self.offset is None and self.anchor is None:
+        if not join.limit and lengths == [None] and self.offset is None and self.anchor is None:
             return {}
-        if not (now := self.anchor or link.cutoff):
+        if not (now := self.anchor or join.cutoff):
             raise ValueError("windows and offsets need a cutoff or an anchor")
-        check_comparable(now, link.clock)
+        check_comparable(now, join.window_time)
         ends = now.minus(self.offset)
-        if link.limit and ends is not link.limit:
-            ends = ends._replace(values=np.minimum(ends.values, link.limit.values))
-        past = link.in_time.before(ends.values)
+        if join.limit and ends is not join.limit:
+            ends = ends._replace(values=np.minimum(ends.values, join.limit.values))
+        past = join.by_time.before(ends.values)
         suffix = f"_offset_{duration_name(self.offset)}" if self.offset else ""
         windows = {}
         for length in lengths:
@@ -73,15 +73,15 @@ def positive(times: Times, duration: Duration, what: str) -> float:
     return length
 
 
-def summarise(link: Link, requests: Sequence[Request], windows: Windows) -> Results:
-    plans = [(request, dict(_plan(link, request, windows))) for request in requests]
-    if not (ranges := windows.of(link)):
-        return _whole_keys(link, plans, windows.anchor or link.cutoff)
+def summarise(join: Join, requests: Sequence[Aggregation], windows: Windows) -> Aggregates:
+    plans = [(request, dict(_plan(join, request, windows))) for request in requests]
+    if not (ranges := windows.of(join)):
+        return _whole_keys(join, plans, windows.anchor or join.cutoff)
 
-    def work(plan: tuple[Request, dict[str, Statistic]]) -> list[tuple[str, Any]]:
+    def work(plan: tuple[Aggregation, dict[str, Statistic]]) -> list[tuple[str, Any]]:
         request, statistics = plan
-        now, some = windows.anchor or link.cutoff, next(iter(ranges.values()))
-        column = Column(request.values, lambda: some, link.clock, now)
+        now, some = windows.anchor or join.cutoff, next(iter(ranges.values()))
+        column = SortedColumn(request.values, lambda: some, join.window_time, now)
         return [
             (name + suffix, values)
             for suffix, window in ranges.items()
@@ -91,46 +91,46 @@ def summarise(link: Link, requests: Sequence[Request], windows: Windows) -> Resu
         ]
 
     matched = np.logical_or.reduce([window.high > window.low for window in ranges.values()])
-    return Results([pair for pairs in in_parallel(work, plans) for pair in pairs], matched)
+    return Aggregates([pair for pairs in in_parallel(work, plans) for pair in pairs], matched)
 
 
-def _plan(link: Link, request: Request, windows: Windows) -> Iterator[tuple[str, Statistic]]:
+def _plan(join: Join, request: Aggregation, windows: Windows) -> Iterator[tuple[str, Statistic]]:
     """The statistics by the names of their columns."""
     for name in request.statistics:
         statistic = Statistic.parse(name)
         if request.values is None and name not in OF_ROWS:
             raise ValueError(f"{name} needs a column; the rows alone have {', '.join(OF_ROWS)}")
         title = f"{request.name}_{name}" if request.name else name
-        if name in IN_TIME and not link.happened:
-            raise ValueError(f"{title} needs a time: give {link.source.name} `known` or `time`")
+        if name in IN_TIME and not join.event_time:
+            raise ValueError(f"{title} needs a time: give {join.source.name} `known` or `time`")
         if name not in DECAYED:
             yield title, statistic
         elif not (half_lives := as_durations(windows.half_lives or ())):
             raise ValueError(f"{title} needs `half_lives`")
         else:
             for each in half_lives:
-                half_life = positive(link.clock, each, "a half-life")
+                half_life = positive(join.window_time, each, "a half-life")
                 yield f"{title}_{duration_name(each)}", Statistic(name, half_life)
 
 
 def _whole_keys(
-    link: Link, plans: list[tuple[Request, dict[str, Statistic]]], now: Times | None
-) -> Results:
+    join: Join, plans: list[tuple[Aggregation, dict[str, Statistic]]], now: Times | None
+) -> Aggregates:
     """Once for each key, however many rows share it, and with no sorting unless that is needed."""
-    keys = link.keys
+    keys = join.keys
     each_key = cache(lambda: Ranges.of(keys._replace(table=np.arange(keys.size, dtype=np.int32))))
     counts = count_codes(keys.source, keys.size)
 
-    def work(plan: tuple[Request, dict[str, Statistic]]) -> list[tuple[str, Any]]:
+    def work(plan: tuple[Aggregation, dict[str, Statistic]]) -> list[tuple[str, Any]]:
         request, statistics = plan
         timed = [each for each in statistics.values() if each.name in IN_TIME]
         others = [each for each in statistics.values() if each.name not in IN_TIME]
         by_key = KeySummary(request.values, others, keys, each_key, counts).results()
         found = {each: values[keys.table] for each, values in zip(others, by_key, strict=True)}
         if timed:
-            column = Column(request.values, lambda: link.in_time, link.clock, now)
+            column = SortedColumn(request.values, lambda: join.by_time, join.window_time, now)
             found.update(zip(timed, Summary(column, timed).results(), strict=True))
         return [(name, found[each]) for name, each in statistics.items()]
 
     columns = [pair for pairs in in_parallel(work, plans) for pair in pairs]
-    return Results(columns, (counts > 0)[keys.table])
+    return Aggregates(columns, (counts > 0)[keys.table])

@@ -18,18 +18,18 @@ _UNDERFLOW = 1e-30
 
 class Points(NamedTuple):
     values: np.ndarray  # (rows, columns)
-    units: np.ndarray  # In a view in which it is visible, a row may not meet its own unit.
-    visible: np.ndarray  # (rows, views)
+    units: np.ndarray  # In a fold in which it is visible, a row may not meet its own unit.
+    visible: np.ndarray  # (rows, folds)
 
 
 class Nearest(NamedTuple):
-    """Both are (queries, views, depth), nearest first; infinite where there are too few rows."""
+    """Both are (queries, folds, depth), nearest first; infinite where there are too few rows."""
 
     squares: np.ndarray  # squared distances
     ranks: np.ndarray  # The rows' places in the references, which also break ties.
 
 
-class _Block(NamedTuple):
+class _References(NamedTuple):
     factors: np.ndarray  # This block's side of the product.
     points: Points
     ranks: np.ndarray
@@ -74,10 +74,10 @@ class NeighbourIndex:
         scaled = (points.values - self._centre) * self._scale
         return points, scaled, np.square(scaled).sum(axis=1) * self._shortened
 
-    def _block(self, references: np.ndarray, ranks: np.ndarray) -> _Block:
+    def _block(self, references: np.ndarray, ranks: np.ndarray) -> _References:
         points, scaled, lengths = self._take(references[ranks])
         factors = np.ascontiguousarray(np.vstack([scaled.T, lengths]), np.float32)
-        return _Block(factors, points, ranks.astype(np.int32))
+        return _References(factors, points, ranks.astype(np.int32))
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
@@ -86,7 +86,7 @@ def _select(
     lengths: np.ndarray,
     scale: float,
     queries: Points,
-    block: _Block,
+    block: _References,
     found: Nearest,
 ) -> None:
     """Merge a block into `found`. A score plus its query's length bounds the scaled square.
@@ -96,13 +96,13 @@ def _select(
     squares, ranks = found
     query_values, query_units, query_visible = queries
     _, (values, units, visible), block_ranks = block
-    views, last = squares.shape[1], squares.shape[2] - 1
+    folds, last = squares.shape[1], squares.shape[2] - 1
     flags, places = np.zeros(_REFERENCE_BLOCK, np.uint8), np.empty(_REFERENCE_BLOCK + 1, np.uint32)
     for query in range(len(scores)):
         row, offset = scores[query], _UNDERFLOW - lengths[query]
-        widest = 0.0  # Beyond this, no view has a use for a row.
-        for view in range(views):
-            widest = max(widest, squares[query, view, last])
+        widest = 0.0  # Beyond this, no fold has a use for a row.
+        for fold in range(folds):
+            widest = max(widest, squares[query, fold, last])
         # With nothing found yet, the few best come first, so that they rule out the rest.
         low = np.float32(-np.inf)
         high = _guess(row) if widest == np.inf else np.float32(widest * scale + offset)
@@ -116,21 +116,21 @@ def _select(
                     square += (query_values[query, column] - values[place, column]) ** 2
                 rank, related = block_ranks[place], units[place] == query_units[query]
                 widest = 0.0
-                for view in range(views):
-                    if visible[place, view] and not (related and query_visible[query, view]):
+                for fold in range(folds):
+                    if visible[place, fold] and not (related and query_visible[query, fold]):
                         slot = last
                         while slot >= 0:
-                            other, other_rank = squares[query, view, slot], ranks[query, view, slot]
+                            other, other_rank = squares[query, fold, slot], ranks[query, fold, slot]
                             if other < square or (other == square and other_rank < rank):
                                 break
                             if slot < last:
-                                squares[query, view, slot + 1] = other
-                                ranks[query, view, slot + 1] = other_rank
+                                squares[query, fold, slot + 1] = other
+                                ranks[query, fold, slot + 1] = other_rank
                             slot -= 1
                         if slot < last:
-                            squares[query, view, slot + 1] = square
-                            ranks[query, view, slot + 1] = rank
-                    widest = max(widest, squares[query, view, last])
+                            squares[query, fold, slot + 1] = square
+                            ranks[query, fold, slot + 1] = rank
+                    widest = max(widest, squares[query, fold, last])
             low, high = high, np.float32(widest * scale + offset)
 
 

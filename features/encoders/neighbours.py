@@ -19,13 +19,13 @@ from features.labels import Labels
 from features.steps import supervised, traits
 
 _MOST_NEIGHBOURS = 1024
-_PROBES = 128
-_FEWEST_FOR_PARTS = 50  # labels; of fewer, a whole part cannot be spared
+_SAMPLED = 128
+_FEWEST_FOR_FOLDS = 50  # labels; of fewer, an inner fold cannot be spared
 _CROWDED = 0.3  # the distance to the nearest row, over that to the last of the neighbours
 
 
 @dataclass(frozen=True)
-class _Request:
+class _Options:
     sizes: np.ndarray  # ascending
     space: str
     metric: str
@@ -95,102 +95,102 @@ def class_distances(
         names += [
             f"{prefix}_near_{size}_{end}" for size in sizes for end in output_names(labels[0])
         ]
-    request = _Request(
+    options = _Options(
         sizes.astype(np.int64), space, metric, len(classes), len(names), leave_out, detrend
     )
     for batch in [labels] if _alike(labels) else [[fold] for fold in labels]:
         check_size("class_distances", len(table), len(batch) * len(names), "list fewer neighbours")
-        for block in (_undated if batch[0].known is None else _dated)(values, batch, request):
+        for block in (_undated if batch[0].known is None else _dated)(values, batch, options):
             yield block_frame(block, names, table.index)
 
 
-def _alike(views: Sequence[Labels]) -> bool:
-    """Whether one search can serve every view: they differ only in which labels are hidden."""
-    merged = np.fmax.reduce([labels.values for labels in views])
+def _alike(folds: Sequence[Labels]) -> bool:
+    """Whether one search can serve every fold: they differ only in which labels are hidden."""
+    merged = np.fmax.reduce([labels.values for labels in folds])
     return all(
         labels.known is None
-        and np.array_equal(labels.parts, views[0].parts)
-        and np.array_equal(labels.groups, views[0].groups)  # type: ignore[arg-type]
+        and np.array_equal(labels.inner_folds, folds[0].inner_folds)
+        and np.array_equal(labels.groups, folds[0].groups)  # type: ignore[arg-type]
         and (labels.classes is None or (labels.values == merged)[labels.visible].all())
-        for labels in views
+        for labels in folds
     )
 
 
-def _undated(values: np.ndarray, views: Sequence[Labels], request: _Request) -> list[np.ndarray]:
-    targets = np.column_stack([labels.values for labels in views])
+def _undated(values: np.ndarray, folds: Sequence[Labels], options: _Options) -> list[np.ndarray]:
+    targets = np.column_stack([labels.values for labels in folds])
     if np.isnan(targets).all():
         raise ValueError("no row has labels that it may learn from")
     rows = np.arange(len(values))
-    units = rows if views[0].groups is None else views[0].groups
+    units = rows if folds[0].groups is None else folds[0].groups
     references = np.flatnonzero(~np.isnan(targets).all(axis=1))
-    values = _placed(values, references, request)
-    if request.leave_out == "part" or (
-        request.leave_out == "auto" and _is_crowded(values, references, units, request)
+    values = _placed(values, references, options)
+    if options.leave_out == "part" or (
+        options.leave_out == "auto" and _is_crowded(values, references, units, options)
     ):
-        units = views[0].parts
-    return _measure(values, targets, units, rows, request)
+        units = folds[0].inner_folds
+    return _measure(values, targets, units, rows, options)
 
 
 def _is_crowded(
-    values: np.ndarray, references: np.ndarray, units: np.ndarray, request: _Request
+    values: np.ndarray, references: np.ndarray, units: np.ndarray, options: _Options
 ) -> bool:
     """Whether many rows have much the same neighbours as the row next to them, as among ties or
     in few dimensions. Two such rows' features differ by little else than their own labels."""
-    if len(references) < _FEWEST_FOR_PARTS:
+    if len(references) < _FEWEST_FOR_FOLDS:
         return False
-    depth = min(max(int(request.sizes[-1]) * max(request.classes, 1), 8), len(references) // 2)
+    depth = min(max(int(options.sizes[-1]) * max(options.classes, 1), 8), len(references) // 2)
     visible = np.isin(np.arange(len(values)), references)[:, None]
     points = Points(values, units.astype(np.int64), visible)
     search = NeighbourIndex(points, references, [np.arange(len(references))])
     with threadpool_limits(1):
-        probes = np.random.default_rng(0).permutation(references)[:_PROBES]
-        squares = search.nearest(probes, depth).squares[0, :, 0]
+        sample = np.random.default_rng(0).permutation(references)[:_SAMPLED]
+        squares = search.nearest(sample, depth).squares[0, :, 0]
     return bool(np.mean(squares[:, 0] <= _CROWDED**2 * squares[:, -1]) > 1 / 3)
 
 
-def _dated(values: np.ndarray, views: Sequence[Labels], request: _Request) -> list[np.ndarray]:
-    [labels] = views
-    block = np.full((len(values), request.width), np.nan, np.float32)
+def _dated(values: np.ndarray, folds: Sequence[Labels], options: _Options) -> list[np.ndarray]:
+    [labels] = folds
+    block = np.full((len(values), options.width), np.nan, np.float32)
     for fit, rows in labels.splits():
         both = np.concatenate([fit, rows])
         targets = np.concatenate([labels.values[fit], np.full(len(rows), np.nan)])[:, None]
-        usual = np.arange(0, len(fit) * request.detrend, max(1, len(fit) // (2 * _PROBES)))
+        usual = np.arange(0, len(fit) * options.detrend, max(1, len(fit) // (2 * _SAMPLED)))
         queries = np.r_[usual, len(fit) : len(both)]
-        placed = _placed(values[both], np.arange(len(fit)), request)
-        [found] = _measure(placed, targets, both, queries, request)
-        probes, found = np.split(found, [len(usual)])
-        block[rows] = _against(found, probes, labels.values[fit], request) if len(usual) else found
+        placed = _placed(values[both], np.arange(len(fit)), options)
+        [found] = _measure(placed, targets, both, queries, options)
+        sample, found = np.split(found, [len(usual)])
+        block[rows] = _against(found, sample, labels.values[fit], options) if len(usual) else found
     return [block]
 
 
 def _against(
-    found: np.ndarray, probes: np.ndarray, labels: np.ndarray, request: _Request
+    found: np.ndarray, sample: np.ndarray, labels: np.ndarray, options: _Options
 ) -> np.ndarray:
     """Distances as multiples of the probes' mean, and shares as standard scores among `labels`."""
-    distances = len(request.sizes) * max(request.classes, 1)
-    usual = pd.DataFrame(probes[:, :distances]).mean().to_numpy()
+    distances = len(options.sizes) * max(options.classes, 1)
+    usual = pd.DataFrame(sample[:, :distances]).mean().to_numpy()
     found[:, :distances] /= np.where(usual > 0, usual, 1)
-    if request.width > distances:
-        wide = request.classes > 2
-        outputs = labels[:, None] == np.arange(request.classes) if wide else labels[:, None]
+    if options.width > distances:
+        wide = options.classes > 2
+        outputs = labels[:, None] == np.arange(options.classes) if wide else labels[:, None]
         mean, spread = (
-            np.tile(each(outputs, axis=0), len(request.sizes)) for each in (np.mean, np.std)
+            np.tile(each(outputs, axis=0), len(options.sizes)) for each in (np.mean, np.std)
         )
         found[:, distances:] = (found[:, distances:] - mean) / np.where(spread > 0, spread, 1)
     return found
 
 
-def _placed(values: np.ndarray, references: np.ndarray, request: _Request) -> np.ndarray:
+def _placed(values: np.ndarray, references: np.ndarray, options: _Options) -> np.ndarray:
     """In the space in which distances are Euclidean."""
-    values = rescale(values, request.space, references)
-    if request.metric == "euclidean":
+    values = rescale(values, options.space, references)
+    if options.metric == "euclidean":
         return values
     # Rows of zeros get an axis of their own, at a right angle to every other row.
     return np.column_stack([unit_rows(values), ~values.any(axis=1)])
 
 
 def _measure(
-    values: np.ndarray, targets: np.ndarray, units: np.ndarray, rows: np.ndarray, request: _Request
+    values: np.ndarray, targets: np.ndarray, units: np.ndarray, rows: np.ndarray, options: _Options
 ) -> list[np.ndarray]:
     """The features of `rows` under each column of `targets`, which is NaN where hidden."""
     visible = ~np.isnan(targets)
@@ -200,19 +200,19 @@ def _measure(
     references = references[np.argsort(draws[references], kind="stable")]
     targets = np.ascontiguousarray(targets[references])
     classes = np.fmax.reduce(targets, axis=1)
-    cells = [np.flatnonzero(classes == code) for code in range(request.classes)]
+    cells = [np.flatnonzero(classes == code) for code in range(options.classes)]
     points = Points(values, units.astype(np.int64), visible)
     search = NeighbourIndex(points, references, cells or [np.arange(len(references))])
-    result = np.empty((visible.shape[1], len(rows), request.width), np.float32)
-    distances = len(request.sizes) * max(request.classes, 1)
+    result = np.empty((visible.shape[1], len(rows), options.width), np.float32)
+    distances = len(options.sizes) * max(options.classes, 1)
 
     def measure(start: int) -> None:
         chosen = slice(start, start + QUERY_BLOCK)
-        found = search.nearest(rows[chosen], int(request.sizes[-1]))
-        cosine = request.metric == "cosine"
-        result[:, chosen, :distances] = _mean_distances(found.squares, request.sizes, cosine)
-        if request.width > distances:
-            result[:, chosen, distances:] = _mean_targets(found, request.sizes, targets)
+        found = search.nearest(rows[chosen], int(options.sizes[-1]))
+        cosine = options.metric == "cosine"
+        result[:, chosen, :distances] = _mean_distances(found.squares, options.sizes, cosine)
+        if options.width > distances:
+            result[:, chosen, distances:] = _mean_targets(found, options.sizes, targets)
 
     with threadpool_limits(1):
         in_parallel(measure, range(0, len(rows), QUERY_BLOCK))
@@ -221,16 +221,16 @@ def _measure(
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _mean_distances(squares: np.ndarray, sizes: np.ndarray, cosine: bool) -> np.ndarray:
-    cells, queries, views, _ = squares.shape
-    result = np.empty((views, queries, len(sizes) * cells), np.float32)
-    for cell, query, view in np.ndindex(cells, queries, views):
+    cells, queries, folds, _ = squares.shape
+    result = np.empty((folds, queries, len(sizes) * cells), np.float32)
+    for cell, query, fold in np.ndindex(cells, queries, folds):
         total, taken = 0.0, 0
         for place, size in enumerate(sizes):
-            while taken < size and squares[cell, query, view, taken] < np.inf:
-                square = squares[cell, query, view, taken]
+            while taken < size and squares[cell, query, fold, taken] < np.inf:
+                square = squares[cell, query, fold, taken]
                 total += square / 2 if cosine else np.sqrt(square)
                 taken += 1
-            result[view, query, place * cells + cell] = total / taken
+            result[fold, query, place * cells + cell] = total / taken
     return result
 
 
@@ -238,25 +238,25 @@ def _mean_distances(squares: np.ndarray, sizes: np.ndarray, cosine: bool) -> np.
 def _mean_targets(found: Nearest, sizes: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Merge the cells' lists into the nearest rows of all, and average their targets."""
     squares, ranks = found
-    cells, queries, views, _ = squares.shape
+    cells, queries, folds, _ = squares.shape
     outputs = cells if cells > 2 else 1
-    result = np.empty((views, queries, len(sizes) * outputs), np.float32)
+    result = np.empty((folds, queries, len(sizes) * outputs), np.float32)
     heads, totals = np.empty(cells, np.int64), np.empty(outputs)
-    for query, view in np.ndindex(queries, views):
+    for query, fold in np.ndindex(queries, folds):
         heads[:], totals[:], taken = 0, 0, 0
         for place, size in enumerate(sizes):
             while taken < size:
                 best, least = -1, (np.inf, np.int32(0))
                 for cell in range(cells):
-                    at = (cell, query, view, heads[cell])
+                    at = (cell, query, fold, heads[cell])
                     if (squares[at], ranks[at]) < least:
                         best, least = cell, (squares[at], ranks[at])
                 if best < 0:
                     break
-                output, amount = (0, targets[least[1], view]) if outputs == 1 else (best, 1.0)
+                output, amount = (0, targets[least[1], fold]) if outputs == 1 else (best, 1.0)
                 totals[output] += amount
                 heads[best] += 1
                 taken += 1
             for output in range(outputs):
-                result[view, query, place * outputs + output] = totals[output] / taken
+                result[fold, query, place * outputs + output] = totals[output] / taken
     return result

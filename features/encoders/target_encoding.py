@@ -14,22 +14,22 @@ from features._core.threads import in_parallel
 from features.labels import Labels
 from features.steps import supervised
 
-_NO_PART = -1
+_NO_FOLD = -1
 # An era holds at least this many labels, and this share of as many as came before it.
 _SHORTEST_ERA, _ERA_SHARE = 64, 1 / 16
 
 
-class _Plan(NamedTuple):
+class _Schedule(NamedTuple):
     """Who learns from whom. It is the same for every column."""
 
-    teachers: np.ndarray  # The labelled rows, in the order in which they became known,
+    fit_rows: np.ndarray  # The labelled rows, in the order in which they became known,
     values: np.ndarray  # their labels
-    parts: np.ndarray  # and their parts.
-    pupils: np.ndarray  # Every row: part by part, and by cutoff within a part.
-    known: np.ndarray  # How many teachers are known before each pupil's cutoff; or one for all.
-    barred: np.ndarray  # The part that each run of pupils may not learn from,
+    inner_folds: np.ndarray  # and their inner folds.
+    rows_in_order: np.ndarray  # Every row: fold by fold, and by cutoff within a fold.
+    known: np.ndarray  # How many labels are known before each one's cutoff; or one count for all.
+    own_fold: np.ndarray  # The fold that each run of those rows may not learn from,
     ends: np.ndarray  # and where the run ends.
-    eras: np.ndarray  # The teacher that begins each era. Empty, if labels are taken as they are.
+    eras: np.ndarray  # The label that begins each era. Empty, if labels are taken as they are.
 
 
 class Items(NamedTuple):
@@ -83,14 +83,14 @@ def target_encode(
     check_size("target_encode", len(table), len(names), "encode fewer columns")
     coded = [(codes.astype(np.int32), count) for codes, count in codes_of(table, sets.values())]
 
-    def encode(plan: _Plan, block: np.ndarray, position: int) -> None:
+    def encode(schedule: _Schedule, block: np.ndarray, position: int) -> None:
         items = Items(*coded[position], np.empty(0, np.int64), np.empty(0, np.int64))
-        kernel = _encode_by_eras if len(plan.eras) else _encode
-        kernel(items, plan, float(smoothing), block[position], np.empty((0, 0), np.float32))
+        kernel = _encode_by_eras if len(schedule.eras) else _encode
+        kernel(items, schedule, float(smoothing), block[position], np.empty((0, 0), np.float32))
 
     for fold in labels:
         block = np.empty((len(sets), len(suffixes), len(table)), np.float32)
-        in_parallel(partial(encode, _plan(fold, detrend), block), range(len(sets)))
+        in_parallel(partial(encode, _schedule(fold, detrend), block), range(len(sets)))
         yield block_frame(block.reshape(len(names), len(table)).T, names, table.index)
 
 
@@ -106,15 +106,17 @@ def encode_items(
 ) -> np.ndarray:
     """Fill in `encoded`, float32 (outputs, items), and give the prior of each row (outputs, rows).
 
-    An item has the label, part and times of its row. The prior is the mean over all the items that
-    it may learn from; where there are none, both results are NaN.
+    An item has the label, inner fold and times of its row. The prior is the mean over all the
+    items that it may learn from; where there are none, both results are NaN.
     """
     _check_smoothing(smoothing)
     if len(items.codes) and not 0 <= items.codes.min() <= items.codes.max() < items.size:
         raise ValueError(f"codes must lie between 0 and {items.size - 1}")
     prior = np.empty((len(encoded), len(labels.values)), np.float32)
-    plan = _plan(labels, detrend)
-    (_encode_by_eras if len(plan.eras) else _encode)(items, plan, float(smoothing), encoded, prior)
+    schedule = _schedule(labels, detrend)
+    (_encode_by_eras if len(schedule.eras) else _encode)(
+        items, schedule, float(smoothing), encoded, prior
+    )
     return prior
 
 
@@ -123,26 +125,32 @@ def _check_smoothing(smoothing: float) -> None:
         raise ValueError(f"smoothing must be a number of rows, 0 or more, not {smoothing!r}")
 
 
-def _plan(labels: Labels, detrend: bool) -> _Plan:
-    values, visible, parts = labels.values, labels.visible, labels.parts.astype(np.int16)
-    barred = np.where(visible & labels.by_parts, parts, np.int16(_NO_PART))
+def _schedule(labels: Labels, detrend: bool) -> _Schedule:
+    values, visible, inner_folds = (
+        labels.values,
+        labels.visible,
+        labels.inner_folds.astype(np.int16),
+    )
+    own_fold = np.where(visible & labels.by_inner_folds, inner_folds, np.int16(_NO_FOLD))
     eras = np.empty(0, np.int64)
     if labels.known is None or labels.cutoff is None:
-        teachers, pupils = np.flatnonzero(visible), np.argsort(barred, kind="stable")
-        known = np.array([len(teachers)], np.int64)
+        fit_rows, rows_in_order = np.flatnonzero(visible), np.argsort(own_fold, kind="stable")
+        known = np.array([len(fit_rows)], np.int64)
     else:
         times = labels.known
         cutoff = np.where(np.isnan(labels.cutoff), -np.inf, labels.cutoff)
-        teachers = np.flatnonzero(visible & ~np.isnan(times))
-        teachers = teachers[np.argsort(times[teachers], kind="stable")]
-        pupils = np.lexsort((cutoff, barred))
-        known = np.searchsorted(times[teachers], cutoff[pupils])
-        eras = _eras(times[teachers]) if detrend else eras
-    sizes = np.bincount(barred - _NO_PART)
+        fit_rows = np.flatnonzero(visible & ~np.isnan(times))
+        fit_rows = fit_rows[np.argsort(times[fit_rows], kind="stable")]
+        rows_in_order = np.lexsort((cutoff, own_fold))
+        known = np.searchsorted(times[fit_rows], cutoff[rows_in_order])
+        eras = _eras(times[fit_rows]) if detrend else eras
+    sizes = np.bincount(own_fold - _NO_FOLD)
     runs = np.flatnonzero(sizes)
-    values = values[teachers].astype(np.float64, copy=False)
+    values = values[fit_rows].astype(np.float64, copy=False)
     ends = sizes[runs].cumsum()
-    return _Plan(teachers, values, parts[teachers], pupils, known, runs + _NO_PART, ends, eras)
+    return _Schedule(
+        fit_rows, values, inner_folds[fit_rows], rows_in_order, known, runs + _NO_FOLD, ends, eras
+    )
 
 
 def _eras(times: np.ndarray) -> np.ndarray:
@@ -164,12 +172,12 @@ def _span(low: np.ndarray, high: np.ndarray, row: int) -> tuple[int, int]:
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _encode(
-    items: Items, plan: _Plan, smoothing: float, encoded: np.ndarray, prior: np.ndarray
+    items: Items, schedule: _Schedule, smoothing: float, encoded: np.ndarray, prior: np.ndarray
 ) -> None:
-    """Each run sums its labels afresh. Taking a part from a total would leave a trace of its
+    """Each run sums its labels afresh. Taking a fold from a total would leave a trace of its
     labels in the rounding. The sums follow the rows' order, wherever their items are stored."""
     codes, size, low, high = items
-    teachers, values, parts, pupils, known, barred, ends, _ = plan
+    fit_rows, values, inner_folds, rows_in_order, known, own_fold, ends, _ = schedule
     outputs = len(encoded)
     start = 0
     for run in range(len(ends)):
@@ -179,11 +187,11 @@ def _encode(
         for place in range(start, ends[run]):
             ready = known[min(place, len(known) - 1)]
             if learnt < ready:
-                for lesson in range(learnt, ready):
-                    if parts[lesson] != barred[run]:
-                        label = values[lesson]
+                for position in range(learnt, ready):
+                    if inner_folds[position] != own_fold[run]:
+                        label = values[position]
                         output, amount = (0, label) if outputs == 1 else (int(label), 1.0)
-                        first, last = _span(low, high, teachers[lesson])
+                        first, last = _span(low, high, fit_rows[position])
                         for item in range(first, last):
                             sums[codes[item], output] += amount
                             sums[codes[item], outputs] += 1
@@ -192,7 +200,7 @@ def _encode(
                 learnt = ready
                 for output in range(outputs):
                     means[output] = totals[output] / seen
-            first, last = _span(low, high, pupils[place])
+            first, last = _span(low, high, rows_in_order[place])
             for output in range(outputs):
                 mean = means[output]
                 for item in range(first, last):
@@ -200,7 +208,7 @@ def _encode(
                     shrunk = (sums[codes[item], output] + smoothing * mean) / (rows + smoothing)
                     encoded[output, item] = shrunk if rows else mean
                 if len(prior):
-                    prior[output, pupils[place]] = mean
+                    prior[output, rows_in_order[place]] = mean
         start = ends[run]
 
 
@@ -238,10 +246,10 @@ def _learn(era: _Era, codes: np.ndarray, first: int, last: int, label: float) ->
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _close(era: _Era, items: Items, teachers: np.ndarray, closed: np.ndarray) -> None:
+def _close(era: _Era, items: Items, fit_rows: np.ndarray, closed: np.ndarray) -> None:
     """Add the era's excesses and counts to `closed`, and empty it. Only its own codes are read."""
-    for teacher in teachers:
-        first, last = _span(items.low, items.high, teacher)
+    for fit_row in fit_rows:
+        first, last = _span(items.low, items.high, fit_row)
         for item in range(first, last):
             code = items.codes[item]
             for output in range(len(era.squares)):
@@ -255,11 +263,11 @@ def _close(era: _Era, items: Items, teachers: np.ndarray, closed: np.ndarray) ->
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _encode_by_eras(
-    items: Items, plan: _Plan, smoothing: float, encoded: np.ndarray, prior: np.ndarray
+    items: Items, schedule: _Schedule, smoothing: float, encoded: np.ndarray, prior: np.ndarray
 ) -> None:
-    """As `_encode`, with each label measured against those of its era that the pupil may see."""
+    """As `_encode`, with each label measured against those of its era that the row may see."""
     codes, size, low, high = items
-    teachers, values, parts, pupils, known, barred, ends, eras = plan
+    fit_rows, values, inner_folds, rows_in_order, known, own_fold, ends, eras = schedule
     outputs = len(encoded)
     start = 0
     for run in range(len(ends)):
@@ -268,16 +276,16 @@ def _encode_by_eras(
         learnt = number = 0
         mean = np.nan
         for place in range(start, ends[run]):
-            for lesson in range(learnt, known[place]):
-                if lesson == eras[number + 1]:
-                    _close(era, items, teachers[eras[number] : lesson], closed)
+            for position in range(learnt, known[place]):
+                if position == eras[number + 1]:
+                    _close(era, items, fit_rows[eras[number] : position], closed)
                     number += 1
-                first, last = _span(low, high, teachers[lesson])
-                if parts[lesson] != barred[run] and first < last:
-                    _learn(era, codes, first, last, values[lesson])
+                first, last = _span(low, high, fit_rows[position])
+                if inner_folds[position] != own_fold[run] and first < last:
+                    _learn(era, codes, first, last, values[position])
                     mean = 0.0
             learnt = known[place]
-            first, last = _span(low, high, pupils[place])
+            first, last = _span(low, high, rows_in_order[place])
             for output in range(outputs):
                 for item in range(first, last):
                     code = codes[item]
@@ -285,5 +293,5 @@ def _encode_by_eras(
                     excess = closed[code, output] + _excess(era, code, output)
                     encoded[output, item] = excess / (rows + smoothing) if rows else mean
                 if len(prior):
-                    prior[output, pupils[place]] = mean
+                    prior[output, rows_in_order[place]] = mean
         start = ends[run]

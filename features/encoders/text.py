@@ -16,7 +16,7 @@ UNSPACED = "[\u0900-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\u
 Split = Literal["auto", "words", "characters"]
 
 _WORD = re.compile(r"\w+")  # Single characters count, as they do in lists of codes.
-_PROBES = 2000
+_SAMPLED = 2000
 _LONG_WORD = 7
 _DISTINCT_RUNS = 4000  # that the longest runs should be able to tell apart
 _LONGEST_RUN = 6
@@ -31,9 +31,9 @@ def term_splitter(texts: Sequence[str], split: str, ngrams: int) -> Callable[[st
     ['很', '好', '很好']
     """
     one_of("split", split, get_args(Split))
-    probes = [text.lower() for text in texts[:: max(1, len(texts) // _PROBES)]]
-    by_characters = split == "characters" or (split == "auto" and _lacks_words(probes))
-    longest = _longest_run(probes) if by_characters else 0
+    sample = [text.lower() for text in texts[:: max(1, len(texts) // _SAMPLED)]]
+    by_characters = split == "characters" or (split == "auto" and _lacks_words(sample))
+    longest = _longest_run(sample) if by_characters else 0
 
     def terms(text: str) -> list[str]:
         words = _WORD.findall(text := text.lower())

@@ -9,11 +9,11 @@ import pandas as pd
 from features._core.columns import named, new_columns
 from features._core.keys import as_list
 from features._core.times import Duration
+from features._ranges.join import Join, table_times, times_of
 from features._ranges.matching import By, Keys
 from features._ranges.statistics import IN_TIME
-from features._ranges.windows import Request, Results, Windows, summarise
+from features._ranges.windows import Aggregates, Aggregation, Windows, summarise
 from features.expressions import Expression
-from features.relational.link import Link, table_times, times_of
 from features.source import Source
 from features.steps import rowwise, traits
 
@@ -86,31 +86,33 @@ def aggregate(
     if through is None:
         if through_by is not None or through_where is not None:
             raise ValueError("through_by and through_where need `through`")
-        link = Link.of(table, source, by, where, cutoff)
-        return new_columns(table, *summarise(link, requests, spans))
+        join = Join.of(table, source, by, where, cutoff)
+        return new_columns(table, *summarise(join, requests, spans))
     if not through_by:
         raise ValueError("give `through_by`, the key that leads from `through` to the source")
-    upper = Link.of(table, through, by, through_where, cutoff)
-    lower = Link.of(upper.source.table, source, through_by, where, upper.cutoff)
-    owners, rows = upper.eligible.pairs()
-    lower = lower.regrouped(lower.keys._replace(table=lower.keys.table[rows]), owners)
-    inner = summarise(lower, requests, replace(spans, anchor=times_of(spans.anchor, owners)))
-    return new_columns(table, *by_owner(owners, len(table), inner.columns, as_list(then)))
+    upper = Join.of(table, through, by, through_where, cutoff)
+    lower = Join.of(upper.source.table, source, through_by, where, upper.cutoff)
+    parents, rows = upper.eligible.pairs()
+    lower = lower.regrouped(lower.keys._replace(table=lower.keys.table[rows]), parents)
+    inner = summarise(lower, requests, replace(spans, anchor=times_of(spans.anchor, parents)))
+    return new_columns(table, *by_parent(parents, len(table), inner.columns, as_list(then)))
 
 
-def request(source: Source, column: str, statistics: str | Sequence[str]) -> Request:
+def request(source: Source, column: str, statistics: str | Sequence[str]) -> Aggregation:
     if column == "*":
-        return Request("", None, as_list(statistics))
+        return Aggregation("", None, as_list(statistics))
     expression, name = named(str(column), source.table.columns)
-    return Request(name, source.evaluate(expression), as_list(statistics))
+    return Aggregation(name, source.evaluate(expression), as_list(statistics))
 
 
-def by_owner(
-    owners: np.ndarray, count: int, columns: list[tuple[str, np.ndarray]], statistics: list[str]
-) -> Results:
+def by_parent(
+    parents: np.ndarray, count: int, columns: list[tuple[str, np.ndarray]], statistics: list[str]
+) -> Aggregates:
     """Statistics of items, each of which belongs to one of `count` rows."""
     if timed := [name for name in statistics if name in IN_TIME]:
         raise ValueError(f"{timed[0]} needs a time, which the results of a first level lack")
-    keys = Keys(np.arange(count, dtype=np.int32), owners.astype(np.int32), count + 1)
-    requests = [Request(name, pd.Series(values, name=name), statistics) for name, values in columns]
-    return summarise(Link(Source(pd.DataFrame()), keys, None), requests, Windows())
+    keys = Keys(np.arange(count, dtype=np.int32), parents.astype(np.int32), count + 1)
+    requests = [
+        Aggregation(name, pd.Series(values, name=name), statistics) for name, values in columns
+    ]
+    return summarise(Join(Source(pd.DataFrame()), keys, None), requests, Windows())

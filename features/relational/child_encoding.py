@@ -15,8 +15,8 @@ from features._ranges.matching import By
 from features.encoders.target_encoding import Items, encode_items, output_names
 from features.expressions import Expression
 from features.labels import Labels
-from features.relational.aggregates import by_owner
-from features.relational.parts import Levels, Parts
+from features.relational.aggregates import by_parent
+from features.relational.parts import CategoryCodes, PartitionedJoin
 from features.relational.pivots import first_occurrences
 from features.source import Source
 from features.steps import supervised, traits
@@ -24,12 +24,12 @@ from features.steps import supervised, traits
 _EXTREMES = re.compile(r"(top|bottom)([1-9]\d*)")
 
 
-class _Bag(NamedTuple):
+class _ChildCodes(NamedTuple):
     """The distinct (parent, code) pairs of one column: part by part, and parent by parent."""
 
     name: str
     items: Items
-    parts: list[tuple[np.ndarray | slice, slice]]  # Each part's parents, and its items.
+    partitions: list[tuple[np.ndarray | slice, slice]]  # Each part's parents, and its items.
     encoded: np.ndarray  # Room for their encodings, which each view of the labels uses in turn.
 
 
@@ -77,55 +77,57 @@ def target_encode_children(
            code_target_mean  code_target_max
         2               0.5             0.67
     """
-    parts = Parts(table, source, by, where, cutoff)
+    partitions = PartitionedJoin(table, source, by, where, cutoff)
     wanted = [columns] if isinstance(columns, str) else columns
     if not wanted or not statistics:
         raise ValueError("give at least one column and one statistic")
     matched, outputs = np.zeros(len(table), bool), len(output_names(labels[0]))
-    bags = [_bag(parts, as_list(cross), outputs, matched) for cross in wanted]
+    bags = [_bag(partitions, as_list(cross), outputs, matched) for cross in wanted]
     for fold in labels:
 
-        def work(bag: _Bag, fold: Labels = fold) -> dict[str, np.ndarray]:
+        def work(bag: _ChildCodes, fold: Labels = fold) -> dict[str, np.ndarray]:
             return _encode(bag, fold, as_list(statistics), smoothing, detrend)
 
         found = [column for own in in_parallel(work, bags) for column in own.items()]
         yield new_columns(table, found, matched)
 
 
-def _bag(parts: Parts, cross: list[str], outputs: int, matched: np.ndarray) -> _Bag:
+def _bag(
+    partitions: PartitionedJoin, cross: list[str], outputs: int, matched: np.ndarray
+) -> _ChildCodes:
     """The only pass over the source. It marks the parents that have any child in `matched`."""
-    levels, spans = Levels(), []
+    levels, spans = CategoryCodes(), []
     low, high = np.zeros((2, len(matched)), np.int64)
 
     def codes_by_part() -> Iterator[np.ndarray]:
         start = 0
-        for rows, link in parts:
-            names = [named(column, link.source.table.columns) for column in cross]
-            values = {name: link.source.evaluate(expression) for expression, name in names}
+        for rows, join in partitions:
+            names = [named(column, join.source.table.columns) for column in cross]
+            values = {name: join.source.evaluate(expression) for expression, name in names}
             codes = levels.codes(pd.DataFrame(values, copy=False))
-            firsts = first_occurrences(link, codes, len(levels.values))[0]
+            firsts = first_occurrences(join, codes, len(levels.values))[0]
             codes = codes[firsts.pairs()[1]]
             check_size("target encoding", len(codes), outputs, "encode fewer rows or classes")
             high[rows] = start + np.cumsum(firsts.sizes)
-            low[rows], matched[rows] = high[rows] - firsts.sizes, link.eligible.sizes > 0
+            low[rows], matched[rows] = high[rows] - firsts.sizes, join.eligible.sizes > 0
             spans.append((rows, slice(start, start := start + len(codes))))
             yield codes
 
-    codes = parts.stored(codes_by_part())
-    room = parts.stored(np.zeros(outputs * len(codes[span]), np.float32) for _, span in spans)
+    codes = partitions.stored(codes_by_part())
+    room = partitions.stored(np.zeros(outputs * len(codes[span]), np.float32) for _, span in spans)
     items = Items(codes, max(len(levels.values), 1), low, high)
-    return _Bag("_x_".join(levels.values), items, spans, room.reshape(outputs, len(codes)))
+    return _ChildCodes("_x_".join(levels.values), items, spans, room.reshape(outputs, len(codes)))
 
 
 def _encode(
-    bag: _Bag, labels: Labels, statistics: list[str], smoothing: float, detrend: bool
+    bag: _ChildCodes, labels: Labels, statistics: list[str], smoothing: float, detrend: bool
 ) -> dict[str, np.ndarray]:
     prior = encode_items(bag.items, labels, smoothing, bag.encoded, detrend)
     sizes = bag.items.high - bag.items.low
     columns: dict[str, np.ndarray] = {}
     for output, suffix in enumerate(output_names(labels)):
         own = {name: np.empty(len(sizes), np.float32) for name in statistics}
-        for rows, span in bag.parts:
+        for rows, span in bag.partitions:
             values = bag.encoded[output, span].astype(np.float64)
             for name, found in _summarise(values, sizes[rows], prior[output, rows], statistics):
                 own[name][rows] = found
@@ -137,10 +139,12 @@ def _summarise(
     values: np.ndarray, sizes: np.ndarray, prior: np.ndarray, statistics: list[str]
 ) -> Iterator[tuple[str, np.ndarray]]:
     """`values` come parent by parent, and each parent has a size and a prior."""
-    owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    parents = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
     def per_parent(values: np.ndarray, names: list[str]) -> list[np.ndarray]:
-        return [column for _, column in by_owner(owners, len(sizes), [("", values)], names).columns]
+        return [
+            column for _, column in by_parent(parents, len(sizes), [("", values)], names).columns
+        ]
 
     usual = [name for name in statistics if name != "excess" and not _EXTREMES.fullmatch(name)]
     yield from zip(usual, per_parent(values, usual), strict=True)
@@ -148,11 +152,11 @@ def _summarise(
         if name == "excess":
             yield name, per_parent(values - np.repeat(prior, sizes), ["sum"])[0]
         elif match := _EXTREMES.fullmatch(name):
-            yield name, per_parent(_extremes(values, owners, match), ["mean"])[0]
+            yield name, per_parent(_extremes(values, parents, match), ["mean"])[0]
 
 
-def _extremes(values: np.ndarray, owners: np.ndarray, which: re.Match[str]) -> np.ndarray:
+def _extremes(values: np.ndarray, parents: np.ndarray, which: re.Match[str]) -> np.ndarray:
     """Each owner's few highest or lowest values, then NaN in place of the rest."""
-    ordered = values[np.lexsort((-values if which[1] == "top" else values, owners))]
-    places = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    ordered = values[np.lexsort((-values if which[1] == "top" else values, parents))]
+    places = np.arange(len(parents)) - np.searchsorted(parents, parents)
     return np.where(places < int(which[2]), ordered, np.nan)

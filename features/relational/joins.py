@@ -9,12 +9,12 @@ import pandas as pd
 from features._core.columns import named, new_columns, take
 from features._core.keys import as_list, key_pairs
 from features._core.times import Duration
+from features._ranges.join import Join
 from features._ranges.matching import By
 from features._ranges.nearest_point import closest, distances, points
 from features._ranges.ranges import Ranges
 from features._ranges.windows import Windows
 from features.expressions import Expression, evaluate
-from features.relational.link import Link
 from features.source import Source
 from features.steps import rowwise, traits
 
@@ -52,10 +52,10 @@ def lookup(
         0  180.0
         1    NaN
     """
-    link = Link.of(table, source, by, where, cutoff)
-    _check_unique(link, list(key_pairs(by).values()))
-    rows = link.eligible.first_rows()
-    return new_columns(table, _fetch(link, by, columns, rows), rows >= 0)
+    join = Join.of(table, source, by, where, cutoff)
+    _check_unique(join, list(key_pairs(by).values()))
+    rows = join.eligible.first_rows()
+    return new_columns(table, _fetch(join, by, columns, rows), rows >= 0)
 
 
 @traits(by_key=True)
@@ -95,16 +95,16 @@ def as_of(
         0   NaN  NaN
         1   7.0  1.0
     """
-    link = Link.of(table, source, by, where, cutoff)
-    if link.cutoff is None:
+    join = Join.of(table, source, by, where, cutoff)
+    if join.cutoff is None:
         raise ValueError("as_of needs a cutoff")
-    if delay is not None and link.cutoff.length(delay) < 0:
+    if delay is not None and join.cutoff.length(delay) < 0:
         raise ValueError(f"a delay cannot be negative, as {delay!r} is")
-    rows = _window(link, Windows(tolerance, delay, link.cutoff)).last_rows()
-    found = list(_fetch(link, by, columns, rows))
+    rows = _window(join, Windows(tolerance, delay, join.cutoff)).last_rows()
+    found = list(_fetch(join, by, columns, rows))
     if age:
-        ages = link.cutoff.values - take(pd.Series(link.clock.values), rows)
-        found.append(("age", ages / link.clock.unit))
+        ages = join.cutoff.values - take(pd.Series(join.window_time.values), rows)
+        found.append(("age", ages / join.window_time.unit))
     return new_columns(table, found, rows >= 0)
 
 
@@ -147,46 +147,46 @@ def nearest(
            name  distance
         0  east       5.0
     """
-    link, axes = Link.of(table, source, by, where, cutoff), key_pairs(coordinates)
+    join, axes = Join.of(table, source, by, where, cutoff), key_pairs(coordinates)
     ours = points([evaluate(table, axis) for axis in axes], metric)
-    theirs = points([link.source.evaluate(axis) for axis in axes.values()], metric)
-    ranges = link.eligible if tolerance is None else _window(link, Windows(tolerance))
+    theirs = points([join.source.evaluate(axis) for axis in axes.values()], metric)
+    ranges = join.eligible if tolerance is None else _window(join, Windows(tolerance))
     ranges = ranges.keeping(np.isfinite(theirs).all(axis=1)[ranges.rows])
     ranges = ranges._replace(high=np.where(np.isfinite(ours).all(axis=1), ranges.high, ranges.low))
     positions, squares = closest(ours, theirs[ranges.rows], ranges)
     rows, distance = ranges.rows_at(positions), distances(squares, metric)
     if max_distance is not None:
         rows[distance > max_distance] = -1
-    found = _fetch(link, [*key_pairs(by).values(), *axes.values()], columns, rows)
+    found = _fetch(join, [*key_pairs(by).values(), *axes.values()], columns, rows)
     distance[rows < 0] = np.nan
     return new_columns(table, [*found, ("distance", distance)], rows >= 0)
 
 
-def _window(link: Link, windows: Windows) -> Ranges:
-    (ranges,) = windows.of(link).values()
+def _window(join: Join, windows: Windows) -> Ranges:
+    (ranges,) = windows.of(join).values()
     return ranges
 
 
-def _fetch(link: Link, by: By, columns: Columns, rows: np.ndarray) -> Iterator[tuple[str, Any]]:
-    available = link.source.table.columns
+def _fetch(join: Join, by: By, columns: Columns, rows: np.ndarray) -> Iterator[tuple[str, Any]]:
+    available = join.source.table.columns
     if columns is None:
         columns = [name for name in available if name not in key_pairs(by).values()]
     for column in as_list(columns):
         expression, name = named(column, available)
-        yield name, take(link.source.evaluate(expression), rows)
+        yield name, take(join.source.evaluate(expression), rows)
 
 
-def _check_unique(link: Link, names: list[str]) -> None:
-    keys = link.source.table[names]
-    keys = (keys if link.wanted is None else keys[link.wanted]).dropna()
+def _check_unique(join: Join, names: list[str]) -> None:
+    keys = join.source.table[names]
+    keys = (keys if join.wanted is None else keys[join.wanted]).dropna()
     if not names and len(keys) > 1:
         raise ValueError(
-            f"a lookup with no key needs one row of {link.source.name}, not {len(keys)}"
+            f"a lookup with no key needs one row of {join.source.name}, not {len(keys)}"
         )
     if names and len(repeated := keys[keys.duplicated()].drop_duplicates()):
         examples = repeated.head(3).astype(str).agg(", ".join, axis=1)
         raise ValueError(
-            f"{link.source.name} has several rows for {len(repeated):,} of its keys in "
+            f"{join.source.name} has several rows for {len(repeated):,} of its keys in "
             f"{', '.join(names)}, such as {'; '.join(examples)}: add a key or `where`, "
             "or use aggregate or as_of"
         )

@@ -11,12 +11,12 @@ from features._core.columns import new_columns, numbers_in, take
 from features._core.keys import as_list, key_pairs
 from features._core.threads import in_parallel
 from features._core.times import Duration, as_durations, check_comparable, duration_name
+from features._ranges.join import Join, table_times
 from features._ranges.matching import By
 from features._ranges.ranges import POSITION, Ranges, find_exactly
-from features._ranges.statistics import IN_TIME, Column, Statistic, Summary
+from features._ranges.statistics import IN_TIME, SortedColumn, Statistic, Summary
 from features.expressions import Expression
 from features.relational.aggregates import request
-from features.relational.link import Link, table_times
 from features.source import Source
 from features.steps import rowwise, traits
 
@@ -67,21 +67,21 @@ def lag(
     times, limit = table_times(table, time, "the time"), table_times(table, cutoff, "the cutoff")
     if not (now := times or limit):
         raise ValueError("lags need a `time` or a cutoff")
-    link = Link.of(table, source, by, where, limit or now)
-    if not (happened := link.happened):
-        raise ValueError(f"lags need a time: give {link.source.name} `time`")
-    check_comparable(now, happened)
+    join = Join.of(table, source, by, where, limit or now)
+    if not (event_time := join.event_time):
+        raise ValueError(f"lags need a time: give {join.source.name} `time`")
+    check_comparable(now, event_time)
     if not (lags := as_durations(lags)):
         raise ValueError("give at least one lag")
     pairs = _pairs(lags, differences)
-    requests = [request(link.source, column, []) for column in as_list(columns)]
+    requests = [request(join.source, column, []) for column in as_list(columns)]
     chosen = _statistic(statistic, any(each.values is None for each in requests))
-    known = link.known.values if link.known and link.known is not happened else None
-    events = Ranges.of(link.keys._replace(table=link.keys.table[:0]), happened.values, known)
-    events = events._replace(keys=link.keys.table)  # Each lag finds its own ranges.
+    known = join.known.values if join.known and join.known is not event_time else None
+    events = Ranges.of(join.keys._replace(table=join.keys.table[:0]), event_time.values, known)
+    events = events._replace(keys=join.keys.table)  # Each lag finds its own ranges.
     # The rows of one key and time are in the order in which they became known.
     learned = events.times if known is None else known[events.rows]
-    cutoffs = link.limit.values if link.limit else np.empty(0)
+    cutoffs = join.limit.values if join.limit else np.empty(0)
     moments = _moments(events) if chosen else None
 
     def work(length: Duration) -> tuple[list[Any], np.ndarray]:
@@ -92,10 +92,10 @@ def lag(
         if chosen and moments is not None:
             keys = np.searchsorted(moments, low).astype(np.int32)
             found = events._replace(starts=moments, keys=keys, low=low, high=high)
-            own = [Column(each.values, lambda: found) for each in requests]
+            own = [SortedColumn(each.values, lambda: found) for each in requests]
             return [Summary(column, [chosen]).results()[0] for column in own], rows >= 0
         if several >= 0:
-            raise ValueError(_several(link.source, by, several))
+            raise ValueError(_several(join.source, by, several))
         return [take(each.values, rows) for each in requests], rows >= 0
 
     needed = list(dict.fromkeys([*lags, *(length for pair in pairs for length in pair)]))

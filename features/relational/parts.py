@@ -1,4 +1,4 @@
-"""Sources that come one part at a time. One that is in memory is its own only part."""
+"""Sources that come one partition at a time. One that is in memory is a single partition."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -11,9 +11,9 @@ import pandas as pd
 
 from features._core.columns import MatchRate
 from features._core.keys import group_codes
+from features._ranges.join import Join
 from features._ranges.matching import By
 from features.expressions import Expression
-from features.relational.link import Link
 from features.source import Source
 
 
@@ -29,14 +29,14 @@ class PartedSource(Source, ABC):
         """These arrays end to end, in a writable array that needs no memory."""
 
 
-class Part(NamedTuple):
+class Partition(NamedTuple):
     rows: np.ndarray | slice  # of the table
-    link: Link
+    join: Join
 
 
 @dataclass(frozen=True, eq=False)
-class Parts:
-    """A table's link to a source, part by part, as often as it is asked for."""
+class PartitionedJoin:
+    """A table's join to a source, partition by partition, as often as it is asked for."""
 
     table: pd.DataFrame
     source: Source | pd.DataFrame
@@ -44,13 +44,13 @@ class Parts:
     where: Expression | None
     cutoff: Expression | None
 
-    def __iter__(self) -> Iterator[Part]:
+    def __iter__(self) -> Iterator[Partition]:
         if not isinstance(self.source, PartedSource):
             yield self._whole
             return
         for rows, source in self.source.parts(self.table, self.by):
             table, cutoff = self.table.iloc[rows], rows_of(self.cutoff, rows)
-            yield Part(rows, Link.of(table, source, self.by, self.where, cutoff))
+            yield Partition(rows, Join.of(table, source, self.by, self.where, cutoff))
 
     def stored(self, arrays: Iterable[np.ndarray]) -> np.ndarray:
         """Arrays that grow with the source, end to end, and kept where the source is."""
@@ -60,11 +60,13 @@ class Parts:
         return only
 
     @cached_property
-    def _whole(self) -> Part:
-        return Part(slice(None), Link.of(self.table, self.source, self.by, self.where, self.cutoff))
+    def _whole(self) -> Partition:
+        return Partition(
+            slice(None), Join.of(self.table, self.source, self.by, self.where, self.cutoff)
+        )
 
 
-class Levels:
+class CategoryCodes:
     """Numbers the distinct rows of frames that come one after another, as if they were one."""
 
     def __init__(self) -> None:
@@ -85,7 +87,7 @@ class Levels:
         return np.asarray(codes[own])
 
 
-def by_parts(step: Callable[..., pd.DataFrame], argument: str) -> Callable[..., pd.DataFrame]:
+def by_partition(step: Callable[..., pd.DataFrame], argument: str) -> Callable[..., pd.DataFrame]:
     """A row-wise step that takes a `PartedSource` as `argument`, the table that `by` leads to."""
 
     def run(table: pd.DataFrame, **arguments: Any) -> pd.DataFrame:
@@ -108,7 +110,7 @@ def rows_of(value: Any, rows: np.ndarray) -> Any:
 
 
 def widest(first: Any, second: Any) -> Any:
-    """The type of a column whose parts have these. Gaps make whole numbers and flags floats."""
+    """The type of a column whose partitions have these. A missing value makes integers floats."""
     for dtype in (first, second):
         if first == second or (dtype.kind in "iu" and not isinstance(dtype, np.dtype)):
             return dtype  # Nullable integers are those that floats cannot hold.

@@ -13,14 +13,14 @@ from features._core.arguments import fit_mask
 from features._core.columns import named, new_columns, numbers_in
 from features._core.limits import check_size
 from features._core.times import Duration, as_durations
+from features._ranges.join import Join
 from features._ranges.matching import By, Keys
 from features._ranges.ranges import Ranges
 from features._ranges.statistics import ADDITIVE
 from features._ranges.windows import Windows, summarise
 from features.expressions import Expression
 from features.relational.aggregates import request
-from features.relational.link import Link
-from features.relational.parts import Levels, Parts
+from features.relational.parts import CategoryCodes, PartitionedJoin
 from features.source import Source
 from features.steps import pooled, traits
 
@@ -78,17 +78,17 @@ def pivot(
     """
     if min_support < 1 or (max_columns is not None and max_columns < 1):
         raise ValueError("min_support and max_columns must be at least 1")
-    parts, levels = Parts(table, source, by, where, cutoff), Levels()
+    partitions, levels = PartitionedJoin(table, source, by, where, cutoff), CategoryCodes()
 
-    @lru_cache(maxsize=1)  # A source in one part is gone through once.
-    def children(link: Link) -> _Children:
-        expression, title = named(column, link.source.table.columns)
-        codes = levels.codes(link.source.evaluate(expression).to_frame(title))
-        return _Children(codes, *first_occurrences(link, codes, len(levels.values)))
+    @lru_cache(maxsize=1)  # A source in memory is gone through once.
+    def children(join: Join) -> _Children:
+        expression, title = named(column, join.source.table.columns)
+        codes = levels.codes(join.source.evaluate(expression).to_frame(title))
+        return _Children(codes, *first_occurrences(join, codes, len(levels.values)))
 
     support, fit, matched = np.zeros(0), fit_mask(table, fit), np.zeros(len(table), bool)
-    for rows, link in parts:
-        codes, firsts, _ = children(link)
+    for rows, join in partitions:
+        codes, firsts, _ = children(join)
         own = _support(firsts, codes, len(levels.values), fit[rows])
         support = own + np.pad(support, (0, len(own) - len(support)))
         matched[rows] = firsts.sizes > 0
@@ -104,15 +104,15 @@ def pivot(
     blocks: dict[str, np.ndarray] = defaultdict(
         lambda: np.full((len(kept), len(table)), empty, np.float32)
     )
-    for rows, link in parts:
-        codes, firsts, cells = children(link)
-        owners, sources = firsts.keeping(places[codes[firsts.rows]] >= 0).pairs()
+    for rows, join in partitions:
+        codes, firsts, cells = children(join)
+        parents, sources = firsts.keeping(places[codes[firsts.rows]] >= 0).pairs()
         cells = np.where(places[codes] >= 0, cells, np.int32(-1)) if len(places) else cells
         keys = Keys(cells[sources], cells, int(cells.max(initial=-1)) + 2)
-        wanted = request(link.source, values or "*", statistic)
+        wanted = request(join.source, values or "*", statistic)
         spans = Windows(windows, half_lives=half_lives)
-        targets = places[codes[sources]], np.arange(len(table))[rows][owners]
-        for name, found in summarise(link.regrouped(keys, owners), [wanted], spans).columns:
+        targets = places[codes[sources]], np.arange(len(table))[rows][parents]
+        for name, found in summarise(join.regrouped(keys, parents), [wanted], spans).columns:
             with np.errstate(over="ignore"):
                 blocks[name][targets] = numbers_in(pd.Series(found, name=values), "a pivot")
     stems = [f"{title}_{_level_name(level)}" for level in seen.iloc[kept].tolist()]
@@ -125,12 +125,12 @@ def pivot(
     return result
 
 
-def first_occurrences(link: Link, codes: np.ndarray, size: int) -> tuple[Ranges, np.ndarray]:
+def first_occurrences(join: Join, codes: np.ndarray, size: int) -> tuple[Ranges, np.ndarray]:
     """The eligible rows with each code once, and a number for each source row's (key, code).
 
     A code of -1 is missing, and so is the number of a row without a key or a code.
     """
-    eligible = link.eligible
+    eligible = join.eligible
     firsts, cells = _number_cells(eligible.rows, eligible.starts, codes, size)
     return eligible.keeping(firsts), cells
 
@@ -167,8 +167,8 @@ def _best_levels(
 def _support(firsts: Ranges, codes: np.ndarray, size: int, fit: np.ndarray) -> np.ndarray:
     low, high = firsts.low[fit], firsts.high[fit]
     length = len(firsts.rows) + 1
-    owners = np.cumsum(np.bincount(low, minlength=length) - np.bincount(high, minlength=length))
-    return np.bincount(codes[firsts.rows], owners[:-1], size)
+    parents = np.cumsum(np.bincount(low, minlength=length) - np.bincount(high, minlength=length))
+    return np.bincount(codes[firsts.rows], parents[:-1], size)
 
 
 def _level_name(level: object) -> str:

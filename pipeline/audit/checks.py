@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.audit.drift import drift, order_signal
+from pipeline.audit.drift import drift, row_order_leakage
 from pipeline.audit.findings import Finding
 from pipeline.audit.fold_checks import fold_checks
 from pipeline.audit.leaks import LeakTests
@@ -42,11 +42,13 @@ def audit(
 ) -> list[Finding]:
     """The leak tests, and the checks of the data and the folds."""
     announce("load")
-    world, experiment = _sample(settings, raw)
+    scenario, experiment = _sample(settings, raw)
     announce("features")
-    findings = LeakTests(world, announce).run()
+    findings = LeakTests(scenario, announce).run()
     announce("audit data and folds")
-    findings += [check(world) for check in (lone_predictors, early_dates, order_signal, drift)]
+    findings += [
+        check(scenario) for check in (lone_predictors, early_dates, row_order_leakage, drift)
+    ]
     return [*findings, *fold_checks(experiment)]
 
 
@@ -63,10 +65,10 @@ def _sample(settings: Settings, raw: Tables | None) -> tuple[Scenario, Experimen
     )
     rows = experiment.featurizer.rows
     folds = [*rows.plan.folds[:-1][:1], rows.plan.folds[-1]]
-    world = Scenario.of(rows, raw).having(plan=replace(rows.plan, folds=folds, repeats=1))
+    scenario = Scenario.of(rows, raw).having(plan=replace(rows.plan, folds=folds, repeats=1))
     random = np.random.default_rng(settings.seed)
     train, test = (
         np.sort(random.permutation(len(table))[:most])
         for table, most in ((raw.train, MOST_TRAIN_ROWS), (raw.test, MOST_TEST_ROWS))
     )
-    return world.keeping(train, test), experiment
+    return scenario.keeping(train, test), experiment

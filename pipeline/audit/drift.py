@@ -19,13 +19,13 @@ _SIGMAS = 4.5  # A finding must lie this far beyond chance, and be of some size:
 _DRIFT_AUC, _CORRELATION, _GAIN_SHARE = 0.6, 0.08, 0.05
 
 
-def drift(world: Scenario) -> Finding:
+def drift(scenario: Scenario) -> Finding:
     """Adversarial validation, on the columns that were not learnt from labels."""
-    table, n_train = _shared(world, with_learnt=False), world.features.n_train
+    table, n_train = _shared(scenario, with_learnt=False), scenario.features.n_train
     if min(n_train, len(table) - n_train) < _FEWEST_ROWS or not table.shape[1]:
         return Finding("drift", SKIPPED, "There is too little of test to compare.")
     is_test = np.arange(len(table)) >= n_train
-    result = _quick_model(world, table, is_test.astype(int), objective="binary:logistic")
+    result = _quick_model(scenario, table, is_test.astype(int), objective="binary:logistic")
     ranks, n_test = pd.Series(result.oof).rank(), is_test.sum()
     auc = (ranks[is_test].mean() - (n_test + 1) / 2) / n_train
     cause = f"A model tells test from train with AUC {auc:.3f}"
@@ -38,7 +38,7 @@ def drift(world: Scenario) -> Finding:
     names = [first, *(n for n in others if explained(table[n], is_test[:, None] * 1.0) > 0.01)]
     columns = {
         group: found
-        for group, own in world.features.groups.items()
+        for group, own in scenario.features.groups.items()
         if (found := [name for name in names if name in own])
     }
     by = ", ".join(f"{name!r} ({shares[name]:.0%})" for name in names[:6])
@@ -46,26 +46,26 @@ def drift(world: Scenario) -> Finding:
     return Finding("drift", WARNING, f"{cause}, by {by} of its gain.", remedy, columns)
 
 
-def order_signal(world: Scenario) -> Finding:
+def row_order_leakage(scenario: Scenario) -> Finding:
     """Whether neighbours in some order share what the features leave unexplained."""
-    plan, clock = world.plan, world.rows.clock
+    plan, timeline = scenario.plan, scenario.rows.timeline
     rows, first = np.unique(plan.rows, return_index=True)
-    table = _shared(world, with_learnt=plan.origins is not None).take(first)
+    table = _shared(scenario, with_learnt=plan.origins is not None).take(first)
     if len(rows) < _FEWEST_ROWS:
         return Finding("order signal", SKIPPED, "There are too few rows.")
-    outcomes = as_outcomes(world.rows.target.take(rows))
+    outcomes = as_outcomes(scenario.rows.target.take(rows))
     outcomes = outcomes[:, 1:] if outcomes.shape[1] == 2 else outcomes
     residuals = outcomes - outcomes.mean(axis=0)
     if table.shape[1]:
         for output in np.argsort(-outcomes.var(axis=0))[:10]:
-            residuals[:, output] -= _quick_model(world, table, residuals[:, output]).oof
+            residuals[:, output] -= _quick_model(scenario, table, residuals[:, output]).oof
     found = []
-    for name, positions in _orders(world):
+    for name, positions in _orders(scenario):
         places = positions.iloc[rows].reset_index(drop=True).dropna()
         if len(places) < _FEWEST_ROWS or places.nunique() < len(places) / 2:
             continue
-        if clock.time is not None:
-            times = clock.train_time.iloc[rows[places.index]].rank().to_numpy()
+        if timeline.time is not None:
+            times = timeline.train_time.iloc[rows[places.index]].rank().to_numpy()
             if times.std() and abs(np.corrcoef(times, places.rank())[0, 1]) > 0.95:
                 continue  # The order is time's, which the config knows of.
         ordered = residuals[places.sort_values(kind="stable").index]
@@ -80,9 +80,9 @@ def order_signal(world: Scenario) -> Finding:
     return Finding("order signal", WARNING, cause, remedy)
 
 
-def _orders(world: Scenario) -> Iterator[tuple[str, pd.Series]]:
+def _orders(scenario: Scenario) -> Iterator[tuple[str, pd.Series]]:
     """For each row of train, its place in each order."""
-    rows = world.rows
+    rows = scenario.rows
     train, id_name = rows.tables.train, rows.settings.competition.id
     yield "the rows of train", pd.Series(np.arange(len(train)))
     if id_name in train:
@@ -90,27 +90,27 @@ def _orders(world: Scenario) -> Iterator[tuple[str, pd.Series]]:
         yield "the id", (train[id_name] if numbers.isna().any() else numbers).rank()
     joins = {
         (call.tables.get("through", call.tables.get("source")), *pair): None
-        for calls in world.featurizer.calls.values()
+        for calls in scenario.featurizer.calls.values()
         for call in calls
         if call.tables and len(pairs := key_pairs(call.step.args.get("by"))) == 1
         for pair in pairs.items()
     }
     for name, own, key in joins:
-        if name in world.raw.side and own in train and train[own].is_unique:
-            table = world.featurizer.sides.base(name).table
+        if name in scenario.raw.side and own in train and train[own].is_unique:
+            table = scenario.featurizer.side_tables.base(name).table
             if key in table:
                 keys = (rows.as_ids(table[key]) if own == id_name else table[key]).drop_duplicates()
                 yield f"the rows of {name}", train[own].map(pd.Series(keys.index, keys))
 
 
-def _shared(world: Scenario, with_learnt: bool) -> pd.DataFrame:
+def _shared(scenario: Scenario, with_learnt: bool) -> pd.DataFrame:
     """What is learnt from labels differs by design: by inner fold, or in a forecast by origin."""
-    blocks = world.features.blocks.values()
+    blocks = scenario.features.blocks.values()
     frames = [b.visible.drop([] if with_learnt else b.learnt).shared for b in blocks]
     return pd.concat(frames, axis=1)
 
 
-def _quick_model(world: Scenario, table: pd.DataFrame, y: np.ndarray, **params: Any) -> Any:
-    settings = world.original.settings
+def _quick_model(scenario: Scenario, table: pd.DataFrame, y: np.ndarray, **params: Any) -> Any:
+    settings = scenario.original.settings
     given = _QUICK | {"seed": settings.seed, "nthread": settings.threads}
     return boosting.cv(given, table, y, _FOLDS, **params)

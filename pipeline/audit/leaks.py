@@ -9,7 +9,7 @@ import pandas as pd
 
 from pipeline.audit import perturbations
 from pipeline.audit.findings import FAILED, PASSED, SKIPPED, WARNING, Finding, by_group
-from pipeline.audit.perturbations import Upheaval
+from pipeline.audit.perturbations import FutureChange
 from pipeline.audit.scenario import Scenario
 from pipeline.errors import UserError
 from pipeline.featurize.blocks import FeatureSet
@@ -17,14 +17,18 @@ from pipeline.featurize.blocks import FeatureSet
 Moved = dict[str, list[str]]  # Columns, by group.
 
 _ROUNDING, _TRIED_ALONE = 1e-4, 3
-# Each probe's place among the cutoffs, and what it does to the future.
-_FUTURES = {0.35: Upheaval(deleted=0.9), 0.6: Upheaval(added=0.3), 0.85: Upheaval(deleted=0.9)}
+# Each test's position among the cutoffs, and what it does to the future.
+_FUTURES = {
+    0.35: FutureChange(deleted=0.9),
+    0.6: FutureChange(added=0.3),
+    0.85: FutureChange(deleted=0.9),
+}
 # Where a step refuses the changed tables, as a lookup does a repeated key.
-_MILDER = [Upheaval(deleted=0.5), Upheaval(deleted=0.5, changes_values=False)]
+_MILDER = [FutureChange(deleted=0.5), FutureChange(deleted=0.5, changes_values=False)]
 
 
-class Probe(NamedTuple):
-    world: Scenario
+class Perturbation(NamedTuple):
+    scenario: Scenario
     features: FeatureSet
     rows: np.ndarray  # Those that must not move, by their numbers in the base's features.
     split: int | None = None  # The only one that must not.
@@ -35,7 +39,7 @@ class LeakTests:
     def __init__(self, base: Scenario, announce: Callable[[str], None] = lambda _: None) -> None:
         self._base, self._rows, self._announce = base, base.rows, announce
         self._random = np.random.default_rng(base.original.settings.seed)
-        self._all = np.arange(len(base.model_places))
+        self._all = np.arange(len(base.model_rows))
         self._unsteady: Moved | None = None
 
     def run(self) -> list[Finding]:
@@ -55,14 +59,14 @@ class LeakTests:
             findings.append(Finding("repeatable", FAILED, cause, "Seed the step.", self._unsteady))
         return findings
 
-    def _test(self, check: str, what: str, probes: Iterable[Probe], remedy: str) -> Finding:
+    def _test(self, check: str, what: str, cases: Iterable[Perturbation], remedy: str) -> Finding:
         self._announce(f"audit {check}")
         moved: Moved = {}
         compared = np.zeros(len(self._all), bool)
         try:
-            for probe in probes:
-                compared[probe.rows] = True
-                for group, names in self._moved(probe).items():
+            for case in cases:
+                compared[case.rows] = True
+                for group, names in self._moved(case).items():
                     _add(moved, group, names)
         except UserError as error:
             if not moved:
@@ -74,70 +78,71 @@ class LeakTests:
             return Finding(check, SKIPPED, "Does not apply to this config.")
         return Finding(check, PASSED, f"{compared.sum():,} row(s) did not change with {what}.")
 
-    def _own_labels(self) -> Iterator[Probe]:
+    def _own_labels(self) -> Iterator[Perturbation]:
         """Many rows at once: those that may not learn from each other either."""
-        clock, plan = self._rows.clock, self._base.plan
-        if clock.known is not None:
-            assert clock.cutoff is not None
-            cutoff = clock.cutoff.iloc[: clock.n_train]
+        timeline, plan = self._rows.timeline, self._base.plan
+        if timeline.known is not None:
+            assert timeline.cutoff is not None
+            cutoff = timeline.cutoff.iloc[: timeline.n_train]
             for share in (0.25, 0.75):
                 moment = _quantile(cutoff.iloc[plan.rows], share)
-                at_once = (cutoff <= moment) & ((clock.known >= moment) | (cutoff == moment))
+                at_once = (cutoff <= moment) & ((timeline.known >= moment) | (cutoff == moment))
                 chosen = at_once.to_numpy()
                 yield self._relabelled(chosen, np.flatnonzero(chosen[plan.rows]))
-        elif clock.cutoff is None or clock.cutoff.nunique() == 1:
-            yield from self._own_part()
+        elif timeline.cutoff is None or timeline.cutoff.nunique() == 1:
+            yield from self._own_inner_fold()
         else:  # No step may learn from any label.
-            yield self._relabelled(np.ones(clock.n_train, bool), self._all)
+            yield self._relabelled(np.ones(timeline.n_train, bool), self._all)
 
-    def _own_part(self) -> Iterator[Probe]:
+    def _own_inner_fold(self) -> Iterator[Perturbation]:
         """An inner fold. A step may leave out just a row itself, so what moves is tried alone."""
-        plan, labels = self._base.plan, self._rows.views[0]
-        parts = labels.parts[plan.rows]
+        plan, labels = self._base.plan, self._rows.fold_labels[0]
+        inner_folds = labels.inner_folds[plan.rows]
         units = plan.rows if labels.groups is None else labels.groups[plan.rows]
 
-        def probes(chosen: np.ndarray) -> list[Probe]:
+        def cases(chosen: np.ndarray) -> list[Perturbation]:
             """Held out, the rows may learn from each other. The next test covers them there."""
-            probe = self._relabelled(chosen, np.flatnonzero(chosen))
+            case = self._relabelled(chosen, np.flatnonzero(chosen))
             return [
-                probe._replace(rows=np.intersect1d(probe.rows, fold.train), split=split)
+                case._replace(rows=np.intersect1d(case.rows, fold.train), split=split)
                 for split, fold in enumerate(plan.splits)
             ]
 
-        together, counts = probes(parts == parts[0]), np.zeros(len(parts), int)
-        for probe in together:
-            counts[probe.rows] += sum(
-                cells.sum(axis=1).to_numpy() for _, cells in self._cells(probe)
-            )
+        together, counts = (
+            cases(inner_folds == inner_folds[0]),
+            np.zeros(len(inner_folds), int),
+        )
+        for case in together:
+            counts[case.rows] += sum(cells.sum(axis=1).to_numpy() for _, cells in self._cells(case))
         if not counts.any():
             yield from together
         suspects = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         for unit in pd.unique(units[suspects])[:_TRIED_ALONE]:
-            yield from probes(units == unit)
+            yield from cases(units == unit)
 
-    def _held_out(self) -> Iterator[Probe]:
-        clock, plan = self._rows.clock, self._base.plan
+    def _held_out(self) -> Iterator[Perturbation]:
+        timeline, plan = self._rows.timeline, self._base.plan
         for split, fold in enumerate(plan.validated):
             if not len(fold.valid):
                 continue
-            hidden, rows = np.ones(clock.n_train, bool), self._all
+            hidden, rows = np.ones(timeline.n_train, bool), self._all
             hidden[plan.rows[fold.train]] = False
             if plan.origins is not None:
-                hidden = (clock.train_known > plan.origins.iloc[fold.valid].max()).to_numpy()
+                hidden = (timeline.train_known > plan.origins.iloc[fold.valid].max()).to_numpy()
                 rows = np.r_[fold.train, fold.valid]
             elif self._rows.settings.cv.rolling:
                 moment = _quantile(self._cutoff.iloc[fold.valid], 0.5)
-                hidden &= (clock.train_known >= moment).to_numpy()
+                hidden &= (timeline.train_known >= moment).to_numpy()
                 rows = np.flatnonzero(self._cutoff <= moment)
             yield self._relabelled(hidden, rows)._replace(split=split)
 
-    def _relabelled(self, chosen: np.ndarray, rows: np.ndarray) -> Probe:
-        world = perturbations.with_other_labels(self._base, chosen, self._random)
-        return Probe(world, world.features, rows)
+    def _relabelled(self, chosen: np.ndarray, rows: np.ndarray) -> Perturbation:
+        scenario = perturbations.with_other_labels(self._base, chosen, self._random)
+        return Perturbation(scenario, scenario.features, rows)
 
-    def _ids(self) -> Iterator[Probe]:
-        if world := perturbations.with_other_ids(self._base, self._random):
-            yield Probe(world, world.features, self._all)
+    def _ids(self) -> Iterator[Perturbation]:
+        if scenario := perturbations.with_other_ids(self._base, self._random):
+            yield Perturbation(scenario, scenario.features, self._all)
 
     def _later_facts(self) -> Finding:
         remedy = (
@@ -159,35 +164,37 @@ class LeakTests:
             cause=f"{finding.cause} Exempt: {', '.join(dict.fromkeys(exempt))}."
         )
 
-    def _futures(self) -> Iterator[Probe]:
+    def _futures(self) -> Iterator[Perturbation]:
         if self._rows.cutoff is None:
             return
         known = perturbations.side_times(self._base)
-        for share, upheaval in _FUTURES.items():
+        for share, change in _FUTURES.items():
             moment = _quantile(self._cutoff.iloc[: len(self._base.plan.rows)], share)
             rows = np.flatnonzero(self._cutoff <= moment)
-            for each in (upheaval, *_MILDER):
-                world = perturbations.with_another_future(
+            for each in (change, *_MILDER):
+                scenario = perturbations.with_another_future(
                     self._base, moment, known, each, self._random
                 )
                 try:
-                    features = world.features_beside(self._base)
+                    features = scenario.features_beside(self._base)
                 except UserError:
                     if each is _MILDER[-1]:
                         raise
                 else:
                     # A matrix product may round a row differently once it has moved up.
-                    yield Probe(world, features, rows, tolerance=_ROUNDING * bool(each.deleted))
+                    yield Perturbation(
+                        scenario, features, rows, tolerance=_ROUNDING * bool(each.deleted)
+                    )
                     break
 
     def _side_order(self) -> Finding:
-        def probes() -> Iterator[Probe]:
+        def cases() -> Iterator[Perturbation]:
             if self._base.raw.side:
-                world = perturbations.with_shuffled_sides(self._base, self._random)
-                yield Probe(world, world.features, self._all, tolerance=_ROUNDING)
+                scenario = perturbations.with_shuffled_side_tables(self._base, self._random)
+                yield Perturbation(scenario, scenario.features, self._all, tolerance=_ROUNDING)
 
         remedy = "Order the table by a column: give it a `time` that has no ties within a key."
-        finding = self._test("side tables' order", "the side tables' row order", probes(), remedy)
+        finding = self._test("side tables' order", "the side tables' row order", cases(), remedy)
         # A built-in step reads the order only to break ties, which may well be what is meant.
         calls = [self._base.featurizer.calls.get(group, []) for group in finding.columns]
         steps = [call.function.__module__ for each in calls for call in each]
@@ -203,27 +210,27 @@ class LeakTests:
         """Without the columns that move when nothing has changed."""
         if moved and self._unsteady is None:
             again = self._base.having()
-            self._unsteady = self._moved(Probe(again, again.features, self._all))
+            self._unsteady = self._moved(Perturbation(again, again.features, self._all))
         unsteady = self._unsteady or {}
         left = {g: [n for n in ns if n not in unsteady.get(g, [])] for g, ns in moved.items()}
         return {group: names for group, names in left.items() if names}
 
-    def _moved(self, probe: Probe) -> Moved:
+    def _moved(self, case: Perturbation) -> Moved:
         moved: Moved = {}
-        for group, cells in self._cells(probe):
+        for group, cells in self._cells(case):
             _add(moved, group, cells.columns[cells.any()])
         return moved
 
-    def _cells(self, probe: Probe) -> Iterator[tuple[str, pd.DataFrame]]:
+    def _cells(self, case: Perturbation) -> Iterator[tuple[str, pd.DataFrame]]:
         """For each group, and each split that it differs by: which values moved."""
-        places, first = np.unique(probe.world.model_places, return_index=True)
-        rows = first[np.searchsorted(places, self._base.model_places[probe.rows])]
-        splits = range(len(self._base.plan.splits)) if probe.split is None else [probe.split]
+        original_rows, first = np.unique(case.scenario.model_rows, return_index=True)
+        rows = first[np.searchsorted(original_rows, self._base.model_rows[case.rows])]
+        splits = range(len(self._base.plan.splits)) if case.split is None else [case.split]
         for group, block in self._base.features.blocks.items():
-            before, after = block.visible, probe.features.blocks[group].visible
+            before, after = block.visible, case.features.blocks[group].visible
             for split in splits if before.own or after.own else [0]:
-                old, new = before.of(split).take(probe.rows), after.of(split).take(rows)
-                yield group, _differing(old, new, probe.tolerance)
+                old, new = before.of(split).take(case.rows), after.of(split).take(rows)
+                yield group, _differing(old, new, case.tolerance)
 
 
 def _add(moved: Moved, group: str, names: Iterable[str]) -> None:
@@ -251,5 +258,5 @@ def _differing(before: pd.DataFrame, after: pd.DataFrame, tolerance: float) -> p
 
 
 def _quantile(times: pd.Series, share: float) -> object:
-    """One of the times, so that the probe tests the boundary itself."""
+    """One of the times, so that the boundary itself is tested."""
     return times.sort_values().iloc[int(share * len(times))]

@@ -9,16 +9,16 @@ import pandas as pd
 
 from features._core.keys import key_pairs
 from pipeline.audit.scenario import Scenario
+from pipeline.data.lineage import ancestors, ingredients
 from pipeline.featurize.main_rows import MainRows
 from pipeline.featurize.side_tables import SideTables
-from pipeline.featurize.visibility import ancestors, ingredients
 from pipeline.settings import Settings
 from pipeline.settings.features import read_steps
 
 _ROW = "\trow"
 
 
-class Upheaval(NamedTuple):
+class FutureChange(NamedTuple):
     """What becomes of the rows of the future."""
 
     deleted: float = 0  # Shares of them.
@@ -26,23 +26,27 @@ class Upheaval(NamedTuple):
     changes_values: bool = True
 
 
-def with_other_labels(world: Scenario, chosen: np.ndarray, random: np.random.Generator) -> Scenario:
+def with_other_labels(
+    scenario: Scenario, chosen: np.ndarray, random: np.random.Generator
+) -> Scenario:
     """Each chosen row of train takes the outcomes and weights of a row with another label."""
-    labels, donors = world.rows.target.values, np.arange(len(chosen))
+    labels, donors = scenario.rows.target.values, np.arange(len(chosen))
     rows = np.flatnonzero(chosen)
     order = np.argsort(labels, kind="stable")
     low, high = (np.searchsorted(labels[order], labels[rows], side) for side in ("left", "right"))
     others = np.maximum(len(labels) - (high - low), 1)
     donors[rows] = order[(high + random.integers(others)) % len(labels)]
-    train = _copied(world.raw.train, _outcomes(world), donors)
-    return world.having(raw=replace(world.raw, train=train), labelled_as=world.labelled_as[donors])
+    train = _copied(scenario.raw.train, _outcomes(scenario), donors)
+    return scenario.having(
+        raw=replace(scenario.raw, train=train), labelled_as=scenario.labelled_as[donors]
+    )
 
 
-def with_other_ids(world: Scenario, random: np.random.Generator) -> Scenario | None:
+def with_other_ids(scenario: Scenario, random: np.random.Generator) -> Scenario | None:
     """Dealt out anew, in the side tables too. None where the id stands for more than a row."""
-    competition, raw = world.original.settings.competition, world.raw
+    competition, raw = scenario.original.settings.competition, scenario.raw
     name = competition.id
-    if name not in raw.train or competition.id_parts or name in _fixed(world.original):
+    if name not in raw.train or competition.id_parts or name in _fixed(scenario.original):
         return None
     if name in competition.columns:
         return None
@@ -54,21 +58,21 @@ def with_other_ids(world: Scenario, random: np.random.Generator) -> Scenario | N
         train=raw.train.assign(**{name: train.map(renamed).astype(raw.train[name].dtype)}),
         test=raw.test.assign(**{name: test.map(renamed).astype(raw.test[name].dtype)}),
     )
-    return world.having(raw=raw, renamed=renamed)
+    return scenario.having(raw=raw, renamed=renamed)
 
 
-def with_shuffled_sides(world: Scenario, random: np.random.Generator) -> Scenario:
+def with_shuffled_side_tables(scenario: Scenario, random: np.random.Generator) -> Scenario:
     side = {
         name: table.sample(frac=1, random_state=random, ignore_index=True)
-        for name, table in world.raw.side.items()
+        for name, table in scenario.raw.side.items()
     }
-    return world.having(raw=replace(world.raw, side=side))
+    return scenario.having(raw=replace(scenario.raw, side=side))
 
 
-def side_times(world: Scenario) -> dict[str, pd.Series]:
+def side_times(scenario: Scenario) -> dict[str, pd.Series]:
     """When the rows of each dated side table became known, by their numbers in its file."""
-    settings = world.original.settings.tables
-    numbered = {n: t.assign(**{_ROW: np.arange(len(t))}) for n, t in world.raw.side.items()}
+    settings = scenario.original.settings.tables
+    numbered = {n: t.assign(**{_ROW: np.arange(len(t))}) for n, t in scenario.raw.side.items()}
     sources = map(SideTables(settings, numbered, has_cutoff=False).base, settings)
     return {
         source.name: source.evaluate(source.known).set_axis(source.table[_ROW])
@@ -78,14 +82,14 @@ def side_times(world: Scenario) -> dict[str, pd.Series]:
 
 
 def with_another_future(
-    world: Scenario,
+    scenario: Scenario,
     moment: object,
     known: dict[str, pd.Series],
-    upheaval: Upheaval,
+    change: FutureChange,
     random: np.random.Generator,
 ) -> Scenario:
     """All that is known at or after `moment`, but for the rows that are predicted by then."""
-    rows, raw, settings = world.rows, world.raw, world.original.settings
+    rows, raw, settings = scenario.rows, scenario.raw, scenario.original.settings
     keys = _keys(settings)
 
     def shaken(
@@ -93,17 +97,17 @@ def with_another_future(
     ) -> tuple[pd.DataFrame, np.ndarray]:
         """With other values, and the rows to keep. One stays, as no table may be empty."""
         donors = np.arange(len(table))
-        if upheaval.changes_values:
+        if change.changes_values:
             donors[later] = random.choice(donors, len(later))
         order = later[random.permutation(len(later))]
-        kept = np.delete(np.arange(len(table)), order[: int(upheaval.deleted * len(later))])
-        added = order[: int(np.ceil(upheaval.added * len(later)))]
+        kept = np.delete(np.arange(len(table)), order[: int(change.deleted * len(later))])
+        added = order[: int(np.ceil(change.added * len(later)))]
         return _copied(table, table.columns.difference(list(fixed)), donors), np.r_[kept, added]
 
     side = dict(raw.side)
     for name, times in known.items():
         table, given = raw.side[name], settings.tables[name]
-        columns = world.featurizer.sides.base(name).table
+        columns = scenario.featurizer.side_tables.base(name).table
         named = [given.known, given.time, given.where, *keys.intersection(columns)]
         later = times.index[~(times < moment)].to_numpy()
         table, kept = shaken(table, later, ingredients(given.columns, named, columns))
@@ -112,29 +116,29 @@ def with_another_future(
     assert rows.cutoff is not None
     is_later = (rows.cutoff > moment).to_numpy(copy=True)
     n_train, first = len(raw.train), rows.first_kept
-    is_later[world.plan.rows[~is_later[first : first + len(world.plan.rows)]]] = False
-    if rows.clock.known is not None:  # A label that is known already keeps its row.
-        is_unknown = (rows.clock.known >= moment).to_numpy()
+    is_later[scenario.plan.rows[~is_later[first : first + len(scenario.plan.rows)]]] = False
+    if rows.timeline.known is not None:  # A label that is known already keeps its row.
+        is_unknown = (rows.timeline.known >= moment).to_numpy()
         is_later[:n_train] &= is_unknown
-        world = with_other_labels(world, is_unknown, random)
+        scenario = with_other_labels(scenario, is_unknown, random)
     competition, complete = settings.competition, rows.tables.train
     fixed = ingredients(competition.columns, keys.intersection(complete), complete)
-    fixed |= {competition.id, *competition.id_parts, *_fixed(rows), *_outcomes(world)}
-    train, kept_train = shaken(world.raw.train, np.flatnonzero(is_later[:n_train]), fixed)
+    fixed |= {competition.id, *competition.id_parts, *_fixed(rows), *_outcomes(scenario)}
+    train, kept_train = shaken(scenario.raw.train, np.flatnonzero(is_later[:n_train]), fixed)
     later_test = np.flatnonzero(is_later[len(is_later) - len(raw.test) :])
     test, kept_test = shaken(raw.test, later_test, fixed)
-    changed = world.having(raw=replace(raw, train=train, test=test, side=side))
+    changed = scenario.having(raw=replace(raw, train=train, test=test, side=side))
     return changed.keeping(kept_train, kept_test)
 
 
-def _outcomes(world: Scenario) -> set[str]:
+def _outcomes(scenario: Scenario) -> set[str]:
     """The columns of the train file that a row cannot know of itself."""
-    original = world.original
+    original = scenario.original
     competition, train = original.settings.competition, original.tables.train
     names = {competition.target, *competition.targets, competition.weight, competition.train_weight}
     names |= set(train) - set(original.tables.test)
     names |= ancestors(competition.columns, competition.target, train) & original.hidden
-    return set(world.raw.train).intersection(names) - _fixed(original) - {competition.id}
+    return set(scenario.raw.train).intersection(names) - _fixed(original) - {competition.id}
 
 
 def _fixed(rows: MainRows) -> set[str]:

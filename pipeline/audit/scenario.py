@@ -17,7 +17,7 @@ from pipeline.cache.stage_cache import Cache
 from pipeline.data.derived_columns import complete_tables
 from pipeline.data.tables import Tables
 from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns
-from pipeline.featurize.calls import Call
+from pipeline.featurize.calls import StepCall
 from pipeline.featurize.main_rows import MainRows
 from pipeline.featurize.stage import Featurizer
 from pipeline.folds.stage import Fold, FoldPlan
@@ -30,7 +30,7 @@ class Scenario:
     original: MainRows
     raw: Tables  # Before the config's derived columns, so that those follow any change.
     plan: FoldPlan
-    places: np.ndarray  # Each row's place in `original.table`.
+    original_rows: np.ndarray  # Each row's place in `original.table`.
     labelled_as: np.ndarray  # For each row of train, the original row whose label it has.
     renamed: pd.Series | None = None  # From each original id to its new one.
     recordings: Recordings = field(default_factory=dict)
@@ -46,8 +46,8 @@ class Scenario:
         labels = original.tables.train[competition.target]
         tables.train[competition.target] = labels.array[self.labelled_as]
         target = original.target.take(self.labelled_as)
-        rows = _Rows(original.settings, tables, target, self.plan)
-        vars(rows).update(world=self, hidden=original.hidden, clock=self._clock())
+        rows = _ScenarioRows(original.settings, tables, target, self.plan)
+        vars(rows).update(scenario=self, hidden=original.hidden, timeline=self._clock())
         return rows
 
     @cached_property
@@ -63,8 +63,8 @@ class Scenario:
         """With the steps of a stated scope held at `base`'s results, which tests all others."""
         _ = base.features
 
-        def replay(call: Call, key: tuple[str, int]) -> Callable[..., pd.DataFrame]:
-            rows, turns = np.searchsorted(base.places, self.places), count()
+        def replay(call: StepCall, key: tuple[str, int]) -> Callable[..., pd.DataFrame]:
+            rows, turns = np.searchsorted(base.original_rows, self.original_rows), count()
             return lambda *_, **__: (
                 base.recordings[key][next(turns)].take(rows).reset_index(drop=True)
             )
@@ -72,24 +72,24 @@ class Scenario:
         return self._computed(replay)
 
     @property
-    def model_places(self) -> np.ndarray:
+    def model_rows(self) -> np.ndarray:
         """Of the rows that `features` has."""
-        return self.places[self.rows.first_kept :]
+        return self.original_rows[self.rows.first_kept :]
 
     def keeping(self, train: np.ndarray, test: np.ndarray) -> "Scenario":
         """With only these rows. One that is repeated is in no fold the second time."""
         plan, n_train = self.plan, len(self.raw.train)
-        moved = _new_places(train, n_train)
+        moved = _new_positions(train, n_train)
         if plan.origins is None:
-            places = np.r_[train, n_train + test]
+            original_rows = np.r_[train, n_train + test]
             groups = None if plan.groups is None else plan.groups[train]
             plan = replace(plan, rows=np.arange(len(train)), groups=groups)
         else:
             copies = np.flatnonzero(moved[plan.rows] >= 0)
             beyond = np.r_[copies, len(plan.rows) + test]
-            places, origins = np.r_[train, n_train + beyond], _taken(plan.origins, beyond)
+            original_rows, origins = np.r_[train, n_train + beyond], _taken(plan.origins, beyond)
             plan = replace(plan, rows=moved[plan.rows[copies]], origins=origins)
-            moved = _new_places(copies, len(self.plan.rows))
+            moved = _new_positions(copies, len(self.plan.rows))
 
         def kept(rows: np.ndarray) -> np.ndarray:
             return np.asarray(moved[rows][moved[rows] >= 0])
@@ -104,29 +104,35 @@ class Scenario:
             self.raw, train=_taken(self.raw.train, train), test=_taken(self.raw.test, test)
         )
         return self.having(
-            raw=raw, plan=plan, places=self.places[places], labelled_as=self.labelled_as[train]
+            raw=raw,
+            plan=plan,
+            original_rows=self.original_rows[original_rows],
+            labelled_as=self.labelled_as[train],
         )
 
     def having(self, **changes: Any) -> "Scenario":
         return replace(self, recordings={}, **changes)
 
     def _clock(self) -> Any:
-        clock, n_train = self.original.clock, len(self.raw.train)
-        train, test = self.places[:n_train], self.places[len(self.places) - len(self.raw.test) :]
-        n_copies = len(self.original.table) - clock.n_train - len(self.original.tables.test)
+        timeline, n_train = self.original.timeline, len(self.raw.train)
+        train, test = (
+            self.original_rows[:n_train],
+            self.original_rows[len(self.original_rows) - len(self.raw.test) :],
+        )
+        n_copies = len(self.original.table) - timeline.n_train - len(self.original.tables.test)
         both = np.r_[train, test - n_copies]
-        time, cutoff = _taken(clock.time, both), _taken(clock.cutoff, both)
-        known = _taken(clock.known, train)
-        return replace(clock, time=time, cutoff=cutoff, known=known, n_train=n_train)
+        time, cutoff = _taken(timeline.time, both), _taken(timeline.cutoff, both)
+        known = _taken(timeline.known, train)
+        return replace(timeline, time=time, cutoff=cutoff, known=known, n_train=n_train)
 
-    def _recording(self, call: Call, key: tuple[str, int]) -> Callable[..., pd.DataFrame]:
+    def _recording(self, call: StepCall, key: tuple[str, int]) -> Callable[..., pd.DataFrame]:
         def record(*args: Any, **kwargs: Any) -> pd.DataFrame:
             self.recordings.setdefault(key, []).append(result := call.function(*args, **kwargs))
             return result
 
         return record
 
-    def _computed(self, stand_in: Callable[[Call, tuple[str, int]], Any]) -> FeatureSet:
+    def _computed(self, stand_in: Callable[[StepCall, tuple[str, int]], Any]) -> FeatureSet:
         settings = self.original.settings
         with _without_notices():
             featurizer = self.featurizer
@@ -142,25 +148,25 @@ class Scenario:
         return features
 
 
-class _Rows(MainRows):
-    world: Scenario
+class _ScenarioRows(MainRows):
+    scenario: Scenario
 
     @cached_property
-    def views(self) -> list[Labels]:
+    def fold_labels(self) -> list[Labels]:
         """Inner folds are drawn by row number, so they too must be held fixed."""
-        parts = self.world.original.views[0].parts[self.world.places]
-        return [replace(view, parts=parts) for view in super().views]
+        inner_folds = self.scenario.original.fold_labels[0].inner_folds[self.scenario.original_rows]
+        return [replace(view, inner_folds=inner_folds) for view in super().fold_labels]
 
     def as_ids(self, keys: pd.Series) -> pd.Series:
-        ids, renamed = super().as_ids(keys), self.world.renamed
+        ids, renamed = super().as_ids(keys), self.scenario.renamed
         return ids if renamed is None else ids.astype("str").map(renamed).astype("str")
 
 
-def _new_places(kept: np.ndarray, size: int) -> np.ndarray:
-    places = np.full(size, -1)
+def _new_positions(kept: np.ndarray, size: int) -> np.ndarray:
+    original_rows = np.full(size, -1)
     rows, first = np.unique(kept, return_index=True)
-    places[rows] = first
-    return places
+    original_rows[rows] = first
+    return original_rows
 
 
 def _taken(values: Any, rows: np.ndarray) -> Any:

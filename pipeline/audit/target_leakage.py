@@ -13,17 +13,17 @@ from pipeline.auto.side_tables.period_keys import follow_in_time
 from pipeline.data.periods import known_in_advance
 from pipeline.data.target import Target
 from pipeline.errors import listing
-from pipeline.featurize.calls import Call
+from pipeline.featurize.calls import StepCall
 
 _BINS, _FEWEST_ROWS = 64, 30
 # Shares of the target's variance. An honest lag can explain nearly all of a smooth amount.
 _SUSPICIOUS, _DAMNING = {"classes": 0.9, "amounts": 0.99}, {"classes": 0.97, "amounts": 0.9999}
 
 
-def lone_predictors(world: Scenario) -> Finding:
+def lone_predictors(scenario: Scenario) -> Finding:
     """Features that all but determine the target, each on its own."""
-    features, plan = world.features, world.plan
-    target = world.rows.target.take(plan.rows)
+    features, plan = scenario.features, scenario.plan
+    target = scenario.rows.target.take(plan.rows)
     kind = "amounts" if target.classes is None else "classes"
     outcomes, split = as_outcomes(target), len(plan.folds) - 1
     rows = np.r_[plan.folds[split].train, plan.folds[split].valid]
@@ -39,7 +39,7 @@ def lone_predictors(world: Scenario) -> Finding:
     for (group, name), share in shares.items():
         if share >= _SUSPICIOUS[kind]:
             found.setdefault(group, []).append(name)
-            if share >= _DAMNING[kind] and _reads_side_table(world, group):
+            if share >= _DAMNING[kind] and _reads_side_table(scenario, group):
                 status = FAILED
     (_, best), share = max(shares.items(), key=lambda item: item[1])
     if not found:
@@ -50,9 +50,9 @@ def lone_predictors(world: Scenario) -> Finding:
     return Finding("lone predictor", status, cause, remedy, found)
 
 
-def early_dates(world: Scenario) -> Finding:
+def early_dates(scenario: Scenario) -> Finding:
     """Signs that a side table is used before it was known."""
-    if doubts := list(_doubts(world)):
+    if doubts := list(_doubts(scenario)):
         remedy = "Set `known` to when a row's last value was final, and give a competition.cutoff."
         return Finding("availability", WARNING, " ".join(doubts), remedy)
     return Finding("availability", PASSED, "No side table's dates contradict its `known`.")
@@ -86,21 +86,24 @@ def explained(column: pd.Series, outcomes: np.ndarray) -> float:
     return float(max(share, 1 - error / variance))
 
 
-def _reads_side_table(world: Scenario, group: str) -> bool:
+def _reads_side_table(scenario: Scenario, group: str) -> bool:
     return any(
-        set(call.tables.values()) & set(world.raw.side)
-        or any(_reads_side_table(world, needed) for needed in call.step.needs)
-        for call in world.featurizer.calls.get(group, [])
+        set(call.tables.values()) & set(scenario.raw.side)
+        or any(_reads_side_table(scenario, needed) for needed in call.step.needs)
+        for call in scenario.featurizer.calls.get(group, [])
     )
 
 
-def _doubts(world: Scenario) -> Iterator[str]:
-    cutoff, featurizer = world.original.clock.cutoff, world.featurizer
+def _doubts(scenario: Scenario) -> Iterator[str]:
+    cutoff, featurizer = scenario.original.timeline.cutoff, scenario.featurizer
     calls = [call for calls in featurizer.calls.values() for call in calls]
     uncut = [call for call in calls if "cutoff" not in call.step.args]
-    yield from dict.fromkeys(doubt for call in uncut for doubt in _own_period(world, call))
+    yield from dict.fromkeys(doubt for call in uncut for doubt in _own_period(scenario, call))
     for name in dict.fromkeys(table for call in uncut for table in call.tables.values()):
-        if name not in world.raw.side or (source := featurizer.sides.base(name)).known is None:
+        if (
+            name not in scenario.raw.side
+            or (source := featurizer.side_tables.base(name)).known is None
+        ):
             continue
         known = source.evaluate(source.known)
         if cutoff is None:
@@ -119,13 +122,13 @@ def _doubts(world: Scenario) -> Iterator[str]:
                 yield f"tables.{name} holds dates later than its `known`: {listing(later)}."
 
 
-def _own_period(world: Scenario, call: Call) -> Iterator[str]:
+def _own_period(scenario: Scenario, call: StepCall) -> Iterator[str]:
     """A step that finds a row's own season or day, in a table that may hold its results."""
-    rows, name = world.rows, call.tables.get("source", "")
+    rows, name = scenario.rows, call.tables.get("source", "")
     keys = [key for key in key_pairs(call.step.args.get("by")) if key in rows.table]
-    if rows.time is None or name not in world.raw.side:
+    if rows.time is None or name not in scenario.raw.side:
         return
-    source, time = world.featurizer.sides.base(name), rows.time
+    source, time = scenario.featurizer.side_tables.base(name), rows.time
     periods = [key for key in keys if follow_in_time(rows.table[[key]], time)]
     if not periods or not len(source.table):
         return

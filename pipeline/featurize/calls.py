@@ -24,14 +24,14 @@ _NOT_STEPS = {"Labels", "Source", "cross_fitted", "pooled", "rowwise"}
 
 
 @dataclass(frozen=True)
-class Call:
+class StepCall:
     key: str  # of the config, for messages
     step: Step
     function: Any
     tables: dict[str, str]  # The table that each such argument names.
 
     @classmethod
-    def of(cls, key: str, step: Step, table_names: list[str]) -> "Call":
+    def of(cls, key: str, step: Step, table_names: list[str]) -> "StepCall":
         if "." in step.step:
             function = find_function(f"{key}.step", step.step)
         else:

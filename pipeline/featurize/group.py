@@ -11,16 +11,16 @@ import pandas as pd
 from features._core.columns import MatchRate
 from features._core.keys import key_pairs
 from features.source import Source
+from pipeline.data.lineage import descendants
 from pipeline.data.out_of_core.source import with_table
 from pipeline.data.readers.companions import companions
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, FoldColumns, StepNote, side_by_side
-from pipeline.featurize.calls import Call
+from pipeline.featurize.calls import StepCall
 from pipeline.featurize.lookahead import without_later_rows
 from pipeline.featurize.main_rows import ORIGIN, MainRows
-from pipeline.featurize.out_of_core import in_parts
+from pipeline.featurize.out_of_core import partitioned
 from pipeline.featurize.side_tables import SideTables
-from pipeline.featurize.visibility import descendants
 from pipeline.featurize.withheld_columns import (
     MadeFrom,
     dropped_inputs,
@@ -32,26 +32,26 @@ from pipeline.settings.features import HISTORY, MAIN
 _ID = "\tid"  # The id serves as a key under a name that no expression can reach.
 
 
-def learns_from_labels(call: Call) -> bool:
+def learns_from_labels(call: StepCall) -> bool:
     return call.kind == "supervised" or HISTORY in call.tables.values()
 
 
-def check_call(call: Call, rows: MainRows) -> None:
+def check_call(call: StepCall, rows: MainRows) -> None:
     """Refuse a step that could leak, before any is run."""
     for name in call.step.uses:
         check_choice(f"{call.key}.uses (a column)", name, [*rows.tables.train, ORIGIN])
-    if rows.clock.flaw and (call.tables or call.kind in ("pooled", "supervised")):
-        raise UserError(rows.clock.flaw)
+    if rows.timeline.flaw and (call.tables or call.kind in ("pooled", "supervised")):
+        raise UserError(rows.timeline.flaw)
     if HISTORY in call.tables.values() and call.kind != "rowwise":
         raise UserError(f"{call.key}: only a row-wise step may read {HISTORY}.")
-    if call.kind == "pooled" and call.step.scope is None and rows.clock.cutoff is not None:
+    if call.kind == "pooled" and call.step.scope is None and rows.timeline.cutoff is not None:
         raise UserError(
             f"{call.key}: {call.step.step} learns from other rows, later ones too. Allow that with "
             f"`scope: train` or `scope: all`, or use aggregate with `source: {MAIN}` for the past."
         )
 
 
-class Made(NamedTuple):
+class StepResult(NamedTuple):
     """One step's result."""
 
     columns: FoldColumns
@@ -60,17 +60,17 @@ class Made(NamedTuple):
 
 
 # Gives a step's result, from the step, all that its group has made so far, and a way to compute it.
-Recall = Callable[[Call, Any, Callable[[], Made]], Made]
+Recall = Callable[[StepCall, Any, Callable[[], StepResult]], StepResult]
 
 
 @dataclass(frozen=True, eq=False)
-class Runner:
+class GroupRunner:
     rows: MainRows
-    sides: SideTables
+    side_tables: SideTables
     checks_lookahead: bool = True
 
     def group(
-        self, name: str, calls: Sequence[Call], needed: Sequence[Block], recall: Recall
+        self, name: str, calls: Sequence[StepCall], needed: Sequence[Block], recall: Recall
     ) -> Block:
         """Each step sees the main columns, the groups in `needed`, and what earlier steps made."""
         given = [FoldColumns(self.rows.table, []), *(block.columns for block in needed)]
@@ -98,7 +98,9 @@ class Runner:
         learnt &= set(columns.names)
         return Block(columns, frozenset(hidden), frozenset(learnt), notes, made_from)
 
-    def _step(self, call: Call, inputs: FoldColumns, learnt: set[str], made_from: MadeFrom) -> Made:
+    def _step(
+        self, call: StepCall, inputs: FoldColumns, learnt: set[str], made_from: MadeFrom
+    ) -> StepResult:
         train, competition = self.rows.tables.train, self.rows.settings.competition
         unnamed = unnamed_columns(call, competition, {*train, *inputs.names}, made_from)
         withheld = dict.fromkeys(train.columns, "is an id or an outcome")
@@ -114,34 +116,36 @@ class Runner:
             results, unnamed = on_request(attempt, unnamed)
         frames = [call.checked(result, self.rows.table, competition.read) for result in results]
         rates = _match_rates(results[0].attrs.get("match_rate"), self.rows)
-        return Made(_by_split(frames), rates, dropped_inputs(call, competition, unnamed, made_from))
+        return StepResult(
+            _by_split(frames), rates, dropped_inputs(call, competition, unnamed, made_from)
+        )
 
-    def _results(self, call: Call, inputs: FoldColumns, unnamed: list[str]) -> list[Any]:
+    def _results(self, call: StepCall, inputs: FoldColumns, unnamed: list[str]) -> list[Any]:
         """One that all splits share, or one for each."""
         rows, arguments = self.rows, call.timed(self.rows.cutoff, self.rows.time)
         for argument, name in call.tables.items():
             if name != HISTORY:
                 is_main = name == MAIN
-                source = _less(rows.main_source(), unnamed) if is_main else self.sides[name]
+                source = _less(rows.main_source(), unnamed) if is_main else self.side_tables[name]
                 arguments[argument] = source
         if call.tables and rows.settings.competition.id in key_pairs(arguments.get("by")):
             inputs = inputs._replace(shared=inputs.shared.assign(**{_ID: rows.ids}))
-            arguments |= _keyed_by_id(call, arguments, rows, self.sides, unnamed)
-        call, arguments = in_parts(call, arguments)
+            arguments |= _keyed_by_id(call, arguments, rows, self.side_tables, unnamed)
+        call, arguments = partitioned(call, arguments)
         # A copy on write, so that a step that edits its input changes nothing for the others.
         table = inputs.shared.copy(deep=False)
         if not call.step.is_built_in:
             shared = [name for name, given in call.tables.items() if given != HISTORY]
             arguments |= {name: _less(arguments[name], []) for name in shared}
         if call.kind == "supervised":
-            return list(call.function.for_each(table, rows.views, **arguments))
+            return list(call.function.for_each(table, rows.fold_labels, **arguments))
         if call.kind == "pooled":
             splits = range(len(rows.plan.splits)) if call.step.scope == "train" else [None]
             return [
-                call.function(table.copy(deep=False), fit=rows.pool(split), **arguments)
+                call.function(table.copy(deep=False), fit=rows.fit_mask(split), **arguments)
                 for split in splits
             ]
-        is_timed = self.checks_lookahead and (rows.cutoff is not None or rows.clock.flaw)
+        is_timed = self.checks_lookahead and (rows.cutoff is not None or rows.timeline.flaw)
         if call.kind == "unmarked" and call.step.scope is None and is_timed:
             return [without_later_rows(call.function, table, arguments, rows.cutoff)]
         tables = [inputs.of(split) for split in range(len(inputs.own))] or [table]
@@ -170,12 +174,16 @@ def _less(source: Source, columns: list[str]) -> Source:
 
 
 def _keyed_by_id(
-    call: Call, arguments: dict[str, Any], rows: MainRows, sides: SideTables, unnamed: list[str]
+    call: StepCall,
+    arguments: dict[str, Any],
+    rows: MainRows,
+    side_tables: SideTables,
+    unnamed: list[str],
 ) -> dict[str, Any]:
     """The arguments that change so that the id is a key on both sides, and nothing else."""
     argument = "through" if "through" in call.tables else "source"
     name, pairs = call.tables[argument], key_pairs(arguments["by"])
-    if name not in sides.settings:
+    if name not in side_tables.settings:
         raise UserError(f"{name} cannot be joined on the id.")
     competition = rows.settings.competition
     source, key = arguments[argument], pairs.pop(competition.id)
@@ -186,7 +194,7 @@ def _keyed_by_id(
     dropped = dropped if labels else []
 
     def keyed(table: pd.DataFrame) -> pd.DataFrame:
-        revealing = descendants(sides.settings[name].columns, [key, *labels], table)
+        revealing = descendants(side_tables.settings[name].columns, [key, *labels], table)
         ids = rows.as_ids(table[key])
         return table.drop(columns=[*revealing, *dropped], errors="ignore").assign(**{_ID: ids})
 
@@ -217,7 +225,7 @@ def _by_split(frames: list[pd.DataFrame]) -> FoldColumns:
     return FoldColumns(first[same], filled)
 
 
-def _sees(call: Call, rows: MainRows) -> str:
+def _sees(call: StepCall, rows: MainRows) -> str:
     if learns_from_labels(call):
         return "labels"
     if call.kind == "rowwise" and not (MAIN in call.tables.values() and rows.cutoff is None):

@@ -35,12 +35,12 @@ def without_later_rows(
     result = function(table.copy(deep=False), **_with_sources(arguments))
     is_frame = isinstance(result, pd.DataFrame) and result.index.equals(table.index)
     if is_frame and result.columns.is_unique and (moments is None or moments.min() < last):
-        _Trials(function, table, arguments, result).check(moments)
+        _LookaheadTest(function, table, arguments, result).check(moments)
     return result
 
 
 @dataclass(frozen=True, eq=False)
-class _Trials:
+class _LookaheadTest:
     function: Callable[..., Any]
     table: pd.DataFrame
     arguments: Mapping[str, Any]

@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from features.labels import MOST_PARTS, Labels
+from features.labels import MOST_INNER_FOLDS, Labels
 from features.source import Source
 from pipeline.cache.fingerprints import digest
+from pipeline.data.lineage import descendants
 from pipeline.data.tables import Tables
 from pipeline.data.target import Target
 from pipeline.data.timeline import Timeline, just_after, read_clock
 from pipeline.errors import UserError
-from pipeline.featurize.visibility import descendants, hidden_columns, shared_columns
+from pipeline.featurize.visibility import hidden_columns, shared_columns
 from pipeline.folds.stage import FoldPlan, read_groups
 from pipeline.settings import Settings
 from pipeline.settings.features import HISTORY, MAIN
@@ -35,7 +36,7 @@ class MainRows:
     n_new: int = 0  # The last rows of test came after training, so nothing may learn from them.
 
     @cached_property
-    def clock(self) -> Timeline:
+    def timeline(self) -> Timeline:
         return read_clock(self.tables, self.settings.competition)
 
     @property
@@ -48,7 +49,7 @@ class MainRows:
         """The columns that any step may see."""
         table = self._spread(self._originals)
         if self.plan.origins is not None:
-            origins = [self.clock.train_time, self.plan.origins]
+            origins = [self.timeline.train_time, self.plan.origins]
             table[ORIGIN] = pd.concat(origins, ignore_index=True)
         return table
 
@@ -64,19 +65,19 @@ class MainRows:
 
     @cached_property
     def time(self) -> pd.Series | None:
-        return None if self.clock.time is None else self._spread(self.clock.time)
+        return None if self.timeline.time is None else self._spread(self.timeline.time)
 
     @cached_property
     def cutoff(self) -> pd.Series | None:
-        if self.clock.cutoff is None:
+        if self.timeline.cutoff is None:
             return None
-        cutoff = self._spread(self.clock.cutoff)
+        cutoff = self._spread(self.timeline.cutoff)
         if self.plan.origins is None:
             return cutoff
         by_origin = just_after(self.table[ORIGIN])
         return by_origin.where(by_origin < cutoff, cutoff)
 
-    def pool(self, split: int | None = None) -> np.ndarray:
+    def fit_mask(self, split: int | None = None) -> np.ndarray:
         """A mask of the rows that a label-free step learns from: those of a split, or all."""
         mask = np.zeros(len(self.table), bool)
         if split is None:
@@ -87,16 +88,16 @@ class MainRows:
         return mask
 
     @cached_property
-    def views(self) -> list[Labels]:
+    def fold_labels(self) -> list[Labels]:
         """The labels that each split may see; or one view, where time alone keeps them apart."""
-        clock, n_train, size = self.clock, len(self.tables.train), len(self.table)
-        if self.cutoff is not None and clock.known is None and self.cutoff.nunique() > 1:
+        timeline, n_train, size = self.timeline, len(self.tables.train), len(self.table)
+        if self.cutoff is not None and timeline.known is None and self.cutoff.nunique() > 1:
             raise UserError(
                 "cutoffs differ between rows, so a step that learns from labels needs "
                 "competition.known (or competition.time): when each label became known."
             )
-        if self.cutoff is not None and clock.known is not None:
-            early = clock.known < self.cutoff.iloc[:n_train]
+        if self.cutoff is not None and timeline.known is not None:
+            early = timeline.known < self.cutoff.iloc[:n_train]
             if early.any():
                 raise UserError(
                     f"the label of data row {early.argmax() + 1} is known before its cutoff, so "
@@ -111,18 +112,18 @@ class MainRows:
         labels = Labels.of(
             pd.Series(self.target.values, dtype=float).reindex(range(size)),
             groups=groups,
-            known=None if clock.known is None else clock.known.reindex(range(size)),
-            cutoff=None if clock.known is None else self.cutoff,
+            known=None if timeline.known is None else timeline.known.reindex(range(size)),
+            cutoff=None if timeline.known is None else self.cutoff,
             n_parts=self.settings.cv.inner_folds,
             seed=self.settings.seed,
         )
         is_given = self.settings.cv.scheme == "column" and len(self.plan.folds) > 2
-        if is_given and groups is None and clock.known is None:
+        if is_given and groups is None and timeline.known is None:
             # The given folds may keep groups whole, so the inner ones follow them.
             folds = self.plan.fold_of_each_row(n_train).reindex(range(size))
             apart = pd.Series(len(self.plan.folds) + np.arange(size))
             units = folds.astype(float).fillna(apart).to_numpy(np.int64)
-            labels = replace(labels, groups=units, parts=units % MOST_PARTS)
+            labels = replace(labels, groups=units, inner_folds=units % MOST_INNER_FOLDS)
         names = None if classes is None else tuple(map(str, classes))
         labels = replace(labels, classes=names)
         if self.plan.origins is not None or self.settings.cv.rolling:
@@ -131,7 +132,7 @@ class MainRows:
 
     def main_source(self) -> Source:
         """The label-free columns of train and test."""
-        table, time, cutoff = self._originals, self.clock.time, self.clock.cutoff
+        table, time, cutoff = self._originals, self.timeline.time, self.timeline.cutoff
         if cutoff is None:
             return Source(table.iloc[: len(table) - self.n_new], name=MAIN)
         known = cutoff if time is None else time.where(time > cutoff, cutoff)
@@ -139,8 +140,8 @@ class MainRows:
 
     def history_sources(self) -> list[Source]:
         """For each view, the labelled rows with their outcomes."""
-        competition, clock = self.settings.competition, self.clock
-        if clock.known is None:
+        competition, timeline = self.settings.competition, self.timeline
+        if timeline.known is None:
             raise UserError(
                 f"{HISTORY} needs competition.time. Without one, use the step target_encode."
             )
@@ -150,14 +151,14 @@ class MainRows:
         table = self.tables.train.drop(columns=list(hidden), errors="ignore")
         if self.target.classes is not None and len(self.target.classes) == 2:
             table[competition.target] = self.target.values
-        time = clock.known if clock.time is None else clock.train_time
-        masks = [view.visible[: len(table)] for view in self.views]
-        return [Source(table[m], clock.known[m], time=time[m], name=HISTORY) for m in masks]
+        time = timeline.known if timeline.time is None else timeline.train_time
+        masks = [view.visible[: len(table)] for view in self.fold_labels]
+        return [Source(table[m], timeline.known[m], time=time[m], name=HISTORY) for m in masks]
 
     @cached_property
     def digest(self) -> str:
         """Of what every step is given."""
-        return digest(self.table, self.time, self.cutoff, self.first_kept, self.pool())
+        return digest(self.table, self.time, self.cutoff, self.first_kept, self.fit_mask())
 
     def _training_rows(self, split: int) -> np.ndarray:
         return np.asarray(self.plan.rows[self.plan.splits[split].train])

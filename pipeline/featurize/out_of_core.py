@@ -8,19 +8,19 @@ from typing import Any
 import pandas as pd
 
 from features._core.keys import key_pairs
-from features.relational.parts import by_parts
+from features.relational.parts import by_partition
 from features.source import Source
 from features.steps import rowwise
 from pipeline.data.out_of_core.source import KNOWN, LargeSource
 from pipeline.data.out_of_core.table import LargeTable
 from pipeline.errors import blaming
-from pipeline.featurize.calls import Call
+from pipeline.featurize.calls import StepCall
 from pipeline.featurize.side_tables import SideTables, with_parent
 from pipeline.featurize.usage import KEYED, Usage
 from pipeline.settings.features import Table
 
 
-class LargeSides(SideTables):
+class OutOfCoreSideTables(SideTables):
     """A table is large if its file or its parent is."""
 
     def __init__(
@@ -73,7 +73,7 @@ class LargeSides(SideTables):
             parent = offered.whole
         return source.mapped(partial(inherit, parent=parent))
 
-    def _enriched(self, source: Source, call: Call, others: dict[str, Source]) -> Source:
+    def _enriched(self, source: Source, call: StepCall, others: dict[str, Source]) -> Source:
         enrich, (argument, others) = super()._enriched, _keyed_argument(call, others)
         if argument is None:
             if isinstance(source, LargeSource):
@@ -113,15 +113,15 @@ class LargeSides(SideTables):
         )
 
 
-def in_parts(call: Call, arguments: dict[str, Any]) -> tuple[Call, dict[str, Any]]:
+def partitioned(call: StepCall, arguments: dict[str, Any]) -> tuple[StepCall, dict[str, Any]]:
     """A feature step's call and arguments, made fit for any large source among them."""
     argument, arguments = _keyed_argument(call, arguments)
     if argument and call.kind == "rowwise":  # The others go through the parts themselves.
-        call = replace(call, function=rowwise(by_parts(call.function, argument)))
+        call = replace(call, function=rowwise(by_partition(call.function, argument)))
     return call, arguments
 
 
-def _keyed_argument(call: Call, arguments: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
+def _keyed_argument(call: StepCall, arguments: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
     """The large source that the step can take in parts, if any. Any other is gathered."""
     keyed = "through" if "through" in call.tables else "source"
     can_split = call.function in KEYED and key_pairs(call.step.args.get("by"))

@@ -15,7 +15,7 @@ from pipeline.cache.fingerprints import digest, is_knowable
 from pipeline.data.tables import evaluated
 from pipeline.data.timeline import just_after
 from pipeline.errors import UserError, blaming, check_choice
-from pipeline.featurize.calls import Call
+from pipeline.featurize.calls import StepCall
 from pipeline.settings.features import Table, read_steps
 
 _INHERITED = "\tknown"  # a name that no file gives a column
@@ -33,7 +33,7 @@ class SideTables:
         self._digests: dict[str, str] = {}
         self._calls = {
             name: [
-                Call.of(f"tables.{name}", step, list(settings))
+                StepCall.of(f"tables.{name}", step, list(settings))
                 for step in read_steps(f"tables.{name}", table.steps)
             ]
             for name, table in settings.items()
@@ -123,7 +123,7 @@ class SideTables:
         time = evaluated("time", table, settings.time) if settings.time else None
         return Source(table, known, static, time, name)
 
-    def _enriched(self, source: Source, call: Call, others: dict[str, Source]) -> Source:
+    def _enriched(self, source: Source, call: StepCall, others: dict[str, Source]) -> Source:
         """A row may take in what was known by the time that it was itself."""
         cutoff = None
         if self._has_cutoff and source.known is not None:

@@ -16,10 +16,10 @@ from pipeline.data.readers.companions import companions
 from pipeline.data.tables import is_among
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns
-from pipeline.featurize.calls import Call
-from pipeline.featurize.group import Made, Runner, check_call, learns_from_labels
+from pipeline.featurize.calls import StepCall
+from pipeline.featurize.group import GroupRunner, StepResult, check_call, learns_from_labels
 from pipeline.featurize.main_rows import MainRows
-from pipeline.featurize.out_of_core import LargeSides
+from pipeline.featurize.out_of_core import OutOfCoreSideTables
 from pipeline.featurize.row_counters import with_counters_dropped
 from pipeline.featurize.withheld_columns import kept_from_models
 from pipeline.settings.features import HISTORY, RAW_GROUP, RESERVED_TABLES
@@ -40,19 +40,21 @@ class Featurizer:
         rows = _without_counters(rows)
         self.rows, self._cache, self._announce = rows, cache, announce
         settings = rows.settings
-        self.sides = LargeSides(settings.tables, rows.tables.side, rows.clock.cutoff is not None)
-        self._runner = Runner(rows, self.sides, checks_lookahead)
+        self.side_tables = OutOfCoreSideTables(
+            settings.tables, rows.tables.side, rows.timeline.cutoff is not None
+        )
+        self._runner = GroupRunner(rows, self.side_tables, checks_lookahead)
         self._blocks: dict[str, Block] = {}
-        self.calls: dict[str, list[Call]] = {}
+        self.calls: dict[str, list[StepCall]] = {}
         for name, steps in settings.steps.items():
             key, tables = f"features.{name}", [*settings.tables, *RESERVED_TABLES]
             for step in steps:
                 for needed in step.needs:
                     check_choice(f"{key}.needs (an earlier group)", needed, self.calls)
-            self.calls[name] = [Call.of(key, step, tables) for step in steps]
+            self.calls[name] = [StepCall.of(key, step, tables) for step in steps]
             for call in self.calls[name]:
                 check_call(call, rows)
-            self.sides.used_by += self.calls[name]
+            self.side_tables.used_by += self.calls[name]
 
     def features(self, groups: Iterable[str]) -> FeatureSet:
         wanted = set(groups)
@@ -110,7 +112,7 @@ class Featurizer:
         ]
         is_whole = is_knowable([call.code for call in calls])  # and so one entry of the cache
 
-        def recall(call: Call, before: Any, compute: Callable[[], Made]) -> Made:
+        def recall(call: StepCall, before: Any, compute: Callable[[], StepResult]) -> StepResult:
             if is_whole or not is_knowable(call.code):
                 return compute()
             return self._cache.get("step", [shared, self._inputs_of(call), before], compute)
@@ -127,20 +129,22 @@ class Featurizer:
             key = [shared, name, [self._inputs_of(call) for call in calls]]
             return self._cache.get("features", key, compute)
 
-    def _inputs_of(self, call: Call) -> list[Any]:
+    def _inputs_of(self, call: StepCall) -> list[Any]:
         """What a step is given, beyond the main columns."""
         rows, step, inputs = self.rows, call.step, call.code
         competition = rows.settings.competition
         with call.blamed(rows.table, {}):
             for table in call.tables.values():
-                inputs.append(rows.clock if table in RESERVED_TABLES else self.sides.digest(table))
+                inputs.append(
+                    rows.timeline if table in RESERVED_TABLES else self.side_tables.digest(table)
+                )
             if call.tables:  # These settle which of a source's columns it is shown.
                 inputs += [competition.id, competition.target, competition.targets]
                 inputs += [competition.columns if HISTORY in call.tables.values() else None]
             if call.tables and competition.id in key_pairs(step.args.get("by")):
                 inputs.append(rows.ids)
             if learns_from_labels(call):
-                inputs += [rows.views, rows.tables.train if call.tables else None]
+                inputs += [rows.fold_labels, rows.tables.train if call.tables else None]
         return [*inputs, rows.plan if step.scope == "train" else None]
 
     def _for_models(self, block: Block) -> Block:

@@ -7,7 +7,7 @@ from typing import Any
 
 import features
 from features.encoders.calendar import offset_name
-from pipeline.featurize.calls import Call
+from pipeline.featurize.calls import StepCall
 from pipeline.settings.features import Table
 
 _JOINS = (features.lookup, features.as_of, features.nearest)  # By default they take all columns.
@@ -32,8 +32,8 @@ class Mentions:
 @dataclass(frozen=True)
 class Usage:
     tables: Mapping[str, Table]
-    own_calls: Mapping[str, list[Call]]  # each table's steps
-    calls: Iterable[Call]  # all steps, those of features too
+    own_calls: Mapping[str, list[StepCall]]  # each table's steps
+    calls: Iterable[StepCall]  # all steps, those of features too
 
     def by_steps(self, name: str) -> Mentions:
         texts: list[str | None] = []

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TypeVar
 
 from pipeline.data.readers.companions import companions
-from pipeline.featurize.calls import Call
+from pipeline.featurize.calls import StepCall
 from pipeline.featurize.main_rows import ORIGIN
 from pipeline.featurize.usage import Mentions, texts_in
 from pipeline.settings.competition import Competition
@@ -23,7 +23,7 @@ def kept_from_models(competition: Competition) -> set[str]:
 
 
 def unnamed_columns(
-    call: Call, competition: Competition, columns: Collection[str], made_from: MadeFrom
+    call: StepCall, competition: Competition, columns: Collection[str], made_from: MadeFrom
 ) -> list[str]:
     """Those that this step may not see. `columns` are all that its arguments could mean."""
     # A user's function may go by the row's time or query without asking, as in `table.get`.
@@ -37,7 +37,7 @@ def unnamed_columns(
 
 
 def dropped_inputs(
-    call: Call, competition: Competition, unnamed: list[str], made_from: MadeFrom
+    call: StepCall, competition: Competition, unnamed: list[str], made_from: MadeFrom
 ) -> frozenset[str]:
     """The dropped columns that went into a step's result. A key only finds rows."""
     given = {*competition.drop, *made_from} - {*unnamed, *texts_in(call.step.args.get("by"))}
@@ -62,7 +62,7 @@ def on_request(
             unnamed = [name for name in unnamed if name not in {*asked, *companions(asked)}]
 
 
-def _naming_texts(call: Call) -> Iterator[str]:
+def _naming_texts(call: StepCall) -> Iterator[str]:
     for argument, value in call.step.args.items():
         if call.step.is_built_in and argument == "statistics":
             yield from map(str, value) if isinstance(value, Mapping) else ()

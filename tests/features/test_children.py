@@ -36,7 +36,7 @@ def test_agrees_with_a_loop_over_parents(dated, classes, column):
         outputs = {f"_{each}": target == each for each in classes}
     for suffix, values in outputs.items():
         for row, bag in enumerate(bags):
-            others = (labels.parts != labels.parts[row]) | np.isnan(target[row])
+            others = (labels.inner_folds != labels.inner_folds[row]) | np.isnan(target[row])
             allowed = labels.visible & (labels.known < labels.cutoff[row] if dated else others)
             seen = [
                 (code, values[other]) for other in np.flatnonzero(allowed) for code in bags[other]

@@ -20,10 +20,12 @@ def test_classes_and_amounts():
 
 def test_parts_keep_groups_whole_and_ignore_labels_and_later_rows():
     groups = np.random.default_rng(0).integers(40, size=300)
-    parts = Labels.of(np.zeros(300), groups=groups).parts
+    parts = Labels.of(np.zeros(300), groups=groups).inner_folds
     assert pd.Series(parts).groupby(groups).nunique().max() == 1
     assert set(parts) == set(range(5))
-    np.testing.assert_array_equal(Labels.of(np.arange(50), groups=groups[:50]).parts, parts[:50])
+    np.testing.assert_array_equal(
+        Labels.of(np.arange(50), groups=groups[:50]).inner_folds, parts[:50]
+    )
 
 
 @pytest.mark.parametrize("grouped", [False, True])

@@ -27,7 +27,9 @@ def test_a_cross_fitted_function_sees_the_other_parts():
     table = pd.DataFrame({"x": range(40)}, index=[7] * 40)
     labels = Labels.of(np.arange(40)).only(np.arange(30))
     found = total(table, labels, times=2)
-    others = [np.nansum(labels.values[labels.parts != part]) for part in labels.parts[:30]]
+    others = [
+        np.nansum(labels.values[labels.inner_folds != part]) for part in labels.inner_folds[:30]
+    ]
     assert found["total"].tolist() == [2 * each for each in [*others, *[435] * 10]]
     assert found["x"].equals(table["x"])
 

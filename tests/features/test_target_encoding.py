@@ -17,7 +17,7 @@ def naive(codes, owners, labels, smoothing):
     for item, row in enumerate(owners):
         allowed = labels.visible
         if labels.visible[row] and (labels.known is None or labels.groups is not None):
-            allowed &= labels.parts != labels.parts[row]
+            allowed &= labels.inner_folds != labels.inner_folds[row]
         if labels.known is not None:
             allowed &= labels.known < labels.cutoff[row]
         if (allowed := allowed[owners]).any():

@@ -46,7 +46,7 @@ def test_predictions_agree_with_cross_val_predict(model, classes, method):
     table, target = numbers(), np.random.default_rng(1).integers(classes or 50, size=150)
     labels = Labels.of(target, classes=range(classes) or None)
     expected = cross_val_predict(
-        model, table, target, cv=PredefinedSplit(labels.parts), method=method
+        model, table, target, cv=PredefinedSplit(labels.inner_folds), method=method
     )
     expected = expected[:, 1:] if classes == 2 else expected.reshape(150, -1)
     np.testing.assert_allclose(transform_with_target(table, labels, model), expected, atol=1e-5)

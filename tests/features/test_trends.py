@@ -21,7 +21,7 @@ def naive(codes, owners, labels, smoothing):
     for item, row in enumerate(owners):
         allowed = labels.visible & (labels.known < labels.cutoff[row])
         if labels.visible[row] and labels.groups is not None:
-            allowed &= labels.parts != labels.parts[row]
+            allowed &= labels.inner_folds != labels.inner_folds[row]
         allowed, scores = allowed[owners], np.zeros(values.shape)
         for era in np.unique(eras[allowed]):
             own = values[chosen := allowed & (eras == era)]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from pipeline.featurize.row_counters import find_counters, is_counter
+from pipeline.data.row_counters import find_counters, is_counter
 from pipeline.settings.competition import Competition
 from tests.pipeline.competition_support import auto, lay_out, measurements, predicted_again, written
 

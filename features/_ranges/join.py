@@ -18,7 +18,7 @@ def table_times(table: pd.DataFrame, expression: Expression | None, name: str) -
 
 
 @dataclass(frozen=True, eq=False)
-class Link:
+class Join:
     source: Source
     keys: Keys
     cutoff: Times | None
@@ -32,7 +32,7 @@ class Link:
         by: By,
         where: Expression | None,
         cutoff: Expression | Times | None,
-    ) -> "Link":
+    ) -> "Join":
         source = Source.of(source)
         if cutoff is not None and source.known is None and not source.static:
             raise ValueError(
@@ -56,31 +56,33 @@ class Link:
         return self._source_times(self.source.known, "`known`")
 
     @cached_property
-    def happened(self) -> Times | None:
+    def event_time(self) -> Times | None:
         return self._source_times(self.source.time, "`time`") or self.known
 
     @property
-    def clock(self) -> Times:
+    def window_time(self) -> Times:
         """The time by which windows run: when a row became known, if that matters."""
-        if times := (self.happened if self.source.static else self.known or self.happened):
+        if times := (self.event_time if self.source.static else self.known or self.event_time):
             return times
         raise ValueError(f"this needs a time, but {self.source.name} has no `known` or `time`")
 
     @cached_property
-    def in_time(self) -> Ranges:
+    def by_time(self) -> Ranges:
         """Each row's whole key, by the clock. Rows known at once are in order of their events."""
         ties = (
-            None if self.happened is None or self.happened is self.clock else self.happened.values
+            None
+            if self.event_time is None or self.event_time is self.window_time
+            else self.event_time.values
         )
-        return Ranges.of(self.keys, self.clock.values, ties)
+        return Ranges.of(self.keys, self.window_time.values, ties)
 
     @cached_property
     def eligible(self) -> Ranges:
-        return self.in_time.before(self.limit.values) if self.limit else Ranges.of(self.keys)
+        return self.by_time.before(self.limit.values) if self.limit else Ranges.of(self.keys)
 
-    def regrouped(self, keys: Keys, owners: np.ndarray) -> "Link":
-        """For another table, each of whose rows has the cutoff of its owner in this one."""
-        return replace(self, keys=keys, cutoff=times_of(self.cutoff, owners))
+    def regrouped(self, keys: Keys, parents: np.ndarray) -> "Join":
+        """For another table, each of whose rows has the cutoff of its parent in this one."""
+        return replace(self, keys=keys, cutoff=times_of(self.cutoff, parents))
 
     def _source_times(self, expression: Expression | None, role: str) -> Times | None:
         if expression is None:
