@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from boosting.metrics import get_metric
-from boosting.objectives.base import OBJECTIVES
-from boosting.scopes import DROPOUT, unmet_needs
+from boosting.metrics import Metric, get_metric
+from boosting.metrics.domain import Domain
+from boosting.metrics.names import MetricLike
+from boosting.objectives.objective import Objective, UserObjective
+from boosting.objectives.registry import DEFAULT_OBJECTIVES, OBJECTIVES
+from boosting.scopes import DROPOUT, Choices, unmet_needs
 
 ALIASES = {
     "learning_rate": "eta",
@@ -31,7 +34,7 @@ _RENAMED = {
     "xgb_model": "init_model",
     "custom_metric": "eval_metric",
 }
-_SYNONYMS = {"reg:linear": "reg:squarederror"}
+_SYNONYMS = {alias: name for name, each in OBJECTIVES.items() for alias in each.aliases}
 # XGBoost's switches for what is always on here, and its parameters that must keep their default.
 _WITHOUT_EFFECT = {"enable_categorical", "validate_parameters", "use_label_encoder"}
 _FIXED = {
@@ -45,7 +48,6 @@ _FIXED = {
 }
 # XGBoost's defaults that depend on another parameter.
 _LINEAR_DEFAULTS = {"eta": 0.5, "reg_lambda": 0.0}
-_POISSON_DEFAULTS = {"max_delta_step": 0.7}
 # An additive model takes whole Newton steps, and shortens those that overshoot.
 _ADDITIVE_DEFAULTS = {"eta": 1.0, "max_delta_step": 0.0}
 
@@ -56,26 +58,23 @@ def _setting(default: Any, check: Check) -> Any:
     return field(default=default, metadata={"check": check})
 
 
-def _real(default: Any, low: float = 0, high: float = math.inf, ends: str = "[)") -> Any:
-    def check(value: Any) -> float:
-        if isinstance(value, numbers.Real) and not isinstance(value, bool):
-            number = float(value)
-            on_end = (number == low and ends[0] == "[") or (number == high and ends[1] == "]")
-            if low < number < high or on_end:
-                return number
-        raise ValueError(f"a number in {ends[0]}{low}, {high}{ends[1]}")
+def _within(default: Any, domain: Domain, kind: type) -> Any:
+    def check(value: Any) -> Any:
+        if isinstance(value, numbers.Real) and not isinstance(value, bool) and domain.holds(value):
+            return kind(value)
+        raise ValueError(domain.wanted)
 
     return _setting(default, check)
+
+
+def _real(default: Any, low: float = 0, high: float = math.inf, ends: str = "[)") -> Any:
+    wanted = f"a number in {ends[0]}{low}, {high}{ends[1]}"
+    return _within(default, Domain(wanted, low, high, ends), float)
 
 
 def _whole(default: Any, low: int = 0, high: int = 2**31 - 1) -> Any:
-    def check(value: Any) -> int:
-        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-        if is_number and low <= value <= high and value == int(value):
-            return int(value)
-        raise ValueError(f"a whole number from {low} to {high}")
-
-    return _setting(default, check)
+    wanted = f"a whole number from {low} to {high}"
+    return _within(default, Domain(wanted, low, high, "[]", is_whole=True), int)
 
 
 def _choice(*options: Any) -> Any:
@@ -99,7 +98,7 @@ def _marker(value: Any) -> float | None:
     raise ValueError("a number")
 
 
-def _metrics(value: Any) -> tuple[Any, ...]:
+def _metrics(value: Any) -> tuple[MetricLike, ...]:
     metrics = tuple(value) if isinstance(value, list | tuple) else (value,)
     for metric in metrics:
         try:
@@ -122,11 +121,66 @@ def _constraints(value: Any) -> tuple[int, ...] | dict[str, int]:
 
 @dataclass(frozen=True)
 class Params:
-    """See docs/parameters.md. Build one with `parse`."""
+    """The checked parameters of a model, under XGBoost's names. Build one with `parse`.
+
+    Attributes:
+        booster: "gbtree", "dart", "gblinear" or "additive". DART's parameters imply "dart".
+        objective: The loss to minimise, such as "reg:squarederror" or "binary:logistic", or a
+            function `f(y, margin)` that returns gradients and hessians.
+        obj: Such a function, beside a named objective whose link and metric it keeps.
+        num_class: The number of classes of a multiclass objective. By default the labels tell.
+        base_score: The first prediction. By default, the constant that minimises the loss.
+        missing: A number that means a missing value, as NaN always does.
+        num_round: The number of boosting rounds.
+        eta: The learning rate, which scales each round's step: 0.3, or 0.5 for "gblinear" and 1
+            for "additive".
+        seed: Seeds the sampling of rows, columns and dropped trees.
+        nthread: The number of threads. By default, all cores.
+        device: "cuda" trains on a GPU. "auto" and "cpu" both use the CPU.
+        verbosity: From 2, each round's scores are printed.
+        eval_metric: A metric's name, a function or a `Metric`, or a list of them. The last one
+            decides early stopping. By default, the objective's own.
+        early_stopping_rounds: Stop after this many rounds without a better score.
+        maximize: Whether a higher score is better. By default, the metric's direction.
+        tree_method: "hist" (or "auto") cuts bins once, "approx" for each tree and "local" in each
+            node. "exact" tries every threshold.
+        grow_policy: "depthwise"; "lossguide", which splits the leaf of highest gain first; or
+            "prune", which grows to `max_depth` and then undoes poor splits.
+        max_depth: The most splits above a leaf. 0 is unlimited.
+        max_leaves: The most leaves in a tree. 0 is unlimited.
+        max_bin: The most bins for a numeric column, up to 65,536.
+        min_child_weight: The least sum of hessians on each side of a split.
+        gamma: The least gain of a split.
+        reg_lambda: The L2 penalty on leaves or weights: 1, or 0 for "gblinear".
+        reg_alpha: The L1 penalty on leaves or weights.
+        max_delta_step: If above 0, the largest value of a leaf before the learning rate: 0, or
+            0.7 for "count:poisson".
+        subsample: Each row's chance to be used for a tree.
+        colsample_bytree: The share of the columns that each tree may use.
+        colsample_bylevel: The share of the tree's columns that each level may use.
+        colsample_bynode: The share of the level's columns that each node may use.
+        monotone_constraints: -1, 0 or 1 for each column, in a sequence or in a dict by name.
+        max_cat_to_onehot: With fewer categories than this, a split sets one against the rest.
+        max_cat_threshold: The most categories that any other split lists.
+        rate_drop: DART: each tree's chance to be left out while the next is fitted.
+        skip_drop: DART: the chance that a round drops no tree.
+        one_drop: DART: whether a round that is not skipped drops at least one tree.
+        sample_type: DART: "uniform", or "weighted" to drop trees in proportion to their weights.
+        normalize_type: DART: whether a new tree weighs as one dropped "tree", or as their "forest".
+        updater: For "gblinear": "coord_descent". "shotgun" means the same.
+        feature_selector: For "gblinear": "cyclic", or "shuffle" for a new order each round.
+        smoothing: For "additive": the penalty on roughness. By default each column finds its own.
+        scale_pos_weight: Multiplies the weight of rows with label 1, under a logistic objective.
+        huber_slope: The slope of "reg:pseudohubererror". By default, the labels' spread.
+        quantile_alpha: The quantile that "reg:quantileerror" predicts.
+        tweedie_variance_power: The power of "reg:tweedie", from 1 to below 2.
+        lambdarank_num_pair_per_sample: How many of a query's top rows are paired with those below.
+        ndcg_exp_gain: Whether NDCG's gain is 2^label - 1, or else the label itself.
+    """
 
     booster: str = _choice("gbtree", "dart", "gblinear", "additive")
     objective: str = _choice(*OBJECTIVES)
-    obj: Callable[..., Any] | None = _setting(None, _function)
+    obj: UserObjective | None = _setting(None, _function)
     num_class: int | None = _whole(None, 2)
     base_score: float | None = _real(None, -math.inf, ends="()")
     missing: float | None = _setting(None, _marker)
@@ -137,7 +191,7 @@ class Params:
     device: str = _choice("auto", "cpu", "cuda")
     verbosity: int = _whole(1, 0, 3)
 
-    eval_metric: tuple[Any, ...] = _setting((), _metrics)
+    eval_metric: tuple[MetricLike, ...] = _setting((), _metrics)
     early_stopping_rounds: int = _whole(0)
     maximize: bool | None = _setting(None, _choice(False, True).metadata["check"])
 
@@ -178,11 +232,39 @@ class Params:
 
     @property
     def grows_trees(self) -> bool:
+        """Whether the booster is "gbtree" or "dart"."""
         return self.booster in ("gbtree", "dart")
+
+    @property
+    def loss(self) -> Objective:
+        """The objective, with the values of its parameters."""
+        kind = OBJECTIVES[self.objective]
+        return kind(**{each.name: getattr(self, each.name) for each in fields(kind)})
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """The metrics to report. A bare name follows the parameters that bear on it."""
+        loss = self.loss
+
+        def as_configured(given: MetricLike) -> Metric:
+            metric = loss.default_metric() if given == loss.metric else get_metric(given)
+            if self.ndcg_exp_gain or not (isinstance(given, str) and metric.with_linear_gain):
+                return metric
+            return get_metric(metric.with_linear_gain + given.removeprefix(metric.stem))
+
+        return [as_configured(given) for given in self.eval_metric or (loss.metric,)]
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], **overrides: Any) -> "Params":
-        """Validate a mapping of names or aliases. None stands for the default."""
+        """Check parameters, and fill in the defaults.
+
+        Args:
+            given: Values by name or by alias. None stands for the default.
+            **overrides: Further ones, which take the place of those in `given`.
+
+        Raises:
+            ValueError: If a parameter is unknown, out of range, or could have no effect.
+        """
         if not isinstance(given, Mapping):
             raise ValueError(f"params must be a dict, not a {type(given).__name__}")
         replaced = {ALIASES.get(key, key) for key in overrides}
@@ -196,7 +278,10 @@ class Params:
 
     @classmethod
     def restore(cls, given: Mapping[str, Any]) -> "Params":
-        """As `parse`, but for a stored model, which may hold parameters that had no effect."""
+        """As `parse`, but for a stored model, which may hold parameters that had no effect.
+
+        :meta private:
+        """
         values: dict[str, Any] = {}
         for key, value in _with_objective_named(given).items():
             name = ALIASES.get(key, key)
@@ -222,9 +307,9 @@ class Params:
         if any(values.get(name, _USUAL[name]) != _USUAL[name] for name in DROPOUT):
             values.setdefault("booster", "dart")
         linear = _LINEAR_DEFAULTS if values.get("booster") == "gblinear" else {}
-        poisson = _POISSON_DEFAULTS if values.get("objective") == "count:poisson" else {}
+        of_loss = OBJECTIVES[values.get("objective", cls.objective)].defaults
         additive = _ADDITIVE_DEFAULTS if values.get("booster") == "additive" else {}
-        return cls(**{**linear, **poisson, **additive, **values})
+        return cls(**{**linear, **of_loss, **additive, **values})
 
 
 _CHECKS: dict[str, Check] = {each.name: each.metadata["check"] for each in fields(Params)}
@@ -236,7 +321,10 @@ def idle_keys(given: Mapping[str, Any]) -> dict[str, str]:
     To state a default is harmless, and estimators state them all."""
     params, usual = Params.restore(given), _USUAL | {"huber_slope": 1.0}  # As XGBoost has it.
     keys = {ALIASES.get(key, key): key for key in given if given[key] is not None}
-    needs = unmet_needs(params, keys)
+    chosen = Choices(
+        params.booster, params.tree_method, params.one_drop, params.loss, params.metrics
+    )
+    needs = unmet_needs(chosen, keys)
     return {
         keys[name]: need for name, need in needs.items() if getattr(params, name) != usual[name]
     }
@@ -247,7 +335,7 @@ def _with_objective_named(given: Mapping[str, Any]) -> Mapping[str, Any]:
     if callable(objective):
         if given.get("obj") not in (None, objective):
             raise ValueError("objective and obj are two different functions: give one")
-        name = "multi:softprob" if given.get("num_class") else None
+        name = DEFAULT_OBJECTIVES["multiclass"] if given.get("num_class") else None
         return {**given, "objective": name, "obj": objective}
     if isinstance(objective, str) and objective in _SYNONYMS:
         return {**given, "objective": _SYNONYMS[objective]}

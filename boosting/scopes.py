@@ -1,12 +1,12 @@
 """Where each parameter acts. Set anywhere else it would be ignored, and so it is refused."""
 
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from boosting.objectives.base import LOGIT, OBJECTIVES
-
-if TYPE_CHECKING:
-    from boosting.params import Params
+from boosting.metrics import Metric
+from boosting.objectives.objective import Objective
+from boosting.objectives.ranking import NDCG
+from boosting.objectives.registry import OBJECTIVES
 
 DROPOUT = "rate_drop", "one_drop", "skip_drop", "sample_type", "normalize_type"
 TREE_SHAPE = (
@@ -16,63 +16,80 @@ TREE_SHAPE = (
 )
 
 
+class Choices(NamedTuple):
+    """The parameters that decide which others act."""
+
+    booster: str
+    tree_method: str
+    one_drop: bool
+    loss: Objective
+    metrics: list[Metric]
+
+    @property
+    def grows_trees(self) -> bool:
+        return self.booster in ("gbtree", "dart")
+
+
 class _Scope(NamedTuple):
     names: tuple[str, ...]
     needs: str
-    holds: Callable[["Params"], bool]
+    holds: Callable[[Choices], bool]
 
 
-def _of(key: str, value: str, *names: str) -> _Scope:
-    return _Scope(names, f"{key}={value}", lambda params: getattr(params, key) == value)
+def _of_booster(booster: str, *names: str) -> _Scope:
+    return _Scope(names, f"booster={booster}", lambda chosen: chosen.booster == booster)
 
 
-def _has_bins(params: "Params") -> bool:
-    return params.tree_method != "exact" if params.grows_trees else params.booster == "additive"
+def _objectives_with(name: str) -> str:
+    return " or ".join(key for key, each in OBJECTIVES.items() if name in each.parameters())
 
 
-def _has_ndcg(params: "Params") -> bool:
-    metrics = params.eval_metric or (OBJECTIVES[params.objective].metric,)
-    return params.objective == "rank:ndcg" or any(str(m).startswith("ndcg") for m in metrics)
+def _of_objective(name: str) -> _Scope:
+    needs = f"objective={_objectives_with(name)}"
+    return _Scope((name,), needs, lambda chosen: name in chosen.loss.parameters())
 
 
-_SCOPES = (
-    _Scope(TREE_SHAPE, "booster=gbtree or dart", lambda params: params.grows_trees),
+def _of_derivatives(name: str, or_trees: bool = False) -> _Scope:
+    """A parameter that a user's function in place of the derivatives leaves with nothing to do."""
+
+    def holds(chosen: Choices) -> bool:
+        is_derived = name in chosen.loss.parameters() and not chosen.loss.obj
+        return is_derived or (or_trees and chosen.grows_trees)
+
+    needs = f"the derivatives of {_objectives_with(name)}"
+    return _Scope((name,), f"booster=gbtree or dart, or {needs}" if or_trees else needs, holds)
+
+
+def _has_bins(chosen: Choices) -> bool:
+    return chosen.tree_method != "exact" if chosen.grows_trees else chosen.booster == "additive"
+
+
+def _has_ndcg(chosen: Choices) -> bool:
+    return isinstance(chosen.loss, NDCG) or any(each.with_linear_gain for each in chosen.metrics)
+
+
+_SCOPES = [
+    _Scope(TREE_SHAPE, "booster=gbtree or dart", lambda chosen: chosen.grows_trees),
     _Scope(("max_bin",), "booster=additive, or trees whose tree_method is not exact", _has_bins),
-    _Scope(
-        ("max_delta_step",),
-        "booster=gbtree or dart, or the derivatives of count:poisson",
-        lambda params: (
-            params.grows_trees or (params.objective == "count:poisson" and not params.obj)
-        ),
-    ),
-    _Scope(("reg_alpha",), "a booster with an L1 penalty", lambda p: p.booster != "additive"),
-    _of("booster", "dart", *DROPOUT),
-    _of("booster", "gblinear", "updater", "feature_selector"),
-    _of("booster", "additive", "smoothing"),
-    _of("objective", "reg:pseudohubererror", "huber_slope"),
-    _of("objective", "reg:quantileerror", "quantile_alpha"),
-    _of("objective", "reg:tweedie", "tweedie_variance_power"),
-    _Scope(
-        ("scale_pos_weight",),
-        "a logistic objective, for two classes",
-        lambda params: OBJECTIVES[params.objective].link == LOGIT,
-    ),
-    _Scope(
-        ("lambdarank_num_pair_per_sample",),
-        "the derivatives of rank:pairwise or rank:ndcg",
-        lambda params: OBJECTIVES[params.objective].is_ranking and not params.obj,
-    ),
-    _Scope(("ndcg_exp_gain",), "objective=rank:ndcg or an ndcg metric", _has_ndcg),
-)
+    _of_derivatives("max_delta_step", or_trees=True),
+    _Scope(("reg_alpha",), "a booster with an L1 penalty", lambda c: c.booster != "additive"),
+    _of_booster("dart", *DROPOUT),
+    _of_booster("gblinear", "updater", "feature_selector"),
+    _of_booster("additive", "smoothing"),
+    _of_derivatives("lambdarank_num_pair_per_sample"),
+    _Scope(("ndcg_exp_gain",), f"objective={NDCG.name} or an ndcg metric", _has_ndcg),
+]
+_OF_OBJECTIVES = {name for each in OBJECTIVES.values() for name in each.parameters()}
+_SCOPES += map(_of_objective, sorted(_OF_OBJECTIVES.difference(*(s.names for s in _SCOPES))))
 SCOPED = {name for scope in _SCOPES for name in scope.names}
 
 
-def unmet_needs(params: "Params", given: Collection[str]) -> dict[str, str]:
+def unmet_needs(chosen: Choices, given: Collection[str]) -> dict[str, str]:
     """What each of the `given` parameters that cannot act would need."""
     needs = {}
-    if not (params.one_drop or "rate_drop" in given):  # A rate of 0 is a choice, as in a search.
+    if not (chosen.one_drop or "rate_drop" in given):  # A rate of 0 is a choice, as in a search.
         needs = dict.fromkeys(DROPOUT[2:], "rate_drop or one_drop")
     for scope in _SCOPES:
-        if not scope.holds(params):
+        if not scope.holds(chosen):
             needs |= dict.fromkeys(scope.names, scope.needs)
     return {name: need for name, need in needs.items() if name in given}

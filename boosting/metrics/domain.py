@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 
 class Domain(NamedTuple):
     """An interval, and the words by which an error asks for it."""
@@ -17,7 +19,10 @@ class Domain(NamedTuple):
         """For one number, or for each of an array's."""
         above = values >= self.low if self.ends[0] == "[" else values > self.low
         below = values <= self.high if self.ends[1] == "]" else values < self.high
-        return above & below & (values // 1 == values) if self.is_whole else above & below
+        if not self.is_whole:
+            return above & below
+        whole = np.floor(values) == values if isinstance(values, np.ndarray) else values % 1 == 0
+        return above & below & whole
 
 
 FINITE = Domain("finite", ends="()")

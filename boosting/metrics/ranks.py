@@ -7,16 +7,16 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from boosting.arrays import Array
-from boosting.data.queries import (
+from boosting.metrics.domain import NOT_NEGATIVE, Domain
+from boosting.metrics.metric import BuiltIn
+from boosting.metrics.truth import Truth
+from boosting.table.queries import (
     Queries,
     exponential_gains,
     group_rows,
     log_discounts,
     ranked_totals,
 )
-from boosting.metrics.domain import NOT_NEGATIVE, Domain
-from boosting.metrics.metric import BuiltIn
-from boosting.metrics.truth import Truth
 
 EXPONENTIAL, LINEAR, PRECISION = "exponential", "linear", "precision"
 _MOST_EXPONENT = 1000  # Sums of powers of two overflow soon after.

@@ -9,7 +9,9 @@ from boosting.jit.vectors import Vector, reinterpret, square_root, where
 
 SQUARED, ABSOLUTE, QUANTILE, HUBER, POISSON, TWEEDIE, LOGISTIC, SOFTMAX, GIVEN = range(9)
 
-_MIN_HESSIAN = 1e-16
+Pair = tuple[Vector, Vector]  # A gradient and a hessian.
+
+MIN_HESSIAN = 1e-16
 _LOG_2 = math.log(2)
 _ROUNDER = 1.5 * 2**52  # Adding this leaves a number's nearest integer in its low bits.
 _SERIES = tuple(1 / math.factorial(power) for power in range(9))
@@ -29,7 +31,7 @@ def exp(x: Vector) -> Vector:
 
 
 @inline
-def _on_grid(share: Vector) -> Vector:
+def on_grid(share: Vector) -> Vector:
     """To the nearest 2^-22, so that a small whole weight multiplies it exactly, as repeating the
     row would. A small share is left alone: it may be a rare event's whole rate."""
     return where(abs(share) < 2.0**-7, share, (share + _ROUNDER * 2.0**-22) - _ROUNDER * 2.0**-22)
@@ -47,7 +49,7 @@ def derivatives(
         return error, one
     if loss == LOGISTIC:
         p = 1.0 / (exp(-margin) + 1.0)
-        return _on_grid(p - y), max(_on_grid(p * (1.0 - p)), _MIN_HESSIAN)
+        return on_grid(p - y), max(on_grid(p * (1.0 - p)), MIN_HESSIAN)
     if loss in (ABSOLUTE, QUANTILE):
         # Bare signs could not tell rows that are tied, or all but fitted, from the others on
         # their side. No split would part them, and the same tree would grow for ever.
@@ -69,4 +71,4 @@ def derivatives(
 
 @inline
 def softmax_derivatives(p: Vector, is_label: Vector) -> tuple[Vector, Vector]:
-    return _on_grid(where(is_label, p - 1.0, p)), max(_on_grid(2.0 * p * (1.0 - p)), _MIN_HESSIAN)
+    return on_grid(where(is_label, p - 1.0, p)), max(on_grid(2.0 * p * (1.0 - p)), MIN_HESSIAN)

@@ -12,14 +12,6 @@ import numpy as np
 
 from boosting.arrays import WORD, Array, aligned, offsets, word_count
 from boosting.data.dataset import Labels
-from boosting.data.queries import (
-    Queries,
-    exponential_gains,
-    group_rows,
-    log_discounts,
-    rank_rows,
-    ranked_totals,
-)
 from boosting.jit.compiler import inline, kernel
 from boosting.jit.intrinsics import Pointer, pointer
 from boosting.jit.sorting import swap_lanes
@@ -27,6 +19,14 @@ from boosting.jit.team import Team, is_dismissed, tasks
 from boosting.jit.vectors import Vector, convert, lane, lane_numbers, load, splat, store, where
 from boosting.objectives.derivatives import exp
 from boosting.params import Params
+from boosting.table.queries import (
+    Queries,
+    exponential_gains,
+    group_rows,
+    log_discounts,
+    rank_rows,
+    ranked_totals,
+)
 
 LANES = 16
 _TASK_ROWS = 512

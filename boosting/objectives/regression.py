@@ -1,0 +1,192 @@
+"""Objectives for a numeric target."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from boosting.arrays import Array
+from boosting.jit.compiler import inline
+from boosting.jit.vectors import Vector, square_root, where
+from boosting.metrics import Metric, get_metric
+from boosting.metrics.domain import POSITIVE, Domain
+from boosting.objectives.derivatives import Pair, exp
+from boosting.objectives.link import Link
+from boosting.objectives.objective import Objective, Units
+from boosting.objectives.scales import check_range, count_unit, quantile, spread
+from boosting.table.labels import Labels
+
+_KINK_SHARE = 0.01  # Of the labels' spread.
+_COUNTS = Domain("of 0 or more", 0)
+
+
+class SquaredError(Objective):
+    name, aliases, metric, xgboost_group = "reg:squarederror", ("reg:linear",), "rmse", "reg_loss"
+
+    @staticmethod
+    @inline
+    def derivatives(margin: Vector, y: Vector, setting: float, kink_width: float) -> Pair:
+        return margin - y, y * 0.0 + 1.0
+
+    def measure_units(self, sample: Labels) -> Units:
+        check_range(sample.y)
+        return Units()
+
+
+class AbsoluteError(Objective):
+    name, metric, xgboost_group = "reg:absoluteerror", "mae", "reg_loss"
+    has_kink, setting = True, 0.5
+
+    @staticmethod
+    @inline
+    def derivatives(margin: Vector, y: Vector, setting: float, kink_width: float) -> Pair:
+        return _side(margin - y, kink_width), y * 0.0 + 1.0
+
+    def best_margins(self, y: Array, weight: Array | None, outputs: int) -> Array:
+        return np.array([quantile(y, self.setting, weight)])
+
+    def measure_units(self, sample: Labels) -> Units:
+        return Units(kink_width=_KINK_SHARE * spread(sample, [0.5])[0])
+
+    def reweighted(self, errors: Array, width: float, weight: Array) -> tuple[Array, Array]:
+        return _reweighted_pinball(errors, width, weight * 2, 0.5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuantileError(AbsoluteError):
+    quantile_alpha: float
+
+    name, metric, xgboost_group = "reg:quantileerror", "quantile", "quantile_loss"
+
+    @staticmethod
+    @inline
+    def derivatives(margin: Vector, y: Vector, alpha: float, kink_width: float) -> Pair:
+        error, one = margin - y, y * 0.0 + 1.0
+        return _side(error, kink_width) * where(error > 0.0, one - alpha, one * alpha), one
+
+    @property
+    def setting(self) -> float:  # type: ignore[override]
+        return self.quantile_alpha
+
+    def default_metric(self) -> Metric:
+        return get_metric(f"{self.metric}@{self.setting}")
+
+    def reweighted(self, errors: Array, width: float, weight: Array) -> tuple[Array, Array]:
+        return _reweighted_pinball(errors, width, weight, self.setting)
+
+    def xgboost_parameters(self, outputs: int) -> dict[str, Any]:
+        return {"quantile_alpha": [self.setting]}
+
+
+@inline
+def _side(error: Vector, kink_width: float) -> Vector:
+    """Bare signs could not tell rows that are tied, or all but fitted, from the others on their
+    side. No split would part them, and the same tree would grow for ever."""
+    return max(min(error / kink_width, 1.0), -1.0)
+
+
+def _reweighted_pinball(
+    errors: Array, width: float, weight: Array, alpha: float
+) -> tuple[Array, Array]:
+    hessians = 0.5 / np.maximum(np.abs(errors), width)
+    return weight * (errors * hessians + 0.5 - alpha), weight * hessians
+
+
+@dataclass(frozen=True, kw_only=True)
+class PseudoHuberError(Objective):
+    huber_slope: float | None
+
+    name, metric, xgboost_group = "reg:pseudohubererror", "mphe", "pseudo_huber"
+
+    @staticmethod
+    @inline
+    def derivatives(margin: Vector, y: Vector, slope: float, kink_width: float) -> Pair:
+        """The true hessian all but vanishes at large errors, where Newton's steps stall or
+        diverge. This is that of the parabola which touches the loss and lies above it."""
+        ratio = (margin - y) / slope
+        hessian = 1.0 / square_root(ratio * ratio + 1.0)
+        return (margin - y) * hessian, hessian
+
+    @property
+    def setting(self) -> float:
+        return self.huber_slope or 1.0
+
+    def default_metric(self) -> Metric:
+        """Folds differ in slope, so the name leaves it out."""
+        return replace(get_metric(f"{self.metric}@{self.setting}"), name=self.metric)
+
+    def best_margins(self, y: Array, weight: Array | None, outputs: int) -> Array:
+        """Iteratively reweighted means, from the median."""
+        centre = quantile(y, 0.5, weight)
+        for _ in range(30):
+            pull = (1.0 if weight is None else weight) / np.hypot(self.setting, y - centre)
+            step = float(np.average(y - centre, weights=pull))
+            centre += step
+            if abs(step) < 1e-6 * self.setting:
+                break
+        return np.array([centre])
+
+    def measure_units(self, sample: Labels) -> Units:
+        check_range(sample.y)
+        usual, large = spread(sample, [0.5, 0.9])
+        slope = self.huber_slope or usual
+        # Nine rows in ten then start with a hessian of 1 or more, however small the slope.
+        return Units(math.hypot(1, large / slope), parameters={"huber_slope": slope})
+
+    def reweighted(self, errors: Array, width: float, weight: Array) -> tuple[Array, Array]:
+        """A small slope is as good as a kink."""
+        sizes, weight = np.hypot(errors, self.setting), weight * self.setting
+        return weight * (errors / sizes), weight / np.maximum(sizes, width)
+
+
+class Gamma(Objective):
+    """Tweedie's loss at a power of 2."""
+
+    name, metric, xgboost_group = "reg:gamma", "gamma-deviance", "reg_loss"
+    link, labels, setting = Link.LOG, POSITIVE, 2.0
+
+    @staticmethod
+    @inline
+    def derivatives(margin: Vector, y: Vector, power: float, kink_width: float) -> Pair:
+        observed, expected = y * exp(margin * (1.0 - power)), exp(margin * (2.0 - power))
+        return expected - observed, expected * (2.0 - power) - observed * (1.0 - power)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tweedie(Objective):
+    tweedie_variance_power: float
+
+    name, metric, xgboost_group = "reg:tweedie", "tweedie-nloglik", "tweedie_regression"
+    link, labels, derivatives = Link.LOG, _COUNTS, staticmethod(Gamma.derivatives)
+
+    @property
+    def setting(self) -> float:
+        return self.tweedie_variance_power
+
+    def default_metric(self) -> Metric:
+        return get_metric(f"{self.metric}@{self.setting}")
+
+    def measure_units(self, sample: Labels) -> Units:
+        return Units(count_unit(sample) ** (self.setting - 2))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Poisson(Objective):
+    max_delta_step: float
+
+    name, metric, xgboost_group = "count:poisson", "poisson-nloglik", "poisson_regression"
+    link, labels, defaults = Link.LOG, _COUNTS, {"max_delta_step": 0.7}
+
+    @staticmethod
+    @inline
+    def derivatives(margin: Vector, y: Vector, damping: float, kink_width: float) -> Pair:
+        """`max_delta_step` inflates the hessian, to damp the first steps."""
+        return exp(margin) - y, exp(margin + damping)
+
+    @property
+    def setting(self) -> float:
+        return self.max_delta_step
+
+    def measure_units(self, sample: Labels) -> Units:
+        return Units(count_unit(sample) ** -1.0)
