@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from pipeline.executors.factory import Executor
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.learners.base import (
+from pipeline.models.learner import (
     Lesson,
     Trained,
     combined,

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import yaml
 
 from pipeline.errors import UserError, blaming, check_choice
-from pipeline.models.parameters import check_shared, layered, model_params
+from pipeline.models.learners.boosting.parameters import check_shared, layered, model_params
 from pipeline.settings import Settings
 from pipeline.settings.features import RAW_GROUP
 from pipeline.settings.models import ModelSettings, Preset

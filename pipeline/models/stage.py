@@ -21,12 +21,13 @@ from pipeline.errors import UserError, blaming
 from pipeline.evaluation.predictions import Predictions
 from pipeline.executors.factory import LOCAL, Executor
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.fitted import Fitted, load_fitted
-from pipeline.models.learners import boosted, estimators
-from pipeline.models.learners.base import Trained, find_learner, mean
-from pipeline.models.parameters import layered
+from pipeline.models.learner import Trained, find_learner, mean
+from pipeline.models.learners import estimator
+from pipeline.models.learners.boosting import learner as boosted
+from pipeline.models.learners.boosting.parameters import layered
 from pipeline.models.per_split import assemble
 from pipeline.models.specs import ModelSpec, choose_models, preset_blend
+from pipeline.models.stored import Fitted, load_fitted
 
 __all__ = [
     "Fitted",
@@ -63,7 +64,7 @@ def suitable_models(recipes: Mapping[str, ModelSpec], data: Dataset) -> dict[str
         return (
             rows <= (recipe.most_rows or rows)
             and 0 < columns <= (recipe.most_columns or columns)
-            and (recipe.estimator is None or estimators.serves(recipe, data))
+            and (recipe.estimator is None or estimator.serves(recipe, data))
         )
 
     kept = {}
@@ -187,7 +188,7 @@ def _boost(
 def identity(recipe: ModelSpec) -> Any:
     """All that determines a seed's work, besides the data."""
     params = sorted(layered(recipe.params, {"n_jobs": None}).items())
-    library = estimators.code(recipe) if recipe.estimator else None
+    library = estimator.code(recipe) if recipe.estimator else None
     return (
         recipe.learner,
         params,

@@ -32,7 +32,7 @@ from pipeline.evaluation.nested_selection import advisers, best, held_out_score,
 from pipeline.executors.factory import LOCAL, ClusterError, Executor, open_executor
 from pipeline.experiment import Experiment
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.early_stopping import with_stopping_metric
+from pipeline.models.learners.boosting.early_stopping import with_stopping_metric
 from pipeline.models.stage import ModelSpec, check_model, identity, validate_model
 from pipeline.progress import ProgressBar
 from pipeline.search.pruning import is_hopeless

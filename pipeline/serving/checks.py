@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.errors import UserError
 from pipeline.evaluation.predictions import Predictions
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.learners.base import find_learner, mean, predict
+from pipeline.models.learner import find_learner, mean, predict
 from pipeline.models.stage import Fitted
 from pipeline.store import StoredRun
 from pipeline.store.manifest import changed_keys

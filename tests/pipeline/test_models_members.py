@@ -12,7 +12,8 @@ import boosting
 from pipeline import UserError
 from pipeline.cache.stage_cache import Cache
 from pipeline.folds.plan import Fold
-from pipeline.models.learners import boosted, estimators
+from pipeline.models.learners import estimator
+from pipeline.models.learners.boosting import learner
 from pipeline.models.stage import (
     check_model,
     choose_models,
@@ -155,8 +156,8 @@ def test_seeds_are_averaged_and_cached_one_by_one(ready, monkeypatch):
     singles = [everything(train(each, data)) for each in singles]
     assert not np.array_equal(singles[0], singles[1])
     train(replace(recipe, seeds=2), data, cache)
-    offsets, real = [], boosted.train
-    monkeypatch.setattr(boosted, "train", lambda *args: offsets.append(args[2]) or real(*args))
+    offsets, real = [], learner.train
+    monkeypatch.setattr(learner, "train", lambda *args: offsets.append(args[2]) or real(*args))
     np.testing.assert_allclose(everything(train(recipe, data, cache)), np.mean(singles, axis=0))
     assert offsets == [2]
 
@@ -178,7 +179,7 @@ def test_the_cache_follows_only_what_a_model_uses(ready):
 def test_a_cached_stock_model_needs_no_library(ready, monkeypatch):
     cache = Cache(Path("cache"), 1e9)
     first = train(*ready({"like": "linear"}), cache)
-    monkeypatch.setattr(estimators, "find_function", lambda *_: pytest.fail("it was imported"))
+    monkeypatch.setattr(estimator, "find_function", lambda *_: pytest.fail("it was imported"))
     assert np.array_equal(everything(train(*ready({"like": "linear"}), cache)), everything(first))
 
 

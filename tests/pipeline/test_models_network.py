@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax
 
-from pipeline.models.learners import perceptron
-from pipeline.models.learners.perceptron import (
+from pipeline.models.learners.network import perceptron
+from pipeline.models.learners.network.perceptron import (
     Layer,
     Minibatch,
     Schedule,

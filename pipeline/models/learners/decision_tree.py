@@ -13,8 +13,8 @@ from pipeline.data.target import Target
 from pipeline.evaluation.predictions import with_unseen
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.archive import as_array, pack, unpack
-from pipeline.models.learners import boosted
-from pipeline.models.learners.base import Lesson
+from pipeline.models.learner import Lesson
+from pipeline.models.learners.boosting import learner as boosted
 from pipeline.models.specs import ModelSpec
 
 

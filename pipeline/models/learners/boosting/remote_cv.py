@@ -16,7 +16,7 @@ from boosting.training.cross_validation import held_out_predictions
 from boosting.training.loop import Callback, EarlyStopping, boost
 from boosting.training.state import TrainingState, metrics_of
 from pipeline.executors.factory import Executor
-from pipeline.models.learners.base import Trained
+from pipeline.models.learner import Trained
 
 # Rounds in a stretch: enough to pay for the trip, and few enough for a callback to stop them.
 _FEWEST, _MOST_WATCHED = 16, 100

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from boosting.threads import thread_count
 from pipeline.errors import UserError, blaming, check_choice
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.learners.base import find_learner, mean, predict, predicting_splits
+from pipeline.models.learner import find_learner, mean, predict, predicting_splits
 from pipeline.settings.models import LEARNERS
 
 FORMAT_VERSION = 1

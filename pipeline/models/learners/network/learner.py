@@ -11,8 +11,8 @@ import pandas as pd
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.archive import pack, unpack
-from pipeline.models.learners.base import Lesson
-from pipeline.models.learners.perceptron import Layer, Schedule, forward, softmax, train
+from pipeline.models.learner import Lesson
+from pipeline.models.learners.network.perceptron import Layer, Schedule, forward, softmax, train
 from pipeline.models.preprocessing import Preprocessor, bound, find_bounds
 from pipeline.models.specs import ModelSpec
 

@@ -21,7 +21,7 @@ from pipeline.errors import UserError
 from pipeline.evaluation.predictions import with_unseen
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.archive import as_array, pack, unpack
-from pipeline.models.learners.base import Lesson
+from pipeline.models.learner import Lesson
 from pipeline.models.preprocessing import Preprocessor, bound, find_bounds
 from pipeline.models.specs import ModelSpec
 from pipeline.user_code.functions import find_function

@@ -12,10 +12,10 @@ from pipeline.data.target import Target
 from pipeline.folds.plan import FoldPlan
 
 _MODULES = {
-    "boosting": "boosted",
+    "boosting": "boosting.learner",
     "decision_tree": "decision_tree",
-    "network": "network",
-    "estimator": "estimators",
+    "network": "network.learner",
+    "estimator": "estimator",
 }
 
 

@@ -16,7 +16,7 @@ from pipeline.evaluation.nested_selection import advisers
 from pipeline.evaluation.scores import is_defined
 from pipeline.featurize.dataset import Dataset
 from pipeline.folds.plan import FoldPlan
-from pipeline.models.parameters import layered
+from pipeline.models.learners.boosting.parameters import layered
 
 
 def with_stopping_metric(params: dict[str, Any], data: Dataset) -> dict[str, Any]:

@@ -24,10 +24,10 @@ from pipeline.errors import check_choice
 from pipeline.executors.factory import LOCAL, Executor
 from pipeline.featurize.blocks import Block
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.early_stopping import held_out_rounds, with_stopping_metric
-from pipeline.models.learners.base import Trained, combined, predict, predicting_splits
-from pipeline.models.parameters import layered
-from pipeline.models.remote_cv import Folds, Validated, relay
+from pipeline.models.learner import Trained, combined, predict, predicting_splits
+from pipeline.models.learners.boosting.early_stopping import held_out_rounds, with_stopping_metric
+from pipeline.models.learners.boosting.parameters import layered
+from pipeline.models.learners.boosting.remote_cv import Folds, Validated, relay
 from pipeline.models.specs import ModelSpec
 
 
