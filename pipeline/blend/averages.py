@@ -3,37 +3,37 @@
 import numpy as np
 
 from pipeline.blend.criterion import PLAIN, Space
-from pipeline.blend.cross_fit import Fit, Job
+from pipeline.blend.cross_fit import BlendData, BlendOutput
 
 
-def mean(job: Job) -> Fit:
-    return average(job, PLAIN)
+def mean(data: BlendData) -> BlendOutput:
+    return average(data, PLAIN)
 
 
-def geometric(job: Job) -> Fit:
-    return average(job, job.goal.log_space)
+def geometric(data: BlendData) -> BlendOutput:
+    return average(data, data.criterion.log_space)
 
 
-def average(job: Job, space: Space) -> Fit:
-    fit = Fit(job.known, job.wanted, _equal_weights(job))
-    return fit.then(lambda values: space.leave(space.enter(values).mean(axis=0)))
+def average(data: BlendData, space: Space) -> BlendOutput:
+    output = BlendOutput(data.train, data.test, _equal_weights(data))
+    return output.then(lambda values: space.leave(space.enter(values).mean(axis=0)))
 
 
-def rank(job: Job) -> Fit:
+def rank(data: BlendData) -> BlendOutput:
     """Ranks are among the known rows, so that no test row's result depends on another."""
-    reference = job.known if job.known.shape[1] else job.wanted
+    reference = data.train if data.train.shape[1] else data.test
     if not reference.size:
-        return mean(job)
+        return mean(data)
 
     def blend(values: np.ndarray) -> np.ndarray:
         if values.ndim == 2:
-            return _mean_rank(values, reference, job.goal.kind != "order")
+            return _mean_rank(values, reference, data.criterion.kind != "order")
         classes = range(values.shape[2])
         shares = np.array([_mean_rank(values[..., n], reference[..., n], True) for n in classes])
         shares = np.maximum(shares, np.finfo(float).tiny)
         return np.asarray(shares / shares.sum(axis=0)).T
 
-    return Fit(job.known, job.wanted, _equal_weights(job)).then(blend)
+    return BlendOutput(data.train, data.test, _equal_weights(data)).then(blend)
 
 
 def _mean_rank(values: np.ndarray, reference: np.ndarray, rescale: bool) -> np.ndarray:
@@ -47,5 +47,5 @@ def _mean_rank(values: np.ndarray, reference: np.ndarray, rescale: bool) -> np.n
     return np.interp(ranks, (np.arange(count) + 0.5) / count, np.sort(reference).mean(axis=0))
 
 
-def _equal_weights(job: Job) -> np.ndarray:
-    return np.full(len(job.known), 1 / len(job.known))
+def _equal_weights(data: BlendData) -> np.ndarray:
+    return np.full(len(data.train), 1 / len(data.train))

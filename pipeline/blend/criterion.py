@@ -65,10 +65,12 @@ class Criterion:
     @classmethod
     def of(cls, scorer: Scorer, settings: Settings) -> "Criterion":
         labels = scorer.target.values
-        goal = cls(settings, scorer.metric, bool(labels.min() >= 0), None)
-        if goal.has_classes or goal.kind != "decision":
-            return goal
-        return replace(goal, ratings=np.unique(labels) if goal.is_kappa else np.arange(2.0))
+        criterion = cls(settings, scorer.metric, bool(labels.min() >= 0), None)
+        if criterion.has_classes or criterion.kind != "decision":
+            return criterion
+        return replace(
+            criterion, ratings=np.unique(labels) if criterion.is_kappa else np.arange(2.0)
+        )
 
     @property
     def sign(self) -> int:

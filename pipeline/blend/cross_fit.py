@@ -14,19 +14,19 @@ from pipeline.evaluation.predictions import Predictions
 from pipeline.evaluation.scores import Scorer
 from pipeline.folds.plan import Fold
 
-_MOST_PARTS = 5
+_INNER_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class BlendData:
     """Predictions are shaped (member, row) or (member, row, class)."""
 
-    goal: Criterion
-    known: np.ndarray  # for the rows to fit on
+    criterion: Criterion
+    train: np.ndarray  # for the rows to fit on
     target: Target  # of those rows
-    parts: np.ndarray  # of those rows, for a cross-validation among them
-    wanted: np.ndarray  # for the rows to blend
-    remembered: dict[Space, "Fit"] = field(default_factory=dict, init=False)
+    inner_fold: np.ndarray  # of those rows, for a cross-validation among them
+    test: np.ndarray  # for the rows to blend
+    remembered: dict[Space, "BlendOutput"] = field(default_factory=dict, init=False)
 
     @cached_property
     def can_fit(self) -> bool:
@@ -37,22 +37,24 @@ class Job:
     @cached_property
     def shares(self) -> np.ndarray:
         """Each known row's share of the weight."""
-        weight = np.ones(len(self.parts)) if self.target.weight is None else self.target.weight
+        weight = np.ones(len(self.inner_fold)) if self.target.weight is None else self.target.weight
         return np.asarray(weight / weight.sum())
 
     @property
     def folds(self) -> list[Fold]:
-        held = (self.parts == part for part in np.unique(self.parts))
+        held = (self.inner_fold == number for number in np.unique(self.inner_fold))
         return [Fold(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in held]
 
-    def within(self, fold: Fold) -> "Job":
-        known, wanted = (self.known.take(rows, axis=1) for rows in fold)
-        return Job(self.goal, known, self.target.take(fold.train), self.parts[fold.train], wanted)
+    def within(self, fold: Fold) -> "BlendData":
+        train, test = (self.train.take(rows, axis=1) for rows in fold)
+        return BlendData(
+            self.criterion, train, self.target.take(fold.train), self.inner_fold[fold.train], test
+        )
 
     def loss(self, prediction: np.ndarray) -> float:
         """The metric on the known rows, with the sign that makes less better."""
         try:
-            loss = self.goal.sign * self.goal.metric.score(self._truth, prediction)
+            loss = self.criterion.sign * self.criterion.metric.score(self._truth, prediction)
         except ValueError:  # as a user's metric may, where these rows lack a class
             return np.inf
         return loss if np.isfinite(loss) else np.inf
@@ -62,29 +64,31 @@ class Job:
         return Truth(self.target.values, self.target.weight, self.target.query)
 
 
-class Fit(NamedTuple):
+class BlendOutput(NamedTuple):
     """One prediction for a job's known rows, and one for its wanted rows."""
 
-    known: np.ndarray
-    wanted: np.ndarray
+    train: np.ndarray
+    test: np.ndarray
     weights: np.ndarray | None = None
     threshold: float | None = None
 
-    def then(self, change: Callable[[np.ndarray], np.ndarray]) -> "Fit":
-        return self._replace(known=change(self.known), wanted=change(self.wanted))
+    def then(self, change: Callable[[np.ndarray], np.ndarray]) -> "BlendOutput":
+        return self._replace(train=change(self.train), test=change(self.test))
 
 
-Method = Callable[[Job], Fit]
+Method = Callable[[BlendData], BlendOutput]
 
 
-class Pool:
+class OofPool:
     """The members' predictions for all validated splits, end to end."""
 
-    def __init__(self, members: Sequence[Predictions], scorer: Scorer, goal: Criterion) -> None:
+    def __init__(
+        self, members: Sequence[Predictions], scorer: Scorer, criterion: Criterion
+    ) -> None:
         plan = scorer.plan
         sizes = [len(fold.valid) for fold in plan.validated]
         rows = np.concatenate([fold.valid for fold in plan.validated])
-        self._goal, self._plan, self._starts = goal, plan, np.cumsum(sizes)[:-1]
+        self._criterion, self._plan, self._starts = criterion, plan, np.cumsum(sizes)[:-1]
         self._valid = np.array([np.concatenate(each.valid) for each in members], np.float64)
         self._test = np.array([each.test for each in members], np.float64)
         self._test = self._test.reshape(len(members), len(members[0].test), *self._valid.shape[2:])
@@ -95,22 +99,22 @@ class Pool:
         if target.query is not None:  # A query is ranked once in each repeat.
             self._target = replace(target, query=target.query * len(sizes) + self._split)
 
-    def held_out(self) -> Iterator[tuple[np.ndarray, Job]]:
+    def held_out(self) -> Iterator[tuple[np.ndarray, BlendData]]:
         """Places in the pool, each with a job that knows none of their labels."""
         plan, split = self._plan, self._split
         per_repeat = len(plan.folds) // plan.repeats
         for number, fold in enumerate(plan.folds):
             # What the fold's own models could learn from, which honours groups, time and gaps.
-            known = np.isin(self._row, plan.rows[fold.train]) & (split != number)
+            train = np.isin(self._row, plan.rows[fold.train]) & (split != number)
             if plan.inner is None:
-                known &= split // per_repeat == number // per_repeat
+                train &= split // per_repeat == number // per_repeat
             if plan.inner is None and plan.is_ordered:
-                known &= split < number
+                train &= split < number
                 if (
-                    not known.any()
+                    not train.any()
                 ):  # Left unfitted, the first would score far below what test gets.
-                    known = ~np.isin(self._row, plan.rows[fold.valid])
-            yield self._held_out(known, split == number)
+                    train = ~np.isin(self._row, plan.rows[fold.valid])
+            yield self._held_out(train, split == number)
         if plan.inner is not None:
             # Blends are compared on this split, so each half of it is blended from the other.
             inner = split == len(plan.folds)
@@ -118,8 +122,8 @@ class Pool:
             yield self._held_out(inner & odd, inner & ~odd)
             yield self._held_out(inner & ~odd, inner & odd)
 
-    def for_test(self) -> Job:
-        return self._job(np.isin(self._split, self._plan.tuning), self._test)
+    def for_test(self) -> BlendData:
+        return self._data(np.isin(self._split, self._plan.tuning), self._test)
 
     def blank(self) -> np.ndarray:
         return np.full_like(self._valid[0], np.nan)
@@ -127,15 +131,15 @@ class Pool:
     def by_split(self, pooled: np.ndarray) -> list[np.ndarray]:
         return np.split(pooled, self._starts)
 
-    def _held_out(self, known: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, Job]:
-        return wanted, self._job(known, self._valid.compress(wanted, axis=1))
+    def _held_out(self, train: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, BlendData]:
+        return test, self._data(train, self._valid.compress(test, axis=1))
 
-    def _job(self, known: np.ndarray, wanted: np.ndarray) -> Job:
+    def _data(self, train: np.ndarray, test: np.ndarray) -> BlendData:
         weight = self._target.weight
-        places = np.flatnonzero(known if weight is None else known & (weight > 0))
+        places = np.flatnonzero(train if weight is None else train & (weight > 0))
         # All copies of a row, and a whole query, go with the first split that holds them.
         _, first, unit = np.unique(self._unit[places], return_index=True, return_inverse=True)
         splits, split = np.unique(self._split[places][first][unit], return_inverse=True)
-        parts = (split if len(splits) > 1 else unit) % _MOST_PARTS
+        inner_fold = (split if len(splits) > 1 else unit) % _INNER_FOLDS
         values = self._valid.take(places, axis=1)
-        return Job(self._goal, values, self._target.take(places), parts, wanted)
+        return BlendData(self._criterion, values, self._target.take(places), inner_fold, test)

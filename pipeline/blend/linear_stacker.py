@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.blend.cross_fit import Fit, Job
+from pipeline.blend.cross_fit import BlendData, BlendOutput
 from pipeline.blend.surrogate_losses import log_loss, minimise, squared_loss
 from pipeline.blend.weights import weighted
 
@@ -11,44 +11,44 @@ _CURVATURE = 0.1  # Typical of log loss. It only speeds up the search.
 _TOLERANCE = 1e-5  # A step that gains less ends the search.
 
 
-def linear(job: Job) -> Fit:
+def linear(data: BlendData) -> BlendOutput:
     """With little data this stays near the weights. With much, any class can inform any other."""
-    goal = job.goal
-    space = goal.log_space if goal.has_classes else goal.space
-    start = weighted(job, space)
-    if not job.can_fit:
+    criterion = data.criterion
+    space = criterion.log_space if criterion.has_classes else criterion.space
+    start = weighted(data, space)
+    if not data.can_fit:
         return start.then(space.leave)
 
     def inputs(values: np.ndarray) -> np.ndarray:
         """Logs tell unlikely classes apart, and probabilities the likely ones."""
-        views = [space.enter(values), values] if goal.has_classes else [space.enter(values)]
+        views = [space.enter(values), values] if criterion.has_classes else [space.enter(values)]
         return np.concatenate([columns_of(view) for view in views])
 
-    known = inputs(job.known)
-    centre = (known @ job.shares)[:, None]
-    known -= centre
-    whitening, penalty = _whitening(job, known)
-    if goal.has_classes:
-        loss, unit = log_loss(job, space), 1.0
+    train = inputs(data.train)
+    centre = (train @ data.shares)[:, None]
+    train -= centre
+    whitening, penalty = _whitening(data, train)
+    if criterion.has_classes:
+        loss, unit = log_loss(data, space), 1.0
     else:
-        loss = squared_loss(job, space, start.known)
-        unit = np.sqrt(job.shares @ np.square(start.known - space.enter(job.target.values)))
-    shape = (len(known) + 1, *start.known.shape[1:])
+        loss = squared_loss(data, space, start.train)
+        unit = np.sqrt(data.shares @ np.square(start.train - space.enter(data.target.values)))
+    shape = (len(train) + 1, *start.train.shape[1:])
 
     def correction(flat: np.ndarray, centred: np.ndarray) -> np.ndarray:
         coefficients = unit * flat.reshape(shape)
         return np.asarray(((whitening @ coefficients[1:]).T @ centred).T + coefficients[0])
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        value, by_row = loss(start.known + correction(flat, known))
-        gradient = np.concatenate([by_row.sum(axis=0)[None], whitening.T @ (known @ by_row)])
+        value, by_row = loss(start.train + correction(flat, train))
+        gradient = np.concatenate([by_row.sum(axis=0)[None], whitening.T @ (train @ by_row)])
         pull = (flat.reshape(shape).T * penalty).T.ravel()
         return value + float(pull @ flat) / 2, unit * gradient.ravel() + pull
 
     best = minimise(objective, np.zeros(shape).ravel(), "L-BFGS-B", _TOLERANCE)
     return start._replace(
-        known=start.known + correction(best, known),
-        wanted=start.wanted + correction(best, inputs(job.wanted) - centre),
+        train=start.train + correction(best, train),
+        test=start.test + correction(best, inputs(data.test) - centre),
     ).then(space.leave)
 
 
@@ -57,17 +57,17 @@ def columns_of(values: np.ndarray) -> np.ndarray:
     return values if values.ndim == 2 else np.concatenate(values.transpose(0, 2, 1))
 
 
-def _whitening(job: Job, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _whitening(data: BlendData, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Members are much alike, so the search is along their principal axes, each at its own scale.
 
     Gives those axes, and the penalty on the intercept and on each of them.
     """
-    rooted = centred * np.sqrt(job.shares)
+    rooted = centred * np.sqrt(data.shares)
     covariance = rooted @ rooted.T
     spread = np.sqrt(covariance.diagonal())
     spread = np.where(spread > 1e-9, spread, np.inf)
     variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
-    ridge = _PENALTY * float(job.shares @ job.shares)
-    curvature = ridge + np.maximum(variances, 0) * (_CURVATURE if job.goal.has_classes else 1)
+    ridge = _PENALTY * float(data.shares @ data.shares)
+    curvature = ridge + np.maximum(variances, 0) * (_CURVATURE if data.criterion.has_classes else 1)
     penalty = np.append(ridge, ridge / curvature)
     return axes / np.sqrt(curvature) / spread[:, None], penalty

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pipeline.blend.averages import geometric, mean, rank
-from pipeline.blend.cross_fit import Fit, Job, Method
+from pipeline.blend.cross_fit import BlendData, BlendOutput, Method
 from pipeline.blend.linear_stacker import linear
-from pipeline.blend.stackers import learn, stacker_recipe
+from pipeline.blend.stackers import stacker_spec, train_stacker
 from pipeline.blend.weights import hill_climb, weights
 from pipeline.errors import UserError, blaming
 from pipeline.settings import Settings
@@ -43,24 +43,24 @@ def _stacker(given: Any, settings: Settings, is_last: bool) -> Method:
         return METHODS[given] if is_last else partial(_cross_fitted, METHODS[given])
     if not isinstance(given, str | Mapping):
         raise UserError(f"write a stacker as a name or as {{like: NAME}}, not {given!r}.")
-    return partial(learn, stacker_recipe(given, settings))
+    return partial(train_stacker, stacker_spec(given, settings))
 
 
 def has_learner(settings: Settings) -> bool:
     stackers = (stacker for level in read_levels(settings) for stacker in level)
-    return any(isinstance(each, partial) and each.func is learn for each in stackers)
+    return any(isinstance(each, partial) and each.func is train_stacker for each in stackers)
 
 
-def stack(job: Job) -> Fit:
-    *lower, (top,) = read_levels(job.goal.settings)
+def stack(data: BlendData) -> BlendOutput:
+    *lower, (top,) = read_levels(data.criterion.settings)
     for level in lower:
-        known, wanted, *_ = zip(*(stacker(job) for stacker in level), strict=True)
-        job = replace(job, known=np.array(known), wanted=np.array(wanted))
-    return top(job)._replace(weights=None) if lower else top(job)
+        train, test, *_ = zip(*(stacker(data) for stacker in level), strict=True)
+        data = replace(data, train=np.array(train), test=np.array(test))
+    return top(data)._replace(weights=None) if lower else top(data)
 
 
-def _cross_fitted(method: Method, job: Job) -> Fit:
-    known = np.empty_like(job.known[0])
-    for fold in job.folds:
-        known[fold.valid] = method(job.within(fold)).wanted
-    return method(job)._replace(known=known)
+def _cross_fitted(method: Method, data: BlendData) -> BlendOutput:
+    train = np.empty_like(data.train[0])
+    for fold in data.folds:
+        train[fold.valid] = method(data.within(fold)).test
+    return method(data)._replace(train=train)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.blend.cross_fit import Fit, Job
+from pipeline.blend.cross_fit import BlendData, BlendOutput
 from pipeline.blend.linear_stacker import columns_of
 from pipeline.blend.weights import weighted
 from pipeline.cache.stage_cache import Cache
@@ -36,7 +36,7 @@ _TREES = {
 }
 
 
-def stacker_recipe(given: str | Mapping[str, Any], settings: Settings) -> ModelSpec:
+def stacker_spec(given: str | Mapping[str, Any], settings: Settings) -> ModelSpec:
     keys = {"like": given} if isinstance(given, str) else dict(given)
     for key in keys:
         check_choice("A key of a stacker", str(key), _KEYS)
@@ -51,32 +51,37 @@ def stacker_recipe(given: str | Mapping[str, Any], settings: Settings) -> ModelS
     ]
 
 
-def learn(recipe: ModelSpec, job: Job) -> Fit:
+def train_stacker(spec: ModelSpec, data: BlendData) -> BlendOutput:
     """Cross-validated among the known rows, so that early stopping sees no other labels."""
-    goal, target = job.goal, replace(job.target, weight=with_mean_one(job.target.weight))
-    space = goal.log_space if goal.has_classes else goal.space
-    start = weighted(job, space)._replace(weights=None)
-    if not _can_learn(job):
+    criterion, target = (
+        data.criterion,
+        replace(data.target, weight=with_mean_one(data.target.weight)),
+    )
+    space = criterion.log_space if criterion.has_classes else criterion.space
+    start = weighted(data, space)._replace(weights=None)
+    if not _can_learn(data):
         return start.then(space.leave)
-    count = len(job.parts)
-    columns = columns_of(space.enter(np.concatenate([job.known, job.wanted], axis=1)))
+    count = len(data.inner_fold)
+    columns = columns_of(space.enter(np.concatenate([data.train, data.test], axis=1)))
     frame = pd.DataFrame(columns.T).add_prefix("member_")
-    if not goal.has_classes:
+    if not criterion.has_classes:
         target = replace(target, values=space.enter(target.values))
     features = FeatureSet({RAW_GROUP: Block(FoldColumns(frame, []))}, count)
-    data = Dataset(features, target, FoldPlan(job.folds, np.arange(count)), Scale())
-    if recipe.learner == "boosting":  # Trees are poor at a weighted sum, so they start from one.
-        train, test = (np.column_stack([each]) for each in (start.known, start.wanted))
-        data = replace(data, train_margin=train, test_margin=test)
-    check_model(_NAME, recipe, data)
-    predicted = train_model(_NAME, recipe, data, Cache.of(goal.settings)).predictions
-    fit = Fit(data.plan.out_of_fold(predicted.valid, count), predicted.test.astype(np.float64))
-    return fit if goal.has_classes else fit.then(space.leave)
+    dataset = Dataset(features, target, FoldPlan(data.folds, np.arange(count)), Scale())
+    if spec.learner == "boosting":  # Trees are poor at a weighted sum, so they start from one.
+        train, test = (np.column_stack([each]) for each in (start.train, start.test))
+        dataset = replace(dataset, train_margin=train, test_margin=test)
+    check_model(_NAME, spec, dataset)
+    predicted = train_model(_NAME, spec, dataset, Cache.of(criterion.settings)).predictions
+    output = BlendOutput(
+        dataset.plan.out_of_fold(predicted.valid, count), predicted.test.astype(np.float64)
+    )
+    return output if criterion.has_classes else output.then(space.leave)
 
 
-def _can_learn(job: Job) -> bool:
+def _can_learn(data: BlendData) -> bool:
     """Whether there are folds, and each has every class to train on."""
-    if not job.can_fit or len(folds := job.folds) < 2:
+    if not data.can_fit or len(folds := data.folds) < 2:
         return False
-    labels, classes = job.target.values, job.target.classes
+    labels, classes = data.target.values, data.target.classes
     return classes is None or all(len(set(labels[fold.train])) == len(classes) for fold in folds)

@@ -7,14 +7,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pipeline.blend.criterion import LEAST_PROBABILITY, PLAIN, Space
-from pipeline.blend.cross_fit import Job
+from pipeline.blend.cross_fit import BlendData
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]  # The value, and the gradient.
 
 
-def log_loss(job: Job, space: Space) -> Loss:
+def log_loss(data: BlendData, space: Space) -> Loss:
     """Of the known rows' predictions in that space."""
-    labels, shares, rows = job.target.values, job.shares, np.arange(len(job.shares))
+    labels, shares, rows = data.target.values, data.shares, np.arange(len(data.shares))
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         predicted = space.leave(values)
@@ -33,10 +33,10 @@ def log_loss(job: Job, space: Space) -> Loss:
     return loss
 
 
-def squared_loss(job: Job, space: Space, start: np.ndarray) -> Loss:
+def squared_loss(data: BlendData, space: Space, start: np.ndarray) -> Loss:
     """Relative to that of `start`, so that the target's unit does not matter."""
-    actual = space.enter(job.target.values)
-    shares = job.shares / (job.shares @ np.square(start - actual) or 1.0)
+    actual = space.enter(data.target.values)
+    shares = data.shares / (data.shares @ np.square(start - actual) or 1.0)
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         gradient = shares * (values - actual)

@@ -33,13 +33,13 @@ def main(settings: Settings) -> SearchResult:
     with progress_bar() as bar, open_executor(settings) as executor:
         experiment = prepare(settings, bar.start_stage)
         subject = Subject.of(directed(settings, experiment.scorer.metric))
-        data = experiment.dataset(subject.recipe.groups)
-        check_model(subject.name, subject.recipe, data)
+        data = experiment.dataset(subject.spec.groups)
+        check_model(subject.name, subject.spec, data)
 
         def validate(part: Dataset, label: str, where: Executor) -> list[np.ndarray]:
             on_round = where.follow(bar, f"{subject.name}: {label}")
-            recipe = replace(subject.recipe, groups=list(part.features.blocks))
-            return validate_model(recipe, part, experiment.cache, on_round, where)
+            spec = replace(subject.spec, groups=list(part.features.blocks))
+            return validate_model(spec, part, experiment.cache, on_round, where)
 
         ablator = Ablator(data, experiment.scorer, validate, settings.seed, executor)
         selection = ablator.select(settings.ablate)

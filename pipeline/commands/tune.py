@@ -28,7 +28,7 @@ def main(settings: Settings) -> SearchResult:
         experiment = prepare(settings, bar.start_stage)
         subject = Subject.of(directed(settings, experiment.scorer.metric))
         search = TuningPlan.of(subject, settings.tune)
-        data = experiment.dataset(subject.recipe.groups)
+        data = experiment.dataset(subject.spec.groups)
         search.check(data)
         tuner = Tuner(search, experiment, data, bar)
         tuner.run()

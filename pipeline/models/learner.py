@@ -23,12 +23,12 @@ def find_learner(name: str) -> Any:
     """A module with `check(recipe, data)` and `decode(content)`.
 
     Boosting trains all splits at once. The others have `prepare(recipe)`, which gives a function
-    from a `Lesson` to a model with `predict(table)`, `importance()` and `encode()`.
+    from a `TrainingRows` to a model with `predict(table)`, `importance()` and `encode()`.
     """
     return import_module(f"pipeline.models.learners.{_MODULES[name]}")
 
 
-class Lesson(NamedTuple):
+class TrainingRows(NamedTuple):
     """All that one fit is shown: the training rows of a split."""
 
     table: pd.DataFrame
@@ -38,7 +38,7 @@ class Lesson(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
+class SeedResult:
     """The work of one seed, as it is cached. Predictions are on the scale that models learn."""
 
     valid: list[np.ndarray]
@@ -50,10 +50,10 @@ class Trained:
     curves: dict[str, list[float]] = field(default_factory=dict)
 
 
-def combined(parts: list[Trained], seconds: float) -> Trained:
+def combined(parts: list[SeedResult], seconds: float) -> SeedResult:
     """The work on several splits, as one."""
     tests = [part.test for part in parts if part.test is not None]
-    return Trained(
+    return SeedResult(
         [valid for part in parts for valid in part.valid],
         mean(tests) if tests else None,
         {split: file for part in parts for split, file in part.files.items()},

@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_limits
 from pipeline.executors.factory import Executor
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.learner import (
-    Lesson,
-    Trained,
+    SeedResult,
+    TrainingRows,
     combined,
     find_learner,
     predict,
@@ -28,41 +28,41 @@ from pipeline.models.specs import ModelSpec
 class Crew:
     """Threads that the splits of all the seeds of one model share."""
 
-    recipe: ModelSpec
+    spec: ModelSpec
     data: Dataset
-    whole: bool  # or else only validate
+    predicts_test: bool  # or else only validate
     executor: Executor
     threads: int
     pool: ThreadPoolExecutor
     limits: ExitStack
     halt: Event = field(default_factory=Event)
     _lock: Lock = field(default_factory=Lock)
-    _fit: Callable[[Lesson], Any] | None = None
+    _fit: Callable[[TrainingRows], Any] | None = None
 
-    def train(self, offset: int) -> Trained:
+    def train(self, offset: int) -> SeedResult:
         """With the seed that lies `offset` after the first."""
         with self._lock:
             if self._fit is None:  # Not sooner: what is cached needs no library.
-                self._fit = find_learner(self.recipe.learner).prepare(self.recipe)
+                self._fit = find_learner(self.spec.learner).prepare(self.spec)
                 self.limits.enter_context(threadpool_limits(1, "blas"))
         plan = self.data.plan
-        count = len(plan.splits if self.whole else plan.validated)
+        count = len(plan.splits if self.predicts_test else plan.validated)
         halt = None if self.executor.is_remote else self.halt
-        work = partial(_train_split, self._fit, self.data, self.whole, halt)
-        seed = (self.recipe.seed + offset) % 2**32
+        work = partial(_train_split, self._fit, self.data, self.predicts_test, halt)
+        seed = (self.spec.seed + offset) % 2**32
         jobs = [self.pool.submit(self.executor.call, work, split, seed) for split in range(count)]
         parts = [job.result() for job in jobs]
         return combined(parts, sum(part.seconds for part in parts) / min(count, self.threads))
 
 
 def _train_split(
-    fit: Callable[[Lesson], Any],
+    fit: Callable[[TrainingRows], Any],
     data: Dataset,
-    whole: bool,
+    predicts_test: bool,
     halt: Event | None,
     split: int,
     seed: int,
-) -> Trained:
+) -> SeedResult:
     if halt is None:  # On a worker. Its other tasks need the limit too, so it is never lifted.
         threadpool_limits(1, "blas")
     start = time.perf_counter()
@@ -72,20 +72,24 @@ def _train_split(
     if not len(rows):
         raise ValueError("All training rows of a fold have zero weight")
     with threadpool_limits(1, "openmp"):  # a limit of the calling thread alone
-        model = fit(Lesson(table.iloc[rows], data.target.take(rows), seed, halt or Event()))
+        model = fit(TrainingRows(table.iloc[rows], data.target.take(rows), seed, halt or Event()))
         valid = [predict(model, table.iloc[held], data.target)] if len(held) else []
-        if not whole or split not in predicting_splits(data.plan):
-            return Trained(valid, seconds=time.perf_counter() - start)
+        if not predicts_test or split not in predicting_splits(data.plan):
+            return SeedResult(valid, seconds=time.perf_counter() - start)
         test = predict(model, data.features.test.of(split), data.target)
     files, importance = {split: model.encode()}, [model.importance()]
-    return Trained(valid, test, files, importance, time.perf_counter() - start)
+    return SeedResult(valid, test, files, importance, time.perf_counter() - start)
 
 
 @contextmanager
-def assemble(recipe: ModelSpec, data: Dataset, whole: bool, executor: Executor) -> Iterator[Crew]:
-    threads = executor.slots if executor.is_remote else recipe.threads
+def assemble(
+    spec: ModelSpec, data: Dataset, predicts_test: bool, executor: Executor
+) -> Iterator[Crew]:
+    threads = executor.slots if executor.is_remote else spec.threads
     with ExitStack() as limits:
-        crew = Crew(recipe, data, whole, executor, threads, ThreadPoolExecutor(threads), limits)
+        crew = Crew(
+            spec, data, predicts_test, executor, threads, ThreadPoolExecutor(threads), limits
+        )
         try:
             yield crew
         finally:

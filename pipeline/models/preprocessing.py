@@ -22,7 +22,7 @@ _PRIOR_SHARE = 1e-3
 
 
 @dataclass(frozen=True)
-class Number:
+class NumericColumn:
     """How one column is filled and scaled."""
 
     column: int
@@ -52,7 +52,7 @@ class Number:
 class Preprocessor:
     inputs: str
     schema: Schema
-    numbers: list[Number]
+    numbers: list[NumericColumn]
     indicators: list[tuple[int, list[int]]]  # a column, and the codes that get one
 
     @classmethod
@@ -124,12 +124,12 @@ class Preprocessor:
         return cls(
             described["inputs"],
             Schema(tuple(columns["names"]), tuple(columns["kinds"]), levels),
-            [Number(**each) for each in described["numbers"]],
+            [NumericColumn(**each) for each in described["numbers"]],
             [(column, codes) for column, codes in described["indicators"]],
         )
 
 
-def _fit_number(column: int, values: np.ndarray, inputs: str) -> Number:
+def _fit_number(column: int, values: np.ndarray, inputs: str) -> NumericColumn:
     known = values[np.isfinite(values)].clip(-_LARGEST, _LARGEST)
     fill = float(np.median(known)) if len(known) else 0.0
     found: dict[str, Any] = {"column": column, "fill": fill}
@@ -146,10 +146,10 @@ def _fit_number(column: int, values: np.ndarray, inputs: str) -> Number:
     if low < high and (is_huge or (inputs == "softened" and _is_skewed(known))):
         found["unit"] = float(np.quantile(away, 0.25))
     if inputs == "codes" and not is_huge:
-        return Number(**found)
-    curved = Number(**found)(values)
+        return NumericColumn(**found)
+    curved = NumericColumn(**found)(values)
     spread = float(curved.std()) if curved.min() < curved.max() else 1.0
-    return Number(**found, mean=float(curved.mean()), spread=spread or 1.0)
+    return NumericColumn(**found, mean=float(curved.mean()), spread=spread or 1.0)
 
 
 def _reach(known: np.ndarray, fill: float) -> float | None:

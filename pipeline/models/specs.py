@@ -47,21 +47,21 @@ class ModelSpec:
 
 def choose_models(settings: Settings) -> dict[str, ModelSpec]:
     """Those under `model`, or else the preset's that can serve this competition."""
-    recipes = _recipes(settings)
-    check_shared(settings.gbt, [r.params for r in recipes.values() if r.learner == "boosting"])
-    return recipes
+    specs = _specs(settings)
+    check_shared(settings.gbt, [r.params for r in specs.values() if r.learner == "boosting"])
+    return specs
 
 
-def _recipes(settings: Settings) -> dict[str, ModelSpec]:
+def _specs(settings: Settings) -> dict[str, ModelSpec]:
     preset = chosen_preset(settings)
     if settings.model:
-        return {name: _recipe(settings, preset, name, m) for name, m in settings.model.items()}
-    recipes = {}
+        return {name: _spec(settings, preset, name, m) for name, m in settings.model.items()}
+    specs = {}
     for name, model in preset_members(preset).items():
-        recipe = _recipe(settings, preset, name, model, is_optional=name != MAIN_MODEL)
-        if not recipe.is_optional or _serves(recipe, settings):
-            recipes[name] = recipe
-    return recipes
+        spec = _spec(settings, preset, name, model, is_optional=name != MAIN_MODEL)
+        if not spec.is_optional or _serves(spec, settings):
+            specs[name] = spec
+    return specs
 
 
 def chosen_preset(settings: Settings) -> Preset:
@@ -99,7 +99,7 @@ def preset_members(preset: Preset) -> dict[str, ModelSettings]:
     return members
 
 
-def _recipe(
+def _spec(
     settings: Settings, preset: Preset, name: str, given: ModelSettings, is_optional: bool = False
 ) -> ModelSpec:
     with blaming(f"Model {name}"):
@@ -157,12 +157,12 @@ def laid_over(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]
     return nulls | layered(base, own)
 
 
-def _serves(recipe: ModelSpec, settings: Settings) -> bool:
+def _serves(spec: ModelSpec, settings: Settings) -> bool:
     """Only boosting can start from a margin, and only its trees can be monotone."""
-    is_boosted = recipe.learner == "boosting"
-    has_trees = is_boosted and recipe.params.get("booster", "gbtree") in ("gbtree", "dart")
+    is_boosted = spec.learner == "boosting"
+    has_trees = is_boosted and spec.params.get("booster", "gbtree") in ("gbtree", "dart")
     return (
-        bool(recipe.groups)
+        bool(spec.groups)
         and (is_boosted or not settings.competition.margin_columns)
         and (has_trees or not settings.gbt.get("monotone_constraints"))
     )

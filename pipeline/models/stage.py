@@ -21,7 +21,7 @@ from pipeline.errors import UserError, blaming
 from pipeline.evaluation.predictions import Predictions
 from pipeline.executors.factory import LOCAL, Executor
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.learner import Trained, find_learner, mean
+from pipeline.models.learner import SeedResult, find_learner, mean
 from pipeline.models.learners import estimator
 from pipeline.models.learners.boosting import learner as boosted
 from pipeline.models.learners.boosting.parameters import layered
@@ -55,39 +55,39 @@ class Member:
     fitted: Fitted | None = None
 
 
-def suitable_models(recipes: Mapping[str, ModelSpec], data: Dataset) -> dict[str, ModelSpec]:
+def suitable_models(specs: Mapping[str, ModelSpec], data: Dataset) -> dict[str, ModelSpec]:
     """Less those of a preset that this table is too large for, or whose weights they refuse."""
     rows = max(len(split.train) for split in data.plan.splits)
 
-    def suits(recipe: ModelSpec) -> bool:
-        columns = sum(len(data.features.groups[group]) for group in recipe.groups)
+    def suits(spec: ModelSpec) -> bool:
+        columns = sum(len(data.features.groups[group]) for group in spec.groups)
         return (
-            rows <= (recipe.most_rows or rows)
-            and 0 < columns <= (recipe.most_columns or columns)
-            and (recipe.estimator is None or estimator.serves(recipe, data))
+            rows <= (spec.most_rows or rows)
+            and 0 < columns <= (spec.most_columns or columns)
+            and (spec.estimator is None or estimator.serves(spec, data))
         )
 
     kept = {}
-    for name, recipe in recipes.items():
+    for name, spec in specs.items():
         with blaming(f"Model {name}"):
-            if not recipe.is_optional or suits(recipe):
-                kept[name] = recipe
+            if not spec.is_optional or suits(spec):
+                kept[name] = spec
     return kept
 
 
-def check_model(name: str, recipe: ModelSpec, data: Dataset) -> None:
+def check_model(name: str, spec: ModelSpec, data: Dataset) -> None:
     """Refuse a model that does not suit the data, before any other has been trained."""
     with blaming(f"Model {name}"):
-        data = data.using(recipe.groups)
+        data = data.using(spec.groups)
         _ = data.features.train
-        if data.train_margin is not None and recipe.learner != "boosting":
-            raise UserError(f"learner={recipe.learner} cannot start from competition.base_margin")
-        find_learner(recipe.learner).check(recipe, data)
+        if data.train_margin is not None and spec.learner != "boosting":
+            raise UserError(f"learner={spec.learner} cannot start from competition.base_margin")
+        find_learner(spec.learner).check(spec, data)
 
 
 def train_model(
     name: str,
-    recipe: ModelSpec,
+    spec: ModelSpec,
     data: Dataset,
     cache: Cache,
     on_round: Callback | None = None,
@@ -96,7 +96,7 @@ def train_model(
     """`on_round` follows a boosted model on the splits that choose its rounds."""
     with blaming(f"Model {name}"):
         seeds = _train_seeds(
-            recipe, data.using(recipe.groups), cache, on_round, executor, whole=True
+            spec, data.using(spec.groups), cache, on_round, executor, predicts_test=True
         )
     test = data.restore_test(mean([seed.test for seed in seeds if seed.test is not None]))
     return Member(
@@ -105,12 +105,12 @@ def train_model(
         seeds[0].rounds,
         seeds[0].curves,
         _importance(seeds),
-        Fitted(recipe.learner, recipe.groups, [seed.files for seed in seeds]),
+        Fitted(spec.learner, spec.groups, [seed.files for seed in seeds]),
     )
 
 
 def validate_model(
-    recipe: ModelSpec,
+    spec: ModelSpec,
     data: Dataset,
     cache: Cache,
     on_round: Callback | None = None,
@@ -119,93 +119,95 @@ def validate_model(
     """Only the `Predictions.valid` of `train_model`. Calls on one `data` share their binning."""
     with blaming("The model"):
         seeds = _train_seeds(
-            recipe, data.using(recipe.groups), cache, on_round, executor, whole=False
+            spec, data.using(spec.groups), cache, on_round, executor, predicts_test=False
         )
     return _valid(seeds, data)
 
 
 def _train_seeds(
-    recipe: ModelSpec,
+    spec: ModelSpec,
     data: Dataset,
     cache: Cache,
     on_round: Callback | None,
     executor: Executor,
-    whole: bool,
-) -> list[Trained]:
+    predicts_test: bool,
+) -> list[SeedResult]:
     """Each seed has its own entry in the cache, so that an interrupted run resumes."""
-    key = (identity(recipe), data.digest, own_code("boosting", "pipeline/models"))
+    key = (identity(spec), data.digest, own_code("boosting", "pipeline/models"))
 
-    def cached(train: Callable[[int], Trained], offset: int) -> Trained:
+    def cached(train: Callable[[int], SeedResult], offset: int) -> SeedResult:
         try:
-            stage = "model" if whole else "validation"
+            stage = "model" if predicts_test else "validation"
             return cache.get(stage, (key, offset), partial(train, offset))
         except _CutShortError as short:
             return short.trained
 
-    def boost(offset: int, part: Executor) -> Trained:
+    def boost(offset: int, part: Executor) -> SeedResult:
         watched = None if offset and part.is_remote else on_round  # Seeds run at once there.
-        return cached(partial(_boost, recipe, data, watched, whole, part), offset)
+        return cached(partial(_boost, spec, data, watched, predicts_test, part), offset)
 
-    recipe = recipe.on_threads(executor.threads)
-    if recipe.learner == "boosting":
-        return executor.map(boost, range(recipe.seeds))
+    spec = spec.on_threads(executor.threads)
+    if spec.learner == "boosting":
+        return executor.map(boost, range(spec.seeds))
     with ExitStack() as stack:  # The crew is dismissed first.
         # Enough seeds are under way to keep every thread busy.
-        under_way = max(recipe.threads, executor.slots) // len(data.plan.validated) + 2
+        under_way = max(spec.threads, executor.slots) // len(data.plan.validated) + 2
         pool = ThreadPoolExecutor(under_way)
         stack.callback(pool.shutdown, wait=not executor.is_remote)
-        crew = stack.enter_context(assemble(recipe, data, whole, executor))
-        return list(pool.map(partial(cached, crew.train), range(recipe.seeds)))
+        crew = stack.enter_context(assemble(spec, data, predicts_test, executor))
+        return list(pool.map(partial(cached, crew.train), range(spec.seeds)))
 
 
 class _CutShortError(Exception):
     """Carries past the cache a result that a callback ended early."""
 
-    def __init__(self, trained: Trained) -> None:
+    def __init__(self, trained: SeedResult) -> None:
         self.trained = trained
 
 
 def _boost(
-    recipe: ModelSpec,
+    spec: ModelSpec,
     data: Dataset,
     on_round: Callback | None,
-    whole: bool,
+    predicts_test: bool,
     executor: Executor,
     offset: int,
-) -> Trained:
+) -> SeedResult:
     answers = []
 
     def watch(progress: Progress) -> bool:
         answers.append(bool(on_round and on_round(progress)))
         return answers[-1]
 
-    trained = boosted.train(recipe, data, offset, watch if on_round else None, whole, executor)
+    trained = boosted.train(
+        spec, data, offset, watch if on_round else None, predicts_test, executor
+    )
     if any(answers):
         raise _CutShortError(trained)
     return trained
 
 
-def identity(recipe: ModelSpec) -> Any:
+def identity(spec: ModelSpec) -> Any:
     """All that determines a seed's work, besides the data."""
-    params = sorted(layered(recipe.params, {"n_jobs": None}).items())
-    library = estimator.code(recipe) if recipe.estimator else None
+    params = sorted(layered(spec.params, {"n_jobs": None}).items())
+    library = estimator.code(spec) if spec.estimator else None
     return (
-        recipe.learner,
+        spec.learner,
         params,
-        recipe.estimator,
+        spec.estimator,
         library,
-        recipe.inputs,
-        recipe.bounded,
-        recipe.seed,
+        spec.inputs,
+        spec.bounded,
+        spec.seed,
     )
 
 
-def _valid(seeds: list[Trained], data: Dataset) -> list[np.ndarray]:
+def _valid(seeds: list[SeedResult], data: Dataset) -> list[np.ndarray]:
     by_split = zip(*(seed.valid for seed in seeds), strict=True)
     return [data.restore_valid(mean(list(each)), split) for split, each in enumerate(by_split)]
 
 
-def _importance(seeds: list[Trained]) -> dict[str, float]:
+def _importance(seeds: list[SeedResult]) -> dict[str, float]:
     totals = Counter[str]()
     for seed in seeds:
         for each in seed.importance:

@@ -16,7 +16,7 @@ from pipeline.settings.models import ModelSettings
 class Subject:
     name: str
     model: ModelSettings  # as a config file would hold it
-    recipe: ModelSpec
+    spec: ModelSpec
     settings: Settings
 
     @classmethod

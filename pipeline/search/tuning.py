@@ -100,7 +100,7 @@ class TuningPlan:
         space = read_space(tune.space or _default_space(subject))
         fixed: dict[str, Any] = {}
         rounds = tune.max_rounds or (None if tune.space else _ROUNDS)
-        if rounds and (engine := _engine_params(subject.recipe)):
+        if rounds and (engine := _engine_params(subject.spec)):
             patience = max(engine.early_stopping_rounds, _PATIENCE)  # A small eta needs it.
             fixed = {"num_round": rounds, "early_stopping_rounds": patience}
         elif rounds:
@@ -118,12 +118,10 @@ class TuningPlan:
     def check(self, data: Dataset) -> None:
         """Also that the model has each parameter, which only an estimator itself can say."""
         name = self.subject.name
-        check_model(name, self.subject.recipe, data)
+        check_model(name, self.subject.spec, data)
         for key, values in self.space.items():
             with blaming(f"tune.space.{key}"):
-                check_model(
-                    name, self.subject.with_params({key: values.points(2)[-1]}).recipe, data
-                )
+                check_model(name, self.subject.with_params({key: values.points(2)[-1]}).spec, data)
 
 
 class Tuner:
@@ -143,7 +141,7 @@ class Tuner:
         with open_executor(self._experiment.settings) as executor:
             start = time.monotonic()
             self._bar.start_stage("the current config")
-            self.trials.append(self._outcome({}, self._search.subject.recipe, math.inf, executor))
+            self.trials.append(self._outcome({}, self._search.subject.spec, math.inf, executor))
             self._deadline = start + 60 * (self._tune.minutes or math.inf)
             with suppress(_OutOfTime):
                 self._try_all(executor)
@@ -205,7 +203,7 @@ class Tuner:
         trial, to_beat = begun.outcome.result(), self._to_beat(begun.params)
         if to_beat == begun.to_beat:
             return trial
-        if trial.losses and (engine := _engine_params(self._recipe(trial.params))):
+        if trial.losses and (engine := _engine_params(self._spec(trial.params))):
             for done in range(1, len(trial.losses) + 1):
                 if is_hopeless(losses := trial.losses[:done], engine.num_round, to_beat):
                     return Trial(trial.params, "pruned", None, done, trial.seconds, losses=losses)
@@ -237,9 +235,9 @@ class Tuner:
             point = {name: values.draw(name, asked) for name, values in space.items()}
             yield point, partial(tell, asked)
 
-    def _recipe(self, params: dict[str, Any]) -> ModelSpec:
+    def _spec(self, params: dict[str, Any]) -> ModelSpec:
         with self._lock:  # Users' files are loaded again for each recipe.
-            return self._search.subject.with_params(self._search.fixed, params).recipe
+            return self._search.subject.with_params(self._search.fixed, params).spec
 
     def _to_beat(self, params: dict[str, Any]) -> float:
         is_pruned = self._tune.prune and not {"eval_metric", "objective"} & set(params)
@@ -247,19 +245,19 @@ class Tuner:
 
     def _attempt(self, params: dict[str, Any], to_beat: float, executor: Executor) -> Trial:
         try:
-            return self._outcome(params, self._recipe(params), to_beat, executor)
+            return self._outcome(params, self._spec(params), to_beat, executor)
         except (_OutOfTime, ClusterError):
             raise
         except Exception as error:  # Any estimator may be tuned, and fail in any way.
             return Trial(params, "failed", error=str(error) or type(error).__name__)
 
     def _outcome(
-        self, params: dict[str, Any], recipe: ModelSpec, to_beat: float, executor: Executor
+        self, params: dict[str, Any], spec: ModelSpec, to_beat: float, executor: Executor
     ) -> Trial:
         def compute() -> Trial:
             if (seconds := self._deadline - time.monotonic()) < 0:
                 raise _OutOfTime
-            train = partial(_train, params, recipe.on_threads(executor.threads), self._data)
+            train = partial(_train, params, spec.on_threads(executor.threads), self._data)
             if executor.is_remote and executor.width == 1:
                 trial = executor.call(train, to_beat, seconds)
             else:
@@ -269,13 +267,13 @@ class Tuner:
             score = float(np.mean(self._experiment.scorer.fold_scores(trial.valid)))
             return replace(trial, score=score)
 
-        key = [self._study, identity(recipe), recipe.seeds, params, to_beat]
+        key = [self._study, identity(spec), spec.seeds, params, to_beat]
         return self._experiment.cache.get("trial", key, compute)
 
 
 def _train(
     params: dict[str, Any],
-    recipe: ModelSpec,
+    spec: ModelSpec,
     data: Dataset,
     to_beat: float,
     seconds: float,  # that are left, since a worker has a clock of its own
@@ -283,7 +281,7 @@ def _train(
     executor: Executor = LOCAL,
 ) -> Trial:
     """Not yet scored."""
-    start, engine = time.monotonic(), _engine_params(recipe)
+    start, engine = time.monotonic(), _engine_params(spec)
     losses: list[float] = []
     calls = count()
 
@@ -299,10 +297,10 @@ def _train(
             if is_hopeless(losses, state.num_round, to_beat):
                 raise _Hopeless
 
-    maximize = engine and with_stopping_metric(recipe.params, data).get("maximize")
+    maximize = engine and with_stopping_metric(spec.params, data).get("maximize")
     try:
         # The trial is cached as a whole, as cached predictions would come without a curve.
-        valid = validate_model(recipe, data, Cache(Path(), limit=0), on_round, executor)
+        valid = validate_model(spec, data, Cache(Path(), limit=0), on_round, executor)
         trial = Trial(params, "complete", valid=valid)
     except _Hopeless:
         trial = Trial(params, "pruned")
@@ -311,12 +309,12 @@ def _train(
     )
 
 
-def _engine_params(recipe: ModelSpec) -> boosting.Params | None:
-    return boosting.Params.parse(recipe.params) if recipe.learner == "boosting" else None
+def _engine_params(spec: ModelSpec) -> boosting.Params | None:
+    return boosting.Params.parse(spec.params) if spec.learner == "boosting" else None
 
 
 def _default_space(subject: Subject) -> dict[str, Any]:
-    engine = _engine_params(subject.recipe)
+    engine = _engine_params(subject.spec)
     if engine and (engine.grows_trees or engine.booster == "gblinear"):
         return TREE_SPACE if engine.grows_trees else LINEAR_SPACE
     raise UserError(

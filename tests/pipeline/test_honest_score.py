@@ -55,11 +55,11 @@ def test_a_fold_stops_where_the_others_of_its_repeat_would(toy, booster):
     gbt = {"booster": booster, "eta": 0.3, "num_round": 30, "early_stopping_rounds": 30}
     cv = {"scheme": "plain", "n_folds": 3, "repeats": 2}
     experiment = toy(table.drop(columns="x5"), table[:9].drop(columns=["y", "x5"]), cv=cv, gbt=gbt)
-    recipe, folds = choose_models(experiment.settings)["gbt"], experiment.plan.folds
-    member = train_model("gbt", recipe, experiment.dataset(recipe.groups), experiment.cache)
+    spec, folds = choose_models(experiment.settings)["gbt"], experiment.plan.folds
+    member = train_model("gbt", spec, experiment.dataset(spec.groups), experiment.cache)
 
     def engine(splits, **changes):
-        return boosting.cv(recipe.params | changes, table.iloc[:, :5], table["y"], splits)
+        return boosting.cv(spec.params | changes, table.iloc[:, :5], table["y"], splits)
 
     rounds = []
     for number, fold in enumerate(folds):

@@ -79,16 +79,16 @@ def ready(toy):
             competition={"task": task, "metric": metric} | (competition or {}),
             **{"model": {"m": model}, "gbt": GBT, "features": FEATURES} | keys,
         )
-        recipe = choose_models(experiment.settings)["m"]
+        spec = choose_models(experiment.settings)["m"]
         data = experiment.dataset(experiment.settings.groups)
-        check_model("m", recipe, data)
-        return recipe, data
+        check_model("m", spec, data)
+        return spec, data
 
     return prepare
 
 
-def train(recipe, data, cache=NO_CACHE, on_round=None):
-    return train_model("m", recipe, data, cache, on_round)
+def train(spec, data, cache=NO_CACHE, on_round=None):
+    return train_model("m", spec, data, cache, on_round)
 
 
 def everything(member):
@@ -103,8 +103,8 @@ def test_members_learn_repeat_and_reload(ready, name, task):
             ready({"like": name})
         return
     model = {"like": name, "params": SHIPPED[name], "seeds": 2 if task == "binary" else 1}
-    recipe, data = ready(model, task, n_jobs=3)
-    member = train(recipe, data)
+    spec, data = ready(model, task, n_jobs=3)
+    member = train(spec, data)
     truth, predicted = np.asarray(TASKS[task][0], float)[300:], member.predictions.test
     expected = predicted @ np.arange(3) if task == "multiclass" else predicted
     assert np.corrcoef(truth, expected)[0, 1] > 0.7
@@ -120,14 +120,14 @@ def test_members_learn_repeat_and_reload(ready, name, task):
 def test_an_estimator_is_prepared_inside_each_split_as_by_scikit_learn(ready):
     weight = RANDOM.integers(1, 4, 360)
     model = {"estimator": "sklearn.linear_model.Ridge", "params": {"alpha": 30}}
-    recipe, data = ready(model, table=X.assign(w=weight), competition={"weight": "w"}, features={})
+    spec, data = ready(model, table=X.assign(w=weight), competition={"weight": "w"}, features={})
     filled = make_pipeline(impute.SimpleImputer(strategy="median"), preprocessing.StandardScaler())
     columns = compose.make_column_transformer(
         (filled, ["a", "b [kg]"]),
         (impute.MissingIndicator(), ["b [kg]"]),
         (preprocessing.OneHotEncoder(), ["kind"]),
     )
-    member, tests = train(recipe, data), []
+    member, tests = train(spec, data), []
     for (rows, held), found in zip(data.plan.folds, member.predictions.valid, strict=True):
         oracle = make_pipeline(columns, linear_model.Ridge(30))
         oracle.fit(X.iloc[rows], Y[rows], ridge__sample_weight=weight[rows] / weight[:300].mean())
@@ -151,14 +151,14 @@ def test_awkward_columns(ready, name):
 
 
 def test_seeds_are_averaged_and_cached_one_by_one(ready, monkeypatch):
-    (recipe, data), cache = ready({"seeds": 3}), Cache(Path("cache"), 1e9)
-    singles = [replace(recipe, seeds=1, params=recipe.params | {"seed": n}) for n in range(3)]
+    (spec, data), cache = ready({"seeds": 3}), Cache(Path("cache"), 1e9)
+    singles = [replace(spec, seeds=1, params=spec.params | {"seed": n}) for n in range(3)]
     singles = [everything(train(each, data)) for each in singles]
     assert not np.array_equal(singles[0], singles[1])
-    train(replace(recipe, seeds=2), data, cache)
+    train(replace(spec, seeds=2), data, cache)
     offsets, real = [], learner.train
     monkeypatch.setattr(learner, "train", lambda *args: offsets.append(args[2]) or real(*args))
-    np.testing.assert_allclose(everything(train(recipe, data, cache)), np.mean(singles, axis=0))
+    np.testing.assert_allclose(everything(train(spec, data, cache)), np.mean(singles, axis=0))
     assert offsets == [2]
 
 
@@ -187,22 +187,22 @@ def test_a_users_class_is_trained_again_when_it_changes(ready):
     cache, tests = Cache(Path("cache"), 1e9), []
     for shift in (0, 100):
         Path("mine.py").write_text(OWN.format(shift))
-        recipe, data = ready({"estimator": "mine.py:Shifted"})
-        member = train(recipe, data, cache)
+        spec, data = ready({"estimator": "mine.py:Shifted"})
+        member = train(spec, data, cache)
         tests.append(member.predictions.test)
     np.testing.assert_allclose(tests[1] - tests[0], 100)
     assert np.array_equal(member.fitted.predict(data), tests[1])
 
 
 def test_a_stopped_model_is_not_cached(ready):
-    (recipe, data), cache = ready({}), Cache(Path("cache"), 1e9)
-    assert train(recipe, data, cache, lambda progress: True).rounds == 1
-    assert train(recipe, data, cache).rounds > 1
+    (spec, data), cache = ready({}), Cache(Path("cache"), 1e9)
+    assert train(spec, data, cache, lambda progress: True).rounds == 1
+    assert train(spec, data, cache).rounds > 1
 
 
 def test_a_refit_has_all_rows_and_the_rounds_that_the_folds_chose(ready):
-    recipe, data = ready({}, cv={"scheme": "plain", "n_folds": 2, "refit": True})
-    member, features = train(recipe, data), data.features
+    spec, data = ready({}, cv={"scheme": "plain", "n_folds": 2, "refit": True})
+    member, features = train(spec, data), data.features
     assert 1 < member.rounds < GBT["num_round"]
     fixed = GBT | {"num_round": member.rounds, "early_stopping_rounds": 0}
     expected = boosting.train(fixed, features.train.of(2), Y[:300]).predict(features.test.of(2))
@@ -211,12 +211,12 @@ def test_a_refit_has_all_rows_and_the_rounds_that_the_folds_chose(ready):
 
 
 def test_a_lone_folds_labels_do_not_choose_its_rounds(ready):
-    recipe, data = ready({}, features={})
+    spec, data = ready({}, features={})
     fold, inner = Fold(*np.split(np.arange(300), [200])), Fold(*np.split(np.arange(200), [150]))
     data = replace(data, plan=replace(data.plan, folds=[fold], inner=inner))
     noise = np.where(np.arange(300) < 200, Y[:300], RANDOM.normal(size=300))
-    member = train(recipe, data)
-    blind = train(recipe, replace(data, target=replace(data.target, values=noise)))
+    member = train(spec, data)
+    blind = train(spec, replace(data, target=replace(data.target, values=noise)))
     assert np.array_equal(everything(member), everything(blind))
     stopped = boosting.cv(GBT, X[:300], Y[:300], [inner], is_inner=True)
     assert member.rounds == np.argmin(stopped.curves["rmse"]) + 1 < GBT["num_round"]
@@ -225,8 +225,8 @@ def test_a_lone_folds_labels_do_not_choose_its_rounds(ready):
 
 @pytest.mark.parametrize("name", ["gbt", "linear", "neural_net", "decision_tree"])
 def test_no_test_rows(ready, name):
-    recipe, data = ready({"like": name, "params": SHIPPED[name]}, "multiclass", test=0)
-    member = train(recipe, data)
+    spec, data = ready({"like": name, "params": SHIPPED[name]}, "multiclass", test=0)
+    member = train(spec, data)
     assert member.predictions.test.shape == member.fitted.predict(data).shape == (0, 3)
 
 
@@ -246,15 +246,15 @@ def test_a_transformed_target_stops_on_its_own_error_and_is_restored(ready):
 
 
 def test_searches_bin_each_group_once_and_as_one_table_would_be(ready, monkeypatch):
-    recipe, data = ready({"params": {"colsample_bynode": 0.5, "early_stopping_rounds": 0}})
+    spec, data = ready({"params": {"colsample_bynode": 0.5, "early_stopping_rounds": 0}})
     table = data.features.train
     expected = boosting.cv(
-        recipe.params, table.shared, Y[:300], data.plan.folds, fold_columns=table.own
+        spec.params, table.shared, Y[:300], data.plan.folds, fold_columns=table.own
     )
-    found = validate_model(recipe, data, NO_CACHE)
+    found = validate_model(spec, data, NO_CACHE)
     assert np.array_equal(np.concatenate(found), np.concatenate(expected.fold_predictions))
     monkeypatch.setattr(boosting.dataset, "find_cuts", lambda *_: pytest.fail("binned again"))
-    other = replace(recipe, groups=["square", "means"], params=recipe.params | {"max_depth": 2})
+    other = replace(spec, groups=["square", "means"], params=spec.params | {"max_depth": 2})
     validate_model(other, data, NO_CACHE)
 
 
@@ -282,8 +282,8 @@ def test_mistakes(ready, model, message):
 
 
 def test_a_damaged_folder_is_named(ready):
-    recipe, data = ready({"like": "linear"})
-    train(recipe, data).fitted.save(Path("stored"))
+    spec, data = ready({"like": "linear"})
+    train(spec, data).fitted.save(Path("stored"))
     Path("stored/seed0-split1.zip").write_bytes(b"PK")
     with pytest.raises(UserError, match="damaged"):
         load_fitted(Path("stored")).predict(data)

@@ -8,8 +8,8 @@ from pipeline.models.learners.network import perceptron
 from pipeline.models.learners.network.perceptron import (
     Layer,
     Minibatch,
-    Schedule,
-    find_slopes,
+    NetworkParams,
+    backpropagate,
     forward,
     train,
 )
@@ -28,11 +28,11 @@ def kept(shape, share, key):
 
 
 @pytest.mark.parametrize("outputs", [1, 3])
-def test_slopes_are_those_of_a_plain_loss(outputs):
-    schedule, key = Schedule(dropout=0.25, input_dropout=0.1), 5
+def test_gradients_are_those_of_a_plain_loss(outputs):
+    params, key = NetworkParams(dropout=0.25, input_dropout=0.1), 5
     layers = [Layer(normal(a, b), normal(b)) for a, b in [(4, 6), (6, 5), (5, outputs)]]
-    wanted = normal(9, 1) if outputs == 1 else np.eye(3, dtype=np.float32)[np.arange(9) % 3]
-    batch = Minibatch(normal(9, 4), wanted, np.abs(normal(9)))
+    labels = normal(9, 1) if outputs == 1 else np.eye(3, dtype=np.float32)[np.arange(9) % 3]
+    batch = Minibatch(normal(9, 4), labels, np.abs(normal(9)))
     exact = [Layer(*(part.astype(np.float64) for part in layer)) for layer in layers]
 
     def loss():
@@ -41,13 +41,13 @@ def test_slopes_are_those_of_a_plain_loss(outputs):
             values = np.maximum(values @ weights + bias, 0)
             values = values * kept(values.shape, 0.25, key + place * perceptron._LAYER_STRIDE)
         values = values @ exact[-1].weights + exact[-1].bias
-        each = (values - wanted) ** 2 / 2 if outputs == 1 else -wanted * log_softmax(values, axis=1)
-        return batch.shares @ each.sum(axis=1)
+        each = (values - labels) ** 2 / 2 if outputs == 1 else -labels * log_softmax(values, axis=1)
+        return batch.row_weights @ each.sum(axis=1)
 
-    slopes = [Layer(*map(np.empty_like, layer)) for layer in layers]
-    find_slopes(schedule, layers, slopes, batch._replace(inputs=batch.inputs.copy()), key)
-    for layer, slope in zip(exact, slopes, strict=True):
-        for values, found in zip(layer, slope, strict=True):
+    gradients = [Layer(*map(np.empty_like, layer)) for layer in layers]
+    backpropagate(params, layers, gradients, batch._replace(inputs=batch.inputs.copy()), key)
+    for layer, gradient in zip(exact, gradients, strict=True):
+        for values, found in zip(layer, gradient, strict=True):
             for place in np.ndindex(values.shape):
                 before = loss()
                 values[place] += 1e-7
@@ -64,8 +64,8 @@ def test_dropout_keeps_the_mean_and_has_no_pattern():
 
 def test_it_learns_an_interaction_from_the_weighted_rows():
     inputs = normal(2000, 2)
-    wanted, is_real = inputs[:, :1] * inputs[:, 1:], np.arange(2000) < 1000
-    schedule = Schedule([64, 64], 0, 0, epochs=30, learning_rate=0.01)
-    misleading = np.where(is_real[:, None], wanted, -wanted)
-    layers = train(schedule, inputs, misleading, is_real + 1e-3, 0, Event())
-    assert np.mean((forward(layers, inputs) - wanted) ** 2) < 0.05
+    labels, is_real = inputs[:, :1] * inputs[:, 1:], np.arange(2000) < 1000
+    params = NetworkParams([64, 64], 0, 0, epochs=30, learning_rate=0.01)
+    misleading = np.where(is_real[:, None], labels, -labels)
+    layers = train(params, inputs, misleading, is_real + 1e-3, 0, Event())
+    assert np.mean((forward(layers, inputs) - labels) ** 2) < 0.05

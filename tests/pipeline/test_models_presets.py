@@ -30,8 +30,8 @@ def settings(shop, workdir):
 
 @pytest.mark.parametrize("preset", ["quick", "standard", "best"])
 def test_every_preset_has_a_gbt_that_follows_its_keys(settings, preset):
-    recipes = choose_models(settings(f"preset={preset}", "gbt.max_depth=7"))
-    assert recipes["gbt"].params["max_depth"] == 7
+    specs = choose_models(settings(f"preset={preset}", "gbt.max_depth=7"))
+    assert specs["gbt"].params["max_depth"] == 7
     assert list(choose_models(settings(f"preset={preset}", "model=[linear,dart]"))) == [
         "linear",
         "dart",
@@ -39,19 +39,19 @@ def test_every_preset_has_a_gbt_that_follows_its_keys(settings, preset):
 
 
 def test_a_competition_replaces_a_preset(settings):
-    recipes = choose_models(best := settings("preset=best"))
-    groups = {name: recipe.groups for name, recipe in recipes.items()}
+    specs = choose_models(best := settings("preset=best"))
+    groups = {name: spec.groups for name, spec in specs.items()}
     assert groups == {"gbt": ["columns", "double"], "wide": ["columns", "half"]}
-    assert (recipes["wide"].params["layers"], recipes["wide"].params["epochs"]) == ([8], 15)
+    assert (specs["wide"].params["layers"], specs["wide"].params["epochs"]) == ([8], 15)
     assert (preset_blend(best), preset_blend(settings())) == ({"method": "geometric"}, {})
     assert choose_models(settings("preset=best", "without=[half]"))["wide"].groups == ["columns"]
 
 
 def test_one_member_is_changed_added_or_dropped(settings):
     changes = ["wide.params.epochs=3", "more.like=forest"]
-    recipes = choose_models(settings("preset=best", *(f"++preset.change.{c}" for c in changes)))
-    assert list(recipes) == ["gbt", "wide", "more"]
-    assert (recipes["wide"].params["layers"], recipes["wide"].params["epochs"]) == ([8], 3)
+    specs = choose_models(settings("preset=best", *(f"++preset.change.{c}" for c in changes)))
+    assert list(specs) == ["gbt", "wide", "more"]
+    assert (specs["wide"].params["layers"], specs["wide"].params["epochs"]) == ([8], 3)
     assert list(choose_models(settings("++preset.change.linear=null"))) == ["gbt", "neural_net"]
 
 
@@ -61,14 +61,14 @@ def test_members_that_cannot_serve_are_left_out(settings, key):
 
 
 def test_members_that_do_not_suit_the_table_are_left_out(toy):
-    recipes = choose_models(compose(["competition.task=regression", "preset=best"]))
-    recipes = {name: replace(recipe, groups=["columns"]) for name, recipe in recipes.items()}
+    specs = choose_models(compose(["competition.task=regression", "preset=best"]))
+    specs = {name: replace(spec, groups=["columns"]) for name, spec in specs.items()}
 
     def left_out(rows, columns=1, **competition):
         table = pd.DataFrame(np.ones((rows, columns))).add_prefix("x")
         table = table.assign(y=np.arange(rows), w=2.0)
         data = toy(table, table[:0].assign(id=0), competition=competition).dataset(["columns"])
-        return set(recipes) - set(suitable_models(recipes, data))
+        return set(specs) - set(suitable_models(specs, data))
 
     assert left_out(100) == set()
     assert left_out(20) == left_out(100, 300) == left_out(100, weight="w") == {"neighbours"}
@@ -94,9 +94,9 @@ def test_mistakes(settings, override, message):
 
 def test_each_model_takes_the_shared_parameters_that_act_on_it(settings):
     shared = "gbt.max_depth=3", "gbt.rate_drop=0.1", "gbt.smoothing=2", "gbt.max_bin=32"
-    recipes = choose_models(settings("model=[gbt,gblinear,additive]", *shared))
+    specs = choose_models(settings("model=[gbt,gblinear,additive]", *shared))
     keys = {"max_depth", "rate_drop", "smoothing", "max_bin"}
-    assert [keys & set(each.params) for each in recipes.values()] == [
+    assert [keys & set(each.params) for each in specs.values()] == [
         {"max_depth", "rate_drop", "max_bin"},
         set(),
         {"max_bin"},

@@ -58,9 +58,9 @@ def trainings(monkeypatch):
     """The parameters of each trial that is trained, not taken from the cache."""
     seen, validate = [], tuning.validate_model
 
-    def spy(recipe, *arguments, **keywords):
-        seen.append(recipe.params)
-        return validate(recipe, *arguments, **keywords)
+    def spy(spec, *arguments, **keywords):
+        seen.append(spec.params)
+        return validate(spec, *arguments, **keywords)
 
     monkeypatch.setattr(tuning, "validate_model", spy)
     return seen

@@ -21,7 +21,7 @@ from pipeline.errors import UserError
 from pipeline.evaluation.predictions import with_unseen
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.archive import as_array, pack, unpack
-from pipeline.models.learner import Lesson
+from pipeline.models.learner import TrainingRows
 from pipeline.models.preprocessing import Preprocessor, bound, find_bounds
 from pipeline.models.specs import ModelSpec
 from pipeline.user_code.functions import find_function
@@ -32,10 +32,10 @@ _SLIGHT = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Estimator:
+class EstimatorModel:
     name: str
     model: Any
-    design: Preprocessor
+    preprocessor: Preprocessor
     classes: int  # 0 for numbers
     bounds: list[float] | None
     unseen: list[int]  # Classes that its training rows lacked. It numbers the others without them.
@@ -45,7 +45,7 @@ class Estimator:
     def predict(self, table: Any) -> np.ndarray:
         with _refusals():
             if not self.classes:
-                values = np.asarray(self.model.predict(self.design(table)), np.float64)
+                values = np.asarray(self.model.predict(self.preprocessor(table)), np.float64)
                 origin, unit = self.scale
                 return bound(origin + unit * values.reshape(len(table)), self.bounds)
             shares = np.zeros((len(table), self.classes))
@@ -55,14 +55,14 @@ class Estimator:
                 shares[:, seen] = 1
             else:
                 order = np.asarray(getattr(self.model, "classes_", range(len(seen))), np.intp)
-                shares[:, seen[order]] = self.model.predict_proba(self.design(table))
+                shares[:, seen[order]] = self.model.predict_proba(self.preprocessor(table))
             return bound(with_unseen(shares, is_unseen, self.rows), self.bounds)
 
     def importance(self) -> dict[str, float]:
         values = getattr(self.model, "feature_importances_", None)
-        if values is None and self.design.inputs in ("scaled", "softened"):
+        if values is None and self.preprocessor.inputs in ("scaled", "softened"):
             values = getattr(self.model, "coef_", None)
-        origins, totals = self.design.origins, Counter[str]()
+        origins, totals = self.preprocessor.origins, Counter[str]()
         if values is not None and np.shape(values)[-1:] == (len(origins),):
             sizes = np.abs(np.atleast_2d(values)).sum(axis=0).tolist()
             for name, size in zip(origins, sizes, strict=True):
@@ -73,7 +73,7 @@ class Estimator:
         document = {
             "estimator": self.name,
             "module": type(self.model).__module__,
-            "design": self.design.describe(),
+            "design": self.preprocessor.describe(),
             "classes": self.classes,
             "bounds": self.bounds,
             "unseen": self.unseen,
@@ -84,7 +84,7 @@ class Estimator:
             return pack(document, {"pickle": as_array(pickle.dumps(self.model, protocol=5))})
 
 
-def decode(content: bytes) -> Estimator:
+def decode(content: bytes) -> EstimatorModel:
     document, arrays = unpack(content)
     kind = _find_class(document["estimator"])
 
@@ -96,54 +96,54 @@ def decode(content: bytes) -> Estimator:
 
     with _refusals():
         model = Unpickler(io.BytesIO(arrays["pickle"].tobytes())).load()
-    design = Preprocessor.read(document["design"])
+    preprocessor = Preprocessor.read(document["design"])
     name, classes, bounds = (document[key] for key in ("estimator", "classes", "bounds"))
     unseen, rows = document.get("unseen", []), document.get("rows", 0)
     scale = tuple(document.get("scale", _AS_GIVEN))
-    return Estimator(name, model, design, classes, bounds, unseen, rows, scale)
+    return EstimatorModel(name, model, preprocessor, classes, bounds, unseen, rows, scale)
 
 
-def code(recipe: ModelSpec) -> Any:
+def code(spec: ModelSpec) -> Any:
     """What determines the class's behaviour. A known library is slow to import, and need not be."""
-    library = str(recipe.estimator).partition(".")[0]
-    files = named_files(recipe.params)
-    if library in _LIBRARIES and (spec := find_spec(library)) and spec.origin:
-        return version(library), Path(spec.origin).stat().st_mtime_ns, files
-    return _find_class(str(recipe.estimator)), version(library), files
+    library = str(spec.estimator).partition(".")[0]
+    files = named_files(spec.params)
+    if library in _LIBRARIES and (found := find_spec(library)) and found.origin:
+        return version(library), Path(found.origin).stat().st_mtime_ns, files
+    return _find_class(str(spec.estimator)), version(library), files
 
 
-def check(recipe: ModelSpec, data: Dataset) -> None:
-    if recipe.is_stock and data.target.weight is None:
+def check(spec: ModelSpec, data: Dataset) -> None:
+    if spec.is_stock and data.target.weight is None:
         return  # Nothing could be wrong, and a rerun from the cache is spared the import.
-    model = _build(_find_class(str(recipe.estimator)), recipe.params, recipe.seed)
+    model = _build(_find_class(str(spec.estimator)), spec.params, spec.seed)
     for method in ("fit", "predict" if data.target.classes is None else "predict_proba"):
         if not hasattr(model, method):
-            raise UserError(f"{recipe.estimator} has no {method}, which this task needs.")
+            raise UserError(f"{spec.estimator} has no {method}, which this task needs.")
     if data.target.classes is None and hasattr(model, "predict_proba"):
-        raise UserError(f"{recipe.estimator} is a classifier, but the target holds numbers.")
+        raise UserError(f"{spec.estimator} is a classifier, but the target holds numbers.")
     if data.target.weight is not None and not _fit_takes(model, "sample_weight"):
-        raise UserError(f"the rows have weights, but {recipe.estimator} takes no sample_weight.")
+        raise UserError(f"the rows have weights, but {spec.estimator} takes no sample_weight.")
 
 
-def serves(recipe: ModelSpec, data: Dataset) -> bool:
+def serves(spec: ModelSpec, data: Dataset) -> bool:
     """Whether it can take these weights, and has the rows that it needs."""
-    if recipe.params.get("n_neighbors", 0) > min(len(split.train) for split in data.plan.splits):
+    if spec.params.get("n_neighbors", 0) > min(len(split.train) for split in data.plan.splits):
         return False
     return data.target.weight is None or _fit_takes(
-        _build(_find_class(str(recipe.estimator)), recipe.params, recipe.seed), "sample_weight"
+        _build(_find_class(str(spec.estimator)), spec.params, spec.seed), "sample_weight"
     )
 
 
-def prepare(recipe: ModelSpec) -> Callable[[Lesson], Estimator]:
-    return partial(_fit, recipe, _find_class(str(recipe.estimator)))
+def prepare(spec: ModelSpec) -> Callable[[TrainingRows], EstimatorModel]:
+    return partial(_fit, spec, _find_class(str(spec.estimator)))
 
 
-def _fit(recipe: ModelSpec, kind: Any, lesson: Lesson) -> Estimator:
-    design, target = Preprocessor.fit(lesson.table, recipe.inputs), lesson.target
-    model, inputs = _build(kind, recipe.params, lesson.seed), design(lesson.table)
+def _fit(spec: ModelSpec, kind: Any, rows: TrainingRows) -> EstimatorModel:
+    preprocessor, target = Preprocessor.fit(rows.table, spec.inputs), rows.target
+    model, inputs = _build(kind, spec.params, rows.seed), preprocessor(rows.table)
     extras: dict[str, Any] = {} if target.weight is None else {"sample_weight": target.weight}
-    if recipe.inputs == "native" and _fit_takes(model, "cat_features"):
-        extras["cat_features"] = list(design.schema.levels)
+    if spec.inputs == "native" and _fit_takes(model, "cat_features"):
+        extras["cat_features"] = list(preprocessor.schema.levels)
     labels, classes, unseen, scale = target.values, 0, [], _AS_GIVEN
     if target.classes is not None:  # Some libraries refuse a gap in the classes' numbers.
         seen, labels = np.unique(labels, return_inverse=True)
@@ -157,9 +157,9 @@ def _fit(recipe: ModelSpec, kind: Any, lesson: Lesson) -> Estimator:
     else:
         with _refusals():
             model.fit(inputs, labels, **extras)
-    bounds = find_bounds(target) if recipe.bounded else None
-    name = str(recipe.estimator)
-    return Estimator(name, model, design, classes, bounds, unseen, len(labels), scale)
+    bounds = find_bounds(target) if spec.bounded else None
+    name = str(spec.estimator)
+    return EstimatorModel(name, model, preprocessor, classes, bounds, unseen, len(labels), scale)
 
 
 def _is_tree_of_squares(model: Any) -> bool:

@@ -56,7 +56,7 @@ def held_out_rounds(
 
 
 def _stop(params: boosting.Params, curve: np.ndarray) -> int:
-    referee = EarlyStopping(params, ["mean"], ())
-    while (done := len(referee.history)) < referee.last_round:
-        referee.record([float(curve[done])])
-    return referee.kept_rounds
+    stopping = EarlyStopping(params, ["mean"], ())
+    while (done := len(stopping.history)) < stopping.last_round:
+        stopping.record([float(curve[done])])
+    return stopping.kept_rounds

@@ -24,10 +24,10 @@ from pipeline.errors import check_choice
 from pipeline.executors.factory import LOCAL, Executor
 from pipeline.featurize.blocks import Block
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.learner import Trained, combined, predict, predicting_splits
+from pipeline.models.learner import SeedResult, combined, predict, predicting_splits
 from pipeline.models.learners.boosting.early_stopping import held_out_rounds, with_stopping_metric
 from pipeline.models.learners.boosting.parameters import layered
-from pipeline.models.learners.boosting.remote_cv import Folds, Validated, relay
+from pipeline.models.learners.boosting.remote_cv import Folds, Validated, cross_validate_remotely
 from pipeline.models.specs import ModelSpec
 
 
@@ -41,7 +41,7 @@ _BINS: WeakKeyDictionary[Block, _BlockBins] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class Boosted:
+class BoostedModel:
     model: boosting.Model
 
     def predict(
@@ -63,16 +63,16 @@ class Boosted:
             return path.read_bytes()
 
 
-def decode(content: bytes) -> Boosted:
+def decode(content: bytes) -> BoostedModel:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "model")).write_bytes(content)
-        return Boosted(boosting.load(path))
+        return BoostedModel(boosting.load(path))
 
 
-def check(recipe: ModelSpec, data: Dataset) -> None:
-    parsed = boosting.Params.parse(recipe.params)
+def check(spec: ModelSpec, data: Dataset) -> None:
+    parsed = boosting.Params.parse(spec.params)
     check_device(parsed)
-    with_stopping_metric(recipe.params, data)
+    with_stopping_metric(spec.params, data)
     outputs = output_count(parsed, data.target.values)
     if parsed.num_class and outputs != np.prod(data.target.prediction_shape):
         raise ValueError("num_class is not the target's number of classes")
@@ -82,48 +82,50 @@ def check(recipe: ModelSpec, data: Dataset) -> None:
 
 
 def train(
-    recipe: ModelSpec,
+    spec: ModelSpec,
     data: Dataset,
     offset: int,
     on_round: Callback | None,
-    whole: bool,
+    predicts_test: bool,
     executor: Executor = LOCAL,
-) -> Trained:
-    """With the seed that lies `offset` after the first. Unless `whole`, only validate."""
-    if executor.is_remote and recipe.params.get("device") == "cuda":
+) -> SeedResult:
+    """With the seed that lies `offset` after the first. Unless `predicts_test`, only validate."""
+    if executor.is_remote and spec.params.get("device") == "cuda":
         raise ValueError("device=cuda trains on this machine's GPU, so it needs executor=local")
     if executor.is_remote and executor.width == 1 and on_round is None:
-        return executor.call(train, recipe, data, offset, None, whole)  # with no trips in between
+        return executor.call(
+            train, spec, data, offset, None, predicts_test
+        )  # with no trips in between
     start, plan = time.perf_counter(), data.plan
-    params = layered(recipe.params, {"seed": boosting.Params.parse(recipe.params).seed + offset})
+    params = layered(spec.params, {"seed": boosting.Params.parse(spec.params).seed + offset})
     if data.target.prediction_shape:  # A refit's rows may lack the last class.
         params = layered(params, {"num_class": data.target.prediction_shape[0]})
     params = with_stopping_metric(params, data)
-    validate = partial(_validate, data, whole, executor)
+    validate = partial(_validate, data, predicts_test, executor)
     parts, rounds, curves = validate(params, plan.tuning, on_round)
     unwatched = dict.fromkeys(["early_stopping_rounds", "eval_metric", "maximize"])
     fixed = layered(params, unwatched, {"num_round": rounds})
     if plan.inner is not None:
         parts = validate(fixed, [0], None).parts + parts
-    if whole and plan.final is not None:
+    if predicts_test and plan.final is not None:
         parts.append(executor.call(_refit, fixed, data, plan.final))
     return replace(combined(parts, time.perf_counter() - start), rounds=rounds, curves=curves)
 
 
 def _validate(
     data: Dataset,
-    whole: bool,
+    predicts_test: bool,
     executor: Executor,
     params: dict[str, Any],
     splits: list[int],
     on_round: Callback | None,
 ) -> Validated:
     """Test is predicted after the rounds that all splits chose, and a split after the others'."""
-    finish, parsed = partial(_finish, data, whole), boosting.Params.parse(params)
+    finish, parsed = partial(_finish, data, predicts_test), boosting.Params.parse(params)
     own_rounds = partial(held_out_rounds, parsed, data.plan, splits)
     if executor.is_remote:
         folds = Folds(parsed, partial(_begin, data, parsed), finish)
-        return relay(folds, splits, own_rounds, on_round, executor)
+        return cross_validate_remotely(folds, splits, own_rounds, on_round, executor)
     shared, own = _tables(data, splits)
     result = boosting.cv(
         params,
@@ -151,17 +153,17 @@ def _begin(data: Dataset, params: boosting.Params, split: int) -> tuple[Training
 
 
 def _finish(
-    data: Dataset, whole: bool, split: int, model: boosting.Model, valid: np.ndarray
-) -> Trained:
-    is_kept = whole and split in predicting_splits(data.plan)
-    return replace(_kept(data, split, model), valid=[valid]) if is_kept else Trained([valid])
+    data: Dataset, predicts_test: bool, split: int, model: boosting.Model, valid: np.ndarray
+) -> SeedResult:
+    is_kept = predicts_test and split in predicting_splits(data.plan)
+    return replace(_kept(data, split, model), valid=[valid]) if is_kept else SeedResult([valid])
 
 
-def _kept(data: Dataset, split: int, model: boosting.Model) -> Trained:
+def _kept(data: Dataset, split: int, model: boosting.Model) -> SeedResult:
     """Of a model that predicts test."""
-    kept = Boosted(model)
+    kept = BoostedModel(model)
     test = predict(kept, data.features.test.of(split), data.target, margin=data.test_margin)
-    return Trained([], test, {split: kept.encode()}, [kept.importance()])
+    return SeedResult([], test, {split: kept.encode()}, [kept.importance()])
 
 
 def _tables(
@@ -185,7 +187,7 @@ def _bins(block: Block, rows: int) -> _BlockBins:
     return _BINS[block]
 
 
-def _refit(params: dict[str, Any], data: Dataset, rows: np.ndarray) -> Trained:
+def _refit(params: dict[str, Any], data: Dataset, rows: np.ndarray) -> SeedResult:
     known, split = data.target.take(rows), len(data.plan.validated)
     model = boosting.train(
         params,

@@ -16,7 +16,7 @@ from boosting.training.cross_validation import held_out_predictions
 from boosting.training.loop import Callback, EarlyStopping, boost
 from boosting.training.state import TrainingState, metrics_of
 from pipeline.executors.factory import Executor
-from pipeline.models.learner import Trained
+from pipeline.models.learner import SeedResult
 
 # Rounds in a stretch: enough to pay for the trip, and few enough for a callback to stop them.
 _FEWEST, _MOST_WATCHED = 16, 100
@@ -29,16 +29,16 @@ class Folds(NamedTuple):
 
     params: boosting.Params
     begin: Callable[[int], tuple[TrainingState, np.ndarray]]  # and the rows that it validates
-    finish: Callable[[int, boosting.Model, np.ndarray], Trained]
+    finish: Callable[[int, boosting.Model, np.ndarray], SeedResult]
 
 
 class Validated(NamedTuple):
-    parts: list[Trained]  # one for each split
+    parts: list[SeedResult]  # one for each split
     rounds: int
     curves: dict[str, list[float]]
 
 
-def relay(
+def cross_validate_remotely(
     folds: Folds,
     splits: list[int],
     held_out_rounds: Callable[[list[Scores]], list[int]],  # as `boosting.cv` takes it
@@ -55,25 +55,25 @@ def relay(
     params = folds.params
     is_scored = params.eval_metric or params.early_stopping_rounds
     metrics = [metric.name for metric in metrics_of(params)] if is_scored else []
-    referee = EarlyStopping(
+    stopping = EarlyStopping(
         params, [f"valid-{name}" for name in metrics], [on_round] if on_round else []
     )
     by_round: list[tuple[list[float], ...]] = []  # each split's scores
-    while (done := len(referee.history)) < referee.last_round:
-        limit = min(referee.last_round, done + _MOST_WATCHED) if on_round else referee.last_round
+    while (done := len(stopping.history)) < stopping.last_round:
+        limit = min(stopping.last_round, done + _MOST_WATCHED) if on_round else stopping.last_round
         limit = min(max(limit, done + _FEWEST), params.num_round)
         for scores in zip(*on_each_split(_advance, done, limit), strict=True):
-            if len(referee.history) < referee.last_round:
+            if len(stopping.history) < stopping.last_round:
                 by_round.append(scores)
-                referee.record(
+                stopping.record(
                     [math.fsum(each) / len(splits) for each in zip(*scores, strict=True)]
                 )
-    history = referee.history
+    history = stopping.history
     counts = held_out_rounds([[each[n] for each in by_round] for n in range(len(splits))])
     own = dict(zip(splits, counts, strict=True))
-    parts = on_each_split(_finish, referee.kept_rounds, own, len(history), referee.best_score)
+    parts = on_each_split(_finish, stopping.kept_rounds, own, len(history), stopping.best_score)
     curves = {name: [row[place] for row in history] for place, name in enumerate(metrics)}
-    return Validated(parts, referee.kept_rounds, curves)
+    return Validated(parts, stopping.kept_rounds, curves)
 
 
 def _reach(
@@ -101,7 +101,7 @@ def _finish(
     own_rounds: dict[int, int],  # after which each split predicts its own rows
     scored: int,
     best_score: float | None,
-) -> list[Trained]:
+) -> list[SeedResult]:
     parts = []
     for split, (fit, rows) in zip(splits, _reach(kept, folds, splits, scored), strict=True):
         valid = held_out_predictions(fit, fit.model(own_rounds[split], 0, None), rows)

@@ -1,4 +1,4 @@
-"""A multilayer perceptron in float32: rectified units, dropout, and AdamW on one cycle.
+"""A multilayer perceptron in float32: ReLU units, dropout, and AdamW on one cycle.
 
 BLAS multiplies the matrices, and each pass over their elements is one fused kernel.
 """
@@ -25,7 +25,7 @@ _ZERO, _TINY, _EPSILON = np.float32(0), np.float32(1e-15), np.float32(1e-8)
 
 
 @dataclass(frozen=True)
-class Schedule:
+class NetworkParams:
     layers: Sequence[int] = (256, 128)
     dropout: float = 0.2
     input_dropout: float = 0.05
@@ -70,62 +70,62 @@ def softmax(outputs: np.ndarray) -> np.ndarray:
 
 
 def train(
-    schedule: Schedule,
+    params: NetworkParams,
     inputs: np.ndarray,
-    wanted: np.ndarray,
+    labels: np.ndarray,
     weight: np.ndarray | None,
     seed: int,
     halt: Event,
 ) -> list[Layer]:
-    """One column of `wanted` is fitted by least squares, and several as the shares of classes."""
+    """One column of `labels` is fitted by least squares, and several as the shares of classes."""
     random, rows = np.random.default_rng(seed), len(inputs)
-    widths = [inputs.shape[1], *schedule.layers, wanted.shape[1]]
+    widths = [inputs.shape[1], *params.layers, labels.shape[1]]
     state = np.zeros((4, sum((a + 1) * b for a, b in pairwise(widths))), np.float32)
-    layers, slopes = _as_layers(state[0], widths), _as_layers(state[1], widths)
+    layers, gradients = _as_layers(state[0], widths), _as_layers(state[1], widths)
     for layer in layers[:-1]:
         layer.weights[:] = random.normal(0, len(layer.weights) ** -0.5, layer.weights.shape)
-    if wanted.shape[1] > 1:
-        layers[-1].bias[:] = np.log(wanted.mean(axis=0) + 1 / rows)
-    shares = (np.ones(rows) if weight is None else weight / weight.mean()).astype(np.float32)
-    batches = min(rows, max(_FEWEST_BATCHES, math.ceil(rows / schedule.batch_size)))
-    step, steps = 0, batches * schedule.epochs
-    for _ in range(schedule.epochs):
+    if labels.shape[1] > 1:
+        layers[-1].bias[:] = np.log(labels.mean(axis=0) + 1 / rows)
+    row_weights = (np.ones(rows) if weight is None else weight / weight.mean()).astype(np.float32)
+    batches = min(rows, max(_FEWEST_BATCHES, math.ceil(rows / params.batch_size)))
+    step, steps = 0, batches * params.epochs
+    for _ in range(params.epochs):
         for batch in np.array_split(random.permutation(rows), batches):
             if halt.is_set():
                 raise CancelledError
-            examples = Minibatch(inputs[batch], wanted[batch], shares[batch] / len(batch))
-            find_slopes(schedule, layers, slopes, examples, int(random.integers(2**31)))
+            examples = Minibatch(inputs[batch], labels[batch], row_weights[batch] / len(batch))
+            backpropagate(params, layers, gradients, examples, int(random.integers(2**31)))
             step += 1
-            rate = schedule.learning_rate * _cycle(step / (steps + 1))
+            rate = params.learning_rate * _cycle(step / (steps + 1))
             unbiased = math.sqrt(1 - _SECOND_DECAY**step) / (1 - _FIRST_DECAY**step)
-            _update(*state, rate * unbiased, 1 - rate * schedule.weight_decay)
+            _update(*state, rate * unbiased, 1 - rate * params.weight_decay)
     return [Layer(layer.weights.copy(), layer.bias.copy()) for layer in layers]
 
 
 class Minibatch(NamedTuple):
     inputs: np.ndarray  # a copy, which dropout overwrites
-    wanted: np.ndarray
-    shares: np.ndarray  # each row's part in the loss
+    labels: np.ndarray
+    row_weights: np.ndarray  # each row's part in the loss
 
 
-def find_slopes(
-    schedule: Schedule, layers: list[Layer], slopes: list[Layer], batch: Minibatch, key: int
+def backpropagate(
+    params: NetworkParams, layers: list[Layer], gradients: list[Layer], batch: Minibatch, key: int
 ) -> None:
-    """Fill `slopes` with the gradient of the batch's loss. `key` picks the units to drop."""
-    _drop(batch.inputs, float(schedule.input_dropout), key)
+    """Fill `gradients` with the gradient of the batch's loss. `key` picks the units to drop."""
+    _drop(batch.inputs, float(params.input_dropout), key)
     values = [batch.inputs]
     for place, layer in enumerate(layers[:-1], 1):
         values.append(values[-1] @ layer.weights)
-        _activate(values[-1], layer.bias, float(schedule.dropout), key + place * _LAYER_STRIDE)
+        _activate(values[-1], layer.bias, float(params.dropout), key + place * _LAYER_STRIDE)
     outputs = values[-1] @ layers[-1].weights + layers[-1].bias
-    errors = (softmax(outputs) if outputs.shape[1] > 1 else outputs) - batch.wanted
-    errors *= batch.shares[:, None]
-    errors.sum(axis=0, out=slopes[-1].bias)
+    errors = (softmax(outputs) if outputs.shape[1] > 1 else outputs) - batch.labels
+    errors *= batch.row_weights[:, None]
+    errors.sum(axis=0, out=gradients[-1].bias)
     for place in reversed(range(len(layers))):
-        np.matmul(values[place].T, errors, out=slopes[place].weights)
+        np.matmul(values[place].T, errors, out=gradients[place].weights)
         if place:
             errors = errors @ layers[place].weights.T
-            _pass_back(errors, values[place], 1 / (1 - schedule.dropout), slopes[place - 1].bias)
+            _pass_back(errors, values[place], 1 / (1 - params.dropout), gradients[place - 1].bias)
 
 
 def _as_layers(flat: np.ndarray, widths: list[int]) -> list[Layer]:
@@ -163,7 +163,7 @@ def _drop(values: np.ndarray, share: float, key: int) -> None:
 
 @_kernel
 def _activate(values: np.ndarray, bias: np.ndarray, share: float, key: int) -> None:
-    """Add the bias, rectify, and drop a share of the units."""
+    """Add the bias, apply ReLU, and drop a share of the units."""
     gain, threshold = np.float32(1 / (1 - share)), np.uint32(share * 2**32)
     for row in range(len(values)):
         units, first = values[row], key + row * len(bias)
@@ -173,21 +173,23 @@ def _activate(values: np.ndarray, bias: np.ndarray, share: float, key: int) -> N
 
 
 @_kernel
-def _pass_back(errors: np.ndarray, values: np.ndarray, gain: float, bias_slope: np.ndarray) -> None:
+def _pass_back(
+    errors: np.ndarray, values: np.ndarray, gain: float, bias_gradient: np.ndarray
+) -> None:
     """Through `_activate`, whose result tells which units were silent or dropped."""
     factor = np.float32(gain)
-    bias_slope[:] = 0
+    bias_gradient[:] = 0
     for row in range(len(errors)):
         error, value = errors[row], values[row]
-        for unit in range(len(bias_slope)):
+        for unit in range(len(bias_gradient)):
             error[unit] *= factor if value[unit] > 0 else _ZERO
-            bias_slope[unit] += error[unit]
+            bias_gradient[unit] += error[unit]
 
 
 @_kernel
 def _update(
     values: np.ndarray,
-    slopes: np.ndarray,
+    gradients: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
     rate: float,
@@ -196,8 +198,8 @@ def _update(
     step, shrink = np.float32(rate), np.float32(kept)
     to_first, to_second = np.float32(1 - _FIRST_DECAY), np.float32(1 - _SECOND_DECAY)
     for place in range(len(values)):
-        slope = slopes[place] + _TINY  # or a dead unit's moments would become slow subnormals
-        first[place] += to_first * (slope - first[place])
-        second[place] += to_second * (slope * slope - second[place])
+        gradient = gradients[place] + _TINY  # or a dead unit's moments would become slow subnormals
+        first[place] += to_first * (gradient - first[place])
+        second[place] += to_second * (gradient * gradient - second[place])
         change = step * first[place] / (np.sqrt(second[place]) + _EPSILON)
         values[place] = values[place] * shrink - change
