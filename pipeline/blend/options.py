@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 
 from pipeline.blend.stack import read_levels
 from pipeline.errors import UserError, check_choice
-from pipeline.models.stage import preset_blend
+from pipeline.models.specs import preset_blend
 from pipeline.settings import Settings
 from pipeline.settings.blend import Blend
 

@@ -16,7 +16,9 @@ from pipeline.errors import check_choice
 from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns
 from pipeline.featurize.dataset import Dataset, Scale
 from pipeline.folds.plan import FoldPlan
-from pipeline.models.stage import ModelSpec, check_model, choose_models, train_model
+from pipeline.models.learner import ModelSpec
+from pipeline.models.specs import choose_models
+from pipeline.models.stage import check_model, train_model
 from pipeline.settings import Settings
 from pipeline.settings.features import RAW_GROUP
 from pipeline.settings.models import ModelSettings, Preset
@@ -68,7 +70,7 @@ def train_stacker(spec: ModelSpec, data: BlendData) -> BlendOutput:
         target = replace(target, values=space.enter(target.values))
     features = FeatureSet({RAW_GROUP: Block(FoldColumns(frame, []))}, count)
     dataset = Dataset(features, target, FoldPlan(data.folds, np.arange(count)), Scale())
-    if spec.learner == "boosting":  # Trees are poor at a weighted sum, so they start from one.
+    if spec.learner.takes_margin:  # Trees are poor at a weighted sum, so they start from one.
         train, test = (np.column_stack([each]) for each in (start.train, start.test))
         dataset = replace(dataset, train_margin=train, test_margin=test)
     check_model(_NAME, spec, dataset)

@@ -45,7 +45,7 @@ def blend_members(
     if has_learner(settings):  # Those are cached as models are, under their own code.
         return compute()
     metric = scorer.metric if criterion.kind == "own" else scorer.metric.name
-    code = own_code("pipeline", "boosting/metrics")
+    code = own_code()
     key = (members, scorer.target, scorer.plan, metric, settings.blend, settings.competition, code)
     return Cache.of(settings).get("blend", key, compute)
 

@@ -12,7 +12,8 @@ from pipeline.progress import progress_bar
 from pipeline.report.charts import plot
 from pipeline.search.results import Findings, Scores, SearchResult, publish
 from pipeline.search.subject import Subject
-from pipeline.search.tuning import Tuner, TuningPlan
+from pipeline.search.tuning import Tuner
+from pipeline.search.tuning_plan import TuningPlan
 from pipeline.settings import Settings
 from pipeline.store import choose_output_dir
 

@@ -128,7 +128,7 @@ class _Kept(dict[str, Any]):
 
 
 def _code() -> str:
-    return own_code("boosting", "pipeline")
+    return own_code()
 
 
 def _perform(code: str, packed: bytes, kept: _Kept | None) -> tuple[Any, str]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from boosting.training.loop import Callback
-    from pipeline.progress import ProgressBar
+from boosting import Progress
+from pipeline.progress import ProgressBar
 
+OnRound = Callable[[Progress], None]  # It may raise an error to give up.
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -51,12 +51,12 @@ class Executor:
         """A job for each item. The first failure is raised at once."""
         return [job(item, self) for item in items]
 
-    def follow(self, bar: "ProgressBar", stage: str) -> "Callback | None":
+    def follow(self, bar: ProgressBar, stage: str) -> OnRound | None:
         """Show that this job begins, and return its `rounds`."""
         bar.start_stage(stage)
         return self.rounds(bar)
 
-    def rounds(self, bar: "ProgressBar") -> "Callback | None":
+    def rounds(self, bar: ProgressBar) -> OnRound | None:
         """What shows this job's rounds, if it has the bar to itself."""
         return bar.show_round
 

@@ -5,9 +5,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from threading import Lock
 from typing import Any
 
-from boosting.training.loop import Callback
 from pipeline.executors.cluster import Cluster
-from pipeline.executors.local import Executor, Item, Result
+from pipeline.executors.local import Executor, Item, OnRound, Result
 from pipeline.progress import ProgressBar
 
 _JOBS_PER_SLOT = 2  # so that a worker never waits for the driver
@@ -53,14 +52,14 @@ class Remote(Executor):
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # Leaving the cluster ends the rest.
 
-    def follow(self, bar: ProgressBar, stage: str) -> Callback | None:
+    def follow(self, bar: ProgressBar, stage: str) -> OnRound | None:
         if self._notice is None:
             return super().follow(bar, stage)
         if self._notice.acquire(blocking=False):
             bar.start_stage(_SHARED_STAGE)
         return None
 
-    def rounds(self, bar: ProgressBar) -> Callback | None:
+    def rounds(self, bar: ProgressBar) -> OnRound | None:
         return bar.show_round if self._notice is None else None
 
     def _part(self, among: int) -> "Remote":

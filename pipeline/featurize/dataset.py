@@ -63,6 +63,12 @@ class Dataset:
         """The same with only these feature groups."""
         return replace(self, features=self.features.select(groups))
 
+    @property
+    def predicting_splits(self) -> list[int]:
+        """The places in `plan.splits` of the models that predict test."""
+        plan = self.plan
+        return list(range(len(plan.folds))) if plan.final is None else [len(plan.validated)]
+
     def restore_valid(self, prediction: np.ndarray, split: int) -> np.ndarray:
         """From the scale that models learn to the target's own."""
         return self.scale.restore(prediction, self.plan.splits[split].valid)

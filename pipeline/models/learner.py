@@ -1,81 +1,117 @@
-"""What the kinds of learner have in common. Each is a module of this package."""
+"""The interface of a learner, which carries its own traits so that nothing tests its name."""
 
-from dataclasses import dataclass, field
-from importlib import import_module
-from threading import Event
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from pipeline.data.target import Target
-from pipeline.folds.plan import FoldPlan
-
-_MODULES = {
-    "boosting": "boosting.learner",
-    "decision_tree": "decision_tree",
-    "network": "network.learner",
-    "estimator": "estimator",
-}
+from pipeline.executors.local import Executor, OnRound
+from pipeline.featurize.dataset import Dataset
+from pipeline.models.params import ModelParams, layered
+from pipeline.models.results import FittedModel, SeedResult
+from pipeline.settings import Settings
 
 
-def find_learner(name: str) -> Any:
-    """A module with `check(recipe, data)` and `decode(content)`.
+@dataclass(frozen=True)
+class ModelSpec:
+    """One model of a run, with every layer of the config applied."""
 
-    Boosting trains all splits at once. The others have `prepare(recipe)`, which gives a function
-    from a `TrainingRows` to a model with `predict(table)`, `importance()` and `encode()`.
+    learner: "Learner"
+    params: ModelParams
+    groups: list[str]
+    seeds: int = 1
+    estimator: str | None = None
+    inputs: str = "frame"
+    bounded: bool = False
+    seed: int = 0  # The first. A boosted model has it, and its threads, among its parameters.
+    # What follows changes no prediction.
+    threads: int = field(default=1, compare=False)
+    is_optional: bool = field(default=False, compare=False)  # A preset can do without it.
+    is_shipped: bool = field(default=False, compare=False)  # as to its class and parameters
+    most_rows: int | None = field(default=None, compare=False)
+    most_columns: int | None = field(default=None, compare=False)
+
+    def on(self, executor: Executor) -> "ModelSpec":
+        return self if executor.threads is None else self.learner.on_threads(self, executor.threads)
+
+    def cache_key(self) -> object:
+        """All that determines a seed's work, besides the data and Foldwise's own code."""
+        params, learner = sorted(layered(self.params, {"n_jobs": None}).items()), self.learner
+        options = self.estimator, self.inputs, self.bounded, self.seed
+        return learner.name, learner.outside_code(self), params, options
+
+
+class TrainingJob(NamedTuple):
+    """One model to cross-validate, with each of its seeds."""
+
+    spec: ModelSpec
+    data: Dataset
+    predicts_test: bool  # or else it is only validated
+    on_round: OnRound | None
+    executor: Executor
+    # `cached(train, offset)` calls `train(offset)`, unless the cache has that seed's result.
+    cached: Callable[[Callable[[int], SeedResult], int], SeedResult]
+
+
+@dataclass(frozen=True)
+class Learner(ABC):
+    """An algorithm. Most fit one split at a time, and so derive from `PerSplitLearner`.
+
+    It refuses what it cannot do by raising a `UserError` or a `ValueError`.
     """
-    return import_module(f"pipeline.models.learners.{_MODULES[name]}")
 
+    name: str  # of its module
 
-class TrainingRows(NamedTuple):
-    """All that one fit is shown: the training rows of a split."""
+    # The `inputs` that it can preprocess columns into, its default first. With none, it reads the
+    # feature frame itself, and a model may set neither `inputs` nor `bounded`.
+    inputs: ClassVar[tuple[str, ...]] = ()
+    is_bounded: ClassVar[bool] = False  # the default of `bounded`
+    takes_margin: ClassVar[bool] = False  # Whether it can start from a base margin.
+    takes_estimator: ClassVar[bool] = False  # Whether it runs a class that the config names.
 
-    table: pd.DataFrame
-    target: Target
-    seed: int
-    halt: Event  # Set when the result is no longer wanted.
+    @abstractmethod
+    def train(self, job: TrainingJob) -> list[SeedResult]:
+        """A result for each seed."""
 
+    @abstractmethod
+    def decode(self, content: bytes) -> FittedModel:
+        """The inverse of `FittedModel.encode`."""
 
-@dataclass(frozen=True, eq=False)
-class SeedResult:
-    """The work of one seed, as it is cached. Predictions are on the scale that models learn."""
+    @abstractmethod
+    def check(self, spec: ModelSpec, data: Dataset) -> None:
+        """Refuse wrong parameters and unsuitable data, before any model is trained."""
 
-    valid: list[np.ndarray]
-    test: np.ndarray | None = None
-    files: dict[int, bytes] = field(default_factory=dict)  # the models, by split
-    importance: list[dict[str, float]] = field(default_factory=list)  # of each of them
-    seconds: float = 0.0
-    rounds: int | None = None
-    curves: dict[str, list[float]] = field(default_factory=dict)
+    def resolve_params(self, settings: Settings, name: str, own: ModelParams) -> ModelParams:
+        """The parameters of the model of this name, from its own and the run's."""
+        return layered(own)
 
+    def check_shared(self, settings: Settings, specs: list[ModelSpec]) -> None:
+        """Refuse a setting that its models share, if none of those in the run can use it."""
+        return
 
-def combined(parts: list[SeedResult], seconds: float) -> SeedResult:
-    """The work on several splits, as one."""
-    tests = [part.test for part in parts if part.test is not None]
-    return SeedResult(
-        [valid for part in parts for valid in part.valid],
-        mean(tests) if tests else None,
-        {split: file for part in parts for split, file in part.files.items()},
-        [each for part in parts for each in part.importance],
-        seconds,
-    )
+    def suits(self, spec: ModelSpec, data: Dataset) -> bool:
+        """Whether a preset should keep the model for this data."""
+        return True
 
+    def can_be_monotone(self, spec: ModelSpec) -> bool:
+        return False
 
-def predicting_splits(plan: FoldPlan) -> list[int]:
-    """The places in `plan.splits` of the models that predict test."""
-    return list(range(len(plan.folds))) if plan.final is None else [len(plan.validated)]
+    def outside_code(self, spec: ModelSpec) -> object:
+        """For the cache's keys: what identifies the libraries and files that it runs or reads."""
+        return None
 
+    def on_threads(self, spec: ModelSpec, threads: int) -> ModelSpec:
+        """For a worker, which has other cores than the driver."""
+        return replace(spec, threads=threads)
 
-def mean(predictions: list[np.ndarray]) -> np.ndarray:
-    return np.asarray(sum(predictions) / len(predictions))
+    def default_space(self, spec: ModelSpec) -> Mapping[str, object]:
+        """What `command=tune` searches if the user gives no `tune.space`, written like that key."""
+        return {}
 
+    def round_limit(self, spec: ModelSpec, rounds: int) -> ModelParams:
+        """The parameters that make it stop early, within so many rounds. Empty if it cannot."""
+        return {}
 
-def predict(model: Any, table: pd.DataFrame, target: Target, **extras: Any) -> np.ndarray:
-    """Also where there is no row, which most models refuse."""
-    if not len(table):
-        return np.empty((0, *target.prediction_shape))
-    predicted = np.asarray(model.predict(table, **extras), np.float64)
-    if not np.isfinite(predicted).all():
-        raise ValueError("some of its predictions are not finite numbers")
-    return predicted
+    def maximizes(self, spec: ModelSpec, data: Dataset) -> bool:
+        """The direction of the last score that it reports to `TrainingJob.on_round`."""
+        return False

@@ -1,67 +1,81 @@
 """Learners that fit one split at a time. Each fit has one thread, so none depends on `n_jobs`."""
 
 import time
-from collections.abc import Callable, Iterator
+from abc import abstractmethod
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+from contextlib import ExitStack
+from functools import cache, partial
 from threading import Event, Lock
-from typing import Any
+from typing import NamedTuple, Self
 
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from pipeline.executors.factory import Executor
+from pipeline.data.target import Target
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.learner import (
-    SeedResult,
-    TrainingRows,
-    combined,
-    find_learner,
-    predict,
-    predicting_splits,
-)
-from pipeline.models.specs import ModelSpec
+from pipeline.models.learner import Learner, ModelSpec, TrainingJob
+from pipeline.models.results import FittedModel, SeedResult, combined, predict
 
 
-@dataclass(eq=False)
-class Crew:
-    """Threads that the splits of all the seeds of one model share."""
+class TrainingRows(NamedTuple):
+    """All that one fit is shown: the training rows of a split."""
 
-    spec: ModelSpec
-    data: Dataset
-    predicts_test: bool  # or else only validate
-    executor: Executor
-    threads: int
-    pool: ThreadPoolExecutor
-    limits: ExitStack
-    halt: Event = field(default_factory=Event)
-    _lock: Lock = field(default_factory=Lock)
-    _fit: Callable[[TrainingRows], Any] | None = None
+    table: pd.DataFrame
+    target: Target
+    seed: int
+    halt: Event  # Set when the result is no longer wanted.
 
-    def train(self, offset: int) -> SeedResult:
-        """With the seed that lies `offset` after the first."""
-        with self._lock:
-            if self._fit is None:  # Not sooner: what is cached needs no library.
-                self._fit = find_learner(self.spec.learner).prepare(self.spec)
-                self.limits.enter_context(threadpool_limits(1, "blas"))
-        plan = self.data.plan
-        count = len(plan.splits if self.predicts_test else plan.validated)
-        halt = None if self.executor.is_remote else self.halt
-        work = partial(_train_split, self._fit, self.data, self.predicts_test, halt)
-        seed = (self.spec.seed + offset) % 2**32
-        jobs = [self.pool.submit(self.executor.call, work, split, seed) for split in range(count)]
-        parts = [job.result() for job in jobs]
-        return combined(parts, sum(part.seconds for part in parts) / min(count, self.threads))
+
+class PerSplitLearner(Learner):
+    """Splits and seeds are fitted side by side, on threads or on a cluster's workers."""
+
+    @abstractmethod
+    def fit(self, spec: ModelSpec, rows: TrainingRows) -> FittedModel:
+        """The same rows and seed must give the same model."""
+
+    def prepared(self, spec: ModelSpec) -> Self:
+        """Called on the driver before the first fit, and so never for a model that is cached."""
+        return self
+
+    def train(self, job: TrainingJob) -> list[SeedResult]:
+        spec, plan, executor = job.spec, job.data.plan, job.executor
+        threads = executor.slots if executor.is_remote else spec.threads
+        count = len(plan.splits if job.predicts_test else plan.validated)
+        # Enough seeds are under way to keep every thread busy.
+        seeds = ThreadPoolExecutor(max(spec.threads, executor.slots) // len(plan.validated) + 2)
+        fits, limits, lock, halt = ThreadPoolExecutor(threads), ExitStack(), Lock(), Event()
+
+        @cache
+        def learner() -> PerSplitLearner:
+            prepared = self.prepared(spec)  # first, as only a loaded library can be limited
+            limits.enter_context(threadpool_limits(1, "blas"))
+            return prepared
+
+        def train_seed(offset: int) -> SeedResult:
+            with lock:
+                task = partial(_train_split, learner(), spec, job.data, job.predicts_test)
+            seed, stop = (spec.seed + offset) % 2**32, None if executor.is_remote else halt
+            futures = [fits.submit(executor.call, task, n, seed, stop) for n in range(count)]
+            parts = [future.result() for future in futures]
+            return combined(parts, sum(part.seconds for part in parts) / min(count, threads))
+
+        with limits:
+            try:
+                return list(seeds.map(partial(job.cached, train_seed), range(spec.seeds)))
+            finally:
+                halt.set()
+                for pool in (fits, seeds):
+                    pool.shutdown(wait=not executor.is_remote, cancel_futures=True)
 
 
 def _train_split(
-    fit: Callable[[TrainingRows], Any],
+    learner: PerSplitLearner,
+    spec: ModelSpec,
     data: Dataset,
     predicts_test: bool,
-    halt: Event | None,
     split: int,
     seed: int,
+    halt: Event | None,
 ) -> SeedResult:
     if halt is None:  # On a worker. Its other tasks need the limit too, so it is never lifted.
         threadpool_limits(1, "blas")
@@ -71,27 +85,13 @@ def _train_split(
         rows = rows[data.target.weight[rows] > 0]
     if not len(rows):
         raise ValueError("All training rows of a fold have zero weight")
+    training = TrainingRows(table.iloc[rows], data.target.take(rows), seed, halt or Event())
     with threadpool_limits(1, "openmp"):  # a limit of the calling thread alone
-        model = fit(TrainingRows(table.iloc[rows], data.target.take(rows), seed, halt or Event()))
+        model = learner.fit(spec, training)
+        del training  # a copy of most of the table
         valid = [predict(model, table.iloc[held], data.target)] if len(held) else []
-        if not predicts_test or split not in predicting_splits(data.plan):
+        if not predicts_test or split not in data.predicting_splits:
             return SeedResult(valid, seconds=time.perf_counter() - start)
         test = predict(model, data.features.test.of(split), data.target)
     files, importance = {split: model.encode()}, [model.importance()]
     return SeedResult(valid, test, files, importance, time.perf_counter() - start)
-
-
-@contextmanager
-def assemble(
-    spec: ModelSpec, data: Dataset, predicts_test: bool, executor: Executor
-) -> Iterator[Crew]:
-    threads = executor.slots if executor.is_remote else spec.threads
-    with ExitStack() as limits:
-        crew = Crew(
-            spec, data, predicts_test, executor, threads, ThreadPoolExecutor(threads), limits
-        )
-        try:
-            yield crew
-        finally:
-            crew.halt.set()
-            crew.pool.shutdown(wait=not executor.is_remote, cancel_futures=True)

@@ -1,14 +1,16 @@
 """Which models a run trains: those that the user names, or else a preset's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import fields, replace
 from importlib import resources
 from typing import Any, TypeVar
 
 import yaml
 
 from pipeline.errors import UserError, blaming, check_choice
-from pipeline.models.learners.boosting.parameters import check_shared, layered, model_params
+from pipeline.models.learner import Learner, ModelSpec
+from pipeline.models.params import laid_over
+from pipeline.models.registry import find_learner
 from pipeline.settings import Settings
 from pipeline.settings.features import RAW_GROUP
 from pipeline.settings.models import ModelSettings, Preset
@@ -18,37 +20,11 @@ Config = TypeVar("Config", ModelSettings, Preset)
 MAIN_MODEL = "gbt"
 
 
-@dataclass(frozen=True)
-class ModelSpec:
-    """One model of a run, with every layer of the config applied."""
-
-    learner: str
-    params: dict[str, Any]
-    groups: list[str]
-    seeds: int = 1
-    estimator: str | None = None
-    inputs: str = "scaled"
-    bounded: bool = False
-    seed: int = 0  # The first. A boosted model has it, and its threads, among its parameters.
-    # What follows changes no prediction.
-    threads: int = field(default=1, compare=False)
-    is_optional: bool = field(default=False, compare=False)  # A preset can do without it.
-    is_stock: bool = field(default=False, compare=False)  # Its class and parameters are shipped.
-    most_rows: int | None = field(default=None, compare=False)
-    most_columns: int | None = field(default=None, compare=False)
-
-    def on_threads(self, threads: int | None) -> "ModelSpec":
-        """For a worker, which has other cores than the driver."""
-        if threads is None:
-            return self
-        own = {"n_jobs": threads} if self.learner == "boosting" else {}
-        return replace(self, params=layered(self.params, own), threads=threads)
-
-
 def choose_models(settings: Settings) -> dict[str, ModelSpec]:
     """Those under `model`, or else the preset's that can serve this competition."""
     specs = _specs(settings)
-    check_shared(settings.gbt, [r.params for r in specs.values() if r.learner == "boosting"])
+    for learner in dict.fromkeys(spec.learner for spec in specs.values()):
+        learner.check_shared(settings, [spec for spec in specs.values() if spec.learner == learner])
     return specs
 
 
@@ -104,6 +80,7 @@ def _spec(
 ) -> ModelSpec:
     with blaming(f"Model {name}"):
         model = _completed(given, settings.competition.task)
+        learner = _learner_of(model)
         for key in ("groups", "without"):
             _check_groups(key, getattr(model, key) or [], settings)
         usual = [group for group in settings.groups if group not in preset.without]
@@ -112,59 +89,56 @@ def _spec(
         if not groups and not is_optional:
             raise UserError("No column is left for a model to learn from.")
     return ModelSpec(
-        str(model.learner),
-        model_params(settings, name, model),
+        learner,
+        learner.resolve_params(settings, name, model.params),
         groups,
         seeds=model.seeds or 1,
         estimator=model.estimator,
-        inputs=model.inputs or ("softened" if model.learner == "network" else "scaled"),
-        bounded=model.learner == "network" if model.bounded is None else model.bounded,
+        inputs=model.inputs or next(iter(learner.inputs), "frame"),
+        bounded=learner.is_bounded if model.bounded is None else model.bounded,
         seed=settings.seed,
         threads=settings.threads,
         is_optional=is_optional,
-        is_stock=str(model.estimator).startswith("sklearn.")
-        and not (given.params or given.estimator),
+        is_shipped=not (given.params or given.estimator),
         most_rows=model.most_rows,
         most_columns=model.most_columns,
     )
 
 
 def _completed(model: ModelSettings, task: str) -> ModelSettings:
-    """With what it takes from the model that it is like, its learner, and its task's class."""
+    """With what it takes from the model that it is like, and its task's class."""
     if model.like is not None:
         check_choice("like", model.like, files := _shipped_files("model"))
         base = ModelSettings(**yaml.safe_load(files[model.like].read_text("utf-8"))[model.like])
         own = {key: value for key, value in vars(model).items() if value is not None}
         own["params"] = laid_over(base.params, model.params)
         model = replace(base, **own)
-    learner = model.learner or ("estimator" if model.estimator else "boosting")
-    if (learner == "estimator") != bool(model.estimator):
-        raise UserError("learner=estimator and `estimator`, the name of a class, go together.")
-    if learner in ("boosting", "decision_tree") and (model.inputs or model.bounded):
-        raise UserError(f"`inputs` and `bounded` are not for learner={learner}.")
     estimator, params = model.estimator, model.params
     if isinstance(estimator, Mapping):
         kind = "classifier" if task in ("binary", "multiclass") else "regressor"
         check_choice(f"estimator, for competition.task={task}", kind, estimator)
         if isinstance(estimator := estimator[kind], Mapping):
             estimator, params = estimator.get("name", ""), {**estimator.get("params", {}), **params}
-    return replace(model, learner=learner, estimator=estimator and str(estimator), params=params)
+    return replace(model, estimator=estimator and str(estimator), params=params)
 
 
-def laid_over(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """Nulls are kept, since they also clear the layers below."""
-    nulls = {key: None for key, value in {**base, **own}.items() if value is None}
-    return nulls | layered(base, own)
+def _learner_of(model: ModelSettings) -> Learner:
+    learner = find_learner(model.learner or ("estimator" if model.estimator else "boosting"))
+    if learner.takes_estimator != bool(model.estimator):
+        raise UserError("learner=estimator and `estimator`, the name of a class, go together.")
+    if not learner.inputs and (model.inputs or model.bounded):
+        raise UserError(f"`inputs` and `bounded` are not for learner={learner.name}.")
+    if model.inputs and model.inputs not in learner.inputs:
+        choices = " or ".join(sorted(learner.inputs))
+        raise UserError(f"learner={learner.name} takes {choices} inputs, not {model.inputs}.")
+    return learner
 
 
 def _serves(spec: ModelSpec, settings: Settings) -> bool:
-    """Only boosting can start from a margin, and only its trees can be monotone."""
-    is_boosted = spec.learner == "boosting"
-    has_trees = is_boosted and spec.params.get("booster", "gbtree") in ("gbtree", "dart")
     return (
         bool(spec.groups)
-        and (is_boosted or not settings.competition.margin_columns)
-        and (has_trees or not settings.gbt.get("monotone_constraints"))
+        and (spec.learner.takes_margin or not settings.competition.margin_columns)
+        and (not settings.gbt.get("monotone_constraints") or spec.learner.can_be_monotone(spec))
     )
 
 

@@ -4,16 +4,16 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from boosting.threads import thread_count
-from pipeline.errors import UserError, blaming, check_choice
+from pipeline.errors import UserError, blaming
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.learner import find_learner, mean, predict, predicting_splits
-from pipeline.settings.models import LEARNERS
+from pipeline.models.learner import Learner
+from pipeline.models.registry import find_learner
+from pipeline.models.results import FittedModel, mean, predict
 
 FORMAT_VERSION = 1
 _INDEX = "member.json"
@@ -21,32 +21,40 @@ _INDEX = "member.json"
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    learner: str
+    learner: Learner
     groups: list[str]
     # For each seed, by split: a model's file, which is decoded only to predict.
     seeds: list[dict[int, bytes]] = field(repr=False)
 
     def predict(self, data: Dataset, threads: int | None = None) -> np.ndarray:
         """For the test rows of `data`, on the target's own scale."""
-        data, splits = data.using(self.groups), predicting_splits(data.plan)
+        data, splits = data.using(self.groups), data.predicting_splits
         if any(list(files) != splits for files in self.seeds):
             raise UserError("The stored models were trained on other folds.")
-        learner = find_learner(self.learner)
-        threads, extras = thread_count(threads), {}
-        if self.learner == "boosting":
-            extras = {"margin": data.test_margin, "threads": max(1, threads // len(splits))}
+        threads = thread_count(threads)
+        share = max(1, threads // len(splits))
 
-        def by_split(model: Any, split: int) -> np.ndarray:
+        def by_split(model: FittedModel, split: int) -> np.ndarray:
             with threadpool_limits(1, "openmp"):
-                return predict(model, data.features.test.of(split), data.target, **extras)
+                table = data.features.test.of(split)
+                return predict(model, table, data.target, data.test_margin, share)
 
         means = []
         with blaming("A stored model"), ThreadPoolExecutor(threads) as pool:
             for files in self.seeds:
-                models = [learner.decode(content) for content in files.values()]
+                models = [self.learner.decode(content) for content in files.values()]
                 with threadpool_limits(1, "blas"):
                     means.append(mean(list(pool.map(by_split, models, splits))))
         return data.restore_test(mean(means))
+
+    def predict_valid(self, data: Dataset, fold: int) -> np.ndarray:
+        """For the validation rows of a fold whose models are stored."""
+        rows = data.plan.folds[fold].valid
+        table = data.using(self.groups).features.train.of(fold).iloc[rows]
+        margin = None if data.train_margin is None else data.train_margin[rows]
+        models = (self.learner.decode(files[fold]) for files in self.seeds)
+        seeds = [predict(model, table, data.target, margin) for model in models]
+        return data.restore_valid(mean(seeds), fold)
 
     def save(self, folder: Path) -> None:
         (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
@@ -55,7 +63,7 @@ class Fitted:
                 _path(folder, seed, split).write_bytes(content)
         index = {
             "format_version": FORMAT_VERSION,
-            "learner": self.learner,
+            "learner": self.learner.name,
             "groups": self.groups,
             "seeds": len(self.seeds),
             "splits": list(self.seeds[0]),
@@ -69,7 +77,8 @@ def load_fitted(folder: Path) -> Fitted:
         index = json.loads(Path(folder, _INDEX).read_text("utf-8"))
         if index["format_version"] > FORMAT_VERSION:
             raise UserError(f"{folder} was written by a later release. Upgrade Foldwise.")
-        check_choice(f"{folder}: learner", learner := index["learner"], LEARNERS)
+        with blaming(str(folder)):
+            learner = find_learner(index["learner"])
         seeds = [
             {split: _path(folder, seed, split).read_bytes() for split in index["splits"]}
             for seed in range(index["seeds"])

@@ -11,10 +11,10 @@ import pandas as pd
 import yaml
 from markupsafe import Markup
 
-from pipeline.config import as_text
 from pipeline.report.tables import Section, write_sections
 from pipeline.report.terminal import show, show_table
 from pipeline.settings import Settings
+from pipeline.settings.interpolation import as_text
 from pipeline.settings.models import ModelSettings
 from pipeline.store import whole_folder
 

@@ -9,21 +9,6 @@ import optuna
 
 from pipeline.errors import UserError, check_choice
 
-_PENALTY = {"low": 2.0**-10, "high": 2.0**10, "log": True}
-_SHARE = {"low": 0.1, "high": 1.0}
-LINEAR_SPACE = {
-    "eta": {"low": 1e-4, "high": 1.0, "log": True},
-    "lambda": _PENALTY,
-    "alpha": _PENALTY,
-}
-TREE_SPACE = LINEAR_SPACE | {
-    "gamma": {"low": 2.0**-7, "high": 2.0**6, "log": True},
-    "max_depth": {"low": 1, "high": 20},
-    "subsample": _SHARE,
-    "colsample_bytree": _SHARE,
-    "colsample_bylevel": _SHARE,
-}
-
 
 class Range(NamedTuple):
     """Of whole numbers, if both ends are."""

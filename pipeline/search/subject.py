@@ -6,8 +6,9 @@ from functools import reduce
 from typing import Any
 
 from pipeline.errors import UserError, listing
-from pipeline.models.specs import MAIN_MODEL, chosen_preset, laid_over, preset_members
-from pipeline.models.stage import ModelSpec, choose_models
+from pipeline.models.learner import ModelSpec
+from pipeline.models.params import laid_over
+from pipeline.models.specs import MAIN_MODEL, choose_models, chosen_preset, preset_members
 from pipeline.settings import Settings
 from pipeline.settings.models import ModelSettings
 

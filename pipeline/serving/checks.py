@@ -7,7 +7,6 @@ import numpy as np
 from pipeline.errors import UserError
 from pipeline.evaluation.predictions import Predictions
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.learner import find_learner, mean, predict
 from pipeline.models.stage import Fitted
 from pipeline.store import StoredRun
 from pipeline.store.manifest import changed_keys
@@ -25,7 +24,7 @@ def check_unchanged(stored: StoredRun, data: Dataset, models: Mapping[str, Fitte
                 "from. command=replay says what changed."
             )
         # A pickle holds an estimator's state, but its code is whatever the files now say.
-        may_be_edited = not groups and has_users_code and model.learner == "estimator"
+        may_be_edited = not groups and has_users_code and model.learner.takes_estimator
         if may_be_edited and _reproduces(model, data, members[name]) is False:
             raise UserError(
                 f"Model {name} no longer predicts as it did: its code, or something that this "
@@ -39,8 +38,4 @@ def _reproduces(model: Fitted, data: Dataset, stored: Predictions) -> bool | Non
         return bool(np.allclose(model.predict(data), stored.test))
     if 0 not in model.seeds[0]:
         return None
-    rows, decode = data.plan.folds[0].valid, find_learner(model.learner).decode
-    table = data.using(model.groups).features.train.of(0).iloc[rows]
-    extras = {} if data.train_margin is None else {"margin": data.train_margin[rows]}
-    seeds = [predict(decode(files[0]), table, data.target, **extras) for files in model.seeds]
-    return bool(np.allclose(data.restore_valid(mean(seeds), 0), stored.valid[0], 1e-4, 1e-6))
+    return bool(np.allclose(model.predict_valid(data, 0), stored.valid[0], 1e-4, 1e-6))

@@ -5,7 +5,6 @@ from typing import Any
 
 from pipeline.errors import UserError, check_choice
 
-LEARNERS = ["boosting", "decision_tree", "network", "estimator"]
 INPUTS = ["scaled", "softened", "codes", "native", "frame"]
 
 
@@ -14,7 +13,7 @@ class ModelSettings:
     """What is null is taken from the model that `like` names, or else has its default."""
 
     like: str | None = None  # a file of conf/model/
-    learner: str | None = None
+    learner: str | None = None  # a module of pipeline/models/learners/
     estimator: Any = None  # a class's name, or one for `classifier` and one for `regressor`
     params: dict[str, Any] = field(default_factory=dict)
     inputs: str | None = None
@@ -26,8 +25,6 @@ class ModelSettings:
     most_columns: int | None = None
 
     def __post_init__(self) -> None:
-        if self.learner is not None:
-            check_choice("A model's learner", self.learner, LEARNERS)
         if self.inputs is not None:
             check_choice("A model's inputs", self.inputs, INPUTS)
         if self.seeds is not None and (type(self.seeds) is not int or self.seeds < 1):

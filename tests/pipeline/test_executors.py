@@ -156,7 +156,7 @@ def workers_of(tasks, name):
 def test_several_learners_and_seeds_give_the_local_submission(run, dask, tasks, refit):
     values = {"model": MEMBERS, "cv": {"refit": refit}}
     assert_same(run(*dask, **values), run(**values))
-    assert {task for task, _ in tasks} == {"train", "_train_split"}
+    assert {task for task, _ in tasks} == {"train_seed", "_train_split"}
     assert len({worker for _, worker in tasks}) == 2
 
 
@@ -228,7 +228,7 @@ def test_results_are_cached_on_the_driver_for_either_executor(run, dask, tasks):
     run(cache_gb=1)
     two = {"gbt": {"seeds": 2}}
     first = run(*dask, model=two, cache_gb=1)
-    assert [task for task, _ in tasks] == ["train"]  # the second seed
+    assert [task for task, _ in tasks] == ["train_seed"]  # the second seed
     assert_same(run(*dask, model=two, cache_gb=1), first)
     assert len(tasks) == 1
 
@@ -277,7 +277,7 @@ def test_tpe_trials_side_by_side_repeat(run, dask):
 def test_ablation_gives_the_local_table(run, dask, tasks):
     remote, local = run(*dask, command="ablate"), run(command="ablate")
     pd.testing.assert_frame_equal(remote.table, local.table, check_exact=True)
-    assert len(workers_of(tasks, "train")) == 2
+    assert len(workers_of(tasks, "train_seed")) == 2
 
 
 @pytest.mark.parametrize("method", ["grid", "random", "tpe"])
@@ -290,7 +290,7 @@ def test_tuning_gives_the_local_trials(run, dask, tasks, method):
         remote.drop(columns="seconds"), local.drop(columns="seconds"), check_exact=True
     )
     assert {"pruned", "complete"} <= set(local["state"])
-    assert len(workers_of(tasks, "_train")) == 2
+    assert len(workers_of(tasks, "run_trial")) == 2
 
 
 @pytest.mark.parametrize("seeds", [1, 2], ids=["folds in stretches", "whole seeds"])

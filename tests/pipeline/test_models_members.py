@@ -68,7 +68,7 @@ class Shifted:
 
 @pytest.fixture
 def ready(toy):
-    """The recipe and the data for one model."""
+    """The spec and the data for one model."""
 
     def prepare(model, task="regression", table=X, y=None, test=60, competition=None, **keys):
         labels, metric = TASKS[task]
@@ -156,8 +156,10 @@ def test_seeds_are_averaged_and_cached_one_by_one(ready, monkeypatch):
     singles = [everything(train(each, data)) for each in singles]
     assert not np.array_equal(singles[0], singles[1])
     train(replace(spec, seeds=2), data, cache)
-    offsets, real = [], learner.train
-    monkeypatch.setattr(learner, "train", lambda *args: offsets.append(args[2]) or real(*args))
+    offsets, real = [], learner.train_seed
+    monkeypatch.setattr(
+        learner, "train_seed", lambda *args: offsets.append(args[-1]) or real(*args)
+    )
     np.testing.assert_allclose(everything(train(spec, data, cache)), np.mean(singles, axis=0))
     assert offsets == [2]
 
@@ -196,7 +198,8 @@ def test_a_users_class_is_trained_again_when_it_changes(ready):
 
 def test_a_stopped_model_is_not_cached(ready):
     (spec, data), cache = ready({}), Cache(Path("cache"), 1e9)
-    assert train(spec, data, cache, lambda progress: True).rounds == 1
+    with pytest.raises(ZeroDivisionError):
+        train(spec, data, cache, lambda progress: 1 / 0)
     assert train(spec, data, cache).rounds > 1
 
 
@@ -253,7 +256,7 @@ def test_searches_bin_each_group_once_and_as_one_table_would_be(ready, monkeypat
     )
     found = validate_model(spec, data, NO_CACHE)
     assert np.array_equal(np.concatenate(found), np.concatenate(expected.fold_predictions))
-    monkeypatch.setattr(boosting.dataset, "find_cuts", lambda *_: pytest.fail("binned again"))
+    monkeypatch.setattr("boosting.data.dataset.find_cuts", lambda *_: pytest.fail("binned again"))
     other = replace(spec, groups=["square", "means"], params=spec.params | {"max_depth": 2})
     validate_model(other, data, NO_CACHE)
 

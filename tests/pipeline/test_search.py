@@ -8,9 +8,10 @@ import yaml
 
 import pipeline
 from pipeline import UserError
-from pipeline.search import tuning
+from pipeline.models.learners.boosting.learner import TREE_SPACE
+from pipeline.search import trial
 from pipeline.search.pruning import is_hopeless
-from pipeline.search.space import TREE_SPACE, Range, grid_points, read_space
+from pipeline.search.space import Range, grid_points, read_space
 
 PLANTED = """\
 # @package _global_
@@ -56,13 +57,13 @@ def run(plant):
 @pytest.fixture
 def trainings(monkeypatch):
     """The parameters of each trial that is trained, not taken from the cache."""
-    seen, validate = [], tuning.validate_model
+    seen, validate = [], trial.validate_model
 
     def spy(spec, *arguments, **keywords):
         seen.append(spec.params)
         return validate(spec, *arguments, **keywords)
 
-    monkeypatch.setattr(tuning, "validate_model", spy)
+    monkeypatch.setattr(trial, "validate_model", spy)
     return seen
 
 

@@ -1,1 +1,1 @@
-"""The kinds of model that a run can train."""
+"""The learners. `learner: NAME` is the class `LEARNER` in the module or package of that name."""

@@ -8,22 +8,24 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from pipeline.cache.fingerprints import named_files, version
 from pipeline.errors import UserError
 from pipeline.evaluation.predictions import with_unseen
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.archive import as_array, pack, unpack
-from pipeline.models.learner import TrainingRows
+from pipeline.models.learner import ModelSpec
+from pipeline.models.per_split import PerSplitLearner, TrainingRows
 from pipeline.models.preprocessing import Preprocessor, bound, find_bounds
-from pipeline.models.specs import ModelSpec
+from pipeline.models.results import FittedModel
+from pipeline.settings.models import INPUTS
 from pipeline.user_code.functions import find_function
 
 _LIBRARIES = ["sklearn", "xgboost", "lightgbm", "catboost"]
@@ -32,7 +34,7 @@ _SLIGHT = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class EstimatorModel:
+class EstimatorModel(FittedModel):
     name: str
     model: Any
     preprocessor: Preprocessor
@@ -42,7 +44,7 @@ class EstimatorModel:
     rows: int  # that it was trained on
     scale: tuple[float, float]  # The origin and the unit of the numbers that it learnt.
 
-    def predict(self, table: Any) -> np.ndarray:
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
         with _refusals():
             if not self.classes:
                 values = np.asarray(self.model.predict(self.preprocessor(table)), np.float64)
@@ -84,109 +86,118 @@ class EstimatorModel:
             return pack(document, {"pickle": as_array(pickle.dumps(self.model, protocol=5))})
 
 
-def decode(content: bytes) -> EstimatorModel:
-    document, arrays = unpack(content)
-    kind = _find_class(document["estimator"])
+@dataclass(frozen=True)
+class Estimator(PerSplitLearner):
+    inputs = tuple(INPUTS)
+    takes_estimator = True
+    kind: Callable[..., Any] | None = None  # The class, once `prepared`: so it reaches workers.
 
-    class Unpickler(pickle.Unpickler):
-        def find_class(self, module: str, name: str) -> Any:
-            # A user's file is a module named after its path, and may have moved since.
-            is_moved = module == document["module"] and module not in sys.modules
-            return super().find_class(kind.__module__ if is_moved else module, name)
+    def prepared(self, spec: ModelSpec) -> Self:
+        return replace(self, kind=_find_class(str(spec.estimator)))
 
-    with _refusals():
-        model = Unpickler(io.BytesIO(arrays["pickle"].tobytes())).load()
-    preprocessor = Preprocessor.read(document["design"])
-    name, classes, bounds = (document[key] for key in ("estimator", "classes", "bounds"))
-    unseen, rows = document.get("unseen", []), document.get("rows", 0)
-    scale = tuple(document.get("scale", _AS_GIVEN))
-    return EstimatorModel(name, model, preprocessor, classes, bounds, unseen, rows, scale)
+    def fit(self, spec: ModelSpec, rows: TrainingRows) -> EstimatorModel:
+        preprocessor, target = Preprocessor.fit(rows.table, spec.inputs), rows.target
+        model, inputs = self._build(spec, rows.seed), preprocessor(rows.table)
+        extras: dict[str, object] = {}
+        if target.weight is not None:
+            extras["sample_weight"] = target.weight
+        if spec.inputs == "native" and _fit_takes(model, "cat_features"):
+            extras["cat_features"] = list(preprocessor.schema.levels)
+        labels, classes, unseen, scale = target.values, 0, [], _AS_GIVEN
+        if target.classes is not None:  # Some libraries refuse a gap in the classes' numbers.
+            seen, labels = np.unique(labels, return_inverse=True)
+            classes = len(target.classes)
+            unseen = np.setdiff1d(np.arange(classes), seen).tolist()
+        elif _is_tree_of_squares(model) and 0 < labels.std() < _SLIGHT * max(1, abs(labels.mean())):
+            scale = float(labels.mean()), float(labels.std())
+            labels = (labels - scale[0]) / scale[1]
+        if classes - len(unseen) == 1:  # Nothing to tell apart, and most would refuse to try.
+            model = None
+        else:
+            with _refusals():
+                model.fit(inputs, labels, **extras)
+        bounds = find_bounds(target) if spec.bounded else None
+        name = str(spec.estimator)
+        return EstimatorModel(
+            name, model, preprocessor, classes, bounds, unseen, len(labels), scale
+        )
 
+    def decode(self, content: bytes) -> EstimatorModel:
+        document, arrays = unpack(content)
+        kind = _find_class(document["estimator"])
 
-def code(spec: ModelSpec) -> Any:
-    """What determines the class's behaviour. A known library is slow to import, and need not be."""
-    library = str(spec.estimator).partition(".")[0]
-    files = named_files(spec.params)
-    if library in _LIBRARIES and (found := find_spec(library)) and found.origin:
-        return version(library), Path(found.origin).stat().st_mtime_ns, files
-    return _find_class(str(spec.estimator)), version(library), files
+        class Unpickler(pickle.Unpickler):
+            def find_class(self, module: str, name: str) -> Any:
+                # A user's file is a module named after its path, and may have moved since.
+                is_moved = module == document["module"] and module not in sys.modules
+                return super().find_class(kind.__module__ if is_moved else module, name)
 
-
-def check(spec: ModelSpec, data: Dataset) -> None:
-    if spec.is_stock and data.target.weight is None:
-        return  # Nothing could be wrong, and a rerun from the cache is spared the import.
-    model = _build(_find_class(str(spec.estimator)), spec.params, spec.seed)
-    for method in ("fit", "predict" if data.target.classes is None else "predict_proba"):
-        if not hasattr(model, method):
-            raise UserError(f"{spec.estimator} has no {method}, which this task needs.")
-    if data.target.classes is None and hasattr(model, "predict_proba"):
-        raise UserError(f"{spec.estimator} is a classifier, but the target holds numbers.")
-    if data.target.weight is not None and not _fit_takes(model, "sample_weight"):
-        raise UserError(f"the rows have weights, but {spec.estimator} takes no sample_weight.")
-
-
-def serves(spec: ModelSpec, data: Dataset) -> bool:
-    """Whether it can take these weights, and has the rows that it needs."""
-    if spec.params.get("n_neighbors", 0) > min(len(split.train) for split in data.plan.splits):
-        return False
-    return data.target.weight is None or _fit_takes(
-        _build(_find_class(str(spec.estimator)), spec.params, spec.seed), "sample_weight"
-    )
-
-
-def prepare(spec: ModelSpec) -> Callable[[TrainingRows], EstimatorModel]:
-    return partial(_fit, spec, _find_class(str(spec.estimator)))
-
-
-def _fit(spec: ModelSpec, kind: Any, rows: TrainingRows) -> EstimatorModel:
-    preprocessor, target = Preprocessor.fit(rows.table, spec.inputs), rows.target
-    model, inputs = _build(kind, spec.params, rows.seed), preprocessor(rows.table)
-    extras: dict[str, Any] = {} if target.weight is None else {"sample_weight": target.weight}
-    if spec.inputs == "native" and _fit_takes(model, "cat_features"):
-        extras["cat_features"] = list(preprocessor.schema.levels)
-    labels, classes, unseen, scale = target.values, 0, [], _AS_GIVEN
-    if target.classes is not None:  # Some libraries refuse a gap in the classes' numbers.
-        seen, labels = np.unique(labels, return_inverse=True)
-        classes = len(target.classes)
-        unseen = np.setdiff1d(np.arange(classes), seen).tolist()
-    elif _is_tree_of_squares(model) and 0 < labels.std() < _SLIGHT * max(1, abs(labels.mean())):
-        scale = float(labels.mean()), float(labels.std())
-        labels = (labels - scale[0]) / scale[1]
-    if classes - len(unseen) == 1:  # There is nothing to tell apart, and most would refuse to try.
-        model = None
-    else:
         with _refusals():
-            model.fit(inputs, labels, **extras)
-    bounds = find_bounds(target) if spec.bounded else None
-    name = str(spec.estimator)
-    return EstimatorModel(name, model, preprocessor, classes, bounds, unseen, len(labels), scale)
+            model = Unpickler(io.BytesIO(arrays["pickle"].tobytes())).load()
+        preprocessor = Preprocessor.read(document["design"])
+        name, classes, bounds = (document[key] for key in ("estimator", "classes", "bounds"))
+        unseen, rows = document.get("unseen", []), document.get("rows", 0)
+        scale = tuple(document.get("scale", _AS_GIVEN))
+        return EstimatorModel(name, model, preprocessor, classes, bounds, unseen, rows, scale)
+
+    def check(self, spec: ModelSpec, data: Dataset) -> None:
+        if spec.is_shipped and _library(spec) == "sklearn" and data.target.weight is None:
+            return  # Nothing could be wrong, and a rerun from the cache is spared the import.
+        model = self._build(spec, spec.seed)
+        for method in ("fit", "predict" if data.target.classes is None else "predict_proba"):
+            if not hasattr(model, method):
+                raise UserError(f"{spec.estimator} has no {method}, which this task needs.")
+        if data.target.classes is None and hasattr(model, "predict_proba"):
+            raise UserError(f"{spec.estimator} is a classifier, but the target holds numbers.")
+        if data.target.weight is not None and not _fit_takes(model, "sample_weight"):
+            raise UserError(f"the rows have weights, but {spec.estimator} takes no sample_weight.")
+
+    def suits(self, spec: ModelSpec, data: Dataset) -> bool:
+        """Whether it can take these weights, and has the rows that it needs."""
+        if spec.params.get("n_neighbors", 0) > min(len(split.train) for split in data.plan.splits):
+            return False
+        is_weighted = data.target.weight is not None
+        return not is_weighted or _fit_takes(self._build(spec, spec.seed), "sample_weight")
+
+    def outside_code(self, spec: ModelSpec) -> object:
+        """A known library is slow to import, and need not be."""
+        library, files = _library(spec), named_files(spec.params)
+        if library in _LIBRARIES and (found := find_spec(library)) and found.origin:
+            return version(library), Path(found.origin).stat().st_mtime_ns, files
+        return _find_class(str(spec.estimator)), version(library), files
+
+    def _build(self, spec: ModelSpec, seed: int) -> Any:
+        """Seeded, and on one thread, unless the parameters say otherwise."""
+        kind, params = self.kind or _find_class(str(spec.estimator)), spec.params
+        with _refusals():
+            model = kind(**copy.deepcopy(params))
+            known = model.get_params() if hasattr(model, "get_params") else {}
+            # A function that builds an estimator takes only what it lists.
+            taken = {*inspect.signature(kind).parameters, *(known if inspect.isclass(kind) else ())}
+            usual = {"random_state": seed, "thread_count": 1}
+            if not kind.__module__.startswith("sklearn."):  # where one thread is the default
+                usual["n_jobs"] = 1
+            if "random_seed" in params:  # CatBoost's other name for it
+                del usual["random_state"]
+            direct = {key: value for key, value in usual.items() if key in taken}
+            model = kind(**direct | copy.deepcopy(params))
+            unseeded = [key for key in known if key.endswith("random_state") and known[key] is None]
+            if nested := dict.fromkeys(set(unseeded) - set(direct), seed):
+                model.set_params(**nested)
+            return model
+
+
+LEARNER = Estimator
+
+
+def _library(spec: ModelSpec) -> str:
+    return str(spec.estimator).partition(".")[0]
 
 
 def _is_tree_of_squares(model: Any) -> bool:
     """scikit-learn's take a tiny variance, or one that is lost beside the mean, for none."""
     is_theirs = type(model).__module__.startswith(("sklearn.tree.", "sklearn.ensemble._forest"))
     return is_theirs and model.criterion == "squared_error"
-
-
-def _build(kind: Any, params: dict[str, Any], seed: int) -> Any:
-    """Seeded, and on one thread, unless the parameters say otherwise."""
-    with _refusals():
-        model = kind(**copy.deepcopy(params))
-        known = model.get_params() if hasattr(model, "get_params") else {}
-        taken = {*inspect.signature(kind).parameters, *known}
-        usual = {"random_state": seed, "thread_count": 1}
-        if not kind.__module__.startswith("sklearn."):  # where one thread is the default
-            usual["n_jobs"] = 1
-        if "random_seed" in params:  # CatBoost's other name for it
-            del usual["random_state"]
-        direct = {key: value for key, value in usual.items() if key in taken}
-        if not inspect.isclass(kind):  # a function that builds one
-            direct = {k: v for k, v in direct.items() if k in inspect.signature(kind).parameters}
-        model = kind(**direct | copy.deepcopy(params))
-        unseeded = [key for key in known if key.endswith("random_state") and known[key] is None]
-        if nested := dict.fromkeys(set(unseeded) - set(direct), seed):
-            model.set_params(**nested)
-        return model
 
 
 def _fit_takes(model: Any, name: str) -> bool:

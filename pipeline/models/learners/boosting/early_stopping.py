@@ -1,14 +1,12 @@
 """A boosted model's early stopping: on which metric, which way, and on which folds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 import boosting
 from boosting.metrics.metric import BuiltIn
-from boosting.training.loop import EarlyStopping
+from boosting.training.early_stopping import Scores, kept_rounds
 from boosting.training.state import metrics_of
 from pipeline.errors import UserError
 from pipeline.evaluation.direction import direction_by_trial
@@ -16,10 +14,10 @@ from pipeline.evaluation.nested_selection import advisers
 from pipeline.evaluation.scores import is_defined
 from pipeline.featurize.dataset import Dataset
 from pipeline.folds.plan import FoldPlan
-from pipeline.models.learners.boosting.parameters import layered
+from pipeline.models.params import ModelParams, layered
 
 
-def with_stopping_metric(params: dict[str, Any], data: Dataset) -> dict[str, Any]:
+def with_stopping_metric(params: ModelParams, data: Dataset) -> ModelParams:
     """With a metric that every fold has a score in, and with its direction."""
     given = metrics_of(boosting.Params.parse(params))
     labels = [data.target.take(data.plan.validated[split].valid) for split in data.plan.tuning]
@@ -41,7 +39,10 @@ def with_stopping_metric(params: dict[str, Any], data: Dataset) -> dict[str, Any
 
 
 def held_out_rounds(
-    params: boosting.Params, plan: FoldPlan, splits: list[int], scores: Sequence[Any]
+    params: boosting.Params,
+    plan: FoldPlan,
+    splits: list[int],
+    scores: Sequence[Scores | np.ndarray],
 ) -> list[int]:
     """For each split, where its advisers alone would have stopped.
 
@@ -52,11 +53,4 @@ def held_out_rounds(
         return [made] * len(splits)
     curves = {split: np.asarray(each)[:, -1] for split, each in zip(splits, scores, strict=True)}
     means = (np.mean([curves[n] for n in advisers(plan, split)], axis=0) for split in splits)
-    return [_stop(replace(params, num_round=made), mean) for mean in means]
-
-
-def _stop(params: boosting.Params, curve: np.ndarray) -> int:
-    stopping = EarlyStopping(params, ["mean"], ())
-    while (done := len(stopping.history)) < stopping.last_round:
-        stopping.record([float(curve[done])])
-    return stopping.kept_rounds
+    return [kept_rounds(params, mean[:, None].tolist()) for mean in means]

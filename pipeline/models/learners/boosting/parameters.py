@@ -1,7 +1,4 @@
-"""From the layers of the config to the checked parameters of one model."""
-
-from collections.abc import Mapping
-from typing import Any
+"""From the layers of the config to the checked parameters of one boosted model."""
 
 import boosting
 from boosting.metrics.metric import BuiltIn
@@ -11,8 +8,8 @@ from boosting.scopes import SCOPED, TREE_SHAPE
 from boosting.training.state import metrics_of
 from pipeline.errors import UserError, blaming
 from pipeline.evaluation.direction import check_direction, stops_on
+from pipeline.models.params import ModelParams, layered
 from pipeline.settings import Settings
-from pipeline.settings.models import ModelSettings
 from pipeline.user_code.functions import name_or_function
 
 _DEFAULT_OBJECTIVES = {
@@ -30,16 +27,14 @@ _ON_RESIDUALS = {
 }
 
 
-def model_params(settings: Settings, name: str, model: ModelSettings) -> dict[str, Any]:
-    """A model's own parameters, over `gbt` if it is boosted, over the run's."""
-    if model.learner != "boosting":
-        return layered(model.params)
+def model_params(settings: Settings, name: str, own: ModelParams) -> ModelParams:
+    """A model's own parameters, over `gbt`, over the run's."""
     task, threads = settings.competition.task, settings.n_jobs if settings.n_jobs > 0 else None
     device = {} if settings.device == "auto" else {"device": settings.device}
     shared = {"seed": settings.seed, "n_jobs": threads, **device}
     # A direction under `gbt` is that of the metric there.
-    unbound = {"maximize": None} if "eval_metric" in model.params else {}
-    params = layered(shared, settings.gbt, unbound, model.params)
+    unbound = {"maximize": None} if "eval_metric" in own else {}
+    params = layered(shared, settings.gbt, unbound, own)
     if settings.competition.transform or settings.competition.baseline:
         params = _for_residuals(params, settings.competition.metric)
     is_judged_alike = stops_on(params, settings.competition.metric)
@@ -50,12 +45,12 @@ def model_params(settings: Settings, name: str, model: ModelSettings) -> dict[st
         params["obj"] = params.pop("objective")
     params.setdefault("objective", _DEFAULT_OBJECTIVES[task])
     try:
-        params = _without_idle(params, model.params)
+        params = _without_idle(params, own)
         parsed = boosting.Params.parse(params)
         objective, metric = parsed.objective, metrics_of(parsed)[-1]
     except ValueError as error:
-        raise UserError(f"Model {name}: {error}") from error
-    key = f"model.{name}.params.maximize" if "maximize" in model.params else "gbt.maximize"
+        raise UserError(str(error), key=f"Model {name}") from error
+    key = f"model.{name}.params.maximize" if "maximize" in own else "gbt.maximize"
     if isinstance(metric, BuiltIn):
         check_direction(key, parsed.maximize, metric.name, metric.maximize)
     elif is_judged_alike and (settled := settings.competition.maximize) is not None:
@@ -70,7 +65,7 @@ def model_params(settings: Settings, name: str, model: ModelSettings) -> dict[st
     return params
 
 
-def _without_idle(params: dict[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+def _without_idle(params: ModelParams, own: ModelParams) -> ModelParams:
     """`gbt` serves models of several kinds, so each takes only what can act on it. A model's own
     keys stay, for the engine to refuse, unless it was `gbt.booster` that took its trees away."""
     idle = idle_keys(params)
@@ -78,7 +73,7 @@ def _without_idle(params: dict[str, Any], own: Mapping[str, Any]) -> dict[str, A
     return {key: value for key, value in params.items() if key not in idle or key in kept}
 
 
-def check_shared(shared: Mapping[str, Any], boosted: list[dict[str, Any]]) -> None:
+def check_shared(shared: ModelParams, boosted: list[ModelParams]) -> None:
     """Refuse a key of `gbt` that none of these models can use. Those for trees are let through,
     since every competition sets some, whichever model is then asked for."""
     for key, value in shared.items():
@@ -86,7 +81,7 @@ def check_shared(shared: Mapping[str, Any], boosted: list[dict[str, Any]]) -> No
             continue
         with blaming("gbt"):
             needs = [idle_keys(layered(params, {key: value})).get(key) for params in boosted]
-        if needs and all(needs):
+        if all(needs):
             raise UserError(f"gbt.{key}={value} would have no effect: it needs {needs[0]}.")
 
 
@@ -94,7 +89,7 @@ def _is_for_trees(key: str) -> bool:
     return ALIASES.get(key, key) in (*TREE_SHAPE, "max_bin", "max_delta_step")
 
 
-def _for_residuals(params: dict[str, Any], scored_by: str) -> dict[str, Any]:
+def _for_residuals(params: ModelParams, scored_by: str) -> ModelParams:
     """What is learnt is no longer the target, so only a metric of the error itself can judge it."""
     if (given := params.get("eval_metric")) is None:
         return params
@@ -106,16 +101,6 @@ def _for_residuals(params: dict[str, Any], scored_by: str) -> dict[str, Any]:
     ]
     direction = {} if fitting[-1] == metrics[-1] else {"maximize": None}
     return layered(params, {"eval_metric": fitting, **direction})
-
-
-def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later layers win, under any alias. Null takes a parameter back to the engine's default."""
-    params: dict[str, Any] = {}
-    for layer in layers:
-        replaced = {ALIASES.get(key, key) for key in layer}
-        params = {key: params[key] for key in params if ALIASES.get(key, key) not in replaced}
-        params |= layer
-    return {key: value for key, value in params.items() if value is not None}
 
 
 def _suits(objective: Objective, task: str) -> bool:

@@ -1,1 +1,5 @@
 """A multilayer perceptron as a learner."""
+
+from pipeline.models.learners.network.learner import Network as LEARNER
+
+__all__ = ["LEARNER"]

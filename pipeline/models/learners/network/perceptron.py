@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from itertools import pairwise
 from threading import Event
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -45,7 +45,7 @@ class NetworkParams:
                 raise ValueError(f"{name} must be at least 0 and below 1, not {value!r}")
 
 
-def _is_count(value: Any) -> bool:
+def _is_count(value: object) -> bool:
     return type(value) is int and value >= 1
 
 

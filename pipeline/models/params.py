@@ -1,0 +1,24 @@
+"""A model's free-form parameters, which the config gives in layers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from boosting.params import ALIASES
+
+ModelParams = dict[str, Any]
+
+
+def layered(*layers: Mapping[str, Any]) -> ModelParams:
+    """Later layers win, under any alias. Null takes a parameter back to its default."""
+    params: ModelParams = {}
+    for layer in layers:
+        replaced = {ALIASES.get(key, key) for key in layer}
+        params = {key: params[key] for key in params if ALIASES.get(key, key) not in replaced}
+        params |= layer
+    return {key: value for key, value in params.items() if value is not None}
+
+
+def laid_over(base: Mapping[str, Any], own: Mapping[str, Any]) -> ModelParams:
+    """Like `layered`, but nulls are kept, since they also clear the layers below."""
+    nulls = {key: None for key, value in {**base, **own}.items() if value is None}
+    return nulls | layered(base, own)

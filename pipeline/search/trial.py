@@ -1,0 +1,91 @@
+"""One trial of a search: a model is cross-validated, unless its learning curve is hopeless."""
+
+import math
+import time
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from boosting import Progress
+from pipeline.cache.stage_cache import Cache
+from pipeline.executors.local import LOCAL, Executor, OnRound
+from pipeline.featurize.dataset import Dataset
+from pipeline.models.learner import ModelSpec
+from pipeline.models.params import ModelParams
+from pipeline.models.stage import validate_model
+from pipeline.search.pruning import is_hopeless
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    params: ModelParams  # what it changes in the current config
+    state: Literal["complete", "pruned", "failed"]
+    score: float | None = None
+    seconds: float | None = None
+    error: str = ""
+    valid: list[np.ndarray] = field(default_factory=list, repr=False)
+    # The best of its learning curve up to each round, as something to minimise.
+    losses: list[float] = field(default_factory=list, repr=False)
+    round_limit: int = 0
+
+    @property
+    def rounds(self) -> int | None:
+        """That it ran, the wait for early stopping included."""
+        return len(self.losses) or None
+
+    @property
+    def loss(self) -> float:
+        return self.losses[-1] if self.losses else math.inf
+
+    def pruned(self, to_beat: float) -> "Trial | None":
+        """As it would have ended against this loss, if it would have been given up."""
+        for done in range(1, len(self.losses) + 1):
+            if is_hopeless(losses := self.losses[:done], self.round_limit, to_beat):
+                return replace(self, state="pruned", score=None, valid=[], losses=losses)
+        return None
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class _Hopeless(Exception):
+    pass
+
+
+def run_trial(
+    params: ModelParams,
+    spec: ModelSpec,
+    data: Dataset,
+    to_beat: float,
+    seconds: float,  # that are left, since a worker has a clock of its own
+    show: OnRound | None = None,
+    executor: Executor = LOCAL,
+) -> Trial:
+    """Not yet scored."""
+    start, calls, round_limit = time.monotonic(), count(), 0
+    sign = -1 if spec.learner.maximizes(spec, data) else 1
+    losses: list[float] = []
+
+    def on_round(state: Progress) -> None:
+        nonlocal round_limit
+        if show:
+            show(state)
+        if time.monotonic() - start > seconds:
+            raise OutOfTime
+        # The curve is the first seed's. It counts its rounds from 0 again for the others.
+        if state.scores and next(calls) == state.iteration:
+            losses.append(min([*losses[-1:], sign * [*state.scores.values()][-1]]))
+            if is_hopeless(losses, round_limit := state.num_round, to_beat):
+                raise _Hopeless
+
+    try:
+        # The trial is cached as a whole, as cached predictions would come without a curve.
+        valid = validate_model(spec, data, Cache(Path(), limit=0), on_round, executor)
+        trial = Trial(params, "complete", valid=valid)
+    except _Hopeless:
+        trial = Trial(params, "pruned")
+    return replace(trial, seconds=time.monotonic() - start, losses=losses, round_limit=round_limit)
