@@ -17,7 +17,9 @@ def open_executor(settings: Settings) -> Iterator[Executor]:
         yield LOCAL
         return
     if find_spec("distributed") is None:
-        raise UserError('executor=dask needs an extra. In Foldwise\'s clone, run: pip install ".[dask]"')
+        raise UserError(
+            'executor=dask needs an extra. In Foldwise\'s clone, run: pip install ".[dask]"'
+        )
     from pipeline.executors.cluster import connect
     from pipeline.executors.remote import Remote
 

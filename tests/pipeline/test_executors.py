@@ -340,7 +340,7 @@ def test_a_cluster_starts_by_itself_on_loopback_and_ends():
 
 def test_a_missing_extra_is_named(run, monkeypatch):
     monkeypatch.setattr(factory, "find_spec", lambda _: None)
-    with pytest.raises(UserError, match=r"foldwise\[dask\]"):
+    with pytest.raises(UserError, match=r"\.\[dask\]"):
         run("executor=dask")
 
 
