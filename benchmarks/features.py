@@ -134,7 +134,7 @@ def target(setting: Setting) -> Iterator[Race]:
     children = family(setting)[1]
     keys, amounts = children[["key"]], children["amount"]
     seconds, ours = warm(features.target_encode, keys, amounts, "key", smoothing=10)
-    same_parts = PredefinedSplit(features.Labels.of(amounts).parts)
+    same_parts = PredefinedSplit(features.Labels.of(amounts).inner_folds)
     encoder = TargetEncoder(target_type="continuous", smooth=10, cv=same_parts)
     their_seconds, theirs = warm(encoder.fit_transform, keys, amounts)
     agree(ours, theirs)

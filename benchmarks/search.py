@@ -28,8 +28,9 @@ from boosting import Params
 from pipeline.config import compose
 from pipeline.experiment import prepare
 from pipeline.featurize.dataset import Dataset
+from pipeline.resolve import resolve
 from pipeline.search.subject import Subject
-from pipeline.search.tuning import TuningPlan
+from pipeline.search.tuning_plan import TuningPlan
 from pipeline.settings.search import Tuning
 
 _EVERY = {"ablate": 2, "tune": 6}
@@ -99,9 +100,11 @@ class Race:
     def __init__(self, every: int) -> None:
         Path("sample.py").write_text(_LOADER.format(every=every))
         self._overrides = ["competition.loader=sample.py:load", "model=gbt"]
-        settings = compose(["competition=flights", *self._overrides], {"cache_dir": "features"})
+        settings = resolve(
+            compose(["competition=flights", *self._overrides], {"cache_dir": "features"})
+        )
         self.subject = Subject.of(settings)
-        self.params = Params.parse(self.subject.recipe.params)
+        self.params = Params.parse(self.subject.spec.params)
         self.data = prepare(settings).dataset(settings.groups)
         self.table = self.data.features.train.shared
         self.ours(
@@ -155,8 +158,8 @@ def tune(race: Race, trials: int) -> None:
 
     def loop() -> list[float]:
         folds = race.peer.binned(race.table)
-        recipes = [each.recipe for each in (race.subject, *subjects)]
-        return [race.peer.score(folds, Params.parse(recipe.params)) for recipe in recipes]
+        specs = [each.spec for each in (race.subject, *subjects)]
+        return [race.peer.score(folds, Params.parse(recipe.params)) for recipe in specs]
 
     peer_seconds, scores = _once(loop)
     names = ["time", "speed-up", "best AUC", "best AUC of the trials"]

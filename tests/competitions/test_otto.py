@@ -8,7 +8,7 @@ import yaml
 import pipeline
 from competitions import otto
 from pipeline.config import compose
-from pipeline.models.stage import choose_models
+from pipeline.models.specs import choose_models
 
 QUICK = {
     "preset": "quick",
@@ -52,19 +52,19 @@ def test_the_real_files_give_a_valid_submission(real_data, workdir):
 
 @pytest.mark.parametrize("preset", ["quick", "standard", "best"])
 def test_gbt_sees_only_the_counts_and_follows_the_command_line(preset):
-    recipe = choose_models(compose(["competition=otto", f"preset={preset}", "gbt.eta=0.3"]))["gbt"]
-    assert (recipe.groups, recipe.params["eta"]) == (["columns", "row_statistics"], 0.3)
+    spec = choose_models(compose(["competition=otto", f"preset={preset}", "gbt.eta=0.3"]))["gbt"]
+    assert (spec.groups, spec.params["eta"]) == (["columns", "row_statistics"], 0.3)
 
 
 def test_every_member_of_the_best_preset_learns(workdir):
-    recipes = choose_models(compose(["competition=otto", "preset=best"]))
+    specs = choose_models(compose(["competition=otto", "preset=best"]))
     brief = {"network": "{seeds:1,params:{layers:[32],epochs:6}}"}
     changes = [
-        f"++preset.change.{name}={brief.get(recipe.learner, '{seeds:1,params:{eta:0.4}}')}"
-        for name, recipe in recipes.items()
+        f"++preset.change.{name}={brief.get(spec.learner.name, '{seeds:1,params:{eta:0.4}}')}"
+        for name, spec in specs.items()
     ]
     settings = QUICK | {"preset": "best", "blend": "weights"}
     metrics = pipeline.run("otto", *changes, data="synthetic", **settings).metrics
-    assert list(metrics["models"]) == list(recipes)
+    assert list(metrics["models"]) == list(specs)
     assert metrics["cv_score"] < min(metrics["models"].values())
     assert max(metrics["models"].values()) < 0.8 * np.log(9)
