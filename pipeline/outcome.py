@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import cast
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from pipeline.evaluation.scores import Score
 from pipeline.experiment import Experiment
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.stage import Member
+from pipeline.run_metrics import CVScores, ModelDetails, RunMetrics, StepDetails
 from pipeline.submission import make_submission
 
 
@@ -26,7 +27,7 @@ class Outcome:
     timings: dict[str, float]  # by stage
 
     @cached_property
-    def metrics(self) -> dict[str, Any]:
+    def metrics(self) -> RunMetrics:
         settings, scorer = self.experiment.settings, self.experiment.scorer
         scores = {name: scorer(each) for name, each in self.predictions.items()}
         details = {name: self._details(name, score) for name, score in scores.items()}
@@ -51,7 +52,7 @@ class Outcome:
                 "weights": {name: float(each) for name, each in self.blended.weights.items()},
                 "threshold": self.blended.threshold,
             },
-            "feature_steps": [note._asdict() for note in notes],
+            "feature_steps": [cast(StepDetails, note._asdict()) for note in notes],
             "timings": dict(self.timings),
         }
 
@@ -62,7 +63,10 @@ class Outcome:
 
     @cached_property
     def submission(self) -> pd.DataFrame | None:
-        return submission_of(self.experiment, self.blended)
+        if not len(self.experiment.tables.test):
+            return None
+        layout = self.experiment.layout
+        return make_submission(layout, layout.test_ids, self.blended.predictions.test)
 
     @cached_property
     def oof(self) -> pd.DataFrame:
@@ -74,20 +78,19 @@ class Outcome:
         oof.attrs["data"] = experiment.settings.data  # saved in the Parquet file's metadata
         return oof
 
-    def _details(self, name: str, score: Score) -> dict[str, Any]:
-        member = self.members.get(name)
-        training = {"seconds": member.seconds, "rounds": member.rounds} if member else {}
-        return _scores(score) | training | {"borrowed": member is None}
+    def _details(self, name: str, score: Score) -> ModelDetails:
+        if (model := self.members.get(name)) is None:
+            return {**_scores(score), "borrowed": True}
+        return {
+            **_scores(score),
+            "seconds": model.seconds,
+            "rounds": model.rounds,
+            "borrowed": False,
+        }
 
 
-def _scores(score: Score) -> dict[str, Any]:
-    values = {"cv_score": score.cv, "fold_scores": score.folds}
-    values |= {"spread": score.spread, "pooled_score": score.pooled}
-    return values if score.test is None else values | {"test_score": score.test}
-
-
-def submission_of(experiment: Experiment, blended: Blended) -> pd.DataFrame | None:
-    layout = experiment.layout
-    if not len(experiment.tables.test):
-        return None
-    return make_submission(layout, layout.test_ids, blended.predictions.test)
+def _scores(score: Score) -> CVScores:
+    values = CVScores(
+        cv_score=score.cv, fold_scores=score.folds, spread=score.spread, pooled_score=score.pooled
+    )
+    return values if score.test is None else {**values, "test_score": score.test}

@@ -28,7 +28,7 @@ class Unknowable(str):
     """In place of the digest of what holds a user's undeclared code. It equals no other."""
 
 
-def digest(*values: Any) -> str:
+def digest(*values: object) -> str:
     """Of the content of arrays, frames, dataclasses, functions and plain values, however nested."""
     state = xxhash.xxh3_128()
     for part in _parts(values):
@@ -39,7 +39,7 @@ def digest(*values: Any) -> str:
     return state.hexdigest()
 
 
-def is_knowable(*values: Any) -> bool:
+def is_knowable(*values: object) -> bool:
     """Whether equal digests promise equal results."""
     return all(part is not None for part in _parts(values))
 
@@ -68,7 +68,7 @@ def version(distribution: str) -> str | None:
         return None
 
 
-def named_files(values: Any) -> list[str]:
+def named_files(values: object) -> list[str]:
     """A digest of every file that a piece of config names."""
     if isinstance(values, Mapping | list | tuple):
         inner = values.values() if isinstance(values, Mapping) else values

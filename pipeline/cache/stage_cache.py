@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import xxhash
 
@@ -39,7 +39,7 @@ class Cache:
         folder = Path(settings.cache_dir or Path(settings.runs_dir, ".cache")).expanduser()
         return cls(folder.absolute(), settings.cache_gb * 2**30)
 
-    def get(self, stage: str, key: Any, compute: Callable[[], Result]) -> Result:
+    def get(self, stage: str, key: object, compute: Callable[[], Result]) -> Result:
         """The stored result for a `key` of the same content, or else what `compute` gives."""
         if self.limit <= 0 or isinstance(name := digest(key), Unknowable):
             return compute()

@@ -4,13 +4,11 @@ import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from boosting.metrics import Metric, get_metric
-from boosting.metrics.metric import BuiltIn
 from pipeline.errors import UserError
 from pipeline.evaluation.comparison import Difference, fold_difference, paired_difference
 from pipeline.evaluation.scores import Scorer, find_metric
@@ -68,7 +66,7 @@ def main(settings: Settings) -> pd.DataFrame:
 def _is_whole(run: StoredRun) -> bool:
     try:
         if run.has_members:
-            run.final(), run.scorer(get_metric("rmse"))
+            run.final(), run.scorer()
         else:
             run.oof(), run.settings
     except UserError as error:
@@ -104,8 +102,7 @@ def _obstacles(first: StoredRun, second: StoredRun) -> list[str]:
 
 def _describe(run: StoredRun) -> str:
     synthetic = ", SYNTHETIC data" if run.manifest.get("data") == "synthetic" else ""
-    count = run.metrics.get("n_folds", len(run.metrics["fold_scores"]))
-    return f"{run.metrics['metric']} on {count} fold{'s' * (count > 1)}{synthetic}"
+    return f"{run.metrics['metric']} on {run.n_folds} fold{'s' * (run.n_folds > 1)}{synthetic}"
 
 
 def _ranking(runs: list[StoredRun], settings: Settings) -> pd.DataFrame:
@@ -145,7 +142,7 @@ def _metric(name: str, settings: Settings, labelled: StoredRun | None) -> Metric
     still gives the stored scores."""
     try:
         metric = find_metric(name) if name == settings.competition.metric else get_metric(name)
-        if labelled is None or isinstance(metric, BuiltIn):
+        if labelled is None or metric.is_built_in:
             return metric
         scores = labelled.scorer(metric).fold_scores(labelled.final().valid)
         return metric if np.allclose(scores, labelled.metrics["fold_scores"]) else None
@@ -156,13 +153,13 @@ def _metric(name: str, settings: Settings, labelled: StoredRun | None) -> Metric
 def _difference(
     run: StoredRun, best: StoredRun, labelled: StoredRun | None, metric: Metric | None
 ) -> Difference:
-    scores = [each.metrics["fold_scores"] for each in (run, best)]
+    own, leading = run.metrics["fold_scores"], best.metrics["fold_scores"]
     if labelled and metric:
         scorer = labelled.scorer(metric)
         a, b = (_valid(each, scorer, labelled.manifest["outputs"]) for each in (run, best))
-        if len(scorer.parts()) == len(scores[0]):
+        if len(scorer.parts()) == len(own):
             return paired_difference(scorer, a, b)
-    return fold_difference(np.subtract(*scores), best.config["cv"].get("repeats", 1))
+    return fold_difference(np.subtract(own, leading), best.config["cv"].get("repeats", 1))
 
 
 def _valid(run: StoredRun, scorer: Scorer, outputs: list[str]) -> list[np.ndarray]:
@@ -180,13 +177,13 @@ def _name(run: StoredRun, settings: Settings) -> str:
     return str(run.folder)
 
 
-def _config(run: StoredRun) -> dict[str, Any]:
+def _config(run: StoredRun) -> dict[str, object]:
     """With today's defaults for the keys that format 1 did not have."""
     return essential(run.config if run.has_members else asdict(run.settings))
 
 
 def _config_changes(
-    best: Mapping[str, Any], other: Mapping[str, Any], prefix: str = ""
+    best: Mapping[str, object], other: Mapping[str, object], prefix: str = ""
 ) -> Iterator[str]:
     for key in {**best, **other}:
         old, new = best.get(key), other.get(key)

@@ -34,6 +34,13 @@ logger = logging.getLogger(__name__)
 
 
 class Prediction(NamedTuple):
+    """What `command=predict` made.
+
+    Attributes:
+        output_dir: The folder of submission.csv.
+        submission: The predictions for the new rows.
+    """
+
     output_dir: Path
     submission: pd.DataFrame
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from pipeline.evaluation.predictions import Predictions
 from pipeline.outcome import Outcome
 from pipeline.progress import progress_bar
 from pipeline.report.terminal import show
+from pipeline.run_metrics import RunMetrics
 from pipeline.settings import Settings
 from pipeline.store import StoredRun, choose_output_dir
 from pipeline.store.manifest import changed_keys, changes, incomparable
@@ -25,10 +26,16 @@ logger = logging.getLogger(__name__)
 
 
 class Replay(NamedTuple):
-    """A replay whose predictions were identical. Any other raises `UserError`."""
+    """A replay whose predictions were identical. Any other raises `UserError`.
 
-    metrics: dict[str, Any]
-    changes: list[str]  # of inputs, which made no difference
+    Attributes:
+        metrics: The scores of the rerun.
+        changes: The inputs that have changed since the run, and made no difference.
+        output_dir: The copy of the run, if one was asked for.
+    """
+
+    metrics: RunMetrics
+    changes: list[str]
     output_dir: Path | None
 
 

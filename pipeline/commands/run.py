@@ -3,9 +3,6 @@
 import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
 
 from pipeline.blend.stage import blend_members
 from pipeline.data.load import checked_tables, raw_tables
@@ -26,7 +23,7 @@ from pipeline.settings import Settings
 from pipeline.store import RunResult, StoredRun, choose_output_dir, find_runs, open_run, save_run
 from pipeline.store.finished import with_same_outcome
 from pipeline.store.folders import in_use
-from pipeline.store.manifest import changes, config_hash, is_fully_recorded, make_manifest
+from pipeline.store.manifest import Manifest, changes, config_hash, is_fully_recorded, make_manifest
 from pipeline.store.stored_members import stored_members
 
 logger = logging.getLogger(__name__)
@@ -60,15 +57,14 @@ def main(settings: Settings, in_sweep: bool = False) -> RunResult:
     return result
 
 
-def start(settings: Settings, bar: ProgressBar) -> tuple[Experiment, Tables, dict[str, Any]]:
+def start(settings: Settings, bar: ProgressBar) -> tuple[Experiment, Tables, Manifest]:
     """The experiment, the tables as they were read, and the manifest."""
     if settings.is_synthetic:
         logger.warning("SYNTHETIC data: the scores say nothing about the real competition.")
     bar.start_stage("load")
     raw = raw_tables(settings)
     experiment = prepare(settings, bar.start_stage, checked_tables(raw, settings.competition))
-    # The config is known as it was given, before any folds were measured.
-    return experiment, raw, make_manifest(experiment, raw) | {"config_hash": config_hash(settings)}
+    return experiment, raw, make_manifest(settings, experiment, raw)
 
 
 def train(
@@ -83,7 +79,7 @@ def train(
     return Outcome(experiment, raw.test, data, members, predictions, blended, bar.timings())
 
 
-def finish(outcome: Outcome, manifest: dict[str, Any], output_dir: Path) -> RunResult:
+def finish(outcome: Outcome, manifest: Manifest, output_dir: Path) -> RunResult:
     is_inside = output_dir.is_relative_to(Path.cwd())
     sample = outcome.experiment.tables.sample
     manifest = manifest | {
@@ -130,7 +126,7 @@ def _runs_of_this_config(settings: Settings, in_sweep: bool) -> list[StoredRun]:
 
 
 def _result_of(run: StoredRun, settings: Settings) -> RunResult:
-    submission: pd.DataFrame | None = run.submission()
+    submission = run.submission()
     if submission is not None and not run.manifest["submits_labels"]:
         submission = submission.astype(dict.fromkeys(run.manifest["outputs"], float))
     return RunResult(run.folder, submission, run.oof(), run.metrics, run.manifest, settings)

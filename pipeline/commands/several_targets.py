@@ -6,7 +6,6 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import pandas as pd
 
@@ -14,10 +13,11 @@ from pipeline.commands import predict, replay, run
 from pipeline.errors import check_choice
 from pipeline.report.tables import Section, page
 from pipeline.report.terminal import show, show_table
+from pipeline.run_metrics import RunMetrics
 from pipeline.settings import Settings
-from pipeline.store import RunResult, choose_output_dir, write_submission
+from pipeline.store import RunResult, choose_output_dir
 from pipeline.store.folders import in_use
-from pipeline.store.writing import write_json
+from pipeline.store.writing import write_json, write_results
 
 LISTING = "targets.json"  # marks the folder of a run with several targets
 
@@ -46,7 +46,11 @@ def run_each(settings: Settings) -> RunResult:
     by_fold = zip(*(each.metrics["fold_scores"] for each in runs.values()), strict=True)
     if any(each.metrics["scored_folds"] != first.metrics["scored_folds"] for each in runs.values()):
         by_fold = zip(*([score] for score in scores.values()), strict=True)
-    metrics = {key: first.metrics[key] for key in ("competition", "data", "metric", "maximize")} | {
+    metrics: RunMetrics = {
+        "competition": competition.name,
+        "data": settings.data,
+        "metric": competition.metric,
+        "maximize": first.metrics["maximize"],
         "cv_score": fmean(scores.values()),
         "fold_scores": list(map(fmean, by_fold)),
         "models": {
@@ -56,9 +60,8 @@ def run_each(settings: Settings) -> RunResult:
         },
         "targets": scores,
     }
-    submission = _joined(
-        [each.submission for each in runs.values()], first.manifest["sample_columns"]
-    )
+    parts = [each.submission for each in runs.values() if each.submission is not None]
+    submission = _joined(parts, first.manifest["sample_columns"]) if parts else None
     oof = _joined([each.oof for each in runs.values()])
     result = RunResult(folder, submission, oof, metrics, first.manifest, settings)
     table = pd.DataFrame({"target": [*scores], "folder": range(len(scores)), "CV": scores.values()})
@@ -73,7 +76,7 @@ def run_each(settings: Settings) -> RunResult:
     return result
 
 
-def use_each(settings: Settings) -> Any:
+def use_each(settings: Settings) -> list[replay.Replay] | predict.Prediction:
     """Replay, or predict with, the run of each target."""
     folder = Path(str(settings.run)).expanduser()
     listing = json.loads((folder / LISTING).read_bytes())
@@ -86,13 +89,11 @@ def use_each(settings: Settings) -> Any:
     return predict.save(submission, output_dir)
 
 
-def _joined(parts: list[Any], order: list[str] | None = None) -> Any:
+def _joined(parts: list[pd.DataFrame], order: list[str] | None = None) -> pd.DataFrame:
     """Frames of the same rows. A column that they share is taken from the first.
 
     `order` may name an id that was made of the sample's columns, and is not submitted.
     """
-    if parts[0] is None:
-        return None
     table = pd.concat(parts, axis=1)
     table = table.loc[:, ~table.columns.duplicated()]
     return table[[name for name in order if name in table]] if order else table
@@ -103,13 +104,7 @@ def _save(result: RunResult, report: str) -> None:
     competition, submission = result.settings.competition, result.submission
     with tempfile.TemporaryDirectory(dir=result.output_dir, prefix=".") as name:
         draft = Path(name)
-        if submission is not None:
-            write_submission(submission, draft)
-        result.oof.to_parquet(draft / "oof.parquet", index=False)
-        write_json(result.metrics, draft / "metrics.json")
-        (draft / "report.html").write_text(report, encoding="utf-8")
-        if commented := result.settings.commented_yaml:
-            (draft / "competition.yaml").write_text(commented, encoding="utf-8")
+        write_results(result, report, draft)
         for path in draft.iterdir():  # One that is the same was left by a run that was killed here.
             there = result.output_dir / path.name
             if there.exists() and not filecmp.cmp(path, there, shallow=False):

@@ -1,7 +1,6 @@
 """report.html: what a run did, and how well."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,14 @@ from pipeline.report import charts
 from pipeline.report.diagnostics import diagnostics
 from pipeline.report.scores import describe_folds, score_table
 from pipeline.report.tables import Section, page
+from pipeline.run_metrics import RunMetrics, StepDetails
+from pipeline.store.manifest import Manifest
 
 _TOP_FEATURES = 20
 _MOST_ROWS = 20_000  # that correlations are measured on
 
 
-def run_page(outcome: Outcome, manifest: Mapping[str, Any]) -> str:
+def run_page(outcome: Outcome, manifest: Manifest) -> str:
     settings, metrics = outcome.experiment.settings, outcome.metrics
     figures = {
         f"CV {metrics['metric']}": metrics["cv_score"],
@@ -46,7 +47,7 @@ def run_page(outcome: Outcome, manifest: Mapping[str, Any]) -> str:
     return page(title, sections, " · ".join(facts), shown)
 
 
-def _scores(metrics: Mapping[str, Any]) -> Iterator[Section]:
+def _scores(metrics: RunMetrics) -> Iterator[Section]:
     yield Section("Scores", score_table(metrics))
     by_fold = {name: each["fold_scores"] for name, each in metrics["model_details"].items()}
     if metrics["fold_scores"] not in by_fold.values():
@@ -59,7 +60,7 @@ def _scores(metrics: Mapping[str, Any]) -> Iterator[Section]:
 
 
 def _curves(outcome: Outcome) -> Iterator[Section]:
-    by_metric: dict[str, dict[str, Any]] = {}
+    by_metric: dict[str, dict[str, tuple[np.ndarray, list[float]]]] = {}
     for name, member in outcome.members.items():
         for metric, curve in member.curves.items():
             if len(curve):
@@ -100,7 +101,7 @@ def _blend(outcome: Outcome) -> Iterator[Section]:
     yield Section("Correlation of out-of-fold predictions", None, note, [chart], False)
 
 
-def _steps(notes: list[dict[str, Any]]) -> Iterator[Section]:
+def _steps(notes: list[StepDetails]) -> Iterator[Section]:
     if not notes:
         return
     steps = pd.DataFrame(notes)

@@ -1,14 +1,12 @@
 """A run's scores, as both the terminal and the report show them."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import pandas as pd
 
+from pipeline.run_metrics import RunMetrics
 from pipeline.settings import Settings
 
 
-def score_table(metrics: Mapping[str, Any]) -> pd.DataFrame:
+def score_table(metrics: RunMetrics) -> pd.DataFrame:
     rows = [{"model": name, **details} for name, details in metrics["model_details"].items()]
     if len(rows) > 1 or rows[0]["fold_scores"] != metrics["fold_scores"]:
         name, seconds = f"blend: {metrics['blend']['method']}", metrics["timings"]["blend"]
@@ -27,7 +25,7 @@ def score_table(metrics: Mapping[str, Any]) -> pd.DataFrame:
     return table.rename(columns=headings).dropna(axis=1, how="all")
 
 
-def describe_folds(settings: Settings, metrics: Mapping[str, Any]) -> str:
+def describe_folds(settings: Settings, metrics: RunMetrics) -> str:
     repeats, total, parts = settings.cv.repeats, metrics["n_folds"], metrics["scored_folds"]
     count = total // repeats
     text = f"{count} {settings.cv.scheme} fold{'s' * (count > 1)}"

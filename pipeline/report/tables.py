@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 import pandas as pd
@@ -46,14 +46,14 @@ def page(
     title: str,
     sections: Sequence[Section],
     subtitle: str = "",
-    figures: Sequence[tuple[str, Any]] = (),
+    figures: Sequence[tuple[str, object]] = (),
 ) -> str:
     """`figures` are the headline values, each with its label."""
     template = _templates().get_template("page.html")
     return template.render(title=title, subtitle=subtitle, figures=figures, sections=sections)
 
 
-def cell(value: Any) -> str:
+def cell(value: object) -> str:
     """A value as people read it."""
     if value is None or value is pd.NA or (isinstance(value, float) and value != value):
         return ""
@@ -103,7 +103,7 @@ def _markdown(title: str, sections: Sequence[Section]) -> str:
 def _csv(frame: pd.DataFrame) -> str:
     """A spreadsheet would run text that starts like a formula, unless an apostrophe is first."""
 
-    def inert(value: Any) -> Any:
+    def inert(value: object) -> object:
         return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
     safe = frame.astype(object).apply(lambda c: pd.Series(map(inert, c), c.index, object))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from rich import box
@@ -11,13 +10,12 @@ from rich.table import Table
 from pipeline.progress import plain_console
 from pipeline.report.scores import describe_folds, score_table
 from pipeline.report.tables import are_numbers, cells
+from pipeline.run_metrics import StepDetails
 from pipeline.settings.features import RESERVED_TABLES
-
-if TYPE_CHECKING:
-    from pipeline.store import RunResult
+from pipeline.store import RunResult
 
 
-def show_scores(run: "RunResult") -> None:
+def show_scores(run: RunResult) -> None:
     settings, metrics = run.settings, run.metrics
     label = " (SYNTHETIC data)" if settings.is_synthetic else ""
     heading = f"{settings.competition.name}{label}: {describe_folds(settings, metrics)}"
@@ -29,7 +27,7 @@ def show_scores(run: "RunResult") -> None:
         show(f"Submission{label}: {run.output_dir / 'submission.csv'}")
 
 
-def _match_rates(notes: list[dict[str, Any]]) -> Iterator[str]:
+def _match_rates(notes: list[StepDetails]) -> Iterator[str]:
     """Of each side table, by the step that matched fewest rows."""
     lowest: dict[str, list[float]] = {}
     for note in notes:
@@ -50,8 +48,9 @@ def _match_rates(notes: list[dict[str, Any]]) -> Iterator[str]:
 def show_table(heading: str, frame: pd.DataFrame) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name, is_number in zip(frame.columns, are_numbers(frame), strict=True):
-        justify: Any = "right" if is_number else "left"
-        table.add_column(str(name), justify=justify, no_wrap=is_number, overflow="fold")
+        table.add_column(
+            str(name), justify="right" if is_number else "left", no_wrap=is_number, overflow="fold"
+        )
     for row in cells(frame):
         table.add_row(*map(_printable, row))
     console = plain_console()

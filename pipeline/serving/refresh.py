@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ import pandas as pd
 import features
 from features._core.keys import group_codes, key_pairs
 from features.source import Source
+from pipeline.data.out_of_core.table import LargeTable
 from pipeline.errors import UserError
 from pipeline.featurize.main_rows import spelt_as_ids
 from pipeline.featurize.side_tables import SideTables
@@ -36,7 +36,7 @@ def places_in(old: pd.DataFrame, new: pd.DataFrame) -> np.ndarray:
 class Refresh:
     name: str
     settings: Settings  # the run's
-    side: Mapping[str, Any]  # The tables so far, with this one's old rows.
+    side: Mapping[str, pd.DataFrame | LargeTable]  # The tables so far, with this one's old rows.
     predicted: pd.DataFrame  # the new test rows
 
     def table(self, given: pd.DataFrame, whole: pd.DataFrame, mode: str | None) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from pipeline.data.readers.companions import companions
 from pipeline.data.readers.files import DataFile, find_file, find_table
 from pipeline.data.readers.read import Roles, read_tables
 from pipeline.data.tables import Tables
-from pipeline.errors import UserError, blaming, listing
+from pipeline.errors import UserError, listing
 from pipeline.serving.refresh import Refresh
 from pipeline.settings import Settings
 from pipeline.settings.reading import Reading
@@ -38,9 +38,9 @@ def training_tables(stored: StoredRun, settings: Settings, new: Path | None) -> 
         try:
             tables = raw_tables(there)
         except UserError as error:
-            problems.append(str(error).splitlines()[0])
+            problems.append(error.summary)
             continue
-        if "train" not in changed_tables(stored.manifest, {"column_hashes": column_hashes(tables)}):
+        if "train" not in changed_tables(stored.manifest["column_hashes"], column_hashes(tables)):
             return tables
         source = "the loader" if has_loader(settings) else data_folder(there).absolute()
         problems.append(f"train from {source} has changed since the run")
@@ -51,7 +51,7 @@ def new_tables(old: Tables, settings: Settings, folder: Path, modes: Mapping[str
     """Its test and sample are the new ones. `modes` holds the command's `refresh` of a table."""
     competition, files = settings.competition, settings.competition.files
     if (test_file := find_file(folder, files.test or "test.csv")) is None:
-        raise UserError(f"data_dir: there is no {files.test or 'test.csv'} in {folder}.")
+        raise UserError(f"there is no {files.test or 'test.csv'} in {folder}.", key="data_dir")
     trains = files.train if isinstance(files.train, list) else [files.train]
     test = _read_like(old.test, [test_file], trains, competition.read, settings)
     sample_file = find_file(folder, files.sample) if files.sample else None
@@ -102,8 +102,11 @@ def _read_like(
         raise UserError(f"{file} lacks the columns {listing(missing)}.")
     table = table[[name for name in wanted if name in table]]
     for name in table:
-        with blaming(f"{file}: column {name!r}"):
+        try:
             table[name] = _of_kind(table[name], old[name])
+        except ValueError as error:
+            problem = f"is not of the kind that the run had: {error}"
+            raise UserError(problem, file=str(file), column=name) from error
     return table
 
 

@@ -1,17 +1,19 @@
 """What a competition asks for, and which column plays which part."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from pipeline.errors import UserError, blaming, check_choice
 from pipeline.settings.reading import Reading
+from pipeline.settings.unchecked import Unchecked
 
 AS_WRITTEN = "as_written"  # Each spelling is a class, and they are sorted.
+
+Label = str | int | float | bool
 
 
 @dataclass
 class Files:
-    train: Any = "train.csv"  # or a list of files, which are stacked
+    train: Unchecked[str | list[str]] = "train.csv"  # Several files are stacked.
     test: str | None = "test.csv"
     sample: str | None = "sample_submission.csv"
     labels: str | None = None  # train's targets, where they are in a file of their own
@@ -25,8 +27,9 @@ class Competition:
     id: str
     metric: str
     targets: list[str] = field(default_factory=list)  # where there are several, `target` included
-    positive: Any = None  # the class whose probability is submitted, and that F1 scores
-    classes: Any = None  # in place of those that are found: a list, or as_written
+    # The class whose probability is submitted, and that F1 scores; or one for each target.
+    positive: Unchecked[Label | list[Label] | None] = None
+    classes: Unchecked[list[Label] | str | None] = None  # or as_written; by default found
     maximize: bool | None = None  # the direction of the user's own metric
     id_parts: list[str] = field(default_factory=list)
     id_separator: str = "_"
@@ -38,7 +41,7 @@ class Competition:
     weight: str | None = None
     train_weight: str | None = None
     query: str | None = None
-    base_margin: Any = None  # a column, or a list with one for each class
+    base_margin: Unchecked[str | list[str] | None] = None  # a column, or one for each class
     transform: str | None = None
     baseline: str | None = None
     submit: str | None = None  # prediction or label; by default, what the metric scores
@@ -81,7 +84,7 @@ class Competition:
         return self.task in ("binary", "multiclass")
 
     @property
-    def positive_label(self) -> Any:
+    def positive_label(self) -> Label | None:
         """Of `target`."""
         if not isinstance(self.positive, list):
             return self.positive

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from boosting.metrics import Metric, get_metric
-from boosting.metrics.metric import BuiltIn
+from boosting.metrics import Metric
 from pipeline.errors import UserError
 from pipeline.evaluation.direction import direction_by_trial, stops_on
 from pipeline.evaluation.scores import joined
@@ -34,7 +33,7 @@ def _witnesses(
 ) -> Iterator[bool | None]:
     """The most reliable first."""
     name, labelled = runs[0].metrics["metric"], [run for run in runs if run.has_members]
-    if isinstance(metric, BuiltIn):
+    if metric is not None and metric.is_built_in:
         yield metric.maximize
     if name == asked.metric:
         yield asked.maximize
@@ -55,7 +54,7 @@ def _learnt(run: StoredRun) -> bool:
     """Whether it is plainly better than the constant that its naive score is of."""
     if run.config["competition"].get("baseline"):
         return False
-    scorer = run.scorer(get_metric("rmse"))
+    scorer = run.scorer()
     folds = tuple(range(len(scorer.plan.folds)))
     actual, predicted = scorer.target.values[scorer.rows(folds)], joined(folds, run.final().valid)
     if predicted.ndim == 2:

@@ -18,6 +18,7 @@ from pipeline.settings.root import COMMANDS, Settings
 
 logger = logging.getLogger(__name__)
 
+_KEY = "output_dir"
 _LOCK = ".foldwise-lock"
 _LOCK_NAME = re.compile(rf"\..+\.[0-9a-f]+{re.escape(_LOCK)}")
 
@@ -38,15 +39,15 @@ def choose_output_dir(settings: Settings) -> Path:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise in_use(folder)
     if folder == Path.cwd() or os.path.ismount(folder):  # neither can be replaced by a rename
-        raise UserError(f"output_dir: name a folder inside {folder}, such as {folder / 'run'}.")
+        raise UserError(f"name a folder inside {folder}, such as {folder / 'run'}.", key=_KEY)
     parent = next(parent for parent in folder.parents if parent.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):
-        raise UserError(f"output_dir: cannot make a folder in {parent}.")
+        raise UserError(f"cannot make a folder in {parent}.", key=_KEY)
     return folder
 
 
 def in_use(folder: Path) -> UserError:
-    return UserError(f"output_dir: {folder} is in use, and is never overwritten. Name another.")
+    return UserError(f"{folder} is in use, and is never overwritten. Name another.", key=_KEY)
 
 
 @contextmanager

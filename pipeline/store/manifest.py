@@ -9,7 +9,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Required, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -26,12 +26,12 @@ from pipeline.cache.fingerprints import (
 from pipeline.data.out_of_core.table import LargeTable
 from pipeline.data.tables import Tables
 from pipeline.errors import UserError
+from pipeline.evaluation.scores import Scorer
 from pipeline.folds.plan import Fold
 from pipeline.settings import Settings
 from pipeline.user_code.functions import find_object, home_of
 
-if TYPE_CHECKING:
-    from pipeline.evaluation.scores import Scorer
+if TYPE_CHECKING:  # Opening a run needs no feature steps.
     from pipeline.experiment import Experiment
 
 FORMAT_VERSION = 2  # of the run folder; raise it when a file's meaning changes
@@ -45,11 +45,36 @@ _FUNCTION_KEYS |= {"obj", "learner", "estimator", "classifier", "regressor", "na
 _INCIDENTAL = {"command", "run", "data_dir", "output_dir", "runs_dir", "cache_dir", "cache_gb"}
 _INCIDENTAL |= {"memory_gb", "n_jobs", "executor", "ablate", "tune", "audit"}
 
-Manifest = Mapping[str, Any]
+ColumnHashes = dict[str, dict[str, str]]  # by table and column
 
 
-def make_manifest(experiment: "Experiment", raw: Tables) -> dict[str, Any]:
-    """`raw` are the tables before the config adds columns to them."""
+class Manifest(TypedDict, total=False):
+    """What a run's manifest.json holds. Older runs lack keys that are not required."""
+
+    format_version: Required[int]
+    created: Required[str]
+    competition: Required[str]
+    data: str
+    data_hashes: Required[dict[str, str]]  # by table
+    folds_hash: Required[str]
+    labels_hash: str
+    metric_probe: str
+    config_hash: str
+    code_hashes: dict[str, str]
+    versions: Required[dict[str, str | None]]  # by package
+    commit: str | None
+    working_dir: str
+    test_rows: int
+    outputs: list[str]  # the submission's columns of predictions
+    submits_labels: bool
+    column_hashes: ColumnHashes
+    folder_in_working_dir: str | None  # From here on, the keys are added when the run is saved.
+    feature_hashes: dict[str, str]  # by feature group
+    sample_columns: list[str] | None
+
+
+def make_manifest(given: Settings, experiment: "Experiment", raw: Tables) -> Manifest:
+    """`given` is from before folds were measured, and `raw` before the config added columns."""
     settings, target, cache = experiment.settings, experiment.scorer.target, experiment.cache
     columns = column_hashes(raw)
     main = {"train": raw.train, "test": raw.test, "sample": raw.sample}
@@ -67,7 +92,7 @@ def make_manifest(experiment: "Experiment", raw: Tables) -> dict[str, Any]:
         "folds_hash": _hash_folds(experiment.plan.folds),
         "labels_hash": digest(target.values, target.weight, target.query),
         "metric_probe": _probe(experiment.scorer),
-        "config_hash": config_hash(settings),
+        "config_hash": config_hash(given),
         "code_hashes": {"Foldwise": foldwise, **_users_code(settings)},
         "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
         "commit": _commit(),
@@ -79,7 +104,7 @@ def make_manifest(experiment: "Experiment", raw: Tables) -> dict[str, Any]:
     }
 
 
-def essential(config: Mapping[str, Any]) -> dict[str, Any]:
+def essential(config: Mapping[str, object]) -> dict[str, object]:
     """The part of a config that the predictions depend on."""
     return {key: value for key, value in config.items() if key not in _INCIDENTAL}
 
@@ -93,8 +118,8 @@ def is_fully_recorded(settings: Settings) -> bool:
     return is_knowable(list(_named_code(settings).values()))
 
 
-def column_hashes(tables: Tables) -> dict[str, dict[str, str]]:
-    """By table and column. A column's key ends with the kind of value that it was read as."""
+def column_hashes(tables: Tables) -> ColumnHashes:
+    """A column's key ends with the kind of value that it was read as."""
     named, files = {"train": tables.train, "test": tables.test}, {}
     for name, table in tables.side.items():
         if isinstance(table, LargeTable):  # It is known by its bytes, and so by another name.
@@ -107,11 +132,8 @@ def column_hashes(tables: Tables) -> dict[str, dict[str, str]]:
     } | files
 
 
-def changed_tables(first: Manifest, second: Manifest) -> list[str]:
+def changed_tables(a: ColumnHashes, b: ColumnHashes) -> list[str]:
     """Among those that both runs read. Reading numbers as labels does not change a table."""
-    if "column_hashes" not in first or "column_hashes" not in second:
-        return changed_keys(first["data_hashes"], second["data_hashes"])
-    a, b = first["column_hashes"], second["column_hashes"]
     return [
         name
         for name in a
@@ -121,7 +143,11 @@ def changed_tables(first: Manifest, second: Manifest) -> list[str]:
 
 def incomparable(first: Manifest, second: Manifest) -> list[str]:
     """What keeps two runs' predictions from being compared row by row; empty if nothing does."""
-    reasons = [f"data ({name})" for name in changed_tables(first, second) if name != "sample"]
+    if "column_hashes" in first and "column_hashes" in second:
+        tables = changed_tables(first["column_hashes"], second["column_hashes"])
+    else:
+        tables = changed_keys(first["data_hashes"], second["data_hashes"])
+    reasons = [f"data ({name})" for name in tables if name != "sample"]
     keys = {"data": "source", "folds_hash": "folds", "labels_hash": "labels or weights"}
     return reasons + [keys[key] for key in changed_keys(first, second) if key in keys]
 
@@ -140,11 +166,11 @@ def changes(old: Manifest, new: Manifest) -> list[str]:
     return found + [f"code ({name})" for name in code]
 
 
-def changed_keys(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
+def changed_keys(first: Mapping[str, object], second: Mapping[str, object]) -> list[str]:
     return [key for key, value in first.items() if second.get(key, value) != value]
 
 
-def _probe(scorer: "Scorer") -> str:
+def _probe(scorer: Scorer) -> str:
     """The score of fixed guesses, which tells one user's metric from another of the same name."""
     rows = scorer.plan.folds[0].valid
     shape = scorer.target.prediction_shape
@@ -191,7 +217,7 @@ def _users_code(settings: Settings) -> dict[str, str]:
     return found | {"files that steps name": digest(named_files(settings.features))}
 
 
-def _named_code(settings: Settings) -> dict[str, Any]:
+def _named_code(settings: Settings) -> dict[str, object]:
     found = {}
     for key, name in _texts("", essential(asdict(settings))):
         if key in _FUNCTION_KEYS and _is_users(name):
@@ -200,7 +226,7 @@ def _named_code(settings: Settings) -> dict[str, Any]:
     return found
 
 
-def _texts(key: str, value: Any) -> Iterator[tuple[str, str]]:
+def _texts(key: str, value: object) -> Iterator[tuple[str, str]]:
     if isinstance(value, str):
         yield key, value
     elif isinstance(value, dict | list):

@@ -10,7 +10,6 @@ from functools import cached_property
 from math import isfinite
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import pandas as pd
 import yaml
@@ -21,11 +20,12 @@ from pipeline.config import read_settings
 from pipeline.errors import UserError
 from pipeline.evaluation.predictions import Predictions
 from pipeline.evaluation.scores import Scorer
+from pipeline.run_metrics import RunMetrics
 from pipeline.settings import Settings
 from pipeline.store.arrays import read_predictions, read_scorer
 from pipeline.store.folders import find_folders
-from pipeline.store.manifest import FORMAT_VERSION
-from pipeline.store.migration import as_trained
+from pipeline.store.manifest import FORMAT_VERSION, Manifest
+from pipeline.store.migration import StoredConfig, as_trained
 
 logger = logging.getLogger(__name__)
 
@@ -37,26 +37,44 @@ _METRICS = {"metric": str, "cv_score": float, "fold_scores": list, "models": dic
 
 @dataclass(frozen=True, eq=False)
 class StoredRun:
+    """A run folder, whose larger files are read on request.
+
+    Attributes:
+        folder: Where it is.
+        manifest: The content of manifest.json: versions, and hashes of data, config and code.
+        metrics: The content of metrics.json, such as `metrics["cv_score"]`.
+        config: The content of config.yaml, as it was written. `settings` is its typed form.
+    """
+
     folder: Path
-    manifest: dict[str, Any]
-    metrics: dict[str, Any]
-    config: dict[str, Any]
+    manifest: Manifest
+    metrics: RunMetrics
+    config: StoredConfig
 
     @property
     def has_members(self) -> bool:
         """Format 1 kept only the final prediction, and neither labels nor models."""
-        return bool(self.manifest["format_version"] > 1)
+        return self.manifest["format_version"] > 1
+
+    @property
+    def n_folds(self) -> int:
+        """With the repeats."""
+        return self.metrics.get("n_folds", len(self.metrics["fold_scores"]))
 
     @cached_property
     def settings(self) -> Settings:
+        """The run's config, with the keys that keep its meaning in this release."""
         return read_settings(as_trained(self.config, None))
 
     def settings_for(self, command: Settings) -> Settings:
-        """The run's own, on this command's threads and with its cache and run folders."""
+        """The run's own, on this command's threads and with its cache and run folders.
+
+        :meta private:
+        """
         runs = Path(command.runs_dir).expanduser().resolve()
         # Never the stored run's cache_dir: the cache holds pickles.
         cache = Cache.of(command).folder
-        classes = self.scorer(get_metric("rmse")).target.classes if self.has_members else None
+        classes = self.scorer().target.classes if self.has_members else None
         trained = read_settings(as_trained(self.config, None if classes is None else list(classes)))
         competition = trained.competition
         if "maximize" not in self.config["competition"]:  # 0.2.0 never asked, and a trial may.
@@ -82,7 +100,7 @@ class StoredRun:
         return recorded if recorded.is_dir() else Path(".")
 
     def members(self) -> dict[str, Predictions]:
-        """Of the models that this run trained."""
+        """The predictions of each model that this run trained, for each fold and for test."""
         if not self.has_members:
             logger.warning(
                 "%s is of format 1, which lacks its models' predictions. "
@@ -93,19 +111,25 @@ class StoredRun:
         return self._predictions(borrowed=False)
 
     def borrowed(self) -> dict[str, Predictions]:
-        """Of the other runs' models that joined its blend."""
+        """The predictions of the other runs' models that joined its blend."""
         return self._predictions(borrowed=True) if self.has_members else {}
 
     def final(self) -> Predictions:
+        """The blend's predictions, for each fold and for test."""
         with _reading(self.folder):
             return read_predictions(self.folder / "predictions" / "final.npz")
 
-    def scorer(self, metric: Metric) -> Scorer:
-        """For the validation rows alone."""
+    def scorer(self, metric: Metric | None = None) -> Scorer:
+        """The validation rows with their labels, to score predictions on.
+
+        Args:
+            metric: What to score by; by default RMSE.
+        """
         with _reading(self.folder):
-            return read_scorer(self.folder / "folds.npz", metric)
+            return read_scorer(self.folder / "folds.npz", metric or get_metric("rmse"))
 
     def oof(self) -> pd.DataFrame:
+        """The out-of-fold prediction for each training row, and its `fold`."""
         with _reading(self.folder):
             return pd.read_parquet(self.folder / "oof.parquet")
 
@@ -131,6 +155,17 @@ class StoredRun:
 
 
 def open_run(folder: str | Path) -> StoredRun:
+    """Open a run of this release or an earlier one. No pickle is loaded, and no code is run.
+
+    Args:
+        folder: The run folder, which holds manifest.json.
+
+    Returns:
+        The run, with its scores, config and predictions.
+
+    Raises:
+        UserError: If the folder holds no run, a damaged one, or one of a later format.
+    """
     folder = Path(folder).expanduser().resolve()
     if not (folder / "manifest.json").is_file():
         raise UserError(f"{folder} is not a run folder: it has no manifest.json.")

@@ -20,7 +20,7 @@ def rewrite(folder: Path, texts: Mapping[str, str], may_move: bool = False) -> P
     if taken := _users_files(folder, texts):
         problem = f"{taken[0]} was not written by this command, or has been edited since"
         if not may_move:
-            raise UserError(f"output_dir: {problem}. It is never overwritten. Name another folder.")
+            raise UserError(f"{problem}. It is never overwritten. Name another.", key="output_dir")
         places = (folder / str(number) for number in count(2))
         folder = next(p for p in places if not p.is_file() and not _users_files(p, texts))
         logger.warning("%s, so it stays as it is. The new one is in %s.", problem, folder)

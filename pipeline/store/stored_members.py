@@ -1,4 +1,4 @@
-"""Members from stored runs that share this run's data and folds."""
+"""The models of stored runs that share this run's data and folds."""
 
 import logging
 import os
@@ -10,8 +10,8 @@ from pipeline.errors import UserError
 from pipeline.evaluation.predictions import Predictions
 from pipeline.settings import Settings
 from pipeline.settings.validation import ORDERED
-from pipeline.store import StoredRun, find_runs, open_run
 from pipeline.store.manifest import Manifest, incomparable
+from pipeline.store.reading import StoredRun, find_runs, open_run
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def stored_members(settings: Settings, manifest: Manifest) -> dict[str, Predicti
         for name, predictions in (run.members() | run.borrowed()).items():
             distinct.setdefault(digest(predictions), (f"{label}/{name}", predictions))
     if not distinct and not settings.blend.train:
-        raise UserError("blend.runs: no stored run shares this one's data, folds and target.")
+        raise UserError("no stored run shares this one's data, folds and target.", key="blend.runs")
     return dict(distinct.values())
 
 
@@ -42,7 +42,7 @@ def _chosen_runs(settings: Settings, manifest: Manifest) -> list[StoredRun]:
     for folder in given if isinstance(given, list) else [given]:
         runs.append(open_run(str(folder)))
         if obstacle := _obstacle(runs[-1], settings, manifest):
-            raise UserError(f"blend.runs: {obstacle}")
+            raise UserError(obstacle, key="blend.runs")
     return runs
 
 
@@ -53,8 +53,7 @@ def _obstacle(run: StoredRun, settings: Settings, manifest: Manifest) -> str | N
     for key in ("target", "task"):
         if (theirs := run.config["competition"][key]) != getattr(settings.competition, key):
             reasons.append(f"{key} ({theirs})")
-    is_lone = run.metrics.get("n_folds", len(run.metrics["fold_scores"])) == 1
-    is_drawn = is_lone and settings.cv.scheme not in ORDERED
+    is_drawn = run.n_folds == 1 and settings.cv.scheme not in ORDERED
     if is_drawn and run.config["seed"] != settings.seed:
         reasons.append("the inner split (seed)")
     return f"{run.folder} differs from this run in {', '.join(reasons)}." if reasons else None

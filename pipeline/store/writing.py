@@ -4,30 +4,41 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import yaml
 
+from pipeline.run_metrics import RunMetrics
 from pipeline.settings import Settings
 from pipeline.store.arrays import write_predictions, write_scorer
 from pipeline.store.folders import register, whole_folder
+from pipeline.store.manifest import Manifest
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # Opening a run needs no learners.
     from pipeline.outcome import Outcome
 
 
 @dataclass(frozen=True, repr=False)
 class RunResult:
-    """A run's folder and what it holds."""
+    """A run's folder and what it holds.
+
+    Attributes:
+        output_dir: The run folder.
+        submission: The predictions for test, in the sample submission's form. None without a test.
+        oof: The out-of-fold prediction for each training row, and its `fold`.
+        metrics: The content of metrics.json, such as `metrics["cv_score"]`.
+        manifest: The content of manifest.json: versions, and hashes of data, config and code.
+        settings: The config, with all that was worked out or measured filled in.
+    """
 
     output_dir: Path
-    submission: pd.DataFrame | None  # None where there is no test set
+    submission: pd.DataFrame | None
     oof: pd.DataFrame
-    metrics: dict[str, Any]
-    manifest: dict[str, Any]
+    metrics: RunMetrics
+    manifest: Manifest
     settings: Settings
 
     def __repr__(self) -> str:
@@ -36,17 +47,12 @@ class RunResult:
 
 def save_run(run: RunResult, outcome: "Outcome", report: str) -> None:
     with whole_folder(run.output_dir) as folder:
+        write_results(run, report, folder)
         if run.submission is not None:
-            write_submission(run.submission, folder)
             outcome.raw_test.to_feather(folder / "test.feather")
-        run.oof.to_parquet(folder / "oof.parquet", index=False)
-        write_json(run.metrics, folder / "metrics.json")
         write_json(run.manifest, folder / "manifest.json")
         config = yaml.safe_dump(asdict(run.settings), sort_keys=False, allow_unicode=True)
         (folder / "config.yaml").write_text(config, encoding="utf-8")
-        if commented := run.settings.commented_yaml:
-            (folder / "competition.yaml").write_text(commented, encoding="utf-8")
-        (folder / "report.html").write_text(report, encoding="utf-8")
         write_scorer(folder / "folds.npz", outcome.experiment.scorer)
         write_predictions(folder / "predictions" / "final.npz", outcome.blended.predictions)
         # Numbers, because a model's name may hold anything.
@@ -58,7 +64,18 @@ def save_run(run: RunResult, outcome: "Outcome", report: str) -> None:
         register(run.settings, run.output_dir)  # first, so that no finished run is ever unknown
 
 
-def write_json(values: Mapping[str, Any], path: Path) -> None:
+def write_results(run: RunResult, report: str, folder: Path) -> None:
+    """The files for people, which a run of several targets has too."""
+    if run.submission is not None:
+        write_submission(run.submission, folder)
+    run.oof.to_parquet(folder / "oof.parquet", index=False)
+    write_json(run.metrics, folder / "metrics.json")
+    (folder / "report.html").write_text(report, encoding="utf-8")
+    if commented := run.settings.commented_yaml:
+        (folder / "competition.yaml").write_text(commented, encoding="utf-8")
+
+
+def write_json(values: Mapping[str, object], path: Path) -> None:
     path.write_text(json.dumps(values, indent=2) + "\n", encoding="utf-8")
 
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import xxhash
 
@@ -16,9 +16,15 @@ _MARK = "_foldwise_reads"
 
 
 def reads(*inputs: str | os.PathLike[str]) -> Callable[[Code], Code]:
-    """Mark a function or class whose results depend only on its arguments, its file and `inputs`.
+    """Declare all that a function or class of yours reads, so that its results can be cached.
 
-    Each is a file, a folder or `"$NAME"`, an environment variable. Its results are then cached.
+    They must depend only on its arguments, its own file and `inputs`.
+
+    Args:
+        *inputs: Files, folders, and environment variables written as `"$NAME"`.
+
+    Returns:
+        A decorator, which gives the function or class back with a mark on it.
     """
     if not all(isinstance(each, str | os.PathLike) for each in inputs):
         raise UserError('Write @pipeline.reads() or @pipeline.reads("file", "folder", "$NAME").')
@@ -30,7 +36,7 @@ def reads(*inputs: str | os.PathLike[str]) -> Callable[[Code], Code]:
     return mark
 
 
-def declared_inputs(code: Any) -> list[str] | None:
+def declared_inputs(code: object) -> list[str] | None:
     """A subclass may read more than its parent, so it inherits no mark."""
     inputs: list[str] | None = getattr(code, "__dict__", {}).get(_MARK)
     return inputs
@@ -41,7 +47,7 @@ def content_of(inputs: Iterable[str]) -> str:
     return xxhash.xxh3_128_hexdigest(repr([list(_parts(each)) for each in inputs]).encode())
 
 
-def _parts(name: str) -> Iterator[Any]:
+def _parts(name: str) -> Iterator[object]:
     path = Path(name).expanduser()
     if name.startswith("$"):
         yield os.environ.get(name[1:])

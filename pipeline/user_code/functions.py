@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from pipeline.errors import UserError
@@ -30,7 +31,7 @@ def find_function(key: str, name: str) -> Callable[..., Any]:
     """The function that the config names under `key`."""
     function: Callable[..., Any] = find_object(key, name)
     if not callable(function):
-        raise UserError(f"{key}: {name!r} is not a function.")
+        raise UserError(f"{name!r} is not a function.", key=key)
     return function
 
 
@@ -47,7 +48,7 @@ def find_object(key: str, name: str) -> Any:
                     place = place.rpartition(".")[0]
                 module, attribute = sys.modules[place], name
     except (ImportError, AttributeError, ValueError, OSError, SyntaxError) as error:
-        raise UserError(f"{key}: cannot import {name!r}: {error}") from error
+        raise UserError(f"cannot import {name!r}: {error}", key=key) from error
     home = _home(key, attribute, value, module)
     with suppress(TypeError):  # A compiled function takes no weak reference, and needs no home.
         weakref.finalize(value, _homes.pop, id(value), None)
@@ -55,7 +56,7 @@ def find_object(key: str, name: str) -> Any:
     return value
 
 
-def home_of(value: Any) -> Home | None:
+def home_of(value: object) -> Home | None:
     return _homes.get(id(value))
 
 
@@ -67,7 +68,7 @@ def name_or_function(key: str, value: Any) -> Any:
     return find_function(key, value) if is_function else value
 
 
-def _home(key: str, name: str, value: Any, module: Any) -> Home:
+def _home(key: str, name: str, value: object, module: ModuleType) -> Home:
     origin = sys.modules.get(getattr(value, "__module__", None) or "", module)
     own, defining = (getattr(each, "__file__", None) for each in (module, origin))
     files = [each for each in (own, defining) if each and Path(each).is_file()]
@@ -75,6 +76,6 @@ def _home(key: str, name: str, value: Any, module: Any) -> Home:
     try:
         content = content_of([*files, *(inputs or [])])
     except OSError as error:
-        raise UserError(f"{key}: cannot read an input of {name}: {error}") from error
+        raise UserError(f"cannot read an input of {name}: {error}", key=key) from error
     # A notebook's code has no file, so an edit to it could not be seen.
     return Home(name, own, content, inputs is not None and len(files) == 2)
