@@ -18,7 +18,7 @@ from pipeline.data.timeline import read_clock
 from pipeline.errors import UserError, check_choice
 from pipeline.experiment import Experiment, prepare
 from pipeline.featurize.blocks import FeatureSet
-from pipeline.models.stage import load_fitted
+from pipeline.models.stored import load_fitted
 from pipeline.progress import ProgressBar, progress_bar
 from pipeline.report.terminal import show
 from pipeline.serving.checks import check_unchanged

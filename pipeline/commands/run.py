@@ -14,7 +14,8 @@ from pipeline.evaluation.scores import find_metric
 from pipeline.executors.factory import Executor, open_executor
 from pipeline.experiment import Experiment, prepare
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.stage import Member, check_model, choose_models, suitable_models, train_model
+from pipeline.models.specs import choose_models
+from pipeline.models.stage import Member, check_model, suitable_models, train_model
 from pipeline.outcome import Outcome
 from pipeline.progress import ProgressBar, progress_bar
 from pipeline.report.run import run_page
@@ -98,15 +99,15 @@ def finish(outcome: Outcome, manifest: Manifest, output_dir: Path) -> RunResult:
 def _train_members(experiment: Experiment, bar: ProgressBar) -> tuple[Dataset, dict[str, Member]]:
     def train_one(name: str, part: Executor) -> Member:
         on_round = part.follow(bar, f"model {name}")
-        return train_model(name, recipes[name], data, experiment.cache, on_round, part)
+        return train_model(name, specs[name], data, experiment.cache, on_round, part)
 
-    recipes = choose_models(directed(experiment.settings, experiment.scorer.metric))
+    specs = choose_models(directed(experiment.settings, experiment.scorer.metric))
     with open_executor(experiment.settings) as executor:
-        data = experiment.dataset(group for recipe in recipes.values() for group in recipe.groups)
-        recipes = suitable_models(recipes, data)
-        for name, recipe in recipes.items():
-            check_model(name, recipe, data)
-        return data, dict(zip(recipes, executor.map(train_one, list(recipes)), strict=True))
+        data = experiment.dataset(group for spec in specs.values() for group in spec.groups)
+        specs = suitable_models(specs, data)
+        for name, spec in specs.items():
+            check_model(name, spec, data)
+        return data, dict(zip(specs, executor.map(train_one, list(specs)), strict=True))
 
 
 def _runs_of_this_config(settings: Settings, in_sweep: bool) -> list[StoredRun]:

@@ -49,8 +49,8 @@ def compose(
         UserError: If a key is unknown, or its value is not allowed.
     """
     leaves = dict(_leaves(values or {}))
-    by_column = {key: dict(value) for key, value in leaves.items() if isinstance(value, Mapping)}
-    overrides = [*overrides, *(f"{k}={_literal(leaves[k])}" for k in leaves if k not in by_column)]
+    nested = {key: value for key, value in leaves.items() if _holds_mapping(value)}
+    overrides = [*overrides, *(f"{k}={_literal(leaves[k])}" for k in leaves if k not in nested)]
     if config_dir is not None:
         if not Path(config_dir).is_dir():
             raise UserError(f"{config_dir} is not a folder.", key="config_dir")
@@ -58,12 +58,13 @@ def compose(
     register(is_folder_named=config_dir is not None)
     with as_user_errors(), hydra.initialize_config_module("conf", version_base=HYDRA_VERSION):
         config = hydra.compose("config", overrides := for_command(overrides))
-        for key, mapping in by_column.items():
+        for key, value in nested.items():
             merge = not key.endswith("monotone_constraints")
-            OmegaConf.update(config, key, mapping, merge=merge, force_add=True)
+            plain = dict(value) if isinstance(value, Mapping) else value
+            OmegaConf.update(config, key, plain, merge=merge, force_add=True)
         from pipeline.resolve import resolve
 
-        return resolve(checked(config, [*overrides, *by_column]))
+        return resolve(checked(config, [*overrides, *nested]))
 
 
 class _UsersConfigs(SearchPathPlugin):
@@ -110,6 +111,12 @@ def _leaves(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple[st
             yield from _leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def _holds_mapping(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_holds_mapping, value))
+    return isinstance(value, Mapping)
 
 
 def _literal(value: object) -> str:

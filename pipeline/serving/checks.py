@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.errors import UserError
 from pipeline.evaluation.predictions import Predictions
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.stage import Fitted
+from pipeline.models.stored import Fitted
 from pipeline.store import StoredRun
 from pipeline.store.manifest import changed_keys
 

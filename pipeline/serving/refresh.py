@@ -41,7 +41,7 @@ class Refresh:
 
     def table(self, given: pd.DataFrame, whole: pd.DataFrame, mode: str | None) -> pd.DataFrame:
         """`whole` is `given` with those of the table's files that did not come anew."""
-        old = self.side[self.name]
+        old = self._old
         is_kept = np.isin(np.arange(len(old)), places_in(old, whole))
         if is_kept.all() and len(whole) == len(old):
             return old
@@ -71,13 +71,13 @@ class Refresh:
 
     def _are_earlier(self, lacking: pd.DataFrame, given: pd.DataFrame) -> bool:
         """Whether the new file goes on with a record. A table of one date is a snapshot."""
-        sources = [self._prepared(rows) for rows in (self.side[self.name], lacking, given)]
+        sources = [self._prepared(rows) for rows in (self._old, lacking, given)]
         known = [s.evaluate(s.known) for s in sources if s is not None and s.known is not None]
         return len(known) == 3 and known[0].nunique() > 1 and bool(known[1].max() < known[2].min())
 
     def _is_redated(self, lacking: pd.DataFrame, given: pd.DataFrame) -> bool:
         """Whether it may be the same things as of later dates, as in a new export."""
-        old, table = self.side[self.name], self.settings.tables[self.name]
+        old, table = self._old, self.settings.tables[self.name]
         if self._keys and not old.duplicated(self._keys).any():
             return bool(self._has_key_in(given).any())
         dates = [*old.select_dtypes(["datetime", "datetimetz"]), table.known, table.time]
@@ -100,7 +100,7 @@ class Refresh:
 
     def _has_key_in(self, given: pd.DataFrame) -> np.ndarray:
         """For each old row."""
-        old, keys = self.side[self.name], self._keys
+        old, keys = self._old, self._keys
         if not keys:
             raise UserError(
                 f"tables.{self.name}.refresh=update needs a column that every step joins it by. "
@@ -109,9 +109,13 @@ class Refresh:
         codes = group_codes(pd.concat([old[keys], given[keys]], ignore_index=True), keys)[0]
         return np.isin(codes[: len(old)], codes[len(old) :])
 
+    @property
+    def _old(self) -> pd.DataFrame:
+        return self.side[self.name]
+
     @cached_property
     def _keys(self) -> list[str]:
-        old, joins = self.side[self.name], self._joins or []
+        old, joins = self._old, self._joins or []
         keys = [name for name in old if joins and all(name in by.values() for by in joins)]
         return keys or [name for name in old if name == self.settings.competition.id]
 

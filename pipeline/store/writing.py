@@ -59,8 +59,7 @@ def save_run(run: RunResult, outcome: "Outcome", report: str) -> None:
         for number, predictions in enumerate(outcome.predictions.values()):
             write_predictions(folder / "predictions" / f"{number}.npz", predictions)
         for number, member in enumerate(outcome.members.values()):
-            if member.fitted is not None:
-                member.fitted.save(folder / "models" / str(number))
+            member.fitted.save(folder / "models" / str(number))
         register(run.settings, run.output_dir)  # first, so that no finished run is ever unknown
 
 

@@ -1,10 +1,13 @@
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
 from pipeline import UserError
+from pipeline.api import Keys
 from pipeline.config import compose
-from pipeline.models.stage import choose_models
+from pipeline.models.specs import choose_models
+from pipeline.settings import Settings
 
 
 def model_params(settings, name):
@@ -51,6 +54,15 @@ def test_python_values():
     settings = compose(values=values)
     assert (settings.data_dir, settings.gbt["alpha"]) == ("x", 1e-9)
     assert settings.competition.drop == ["a b"]
+
+
+def test_python_mappings_inside_lists():
+    levels = [[{"learner": "ridge"}], {"learner": "ridge"}]
+    assert compose(["blend=stack"], {"blend": {"levels": levels}}).blend.levels == levels
+
+
+def test_the_keywords_of_run_are_the_keys_of_the_config():
+    assert {*Keys.__annotations__, "command"} == {"config_dir", *(f.name for f in fields(Settings))}
 
 
 @pytest.mark.parametrize(
