@@ -1,9 +1,9 @@
 from .encoders.calendar import calendar_parts as calendar_parts
+from .encoders.categories import count as count
 from .encoders.categories import cross as cross
 from .encoders.categories import hashed as hashed
 from .encoders.categories import one_hot as one_hot
 from .encoders.categories import ordinal as ordinal
-from .encoders.groups import count as count
 from .encoders.groups import group_statistics as group_statistics
 from .encoders.matrices import log as log
 from .encoders.matrices import svd as svd

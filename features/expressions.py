@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from difflib import get_close_matches
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from features._core.arguments import no_such_column
 from features._core.threads import thread_count
 from features._core.times import offset_name, wall_clock
 from features.steps import rowwise
@@ -82,12 +82,16 @@ def evaluate(table: pd.DataFrame, expression: Expression) -> pd.Series:
     with _cursor() as cursor:
         # So that the hour or day of a time is that of its own wall clock, on any machine.
         zones = [str(dtype.tz) for dtype in used.dtypes if isinstance(dtype, pd.DatetimeTZDtype)]
+        # pandas writes a fixed offset as UTC+02:00, and ICU as GMT+02:00.
+        zone = re.sub(r"^UTC(?=[+-])", "GMT", zones[0]) if zones else "UTC"
         try:
-            cursor.execute("SET TimeZone = ?", [_zone_name(zones[0]) if zones else "UTC"])
+            cursor.execute("SET TimeZone = ?", [zone])
             query = cursor.from_arrow(rows).select(duckdb.SQLExpression(sql))
             values = query.to_arrow_table().column(0)
         except duckdb.Error as error:
-            raise ValueError(_explain(expression, error, table.columns)) from error
+            if unknown := _unknown_names(expression, table.columns):
+                raise no_such_column(unknown[0], table.columns, f"in {expression!r}: ") from error
+            raise ValueError(f"in {expression!r}: {str(error).splitlines()[0]}") from error
     if len(values) != len(table):
         raise ValueError(f"{expression!r} must give one value for each row")
     return _to_series(values, expression).set_axis(table.index)
@@ -146,10 +150,8 @@ def _read_on_the_clock(tree: Any) -> Iterator[dict[str, Any]]:
     """The columns whose hour, day or date is taken. Their differences and order are not."""
     for node in _nodes(tree):
         arguments = []
-        if node.get("class") == "CAST" and node["type_expr"]["type_name"].upper() in (
-            "DATE",
-            "TIME",
-        ):
+        is_cast = node.get("class") == "CAST"
+        if is_cast and node["type_expr"]["type_name"].upper() in ("DATE", "TIME"):
             arguments = [node["child"]]
         elif str(node.get("function_name")).casefold() in _OF_THE_CLOCK:
             arguments = [each["expression"] for each in node["arguments"]]
@@ -202,18 +204,12 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
             yield from _nodes(branch)
 
 
-def _zone_name(zone: str) -> str:
-    """pandas writes a fixed offset as UTC+02:00, and ICU as GMT+02:00."""
-    return re.sub(r"^UTC(?=[+-])", "GMT", zone)
-
-
-def _explain(expression: str, error: Exception, columns: pd.Index) -> str:
-    reason = str(error).splitlines()[0]
-    if missing := re.search(r'Referenced column "(.+?)" (?:was )?not found', reason):
-        nearest = get_close_matches(missing[1], list(map(str, columns)), n=1)
-        hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
-        reason = f"there is no column {missing[1]!r}{hint}"
-    return f"in {expression!r}: {reason}"
+def _unknown_names(expression: str, columns: pd.Index) -> list[str]:
+    nodes = list(_nodes(_parsed(expression)))
+    if any(node.get("class") == "LAMBDA" for node in nodes):  # Its parameters look like columns.
+        return []
+    names = [node["column_names"][0] for node in nodes if len(node.get("column_names", [])) == 1]
+    return [name for name in names if name.casefold() not in {str(c).casefold() for c in columns}]
 
 
 def _to_series(values: pa.ChunkedArray, name: str) -> pd.Series:

@@ -28,13 +28,19 @@ class Labels:
 
     Target encoding follows each row's own cutoff. Other steps are fitted once 32 labels are known,
     whenever that number has grown by 30%, and at up to 12 cutoffs of unlabelled rows.
+
+    Attributes:
+        values: Floats, NaN where hidden. A class is its position in `classes`.
+        classes: Their names, or None for a numeric target.
+        inner_folds, groups: Each row's, from 0. A group lies within one inner fold.
+        known, cutoff: Each row's times, as floats. Both are given, or neither.
     """
 
-    values: np.ndarray  # Floats, NaN where hidden. Classes are their positions in `classes`.
+    values: np.ndarray
     classes: tuple[str, ...] | None
-    inner_folds: np.ndarray  # Of each row. They never depend on a label.
-    groups: np.ndarray | None = None  # Numbered from 0. A group lies within one inner fold.
-    known: np.ndarray | None = None  # Instants, as is `cutoff`. Both are given, or neither.
+    inner_folds: np.ndarray
+    groups: np.ndarray | None = None
+    known: np.ndarray | None = None
     cutoff: np.ndarray | None = None
 
     def __post_init__(self) -> None:
@@ -72,20 +78,18 @@ class Labels:
         values, names = _as_numbers(pd.Series(target), classes)
         if n_parts < 2:
             raise ValueError(f"n_parts must be at least 2, not {n_parts}")
-        codes = (
-            None if groups is None else pd.factorize(pd.Series(groups), use_na_sentinel=False)[0]
-        )
-        _check_length("groups", codes, len(values))
-        # Drawn one by one, so that a row's fold does not depend on how many rows follow it.
-        inner_folds = np.random.default_rng(seed).integers(
-            min(n_parts, MOST_INNER_FOLDS), size=len(values)
-        )
-        inner_folds = inner_folds if codes is None else inner_folds[codes]
         if known is None and cutoff is not None:
             raise ValueError("under a cutoff, say when each label became known")
+        # Drawn one by one, so that a row's fold depends on no label and on no later row.
+        random, codes = np.random.default_rng(seed), None
+        folds = random.integers(min(n_parts, MOST_INNER_FOLDS), size=len(values))
+        if groups is not None:
+            _check_length("groups", groups, len(values))
+            codes = pd.factorize(pd.Series(groups), use_na_sentinel=False)[0]
+            folds = folds[codes]
         cutoff = known if cutoff is None else cutoff
         times = [] if known is None else instants(known=known, cutoff=cutoff)
-        return cls(values, names, inner_folds, codes, *times)
+        return cls(values, names, folds, codes, *times)
 
     @property
     def parts(self) -> np.ndarray:
@@ -96,9 +100,17 @@ class Labels:
         return np.asarray(~np.isnan(self.values))
 
     @property
-    def by_inner_folds(self) -> bool:
-        """Whether a labelled row is kept from the labels of its own inner fold."""
-        return self.known is None or self.groups is not None
+    def own_folds(self) -> np.ndarray:
+        """For each row, the inner fold that it may not learn from, or -1."""
+        is_cross_fitted = self.known is None or self.groups is not None
+        return np.where(self.visible & is_cross_fitted, self.inner_folds, -1)
+
+    @property
+    def output_names(self) -> list[str]:
+        """A suffix for each class; only one for a numeric target, or the second of two classes."""
+        if self.classes is None or len(self.classes) <= 2:
+            return ["target"]
+        return [f"target_{name}" for name in self.classes]
 
     def only(self, rows: np.ndarray | Sequence[int]) -> "Labels":
         """The same labels with all but some hidden, as for one fold of cross-validation.
@@ -115,8 +127,7 @@ class Labels:
 
     def splits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """(rows to learn from, rows to encode). A row with nothing to learn from is in none."""
-        visible = self.visible
-        own_fold = np.where(visible & self.by_inner_folds, self.inner_folds, -1)
+        visible, own_fold = self.visible, self.own_folds
         for early_enough, period in self._periods():
             for fold in np.unique(own_fold[period]):
                 if (fit := visible & early_enough & (self.inner_folds != fold)).any():
@@ -162,17 +173,15 @@ def _as_numbers(target: pd.Series, classes: Any) -> tuple[np.ndarray, tuple[str,
     if classes is None and pd.api.types.is_numeric_dtype(target):
         return target.to_numpy(np.float64, na_value=np.nan), None
     levels, found = pd.factorize(target)
-    listed = sorted(found.tolist(), key=_numbers_first) if classes is None else list(classes)
+    if classes is None:  # Numbers come first.
+        classes = sorted(found.tolist(), key=lambda name: (isinstance(name, str), name))
+    listed = list(classes)
     if len(places := {name: place for place, name in enumerate(listed)}) < len(listed):
         raise ValueError(f"the classes {listed} hold one of them twice")
     codes = np.array([*(places.get(name, -1) for name in found.tolist()), -1])[levels]
     if (strange := (codes < 0) & target.notna().to_numpy()).any():
         raise ValueError(f"the label {target.iloc[strange.argmax()]!r} is not among the classes")
     return np.where(codes < 0, np.nan, codes), tuple(map(str, listed))
-
-
-def _numbers_first(name: Any) -> tuple[bool, Any]:
-    return isinstance(name, str), name
 
 
 def _check_length(name: str, values: Any, rows: int) -> None:

@@ -1,11 +1,15 @@
 """A table that steps draw on, with the time at which each of its rows became known."""
 
+import re
 from dataclasses import dataclass
 
 import pandas as pd
 
-from features._core.columns import column_of
 from features.expressions import Expression, evaluate
+
+_ALIAS = re.compile(r"(.+)\s+AS\s+(\w+)\s*", re.IGNORECASE | re.DOTALL)
+_WORDS = {">=": "ge", "<=": "le", "!=": "ne", "<>": "ne", "==": "eq", "=": "eq", ">": "gt"}
+_WORDS |= {"<": "lt", "+": "plus", "-": "minus", "*": "times", "/": "per", "%": "mod"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +38,30 @@ class Source:
     time: Expression | None = None
     name: str = "the source"
 
-    @classmethod
-    def of(cls, source: "Source | pd.DataFrame") -> "Source":
-        if not isinstance(source, Source | pd.DataFrame):
-            raise ValueError(f"a source is a Source or a data frame, not {source!r}")
-        return source if isinstance(source, Source) else cls(source)
-
-    def column(self, name: str) -> pd.Series:
-        return column_of(self.table, name, self.name)
-
     def evaluate(self, expression: Expression) -> pd.Series:
+        """The values of a column or an expression.
+
+        Args:
+            expression: A column's name, or DuckDB SQL over one row.
+        """
         try:
             return evaluate(self.table, expression)
         except ValueError as error:
-            raise ValueError(f"{self.name}: {error}") from error
+            error.args = (f"{self.name}: {error}",)
+            raise
+
+
+def as_source(source: Source | pd.DataFrame) -> Source:
+    if not isinstance(source, Source | pd.DataFrame):
+        raise ValueError(f"a source is a Source or a data frame, not {source!r}")
+    return source if isinstance(source, Source) else Source(source)
+
+
+def named_values(source: Source, expression: str) -> tuple[str, pd.Series]:
+    """With the name that a closing `AS name` gives, or else one such as `amount_ge_0_5`."""
+    if expression in source.table:
+        return expression, source.table[expression]
+    if alias := _ALIAS.fullmatch(expression):
+        return alias[2], source.evaluate(alias[1])
+    spelled = re.sub("|".join(map(re.escape, _WORDS)), lambda s: f" {_WORDS[s[0]]} ", expression)
+    return "_".join(re.findall(r"\w+", spelled)), source.evaluate(expression)

@@ -1,1 +1,1 @@
-"""What all steps share: keys, times, arguments, limits and threads."""
+"""What all steps share: keys, times, arguments, results and threads."""

@@ -1,7 +1,6 @@
-"""The columns and rows that an encoder's arguments choose, and the frame that it returns."""
+"""The columns and rows that an encoder's arguments choose."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import combinations
 from math import comb
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from features._core.keys import as_list, group_codes
-from features._core.limits import check_size
+from features._core.results import check_size, unique_names
 from features._core.threads import in_parallel
 
 Result = TypeVar("Result")
@@ -21,19 +20,24 @@ Categories = str | Sequence[str | Sequence[str]] | None  # An entry that is a li
 _BLOCK_CELLS = 2**16
 
 
+class MissingColumnError(ValueError):
+    column: str
+
+
+def no_such_column(name: str, columns: Iterable[str], prefix: str = "") -> MissingColumnError:
+    nearest = get_close_matches(str(name), list(map(str, columns)), n=1)
+    hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
+    error = MissingColumnError(f"{prefix}there is no column {name!r}{hint}")
+    error.column = name
+    return error
+
+
 def existing(table: pd.DataFrame, columns: str | Sequence[str]) -> list[str]:
     if not (names := as_list(columns)):
         raise ValueError("the list of columns is empty")
-    for name in names:
-        if name not in table:
-            nearest = get_close_matches(str(name), list(map(str, table.columns)), n=1)
-            hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
-            raise ValueError(f"there is no column {name!r}{hint}")
+    if absent := [name for name in names if name not in table]:
+        raise no_such_column(absent[0], table.columns)
     return names
-
-
-def is_text(column: pd.Series) -> bool:
-    return bool(column.dtype.kind in "OU")  # strings, categories and objects
 
 
 def category_sets(
@@ -42,11 +46,10 @@ def category_sets(
     """The name and the columns of each category or cross. By default, every text column."""
     if crosses < 1:
         raise ValueError(f"crosses must be at least 1, not {crosses}")
-    if columns is None and not (columns := [name for name in table if is_text(table[name])]):
+    texts = [name for name, dtype in table.dtypes.items() if dtype.kind in "OU"]  # and categories
+    if columns is None and not (columns := texts):
         raise ValueError("there are no text or category columns; list the columns to encode")
-    entries = [columns] if isinstance(columns, str) else list(columns)
-    sets = [existing(table, entry if np.ndim(entry) else [entry]) for entry in entries]  # type: ignore[list-item]
-    if not sets:
+    if not (sets := [existing(table, entry) for entry in as_list(columns)]):
         raise ValueError("the list of columns is empty")
     singles = list(dict.fromkeys(names[0] for names in sets if len(names) == 1))
     sizes = range(2, min(crosses, len(singles)) + 1)
@@ -60,16 +63,18 @@ def category_sets(
     return dict(zip(titles, distinct.values(), strict=True))
 
 
-def codes_of(table: pd.DataFrame, sets: Iterable[list[str]]) -> Iterator[tuple[np.ndarray, int]]:
-    """`group_codes` of each set, reading each column's text only once."""
+def codes_of(
+    table: pd.DataFrame, sets: dict[str, list[str]]
+) -> Iterator[tuple[str, np.ndarray, int]]:
+    """The name and the `group_codes` of each set, reading each column's text only once."""
     known: dict[str, tuple[np.ndarray, int]] = {}
-    for names in sets:
+    for title, names in sets.items():
         known |= {name: group_codes(table, [name]) for name in names if name not in known}
         if len(names) == 1:
-            yield known[names[0]]
+            yield title, *known[names[0]]
         else:
             numbers = pd.DataFrame({name: known[name][0] for name in names}, copy=False)
-            yield group_codes(numbers, names)
+            yield title, *group_codes(numbers, names)
 
 
 def number_columns(table: pd.DataFrame, columns: Columns) -> pd.DataFrame:
@@ -125,19 +130,12 @@ def fit_mask(table: pd.DataFrame, fit: np.ndarray | None) -> np.ndarray:
     return mask
 
 
-def one_of(name: str, value: Any, choices: Iterable[Any]) -> None:
-    if value not in (choices := list(choices)):
-        raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(map(str, choices))}")
+def one_of(name: str, value: Any, choices: Collection[str]) -> None:
+    if value not in list(choices):
+        raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
 
 
-def unique_names(names: Iterable[str]) -> list[str]:
-    names = list(names)
-    if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        raise ValueError(f"two new columns would both be named {repeated[0]!r}")
-    return names
-
-
-def block_frame(values: np.ndarray, names: Iterable[str], index: pd.Index) -> pd.DataFrame:
-    """One block of float32, which is not copied if it is that already."""
-    block = values.astype(np.float32, copy=False)
-    return pd.DataFrame(block, columns=unique_names(names), index=index, copy=False)
+def some_of(name: str, values: str | Sequence[str], choices: Collection[str]) -> list[str]:
+    for value in (values := list(dict.fromkeys(as_list(values)))):
+        one_of(name, value, choices)
+    return values

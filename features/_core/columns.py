@@ -1,42 +1,21 @@
-"""Columns on their way into and out of the steps that draw on a source."""
+"""A column's values, as kernels need them, and taken from other rows."""
 
-import re
-from collections.abc import Iterable
 from typing import Any
 
 import numba
 import numpy as np
 import pandas as pd
 
-from features._core.arguments import existing, unique_names
+from features._core.arguments import no_such_column
 from features._core.threads import in_chunks
-
-_ALIAS = re.compile(r"(.+)\s+AS\s+(\w+)\s*", re.IGNORECASE | re.DOTALL)
-_WORDS = {">=": "ge", "<=": "le", "!=": "ne", "<>": "ne", "==": "eq", "=": "eq", ">": "gt"}
-_WORDS |= {"<": "lt", "+": "plus", "-": "minus", "*": "times", "/": "per", "%": "mod"}
 
 
 def column_of(table: pd.DataFrame, name: str, table_name: str) -> pd.Series:
     if isinstance(name, list | dict):
         raise ValueError(f"give the name of one column of {table_name}, not {name}")
-    try:
-        return table[existing(table, [name])[0]]
-    except ValueError as error:
-        raise ValueError(f"{table_name}: {error}") from None
-
-
-def named(expression: str, columns: pd.Index) -> tuple[str, str]:
-    """The expression without any `AS name`, and a name for its values.
-
-    >>> named("amount >= 0.5", pd.Index([])), named("amount > 0 AS deposit", pd.Index([]))
-    (('amount >= 0.5', 'amount_ge_0_5'), ('amount > 0', 'deposit'))
-    """
-    if expression in columns:
-        return expression, expression
-    if alias := _ALIAS.fullmatch(expression):
-        return alias[1], alias[2]
-    spelled = re.sub("|".join(map(re.escape, _WORDS)), lambda s: f" {_WORDS[s[0]]} ", expression)
-    return expression, "_".join(re.findall(r"\w+", spelled))
+    if name not in table:
+        raise no_such_column(name, table.columns, f"{table_name}: ")
+    return table[name]
 
 
 def read_only(values: np.ndarray) -> np.ndarray:
@@ -81,29 +60,3 @@ def take_floats(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def _take_floats(values: np.ndarray, rows: np.ndarray, taken: np.ndarray) -> None:
     for place, row in enumerate(rows):
         taken[place] = values[np.uint64(row)] if row >= 0 else np.nan
-
-
-class MatchRate(float):
-    """The share of rows that found a match. `rows` marks them, to tell train's from test's."""
-
-    rows: np.ndarray
-
-    @classmethod
-    def of(cls, matched: np.ndarray) -> "MatchRate":
-        rate = cls(np.count_nonzero(matched) / max(len(matched), 1))
-        rate.rows = np.asarray(matched, bool)
-        return rate
-
-    def __deepcopy__(self, _: Any) -> "MatchRate":
-        return self  # pandas copies a frame's `attrs` in every operation.
-
-
-def new_columns(
-    table: pd.DataFrame, columns: Iterable[tuple[str, Any]], matched: np.ndarray
-) -> pd.DataFrame:
-    """A step's result, with the share of rows that found a match."""
-    columns = list(columns)
-    unique_names(name for name, _ in columns)
-    result = pd.DataFrame(dict(columns), index=table.index, copy=False)
-    result.attrs["match_rate"] = MatchRate.of(matched)
-    return result

@@ -1,13 +1,15 @@
 """Rows numbered by the values of their key columns."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 
-def as_list(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def as_list(given: Any) -> list[Any]:
+    """For an argument that takes one value or several."""
+    return list(given) if np.iterable(given) and not isinstance(given, str) else [given]
 
 
 def key_pairs(by: str | Sequence[str] | Mapping[str, str] | None) -> dict[str, str]:

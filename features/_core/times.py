@@ -127,10 +127,6 @@ def check_comparable(*times: Times | None) -> None:
         raise ValueError(f"times cannot be compared: {found}")
 
 
-def as_durations(durations: Any) -> list[Any]:
-    return [durations] if np.ndim(durations) == 0 else list(durations)
-
-
 def duration_name(duration: Duration) -> str:
     if isinstance(duration, timedelta):
         duration = f"{duration.total_seconds():.15g}s"

@@ -10,7 +10,7 @@ from features._core.times import Times, check_comparable
 from features._ranges.matching import By, Keys, match_keys
 from features._ranges.ranges import Ranges
 from features.expressions import Expression, evaluate, holds
-from features.source import Source
+from features.source import Source, as_source
 
 
 def table_times(table: pd.DataFrame, expression: Expression | None, name: str) -> Times | None:
@@ -33,7 +33,7 @@ class Join:
         where: Expression | None,
         cutoff: Expression | Times | None,
     ) -> "Join":
-        source = Source.of(source)
+        source = as_source(source)
         if cutoff is not None and source.known is None and not source.static:
             raise ValueError(
                 f"{source.name} is undated, so it may hold facts from after the cutoff: "
@@ -68,7 +68,7 @@ class Join:
 
     @cached_property
     def by_time(self) -> Ranges:
-        """Each row's whole key, by the clock. Rows known at once are in order of their events."""
+        """Each row's whole key, in time. Rows known at once are in order of their events."""
         ties = (
             None
             if self.event_time is None or self.event_time is self.window_time

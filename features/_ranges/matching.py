@@ -24,11 +24,17 @@ class Keys(NamedTuple):
     source: np.ndarray  # -1 for a row that matches nothing
     size: int
 
+    @classmethod
+    def of_parents(cls, parents: np.ndarray, count: int) -> "Keys":
+        """For source rows that each belong to one of `count` rows."""
+        return cls(np.arange(count, dtype=np.int32), parents.astype(np.int32), count + 1)
+
 
 def match_keys(table: pd.DataFrame, source: Source, by: By) -> Keys:
     keys = None
     for ours, theirs in key_pairs(by).items():
-        left, right = column_of(table, ours, "the table"), source.column(theirs)
+        left = column_of(table, ours, "the table")
+        right = column_of(source.table, theirs, source.name)
         kinds = _kind(left), _kind(right)
         if kinds[0] != kinds[1] and left.notna().any() and right.notna().any():
             raise ValueError(
@@ -107,9 +113,8 @@ def _positions(levels: pd.Index, column: pd.Series) -> np.ndarray:
 
         in_chunks(find, len(found))
         return found
-    if {levels.dtype.kind, column.dtype.kind} == {"i", "f"} and all(
-        map(fits_floats, (levels, column))
-    ):
+    kinds = {levels.dtype.kind, column.dtype.kind}
+    if kinds == {"i", "f"} and fits_floats(levels) and fits_floats(column):
         levels, column = levels.astype(np.float64), column.astype(np.float64)
     if levels.dtype.kind != column.dtype.kind:
         # As Python objects, True is 1, and an integer beyond 2**53 equals no float near it.

@@ -4,6 +4,7 @@ import numba
 import numpy as np
 import pandas as pd
 
+from features._core.arguments import one_of
 from features._core.columns import numbers_in
 from features._ranges.ranges import Ranges
 
@@ -13,8 +14,7 @@ _BLOCK = 512  # Fewer points are quicker to scan than to put in a tree.
 
 def points(axes: list[pd.Series], metric: str) -> np.ndarray:
     """As (rows, axes), in a space where the straight line ranks points as `metric` does."""
-    if metric not in ("haversine", "euclidean"):
-        raise ValueError(f"unknown metric {metric!r}; choose haversine or euclidean")
+    one_of("metric", metric, ["haversine", "euclidean"])
     if not axes or (metric == "haversine" and len(axes) != 2):
         raise ValueError("give the coordinates; for haversine, a latitude and a longitude")
     values = np.column_stack([numbers_in(axis, "a coordinate") for axis in axes])

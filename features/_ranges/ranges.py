@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from features._core.limits import check_size
+from features._core.results import check_size
 from features._core.threads import in_chunks, in_parallel
 from features._ranges.matching import Keys
 

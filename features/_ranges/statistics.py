@@ -10,10 +10,18 @@ import pandas as pd
 from features._core.columns import numbers_in, take, take_floats
 from features._core.threads import lazy
 from features._core.times import Times
-from features._ranges import segment_tree
 from features._ranges.matching import Keys
 from features._ranges.quantiles import distinct_counts, quantiles
 from features._ranges.ranges import Ranges
+from features._ranges.segment_tree import (
+    DECAY,
+    MOMENTS,
+    SUM,
+    TREND,
+    SegmentTree,
+    count_codes,
+    moments_by_code,
+)
 
 DECAYED = ("ewm", "ewm_sum", "ewm_count")
 IN_TIME = ("first", "last", "time_since", "time_since_first", "trend", *DECAYED)
@@ -53,7 +61,7 @@ class SortedColumn:
         now: Times | None = None,
     ) -> None:
         self.values, self.window_time, self.now, self._ranges = values, window_time, now, ranges
-        self._trees: dict[tuple[int, float], segment_tree.SegmentTree] = {}
+        self._trees: dict[tuple[int, float], SegmentTree] = {}
 
     @lazy
     def present(self) -> np.ndarray | None:
@@ -82,7 +90,7 @@ class SortedColumn:
         codes, levels = pd.factorize(self.values)
         return codes[self.ranges.rows], len(levels)
 
-    def tree(self, kind: int, scale: float = 0.0) -> segment_tree.SegmentTree:
+    def tree(self, kind: int, scale: float = 0.0) -> SegmentTree:
         """Its times are divided by `scale`; without one, it has no use for them."""
         if (kind, scale) not in self._trees:
             times = self.numbers
@@ -90,9 +98,7 @@ class SortedColumn:
                 # From each key's own first time, or the division would round them coarsely.
                 starts, times = self.ranges.starts, self.ranges.times
                 times = (times - times[np.repeat(starts[:-1], np.diff(starts))]) / scale
-            self._trees[kind, scale] = segment_tree.SegmentTree.of(
-                kind, self.numbers, times, self.ranges.starts
-            )
+            self._trees[kind, scale] = SegmentTree.of(kind, self.numbers, times, self.ranges.starts)
         return self._trees[kind, scale]
 
 
@@ -125,9 +131,7 @@ class Summary:
     @lazy
     def moments(self) -> np.ndarray:
         spread = self.asks("std", "min", "max")
-        return self.column.tree(segment_tree.MOMENTS if spread else segment_tree.SUM).over(
-            self.ranges
-        )
+        return self.column.tree(MOMENTS if spread else SUM).over(self.ranges)
 
     @lazy
     def quantiles(self) -> dict[float, np.ndarray]:
@@ -136,7 +140,7 @@ class Summary:
 
     def mean(self) -> np.ndarray:
         if self._window is not None and not self.asks("sum", "std", "min", "max"):
-            return np.asarray(self.column.tree(segment_tree.SUM).over(self.ranges, per_row=True)[0])
+            return np.asarray(self.column.tree(SUM).over(self.ranges, per_row=True)[0])
         return np.asarray(self.moments[0] / self.count)
 
     def asks(self, *names: str) -> bool:
@@ -157,14 +161,12 @@ class Summary:
         return self.column.window_time.unit
 
     def trend(self) -> np.ndarray:
-        products, squares = self.column.tree(segment_tree.TREND, self.unit).over(self.ranges)
+        products, squares = self.column.tree(TREND, self.unit).over(self.ranges)
         return np.where(squares > 0, products / squares, np.nan)
 
     def decayed(self, half_life: float) -> np.ndarray:
         if half_life not in self._decayed:
-            self._decayed[half_life] = self.column.tree(segment_tree.DECAY, half_life).over(
-                self.ranges
-            )
+            self._decayed[half_life] = self.column.tree(DECAY, half_life).over(self.ranges)
         return self._decayed[half_life]
 
     def faded(self, field: int, half_life: float) -> np.ndarray:
@@ -192,15 +194,11 @@ class KeySummary(Summary):
             return self.moments[-1].astype(np.int64)
         if (values := self.column.values) is None:
             return self.sizes
-        return self.sizes - segment_tree.count_codes(
-            self.keys.source[values.isna()], self.keys.size
-        )
+        return self.sizes - count_codes(self.keys.source[values.isna()], self.keys.size)
 
     @lazy
     def moments(self) -> np.ndarray:
-        return segment_tree.moments_by_code(
-            self.keys.source, self.keys.size, self.column.all_numbers()
-        )
+        return moments_by_code(self.keys.source, self.keys.size, self.column.all_numbers())
 
 
 _FORMULAS: dict[str, Callable[[Summary, float], Any]] = {

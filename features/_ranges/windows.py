@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from features._core.keys import as_list
 from features._core.threads import in_parallel
-from features._core.times import Duration, Times, as_durations, check_comparable, duration_name
+from features._core.times import Duration, Times, check_comparable, duration_name
 from features._ranges.join import Join
+from features._ranges.matching import Keys
 from features._ranges.ranges import Ranges
 from features._ranges.segment_tree import count_codes
 from features._ranges.statistics import (
@@ -22,12 +24,20 @@ from features._ranges.statistics import (
     Statistic,
     Summary,
 )
+from features.source import Source, named_values
+
+_Plan: TypeAlias = tuple[pd.Series | None, dict[str, Statistic]]  # by the new columns' names
 
 
 class Aggregation(NamedTuple):
     name: str
     values: pd.Series | None  # None stands for the rows themselves.
     statistics: Sequence[str]
+
+    @classmethod
+    def of(cls, source: Source, column: str, statistics: str | Sequence[str]) -> "Aggregation":
+        name, values = ("", None) if column == "*" else named_values(source, str(column))
+        return cls(name, values, as_list(statistics))
 
 
 class Aggregates(NamedTuple):
@@ -46,7 +56,7 @@ class Windows:
 
     def of(self, join: Join) -> dict[str, Ranges]:
         """By the suffix of their columns. There are none if each row may see its whole key."""
-        lengths = [None if each == "all" else each for each in as_durations(self.lengths)] or [None]
+        lengths = [None if each == "all" else each for each in as_list(self.lengths)] or [None]
         if not join.limit and lengths == [None] and self.offset is None and self.anchor is None:
             return {}
         if not (now := self.anchor or join.cutoff):
@@ -73,29 +83,34 @@ def positive(times: Times, duration: Duration, what: str) -> float:
     return length
 
 
-def summarise(join: Join, requests: Sequence[Aggregation], windows: Windows) -> Aggregates:
-    plans = [(request, dict(_plan(join, request, windows))) for request in requests]
+def summarise(join: Join, aggregations: Sequence[Aggregation], windows: Windows) -> Aggregates:
+    plans = [(each.values, dict(_plan(join, each, windows))) for each in aggregations]
+    now = windows.anchor or join.cutoff
     if not (ranges := windows.of(join)):
-        return _whole_keys(join, plans, windows.anchor or join.cutoff)
+        return _whole_keys(join, plans, now)
 
-    def work(plan: tuple[Aggregation, dict[str, Statistic]]) -> list[tuple[str, Any]]:
-        request, statistics = plan
-        now, some = windows.anchor or join.cutoff, next(iter(ranges.values()))
-        column = SortedColumn(request.values, lambda: some, join.window_time, now)
-        return [
-            (name + suffix, values)
-            for suffix, window in ranges.items()
-            for name, values in zip(
-                statistics, Summary(column, [*statistics.values()], window).results(), strict=True
-            )
-        ]
+    def work(plan: _Plan) -> list[tuple[str, Any]]:
+        values, statistics = plan
+        column = SortedColumn(values, lambda: next(iter(ranges.values())), join.window_time, now)
+        found: list[tuple[str, Any]] = []
+        for suffix, window in ranges.items():
+            results = Summary(column, [*statistics.values()], window).results()
+            found += zip((name + suffix for name in statistics), results, strict=True)
+        return found
 
     matched = np.logical_or.reduce([window.high > window.low for window in ranges.values()])
     return Aggregates([pair for pairs in in_parallel(work, plans) for pair in pairs], matched)
 
 
+def summarise_groups(keys: Keys, columns: list[tuple[str, Any]], names: list[str]) -> Aggregates:
+    """The statistics in `names`, of columns that have no time and whose keys are numbered."""
+    if timed := [name for name in names if name in IN_TIME]:
+        raise ValueError(f"{timed[0]} needs a time, which the results of a first level lack")
+    wanted = [Aggregation(name, pd.Series(values, name=name), names) for name, values in columns]
+    return summarise(Join(Source(pd.DataFrame()), keys, None), wanted, Windows())
+
+
 def _plan(join: Join, request: Aggregation, windows: Windows) -> Iterator[tuple[str, Statistic]]:
-    """The statistics by the names of their columns."""
     for name in request.statistics:
         statistic = Statistic.parse(name)
         if request.values is None and name not in OF_ROWS:
@@ -105,7 +120,7 @@ def _plan(join: Join, request: Aggregation, windows: Windows) -> Iterator[tuple[
             raise ValueError(f"{title} needs a time: give {join.source.name} `known` or `time`")
         if name not in DECAYED:
             yield title, statistic
-        elif not (half_lives := as_durations(windows.half_lives or ())):
+        elif not (half_lives := as_list(windows.half_lives or ())):
             raise ValueError(f"{title} needs `half_lives`")
         else:
             for each in half_lives:
@@ -113,22 +128,20 @@ def _plan(join: Join, request: Aggregation, windows: Windows) -> Iterator[tuple[
                 yield f"{title}_{duration_name(each)}", Statistic(name, half_life)
 
 
-def _whole_keys(
-    join: Join, plans: list[tuple[Aggregation, dict[str, Statistic]]], now: Times | None
-) -> Aggregates:
+def _whole_keys(join: Join, plans: list[_Plan], now: Times | None) -> Aggregates:
     """Once for each key, however many rows share it, and with no sorting unless that is needed."""
     keys = join.keys
     each_key = cache(lambda: Ranges.of(keys._replace(table=np.arange(keys.size, dtype=np.int32))))
     counts = count_codes(keys.source, keys.size)
 
-    def work(plan: tuple[Aggregation, dict[str, Statistic]]) -> list[tuple[str, Any]]:
-        request, statistics = plan
+    def work(plan: _Plan) -> list[tuple[str, Any]]:
+        values, statistics = plan
         timed = [each for each in statistics.values() if each.name in IN_TIME]
         others = [each for each in statistics.values() if each.name not in IN_TIME]
-        by_key = KeySummary(request.values, others, keys, each_key, counts).results()
-        found = {each: values[keys.table] for each, values in zip(others, by_key, strict=True)}
+        by_key = KeySummary(values, others, keys, each_key, counts).results()
+        found = {each: own[keys.table] for each, own in zip(others, by_key, strict=True)}
         if timed:
-            column = SortedColumn(request.values, lambda: join.by_time, join.window_time, now)
+            column = SortedColumn(values, lambda: join.by_time, join.window_time, now)
             found.update(zip(timed, Summary(column, timed).results(), strict=True))
         return [(name, found[each]) for name, each in statistics.items()]
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
+from features._core.arguments import some_of
 from features._core.columns import column_of
-from features._core.keys import as_list
 from features._core.times import offset_name as offset_name
 from features._core.times import wall_clock
 from features.steps import rowwise, traits
@@ -52,13 +52,9 @@ def calendar_parts(table: pd.DataFrame, column: str, parts: str | Sequence[str])
            at_weekday  at_minute_of_day
         0           1               315
     """
-    parts = as_list(parts)
-    if unknown := [part for part in parts if part not in _PARTS]:
-        raise ValueError(f"unknown parts {unknown}; choose from {', '.join(_PARTS)}")
+    parts = some_of("part", parts, _PARTS)
     times = column_of(table, column, "the table")
     if not pd.api.types.is_datetime64_any_dtype(times):
         raise ValueError(f"column {column!r} holds {times.dtype}, not times")
     times = wall_clock(table, column)
-    return pd.DataFrame(
-        {f"{column}_{part}": _PARTS[part](times) for part in parts}, index=table.index
-    )
+    return pd.DataFrame({f"{column}_{part}": _PARTS[part](times) for part in parts}, table.index)

@@ -10,13 +10,12 @@ import xxhash
 from features._core.arguments import (
     Categories,
     Columns,
-    block_frame,
     category_sets,
     codes_of,
     existing,
     fit_mask,
 )
-from features._core.limits import check_size
+from features._core.results import block_frame, check_size
 from features.steps import pooled, rowwise, traits
 
 _MISSING = "(missing)"
@@ -117,6 +116,47 @@ def one_hot(
     return block_frame(block.T, names, table.index)
 
 
+@pooled
+def count(
+    table: pd.DataFrame,
+    columns: Categories = None,
+    share: bool = False,
+    crosses: int = 1,
+    fit: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """Count encoding: how many of the `fit` rows hold each row's category.
+
+    Every row counts itself, in `fit` or not, so that a category seen nowhere else reads 1 in
+    training and test rows alike.
+
+    Args:
+        table: The rows that get the new columns.
+        columns: By default, every text or category column. An entry that is a list is a cross.
+        share: Whether to divide by the number of rows.
+        crosses: 2 adds every pair of the single columns, and 3 the triples as well.
+        fit: A boolean mask of the rows to learn from. By default, all of them.
+
+    Returns:
+        float32 columns `COLUMN_count`, or `COLUMN_share`.
+
+    Examples:
+        >>> count(pd.DataFrame({"shop": ["a", "a", "b", "c"]}), fit=np.arange(4) < 3)
+           shop_count
+        0         2.0
+        1         2.0
+        2         1.0
+        3         1.0
+    """
+    fit = fit_mask(table, fit)
+    sets = category_sets(table, columns, crosses)
+    block = np.empty((len(sets), len(table)), np.float32)
+    total = fit.sum() + ~fit if share else 1
+    for result, (_, codes, size) in zip(block, codes_of(table, sets), strict=True):
+        result[:] = (np.bincount(codes[fit], minlength=size)[codes] + ~fit) / total
+    names = (f"{name}_{'share' if share else 'count'}" for name in sets)
+    return block_frame(block.T, names, table.index)
+
+
 @rowwise
 def hashed(
     table: pd.DataFrame,
@@ -190,13 +230,11 @@ def _labelled(
     table: pd.DataFrame, sets: dict[str, list[str]]
 ) -> Iterator[tuple[str, np.ndarray, pd.Index]]:
     """Each set's name, its rows' codes, and the sorted labels that these stand for."""
-    for (name, names), (codes, count) in zip(
-        sets.items(), codes_of(table, sets.values()), strict=True
-    ):
+    for name, codes, count in codes_of(table, sets):
         example = np.full(count, -1)
         example[codes] = np.arange(len(table))
         used = example >= 0
-        first, *others = (_spellings(table[column].iloc[example[used]]) for column in names)
+        first, *others = (_spellings(table[column].iloc[example[used]]) for column in sets[name])
         places, labels = pd.factorize(first.str.cat(others, "|") if others else first, sort=True)
         yield name, places[used.cumsum() - 1][codes], labels
 

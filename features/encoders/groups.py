@@ -8,63 +8,21 @@ import pandas as pd
 from features._core.arguments import (
     Categories,
     Columns,
-    block_frame,
     category_sets,
     codes_of,
     existing,
     fit_mask,
     floats,
     number_columns,
-    one_of,
-    unique_names,
+    some_of,
 )
-from features._core.keys import as_list
-from features._core.limits import check_size
+from features._core.results import block_frame, check_size, unique_names
+from features._ranges.matching import Keys
+from features._ranges.windows import summarise_groups
 from features.steps import pooled, traits
 
 _AGAINST_THE_MEAN = ("difference", "ratio")
 _STATISTICS = ("mean", "std", "min", "max", "median", "sum", "distinct", *_AGAINST_THE_MEAN)
-
-
-@pooled
-def count(
-    table: pd.DataFrame,
-    columns: Categories = None,
-    share: bool = False,
-    crosses: int = 1,
-    fit: np.ndarray | None = None,
-) -> pd.DataFrame:
-    """Count encoding: how many of the `fit` rows hold each row's category.
-
-    Every row counts itself, in `fit` or not, so that a category seen nowhere else reads 1 in
-    training and test rows alike.
-
-    Args:
-        table: The rows that get the new columns.
-        columns: By default, every text or category column. An entry that is a list is a cross.
-        share: Whether to divide by the number of rows.
-        crosses: 2 adds every pair of the single columns, and 3 the triples as well.
-        fit: A boolean mask of the rows to learn from. By default, all of them.
-
-    Returns:
-        float32 columns `COLUMN_count`, or `COLUMN_share`.
-
-    Examples:
-        >>> count(pd.DataFrame({"shop": ["a", "a", "b", "c"]}), fit=np.arange(4) < 3)
-           shop_count
-        0         2.0
-        1         2.0
-        2         1.0
-        3         1.0
-    """
-    fit = fit_mask(table, fit)
-    sets = category_sets(table, columns, crosses)
-    block = np.empty((len(sets), len(table)), np.float32)
-    total = fit.sum() + ~fit if share else 1
-    for result, (codes, size) in zip(block, codes_of(table, sets.values()), strict=True):
-        result[:] = (np.bincount(codes[fit], minlength=size)[codes] + ~fit) / total
-    names = (f"{name}_{'share' if share else 'count'}" for name in sets)
-    return block_frame(block.T, names, table.index)
 
 
 @traits(options=["statistics"])
@@ -103,10 +61,8 @@ def group_statistics(
         2                 5.0                       0.0
     """
     fit = fit_mask(table, fit)
-    if not (statistics := list(dict.fromkeys(as_list(statistics)))):
+    if not (statistics := some_of("statistic", statistics, _STATISTICS)):
         raise ValueError("the list of statistics is empty")
-    for name in statistics:
-        one_of("statistic", name, _STATISTICS)
     any_type = statistics == ["distinct"] and columns is not None
     chosen = table[existing(table, columns or ())] if any_type else number_columns(table, columns)
     sets = category_sets(table, by, crosses)
@@ -121,27 +77,20 @@ def group_statistics(
         raise ValueError("there are no columns to describe, other than those in `by`")
     check_size("group_statistics", len(table), len(names), "list fewer columns or statistics")
     block = np.empty((len(names), len(table)), np.float32)
-    start = 0
-    for key, (codes, _) in zip(sets, codes_of(table, sets.values()), strict=True):
+    targets = iter(block)
+    for key, codes, size in codes_of(table, sets):
+        # By codes, as a missing key makes a group here but matches nothing in a join.
+        keys = Keys(codes.astype(np.int32), np.where(fit, codes, -1).astype(np.int32), size + 1)
         for column in described[key]:
-            block[start : start + len(statistics)] = _describe(
-                chosen[column], codes, fit, statistics
-            )
-            start += len(statistics)
+            for values in _describe(chosen[column], keys, statistics):
+                next(targets)[:] = values
     return block_frame(block.T, names, table.index)
 
 
-def _describe(
-    column: pd.Series, codes: np.ndarray, fit: np.ndarray, statistics: list[str]
-) -> list[np.ndarray]:
-    from features.relational.aggregates import aggregate
-
+def _describe(column: pd.Series, keys: Keys, statistics: list[str]) -> list[np.ndarray]:
     values = column.array if statistics == ["distinct"] else floats(column.to_frame())[:, 0]
-    # By codes, as a missing key makes a group here but matches nothing in a join.
-    rows = pd.DataFrame({"group": codes, "value": values}, copy=False)
-    needed = dict.fromkeys("mean" if name in _AGAINST_THE_MEAN else name for name in statistics)
-    result = aggregate(rows, rows[fit], "group", {"value": list(needed)})
-    found = {name: result[f"value_{name}"].to_numpy() for name in needed}
+    needed = [*dict.fromkeys("mean" if name in _AGAINST_THE_MEAN else name for name in statistics)]
+    found = dict(summarise_groups(keys, [("", values)], needed).columns)
     if "mean" in found:
         with np.errstate(invalid="ignore"):  # Infinite values have no difference.
             found["difference"] = values - found["mean"]

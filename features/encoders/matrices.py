@@ -5,15 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from features._core.arguments import (
-    Columns,
-    block_frame,
-    by_blocks,
-    existing,
-    fit_mask,
-    number_columns,
-)
-from features._core.limits import check_size
+from features._core.arguments import Columns, by_blocks, existing, fit_mask, number_columns
+from features._core.results import block_frame, check_size
 from features.encoders.scaling import Space, inverse_frequency, matrix_for, rescale, signed_log
 from features.encoders.text import Split, term_splitter
 from features.steps import pooled, rowwise, traits
@@ -24,7 +17,7 @@ _BLOCK_ROWS = 16384
 
 @rowwise
 def log(table: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
-    """log(1 + x), and -log(1 - x) for negative x.
+    """The signed logarithm: log(1 + x), and -log(1 - x) for negative x.
 
     Args:
         table: The rows that get the new columns.

@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from features._core.arguments import Columns, block_frame, one_of
-from features._core.limits import check_size
+from features._core.arguments import Columns, one_of
+from features._core.results import block_frame, check_size
 from features._core.threads import in_parallel
 from features.encoders.neighbour_search import QUERY_BLOCK, Nearest, NeighbourIndex, Points
 from features.encoders.scaling import Space, matrix_for, rescale, unit_rows
-from features.encoders.target_encoding import output_names
 from features.labels import Labels
 from features.steps import supervised, traits
 
@@ -92,9 +91,7 @@ def class_distances(
     suffixes = [f"_{name}" for name in classes] or [""]
     names = [f"{prefix}_distance_{size}{suffix}" for size in sizes for suffix in suffixes]
     if shares:
-        names += [
-            f"{prefix}_near_{size}_{end}" for size in sizes for end in output_names(labels[0])
-        ]
+        names += [f"{prefix}_near_{size}_{end}" for size in sizes for end in labels[0].output_names]
     options = _Options(
         sizes.astype(np.int64), space, metric, len(classes), len(names), leave_out, detrend
     )

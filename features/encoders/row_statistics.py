@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from features._core.arguments import Columns, by_blocks, number_columns
-from features._core.keys import as_list
+from features._core.arguments import Columns, by_blocks, number_columns, some_of
 from features.steps import rowwise, traits
 
 
@@ -87,9 +86,7 @@ def row_statistics(
         0      3.0            2            0
         1      5.0            1            1
     """
-    statistics = as_list(statistics)
-    if unknown := [name for name in statistics if name not in _STATISTICS]:
-        raise ValueError(f"unknown statistics {unknown}; choose from {', '.join(_STATISTICS)}")
+    statistics = some_of("statistic", statistics, _STATISTICS)
     if np.ndim(equal_to) != 1 or np.asarray(equal_to).dtype.kind not in "iuf":
         raise ValueError(f"equal_to must be a list of numbers, not {equal_to!r}")
 

@@ -8,8 +8,8 @@ import numba
 import numpy as np
 import pandas as pd
 
-from features._core.arguments import Categories, block_frame, category_sets, codes_of
-from features._core.limits import check_size
+from features._core.arguments import Categories, category_sets, codes_of
+from features._core.results import block_frame, check_size
 from features._core.threads import in_parallel
 from features.labels import Labels
 from features.steps import supervised
@@ -22,10 +22,10 @@ _SHORTEST_ERA, _ERA_SHARE = 64, 1 / 16
 class _Schedule(NamedTuple):
     """Who learns from whom. It is the same for every column."""
 
-    fit_rows: np.ndarray  # The labelled rows, in the order in which they became known,
+    train: np.ndarray  # The labelled rows, in the order in which they became known,
     values: np.ndarray  # their labels
-    inner_folds: np.ndarray  # and their inner folds.
-    rows_in_order: np.ndarray  # Every row: fold by fold, and by cutoff within a fold.
+    folds: np.ndarray  # and their inner folds.
+    order: np.ndarray  # Every row: fold by fold, and by cutoff within a fold.
     known: np.ndarray  # How many labels are known before each one's cutoff; or one count for all.
     own_fold: np.ndarray  # The fold that each run of those rows may not learn from,
     ends: np.ndarray  # and where the run ends.
@@ -37,8 +37,8 @@ class Items(NamedTuple):
 
     codes: np.ndarray  # int32, in [0, size)
     size: int
-    low: np.ndarray  # Both are empty where each row has one code.
-    high: np.ndarray
+    low: np.ndarray = np.empty(0, np.int64)  # Both are empty where each row has one code.
+    high: np.ndarray = np.empty(0, np.int64)
 
 
 @supervised
@@ -78,27 +78,19 @@ def target_encode(
     """
     _check_smoothing(smoothing)
     sets = category_sets(table, columns, crosses)
-    suffixes = output_names(labels[0])
+    suffixes = labels[0].output_names
     names = [f"{name}_{suffix}" for name in sets for suffix in suffixes]
     check_size("target_encode", len(table), len(names), "encode fewer columns")
-    coded = [(codes.astype(np.int32), count) for codes, count in codes_of(table, sets.values())]
+    items = [Items(codes.astype(np.int32), size) for _, codes, size in codes_of(table, sets)]
 
-    def encode(schedule: _Schedule, block: np.ndarray, position: int) -> None:
-        items = Items(*coded[position], np.empty(0, np.int64), np.empty(0, np.int64))
+    def encode(schedule: _Schedule, block: np.ndarray, at: int) -> None:
         kernel = _encode_by_eras if len(schedule.eras) else _encode
-        kernel(items, schedule, float(smoothing), block[position], np.empty((0, 0), np.float32))
+        kernel(items[at], schedule, float(smoothing), block[at], np.empty((0, 0), np.float32))
 
     for fold in labels:
         block = np.empty((len(sets), len(suffixes), len(table)), np.float32)
         in_parallel(partial(encode, _schedule(fold, detrend), block), range(len(sets)))
         yield block_frame(block.reshape(len(names), len(table)).T, names, table.index)
-
-
-def output_names(labels: Labels) -> list[str]:
-    """A suffix for each class; only one for an amount, or for the second of two classes."""
-    if labels.classes is None or len(labels.classes) <= 2:
-        return ["target"]
-    return [f"target_{name}" for name in labels.classes]
 
 
 def encode_items(
@@ -114,9 +106,8 @@ def encode_items(
         raise ValueError(f"codes must lie between 0 and {items.size - 1}")
     prior = np.empty((len(encoded), len(labels.values)), np.float32)
     schedule = _schedule(labels, detrend)
-    (_encode_by_eras if len(schedule.eras) else _encode)(
-        items, schedule, float(smoothing), encoded, prior
-    )
+    kernel = _encode_by_eras if len(schedule.eras) else _encode
+    kernel(items, schedule, float(smoothing), encoded, prior)
     return prior
 
 
@@ -126,31 +117,25 @@ def _check_smoothing(smoothing: float) -> None:
 
 
 def _schedule(labels: Labels, detrend: bool) -> _Schedule:
-    values, visible, inner_folds = (
-        labels.values,
-        labels.visible,
-        labels.inner_folds.astype(np.int16),
-    )
-    own_fold = np.where(visible & labels.by_inner_folds, inner_folds, np.int16(_NO_FOLD))
+    values, visible = labels.values, labels.visible
+    folds, own_fold = labels.inner_folds.astype(np.int16), labels.own_folds.astype(np.int16)
     eras = np.empty(0, np.int64)
     if labels.known is None or labels.cutoff is None:
-        fit_rows, rows_in_order = np.flatnonzero(visible), np.argsort(own_fold, kind="stable")
-        known = np.array([len(fit_rows)], np.int64)
+        train, order = np.flatnonzero(visible), np.argsort(own_fold, kind="stable")
+        known = np.array([len(train)], np.int64)
     else:
         times = labels.known
         cutoff = np.where(np.isnan(labels.cutoff), -np.inf, labels.cutoff)
-        fit_rows = np.flatnonzero(visible & ~np.isnan(times))
-        fit_rows = fit_rows[np.argsort(times[fit_rows], kind="stable")]
-        rows_in_order = np.lexsort((cutoff, own_fold))
-        known = np.searchsorted(times[fit_rows], cutoff[rows_in_order])
-        eras = _eras(times[fit_rows]) if detrend else eras
+        train = np.flatnonzero(visible & ~np.isnan(times))
+        train = train[np.argsort(times[train], kind="stable")]
+        order = np.lexsort((cutoff, own_fold))
+        known = np.searchsorted(times[train], cutoff[order])
+        eras = _eras(times[train]) if detrend else eras
     sizes = np.bincount(own_fold - _NO_FOLD)
     runs = np.flatnonzero(sizes)
-    values = values[fit_rows].astype(np.float64, copy=False)
+    values = values[train].astype(np.float64, copy=False)
     ends = sizes[runs].cumsum()
-    return _Schedule(
-        fit_rows, values, inner_folds[fit_rows], rows_in_order, known, runs + _NO_FOLD, ends, eras
-    )
+    return _Schedule(train, values, folds[train], order, known, runs + _NO_FOLD, ends, eras)
 
 
 def _eras(times: np.ndarray) -> np.ndarray:
@@ -177,7 +162,7 @@ def _encode(
     """Each run sums its labels afresh. Taking a fold from a total would leave a trace of its
     labels in the rounding. The sums follow the rows' order, wherever their items are stored."""
     codes, size, low, high = items
-    fit_rows, values, inner_folds, rows_in_order, known, own_fold, ends, _ = schedule
+    train, values, folds, order, known, own_fold, ends, _ = schedule
     outputs = len(encoded)
     start = 0
     for run in range(len(ends)):
@@ -188,10 +173,10 @@ def _encode(
             ready = known[min(place, len(known) - 1)]
             if learnt < ready:
                 for position in range(learnt, ready):
-                    if inner_folds[position] != own_fold[run]:
+                    if folds[position] != own_fold[run]:
                         label = values[position]
                         output, amount = (0, label) if outputs == 1 else (int(label), 1.0)
-                        first, last = _span(low, high, fit_rows[position])
+                        first, last = _span(low, high, train[position])
                         for item in range(first, last):
                             sums[codes[item], output] += amount
                             sums[codes[item], outputs] += 1
@@ -200,7 +185,7 @@ def _encode(
                 learnt = ready
                 for output in range(outputs):
                     means[output] = totals[output] / seen
-            first, last = _span(low, high, rows_in_order[place])
+            first, last = _span(low, high, order[place])
             for output in range(outputs):
                 mean = means[output]
                 for item in range(first, last):
@@ -208,7 +193,7 @@ def _encode(
                     shrunk = (sums[codes[item], output] + smoothing * mean) / (rows + smoothing)
                     encoded[output, item] = shrunk if rows else mean
                 if len(prior):
-                    prior[output, rows_in_order[place]] = mean
+                    prior[output, order[place]] = mean
         start = ends[run]
 
 
@@ -246,10 +231,10 @@ def _learn(era: _Era, codes: np.ndarray, first: int, last: int, label: float) ->
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _close(era: _Era, items: Items, fit_rows: np.ndarray, closed: np.ndarray) -> None:
+def _close(era: _Era, items: Items, train: np.ndarray, closed: np.ndarray) -> None:
     """Add the era's excesses and counts to `closed`, and empty it. Only its own codes are read."""
-    for fit_row in fit_rows:
-        first, last = _span(items.low, items.high, fit_row)
+    for row in train:
+        first, last = _span(items.low, items.high, row)
         for item in range(first, last):
             code = items.codes[item]
             for output in range(len(era.squares)):
@@ -267,7 +252,7 @@ def _encode_by_eras(
 ) -> None:
     """As `_encode`, with each label measured against those of its era that the row may see."""
     codes, size, low, high = items
-    fit_rows, values, inner_folds, rows_in_order, known, own_fold, ends, eras = schedule
+    train, values, folds, order, known, own_fold, ends, eras = schedule
     outputs = len(encoded)
     start = 0
     for run in range(len(ends)):
@@ -278,14 +263,14 @@ def _encode_by_eras(
         for place in range(start, ends[run]):
             for position in range(learnt, known[place]):
                 if position == eras[number + 1]:
-                    _close(era, items, fit_rows[eras[number] : position], closed)
+                    _close(era, items, train[eras[number] : position], closed)
                     number += 1
-                first, last = _span(low, high, fit_rows[position])
-                if inner_folds[position] != own_fold[run] and first < last:
+                first, last = _span(low, high, train[position])
+                if folds[position] != own_fold[run] and first < last:
                     _learn(era, codes, first, last, values[position])
                     mean = 0.0
             learnt = known[place]
-            first, last = _span(low, high, rows_in_order[place])
+            first, last = _span(low, high, order[place])
             for output in range(outputs):
                 for item in range(first, last):
                     code = codes[item]
@@ -293,5 +278,5 @@ def _encode_by_eras(
                     excess = closed[code, output] + _excess(era, code, output)
                     encoded[output, item] = excess / (rows + smoothing) if rows else mean
                 if len(prior):
-                    prior[output, rows_in_order[place]] = mean
+                    prior[output, order[place]] = mean
         start = ends[run]

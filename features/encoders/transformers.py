@@ -11,9 +11,8 @@ from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import get_tags
 from threadpoolctl import threadpool_limits
 
-from features._core.arguments import Columns, block_frame, existing, fit_mask, number_columns
-from features._core.limits import check_size
-from features.encoders.target_encoding import output_names
+from features._core.arguments import Columns, existing, fit_mask, number_columns
+from features._core.results import block_frame, check_size
 from features.labels import Labels
 from features.steps import cross_fitted, pooled, supervised, traits
 
@@ -111,7 +110,7 @@ def _learn(
     if labels.classes is not None:
         target = target.astype(np.int64)
     prefix = prefix or type(model).__name__.lower()
-    names = [f"{prefix}_{suffix}" for suffix in output_names(labels)]
+    names = [f"{prefix}_{suffix}" for suffix in labels.output_names]
     if is_classifier(model):
         if labels.classes is None and not target.isin([0, 1]).all():
             raise ValueError(f"{type(model).__name__} needs classes, but the labels are amounts")

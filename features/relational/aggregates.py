@@ -3,18 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from features._core.columns import named, new_columns
 from features._core.keys import as_list
+from features._core.results import new_columns
 from features._core.times import Duration
 from features._ranges.join import Join, table_times, times_of
 from features._ranges.matching import By, Keys
-from features._ranges.statistics import IN_TIME
-from features._ranges.windows import Aggregates, Aggregation, Windows, summarise
+from features._ranges.windows import Aggregation, Windows, summarise, summarise_groups
 from features.expressions import Expression
-from features.source import Source
+from features.source import Source, as_source
 from features.steps import rowwise, traits
 
 
@@ -47,8 +45,7 @@ def aggregate(
     Args:
         table: The rows that get the new columns.
         source: The side table: a `Source`, or a data frame if there is no cutoff.
-        by: The key: a column, a list of them, or a mapping from `table`'s columns to `source`'s.
-            With None, every source row matches.
+        by: The key: a column, a list, or a mapping to `source`'s names. None matches every row.
         statistics: From the source's columns or SQL expressions to their statistics. `"*"` stands
             for the rows, and takes `count`, `time_since`, `time_since_first` and `ewm_count`.
         windows: Durations such as `7d`, or `all`. Each ends at `anchor - offset`, or at the cutoff
@@ -57,8 +54,7 @@ def aggregate(
         anchor: A column or SQL expression from which windows count back. By default, the cutoff.
         half_lives: For the `ewm` statistics, the durations in which a row's weight halves.
         where: An SQL condition that the source's rows must meet.
-        cutoff: A column or SQL expression for when each row is predicted. Only source rows known
-            strictly before then count.
+        cutoff: When each row is predicted, as a column or SQL. Only rows known before then count.
         through: A middle table. `by` then leads to it, and each of its rows gets the statistics.
         through_by: The key that leads from `through` to `source`.
         through_where: An SQL condition that the rows of `through` must meet.
@@ -78,10 +74,10 @@ def aggregate(
         1      3         30.0
         2      0          NaN
     """
-    source = Source.of(source)
+    source = as_source(source)
     if not isinstance(statistics, Mapping) or not statistics:
         raise ValueError("statistics must map columns to statistics, such as {amount: [mean, max]}")
-    requests = [request(source, column, names) for column, names in statistics.items()]
+    requests = [Aggregation.of(source, column, names) for column, names in statistics.items()]
     spans = Windows(windows, offset, table_times(table, anchor, "the anchor"), half_lives)
     if through is None:
         if through_by is not None or through_where is not None:
@@ -95,24 +91,5 @@ def aggregate(
     parents, rows = upper.eligible.pairs()
     lower = lower.regrouped(lower.keys._replace(table=lower.keys.table[rows]), parents)
     inner = summarise(lower, requests, replace(spans, anchor=times_of(spans.anchor, parents)))
-    return new_columns(table, *by_parent(parents, len(table), inner.columns, as_list(then)))
-
-
-def request(source: Source, column: str, statistics: str | Sequence[str]) -> Aggregation:
-    if column == "*":
-        return Aggregation("", None, as_list(statistics))
-    expression, name = named(str(column), source.table.columns)
-    return Aggregation(name, source.evaluate(expression), as_list(statistics))
-
-
-def by_parent(
-    parents: np.ndarray, count: int, columns: list[tuple[str, np.ndarray]], statistics: list[str]
-) -> Aggregates:
-    """Statistics of items, each of which belongs to one of `count` rows."""
-    if timed := [name for name in statistics if name in IN_TIME]:
-        raise ValueError(f"{timed[0]} needs a time, which the results of a first level lack")
-    keys = Keys(np.arange(count, dtype=np.int32), parents.astype(np.int32), count + 1)
-    requests = [
-        Aggregation(name, pd.Series(values, name=name), statistics) for name, values in columns
-    ]
-    return summarise(Join(Source(pd.DataFrame()), keys, None), requests, Windows())
+    keys = Keys.of_parents(parents, len(table))
+    return new_columns(table, *summarise_groups(keys, inner.columns, as_list(then)))

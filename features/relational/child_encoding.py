@@ -2,35 +2,35 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from features._core.columns import named, new_columns
 from features._core.keys import as_list
-from features._core.limits import check_size
+from features._core.results import check_size, new_columns
 from features._core.threads import in_parallel
-from features._ranges.matching import By
-from features.encoders.target_encoding import Items, encode_items, output_names
+from features._ranges.matching import By, Keys
+from features._ranges.windows import summarise_groups
+from features.encoders.target_encoding import Items, encode_items
 from features.expressions import Expression
 from features.labels import Labels
-from features.relational.aggregates import by_parent
 from features.relational.parts import CategoryCodes, PartitionedJoin
 from features.relational.pivots import first_occurrences
-from features.source import Source
+from features.source import Source, named_values
 from features.steps import supervised, traits
 
 _EXTREMES = re.compile(r"(top|bottom)([1-9]\d*)")
 
 
 class _ChildCodes(NamedTuple):
-    """The distinct (parent, code) pairs of one column: part by part, and parent by parent."""
+    """The distinct (parent, code) pairs of one column: by partition, and then by parent."""
 
     name: str
     items: Items
-    partitions: list[tuple[np.ndarray | slice, slice]]  # Each part's parents, and its items.
-    encoded: np.ndarray  # Room for their encodings, which each view of the labels uses in turn.
+    partitions: list[tuple[np.ndarray | slice, slice]]  # Each one's parents, and its items.
+    encoded: np.ndarray  # Room for their encodings, which each fold uses in turn.
 
 
 @traits(by_key=True, options=["statistics"])
@@ -62,8 +62,7 @@ def target_encode_children(
             less the prior; or `top3`, `bottom3` and so on, the mean of the highest or lowest.
         smoothing: The weight, in parents, of the prior: the mean over all inherited labels.
         where: An SQL condition that the source's rows must meet.
-        cutoff: A column or SQL expression for when each row is predicted. Only source rows known
-            strictly before then count.
+        cutoff: When each row is predicted, as a column or SQL. Only rows known before then count.
         detrend: Whether dated labels are measured against their era, as in `target_encode`.
 
     Returns:
@@ -78,18 +77,13 @@ def target_encode_children(
         2               0.5             0.67
     """
     partitions = PartitionedJoin(table, source, by, where, cutoff)
-    wanted = [columns] if isinstance(columns, str) else columns
-    if not wanted or not statistics:
+    if not columns or not statistics:
         raise ValueError("give at least one column and one statistic")
-    matched, outputs = np.zeros(len(table), bool), len(output_names(labels[0]))
-    bags = [_bag(partitions, as_list(cross), outputs, matched) for cross in wanted]
+    matched, outputs = np.zeros(len(table), bool), len(labels[0].output_names)
+    bags = [_bag(partitions, as_list(cross), outputs, matched) for cross in as_list(columns)]
     for fold in labels:
-
-        def work(bag: _ChildCodes, fold: Labels = fold) -> dict[str, np.ndarray]:
-            return _encode(bag, fold, as_list(statistics), smoothing, detrend)
-
-        found = [column for own in in_parallel(work, bags) for column in own.items()]
-        yield new_columns(table, found, matched)
+        found = in_parallel(partial(_encode, fold, as_list(statistics), smoothing, detrend), bags)
+        yield new_columns(table, (column for own in found for column in own.items()), matched)
 
 
 def _bag(
@@ -99,11 +93,10 @@ def _bag(
     levels, spans = CategoryCodes(), []
     low, high = np.zeros((2, len(matched)), np.int64)
 
-    def codes_by_part() -> Iterator[np.ndarray]:
+    def codes_by_partition() -> Iterator[np.ndarray]:
         start = 0
         for rows, join in partitions:
-            names = [named(column, join.source.table.columns) for column in cross]
-            values = {name: join.source.evaluate(expression) for expression, name in names}
+            values = dict(named_values(join.source, column) for column in cross)
             codes = levels.codes(pd.DataFrame(values, copy=False))
             firsts = first_occurrences(join, codes, len(levels.values))[0]
             codes = codes[firsts.pairs()[1]]
@@ -113,19 +106,20 @@ def _bag(
             spans.append((rows, slice(start, start := start + len(codes))))
             yield codes
 
-    codes = partitions.stored(codes_by_part())
+    codes = partitions.stored(codes_by_partition())
     room = partitions.stored(np.zeros(outputs * len(codes[span]), np.float32) for _, span in spans)
     items = Items(codes, max(len(levels.values), 1), low, high)
     return _ChildCodes("_x_".join(levels.values), items, spans, room.reshape(outputs, len(codes)))
 
 
 def _encode(
-    bag: _ChildCodes, labels: Labels, statistics: list[str], smoothing: float, detrend: bool
+    labels: Labels, statistics: list[str], smoothing: float, detrend: bool, bag: _ChildCodes
 ) -> dict[str, np.ndarray]:
+    # Labels are summed in the parents' order, so that partitions change no bit.
     prior = encode_items(bag.items, labels, smoothing, bag.encoded, detrend)
     sizes = bag.items.high - bag.items.low
     columns: dict[str, np.ndarray] = {}
-    for output, suffix in enumerate(output_names(labels)):
+    for output, suffix in enumerate(labels.output_names):
         own = {name: np.empty(len(sizes), np.float32) for name in statistics}
         for rows, span in bag.partitions:
             values = bag.encoded[output, span].astype(np.float64)
@@ -140,11 +134,10 @@ def _summarise(
 ) -> Iterator[tuple[str, np.ndarray]]:
     """`values` come parent by parent, and each parent has a size and a prior."""
     parents = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    keys = Keys.of_parents(parents, len(sizes))
 
     def per_parent(values: np.ndarray, names: list[str]) -> list[np.ndarray]:
-        return [
-            column for _, column in by_parent(parents, len(sizes), [("", values)], names).columns
-        ]
+        return [column for _, column in summarise_groups(keys, [("", values)], names).columns]
 
     usual = [name for name in statistics if name != "excess" and not _EXTREMES.fullmatch(name)]
     yield from zip(usual, per_parent(values, usual), strict=True)
@@ -156,7 +149,7 @@ def _summarise(
 
 
 def _extremes(values: np.ndarray, parents: np.ndarray, which: re.Match[str]) -> np.ndarray:
-    """Each owner's few highest or lowest values, then NaN in place of the rest."""
+    """Each parent's few highest or lowest values, then NaN in place of the rest."""
     ordered = values[np.lexsort((-values if which[1] == "top" else values, parents))]
     places = np.arange(len(parents)) - np.searchsorted(parents, parents)
     return np.where(places < int(which[2]), ordered, np.nan)

@@ -1,13 +1,15 @@
 """Columns from one row of another table: by key, by time or by place."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from features._core.columns import named, new_columns, take
+from features._core.arguments import Columns
+from features._core.columns import take
 from features._core.keys import as_list, key_pairs
+from features._core.results import new_columns
 from features._core.times import Duration
 from features._ranges.join import Join
 from features._ranges.matching import By
@@ -15,10 +17,8 @@ from features._ranges.nearest_point import closest, distances, points
 from features._ranges.ranges import Ranges
 from features._ranges.windows import Windows
 from features.expressions import Expression, evaluate
-from features.source import Source
+from features.source import Source, named_values
 from features.steps import rowwise, traits
-
-Columns = str | Sequence[str] | None  # Names or expressions; by default, all but the keys.
 
 
 @traits(by_key=True)
@@ -39,8 +39,7 @@ def lookup(
         by: The key: a column, a list of them, or a mapping from `table`'s columns to `source`'s.
         columns: The source's columns or SQL expressions to take. By default, all but the key.
         where: An SQL condition that the source's rows must meet.
-        cutoff: A column or SQL expression for when each row is predicted. Only source rows known
-            strictly before then count.
+        cutoff: When each row is predicted, as a column or SQL. Only rows known before then count.
 
     Returns:
         The columns, missing where no row matches.
@@ -76,13 +75,12 @@ def as_of(
     Args:
         table: The rows that get the new columns.
         source: The side table: a `Source` that says when its rows became known.
-        by: The key: a column, a list of them, or a mapping from `table`'s columns to `source`'s.
-            With None, every source row matches.
+        by: The key: a column, a list, or a mapping to `source`'s names. None matches every row.
         columns: The source's columns or SQL expressions to take. By default, all but the key.
         tolerance: How long before `cutoff - delay` the row may have become known, such as `6h`.
         delay: A duration that is taken off the cutoff first.
         where: An SQL condition that the source's rows must meet.
-        cutoff: A column or SQL expression for when each row is predicted. It must be given.
+        cutoff: When each row is predicted, as a column or SQL. It must be given.
         age: Whether to add `age`, the time from that row to the cutoff (in days, between dates).
 
     Returns:
@@ -133,8 +131,7 @@ def nearest(
         metric: `haversine` takes latitude and longitude in degrees, and gives kilometres.
             `euclidean` takes any number of coordinates.
         where: An SQL condition that the source's rows must meet.
-        cutoff: A column or SQL expression for when each row is predicted. Only source rows known
-            strictly before then count.
+        cutoff: When each row is predicted, as a column or SQL. Only rows known before then count.
         max_distance: Rows further away are no match.
         tolerance: Rows known longer than this before the cutoff are no match.
 
@@ -168,12 +165,11 @@ def _window(join: Join, windows: Windows) -> Ranges:
 
 
 def _fetch(join: Join, by: By, columns: Columns, rows: np.ndarray) -> Iterator[tuple[str, Any]]:
-    available = join.source.table.columns
     if columns is None:
-        columns = [name for name in available if name not in key_pairs(by).values()]
+        columns = [name for name in join.source.table if name not in key_pairs(by).values()]
     for column in as_list(columns):
-        expression, name = named(column, available)
-        yield name, take(join.source.evaluate(expression), rows)
+        name, values = named_values(join.source, column)
+        yield name, take(values, rows)
 
 
 def _check_unique(join: Join, names: list[str]) -> None:

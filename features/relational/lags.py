@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from features._core.columns import new_columns, numbers_in, take
+from features._core.columns import numbers_in, take
 from features._core.keys import as_list, key_pairs
+from features._core.results import new_columns
 from features._core.threads import in_parallel
-from features._core.times import Duration, as_durations, check_comparable, duration_name
+from features._core.times import Duration, check_comparable, duration_name
 from features._ranges.join import Join, table_times
 from features._ranges.matching import By
 from features._ranges.ranges import POSITION, Ranges, find_exactly
 from features._ranges.statistics import IN_TIME, SortedColumn, Statistic, Summary
+from features._ranges.windows import Aggregation
 from features.expressions import Expression
-from features.relational.aggregates import request
 from features.source import Source
 from features.steps import rowwise, traits
 
@@ -42,8 +43,7 @@ def lag(
     Args:
         table: The rows that get the new columns.
         source: A `Source` that says when its rows happened or became known.
-        by: The key: a column, a list of them, or a mapping from `table`'s columns to `source`'s.
-            With None, every source row matches.
+        by: The key: a column, a list, or a mapping to `source`'s names. None matches every row.
         columns: The source's columns or SQL expressions, or `"*"` to count its rows.
         lags: Durations such as `52w`. A static source also allows negative ones.
         time: A column or SQL expression from which the lags count back. By default, the cutoff.
@@ -51,7 +51,7 @@ def lag(
         statistic: What to take of several rows at one key and time, such as `sum`, or `last` for
             the latest revision. Without it, such rows are an error.
         where: An SQL condition that the source's rows must meet.
-        cutoff: A column or SQL expression for when each row is predicted. By default, `time`.
+        cutoff: When each row is predicted, as a column or SQL. By default, `time`.
 
     Returns:
         Columns such as `sales_lag_52w` and `sales_diff_52w_104w`.
@@ -71,10 +71,10 @@ def lag(
     if not (event_time := join.event_time):
         raise ValueError(f"lags need a time: give {join.source.name} `time`")
     check_comparable(now, event_time)
-    if not (lags := as_durations(lags)):
+    if not (lags := as_list(lags)):
         raise ValueError("give at least one lag")
     pairs = _pairs(lags, differences)
-    requests = [request(join.source, column, []) for column in as_list(columns)]
+    requests = [Aggregation.of(join.source, column, []) for column in as_list(columns)]
     chosen = _statistic(statistic, any(each.values is None for each in requests))
     known = join.known.values if join.known and join.known is not event_time else None
     events = Ranges.of(join.keys._replace(table=join.keys.table[:0]), event_time.values, known)
@@ -119,7 +119,7 @@ def lag(
 def _pairs(lags: list[Duration], differences: Any) -> list[Sequence[Duration]]:
     if isinstance(differences, bool | None):
         return list(pairwise(lags)) if differences else []
-    if any(len(as_durations(pair)) != 2 for pair in differences):
+    if any(len(as_list(pair)) != 2 for pair in differences):
         raise ValueError("differences must be true, or pairs of lags such as [[7d, 14d]]")
     return list(differences)
 
@@ -143,6 +143,6 @@ def _moments(events: Ranges) -> np.ndarray:
 def _several(source: Source, by: By, row: int) -> str:
     time = source.known if source.time is None else source.time
     assert time is not None
-    columns = [*map(source.column, key_pairs(by).values()), source.evaluate(time)]
+    columns = map(source.evaluate, [*key_pairs(by).values(), time])
     example = ", ".join(f"{column.name} = {column.iloc[row]}" for column in columns)
     return f"{source.name} has several rows with {example}: add a key, or give a `statistic`"

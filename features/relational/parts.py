@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from features._core.columns import MatchRate
 from features._core.keys import group_codes
+from features._core.results import with_match_rate
 from features._ranges.join import Join
 from features._ranges.matching import By
 from features.expressions import Expression
@@ -29,11 +29,6 @@ class PartedSource(Source, ABC):
         """These arrays end to end, in a writable array that needs no memory."""
 
 
-class Partition(NamedTuple):
-    rows: np.ndarray | slice  # of the table
-    join: Join
-
-
 @dataclass(frozen=True, eq=False)
 class PartitionedJoin:
     """A table's join to a source, partition by partition, as often as it is asked for."""
@@ -44,13 +39,14 @@ class PartitionedJoin:
     where: Expression | None
     cutoff: Expression | None
 
-    def __iter__(self) -> Iterator[Partition]:
+    def __iter__(self) -> Iterator[tuple[np.ndarray | slice, Join]]:
+        """Rows of the table, and their join."""
         if not isinstance(self.source, PartedSource):
-            yield self._whole
+            yield slice(None), self._whole
             return
         for rows, source in self.source.parts(self.table, self.by):
             table, cutoff = self.table.iloc[rows], rows_of(self.cutoff, rows)
-            yield Partition(rows, Join.of(table, source, self.by, self.where, cutoff))
+            yield rows, Join.of(table, source, self.by, self.where, cutoff)
 
     def stored(self, arrays: Iterable[np.ndarray]) -> np.ndarray:
         """Arrays that grow with the source, end to end, and kept where the source is."""
@@ -60,10 +56,8 @@ class PartitionedJoin:
         return only
 
     @cached_property
-    def _whole(self) -> Partition:
-        return Partition(
-            slice(None), Join.of(self.table, self.source, self.by, self.where, self.cutoff)
-        )
+    def _whole(self) -> Join:
+        return Join.of(self.table, self.source, self.by, self.where, self.cutoff)
 
 
 class CategoryCodes:
@@ -98,8 +92,7 @@ def by_partition(step: Callable[..., pd.DataFrame], argument: str) -> Callable[.
             matched[rows] = results[-1].attrs.pop("match_rate").rows
             places.append(rows)
         result = stacked(results).take(np.argsort(np.concatenate(places))).set_axis(table.index)
-        result.attrs["match_rate"] = MatchRate.of(matched)
-        return result
+        return with_match_rate(result, matched)
 
     return run
 

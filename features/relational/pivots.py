@@ -1,34 +1,27 @@
-"""A column for each level of a child column: pivots, and bags of codes."""
+"""A column for each category of a child column: pivots, and bags of codes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numba
 import numpy as np
 import pandas as pd
 
 from features._core.arguments import fit_mask
-from features._core.columns import named, new_columns, numbers_in
-from features._core.limits import check_size
-from features._core.times import Duration, as_durations
+from features._core.columns import numbers_in
+from features._core.keys import as_list
+from features._core.results import check_size, with_match_rate
+from features._core.times import Duration
 from features._ranges.join import Join
 from features._ranges.matching import By, Keys
 from features._ranges.ranges import Ranges
 from features._ranges.statistics import ADDITIVE
-from features._ranges.windows import Windows, summarise
+from features._ranges.windows import Aggregation, Windows, summarise
 from features.expressions import Expression
-from features.relational.aggregates import request
 from features.relational.parts import CategoryCodes, PartitionedJoin
-from features.source import Source
+from features.source import Source, named_values
 from features.steps import pooled, traits
-
-
-class _Children(NamedTuple):
-    codes: np.ndarray  # of each source row's level
-    firsts: Ranges
-    cells: np.ndarray
 
 
 @traits(by_key=True, options=["statistic", "windows", "half_lives"])
@@ -62,8 +55,7 @@ def pivot(
         windows: Durations that reach back from the cutoff, as in `aggregate`.
         half_lives: For the `ewm` statistics, as in `aggregate`.
         where: An SQL condition that the source's rows must meet.
-        cutoff: A column or SQL expression for when each row is predicted. Only source rows known
-            strictly before then count.
+        cutoff: When each row is predicted, as a column or SQL. Only rows known before then count.
         fit: A boolean mask of the rows that choose the categories. By default, all of them.
 
     Returns:
@@ -81,11 +73,12 @@ def pivot(
     partitions, levels = PartitionedJoin(table, source, by, where, cutoff), CategoryCodes()
 
     @lru_cache(maxsize=1)  # A source in memory is gone through once.
-    def children(join: Join) -> _Children:
-        expression, title = named(column, join.source.table.columns)
-        codes = levels.codes(join.source.evaluate(expression).to_frame(title))
-        return _Children(codes, *first_occurrences(join, codes, len(levels.values)))
+    def children(join: Join) -> tuple[np.ndarray, Ranges, np.ndarray]:
+        title, found = named_values(join.source, column)
+        codes = levels.codes(found.to_frame(title))
+        return codes, *first_occurrences(join, codes, len(levels.values))
 
+    # Support is counted over all partitions first, and the columns are filled in a second pass.
     support, fit, matched = np.zeros(0), fit_mask(table, fit), np.zeros(len(table), bool)
     for rows, join in partitions:
         codes, firsts, _ = children(join)
@@ -94,7 +87,7 @@ def pivot(
         matched[rows] = firsts.sizes > 0
     ((title, seen),) = levels.values.items()
     kept = _best_levels(seen, support, min_support, max_columns)
-    layers = max(len(as_durations(windows)), 1) * max(len(as_durations(half_lives)), 1)
+    layers = max(len(as_list(windows)), 1) * max(len(as_list(half_lives)), 1)
     advice = "raise min_support or lower max_columns"
     check_size(f"a pivot on {column!r}", len(table), len(kept) * layers, advice)
     places = np.full(len(seen), -1)
@@ -109,7 +102,7 @@ def pivot(
         parents, sources = firsts.keeping(places[codes[firsts.rows]] >= 0).pairs()
         cells = np.where(places[codes] >= 0, cells, np.int32(-1)) if len(places) else cells
         keys = Keys(cells[sources], cells, int(cells.max(initial=-1)) + 2)
-        wanted = request(join.source, values or "*", statistic)
+        wanted = Aggregation.of(join.source, values or "*", statistic)
         spans = Windows(windows, half_lives=half_lives)
         targets = places[codes[sources]], np.arange(len(table))[rows][parents]
         for name, found in summarise(join.regrouped(keys, parents), [wanted], spans).columns:
@@ -120,9 +113,7 @@ def pivot(
         pd.DataFrame(block.T, table.index, [f"{stem}_{name}" for stem in stems], copy=False)
         for name, block in blocks.items()
     ]
-    result = pd.concat(frames, axis=1)
-    result.attrs = new_columns(table, [], matched).attrs
-    return result
+    return with_match_rate(pd.concat(frames, axis=1), matched)
 
 
 def first_occurrences(join: Join, codes: np.ndarray, size: int) -> tuple[Ranges, np.ndarray]:
@@ -172,5 +163,5 @@ def _support(firsts: Ranges, codes: np.ndarray, size: int, fit: np.ndarray) -> n
 
 
 def _level_name(level: object) -> str:
-    """A gap turns a column of whole numbers into floats, which must not rename its levels."""
+    """A missing value turns a column of integers into floats, which must not rename them."""
     return str(int(level) if isinstance(level, float) and level.is_integer() else level)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from features._core.columns import MatchRate
 from features._core.keys import key_pairs
+from features._core.results import MatchRate
 from features.source import Source
 from pipeline.data.lineage import descendants
 from pipeline.data.out_of_core.source import with_table

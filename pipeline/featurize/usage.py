@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import features
-from features.encoders.calendar import offset_name
+from features._core.times import offset_name
 from pipeline.featurize.calls import StepCall
 from pipeline.settings.features import Table
 

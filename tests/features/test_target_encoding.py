@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.preprocessing import TargetEncoder
 
 from features import Labels, target_encode
-from features.encoders.target_encoding import Items, encode_items, output_names
+from features.encoders.target_encoding import Items, encode_items
 
 
 def naive(codes, owners, labels, smoothing):
@@ -43,14 +43,14 @@ def test_items_agree_with_the_rule(classes, grouped, dated, smoothing):
     )
     codes, owners = random.integers(25, size=200), np.sort(random.integers(80, size=200))
     spans = (np.searchsorted(owners, np.arange(80), side) for side in ("left", "right"))
-    encoded = np.empty((len(output_names(labels)), 200), np.float32)
+    encoded = np.empty((len(labels.output_names), 200), np.float32)
     prior = encode_items(
         Items(codes.astype(np.int32), 25, *spans), labels, smoothing, encoded, False
     )
     found = encoded.T, prior.T[owners]
     np.testing.assert_allclose(found, naive(codes, owners, labels, smoothing), atol=1e-6)
     found = target_encode(pd.DataFrame({"a": codes[:80]}), labels, "a", smoothing, detrend=False)
-    assert list(found) == [f"a_{suffix}" for suffix in output_names(labels)]
+    assert list(found) == [f"a_{suffix}" for suffix in labels.output_names]
     expected, _ = naive(codes[:80], np.arange(80), labels, smoothing)
     np.testing.assert_allclose(found, expected, atol=1e-6)
 

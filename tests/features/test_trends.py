@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from features import Labels, class_distances, target_encode, target_encode_children
-from features.encoders.target_encoding import Items, _eras, encode_items, output_names
+from features.encoders.target_encoding import Items, _eras, encode_items
 
 ROWS = 6000
 TIME = np.arange(ROWS) / ROWS
@@ -48,7 +48,7 @@ def test_eras_agree_with_the_rule(classes, grouped, smoothing):
     )
     codes, owners = random.integers(25, size=500), np.sort(random.integers(300, size=500))
     spans = (np.searchsorted(owners, np.arange(300), side) for side in ("left", "right"))
-    encoded = np.empty((len(output_names(labels)), 500), np.float32)
+    encoded = np.empty((len(labels.output_names), 500), np.float32)
     encode_items(Items(codes.astype(np.int32), 25, *spans), labels, smoothing, encoded)
     np.testing.assert_allclose(encoded.T, naive(codes, owners, labels, smoothing), atol=1e-5)
 

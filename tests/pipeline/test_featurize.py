@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 from pipeline import UserError
-from pipeline.models.stage import ModelSpec, validate_model
+from pipeline.models.learner import ModelSpec
+from pipeline.models.registry import find_learner
+from pipeline.models.stage import validate_model
 
 TRAIN = pd.DataFrame(
     {"id": [10, 20], "y": [0, 1], "x": [1, 2], "spare": 100, "outcome": 7, "kind": ["b", "c"]}
@@ -250,5 +252,5 @@ def test_a_split_whose_rows_give_a_step_no_column_of_its_own(toy, workdir, early
     keys["features"] = {"a": step("levels.py:step") | {"scope": "train"}}
     experiment = toy(train, competition={"time": "t"}, **keys)
     data = experiment.dataset(["columns", "a"])
-    recipe = ModelSpec("boosting", {"num_round": 2, "n_jobs": 1}, ["columns", "a"])
-    assert [len(each) for each in validate_model(recipe, data, experiment.cache)] == [4, 4]
+    spec = ModelSpec(find_learner("boosting"), {"num_round": 2, "n_jobs": 1}, ["columns", "a"])
+    assert [len(each) for each in validate_model(spec, data, experiment.cache)] == [4, 4]
