@@ -6,11 +6,11 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from boosting.arrays import Array
-from boosting.data.dataset import read_labels
 from boosting.growers.exact.backend import SortedGrower
 from boosting.growers.exact.sorted_columns import sort_table
 from boosting.growers.exact.workspace import ENTROPY, ERRORS, SQUARES, Rules
@@ -18,9 +18,11 @@ from boosting.growers.params import UNLIMITED, Growth, growth_of
 from boosting.jit.compiler import kernel
 from boosting.jit.team import assemble
 from boosting.model.inspection import dump_forest
+from boosting.model.model import Model
 from boosting.params import Params
-from boosting.sklearn_base import TableEstimator, encode_classes
-from boosting.table.encoding import Schema, Table, read_table, take_rows
+from boosting.sklearn_base import TableEstimator, documented, encode_classes
+from boosting.table.encoding import Schema, Table, TableLike, read_table, take_rows
+from boosting.table.labels import read_labels
 from boosting.threads import thread_count
 from boosting.trees.forest import LEAF, Forest
 from boosting.trees.predictor import Predictor
@@ -34,10 +36,22 @@ _CLASSIFICATION = {
 }
 _ENTRIES_PER_THREAD = 2**16
 _SLACK = 1e-12  # A decrease that just equals the least must pass, however it was rounded.
+_ARGUMENTS = """Args:
+    criterion: What a split reduces. The regressor has "squared_error". The classifier has "gini",
+        "entropy" (or "log_loss") and "misclassification".
+    max_depth: The most splits above a leaf.
+    min_samples_split: The rows that a node needs to be split: a count, or a fraction of all rows.
+    min_samples_leaf: The rows that each leaf needs, likewise.
+    max_leaf_nodes: Split the best leaf first, until there are this many.
+    min_impurity_decrease: What a split must remove: its node's decrease in impurity, times the
+        node's share of the weight.
+    n_jobs: The number of threads. By default, all cores.
+"""
 
 
 class _DecisionTree(TableEstimator):
     tree_: Forest
+    schema_: Schema
 
     def __init__(
         self,
@@ -63,6 +77,7 @@ class _DecisionTree(TableEstimator):
         return np.asarray(gains / (gains.sum() or 1.0))
 
     def get_depth(self) -> int:
+        """The most splits above a leaf."""
         check_is_fitted(self)
         lefts, depth, start, stop = self.tree_.nodes["left"], 0, 0, 1
         while stop < len(lefts):  # Nodes are in level order.
@@ -70,6 +85,7 @@ class _DecisionTree(TableEstimator):
         return depth
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         check_is_fitted(self)
         return (len(self.tree_.nodes) + 1) // 2
 
@@ -78,10 +94,30 @@ class _DecisionTree(TableEstimator):
         check_is_fitted(self)
         return dump_forest(self.tree_, self.schema_, 1)
 
-    def apply(self, X: Any) -> Array:
-        """The place in `tree_.nodes` of each row's leaf."""
+    def apply(self, X: TableLike) -> Array:
+        """The place in `tree_.nodes` of each row's leaf.
+
+        Args:
+            X: The rows. A data frame's columns match by name, and an array's by position.
+        """
         X = self._predict_input(X)
         return self._leaves(self.schema_.encode(X))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The tree is pickled as a `Model`, whose format later releases can read."""
+        state = dict(super().__getstate__())
+        if "schema_" in state:
+            state["tree_"] = Model(Params(), state.pop("schema_"), np.zeros(1), self.tree_, 1)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if isinstance(model := state.get("tree_"), Model):
+            state = state | {"tree_": model.body, "schema_": model.schema}
+        super().__setstate__(state)
+
+    def _set_columns(self, schema: Schema) -> None:
+        self.schema_ = schema
+        super()._set_columns(schema)
 
     def _leaves(self, table: Table) -> Array:
         numbered = self.tree_.with_values(np.arange(len(self.tree_.nodes)))
@@ -130,10 +166,18 @@ class _DecisionTree(TableEstimator):
         return Rules(criteria[self.criterion], UNLIMITED, max(split, 2 * leaf), leaf, classes)
 
 
+@documented(_ARGUMENTS)
 class DecisionTreeRegressor(RegressorMixin, _DecisionTree):
     """A tree that minimises squared error. A node's value is the mean of its rows."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Grow the tree.
+
+        Args:
+            X: An array, a data frame or a sparse matrix. It may have missing values and text.
+            y: Each row's number.
+            sample_weight: Each row's weight. A row of weight zero changes nothing.
+        """
         schema, table, targets, weight = _read(*self._fit_input(X, y), sample_weight)
         # Scores are squares, in which a large offset would drown the differences.
         distinct = np.unique(targets)
@@ -142,14 +186,20 @@ class DecisionTreeRegressor(RegressorMixin, _DecisionTree):
         first = np.zeros(len(targets), np.int64)
         sums, weights = (self._node_sums(table, first, x, 1) for x in (weight * targets, weight))
         self.tree_ = self.tree_.with_values((sums / weights)[:, 0])
-        self._set_schema(schema)
+        self._set_columns(schema)
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: TableLike) -> Array:
+        """The mean of each row's leaf.
+
+        Args:
+            X: The rows. A data frame's columns match by name, and an array's by position.
+        """
         leaves = self.apply(X)
         return np.asarray(self.tree_.nodes["value"][leaves])
 
 
+@documented(_ARGUMENTS)
 class DecisionTreeClassifier(ClassifierMixin, _DecisionTree):
     """A tree whose node values are places in `classes_`; `class_shares_` is (node, class)."""
 
@@ -174,7 +224,14 @@ class DecisionTreeClassifier(ClassifierMixin, _DecisionTree):
             n_jobs=n_jobs,
         )
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Grow the tree.
+
+        Args:
+            X: An array, a data frame or a sparse matrix. It may have missing values and text.
+            y: Each row's class, of any type.
+            sample_weight: Each row's weight. A row of weight zero changes nothing.
+        """
         X, y = self._fit_input(X, y)
         classes, codes = encode_classes(y)
         schema, table, labels, weight = _read(X, codes, sample_weight)
@@ -183,14 +240,24 @@ class DecisionTreeClassifier(ClassifierMixin, _DecisionTree):
         sums = self._node_sums(table, labels.astype(np.int64), weight, len(classes))
         self.classes_, self.class_shares_ = classes, sums / sums.sum(axis=1, keepdims=True)
         self.tree_ = self.tree_.with_values(self.class_shares_.argmax(axis=1))
-        self._set_schema(schema)
+        self._set_columns(schema)
         return self
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: TableLike) -> Array:
+        """The shares of the classes in each row's leaf, in the order of `classes_`.
+
+        Args:
+            X: The rows. A data frame's columns match by name, and an array's by position.
+        """
         leaves = self.apply(X)
         return np.asarray(self.class_shares_[leaves])
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: TableLike) -> Array:
+        """The commonest class in each row's leaf.
+
+        Args:
+            X: The rows. A data frame's columns match by name, and an array's by position.
+        """
         leaves = self.apply(X)
         return np.asarray(self.classes_[self.tree_.nodes["value"][leaves].astype(np.int64)])
 

@@ -2,32 +2,72 @@
 
 import inspect
 import os
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from boosting import storage
 from boosting.arrays import Array
-from boosting.data.dataset import read_labels
 from boosting.linear import Linear
-from boosting.model.model import Curves, Model
-from boosting.objectives.base import LOGIT, OBJECTIVES, SOFTMAX
+from boosting.metrics.names import MetricLike
+from boosting.model.data import Curves
+from boosting.model.model import FilePath, Model
+from boosting.objectives.objective import UserObjective
+from boosting.objectives.registry import DEFAULT_OBJECTIVES, OBJECTIVES
 from boosting.params import ALIASES, Params, idle_keys
-from boosting.sklearn_base import TableEstimator, class_codes, encode_classes
+from boosting.sklearn_base import TableEstimator, class_codes, documented, encode_classes
+from boosting.table.encoding import Schema, TableLike
+from boosting.table.labels import read_labels
 from boosting.training.loop import Callback, checked_callbacks, print_every
 from boosting.training.single_fit import EvalSet, named_eval_sets, train
-from boosting.training.state import metrics_of
+
+EvalSets = Sequence[tuple[Any, ...]] | Mapping[str, tuple[Any, ...]]  # Each starts with X and y.
+ForEachSet = Sequence[ArrayLike | None] | None
+
+
+class MoreParams(TypedDict, total=False):
+    """The fields of `Params` that XGBoost's estimators do not list, and some aliases."""
+
+    obj: UserObjective
+    num_class: int
+    verbosity: int
+    maximize: bool
+    rate_drop: float
+    skip_drop: float
+    one_drop: bool
+    sample_type: str
+    normalize_type: str
+    updater: str
+    feature_selector: str
+    smoothing: float
+    huber_slope: float
+    quantile_alpha: float
+    tweedie_variance_power: float
+    lambdarank_num_pair_per_sample: int
+    ndcg_exp_gain: bool
+    num_round: int
+    eta: float
+    alpha: float
+    min_split_loss: float
+    seed: int
+    nthread: int
+    enable_categorical: bool
+
+
+class PredictOptions(TypedDict, total=False):
+    base_margin: ArrayLike | None
+    iteration_range: tuple[int, int] | None
+    device: str
 
 
 class GBTModel(TableEstimator):
-    """See docs/parameters.md, all of whose names are accepted as keywords.
-
-    `learning_rate` and `reg_lambda` default to 0.3 and 1, or for gblinear to 0.5 and 0.
-    """
+    """What the boosted estimators share. `Params` describes their parameters."""
 
     def __init__(
         self,
@@ -38,7 +78,7 @@ class GBTModel(TableEstimator):
         max_leaves: int = 0,
         max_bin: int = 256,
         grow_policy: str = "depthwise",
-        objective: str | Callable[..., Any] | None = None,
+        objective: str | UserObjective | None = None,
         booster: str = "gbtree",
         tree_method: str = "hist",
         gamma: float = 0.0,
@@ -53,68 +93,107 @@ class GBTModel(TableEstimator):
         scale_pos_weight: float = 1.0,
         base_score: float | None = None,
         missing: float = np.nan,
-        monotone_constraints: Any = None,
+        monotone_constraints: Sequence[int] | Mapping[str, int] | str | None = None,
         max_cat_to_onehot: int = 4,
         max_cat_threshold: int = 64,
-        eval_metric: Any = None,
+        eval_metric: MetricLike | Sequence[MetricLike] | None = None,
         early_stopping_rounds: int | None = None,
         callbacks: Sequence[Callback] | None = None,
         importance_type: str = "gain",
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
         n_jobs: int | None = None,
         device: str = "auto",
-        **kwargs: Any,
+        **kwargs: Unpack[MoreParams],
     ) -> None:
         given = locals()
         self.__dict__.update({name: given[name] for name in _DEFAULTS})
-        self._kwargs = kwargs
+        self._kwargs: dict[str, Any] = dict(kwargs)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name.
+
+        Args:
+            deep: Has no effect, since no parameter is an estimator.
+        """
         return {name: getattr(self, name) for name in _DEFAULTS} | self._kwargs
 
     def set_params(self, **params: Any) -> Self:
+        """Change parameters. The next `fit` checks them.
+
+        Args:
+            **params: Any that the constructor takes.
+        """
         for name, value in params.items():
             (self.__dict__ if name in _DEFAULTS else self._kwargs)[name] = value
         return self
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
-        base_margin: Any = None,
-        eval_set: Any = None,
-        sample_weight_eval_set: Any = None,
-        base_margin_eval_set: Any = None,
+        base_margin: ArrayLike | None = None,
+        eval_set: EvalSets | None = None,
+        sample_weight_eval_set: ForEachSet = None,
+        base_margin_eval_set: ForEachSet = None,
         verbose: int = False,
-        xgb_model: Any = None,
+        xgb_model: "GBTModel | Model | FilePath | None" = None,
     ) -> Self:
-        """`verbose=n` prints the scores every n rounds. `xgb_model` is a model to continue."""
+        """Train.
+
+        Args:
+            X: An array, a data frame or a sparse matrix. It may have missing values and text.
+            y: Each row's label.
+            sample_weight: Each row's weight. A row of weight zero is left out.
+            base_margin: Each row's starting margin (for each class), in place of `base_score`.
+            eval_set: Pairs `(X, y)` to score after each round. Early stopping follows the last.
+            sample_weight_eval_set, base_margin_eval_set: An entry for each of those pairs.
+            verbose: Print the scores every this many rounds.
+            xgb_model: An estimator, a `Model` or a file to continue. It is left as it is.
+        """
         sets = _eval_sets(eval_set, weight=sample_weight_eval_set, base_margin=base_margin_eval_set)
         return self._fit(
             X, y, sets, verbose, xgb_model, weight=sample_weight, base_margin=base_margin
         )
 
-    def predict(self, X: Any, **options: Any) -> Array:
-        """Options are those of `Model.predict`."""
-        return self.get_booster().predict(self._predict_input(X), **options)
+    def predict(
+        self, X: TableLike, output_margin: bool = False, **options: Unpack[PredictOptions]
+    ) -> Array:
+        """Predict a number for each row.
+
+        Args:
+            X: The rows. A data frame's columns match by name, and an array's by position.
+            output_margin: Whether to return the margins, before the objective's link.
+            **options: `base_margin`, `iteration_range` and `device`, as in `Model.predict`.
+        """
+        X = self._predict_input(X)
+        return self.model_.predict(X, output_margin=output_margin, **options)
 
     def get_booster(self) -> Model:
+        """The trained model, which can also explain and export itself."""
         check_is_fitted(self)
         return self.model_
 
     def evals_result(self) -> Curves:
+        """The score after each round, by eval set and then by metric."""
         return self.get_booster().evals_result
 
     evals_result_ = property(evals_result)
 
     @property
+    def schema_(self) -> Schema:
+        """The names and kinds of the columns, and their categories."""
+        return self.get_booster().schema
+
+    @property
     def best_iteration(self) -> int:
+        """The last round that the model holds, counted from 0."""
         return self.get_booster().best_iteration
 
     @property
     def best_score(self) -> float | None:
+        """The deciding metric's score after that round."""
         return self.get_booster().best_score
 
     @property
@@ -132,19 +211,30 @@ class GBTModel(TableEstimator):
 
     @property
     def coef_(self) -> Array:
+        """The weights of "gblinear", with a row for each class if there are several."""
         weights = self._linear().weights
         return weights[:, 0] if weights.shape[1] == 1 else weights.T
 
     @property
     def intercept_(self) -> Array:
+        """The constant of "gblinear", for each output."""
         return np.asarray(self.model_.start + self._linear().bias)
 
-    def save_model(self, path: str | os.PathLike[str]) -> None:
+    def save_model(self, path: FilePath) -> None:
+        """Write the model, and a classifier's classes.
+
+        Args:
+            path: The file, which is replaced only once the new one is complete.
+        """
         classes = {"classes": self.classes_.tolist()} if hasattr(self, "classes_") else None
         storage.save(self.get_booster(), path, classes)
 
-    def load_model(self, path: str | os.PathLike[str]) -> Self:
-        """Take the model in a file, and its parameters."""
+    def load_model(self, path: FilePath) -> Self:
+        """Take the model in a file, and its parameters.
+
+        Args:
+            path: A file that `save_model` or `Model.save` wrote.
+        """
         model, extra = storage.read(path)
         self._adopt_labels(model, (extra or {}).get("classes"))
         named = {ALIASES.get(name, name): name for name in _DEFAULTS}
@@ -153,6 +243,10 @@ class GBTModel(TableEstimator):
             if name in named or (value != usual[name] and name != "num_class"):
                 self.set_params(**{named.get(name, name): value})
         return self._adopt(model)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state.pop("schema_", None)  # 0.2.0 kept it beside the model.
+        super().__setstate__(state)
 
     def _fit(
         self, X: Any, y: Any, sets: list[EvalSet], verbose: int, earlier: Any, **rows: Any
@@ -197,7 +291,7 @@ class GBTModel(TableEstimator):
 
     def _adopt(self, model: Model) -> Self:
         self.model_ = model
-        self._set_schema(model.schema)
+        self._set_columns(model.schema)
         return self
 
     def _linear(self) -> Linear:
@@ -213,21 +307,55 @@ _DEFAULTS = {
 }
 
 
+def _arguments() -> str:
+    """The parameters' texts in `Params`, under the names that the estimators give them."""
+    texts = (inspect.getdoc(Params) or "").partition("Attributes:\n")[2]
+    named = {ALIASES[name]: name for name in _DEFAULTS if name in ALIASES}
+    return f"""Args:
+{re.sub(r"(?m)(?<=^    )[a-z_]+(?=:)", lambda found: named.get(found[0], found[0]), texts)}
+    callbacks: Functions of a `Progress`, called after each round. One that returns True ends it.
+    importance_type: The kind of `feature_importances_`, as in `Model.importance`.
+    **kwargs: The parameters above that the signature does not list, and XGBoost's aliases.
+"""
+
+
+@documented(_arguments())
 class GBTRegressor(RegressorMixin, GBTModel):
-    """Boosted trees for numbers; the objective defaults to reg:squarederror."""
+    """Boosted trees for a numeric target, in place of `XGBRegressor`.
+
+    The objective defaults to "reg:squarederror". `help` lists the parameters, as does `Params`.
+    """
 
 
+@documented(_arguments())
 class GBTClassifier(ClassifierMixin, GBTModel):
-    """Boosted trees for labels of any type, with binary:logistic or multi:softprob."""
+    """Boosted trees for classes of any type, in place of `XGBClassifier`.
 
-    def predict(self, X: Any, output_margin: bool = False, **options: Any) -> Array:
+    The objective is "binary:logistic" for two classes, and "multi:softprob" for more. `help` lists
+    the parameters, as does `Params`.
+    """
+
+    def predict(
+        self, X: TableLike, output_margin: bool = False, **options: Unpack[PredictOptions]
+    ) -> Array:
+        """Each row's likeliest class.
+
+        Args:
+            X, **options: As in `predict_proba`.
+            output_margin: Whether to return the margins instead.
+        """
         if output_margin:
             return super().predict(X, output_margin=True, **options)
         likeliest = self.predict_proba(X, **options).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
-    def predict_proba(self, X: Any, **options: Any) -> Array:
-        """(row, class), in the order of `classes_`."""
+    def predict_proba(self, X: TableLike, **options: Unpack[PredictOptions]) -> Array:
+        """Probabilities shaped (row, class), in the order of `classes_`.
+
+        Args:
+            X: The rows. A data frame's columns match by name, and an array's by position.
+            **options: `base_margin`, `iteration_range` and `device`, as in `Model.predict`.
+        """
         margins = super().predict(X, output_margin=True, **options)
         shares = self.model_.objective.transform(np.atleast_2d(margins.T))
         return shares if shares.ndim == 2 else np.column_stack([1 - shares, shares])
@@ -241,11 +369,11 @@ class GBTClassifier(ClassifierMixin, GBTModel):
             classes, codes = encode_classes(y)
         if len(classes) == 1:
             raise ValueError(f"y has only one class, {classes.tolist()[0]!r}")
-        objective = Params.parse({"objective": params["objective"] or "binary:logistic"}).objective
-        if OBJECTIVES[objective].link not in (LOGIT, SOFTMAX):
-            raise ValueError(f"A classifier needs an objective for classes, not {objective}")
-        if len(classes) > 2 or OBJECTIVES[objective].link == SOFTMAX:
-            objective = "multi:softprob"
+        objective = params["objective"] or DEFAULT_OBJECTIVES["binary"]
+        if not (loss := Params.parse({"objective": objective}).loss).is_classification:
+            raise ValueError(f"A classifier needs an objective for classes, not {loss.name}")
+        if len(classes) > 2 or loss.is_multiclass:
+            objective = DEFAULT_OBJECTIVES["multiclass"]
             if (params.get("num_class") or len(classes)) != len(classes):
                 raise ValueError(
                     f"num_class is {params['num_class']}, but y has {len(classes)} classes"
@@ -257,7 +385,7 @@ class GBTClassifier(ClassifierMixin, GBTModel):
         return codes, sets
 
     def _adopt_labels(self, model: Model, classes: list[Any] | None) -> None:
-        if model.objective.link not in (LOGIT, SOFTMAX):
+        if not model.objective.is_classification:
             raise ValueError(f"This file holds a {model.params.objective} model, not a classifier")
         self._new_classes = np.array(classes or range(max(2, len(model.start))))
 
@@ -268,47 +396,70 @@ class GBTClassifier(ClassifierMixin, GBTModel):
         return super()._adopt(model)
 
 
+@documented(_arguments())
 class GBTRanker(GBTModel):
-    """Boosted trees that order the rows of each query; the objective defaults to rank:ndcg.
+    """Boosted trees that order the rows of each query, in place of `XGBRanker`.
 
-    Queries come as `qid`, as `group` sizes, or as a column of `X` named "qid".
+    The objective defaults to "rank:ndcg". `help` lists the parameters, as does `Params`.
     """
 
     def fit(  # type: ignore[override]
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
-        group: Any = None,
-        qid: Any = None,
-        base_margin: Any = None,
-        eval_set: Any = None,
-        eval_group: Any = None,
-        eval_qid: Any = None,
-        sample_weight_eval_set: Any = None,
-        base_margin_eval_set: Any = None,
+        group: ArrayLike | None = None,
+        qid: ArrayLike | None = None,
+        base_margin: ArrayLike | None = None,
+        eval_set: EvalSets | None = None,
+        eval_group: ForEachSet = None,
+        eval_qid: ForEachSet = None,
+        sample_weight_eval_set: ForEachSet = None,
+        base_margin_eval_set: ForEachSet = None,
         verbose: int = False,
-        xgb_model: Any = None,
+        xgb_model: "GBTModel | Model | FilePath | None" = None,
     ) -> Self:
+        """Train. Queries come as `qid`, as `group`, or as a column of `X` named "qid".
+
+        Args:
+            X, base_margin, eval_set, verbose, xgb_model: As in `GBTRegressor.fit`.
+            y: Each row's relevance.
+            sample_weight: A weight for each row, or for each query.
+            group: The sizes of consecutive queries.
+            qid: Each row's query, in any order.
+            eval_group, eval_qid, sample_weight_eval_set, base_margin_eval_set: An entry for each
+                pair of `eval_set`.
+        """
         extras = {"weight": sample_weight_eval_set, "base_margin": base_margin_eval_set}
         sets = map(_with_queries, _eval_sets(eval_set, group=eval_group, qid=eval_qid, **extras))
         rows = _with_queries(EvalSet(X, y, sample_weight, group, qid, base_margin))._asdict()
         return self._fit(rows.pop("X"), rows.pop("y"), list(sets), verbose, xgb_model, **rows)
 
-    def score(self, X: Any, y: Any, qid: Any = None, group: Any = None) -> float:
-        """The last `eval_metric`, or else NDCG."""
+    def score(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        qid: ArrayLike | None = None,
+        group: ArrayLike | None = None,
+    ) -> float:
+        """The last `eval_metric`, or else NDCG.
+
+        Args:
+            X, y, qid, group: As in `fit`.
+        """
         rows = _with_queries(EvalSet(X, y, None, group, qid))
         prediction = self.predict(rows.X)
         labels = read_labels(len(prediction), *rows[1:])
         params = self.model_.params
-        metric = metrics_of(replace(params, eval_metric=params.eval_metric or ("ndcg",)))[-1]
+        own = OBJECTIVES[DEFAULT_OBJECTIVES["ranking"]].metric
+        metric = replace(params, eval_metric=params.eval_metric or (own,)).metrics[-1]
         return metric(labels.y, prediction, None, labels.qid)
 
     def _prepare(
         self, params: dict[str, Any], y: Array, sets: list[EvalSet], earlier: Any
     ) -> tuple[Array, list[EvalSet]]:
-        params["objective"] = params["objective"] or "rank:ndcg"
+        params["objective"] = params["objective"] or DEFAULT_OBJECTIVES["ranking"]
         return y, sets
 
 

@@ -10,7 +10,7 @@ from boosting.arrays import Array, offsets
 from boosting.boosters.additive.shape_trees import shapes_of
 from boosting.data.binning import Cuts
 from boosting.model.model import Model
-from boosting.table.encoding import TIME
+from boosting.table.kinds import TIME
 from boosting.trees.forest import LEAF, Forest
 
 if TYPE_CHECKING:
@@ -24,16 +24,27 @@ _PANELS_ACROSS = 3
 
 
 class Shape(NamedTuple):
-    """What one column adds to the margin. With several outputs, effects have a last axis."""
+    """What one column adds to the margin. With several classes, effects have a last axis.
 
-    edges: Array | None  # A number x has the effect `values[searchsorted(edges, x, "right")]`.
-    levels: list[Any] | None  # For a categorical column, in place of edges.
+    Attributes:
+        edges: A number x has the effect `values[searchsorted(edges, x, "right")]`.
+        levels: The categories of a categorical column, in place of edges.
+        values: The effect of each bin or category.
+        missing: The effect of a missing value, and of a category that training did not see.
+    """
+
+    edges: Array | None
+    levels: list[Any] | None
     values: Array
-    missing: Any  # Also the effect of a level that training did not see.
+    missing: float | Array
 
 
 def shape_functions(model: Model) -> dict[str, Shape]:
-    """Each column's shape, by its label. Shapes average zero over the training rows."""
+    """Each column's shape, by its name. Shapes average zero over the training rows.
+
+    Args:
+        model: A model trained with `booster="additive"`.
+    """
     forest, outputs = _forest(model), len(model.start)
     cuts = _cuts(forest, model.schema.level_counts)
     values = shapes_of(forest, outputs, cuts).T
@@ -48,7 +59,12 @@ def shape_functions(model: Model) -> dict[str, Shape]:
 
 
 def plot_shapes(model: Model, columns: Sequence[str] | str | None = None) -> "Figure":
-    """A panel for each of `columns`; by default, for the twelve with the largest effects."""
+    """Draw shape functions, a panel for each column.
+
+    Args:
+        model: A model trained with `booster="additive"`.
+        columns: The columns to draw. By default, the twelve with the largest effects.
+    """
     from matplotlib.figure import Figure
 
     shapes, labels = shape_functions(model), model.schema.labels

@@ -3,7 +3,9 @@
 This module imports scikit-learn, so `boosting` loads it only when an estimator is asked for.
 """
 
-from typing import Any
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -13,15 +15,25 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from boosting.arrays import Array
 from boosting.table.encoding import Schema, as_pandas, is_frame, is_sparse
 
+Class = TypeVar("Class", bound=type)
+
+
+def documented(arguments: str) -> Callable[[Class], Class]:
+    """End a class's docstring with the arguments that several estimators share."""
+
+    def extend(estimator: Class) -> Class:
+        estimator.__doc__ = f"{inspect.getdoc(estimator)}\n\n{arguments}"
+        return estimator
+
+    return extend
+
 
 class TableEstimator(BaseEstimator):
     """A supervised estimator of tables. List it after `ClassifierMixin` or `RegressorMixin`.
 
-    `fit` passes its input through `_fit_input`, and ends with `_set_schema`.
+    `fit` passes its input through `_fit_input`, and ends with `_set_columns`.
     A prediction passes its input through `_predict_input`.
     """
-
-    schema_: Schema
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -29,7 +41,7 @@ class TableEstimator(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "schema_")
+        return hasattr(self, "n_features_in_")
 
     def _fit_input(self, X: Any, y: Any) -> tuple[Any, Array]:
         """`X` as something with a shape, and `y` as a vector."""
@@ -44,8 +56,8 @@ class TableEstimator(BaseEstimator):
             )
         return X, column_or_1d(y, warn=True)
 
-    def _set_schema(self, schema: Schema) -> None:
-        self.schema_, self.n_features_in_ = schema, len(schema)
+    def _set_columns(self, schema: Schema) -> None:
+        self.n_features_in_ = len(schema)
         if schema.names is not None:
             self.feature_names_in_ = np.array(schema.names, object)
         elif hasattr(self, "feature_names_in_"):
@@ -55,7 +67,7 @@ class TableEstimator(BaseEstimator):
         """`X`, ready for the schema to encode. Named columns may come in any order."""
         check_is_fitted(self)
         X = _shaped(X)
-        by_name = is_frame(X) and self.schema_.names is not None
+        by_name = is_frame(X) and hasattr(self, "feature_names_in_")
         if not by_name and X.ndim == 2 and X.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} "

@@ -18,7 +18,16 @@ def predict_distributed(
     output_margin: bool = False,
     iteration_range: tuple[int, int] | None = None,
 ) -> Any:
-    """`model.predict`, lazily: a Dask array for an array, a series or frame for a frame."""
+    """Predict lazily, in the partitions of the rows.
+
+    Args:
+        model: A trained model.
+        X: A Dask array or data frame.
+        output_margin, iteration_range: As in `Model.predict`.
+
+    Returns:
+        A Dask array for an array. For a frame, a series, or a frame with a column for each class.
+    """
     check_table(X)
     predict = partial(_predict, output_margin=output_margin, iteration_range=iteration_range)
     shared = dask.delayed(model, traverse=False)

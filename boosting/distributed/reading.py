@@ -18,12 +18,9 @@ from boosting.distributed.partitions import (
     recut,
     run,
 )
-from boosting.objectives.base import check_labels, output_count
 from boosting.params import Params
 from boosting.table.encoding import (
-    CATEGORY,
     MAX_ROWS,
-    NUMBER,
     Schema,
     column_names,
     is_frame,
@@ -32,6 +29,7 @@ from boosting.table.encoding import (
     take_rows,
 )
 from boosting.table.frames import frequent_levels, survey_frame
+from boosting.table.kinds import CATEGORY, NUMBER
 from boosting.training.single_fit import EvalSet
 
 
@@ -138,8 +136,8 @@ def _size(piece: Piece) -> int:
 def _count_outputs(params: Params, known: int | None, start: int, piece: Piece) -> int:
     try:
         if known:
-            check_labels(params, piece.labels.y, known)
-        return known or output_count(params, piece.labels.y)
+            params.loss.check_labels(piece.labels.y, known)
+        return known or params.loss.output_count(piece.labels.y)
     except ValueError as error:
         raise ValueError(f"In the partition that starts at row {start:,}: {error}") from None
 

@@ -157,6 +157,7 @@ logloss = ClassMean(
 )
 error = ClassMean(_soft_error, hard_loss=_hard_error, class_loss=_class_error, decides=True)
 accuracy = replace(error, finish=_complement)
+error_at = error  # Pickles of 0.2.0 may name it.
 
 _metric = partial(BuiltIn, task="classification", takes_classes=True)
 METRICS = (

@@ -15,6 +15,7 @@ from boosting.metrics.truth import Truth
 
 
 def weighted_mean(y: Array, weight: Array | None) -> float:
+    """:meta private:"""
     return float(np.average(y, weights=weight))
 
 

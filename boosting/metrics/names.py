@@ -1,5 +1,6 @@
 """From a name, or a user's function, to a metric."""
 
+import copyreg
 import difflib
 from collections.abc import Callable
 from functools import cache, partial
@@ -21,6 +22,8 @@ def get_metric(metric: MetricLike) -> Metric:
     Raises:
         ValueError: If the name is unknown, or its argument is out of range.
     """
+    if isinstance(metric, BuiltIn):  # One from an earlier release's pickle is out of date.
+        return find_built_in(metric.name) or metric
     if isinstance(metric, Metric):
         return metric
     if callable(metric):
@@ -59,3 +62,14 @@ def _from_function(function: Callable[..., Any]) -> Metric:
 
 def has_direction(metric: MetricLike) -> bool:
     return get_metric(metric).has_direction
+
+
+def _reduce(metric: BuiltIn) -> Any:
+    """A pickle holds only the name, so that it opens wherever later releases keep the formulas."""
+    is_named = find_built_in(metric.name) == metric
+    return (get_metric, (metric.name,)) if is_named else object.__reduce_ex__(metric, 2)
+
+
+get_metric.__module__ = "boosting.metrics"
+for _kind in {type(metric) for metric in METRICS}:
+    copyreg.pickle(_kind, _reduce)

@@ -68,6 +68,9 @@ class ShareOfIdeal:
         return float(np.average(np.where(ideal > 0, totals / ideal, if_no_hit), weights=weight))
 
 
+share_of_ideal = ShareOfIdeal  # Pickles of 0.2.0 may name it.
+
+
 class _OfQueries(BuiltIn):
     def named(self, name: str) -> Self | None:
         """After a final minus, a query with no relevant row scores 0."""

@@ -54,7 +54,10 @@ class Truth:
             raise ValueError("y holds a NaN or an infinite label")
 
     def read(self, prediction: ArrayLike) -> Array:
-        """Predictions for the rows that count, as float64 shaped (row,) or (row, class)."""
+        """Predictions for the rows that count, as float64 shaped (row,) or (row, class).
+
+        :meta private:
+        """
         values = _numbers(prediction, "The prediction")
         if values.ndim > 2 or values.shape[:1] != (self._given_rows,) or not values.size:
             raise ValueError(
@@ -63,18 +66,27 @@ class Truth:
         return values[self._kept]
 
     def remember(self, derive: Callable[..., Result], *settings: Hashable) -> Result:
-        """`derive(self, *settings)`, computed on first use."""
+        """`derive(self, *settings)`, computed on first use.
+
+        :meta private:
+        """
         key = derive, settings
         if key not in self._remembered:
             self._remembered[key] = derive(self, *settings)
         return cast(Result, self._remembered[key])
 
     def mean(self, loss: Callable[..., Array], *columns: Array) -> float:
-        """The weighted mean of `loss(*columns)`, which is given a block of rows at a time."""
+        """The weighted mean of `loss(*columns)`, which is given a block of rows at a time.
+
+        :meta private:
+        """
         return sum(self.totals(loss, *columns), 0.0) / self.total_weight
 
     def totals(self, loss: Callable[..., Array], *columns: Array) -> Iterator[float]:
-        """The weighted sum of the loss over each of those blocks."""
+        """The weighted sum of the loss over each of those blocks.
+
+        :meta private:
+        """
         for start in range(0, len(self.y), MEAN_ROWS):
             block = slice(start, start + MEAN_ROWS)
             values = loss(*(column[block] for column in columns))
@@ -88,16 +100,21 @@ class Truth:
         return bool((self.y == np.rint(self.y)).all())
 
     def require(self, holds: bool, wanted: str) -> None:
+        """:meta private:"""
         if not holds:
             raise ValueError(
                 f"the labels must be {wanted}; these run from {self.lowest:g} to {self.highest:g}"
             )
 
     def require_within(self, domain: Domain) -> None:
+        """:meta private:"""
         self.require(domain.holds(self.lowest) and domain.holds(self.highest), domain.wanted)
 
     def classes(self, count: int) -> Array:
-        """The labels as indices, checked against the number of classes."""
+        """The labels as indices, checked against the number of classes.
+
+        :meta private:
+        """
         in_range = self.lowest >= 0 and self.highest < count
         self.require(in_range and self.is_whole, f"whole numbers from 0 to {count - 1}")
         return self._indices

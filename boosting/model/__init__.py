@@ -1,5 +1,5 @@
-"""A trained model: prediction, inspection and export."""
+"""A trained model, and what can be done with one besides predicting."""
 
-from boosting.model.model import Model
+from boosting.model.model import Model, unpickle
 
-__all__ = ["Model"]
+__all__ = ["Model", "unpickle"]  # Pickles name these here, so they must stay.

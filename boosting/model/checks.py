@@ -4,18 +4,18 @@ import numpy as np
 
 from boosting.arrays import Array, offsets
 from boosting.linear import Linear, design_starts
-from boosting.model.model import Model
-from boosting.objectives.base import SOFTMAX
-from boosting.table.encoding import CATEGORY, MAX_LEVELS, NUMBER, TIME, Schema
+from boosting.model.data import ModelData
+from boosting.table.encoding import Schema
+from boosting.table.kinds import CATEGORY, MAX_LEVELS, NUMBER, TIME
 from boosting.trees.forest import LEAF, Forest
 from boosting.trees.topology import left_children, tree_of_nodes
 
 
-def check_model(model: Model) -> None:
+def check_model(model: ModelData) -> None:
     """Raise a ValueError that names the first flaw. The arrays must have their proper types."""
     _check_schema(model.schema)
     outputs, body, booster = model.start.size, model.body, model.params.booster
-    fits = outputs > 1 if model.objective.link == SOFTMAX else outputs == 1
+    fits = outputs > 1 if model.objective.is_multiclass else outputs == 1
     require(model.start.ndim == 1 and fits, "the number of outputs does not fit the objective")
     require(type(model.num_round) is int and model.num_round >= 0, "the round count is wrong")
     require(isinstance(body, Linear) == (booster == "gblinear"), f"it holds no {booster} model")
@@ -23,7 +23,7 @@ def check_model(model: Model) -> None:
         _check_linear(body, model.schema, outputs)
         return
     check_forest(body, model.schema, outputs)
-    if booster in ("gbtree", "dart"):
+    if model.params.grows_trees:
         require(body.tree_count == model.num_round * outputs, "the trees do not match the rounds")
 
 

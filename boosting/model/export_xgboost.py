@@ -8,10 +8,10 @@ import numpy as np
 
 from boosting.arrays import Array, offsets
 from boosting.linear import Linear
+from boosting.model.data import ModelData
+from boosting.model.file_format import replace_file
 from boosting.model.inspection import is_float32_edge, split_levels
-from boosting.model.model import Model
-from boosting.objectives.base import LOG, LOGIT, SOFTMAX
-from boosting.storage import replacing
+from boosting.objectives.link import Link
 from boosting.table.encoding import Schema
 from boosting.trees.forest import LEAF, Forest
 from boosting.trees.topology import by_output, tree_means, tree_of_nodes
@@ -22,20 +22,19 @@ _VERSION = [3, 2, 0]
 _NO_PARENT = 2**31 - 1
 _INT64_LEVELS = 15  # XGBoost's code for this type of category.
 _TOLERANCE = 1e-3  # The most rounding to accept, as a part of how much the margins vary.
-_LARGEST_LOGIT, _LARGEST_LOGARITHM = 13.8, 87.0  # Of a base_score that XGBoost keeps as it is.
+_LARGEST_MARGIN = {Link.LOGIT: 13.8, Link.LOG: 87.0}  # Of a base_score that XGBoost keeps as it is.
 
 
-def export_xgboost(model: Model, path: str | os.PathLike[str], sparse: bool) -> None:
+def export_xgboost(model: ModelData, path: str | os.PathLike[str], sparse: bool) -> None:
     try:
         document = {"learner": _learner(model, sparse), "version": _VERSION}
     except ValueError as error:
         raise ValueError(f"XGBoost would not predict as this model does: {error}") from None
-    with replacing(path) as file:
-        # XGBoost does not decode \u escapes.
-        file.write(json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode())
+    # XGBoost does not decode \u escapes.
+    replace_file(path, json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode())
 
 
-def _learner(model: Model, sparse: bool) -> Json:
+def _learner(model: ModelData, sparse: bool) -> Json:
     schema, outputs, body = model.schema, len(model.start), model.body
     if schema.missing is not None:
         raise ValueError(f"its file cannot say that {schema.missing:g} means missing; use NaN")
@@ -71,42 +70,22 @@ def _learner(model: Model, sparse: bool) -> Json:
     }
 
 
-def _objective(model: Model) -> Json:
-    params = model.params
-    ranking = {
-        "lambdarank_pair_method": "topk",
-        "lambdarank_num_pair_per_sample": params.lambdarank_num_pair_per_sample,
-        "ndcg_exp_gain": int(params.ndcg_exp_gain),
-    }
-    groups: dict[str, tuple[str, Json]] = {
-        "reg:quantileerror": ("quantile_loss", {"quantile_alpha": [params.quantile_alpha]}),
-        "reg:pseudohubererror": ("pseudo_huber", {"huber_slope": params.huber_slope}),
-        "reg:tweedie": (
-            "tweedie_regression",
-            {"tweedie_variance_power": params.tweedie_variance_power},
-        ),
-        "count:poisson": ("poisson_regression", {"max_delta_step": params.max_delta_step}),
-        "rank:pairwise": ("lambdarank", ranking),
-        "rank:ndcg": ("lambdarank", ranking),
-    }
-    group, settings = groups.get(
-        params.objective, ("reg_loss", {"scale_pos_weight": params.scale_pos_weight})
-    )
-    if model.objective.link == SOFTMAX:
-        group, settings = "softmax_multiclass", {"num_class": len(model.start)}
-    return {"name": params.objective, f"{group}_param": {k: str(v) for k, v in settings.items()}}
+def _objective(model: ModelData) -> Json:
+    loss = model.objective
+    if loss.xgboost_group is None:
+        raise ValueError(f"it has no objective {loss.name}")
+    settings = {key: str(value) for key, value in loss.xgboost_parameters(len(model.start)).items()}
+    return {"name": loss.name, f"{loss.xgboost_group}_param": settings}
 
 
-def _base_score(model: Model) -> Array:
+def _base_score(model: ModelData) -> Array:
     """XGBoost keeps the start as a prediction, except for softmax."""
-    objective = model.objective
-    if objective.link not in (LOG, LOGIT):
+    if (link := model.objective.link) not in _LARGEST_MARGIN:
         return model.start
-    (start,), score = model.start, objective.transform(model.start[:, None])
-    limit = _LARGEST_LOGIT if objective.link == LOGIT else _LARGEST_LOGARITHM
+    (start,), score = model.start, link.transform(model.start[:, None])
     if (
-        abs(start) > limit
-        or abs(objective.to_margin(float(np.float32(score[0]))) - start) > _TOLERANCE
+        abs(start) > _LARGEST_MARGIN[link]
+        or abs(link.to_margin(float(np.float32(score[0]))) - start) > _TOLERANCE
     ):
         raise ValueError(f"its starting margin, {start:g}, is too extreme for float32")
     return score

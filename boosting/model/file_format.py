@@ -6,11 +6,10 @@ import os
 import tokenize
 import uuid
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -18,7 +17,7 @@ from numpy.lib import format as npy
 from boosting.arrays import Array
 from boosting.linear import Linear
 from boosting.model.checks import check_model, require
-from boosting.model.model import Body, Model
+from boosting.model.data import Body, ModelData
 from boosting.params import Params
 from boosting.table.encoding import Schema
 from boosting.trees.forest import NODE, Forest
@@ -56,50 +55,52 @@ _DAMAGE = (
 )
 
 
-def save(
-    model: Model, path: str | os.PathLike[str], extra: Mapping[str, Any] | None = None
-) -> None:
-    """Write `model`, and a small mapping that JSON can hold. Equal models give equal bytes."""
+def dumps(model: ModelData, extra: Mapping[str, Any] | None = None, check: bool = True) -> bytes:
+    """The content of the model's file, with a small mapping that JSON can hold."""
     try:
-        check_model(model)
+        if check:
+            check_model(model)
         document = json.dumps(_describe(model) | {"extra": dict(extra or {})}, indent=1)
     except (TypeError, ValueError) as error:
         raise ValueError(f"This model cannot be saved: {error}") from None
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         archive.writestr(_entry(_DOCUMENT), document)
         for name, array in _arrays(model).items():
             content = io.BytesIO()
             npy.write_array(content, np.ascontiguousarray(array, _TYPES[name]), (1, 0), False)
             archive.writestr(_entry(f"{name}.npy"), content.getvalue())
+    return file.getvalue()
 
 
-def read(path: str | os.PathLike[str]) -> tuple[Model, dict[str, Any]]:
-    """The model, and the mapping that was saved with it."""
-    content = Path(path).read_bytes()
+def loads(content: bytes, name: str, check: bool = True) -> tuple[ModelData, dict[str, Any]]:
+    """The model, and the mapping that was saved with it. Errors call the content `name`."""
     try:
+        require(content.startswith(b"PK"), "it is not a zip file")  # zipfile would search for one.
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             document = json.loads(_member(archive, _DOCUMENT))
             require(document["format"] == FORMAT, "it is of another format")
             version = document["version"]
             require(type(version) is int and version >= 1, "it has no valid version")
             if version <= VERSION:
-                return _build(document, archive), dict(document["extra"])
+                model = _build(document, archive)
+                if check:
+                    check_model(model)
+                return model, dict(document["extra"])
     except _DAMAGE as error:
         flaw = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"{path} is damaged or is not a Foldwise model: {flaw}") from None
+        raise ValueError(f"{name} is damaged or is not a Foldwise model: {flaw}") from None
     raise ValueError(
-        f"{path} has format {version}, but this release reads up to {VERSION}. Upgrade Foldwise."
+        f"{name} has format {version}, but this release reads up to {VERSION}. Upgrade Foldwise."
     )
 
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is complete."""
+def replace_file(path: str | os.PathLike[str], content: bytes) -> None:
+    """The new file takes the place of the old only once it is complete."""
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
-            yield file
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
@@ -116,7 +117,7 @@ def _entry(name: str) -> zipfile.ZipInfo:
     return entry
 
 
-def _describe(model: Model) -> dict[str, Any]:
+def _describe(model: ModelData) -> dict[str, Any]:
     params = {each.name: getattr(model.params, each.name) for each in fields(Params)}
     del params["obj"], params["nthread"]
     params["eval_metric"] = [name for name in params["eval_metric"] if isinstance(name, str)]
@@ -135,7 +136,7 @@ def _describe(model: Model) -> dict[str, Any]:
     }
 
 
-def _arrays(model: Model) -> dict[str, Array]:
+def _arrays(model: ModelData) -> dict[str, Array]:
     arrays = {"start": model.start, **model.body._asdict()}
     if isinstance(model.body, Forest):
         nodes = arrays.pop("nodes")
@@ -143,7 +144,7 @@ def _arrays(model: Model) -> dict[str, Array]:
     return arrays
 
 
-def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> Model:
+def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> ModelData:
     names, score = document["names"], document["best_score"]
     lists: list[Any] = [
         [] if names is None else names,
@@ -152,7 +153,7 @@ def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> Model:
     ]
     require(all(isinstance(each, list) for each in lists), "its columns are not described")
     params = Params.restore(document["params"])
-    model = Model(
+    return ModelData(
         params,
         Schema(
             None if names is None else tuple(names),
@@ -169,8 +170,6 @@ def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         },
         None if score is None else float(score),
     )
-    check_model(model)
-    return model
 
 
 def _body(kind: str, archive: zipfile.ZipFile) -> Body:

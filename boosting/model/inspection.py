@@ -7,7 +7,8 @@ import numpy as np
 
 from boosting.arrays import Array, Record
 from boosting.linear import Linear
-from boosting.table.encoding import TIME, Schema
+from boosting.table.encoding import Schema
+from boosting.table.kinds import TIME
 from boosting.trees.forest import LEAF, Forest
 
 IMPORTANCE_KINDS = "gain", "cover", "total_gain", "total_cover", "weight", "count"

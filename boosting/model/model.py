@@ -1,75 +1,83 @@
 """A trained model."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boosting.arrays import Array
 from boosting.cuda import require_gpu
-from boosting.data.dataset import finite_numbers
 from boosting.linear import Linear
+from boosting.model.data import Body as Body
+from boosting.model.data import Curves as Curves
+from boosting.model.data import ModelData
 from boosting.model.inspection import dump_forest, dump_linear, importance
-from boosting.objectives.base import OBJECTIVES, Objective
 from boosting.params import Params
-from boosting.table.encoding import Schema, Table
+from boosting.table.encoding import Table, TableLike
+from boosting.table.labels import finite_numbers
 from boosting.threads import thread_count
 from boosting.trees.forest import Forest
 from boosting.trees.predictor import Predictor
 from boosting.trees.shap import tree_contributions
 
-Body = Forest | Linear
-Curves = dict[str, dict[str, list[float]]]  # By set of rows, then by metric: a score each round.
+FilePath = str | os.PathLike[str]
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
-    """What `train` returns. After early stopping it holds only the rounds up to the best."""
+class Model(ModelData):
+    """What `train` returns. After early stopping it holds only the rounds up to the best.
 
-    params: Params
-    schema: Schema
-    start: Array  # The margin of each output before any round.
-    body: Body = field(repr=False)
-    num_round: int
-    evals_result: Curves = field(default_factory=dict, repr=False)
-    best_score: float | None = None
-
-    @property
-    def best_iteration(self) -> int:
-        """The last round that the model holds, counted from 0."""
-        return self.num_round - 1
-
-    @property
-    def objective(self) -> Objective:
-        return OBJECTIVES[self.params.objective]
+    Attributes:
+        params: The parameters that it was trained with.
+        schema: The names and kinds of its columns, and their categories.
+        start: The margin of each output before any round.
+        body: Its trees, or the weights of "gblinear".
+        num_round: The number of rounds that it holds.
+        evals_result: The score after each round, by eval set and then by metric.
+        best_score: The deciding metric's score after its last round, if it was scored.
+    """
 
     def predict(
         self,
-        X: Any,
+        X: TableLike,
         *,
         output_margin: bool = False,
-        base_margin: Any = None,
+        base_margin: ArrayLike | None = None,
         iteration_range: tuple[int, int] | None = None,
         device: str = "cpu",
     ) -> Array:
-        """Values or probabilities: (row,), or (row, class) for a multiclass objective."""
+        """Predict a value or a probability for each row.
+
+        Args:
+            X: The rows. A data frame's columns match by name, and an array's by position.
+            output_margin: Whether to return the margins, before the objective's link.
+            base_margin: Each row's starting margin (for each class), in place of `start`.
+            iteration_range: Use only the rounds from the first number up to, but without, the
+                second. A second of 0 means all the rest.
+            device: "cpu" or "cuda".
+
+        Returns:
+            An array shaped (row,), or (row, class) under "multi:softprob".
+        """
         margins = self.margins(self.schema.encode(X), base_margin, iteration_range, device)
         if output_margin:
             return np.asarray(margins[0] if len(margins) == 1 else margins.T)
-        if self.params.objective == "multi:softmax":
-            return np.asarray(margins.argmax(axis=0))
-        return self.objective.transform(margins)
+        return self.objective.predict(margins)
 
     def margins(
         self,
         table: Table,
-        base_margin: Any = None,
+        base_margin: ArrayLike | None = None,
         iteration_range: tuple[int, int] | None = None,
         device: str = "cpu",
     ) -> Array:
-        """(output, row), for a table that the schema has encoded."""
+        """(output, row), for a table that the schema has encoded.
+
+        :meta private:
+        """
         margins = initial_margins(self.start, table.shape[0], base_margin).copy()
         predictor = self._predictor if iteration_range is None else self._part(*iteration_range)
         if device == "cpu" or Params.parse({"device": device}).device != "cuda":
@@ -83,10 +91,14 @@ class Model:
             raise ValueError(f"device=cuda cannot predict with booster={self.params.booster}")
         return margins
 
-    def contributions(self, X: Any, base_margin: Any = None) -> Array:
-        """Each column's Shapley value, then the bias; together they add up to the margin.
+    def contributions(self, X: TableLike, base_margin: ArrayLike | None = None) -> Array:
+        """Each column's SHAP value, and then the bias. Together they add up to the row's margin.
 
-        Shaped (row, feature + 1), or (row, class, feature + 1) for a multiclass objective.
+        Args:
+            X, base_margin: As in `predict`.
+
+        Returns:
+            An array shaped (row, column + 1), or (row, class, column + 1) for several classes.
         """
         table, outputs = self.schema.encode(X), len(self.start)
         starts = initial_margins(self.start, table.shape[0], base_margin)
@@ -98,7 +110,12 @@ class Model:
         return parts[:, 0] if outputs == 1 else parts
 
     def importance(self, kind: str = "gain") -> dict[str, Any]:
-        """By column: gain, cover, total_gain, total_cover or weight. A linear model's weights."""
+        """A number for each column, by name. "gblinear" gives its weights, whatever the kind.
+
+        Args:
+            kind: "weight" or "count" is the number of splits on the column. "gain" and "cover"
+                are means over those splits, and "total_gain" and "total_cover" are sums.
+        """
         return importance(self.body, self.schema, kind)
 
     def dump(self) -> str:
@@ -107,24 +124,40 @@ class Model:
             return dump_forest(self.body, self.schema, len(self.start))
         return dump_linear(self.body, self.schema)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `Model.load`, without the functions given as objective or metric."""
-        from boosting import storage
+    def save(self, path: FilePath) -> None:
+        """Write a file for `load`, without the functions given as objective or metric.
 
-        storage.save(self, path)
+        Args:
+            path: The file, which is replaced only once the new one is complete.
+        """
+        from boosting.model.file_format import dumps, replace_file
+
+        replace_file(path, dumps(self))
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Model":
-        """Read a file that `save` wrote."""
-        from boosting import storage
+    def load(path: FilePath) -> "Model":
+        """Read a model that this release or an earlier one saved. No code is run from the file.
 
-        return storage.read(path)[0]
+        Args:
+            path: The file.
 
-    def export_xgboost(self, path: str | os.PathLike[str], *, sparse: bool = False) -> None:
-        """Write XGBoost's JSON, or raise a ValueError if XGBoost would predict otherwise.
+        Raises:
+            ValueError: If the file is damaged, foreign, or of a newer format.
+        """
+        from boosting.model.file_format import loads
 
-        XGBoost takes a sparse matrix's absent entries as missing. With `sparse`, the exported
-        trees send missing values the way of zeros, so that it predicts such matrices as we do.
+        return Model(**vars(loads(Path(path).read_bytes(), str(path))[0]))
+
+    def export_xgboost(self, path: FilePath, *, sparse: bool = False) -> None:
+        """Write the model as XGBoost's JSON.
+
+        Args:
+            path: The file. XGBoost wants its name to end in ".json".
+            sparse: Whether to send missing values the way of zeros. XGBoost takes a sparse
+                matrix's absent entries as missing, and then predicts them as this model does.
+
+        Raises:
+            ValueError: If XGBoost would predict otherwise.
         """
         from boosting.model.export_xgboost import export_xgboost
 
@@ -142,14 +175,27 @@ class Model:
             raise ValueError(f"iteration_range must lie within the model's {self.num_round} rounds")
         return Predictor(self.body.slice(start * len(self.start), stop * len(self.start)))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_predictor"}
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the model's file, so that it too opens in every later release."""
+        from boosting.model.file_format import dumps
+
+        unstored = {name: getattr(self.params, name) for name in ("obj", "nthread", "eval_metric")}
+        return unpickle, (dumps(self, check=False), unstored)
 
 
+def unpickle(content: bytes, unstored: dict[str, Any]) -> Model:
+    """From a model's file, and the parameters that files leave out."""
+    from boosting.model.file_format import loads
+
+    data, _ = loads(content, "This pickle", check=False)
+    return replace(Model(**vars(data)), params=replace(data.params, **unstored))
+
+
+unpickle.__module__ = "boosting.model"
 load = Model.load
 
 
-def initial_margins(start: Array, rows: int, base_margin: Any) -> Array:
+def initial_margins(start: Array, rows: int, base_margin: ArrayLike | None) -> Array:
     """A view shaped (output, row): `base_margin` if there is one, which replaces `start`."""
     if base_margin is None:
         return np.broadcast_to(start[:, None], (len(start), rows))

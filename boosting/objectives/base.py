@@ -7,11 +7,12 @@ import numpy as np
 
 from boosting.arrays import BLOCK_ROWS, Array, block_sums
 from boosting.objectives import derivatives
+from boosting.objectives.link import Link
 
 if TYPE_CHECKING:
     from boosting.params import Params
 
-IDENTITY, LOGIT, LOG, SOFTMAX = "identity", "logit", "log", "softmax"
+IDENTITY, LOGIT, LOG, SOFTMAX = Link
 _RARE = 1e-7  # Stands in for a share or mean of zero, whose logarithm is not finite.
 _MOST_CLASSES = 10_000
 
@@ -19,7 +20,7 @@ _MOST_CLASSES = 10_000
 @dataclass(frozen=True)
 class Objective:
     loss: int
-    link: str
+    link: Link
     metric: str
 
     @property

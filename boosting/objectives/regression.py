@@ -141,16 +141,16 @@ class PseudoHuberError(Objective):
 
 
 class Gamma(Objective):
-    """Tweedie's loss at a power of 2."""
+    """Tweedie's loss, whose power is the setting, at a power of 2."""
 
     name, metric, xgboost_group = "reg:gamma", "gamma-deviance", "reg_loss"
     link, labels, setting = Link.LOG, POSITIVE, 2.0
 
     @staticmethod
     @inline
-    def derivatives(margin: Vector, y: Vector, power: float, kink_width: float) -> Pair:
-        observed, expected = y * exp(margin * (1.0 - power)), exp(margin * (2.0 - power))
-        return expected - observed, expected * (2.0 - power) - observed * (1.0 - power)
+    def derivatives(margin: Vector, y: Vector, setting: float, kink_width: float) -> Pair:
+        observed, expected = y * exp(margin * (1.0 - setting)), exp(margin * (2.0 - setting))
+        return expected - observed, expected * (2.0 - setting) - observed * (1.0 - setting)
 
 
 @dataclass(frozen=True, kw_only=True)

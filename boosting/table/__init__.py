@@ -2,4 +2,4 @@
 
 from boosting.table.encoding import Schema
 
-__all__ = ["Schema"]
+__all__ = ["Schema"]  # Pickles of 0.2.0 name it here.

@@ -8,17 +8,25 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boosting.arrays import Array
+from boosting.table.kinds import MAX_LEVELS, NUMBER, float_type, seconds
 
 Table = Any  # A float32 or float64 matrix, dense or SciPy CSR. Missing is NaN; a level is its code.
 
-MAX_LEVELS = 65_535
 MAX_ROWS = 2**31 - 64
-NUMBER, TIME, CATEGORY = "number", "time", "category"
+
+
+class _Shaped(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+TableLike = ArrayLike | _Shaped  # An array, any library's data frame, or a SciPy sparse matrix.
 
 
 @dataclass(frozen=True)
@@ -27,9 +35,7 @@ class Schema:
 
     names: tuple[str, ...] | None  # None if they came from an array, and match by position.
     kinds: tuple[str, ...]
-    levels: dict[
-        int, list[Any]
-    ]  # For each categorical column, the values that its codes stand for.
+    levels: dict[int, list[Any]]  # For each categorical column, what its codes stand for.
     missing: float | None = None  # A number that stands for a missing one, as NaN always does.
 
     def __len__(self) -> int:
@@ -74,7 +80,7 @@ class Schema:
         }
         return replace(self, levels=levels)
 
-    def encode(self, X: Any) -> Table:
+    def encode(self, X: TableLike) -> Table:
         """`X` with this schema's columns, in its order and with its codes."""
         return self.mark_missing(self._as_numbers(as_pandas(X)))
 
@@ -100,7 +106,7 @@ class Schema:
         if is_frame(X):
             from boosting.table.frames import encode_frame
 
-            return encode_frame(self.select(X), self)
+            return encode_frame(self.select(X), self.kinds, self.codes)
         if self.levels:
             raise ValueError(
                 "This model has categorical columns, which a sparse matrix cannot hold"
@@ -181,11 +187,6 @@ def side_by_side(*tables: Table) -> Table:
     return np.hstack(tables)
 
 
-def float_type(dtype: np.dtype[Any]) -> type:
-    """float32 where it holds every value of `dtype` exactly, else float64."""
-    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
-
-
 def strided(table: Array) -> tuple[Array, int, int]:
     """(first element, row step, column step): one kernel signature for every memory layout."""
     first = np.lib.stride_tricks.as_strided(table, (1,), (table.itemsize,), writeable=False)
@@ -211,12 +212,6 @@ def _numeric(X: Any) -> Table:
         return np.require(X, float_type(X.dtype), "A")
     except ValueError as error:
         raise ValueError(f"X is not numeric ({error}); pass text in a pandas DataFrame") from None
-
-
-def seconds(times: Array) -> Array:
-    """Dates or durations of any resolution on one scale; NaT becomes NaN."""
-    durations = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
-    return np.asarray(durations / np.timedelta64(1, "s"))
 
 
 def _two_dimensional(X: Any) -> Any:

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from functools import lru_cache
 from itertools import count, repeat
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from boosting.arrays import Array
-from boosting.table.encoding import CATEGORY, MAX_LEVELS, NUMBER, TIME, Schema, float_type, seconds
+from boosting.table.kinds import CATEGORY, MAX_LEVELS, NUMBER, TIME, float_type, seconds
 
 _BATCH_CELLS = 2**20
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
@@ -31,17 +32,20 @@ def learn_frame(frame: pd.DataFrame) -> tuple[tuple[str, ...], dict[int, list[An
     return tuple(kinds), levels, _assemble(frame, encoded)
 
 
-def encode_frame(frame: pd.DataFrame, schema: Schema) -> Array:
+def encode_frame(
+    frame: pd.DataFrame, kinds: Sequence[str], known: dict[int, dict[Any, int]]
+) -> Array:
+    """`known` holds the code of each level, for each categorical column."""
     encoded = {}
-    for place, column in _special_columns(frame, list(schema.kinds)).items():
-        if place in schema.levels:
+    for place, column in _special_columns(frame, kinds).items():
+        if place in known:
             places, values = _factorize(column)
-            codes = _codes(values, schema.codes[place])
+            codes = _codes(values, known[place])
             if np.isnan(codes).all():
-                _report_unseen(column.name, schema.levels[place], values)
+                _report_unseen(column.name, list(known[place]), values)
             encoded[place] = codes[places]
         else:
-            encoded[place] = _numbers(column, schema.kinds[place])
+            encoded[place] = _numbers(column, kinds[place])
     return _assemble(frame, encoded)
 
 
@@ -75,7 +79,7 @@ def frequent_levels(counts: Mapping[Any, int]) -> list[Any]:
     return [value for value in levels if value in frequent]
 
 
-def _special_columns(frame: pd.DataFrame, kinds: list[str]) -> dict[int, pd.Series]:
+def _special_columns(frame: pd.DataFrame, kinds: Sequence[str]) -> dict[int, pd.Series]:
     """By place: those that are not plain NumPy numbers, or are not to be read as such."""
     special = [
         kind != NUMBER or not (isinstance(dtype, np.dtype) and dtype.kind in "biuf")
@@ -173,15 +177,17 @@ def _codes(values: list[Any], known: dict[Any, int]) -> Array:
     return np.array([*map(known.get, values, repeat(np.nan)), np.nan], np.float32)
 
 
-def _report_unseen(name: Any, levels: list[Any], values: list[Any]) -> None:
+def _report_unseen(name: Hashable, levels: list[Any], values: list[Any]) -> None:
     was_text, is_text = ({isinstance(value, str) for value in each} for each in (levels, values))
     if was_text and is_text and not was_text & is_text:
         raise ValueError(
             f"Column {name!r} had levels like {levels[0]!r} in training, but now has {values[0]!r}"
         )
     if len(values) > 1:
-        logging.getLogger("boosting").warning(
-            "No value of column %r, such as %r, was seen in training; all count as missing.",
-            name,
-            values[0],
-        )
+        _warn_of_unseen(name, values[0])
+
+
+@lru_cache(1024)  # Once will do, though the model of each fold meets the same rows.
+def _warn_of_unseen(name: Hashable, value: Hashable) -> None:
+    text = "No value of column %r, such as %r, was seen in training; all count as missing."
+    logging.getLogger("boosting").warning(text, name, value)

@@ -2,4 +2,4 @@
 
 from boosting.trees.forest import Forest
 
-__all__ = ["Forest"]
+__all__ = ["Forest"]  # Pickles of 0.2.0 name it here.

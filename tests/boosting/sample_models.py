@@ -7,7 +7,8 @@ from boosting.arrays import offsets
 from boosting.linear import Linear, design_starts
 from boosting.model.model import Model
 from boosting.params import Params
-from boosting.table.encoding import CATEGORY, NUMBER, Schema
+from boosting.table.encoding import Schema
+from boosting.table.kinds import CATEGORY, NUMBER
 from boosting.trees.forest import LEAF, NODE, Forest
 
 

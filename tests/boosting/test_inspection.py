@@ -5,7 +5,8 @@ import xgboost
 
 import boosting
 from boosting.arrays import offsets
-from boosting.table.encoding import CATEGORY, NUMBER, TIME, Schema
+from boosting.table.encoding import Schema
+from boosting.table.kinds import CATEGORY, NUMBER, TIME
 from boosting.trees.forest import LEAF, NODE, Forest
 from tests.boosting.sample_models import (
     forest_model,

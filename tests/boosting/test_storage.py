@@ -14,8 +14,10 @@ import pytest
 
 import boosting
 from boosting import Model, storage
+from boosting.model import file_format
 from boosting.model.model import load
-from boosting.table.encoding import CATEGORY, Schema
+from boosting.table.encoding import Schema
+from boosting.table.kinds import CATEGORY
 from boosting.trees.forest import copy_nodes
 from tests.boosting.sample_models import (
     coded_schema,
@@ -162,7 +164,9 @@ def test_foreign_newer_and_absent_files(model, path):
     members = read_members(path)
     write_members(path, members | {"start.npy": np.array([0.5, None])})
     assert_refused(path, "start has the wrong type")
-    write_members(path, {"model.json": {"format": storage.FORMAT, "version": storage.VERSION + 1}})
+    write_members(
+        path, {"model.json": {"format": file_format.FORMAT, "version": file_format.VERSION + 1}}
+    )
     assert_refused(path, "Upgrade")
 
 
