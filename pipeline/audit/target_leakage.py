@@ -9,8 +9,7 @@ from features._core.keys import as_list, key_pairs
 from features.relational.aggregates import aggregate
 from pipeline.audit.findings import FAILED, PASSED, WARNING, Finding, by_group
 from pipeline.audit.scenario import Scenario
-from pipeline.auto.side_tables.period_keys import follow_in_time
-from pipeline.data.periods import known_in_advance
+from pipeline.data.periods import follow_in_time, known_in_advance
 from pipeline.data.target import Target
 from pipeline.errors import listing
 from pipeline.featurize.calls import StepCall

@@ -3,48 +3,42 @@
 import re
 import textwrap
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
+from functools import partial
 from typing import Any
 
 import yaml
 
-from pipeline.data.column_names import words
 from pipeline.settings.interpolation import as_text
 
-SECTIONS = ["data_dir", "competition", "cv", "tables", "features", "gbt", "presets"]
-_UNSET = object()
+_SECTIONS = ["data_dir", "competition", "cv", "tables", "features", "gbt", "presets"]
+_WRITTEN_LAST = {"known", "static", "steps", "args"}  # of the keys of a table or a step
 _WIDTH = 100
 _SHOWN = 100  # characters of a value, in the printed list
 
 
 @dataclass
-class Draft:
-    given: Mapping[str, Any]  # what the user set, nested as in the config
+class Decisions:
+    """Nested as in the config, and reached by dotted keys. `AutoConfig` gives those their types."""
+
+    given: Mapping[str, object]  # by the user
     decided: dict[str, Any] = field(default_factory=dict)
-    reasons: dict[str, str] = field(default_factory=dict)  # by dotted key
+    reasons: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # on what was left out
 
-    def asked(self, key: str, default: Any = None) -> Any:
-        """What the user set."""
-        return _find(self.given, key, default)
-
-    def is_given(self, key: str) -> bool:
-        return self.asked(key, _UNSET) is not _UNSET
-
-    def get(self, key: str, default: Any = None) -> Any:
+    def value(self, key: str) -> Any:
         """What holds so far."""
-        return _find(self.values, key, default)
+        decided = _plain(find(self.decided, key))
+        return _laid_over(decided, find(self.given, key, decided))
 
-    def decide(self, key: str, value: Any, why: str) -> Any:
-        """Returns what holds, which is the user's value where there is one."""
+    def decide(self, key: str, value: object, why: str) -> None:
         *sections, name = key.split(".")
         node = self.decided
         for section in sections:
             node = node.setdefault(section, {})
         node[name] = value
-        is_kept = not self.is_given(key) or isinstance(self.asked(key), Mapping)
+        is_kept = isinstance(find(self.given, key, {}), Mapping)
         self.reasons[key] = why if is_kept else "as given"
-        return self.get(key)
 
     def forget(self, section: str) -> None:
         """Take back its decisions."""
@@ -53,15 +47,17 @@ class Draft:
 
     @property
     def values(self) -> dict[str, Any]:
-        merged = _laid_over(self.decided, self.given)
-        tables = merged.get("tables", {})
+        """The whole config, in plain lists and dictionaries."""
+        merged = {name: self.value(name) for name in _SECTIONS}
+        tables = merged["tables"] or {}
         merged["tables"] = {name: table for name, table in tables.items() if table is not None}
-        return {name: merged[name] for name in SECTIONS if merged.get(name)}
+        return {name: section for name, section in merged.items() if section}
 
     def summary(self) -> Iterator[str]:
         """A line for each decision."""
+        values = self.values
         for key, why in self.reasons.items():
-            value = self.get(key)
+            value = find(values, key)
             if value is not None and key.startswith(("tables.", "features.", "presets")):
                 yield f"{key}: {why}"
             else:
@@ -75,10 +71,8 @@ class Draft:
         lines = ["# @package _global_", "# Worked out by competition=auto. Edit it freely."]
         lines += [line for note in self.notes for line in _comment(note, "")]
         # As a choice of the group, so that `cv=` on the command line can replace it.
-        scheme, values["cv"] = values["cv"]["scheme"], dict(values["cv"])
-        del values["cv"]["scheme"]
         lines += ["defaults:", *_comment(self.reasons["cv.scheme"], "  ")]
-        lines.append(f"  - override /cv: {scheme}")
+        lines.append(f"  - override /cv: {values['cv'].pop('scheme')}")
         for name, value in values.items():
             if value:
                 lines += ["", *self._lines(name, name, value, "")]
@@ -96,15 +90,7 @@ class Draft:
             yield textwrap.indent(text, indent).rstrip("\n")
 
 
-def is_named(name: str, *parts: str) -> bool:
-    return any(word.startswith(parts) for word in words(name))
-
-
-def step(name: str, args: dict[str, Any], **options: Any) -> dict[str, Any]:
-    return {"step": name, **options, "args": args}
-
-
-def _find(values: Any, key: str, default: Any) -> Any:
+def find(values: Any, key: str, default: object = None) -> Any:
     for name in key.split("."):
         if not isinstance(values, Mapping) or name not in values:
             return default
@@ -112,12 +98,24 @@ def _find(values: Any, key: str, default: Any) -> Any:
     return values
 
 
-def _laid_over(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(lower)
-    for key, value in upper.items():
-        both = isinstance(value, Mapping) and isinstance(lower.get(key), Mapping)
-        merged[key] = _laid_over(lower[key], value) if both else value
-    return merged
+def _plain(value: Any) -> Any:
+    """Of a dataclass, only the fields that differ from their defaults."""
+    if is_dataclass(value):
+        defaults = {
+            f.name: f.default if f.default_factory is MISSING else f.default_factory()
+            for f in fields(value)
+        }
+        names = sorted(defaults, key=_WRITTEN_LAST.__contains__)
+        value = {n: getattr(value, n) for n in names if getattr(value, n) != defaults[n]}
+    if isinstance(value, Mapping):
+        return {name: _plain(each) for name, each in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list) else value
+
+
+def _laid_over(lower: object, upper: object) -> object:
+    if not (isinstance(lower, Mapping) and isinstance(upper, Mapping)):
+        return upper
+    return {**lower, **{key: _laid_over(lower.get(key), each) for key, each in upper.items()}}
 
 
 def _comment(text: str, indent: str) -> list[str]:
@@ -127,7 +125,7 @@ def _comment(text: str, indent: str) -> list[str]:
 
 
 class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
+    def ignore_aliases(self, data: object) -> bool:
         return True
 
 
@@ -137,6 +135,6 @@ _Dumper.add_implicit_resolver(
 )
 
 
-def _dump(value: Any, flow: bool | None, width: int) -> str:
-    options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": width}
-    return str(yaml.dump(value, Dumper=_Dumper, default_flow_style=flow, **options))
+def _dump(value: object, flow: bool | None, width: int) -> str:
+    dump = partial(yaml.dump, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    return str(dump(value, default_flow_style=flow, width=width))

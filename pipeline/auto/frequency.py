@@ -1,7 +1,6 @@
 """The step from one time to the next: a number, a fixed stretch, or some months."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -11,12 +10,12 @@ _UNITS = {"w": WEEK, "d": DAY} | {unit: pd.Timedelta(1, unit) for unit in ("h", 
 
 
 @dataclass(frozen=True)
-class Pace:
-    size: Any  # a number or a Timedelta; of months, their mean
+class Frequency:
+    size: pd.Timedelta | float  # of months, their mean
     months: int = 0
 
     @classmethod
-    def of(cls, times: pd.Series) -> "Pace":
+    def of(cls, times: pd.Series) -> "Frequency":
         """The commonest step between the different times."""
         gaps = times.dropna().drop_duplicates().sort_values().diff().dropna()
         if times.dtype.kind != "M":
@@ -33,11 +32,16 @@ class Pace:
     def is_dated(self) -> bool:
         return isinstance(self.size, pd.Timedelta)
 
-    def duration(self, steps: int) -> Any:
+    @property
+    def week(self) -> int:
+        """The steps in a week, or 1 where that is no cycle."""
+        return self.steps_in(WEEK) or 1
+
+    def duration(self, steps: int) -> str | float:
         """As the config writes it.
 
-        >>> Pace(DAY).duration(14), Pace(3 * _MONTH, 3).duration(4), Pace(0.1).duration(3)
-        ('2w', '1y', 0.3)
+        >>> Frequency(DAY).duration(14), Frequency(3 * _MONTH, 3).duration(4)
+        ('2w', '1y')
         """
         if not self.is_dated:
             return round(self.size * steps, 9)

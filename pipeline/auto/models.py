@@ -1,10 +1,8 @@
 """Models that suit the table's size: fixed work, spent on slower learning where rows are few."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from pipeline.auto.decisions import Draft
+from pipeline.auto.keys import AutoConfig
 from pipeline.auto.main_table import MainTable
+from pipeline.settings.features import Step
 
 _WORK = 7e9  # rounds times cells, for one boosted model
 _ROW_COST = 25  # of routing a row through a tree, in cells
@@ -13,15 +11,11 @@ _NETWORK_WORK = 600_000  # rows times epochs
 _SMALL = 3000  # rows
 
 
-def size_models(rows: MainTable, n_rows: int) -> None:
+def size_models(main: MainTable, n_rows: int) -> None:
     """`n_rows` is how many a model trains on, which in a forecast is not train's count."""
-    draft, is_small = rows.draft, n_rows < _SMALL
-    n_columns = len(rows.kinds) + sum(
-        _width(step, rows.n_outputs)
-        for group in draft.decided.get("features", {}).values()
-        for step in (group if isinstance(group, list) else [group])
-    )
-    affordable = _WORK / (n_rows * (n_columns + _ROW_COST) * rows.n_outputs)
+    config, is_small = main.config, n_rows < _SMALL
+    n_columns = len(main.kinds) + sum(_width(step, main.n_outputs) for step in config.steps)
+    affordable = _WORK / (n_rows * (n_columns + _ROW_COST) * main.n_outputs)
     rounds = int(round(min(max(affordable, _FEWEST_ROUNDS), _MOST_ROUNDS), -2))
     is_large = affordable < _FEWEST_ROUNDS
     params = {
@@ -32,22 +26,23 @@ def size_models(rows: MainTable, n_rows: int) -> None:
         "colsample_bylevel": 0.4 if n_columns > 12 else 0.7,
     }
     why = f"for {n_rows:,} rows and up to about {n_columns:,} columns"
-    draft.decide("gbt", draft.decided.get("gbt", {}) | params, why)
-    changes = _changes(draft, n_rows, affordable)
+    config.gbt.decide({**(config.gbt.decided or {}), **params}, why)
     # A set of models that the user lists is left as it is.
+    changes = _changes(config, n_rows, affordable)
     presets = {
-        n: {"change": c} for n, c in changes.items() if not draft.asked(f"presets.{n}.models")
+        n: {"change": c} for n, c in changes.items() if not config.presets[n]["models"].given
     }
-    if not draft.asked("preset.models") or draft.is_given("preset.name"):  # as by preset=NAME
-        draft.decide("presets", presets, "models that err differently, as this size allows")
+    if not config.preset.models.given or config.preset.name.is_given:  # as by preset=NAME
+        config.presets.decide(presets, "models that err differently, as this size allows")
 
 
-def _changes(draft: Draft, n_rows: int, affordable: float) -> dict[str, dict[str, Any]]:
+def _changes(config: AutoConfig, n_rows: int, affordable: float) -> dict[str, dict[str, object]]:
     """To each preset's models."""
-    rounds, is_small = draft.get("gbt.num_round") or _FEWEST_ROUNDS, n_rows < _SMALL
+    rounds, is_small = config.gbt.num_round.value or _FEWEST_ROUNDS, n_rows < _SMALL
     epochs = min(max(_NETWORK_WORK // n_rows, 6), 30)
     network = {"epochs": epochs, "batch_size": 64 if is_small else 256}
-    standard: dict[str, Any] = {"neural_net": {"params": network}, "linear": {"most_rows": 30_000}}
+    standard: dict[str, object] = {"neural_net": {"params": network}}
+    standard["linear"] = {"most_rows": 30_000}
     changes = {"standard": standard}
     if is_small:
         standard["extra_trees"] = {"like": "extra_trees", "most_columns": 1000}
@@ -61,14 +56,14 @@ def _changes(draft: Draft, n_rows: int, affordable: float) -> dict[str, dict[str
     return changes
 
 
-def _width(step: Mapping[str, Any], n_outputs: int) -> int:
+def _width(step: Step, n_outputs: int) -> int:
     """Roughly how many columns a step gives the models."""
-    args = step["args"]
-    if step.get("hidden"):
+    args = step.args
+    if step.hidden:
         return 0
-    if step["step"] == "aggregate":
+    if step.step == "aggregate":
         return sum(map(len, args["statistics"].values())) * len(args.get("windows", [None]))
     if most := args.get("max_columns") or args.get("max_features") or args.get("components"):
         return int(most) // 2
     listed = next(args[key] for key in ("statistics", "columns", "parts", "order") if key in args)
-    return len(listed) * (n_outputs if step["step"].startswith("target_encode") else 1)
+    return len(listed) * (n_outputs if step.step.startswith("target_encode") else 1)

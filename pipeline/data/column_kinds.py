@@ -1,17 +1,20 @@
 """What a column holds, judged by its name and values and never by the target."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from features.encoders.text import UNSPACED
-from pipeline.auto.inputs.ids import names_rows
-from pipeline.data.column_names import quoted, words
+from pipeline.data.column_names import is_code_name, is_row_id_name, words
+from pipeline.data.readers.dates import MONTHS
+from pipeline.data.sql import quoted
+from pipeline.data.values import evenly, is_whole
 from pipeline.featurize.row_counters import is_counter
 
-_CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "type", "class", "category", "cat"}
 _SCALES = [
     "po fa ta gd ex",
     "terrible,very poor,very bad,poor,bad,fair,average,ok,good,very good,great,excellent",
@@ -23,66 +26,54 @@ _SCALES = [
     "none mild moderate severe critical",
     "bronze silver gold platinum diamond",
     "monday tuesday wednesday thursday friday saturday sunday",
-    "jan feb mar apr may jun jul aug sep oct nov dec",
-    "january february march april may june july august september october november december",
+    " ".join(month[:3] for month in MONTHS),
+    " ".join(MONTHS),
 ]
 _ABSENT = ["na", "n/a", "none"]
 _PROBES = 5000
 _FEWEST_CODES = 8
 
 
-@dataclass(frozen=True)
-class Kind:
-    """`name` is constant, id, date, text, category, code or number."""
+KindName = Literal["constant", "id", "date", "text", "category", "code", "number"]
 
-    name: str
-    levels: int = 0
+
+@dataclass(frozen=True)
+class ColumnKind:
+    name: KindName
+    n_unique: int = 0
     order: list[str] | None = None  # of a category of grades
     is_numbered: bool = False  # of a category such as "location 118"
 
 
-def kind_of(column: pd.Series, counts_rows: bool | None = None) -> Kind:
+def kind_of(column: pd.Series, counts_rows: bool | None = None) -> ColumnKind:
     """`counts_rows` is judged from the column alone, unless train and test have told."""
     if is_counter(column, column.iloc[:0]) if counts_rows is None else counts_rows:
-        return Kind("id", column.nunique())
+        return ColumnKind("id", column.nunique())
     start = column.iloc[:_PROBES]
     if column.dtype.kind == "f" and not is_whole(start) and start.nunique() > 1:
-        return Kind("number", start.nunique())  # Counting all of a long column's values is slow.
+        return ColumnKind(
+            "number", start.nunique()
+        )  # Counting all of a long column's values is slow.
     counts = column.value_counts(sort=False)
-    levels, present = len(counts), int(counts.sum())
-    if levels + (present < len(column)) <= 1:
-        return Kind("constant", levels)
+    n_unique, present = len(counts), int(counts.sum())
+    if n_unique + (present < len(column)) <= 1:
+        return ColumnKind("constant", n_unique)
     if column.dtype.kind == "M":
-        return Kind("date", levels)
+        return ColumnKind("date", n_unique)
     if column.dtype.kind in "biuf":
-        return Kind(_number_kind(column, counts), levels)
-    labels = pd.Series(counts.index.astype("str"))
-    probes = labels.iloc[:: max(1, levels // _PROBES)]
-    if levels > 50 and _is_text(str(column.name), probes, levels / present):
-        return Kind("text", levels)
-    if levels > 20 and levels > 0.95 * present:
-        return Kind("id", levels)
-    is_numbered = levels > 2 and bool(labels.str.fullmatch(r"\D+\d{1,9}").all())
-    is_numbered = is_numbered and labels.str.rstrip("0123456789").nunique() == 1
-    return Kind("category", levels, _order(labels.tolist()), is_numbered)
+        return ColumnKind(_number_kind(column, counts), n_unique)
+    values = pd.Series(counts.index.astype("str"))
+    if n_unique > 50 and _is_text(str(column.name), evenly(values, _PROBES), n_unique / present):
+        return ColumnKind("text", n_unique)
+    if n_unique > 20 and n_unique > 0.95 * present:
+        return ColumnKind("id", n_unique)
+    is_numbered = n_unique > 2 and bool(values.str.fullmatch(r"\D+\d{1,9}").all())
+    is_numbered = is_numbered and values.str.rstrip("0123456789").nunique() == 1
+    return ColumnKind("category", n_unique, _order(values.tolist()), is_numbered)
 
 
-def number_in(column: str) -> str:
-    """SQL for the number that ends a label."""
-    return f"TRY_CAST(regexp_extract({quoted(column)}, '[0-9]+$') AS INT)"
-
-
-def is_code_name(name: str) -> bool:
-    return bool(_CODE_WORDS & set(words(name)[-1:]))
-
-
-def naive(times: pd.Series) -> pd.Series:
-    """On the column's own wall clock."""
-    return times.dt.tz_localize(None)
-
-
-def is_whole(column: pd.Series) -> bool:
-    return column.dtype.kind in "iu" or (column.dtype.kind == "f" and not (column % 1).any())
+def of_kind(kinds: Mapping[str, ColumnKind], *names: KindName) -> list[str]:
+    return [column for column, kind in kinds.items() if kind.name in names]
 
 
 def numeric_dates(table: pd.DataFrame) -> dict[str, str]:
@@ -99,38 +90,38 @@ def numeric_dates(table: pd.DataFrame) -> dict[str, str]:
     return found
 
 
-def _is_text(name: str, labels: pd.Series, distinct: float) -> bool:
+def _is_text(name: str, values: pd.Series, distinct: float) -> bool:
     """`distinct` is the share of values that differ. Names of places have words too, but repeat."""
-    labels = labels.astype(object)  # To Arrow's patterns, only ASCII has letters.
+    values = values.astype(object)  # To Arrow's patterns, only ASCII has letters.
     # About two characters make a word of Chinese or Japanese.
-    n_words = labels.str.count(r"[^\W\d]{2,}") + labels.str.count(UNSPACED) / 2
+    n_words = values.str.count(r"[^\W\d]{2,}") + values.str.count(UNSPACED) / 2
     if n_words.mean() >= (2.5 if distinct > 1 / 4 else 8):
         return True
     # A sequence of DNA, a molecule or a host name is one long word, and rarely repeats.
-    letters = labels.str.count(f"[A-Za-z]|{UNSPACED}").mean()
-    return bool(not names_rows(name) and distinct > 0.8 and letters >= 8)
+    letters = values.str.count(f"[A-Za-z]|{UNSPACED}").mean()
+    return bool(not is_row_id_name(name) and distinct > 0.8 and letters >= 8)
 
 
-def _number_kind(column: pd.Series, counts: pd.Series) -> str:
+def _number_kind(column: pd.Series, counts: pd.Series) -> KindName:
     if not is_whole(column):
         return "number"
-    name, levels, present = str(column.name), len(counts), counts.sum()
-    if levels > 20 and levels > 0.95 * present:
-        return "id" if names_rows(name) else "number"
-    if is_code_name(name) and levels > 2:
+    name, n_unique, present = str(column.name), len(counts), counts.sum()
+    if n_unique > 20 and n_unique > 0.95 * present:
+        return "id" if is_row_id_name(name) else "number"
+    if is_code_name(name) and n_unique > 2:
         return "code"
-    if levels < _FEWEST_CODES or present - counts.max() < 8 * levels:
+    if n_unique < _FEWEST_CODES or present - counts.max() < 8 * n_unique:
         return "number"
     # Neighbouring amounts are about equally common. Neighbouring codes have nothing in common.
     heights = np.log(counts.sort_index().to_numpy(float))
     return "code" if np.square(np.diff(heights)).mean() >= 0.6 * heights.var() else "number"
 
 
-def _order(labels: list[str]) -> list[str] | None:
-    """The labels from low to high, if they are all grades of one scale."""
-    plain = {label: re.sub(r"[\s_-]+", " ", label.casefold()) for label in labels[:20]}
-    for scale in _SCALES if 2 < len(labels) <= 20 else []:
+def _order(values: list[str]) -> list[str] | None:
+    """The values from low to high, if they are all grades of one scale."""
+    plain = {value: re.sub(r"[\s_-]+", " ", value.casefold()) for value in values[:20]}
+    for scale in _SCALES if 2 < len(values) <= 20 else []:
         grades = [*_ABSENT, *scale.split("," if "," in scale else " ")]
         if set(plain.values()) <= set(grades):
-            return sorted(labels, key=lambda label: grades.index(plain[label]))
+            return sorted(values, key=lambda value: grades.index(plain[value]))
     return None

@@ -1,8 +1,10 @@
-"""What the names of columns suggest, and how SQL spells them."""
+"""What the names of columns suggest."""
 
 import re
 from collections.abc import Iterable
-from numbers import Real
+
+from pipeline.data.sql import literal as literal
+from pipeline.data.sql import quoted as quoted
 
 PERIODS = {"year": "Y", "quarter": "Q", "month": "M", "week": "W", "day": "D"}  # pandas' codes
 TIME_WORDS = {*PERIODS, "time", "timestamp", "date", "dt", "period", "era", "hour", "step"}
@@ -66,13 +68,3 @@ def is_code_name(name: str) -> bool:
 def is_named_as_key(name: str) -> bool:
     """Of something that several rows may share, such as a patient."""
     return has_word(name, _KEY_WORDS)
-
-
-def quoted(column: str) -> str:
-    """A column's name in SQL."""
-    return '"' + column.replace('"', '""') + '"'
-
-
-def literal(value: object) -> str:
-    """A number, a time or a text in SQL."""
-    return str(value) if isinstance(value, Real) else "'" + str(value).replace("'", "''") + "'"

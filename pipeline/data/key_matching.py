@@ -3,14 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from pipeline.data.values import is_whole
+
 
 def spelled(column: pd.Series) -> pd.Series:
     """Alike for 7, 7.0 and "7", and for a time in any unit."""
     if column.dtype.kind == "M":
         column = column.dt.tz_convert(None) if column.dt.tz else column
         return column.dt.as_unit("us")
-    is_whole = column.dtype.kind in "iu" or (column.dtype.kind == "f" and not (column % 1).any())
-    return column.astype("Int64").astype("str") if is_whole else column.astype("str")
+    return column.astype("Int64").astype("str") if is_whole(column) else column.astype("str")
 
 
 def matched_rows(parent: pd.DataFrame, table: pd.DataFrame, by: dict[str, str]) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Auto's folds, and its recognition of forecasts."""
+"""Series that test carries on: their origins, and features of their past."""

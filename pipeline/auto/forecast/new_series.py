@@ -1,28 +1,24 @@
 """Series that are new in test: the series like them, and rows of train that stand for them."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from pipeline.auto.forecast.panels import Panel
-from pipeline.auto.main_table import MainTable
-from pipeline.data.column_names import quoted
+from pipeline.data.sql import quoted
 
 _MOST_TRAITS = 2
 _LEAST_TRAINED = 0.05  # the share of new rows that models need to learn about them
 _DRAWS = 10_000
 
 
-def shared_traits(rows: MainTable, panel: Panel) -> list[str]:
+def shared_traits(panel: Panel) -> list[str]:
     """The columns by which a series' level is best told from those of other series."""
-    early = rows.train[rows.train[panel.time] <= panel.origin(rows, rows.draft.get("cv.n_folds"))]
-    names = [n for n in rows.train if n in rows.test and n in {*rows.kinds, *rows.unused}]
-    series = early.groupby(panel.keys)
+    main, series = panel.main, panel.before_folds.groupby(panel.keys)
+    names = [n for n in main.train if n in main.test and n in {*main.kinds, *main.unused}]
     names = [n for n in names if [n] != panel.keys and (series[n].nunique() <= 1).all()]
-    levels = series[rows.targets[0]].mean().rank()
+    levels = series[main.targets[0]].mean().rank()
 
-    def error(groups: Any) -> float:
+    def error(groups: pd.Series | np.ndarray) -> float:
         own = levels.groupby(groups)
         others = (own.transform("sum") - levels) / (own.transform("count") - 1)
         return float((levels - others.fillna(levels.mean())).pow(2).mean())
@@ -32,20 +28,17 @@ def shared_traits(rows: MainTable, panel: Panel) -> list[str]:
     return sorted(useful, key=errors.__getitem__)[:_MOST_TRAITS]
 
 
-def posing_as_new(rows: MainTable, panel: Panel) -> str | None:
+def posing_as_new(panel: Panel) -> str | None:
     """SQL for the rows that do without their series' past, so that folds have as many as test.
 
     Half of the series pose only for validation and the others only for training, or a model would
     know a new series by heart. None does at the end of train, from where test is forecast.
     """
-    train, times = rows.train, rows.train[panel.time]
-    first = panel.origin(rows, rows.draft.get("cv.n_folds"))
-    last = panel.origin(rows, 1)
+    train, times = panel.main.train, panel.main.train[panel.time]
+    first, last = panel.origin(panel.n_folds), panel.origin(1)
     natural = panel.new_share(train[times <= last], train[times > last])
-    wanted = panel.new_share(train, rows.test)
-    trained, validated = (
-        max(share - natural, 0) for share in (max(wanted, _LEAST_TRAINED), wanted)
-    )
+    wanted = panel.new_share(train, panel.main.test)
+    trained, validated = max(max(wanted, _LEAST_TRAINED) - natural, 0), max(wanted - natural, 0)
     if not trained:
         return None
     keys = ", ".join(map(quoted, panel.keys))
@@ -58,8 +51,8 @@ def posing_as_new(rows: MainTable, panel: Panel) -> str | None:
     )
 
 
-def _is_before(time: Any, panel: Panel) -> str:
-    limit = time - panel.step.size / 2
+def _is_before(time: pd.Timestamp | float, panel: Panel) -> str:
+    limit = time - panel.frequency.size / 2
     if isinstance(limit, pd.Timestamp):
         return f"_origin::TIMESTAMP < TIMESTAMP '{limit:%Y-%m-%d %H:%M:%S.%f}'"
     return f"_origin < {limit}"

@@ -1,16 +1,16 @@
-"""Series that test carries on: their keys, and the step between their times."""
+"""Series that test carries on: their keys, their frequency, and the origins to learn from."""
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pipeline.auto.frequency import Pace
+from pipeline.auto.frequency import Frequency
 from pipeline.auto.main_table import MainTable
-from pipeline.data.column_kinds import is_whole
+from pipeline.data.values import is_whole
 
+_STACKED_ROWS = 400_000  # that the copies of train, one for each origin, may add up to
 _MOST_KEYS = 3
 _MOST_REPEATS = 0.002  # of train's rows, at the time of another in their series
 _MOST_NEW = 0.5  # of test's rows, in series that train lacks
@@ -18,36 +18,51 @@ _MOST_NEW = 0.5  # of test's rows, in series that train lacks
 
 @dataclass(frozen=True)
 class Panel:
+    main: MainTable
     time: str
     keys: list[str]
-    step: Pace
+    frequency: Frequency
     horizon: int  # in steps
     length: int  # of train, in steps
 
+    @property
+    def n_folds(self) -> int:
+        return self.main.config.cv.n_folds.value or 1
+
+    @property
+    def n_training_rows(self) -> int:
+        """Train is copied for each origin."""
+        copies = (self.main.config.cv.n_origins.value or 1) * self.horizon / self.length
+        return max(1, int(len(self.main.train) * copies))
+
+    @property
+    def before_folds(self) -> pd.DataFrame:
+        """The rows of train on which no fold is scored."""
+        return self.main.train[self.main.train[self.time] <= self.origin(self.n_folds)]
+
     def series(self, table: pd.DataFrame) -> pd.Index:
         """Each row's."""
-        return (
-            pd.MultiIndex.from_frame(table[self.keys]) if self.keys else pd.Index([0] * len(table))
-        )
+        keys = self.keys
+        return pd.MultiIndex.from_frame(table[keys]) if keys else pd.Index([0] * len(table))
 
     def new_share(self, earlier: pd.DataFrame, later: pd.DataFrame) -> float:
         """Of the later rows, those of a series that the earlier ones lack."""
         return float(np.mean(~self.series(later).isin(self.series(earlier)))) if len(later) else 0.0
 
-    def origin(self, rows: MainTable, horizons: int) -> Any:
+    def origin(self, horizons: int) -> pd.Timestamp | float:
         """The last time of train that lies so many horizons before its end."""
-        times = rows.train[self.time]
-        return times[times <= times.max() - self.step.size * (self.horizon * horizons - 0.5)].max()
+        times, steps = self.main.train[self.time], self.horizon * horizons
+        return times[times <= times.max() - self.frequency.size * (steps - 0.5)].max()
 
 
-def find_panel(rows: MainTable, time: str) -> Panel | None:
-    """Amounts at regular times, one for each key and time, with enough past to learn from."""
-    if rows.draft.get("competition.task") != "regression" or len(rows.targets) > 1:
+def find_panel(main: MainTable, time: str) -> Panel | None:
+    """Numbers at regular times, one for each key and time, with enough past to learn from."""
+    if main.config.competition.task.value != "regression" or len(main.targets) > 1:
         return None
-    train, test = (table[time].dropna().drop_duplicates() for table in (rows.train, rows.test))
+    train, test = (table[time].dropna().drop_duplicates() for table in (main.train, main.test))
     if len(train) < 4 or not len(test) or test.min() <= train.max():
         return None
-    step = Pace.of(train)
+    step = Frequency.of(train)
     gaps = train.sort_values().diff().dropna() / step.size
     horizon = max(round((test.max() - train.max()) / step.size), 1)
     length = round((train.max() - train.min()) / step.size)
@@ -56,21 +71,41 @@ def find_panel(rows: MainTable, time: str) -> Panel | None:
         return None
     if not step.is_dated and len(train) < 0.6 * length:  # such as 201912, then 202001
         return None
-    if (keys := _series_keys(rows, time, len(train))) is None:
+    if (keys := _series_keys(main, time, len(train))) is None:
         return None
-    panel = Panel(time, keys, step, horizon, length)
-    return panel if panel.new_share(rows.train, rows.test) <= _MOST_NEW else None
+    panel = Panel(main, time, keys, step, horizon, length)
+    return panel if panel.new_share(main.train, main.test) <= _MOST_NEW else None
 
 
-def _series_keys(rows: MainTable, time: str, n_times: int) -> list[str] | None:
-    train = rows.train.dropna(subset=time)
-    names = [n for n in rows.named("category", "code", "number") if not _is_fractional(train[n])]
+def plan_origins(panel: Panel) -> None:
+    cv, train, step = panel.main.config.cv, panel.main.train, panel.frequency
+    per_origin = len(train) * panel.horizon / panel.length
+    wanted = 1 if per_origin >= 5000 else int(np.clip(100 // per_origin, 3, 10))
+    folds = int(np.clip(3 * panel.length // (8 * panel.horizon), 1, wanted))
+    latest = train[panel.time].dropna().drop_duplicates().nlargest(folds * panel.horizon + 2)
+    if (pause := round(latest.diff().abs().max() / step.size)) > panel.horizon:
+        cv.horizon.decide(step.duration(pause), "so as to reach across a pause")
+        folds = int(np.clip(panel.length // (3 * pause), 1, folds))
+    room = panel.length - folds * panel.horizon
+    most = int(np.clip(_STACKED_ROWS // per_origin, 3, max(60, 1000 // per_origin)))
+    # Whole weeks apart, so that the days ahead fall on the same weekdays as test's.
+    stride = max(panel.horizon // 3, min(room // most, panel.horizon), 1)
+    stride = max(stride // step.week, 1) * step.week if panel.horizon >= step.week else stride
+    count = max(1, min(most, room // stride))
+    cv.n_folds.decide(folds, "each as long as test")
+    cv.n_origins.decide(count, "earlier forecasts to learn from")
+    cv.stride.decide(step.duration(stride), "between their origins")
+
+
+def _series_keys(main: MainTable, time: str, n_times: int) -> list[str] | None:
+    train = main.train.dropna(subset=time)
+    names = [n for n in main.of_kind("category", "code", "number") if _may_be_key(train[n])]
     names = [n for n in names if n != time and train[n].nunique() * n_times / 10 < len(train)]
-    names = sorted(names, key=lambda name: -rows.kinds[name].levels)[:8]
-    parts = [name for name in rows.draft.get("competition.id_parts", []) if name != time]
+    names = sorted(names, key=lambda name: -main.kinds[name].n_unique)[:8]
+    parts = [name for name in main.config.competition.id_parts.value or [] if name != time]
     sets = [list(keys) for size in range(_MOST_KEYS + 1) for keys in combinations(names, size)]
     for keys in [parts] * bool(parts) + sets:
-        if n_times * np.prod([float(rows.both[n].nunique()) for n in keys]) < len(train) * 0.9:
+        if n_times * np.prod([float(main.both[n].nunique()) for n in keys]) < len(train) * 0.9:
             continue
         keyed = train[[*keys, time]].dropna()
         if len(keyed) >= 0.9 * len(train) and keyed.duplicated().mean() <= _MOST_REPEATS:
@@ -80,5 +115,5 @@ def _series_keys(rows: MainTable, time: str, n_times: int) -> list[str] | None:
     return None
 
 
-def _is_fractional(column: pd.Series) -> bool:
-    return column.dtype.kind == "f" and not is_whole(column.dropna())
+def _may_be_key(column: pd.Series) -> bool:
+    return column.dtype.kind != "f" or is_whole(column)

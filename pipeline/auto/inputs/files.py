@@ -1,53 +1,51 @@
 """Which file is train, which is test, and which is the sample submission."""
 
+from typing import Any
+
 import pandas as pd
 
-from pipeline.auto.decisions import is_named
+from features._core.keys import as_list
 from pipeline.auto.inputs.folder import Folder
 from pipeline.auto.inputs.related_files import find_labels, side_files, twin_of
-from pipeline.data.column_names import words
+from pipeline.auto.keys import Setting
+from pipeline.data.column_names import is_named, words
 from pipeline.data.label_files import with_labels
-from pipeline.data.load import FILE_COLUMN
-from pipeline.data.readers.read import name_key, respell
+from pipeline.data.load import stack_train
+from pipeline.data.readers.columns import name_key, respell
 from pipeline.data.tables import Tables
-from pipeline.errors import UserError, listing
-
-_FILES = "competition.files"
+from pipeline.errors import UserError
 
 
 def choose_files(folder: Folder) -> tuple[Tables, list[str]]:
     """The main tables, and the names of the other files."""
-    draft, chosen = folder.draft, {}
-    for role in ("train", "test", "sample", "labels"):
-        if draft.is_given(key := f"{_FILES}.{role}"):
-            given = draft.asked(key) or []
-            given = given if isinstance(given, list) else [given]
-            chosen[role] = [folder.known_as(key, str(name)) for name in given]
+    keys = folder.config.competition.files
+    chosen: dict[Setting[Any], list[str]] = {
+        key: [folder.known_as(key.key, str(name)) for name in as_list(key.given or [])]
+        for key in (keys.train, keys.test, keys.sample, keys.labels)
+        if key.is_given
+    }
     rest = [name for name in folder.files if not any(name in each for each in chosen.values())]
-    if chosen.get("test") == []:
-        chosen["sample"] = []
+    if chosen.get(keys.test) == []:
+        chosen[keys.sample] = []
     samples = [name for name in rest if is_named(name, "sample", "submission", "submit")]
     rest = [name for name in rest if name not in samples]
 
-    train, labels, why = _train_and_labels(folder, rest, chosen, chosen.get("sample", samples))
-    draft.decide(f"{_FILES}.train", train[0], why)
+    train, labels, why = _train_and_labels(folder, rest, chosen, chosen.get(keys.sample, samples))
+    is_list = isinstance(keys.train.decide(train[0], why), list)
     if labels:
-        draft.decide(f"{_FILES}.labels", labels[0], "it has the target, which train lacks")
+        keys.labels.decide(labels[0], "it has the target, which train lacks")
     rest = [name for name in rest if name not in (*train, *labels)]
-    test, why = (chosen["test"], "") if "test" in chosen else _test(folder, rest, train[0])
-    frames = folder.main(*train, *labels, *test)
+    test, why = (chosen[keys.test], "") if keys.test in chosen else _test(folder, rest, train[0])
+    frames = folder.read(*train, *labels, *test)
     size = len(frames[-1]) if test else None
-    sample = chosen["sample"] if "sample" in chosen else _sample(folder, samples, size)
+    sample = chosen[keys.sample] if keys.sample in chosen else _sample(folder, samples, size)
     if sample and not test:
         why = "there is no test file, so the sample's ids say what to predict"
-    draft.decide(f"{_FILES}.test", next(iter(test + sample), None), why)
+    keys.test.decide(next(iter(test + sample), None), why)
     why = "it gives the submission's layout" if sample else "no file is named as one"
-    draft.decide(f"{_FILES}.sample", next(iter(sample), None), why)
+    keys.sample.decide(next(iter(sample), None), why)
 
-    parts = frames[: len(train)]
-    if isinstance(draft.get(f"{_FILES}.train"), list):
-        parts = [p.assign(**{FILE_COLUMN: name}) for p, name in zip(parts, train, strict=True)]
-    table = pd.concat(parts, ignore_index=True)
+    table = stack_train(frames[: len(train)], train if is_list else None)
     table = with_labels(table, frames[len(train)]) if labels else table
     layout = _with_flags_as_words(folder, sample[0]) if sample else None
     rows = frames[-1] if test else table.iloc[:0] if layout is None else layout
@@ -57,26 +55,26 @@ def choose_files(folder: Folder) -> tuple[Tables, list[str]]:
 
 def _with_flags_as_words(folder: Folder, name: str) -> pd.DataFrame:
     """A sample of False asks for labels, where one of 0.0 does not."""
-    sample = folder.main(name)[0]
+    sample = folder.read(name)[0]
     last = sample.columns[-1]
     if sample[last].dtype.kind == "f" and sample[last].isin([0, 1]).all():
-        written = folder.with_text([last], name)[0][last]
+        written = folder.read_as_text([last], name)[0][last]
         if written.str.isalpha().all():
             return sample.assign(**{last: written})
     return sample
 
 
 def _train_and_labels(
-    folder: Folder, names: list[str], chosen: dict[str, list[str]], samples: list[str]
+    folder: Folder, names: list[str], chosen: dict[Setting[Any], list[str]], samples: list[str]
 ) -> tuple[list[str], list[str], str]:
-    target = folder.draft.asked("competition.target")
+    keys, target = folder.config.competition.files, folder.config.competition.target.given
     wanted = {name_key(target)} if target else set()
     if samples and not wanted and folder.columns(samples[0]):
-        wanted = set(map(name_key, folder.glance(samples[0]).start.columns[1:]))
-    train, labels = chosen.get("train"), chosen.get("labels", [])
+        wanted = set(map(name_key, folder.preview(samples[0]).start.columns[1:]))
+    train, labels = chosen.get(keys.train), chosen.get(keys.labels, [])
     trains = train or [name for name in names if is_named(name, "train")]
-    nearby = [*names, *chosen.get("test", [])]
-    if "labels" not in chosen and (found := find_labels(folder, nearby, trains, wanted)):
+    nearby = [*names, *chosen.get(keys.test, [])]
+    if keys.labels not in chosen and (found := find_labels(folder, nearby, trains, wanted)):
         first, second = found
         if second is not None:
             return train or [first], [second], "it has one row for each label"
@@ -88,7 +86,8 @@ def _train_and_labels(
 
 def _train(folder: Folder, names: list[str], wanted: set[str]) -> tuple[list[str], str]:
     if not names:
-        raise UserError(f"{folder.location} holds no table to train on. Set {_FILES}.train.")
+        problem = f"{folder.location} holds no table to train on."
+        raise UserError(f"{problem} Set competition.files.train.")
     named = [name for name in names if is_named(name, "train")]
     if len(named or names) == 1:
         return named or names, "by its name" if named else "the only table"
@@ -96,7 +95,7 @@ def _train(folder: Folder, names: list[str], wanted: set[str]) -> tuple[list[str
         return plain[:1], "by its name"
     if len(holders := [name for name in named or names if wanted & folder.columns(name)]) == 1:
         return holders, "the only table with the target"
-    raise UserError(f"Cannot tell which of {listing(named or names)} is train. Set {_FILES}.train.")
+    raise folder.config.competition.files.train.undecided(named or names, "train")
 
 
 def _test(folder: Folder, names: list[str], train: str) -> tuple[list[str], str]:
@@ -118,9 +117,7 @@ def _test(folder: Folder, names: list[str], train: str) -> tuple[list[str], str]
         and columns - folder.columns(name)
     ]
     if len(alike) > 1 or (named and not alike):
-        raise UserError(
-            f"Cannot tell which of {listing(alike or named)} is test. Set {_FILES}.test."
-        )
+        raise folder.config.competition.files.test.undecided(alike or named, "test")
     return alike, "it has train's columns without the target" if alike else "there is none"
 
 
@@ -128,10 +125,8 @@ def _sample(folder: Folder, names: list[str], size: int | None) -> list[str]:
     """Old submissions share the sample's layout, so any of them will do where it is gone."""
     named = [name for name in names if is_named(name, "submi")]
     # A file that is only called "samples" may be a side table.
-    named = named or [n for n in names if folder.columns(n) and folder.glance(n).rows == size]
+    named = named or [n for n in names if folder.columns(n) and folder.preview(n).rows == size]
     named = [name for name in named if is_named(name, "sample", "example", "format")] or named
     if len({frozenset(folder.columns(name)) for name in named}) > 1:
-        raise UserError(
-            f"Cannot tell which of {listing(named)} is the sample submission. Set {_FILES}.sample."
-        )
+        raise folder.config.competition.files.sample.undecided(named, "the sample submission")
     return named[:1]

@@ -9,23 +9,23 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from pipeline.auto.decisions import Draft, is_named
-from pipeline.data.column_names import words
+from pipeline.auto.keys import AutoConfig
+from pipeline.data.column_names import has_word, is_named
 from pipeline.data.out_of_core.batches import reader_of
 from pipeline.data.out_of_core.budget import Budget
-from pipeline.data.readers.columns import is_among
+from pipeline.data.readers.columns import Roles, is_among, name_key
 from pipeline.data.readers.companions import word_name
-from pipeline.data.readers.files import how_to_unpack, listed_name
-from pipeline.data.readers.formats import read_cells
-from pipeline.data.readers.read import DataFile, Roles, find_file, list_files, name_key, read_tables
+from pipeline.data.readers.files import DataFile, find_file, how_to_unpack, listed_name
+from pipeline.data.readers.formats import list_files, read_cells
+from pipeline.data.readers.read import read_tables
 from pipeline.errors import UserError, check_choice, listing
 from pipeline.settings.reading import Reading
 
-_GLANCED_ROWS = 50_000
+_PREVIEW_ROWS = 50_000
 _PROSE = {"readme", "description", "license", "licence", "dictionary"}
 
 
-class Glance(NamedTuple):
+class Preview(NamedTuple):
     start: pd.DataFrame  # its first rows, before their types are decided
     rows: int  # an estimate, for a large file
 
@@ -33,34 +33,32 @@ class Glance(NamedTuple):
 @dataclass
 class Folder:
     location: Path
-    draft: Draft
+    config: AutoConfig
     files: dict[str, DataFile]
     _read: dict[tuple[str, ...], list[pd.DataFrame]] = field(default_factory=dict)
-    _glances: dict[tuple[str, str], Glance] = field(default_factory=dict)
+    _previews: dict[str, Preview] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, draft: Draft) -> "Folder":
-        if not draft.asked("data_dir"):
+    def of(cls, config: AutoConfig) -> "Folder":
+        if not (given := config.data_dir.given):
             raise UserError("competition=auto needs data_dir=FOLDER, the competition's files.")
-        location = Path(draft.asked("data_dir")).expanduser()
+        location = Path(given).expanduser()
         if not location.exists():
-            raise UserError(f"data_dir: there is no {location}.")
+            raise UserError(f"there is no {location}.", key="data_dir")
         files = {listed_name(file, location): file for file in list_files(location)}
-        files = {name: files[name] for name in sorted(files) if not _PROSE & set(words(name))}
+        files = {name: files[name] for name in sorted(files) if not has_word(name, _PROSE)}
         if not files:
             inner = sorted(path for path in location.glob("[!.]*") if path.is_dir())
             hint = f" Is it in {listing(inner, 3)}? Set data_dir to that." * bool(inner)
             hint = how_to_unpack(location) or hint
-            raise UserError(f"data_dir: {location} holds no table.{hint}")
-        return cls(location, draft, files)
+            raise UserError(f"{location} holds no table.{hint}", key="data_dir")
+        return cls(location, config, files)
 
     @property
     def label(self) -> str:
         """The folder's name, fit to be that of a config."""
-        name = re.sub(
-            r"[^\w-]+", "_", self.location.resolve().name.removesuffix(".zip"), flags=re.A
-        )
-        name = name.strip("_-")
+        name = self.location.resolve().name.removesuffix(".zip")
+        name = re.sub(r"[^\w-]+", "_", name, flags=re.A).strip("_-")
         return name if name[:1].isalpha() and name != "auto" else f"data_{name}"
 
     def known_as(self, key: str, name: str) -> str:
@@ -71,16 +69,16 @@ class Folder:
         self.files.setdefault(listed_name(file, self.location), file)
         return listed_name(file, self.location)
 
-    def main(self, *names: str) -> list[pd.DataFrame]:
+    def read(self, *names: str) -> list[pd.DataFrame]:
         """Train, test or the sample, read as far as possible as the run will read them."""
         if names not in self._read:
-            self._read[names] = self.with_text([], *names)
+            self._read[names] = self.read_as_text([], *names)
         return self._read[names]
 
-    def with_text(self, columns: list[str], *names: str) -> list[pd.DataFrame]:
+    def read_as_text(self, columns: list[str], *names: str) -> list[pd.DataFrame]:
         """With these columns exactly as written."""
-        files, asked = [self.files[name] for name in names], self.draft.asked
-        labels = asked("competition.categorical") or []
+        files = [self.files[name] for name in names]
+        labels = self.config.competition.categorical.given or []
         with suppress(UserError):
             frames = read_tables(files, Roles(columns, labels), self._options)
             worded = [name for name in frames[0] if word_name(name) in frames[0]]
@@ -91,10 +89,10 @@ class Folder:
 
     @property
     def _options(self) -> Reading:
-        return Reading(**self.draft.asked("competition.read", {}))
+        return Reading(**self.config.competition.read.given or {})
 
     def _likely_ids(self) -> list[str]:
-        if given := self.draft.asked("competition.id"):
+        if given := self.config.competition.id.given:
             return [given]
         samples = [file for name, file in self.files.items() if is_named(name, "submi")]
         headers = [list(read_cells(file, Roles(), self._options).columns) for file in samples[:1]]
@@ -103,23 +101,23 @@ class Folder:
     @cached_property
     def budget(self) -> Budget:
         """Only to tell which tables are large, so nothing is put in its folder."""
-        return Budget.given(self.draft.asked("memory_gb"), Path())
+        return Budget.given(self.config.memory_gb.given, Path())
 
-    def glance(self, name: str, options: Reading | None = None) -> Glance:
-        file, options = self.files[name], options or self._options
-        if (key := (name, repr(options))) not in self._glances:
+    def preview(self, name: str) -> Preview:
+        file, options = self.files[name], self._options
+        if name not in self._previews:
             reader = None if file.path.is_dir() else reader_of(file, Roles(), options)
             if reader is not None and reader.size > self.budget.table:
                 cells, rows = reader.start, reader.rows
             else:
                 rows = len(cells := read_cells(file, Roles(), options))
-            start = {n: values[:_GLANCED_ROWS].to_pandas() for n, values in cells.columns.items()}
-            self._glances[key] = Glance(pd.DataFrame(start), rows)
-        return self._glances[key]
+            start = {n: values[:_PREVIEW_ROWS].to_pandas() for n, values in cells.columns.items()}
+            self._previews[name] = Preview(pd.DataFrame(start), rows)
+        return self._previews[name]
 
     def columns(self, name: str) -> set[str]:
-        """None, for a file that cannot be read."""
+        """Empty, for a file that cannot be read."""
         try:
-            return set(map(name_key, self.glance(name).start.columns))
+            return set(map(name_key, self.preview(name).start.columns))
         except UserError:
             return set()

@@ -4,78 +4,62 @@ from itertools import product
 
 import pandas as pd
 
-from pipeline.auto.decisions import Draft
-from pipeline.data.column_names import words
+from pipeline.auto.keys import AutoConfig
+from pipeline.data.column_names import is_row_id_name, words
 from pipeline.data.derived_columns import joined
 from pipeline.data.readers.columns import name_key, spelling_of
 from pipeline.data.tables import Tables, is_among
+from pipeline.data.values import at_random
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.row_counters import is_measured
 
 _SEPARATORS = "_|-:/. "
 _MOST_PARTS = 5
 _PROBES = 2000
-_ID_WORDS = {"id", "key", "index", "uid", "uuid", "guid"}
 
 
-def choose_id(draft: Draft, tables: Tables) -> str:
-    sample, test = tables.sample, tables.test
+def choose_id(config: AutoConfig, tables: Tables) -> str:
+    keys, sample, test = config.competition, tables.sample, tables.test
     if sample is not None and _has_only_answers(sample, tables):
         sample = None
-    if draft.asked("competition.id"):
-        name, why = draft.asked("competition.id"), ""
-        is_made = draft.asked("competition.id_parts") or draft.is_given("competition.id_start")
+    if name := keys.id.given:
+        why, is_made = "", keys.id_parts.given or keys.id_start.is_given
         if sample is None and not is_made and len(test):
             check_choice("competition.id (a column of test)", _spelled(name, test), test.columns)
-    elif sample is not None and (parts := _key_columns(draft, sample, tables)):
-        draft.decide("competition.id_parts", parts, "together they name the sample's rows")
-        return str(draft.decide("competition.id", "_".join(parts), "made of its parts"))
+    elif sample is not None and (parts := _key_columns(config, sample, tables)):
+        keys.id_parts.decide(parts, "together they name the sample's rows")
+        return keys.id.decide("_".join(parts), "made of its parts")
     elif sample is not None:
         name, why = _in_sample(sample, test), "the sample's id"
     else:
-        name, why = _without_sample(draft, tables)
-    name = _spelled(name, tables.train, test)
-    name = draft.decide("competition.id", name, why)
-    if sample is None or draft.is_given("competition.id_parts"):
-        return str(name)
+        name, why = _without_sample(config, tables)
+    name = keys.id.decide(_spelled(name, tables.train, test), why)
+    if sample is None or keys.id_parts.is_given:
+        return name
     check_choice("competition.id (a column of the sample)", _spelled(name, sample), sample.columns)
     ids = sample[_spelled(name, sample)]
-    is_test = draft.get("competition.files.test") == draft.get("competition.files.sample")
-    if is_test and _spelled(name, tables.train) not in tables.train:
-        _decide_parts(draft, ids, tables.train, None)
-    elif _spelled(name, test) not in test and not draft.is_given("competition.id_start"):
+    if keys.files.is_sample_test and _spelled(name, tables.train) not in tables.train:
+        _decide_parts(config, ids, tables.train, None)
+    elif _spelled(name, test) not in test and not keys.id_start.is_given:
         if ids.dtype.kind in "iu" and len(ids) == len(test) and (ids.diff()[1:] == 1).all():
             why = "test has no id, and the sample numbers its rows"
-            draft.decide("competition.id_start", int(ids.iloc[0]), why)
+            keys.id_start.decide(int(ids.iloc[0]), why)
         else:
-            _decide_parts(draft, ids, tables.train, test)
-    return str(name)
-
-
-def is_id_name(name: str) -> bool:
-    return bool(_ID_WORDS & set(words(name)[-1:] + words(name)[:1]))
-
-
-def names_rows(name: str) -> bool:
-    """As `customer_id` and `row_index` do. A `price_index` or a `key_count` measures something."""
-    parts = words(name)
-    is_plain = set(parts) <= {"index", "key", "row", "record", "line"}
-    return is_id_name(name) and (
-        is_plain or parts[-1] == "key" or not {"index", "key"} & set(parts)
-    )
+            _decide_parts(config, ids, tables.train, test)
+    return name
 
 
 def _spelled(name: str, *tables: pd.DataFrame) -> str:
     return next(filter(None, (spelling_of(name, table.columns) for table in tables)), name)
 
 
-def _key_columns(draft: Draft, sample: pd.DataFrame, tables: Tables) -> list[str]:
+def _key_columns(config: AutoConfig, sample: pd.DataFrame, tables: Tables) -> list[str]:
     """Those of a sample that has no id, but a column for each part of one."""
     names = [_spelled(name, tables.train) for name in sample]
     keys = sample.set_axis(names, axis=1).iloc[:, :-1]
     keys = keys[[name for name in keys if name in tables.train and name in tables.test]]
     is_needed = not any(_can_name_rows(sample[name]) for name in sample.columns[:-1])
-    if is_needed and not draft.is_given("competition.id_parts"):
+    if is_needed and not config.competition.id_parts.is_given:
         for count in range(2, keys.shape[1] + 1):
             if not keys.iloc[:, :count].duplicated().any():
                 return list(keys.columns[:count])
@@ -97,23 +81,23 @@ def _can_name_rows(column: pd.Series) -> bool:
     return column.dtype.kind != "f" and column.is_unique
 
 
-def _without_sample(draft: Draft, tables: Tables) -> tuple[str, str]:
+def _without_sample(config: AutoConfig, tables: Tables) -> tuple[str, str]:
     train, rows = tables.train, tables.test if len(tables.test) else tables.train
-    names = [name for name in rows if name != draft.asked("competition.target")]
+    names = [name for name in rows if name != config.competition.target.given]
     unique = [name for name in names if _can_name_rows(rows[name])]
     both = [name for name in unique if name not in train or train[name].is_unique]
     counted = [n for n in both[:1] if n == names[0] and _counts_rows(rows[n], tables)]
     choices = {
         "by its name": [name for name in names if words(name) == ["id"]],
         "only test has it, with a different value in each row": [n for n in both if n not in train],
-        "by its name and its different value in each row": [n for n in both if names_rows(n)],
+        "by its name and its different value in each row": [n for n in both if is_row_id_name(n)],
         "the first column, with a different value in each row": counted,
     }
     for why, found in choices.items():
         if found:
             return found[0], why
     if len(tables.test):
-        draft.decide("competition.id_start", 0, "test has no id, so its rows are numbered")
+        config.competition.id_start.decide(0, "test has no id, so its rows are numbered")
     return "row_id" if "id" in map(name_key, train.columns) else "id", "no column names the rows"
 
 
@@ -125,30 +109,28 @@ def _counts_rows(column: pd.Series, tables: Tables) -> bool:
 
 
 def _decide_parts(
-    draft: Draft, ids: pd.Series, train: pd.DataFrame, test: pd.DataFrame | None
+    config: AutoConfig, ids: pd.Series, train: pd.DataFrame, test: pd.DataFrame | None
 ) -> None:
     """Test's own columns must spell every id. Without a test file, train's must resemble them."""
     ids = ids.astype("str")
-    probes = ids.sample(min(len(ids), _PROBES), random_state=0)
+    probes = at_random(ids, _PROBES)
     table = train if test is None else test
-    levels = {n: table[n].drop_duplicates() for n in table if table[n].dtype.kind != "f"}
-    spellings = {name: set(values.astype("str")) for name, values in levels.items()}
-    separators = draft.asked("competition.id_separator")
-    for separator, count in product(
-        [separators] if separators else _SEPARATORS, range(_MOST_PARTS)
-    ):
+    distinct = {n: table[n].drop_duplicates() for n in table if table[n].dtype.kind != "f"}
+    spellings = {name: set(values.astype("str")) for name, values in distinct.items()}
+    given = config.competition.id_separator.given
+    for separator, count in product([given] if given else _SEPARATORS, range(_MOST_PARTS)):
         pieces = probes.str.rsplit(separator, n=count, expand=True) if count else probes.to_frame()
         if pieces.shape[1] != count + 1 or pieces.isna().any(axis=None):
             continue
         options = []
         for _, piece in pieces.items():
-            likeness = {n: _likeness(piece, levels[n], spellings[n]) for n in levels}
-            options.append(sorted(filter(likeness.get, levels), key=lambda n: -likeness[n])[:3])
+            likeness = {n: _likeness(piece, distinct[n], spellings[n]) for n in distinct}
+            options.append(sorted(filter(likeness.get, distinct), key=lambda n: -likeness[n])[:3])
         for parts in product(*options):
             if len(set(parts)) == len(parts) and _spell(ids, test, list(parts), separator):
-                draft.decide("competition.id_parts", list(parts), "the id is these, joined")
+                config.competition.id_parts.decide(list(parts), "the id is these, joined")
                 if separator != "_":
-                    draft.decide("competition.id_separator", separator, "between the parts")
+                    config.competition.id_separator.decide(separator, "between the parts")
                 return
     raise UserError(
         f"Cannot tell which columns make the sample's ids, such as {ids.iloc[0]!r}. "
@@ -156,15 +138,15 @@ def _decide_parts(
     )
 
 
-def _likeness(piece: pd.Series, levels: pd.Series, spellings: set[str]) -> float:
+def _likeness(piece: pd.Series, distinct: pd.Series, spellings: set[str]) -> float:
     """From 0 to 1. A piece may also carry on from where a column of times ends."""
     found = set(piece)
     if len(found & spellings) >= len(found) / 2:
         return len(found & spellings) / len(found | spellings)
-    if levels.dtype.kind == "M":
+    if distinct.dtype.kind == "M":
         return 0.5 * pd.to_datetime(piece, format="ISO8601", errors="coerce").notna().all()
-    if levels.dtype.kind in "iu" and piece.str.isdecimal().all():
-        return 0.5 * (piece.astype(float).min() == levels.max() + 1)
+    if distinct.dtype.kind in "iu" and piece.str.isdecimal().all():
+        return 0.5 * (piece.astype(float).min() == distinct.max() + 1)
     return 0.0
 
 

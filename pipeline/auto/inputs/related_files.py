@@ -3,10 +3,9 @@
 import re
 from collections.abc import Collection
 
-from pipeline.auto.decisions import is_named
 from pipeline.auto.inputs.folder import Folder
-from pipeline.data.column_names import words
-from pipeline.data.readers.read import name_key
+from pipeline.data.column_names import has_word, is_named
+from pipeline.data.readers.columns import name_key
 
 _LABEL_WORDS = {"label", "labels", "target", "targets", "y"}
 
@@ -26,7 +25,7 @@ def find_labels(
     If no file has one row for each label, the labels are train, and the others its side tables.
     """
     others = [name for name in names if not is_named(name, "test", "valid")]
-    named = [name for name in others if _LABEL_WORDS & set(words(name))]
+    named = [name for name in others if has_word(name, _LABEL_WORDS)]
     trains = [name for name in trains if name not in named]
     if not named:  # As train_scores.csv is, beside train_data.csv and test_data.csv.
         paired = [name for name in trains if twin_of(name, names)]
@@ -49,13 +48,13 @@ def find_labels(
         return labels, None
 
     def rank(name: str) -> tuple[bool, int]:
-        return folder.glance(name).rows == folder.glance(labels).rows, len(folder.columns(name))
+        return folder.preview(name).rows == folder.preview(labels).rows, len(folder.columns(name))
 
     return max(fitting, key=rank), labels
 
 
 def _has_one_row_each(folder: Folder, name: str, labels: str) -> bool:
-    start = folder.glance(name).start
+    start = folder.preview(name).start
     keys = [column for column in start if name_key(column) in folder.columns(labels)]
     return not keys or not start.duplicated(keys).any()
 

@@ -4,32 +4,34 @@ import numpy as np
 import pandas as pd
 
 from pipeline.auto.main_table import MainTable
-from pipeline.auto.side_tables.joins import Link
 from pipeline.data.key_matching import matched_rows
 from pipeline.data.readers.columns import name_key
+from pipeline.data.values import at_random, naive
 
 _PROBES = 2000
 _FEWEST_MISSES = 20  # that chance must give, before their absence means anything
 
 
-def copied_target(rows: MainTable, table: pd.DataFrame) -> str | None:
+def copied_target(train: pd.DataFrame, targets: list[str], table: pd.DataFrame) -> str | None:
     """The column that holds train's targets beside another of its columns, under any names.
 
     Pairs of the two must all be in the table, and no longer be once the targets are shuffled.
     """
-    train = rows.train.sample(min(len(rows.train), _PROBES), random_state=0)
+    train = at_random(train, _PROBES)
     theirs = {name: _hashes(column) for name, column in table.items()}
-    levels = {name: pd.Index(pd.unique(values)) for name, values in theirs.items()}
+    distinct = {name: pd.Index(pd.unique(values)) for name, values in theirs.items()}
 
     def holders(values: np.ndarray) -> list[str]:
-        return [name for name in levels if (levels[name].get_indexer(values) >= 0).mean() > 0.98]
+        return [
+            name for name in distinct if (distinct[name].get_indexer(values) >= 0).mean() > 0.98
+        ]
 
-    others = train.drop(columns=rows.targets)
+    others = train.drop(columns=targets)
     finest = others.nunique().sort_values(ascending=False, kind="stable").index[:6]
     anchors = [_hashes(others[name]) for name in finest]
     anchors += [_hashes(others[n].dt.floor("D")) for n in finest if others[n].dtype.kind == "M"]
     anchored = [(anchor, name) for anchor in anchors for name in holders(anchor)[:2]]
-    for target in rows.targets if anchored else []:
+    for target in targets if anchored else []:
         labels = _hashes(train[target])
         shuffled = np.random.default_rng(0).permutation(labels)
         for name in holders(labels):
@@ -44,17 +46,17 @@ def copied_target(rows: MainTable, table: pd.DataFrame) -> str | None:
     return None
 
 
-def recoded_target(rows: MainTable, table: pd.DataFrame, link: Link) -> str | None:
+def recoded_target(main: MainTable, table: pd.DataFrame, by: dict[str, str]) -> str | None:
     """The column of a looked-up row that is the target in other words or units."""
-    found = matched_rows(rows.train, table, link.by)  # of all rows, as `table` may be a sample
+    found = matched_rows(main.train, table, by)  # of all rows, as `table` may be a sample
     probes = np.random.default_rng(0).permutation(np.flatnonzero(found >= 0))[:_PROBES]
-    train, table = rows.train.iloc[probes], table.iloc[found[probes]]
+    train, table = main.train.iloc[probes], table.iloc[found[probes]]
     if len(train) < 5 * _FEWEST_MISSES:
         return None
-    for target in rows.targets:
+    for target in main.targets:
         labels = train[target].reset_index(drop=True)
         chance = len(labels) - labels.value_counts().max()
-        for name in table.columns.difference(list(link.by.values()), sort=False):
+        for name in table.columns.difference(list(by.values()), sort=False):
             column = table[name].reset_index(drop=True)
             if chance >= _FEWEST_MISSES and 1 < column.nunique(dropna=False) <= len(labels) / 20:
                 cells = labels.groupby(pd.factorize(column)[0]).value_counts()
@@ -67,17 +69,17 @@ def recoded_target(rows: MainTable, table: pd.DataFrame, link: Link) -> str | No
     return None
 
 
-def named_as_answer(rows: MainTable, table: pd.DataFrame, sample: pd.DataFrame | None) -> bool:
+def named_as_answer(main: MainTable, table: pd.DataFrame, sample: pd.DataFrame | None) -> bool:
     """A solution or an old submission has the target's column, or all of the sample's."""
     names = set(map(name_key, table.columns))
     is_submission = sample is not None and set(map(name_key, sample.columns)) <= names
-    return is_submission or any(name_key(target) in names for target in rows.targets)
+    return is_submission or any(name_key(target) in names for target in main.targets)
 
 
 def _hashes(column: pd.Series) -> np.ndarray:
     """Alike for a number and its spelling, as ids are text."""
     if column.dtype.kind == "M":
-        column = column.dt.tz_localize(None).dt.as_unit("s").astype("int64", errors="ignore")
+        column = naive(column).dt.as_unit("s").astype("int64", errors="ignore")
     elif column.dtype.kind not in "biuf":
         is_spelled = column.iloc[:100].astype("str").str.isdecimal().all()
         if not is_spelled:

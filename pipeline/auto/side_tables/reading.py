@@ -1,54 +1,97 @@
-"""Reads a side table to profile it: a sample of a large one, and past its damaged columns."""
+"""Reads the side tables to profile them: a sample of a large one, and past damaged columns."""
 
-from typing import Any
+import re
+from collections.abc import Iterator
 
 import pandas as pd
 
 from pipeline.auto.inputs.folder import Folder
+from pipeline.auto.inputs.related_files import side_files
 from pipeline.auto.main_table import MainTable
-from pipeline.auto.side_tables.joins import Keyed
 from pipeline.auto.side_tables.side_table import SideTable
-from pipeline.data.column_names import TIME_WORDS, words
+from pipeline.data.column_kinds import numeric_dates
+from pipeline.data.column_names import TIME_WORDS, has_word
 from pipeline.data.out_of_core.table import LargeTable, read_side
 from pipeline.data.readers.column_types import StrayWord
-from pipeline.data.readers.columns import is_among
+from pipeline.data.readers.columns import Roles, is_among
 from pipeline.data.readers.companions import companions
-from pipeline.data.readers.read import Roles
+from pipeline.data.readers.files import find_file
+from pipeline.errors import UserError
+from pipeline.settings.features import RESERVED_TABLES, Table
 from pipeline.settings.reading import Reading
 
 _MOST_SAMPLED_ROWS = 1_000_000
 _MOST_DAMAGED = 5  # columns; each costs another reading
 
 
-def open_side(
-    folder: Folder, files: list[str], name: str, rows: MainTable, given: dict[str, Any]
-) -> SideTable:
-    """`given` is what the user set under the table's name."""
-    config: dict[str, Any] = {"file": files if len(files) > 1 else files[0]}
-    labels = [*(rows.draft.asked("competition.categorical") or []), *given.get("categorical", [])]
-    options, damaged, notes = Reading(**given.get("read", {})), list[str](), []
-    sources, spellings = [folder.files[file] for file in files], list(rows.train.columns)
+def named_tables(files: list[str]) -> dict[str, list[str]]:
+    """The files of each side table, by its name under `tables`."""
+    tables: dict[str, list[str]] = {}
+    for place, (label, own) in enumerate(side_files(files).items()):
+        name = re.sub(r"\W+", "_", label.rpartition(".")[0]).strip("_") or "table"
+        tables[f"{name}_{place}" if name in (*RESERVED_TABLES, *tables) else name] = own
+    return tables
+
+
+def read_side_tables(folder: Folder, files: list[str], main: MainTable) -> Iterator[SideTable]:
+    """All that can be read, but those that the user has left out."""
+    config = folder.config
+    for name, own in _with_given(folder, named_tables(files)).items():
+        keys = config.table(name)
+        if keys.is_given and keys.given is None:
+            continue
+        try:
+            table = _read(folder, own, name, main)
+        except UserError as error:
+            if keys.given:
+                raise
+            label = " and ".join(own)
+            config.notes.append(f"Left out {label}, whose settings go under tables.{name}: {error}")
+            continue
+        for column, expression in (numeric_dates(table.frame) | (keys.columns.given or {})).items():
+            table.derive(column, expression)
+        yield table
+
+
+def _with_given(folder: Folder, tables: dict[str, list[str]]) -> dict[str, list[str]]:
+    """The user's own names and lists of files replace those of the same files."""
+    for name in folder.config.tables.given or {}:
+        file = folder.config.table(name).file
+        files = Table(file.given).files(name)
+        if file.given and all(find_file(folder.location, each) for each in files):
+            own = [folder.known_as(file.key, each) for each in files]
+            tables = {n: each for n, each in tables.items() if not set(each) & set(own)}
+            tables[name] = own
+    return tables
+
+
+def _read(folder: Folder, files: list[str], name: str, main: MainTable) -> SideTable:
+    config, keys, budget = folder.config, folder.config.table(name), folder.budget
+    labels = [*(config.competition.categorical.given or []), *(keys.categorical.given or [])]
+    options, damaged, notes = Reading(**keys.read.given or {}), list[str](), []
+    sources, spellings = [folder.files[file] for file in files], list(main.train.columns)
     while True:
         try:
-            roles = Roles([rows.id], [*labels, *damaged], keeps_words=False)
-            table = read_side(sources, roles, options, spellings, folder.budget)
-            frame, share = _sampled(table) if isinstance(table, LargeTable) else (table, 1.0)
+            roles = Roles([main.id], [*labels, *damaged], keeps_words=False)
+            frame, share = _sampled(read_side(sources, roles, options, spellings, budget))
             break
         except StrayWord as error:
             column = str(error.column)
             # Without its key or its time, a table could be joined wrongly or too early.
-            is_vital = is_among(column, spellings) or TIME_WORDS & set(words(column))
-            if is_vital or "categorical" in given or len(damaged) == _MOST_DAMAGED:
+            is_vital = is_among(column, spellings) or has_word(column, TIME_WORDS)
+            if is_vital or keys.categorical.is_given or len(damaged) == _MOST_DAMAGED:
                 raise
             damaged.append(column)
-            config["categorical"] = damaged
             notes.append(f"Left out a column of tables.{name}: {error}")
     if share < 1:
         notes.append(f"tables.{name} is too large to load, and was judged by {len(frame):,} rows.")
-    rows.draft.notes += notes
+    config.notes += notes
     frame = frame.drop(columns=[*damaged, *companions(frame.columns) & set(frame)])
-    return SideTable(Keyed(name, frame, share=share), config)
+    settings = Table(files if len(files) > 1 else files[0], categorical=damaged)
+    return SideTable(name, frame, share=share, main=main, settings=settings)
 
 
-def _sampled(table: LargeTable) -> tuple[pd.DataFrame, float]:
+def _sampled(table: pd.DataFrame | LargeTable) -> tuple[pd.DataFrame, float]:
+    if not isinstance(table, LargeTable):
+        return table, 1.0
     return table.sample(min(table.budget.table / table.size, _MOST_SAMPLED_ROWS / table.rows))

@@ -13,13 +13,13 @@ from pipeline.data.readers.cells import Column, cast_all, count, ends
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
 
-_MONTHS = [
+MONTHS = [
     *("january", "february", "march", "april", "may", "june", "july", "august"),
     *("september", "october", "november", "december"),
 ]
 _MONTH_NUMBERS = {
     spelling: f"{number:02}"
-    for number, name in enumerate(_MONTHS, 1)
+    for number, name in enumerate(MONTHS, 1)
     for spelling in (name, name[:3], name[:4])
 }
 _MONTH = "|".join(_MONTH_NUMBERS)
