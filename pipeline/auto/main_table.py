@@ -13,15 +13,15 @@ from pipeline.auto.inputs.task import choose_positive
 from pipeline.auto.keys import AutoConfig
 from pipeline.data.column_kinds import ColumnKind, KindName, kind_of, numeric_dates, of_kind
 from pipeline.data.derived_columns import complete_tables
+from pipeline.data.lineage import ancestors, descendants
 from pipeline.data.load import without_row_labels
 from pipeline.data.readers.columns import name_key, respell
 from pipeline.data.readers.companions import companions
+from pipeline.data.row_counters import find_counters
 from pipeline.data.sql import quoted
 from pipeline.data.tables import Tables, evaluated
 from pipeline.data.values import naive
 from pipeline.errors import UserError, check_choice, listing
-from pipeline.featurize.row_counters import find_counters
-from pipeline.featurize.visibility import ancestors, descendants
 from pipeline.settings.competition import Competition
 from pipeline.settings.features import Step
 from pipeline.settings.validation import ORDERED

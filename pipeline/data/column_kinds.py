@@ -11,9 +11,9 @@ import pandas as pd
 from features.encoders.text import UNSPACED
 from pipeline.data.column_names import is_code_name, is_row_id_name, words
 from pipeline.data.readers.dates import MONTHS
+from pipeline.data.row_counters import is_counter
 from pipeline.data.sql import quoted
 from pipeline.data.values import evenly, is_whole
-from pipeline.featurize.row_counters import is_counter
 
 _SCALES = [
     "po fa ta gd ex",

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from features._core.arguments import without_infinities
-from features.encoders.calendar import offset_name
+from features._core.times import offset_name
 from features.expressions import columns_in
 from pipeline.data.classes import in_one_spelling
 from pipeline.data.readers.columns import respell

@@ -8,10 +8,10 @@ from pipeline.auto.keys import AutoConfig
 from pipeline.data.column_names import is_row_id_name, words
 from pipeline.data.derived_columns import joined
 from pipeline.data.readers.columns import name_key, spelling_of
+from pipeline.data.row_counters import is_measured
 from pipeline.data.tables import Tables, is_among
 from pipeline.data.values import at_random
 from pipeline.errors import UserError, check_choice
-from pipeline.featurize.row_counters import is_measured
 
 _SEPARATORS = "_|-:/. "
 _MOST_PARTS = 5

@@ -11,7 +11,7 @@ import pandas as pd
 import xxhash
 
 from features._core.threads import in_parallel
-from features.encoders.calendar import offset_name
+from features._core.times import offset_name
 from pipeline.cache.fingerprints import digest, own_code
 from pipeline.data.out_of_core.batch_types import Retyped, Typist, Values
 from pipeline.data.out_of_core.batches import Parquet, Reader, is_parquet, located, reader_of

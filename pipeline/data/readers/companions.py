@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from features.encoders.calendar import offset_name
+from features._core.times import offset_name
 from pipeline.data.readers.cells import Column, map_distinct, unmarked
 from pipeline.data.readers.columns import Roles
 from pipeline.data.readers.numbers import MISSING
