@@ -11,6 +11,7 @@ import yaml
 import pipeline
 from pipeline.config import compose, read_settings
 from pipeline.errors import UserError
+from pipeline.resolve import resolve
 
 QUICK = ["model=gbt", "gbt.num_round=15", "gbt.eta=0.3", "cv.repeats=1"]
 START = pd.Timestamp("2020-01-01")
@@ -41,7 +42,7 @@ def lay_out(table, target="won", is_test=None, outputs=None, **sides):
 
 
 def decide(*overrides):
-    return compose(["competition=auto", "data_dir=given", *overrides])
+    return resolve(compose(["competition=auto", "data_dir=given", *overrides]))
 
 
 def run(*overrides):
@@ -108,7 +109,7 @@ def test_it_stops_and_names_the_key(table):
     with pytest.raises(UserError, match=r"Set competition\.files\.train"):
         decide("data_dir=two")
     with pytest.raises(UserError, match="needs data_dir"):
-        compose(["competition=auto"])
+        resolve(compose(["competition=auto"]))
 
 
 def test_files_are_told_by_content_where_names_say_nothing(table):
@@ -299,7 +300,7 @@ def test_init_and_the_stored_configs_repeat_the_run_whatever_the_names(table, ra
     ],
 )
 def test_real_folders(real_data, name, scheme, tables):
-    settings = compose(["competition=auto"], {"data_dir": real_data(name)})
+    settings = resolve(compose(["competition=auto"], {"data_dir": real_data(name)}))
     assert (settings.cv.scheme, list(settings.tables)) == (scheme, tables)
 
 

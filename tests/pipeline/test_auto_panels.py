@@ -8,6 +8,7 @@ import pytest
 
 import pipeline
 from pipeline.config import compose
+from pipeline.resolve import resolve
 
 QUICK = ["model=gbt", "gbt.num_round=40", "gbt.eta=0.15", "n_jobs=1"]
 
@@ -101,5 +102,5 @@ def test_folds_hold_as_many_new_series_as_test():
 
 def test_a_number_that_jumps_is_no_step():
     lay_out(("month", np.array([201900 + 100 * (n // 12) + n % 12 + 1 for n in range(60)])), 13, 1)
-    settings = compose(["competition=auto", "data_dir=given", "competition.metric=rmse"])
+    settings = resolve(compose(["competition=auto", "data_dir=given", "competition.metric=rmse"]))
     assert settings.cv.horizon is None

@@ -9,6 +9,7 @@ import pytest
 import pipeline
 from pipeline.config import compose
 from pipeline.experiment import prepare
+from pipeline.resolve import resolve
 
 SHOPS, PERIODS = 25, 30
 MONTHS = pd.Series(pd.date_range("2019-01-01", periods=PERIODS, freq="MS"))
@@ -71,7 +72,7 @@ def lay_out(layout, is_shared=False, last=PERIODS, name="figures", **more):
 
 def seen(*overrides):
     """The columns that models get from side tables, for train's rows and then test's."""
-    settings = compose(["competition=auto", "data_dir=given", "n_jobs=1", *overrides])
+    settings = resolve(compose(["competition=auto", "data_dir=given", "n_jobs=1", *overrides]))
     groups = [name for name in settings.features if name.startswith("from_")]
     blocks = prepare(settings).dataset(groups).features.blocks
     return pd.concat([blocks[name].visible.shared for name in groups], axis=1)

@@ -6,6 +6,7 @@ import pandas as pd
 import pipeline
 from pipeline.config import compose
 from pipeline.models.specs import choose_models
+from pipeline.resolve import resolve
 
 
 def test_models_are_the_same_under_auto_as_in_the_config_of_init():
@@ -22,7 +23,7 @@ def test_models_are_the_same_under_auto_as_in_the_config_of_init():
         "model=[gbt,linear]",
     ):
         auto, written = (
-            choose_models(compose([f"competition={name}", "data_dir=given", choice]))
+            choose_models(resolve(compose([f"competition={name}", "data_dir=given", choice])))
             for name in ("auto", "given")
         )
         assert auto == written, choice

@@ -9,6 +9,7 @@ import pytest
 import pipeline
 from pipeline.config import compose
 from pipeline.experiment import prepare
+from pipeline.resolve import resolve
 
 ROWS = 4000
 QUICK = ["model=gbt", "gbt.num_round=60", "gbt.eta=0.15", "n_jobs=1", "competition.metric=rmse"]
@@ -49,7 +50,7 @@ def test_no_count_grows_with_the_length_of_the_past():
         random.integers(1030, size=9000), "D"
     )
     lay_out(0, calls=calls.assign(minutes=random.random(9000), kind=random.choice([*"abc"], 9000)))
-    settings = compose(["competition=auto", "data_dir=given", *QUICK])
+    settings = resolve(compose(["competition=auto", "data_dir=given", *QUICK]))
     columns = prepare(settings).dataset(["from_calls"]).features.blocks["from_calls"].visible.of(0)
     assert {"calls_count_90d", "calls_minutes_mean"} <= set(columns)
     assert (columns[3600:].mean() < 1.25 * columns[:3600].mean()).all()
