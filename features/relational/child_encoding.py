@@ -16,7 +16,7 @@ from features._ranges.windows import summarise_groups
 from features.encoders.target_encoding import Items, encode_items
 from features.expressions import Expression
 from features.labels import Labels
-from features.relational.parts import CategoryCodes, PartitionedJoin
+from features.relational.partitions import CategoryCodes, PartitionedJoin
 from features.relational.pivots import first_occurrences
 from features.source import Source, named_values
 from features.steps import supervised, traits

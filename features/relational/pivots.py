@@ -19,7 +19,7 @@ from features._ranges.ranges import Ranges
 from features._ranges.statistics import ADDITIVE
 from features._ranges.windows import Aggregation, Windows, summarise
 from features.expressions import Expression
-from features.relational.parts import CategoryCodes, PartitionedJoin
+from features.relational.partitions import CategoryCodes, PartitionedJoin
 from features.source import Source, named_values
 from features.steps import pooled, traits
 

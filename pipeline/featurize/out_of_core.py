@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from features._core.keys import key_pairs
-from features.relational.parts import by_partition
+from features.relational.partitions import by_partition
 from features.source import Source
 from features.steps import rowwise
 from pipeline.data.out_of_core.source import KNOWN, LargeSource

@@ -9,7 +9,7 @@ import pandas as pd
 import features
 from features._core.arguments import without_infinities
 from features.expressions import holds
-from features.relational.parts import PartedSource
+from features.relational.partitions import PartitionedSource
 from features.source import Source
 from pipeline.cache.fingerprints import digest, is_knowable
 from pipeline.data.tables import evaluated
@@ -55,7 +55,7 @@ class SideTables:
         """Of all that the prepared table depends on; or of itself, where that cannot be known."""
         calls = self._calls[name]
         steps = [call.code for call in calls]
-        if not is_knowable(steps) and not isinstance(source := self[name], PartedSource):
+        if not is_knowable(steps) and not isinstance(source := self[name], PartitionedSource):
             return digest(source)
         used = [self.digest(other) for call in calls for other in call.tables.values()]
         return digest(self._base_digest(name), steps, used, self._has_cutoff)

@@ -11,7 +11,7 @@ from features._core.keys import group_codes
 from features._core.times import Times
 from features._ranges.matching import Keys
 from features._ranges.ranges import Ranges
-from features.relational.parts import stacked
+from features.relational.partitions import stacked
 from pipeline.data.out_of_core.budget import Budget
 from pipeline.data.out_of_core.spill import Spill, key_hashes
 from pipeline.errors import listing

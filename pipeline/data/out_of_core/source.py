@@ -16,7 +16,7 @@ import pyarrow as pa
 from features._core.keys import key_pairs
 from features._core.threads import thread_count
 from features._ranges.matching import By
-from features.relational.parts import PartedSource, widest
+from features.relational.partitions import PartitionedSource, widest
 from features.source import Source
 from pipeline.data.out_of_core.batch_types import Retyped
 from pipeline.data.out_of_core.budget import Budget
@@ -30,7 +30,7 @@ KNOWN, _TIME = "\tits known", "\tits time"  # names that no file gives a column
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class LargeSource(PartedSource):
+class LargeSource(PartitionedSource):
     """Its `known` only tells whether its pieces have one."""
 
     pieces: Pieces
@@ -60,7 +60,7 @@ class LargeSource(PartedSource):
 
         return replace(self, pieces=_settled(lambda: _ahead(pairs()), lambda two: combine(*two)))
 
-    def parts(self, table: pd.DataFrame, by: By) -> Iterator[tuple[np.ndarray, Source]]:
+    def partitions(self, table: pd.DataFrame, by: By) -> Iterator[tuple[np.ndarray, Source]]:
         hashes = key_hashes(table, list(key_pairs(by)), "the table")
         keyed = self._keyed(list(key_pairs(by).values()), False)
         order, starts = keyed.spill.arranged(hashes)

@@ -17,11 +17,11 @@ from features.expressions import Expression
 from features.source import Source
 
 
-class PartedSource(Source, ABC):
+class PartitionedSource(Source, ABC):
     """Too large to hold. Its `table` is empty."""
 
     @abstractmethod
-    def parts(self, table: pd.DataFrame, by: By) -> Iterator[tuple[np.ndarray, Source]]:
+    def partitions(self, table: pd.DataFrame, by: By) -> Iterator[tuple[np.ndarray, Source]]:
         """Positions in `table`, each once, with all the source rows that they may match."""
 
     @abstractmethod
@@ -41,16 +41,16 @@ class PartitionedJoin:
 
     def __iter__(self) -> Iterator[tuple[np.ndarray | slice, Join]]:
         """Rows of the table, and their join."""
-        if not isinstance(self.source, PartedSource):
+        if not isinstance(self.source, PartitionedSource):
             yield slice(None), self._whole
             return
-        for rows, source in self.source.parts(self.table, self.by):
+        for rows, source in self.source.partitions(self.table, self.by):
             table, cutoff = self.table.iloc[rows], rows_of(self.cutoff, rows)
             yield rows, Join.of(table, source, self.by, self.where, cutoff)
 
     def stored(self, arrays: Iterable[np.ndarray]) -> np.ndarray:
         """Arrays that grow with the source, end to end, and kept where the source is."""
-        if isinstance(self.source, PartedSource):
+        if isinstance(self.source, PartitionedSource):
             return self.source.stored(arrays)
         (only,) = arrays
         return only
@@ -82,11 +82,11 @@ class CategoryCodes:
 
 
 def by_partition(step: Callable[..., pd.DataFrame], argument: str) -> Callable[..., pd.DataFrame]:
-    """A row-wise step that takes a `PartedSource` as `argument`, the table that `by` leads to."""
+    """A row-wise step that takes a `PartitionedSource` as `argument`, the table that `by` leads to."""
 
     def run(table: pd.DataFrame, **arguments: Any) -> pd.DataFrame:
         places, results, matched = [], [], np.zeros(len(table), bool)
-        for rows, source in arguments[argument].parts(table, arguments["by"]):
+        for rows, source in arguments[argument].partitions(table, arguments["by"]):
             own = {name: rows_of(value, rows) for name, value in arguments.items()}
             results.append(step(table.iloc[rows], **own | {argument: source}))
             matched[rows] = results[-1].attrs.pop("match_rate").rows
