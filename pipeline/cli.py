@@ -6,7 +6,7 @@ from functools import cache
 
 from pipeline.config import Config
 from pipeline.config.command_line import run_command_line
-from pipeline.config.sweeps import RunScore
+from pipeline.run_metrics import RunMetrics
 
 _INTERRUPTED = 130  # what shells report for Ctrl-C
 _USUAL_THRESHOLDS = gc.get_threshold()
@@ -22,17 +22,14 @@ def main() -> None:
         sys.exit(_INTERRUPTED)
 
 
-def _command(config: Config, in_sweep: bool) -> RunScore | None:
+def _command(config: Config, in_sweep: bool) -> RunMetrics | None:
     # Imported late, so that --help and --cfg do not wait for pandas and the engine.
     from pipeline.commands.dispatch import execute
     from pipeline.store import RunResult
 
     _end_start_up()
-    if not isinstance(result := execute(config, in_sweep), RunResult):
-        return None
-    return RunScore(
-        result.metrics["metric"], result.metrics["cv_score"], result.metrics["maximize"]
-    )
+    result = execute(config, in_sweep)
+    return result.metrics if isinstance(result, RunResult) else None
 
 
 @cache  # once in a sweep, or the garbage of earlier runs would be frozen too

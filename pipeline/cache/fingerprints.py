@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from importlib import metadata
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def is_knowable(*values: object) -> bool:
 
 
 @cache
-def own_code(*_: str) -> str:
+def own_code() -> str:
     """Of all of Foldwise's code, and of the versions of the libraries that compute for it.
 
     No stage names the part that it runs, since such a list would go stale unnoticed.
@@ -70,11 +71,17 @@ def version(distribution: str) -> str | None:
 
 def named_files(values: object) -> list[str]:
     """A digest of every file that a piece of config names."""
-    if isinstance(values, Mapping | list | tuple):
-        inner = values.values() if isinstance(values, Mapping) else values
-        return [content for value in inner for content in named_files(value)]
-    is_file = isinstance(values, str) and os.path.isfile(path := os.path.expanduser(values))
-    return [content_of([os.path.abspath(path)])] if is_file else []
+    paths = (os.path.expanduser(text) for _, text in keyed_texts(values))
+    return [content_of([os.path.abspath(path)]) for path in paths if os.path.isfile(path)]
+
+
+def keyed_texts(value: object, key: str = "") -> Iterator[tuple[str, str]]:
+    """Every text in a piece of config, with the key that it stands under."""
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, Mapping | list | tuple):
+        for inner, each in value.items() if isinstance(value, Mapping) else zip(repeat(key), value):
+            yield from keyed_texts(each, inner)
 
 
 def _parts(value: Any) -> Iterator[bytes | memoryview | None]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pipeline.blend.stage import blend_members
+from pipeline.cache.fingerprints import digest
 from pipeline.data.load import checked_tables, raw_tables
 from pipeline.data.tables import Tables
 from pipeline.errors import UserError
@@ -22,12 +23,13 @@ from pipeline.report.run import run_page
 from pipeline.report.terminal import show_scores
 from pipeline.settings import Settings
 from pipeline.store import RunResult, StoredRun, choose_output_dir, find_runs, open_run, save_run
-from pipeline.store.finished import with_same_outcome
 from pipeline.store.folders import in_use
 from pipeline.store.manifest import Manifest, changes, config_hash, is_fully_recorded, make_manifest
 from pipeline.store.stored_members import stored_members
 
 logger = logging.getLogger(__name__)
+
+_SCORES = ("cv_score", "fold_scores", "test_score", "maximize")
 
 
 def main(settings: Settings, in_sweep: bool = False) -> RunResult:
@@ -47,7 +49,7 @@ def main(settings: Settings, in_sweep: bool = False) -> RunResult:
             if not alike:
                 choose_output_dir(settings)
             outcome = train(experiment, raw, stored_members(experiment.settings, manifest), bar)
-            same = with_same_outcome(alike, outcome)
+            same = _with_same_outcome(alike, outcome)
         if same is None:
             bar.start_stage("submit")
             result = finish(outcome, manifest, choose_output_dir(settings))
@@ -124,6 +126,19 @@ def _runs_of_this_config(settings: Settings, in_sweep: bool) -> list[StoredRun]:
         except UserError as error:
             raise in_use(folder) from error
     return [run for run in runs if run.manifest.get("config_hash") == config_hash(settings)]
+
+
+def _with_same_outcome(runs: Iterable[StoredRun], outcome: Outcome) -> StoredRun | None:
+    """For a config whose code may read anything, so that only its results can tell."""
+    for run in runs:
+        if (
+            run.manifest["feature_hashes"] == outcome.feature_hashes
+            and all(run.metrics.get(key) == outcome.metrics.get(key) for key in _SCORES)
+            and digest(run.members(), run.final().test)
+            == digest(outcome.predictions, outcome.blended.predictions.test)
+        ):
+            return run
+    return None
 
 
 def _result_of(run: StoredRun, settings: Settings) -> RunResult:

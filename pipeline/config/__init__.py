@@ -2,6 +2,5 @@
 
 from pipeline.config.checking import AutoConfig, Config, read_settings
 from pipeline.config.composition import compose
-from pipeline.settings.interpolation import as_text
 
-__all__ = ["AutoConfig", "Config", "as_text", "compose", "read_settings"]
+__all__ = ["AutoConfig", "Config", "compose", "read_settings"]

@@ -13,8 +13,9 @@ from omegaconf import DictConfig, OmegaConf
 
 from pipeline.config.checking import Config, as_user_errors, checked
 from pipeline.config.composition import HYDRA_VERSION, for_command, register
-from pipeline.config.sweeps import RunScore, Sweep, open_sweep
+from pipeline.config.sweeps import Sweep, open_sweep
 from pipeline.errors import UserError, exit_on_mistake
+from pipeline.run_metrics import RunMetrics
 from pipeline.settings.interpolation import as_text
 
 # Where each of Hydra's optimising sweepers keeps its direction, and whether a value means "higher".
@@ -24,7 +25,7 @@ _DIRECTIONS: dict[str, Callable[[object], bool]] = {
     "ax_config.experiment.minimize": lambda value: not value,  # Ax
 }
 
-Command = Callable[[Config, bool], RunScore | None]  # It is told whether it is a job of a sweep.
+Command = Callable[[Config, bool], RunMetrics | None]  # It is told whether it is a job of a sweep.
 
 
 def run_command_line(command: Command) -> None:
@@ -59,11 +60,12 @@ def _job(command: Command, config: DictConfig, sweep: Sweep) -> float | None:
             raise UserError(f"command={config.command} has no CV score for a sweeper to optimise.")
         if config.output_dir is not None:
             config.output_dir = as_text(str(Path(str(config.output_dir), str(number))))
-        if (score := command(checked(config, overrides), True)) is None:
+        if (metrics := command(checked(config, overrides), True)) is None:
             return None
+        job.loss = -metrics["cv_score"] if metrics["maximize"] else metrics["cv_score"]
         if maximizes is not None:
-            job.score, job.loss = str(score), score.loss
-        return -score.loss if maximizes else score.loss
+            job.score = f"CV {metrics['metric']} {metrics['cv_score']:.5f}"
+        return -job.loss if maximizes else job.loss
 
 
 def _maximizes(sweeper: DictConfig) -> bool | None:

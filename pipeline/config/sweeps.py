@@ -8,22 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 from pipeline.errors import UserError
-
-
-class RunScore(NamedTuple):
-    metric: str
-    value: float
-    maximize: bool
-
-    @property
-    def loss(self) -> float:
-        return -self.value if self.maximize else self.value
-
-    def __str__(self) -> str:
-        return f"CV {self.metric} {self.value:.5f}"
 
 
 class JobFailed(UserError):

@@ -58,10 +58,11 @@ class Refresh:
             return self._stacked(lacking, whole)
         key = f"tables.{self.name}.refresh"
         raise UserError(
-            f"tables.{self.name}: the new file lacks {len(lacking):,} of the run's {len(old):,} "
+            f"the new file lacks {len(lacking):,} of the run's {len(old):,} "
             f"rows, and the predictions depend on whether those still count. Set {key}=append if "
             f"it holds further rows, {key}=replace if it is the whole table anew, or {key}=update "
-            "if it holds all the rows of the keys in it."
+            "if it holds all the rows of the keys in it.",
+            key=f"tables.{self.name}",
         )
 
     def _stacked(self, old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:

@@ -99,7 +99,7 @@ def _read_like(
         table[name] = 0.0 if old[name].dtype.kind == "f" else None
     wanted = [name for name in old if name != settings.competition.target or name in table]
     if len(old) and (missing := [name for name in wanted if name not in table]):
-        raise UserError(f"{file} lacks the columns {listing(missing)}.")
+        raise UserError(f"it lacks the columns {listing(missing)}.", file=str(file))
     table = table[[name for name in wanted if name in table]]
     for name in table:
         try:

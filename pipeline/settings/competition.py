@@ -73,11 +73,11 @@ class Competition:
         if self.target in (self.weight, self.train_weight, self.query, *self.margin_columns):
             raise UserError("The target cannot also be the weight, the query or the base margin.")
         if self.positive is not None and self.task != "binary":
-            raise UserError("competition.positive is for competition.task=binary.")
+            raise UserError("it is for competition.task=binary.", key="competition.positive")
         if isinstance(self.positive, list) and len(self.positive) != len(self.targets or [0]):
-            raise UserError("competition.positive is a class, or a list with one for each target.")
+            raise UserError("give a class, or one for each target.", key="competition.positive")
         if not isinstance(self.classes, list | None) and self.classes != AS_WRITTEN:
-            raise UserError(f"competition.classes is a list of them, or {AS_WRITTEN}.")
+            raise UserError(f"give a list of them, or {AS_WRITTEN}.", key="competition.classes")
 
     @property
     def has_classes(self) -> bool:

@@ -26,10 +26,12 @@ class Reading:
             check_choice("read.date_order", self.date_order, ["dmy", "mdy", "ymd"])
         for name, form in self.dates.items():
             if form != "excel" and "%" not in form:
-                raise UserError(f"read.dates.{name} is excel or a format such as %y%m%d.")
+                raise UserError(
+                    "write excel, or a format such as %y%m%d.", key=f"read.dates.{name}"
+                )
         if self.separator is not None and len(self.separator.encode()) != 1:
-            raise UserError(f"read.separator is one ASCII character, not {self.separator!r}.")
+            raise UserError(f"{self.separator!r} is not one ASCII character.", key="read.separator")
         try:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError as error:
-            raise UserError(f"read.encoding: there is no {self.encoding!r}.") from error
+            raise UserError(f"there is no {self.encoding!r}.", key="read.encoding") from error

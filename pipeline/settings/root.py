@@ -52,18 +52,18 @@ class Settings:
         check_choice("data", self.data, ["real", "synthetic"])
         check_choice("device", self.device, ["auto", "cpu", "cuda"])
         if self.is_synthetic and self.competition.synthetic is None:
-            raise UserError(f"{self.competition.name} has no synthetic stand-in.")
+            raise UserError(f"{self.competition.name} has no synthetic stand-in.", key="data")
         if not 0 <= self.seed < 2**32:
-            raise UserError(f"seed must be between 0 and {2**32 - 1}, not {self.seed}.")
+            raise UserError(f"must be between 0 and {2**32 - 1}, not {self.seed}.", key="seed")
         if self.n_jobs < 1 and self.n_jobs != -1:
-            raise UserError(f"n_jobs must be positive, or -1 for all cores, not {self.n_jobs}.")
+            raise UserError(f"must be positive, or -1 for all, not {self.n_jobs}.", key="n_jobs")
         if self.memory_gb is not None and not self.memory_gb > 0:
             raise UserError(f"memory_gb must be positive, not {self.memory_gb}.")
         if RAW_GROUP in self.features:
-            raise UserError(f"features.{RAW_GROUP}: that group is the table's own columns.")
+            raise UserError("that group is the table's own columns.", key=f"features.{RAW_GROUP}")
         for name in self.tables:
             if name in RESERVED_TABLES:
-                raise UserError(f"tables.{name}: that name is taken by the main table's rows.")
+                raise UserError("that name is the main table's.", key=f"tables.{name}")
         for name in self.without:
             check_choice("without (a feature group)", name, [RAW_GROUP, *self.steps])
 

@@ -3,7 +3,7 @@
 import hashlib
 import platform
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -18,6 +18,7 @@ from pipeline.cache.fingerprints import (
     PURE_PACKAGES,
     digest,
     is_knowable,
+    keyed_texts,
     named_files,
     own_code,
     package_code,
@@ -219,19 +220,11 @@ def _users_code(settings: Settings) -> dict[str, str]:
 
 def _named_code(settings: Settings) -> dict[str, object]:
     found = {}
-    for key, name in _texts("", essential(asdict(settings))):
+    for key, name in keyed_texts(essential(asdict(settings))):
         if key in _FUNCTION_KEYS and _is_users(name):
             with suppress(UserError):  # It may be mere text. If not, its own stage will object.
                 found[name] = find_object(key, name)
     return found
-
-
-def _texts(key: str, value: object) -> Iterator[tuple[str, str]]:
-    if isinstance(value, str):
-        yield key, value
-    elif isinstance(value, dict | list):
-        for inner, each in value.items() if isinstance(value, dict) else ((key, v) for v in value):
-            yield from _texts(inner, each)
 
 
 def _is_users(name: str) -> bool:
