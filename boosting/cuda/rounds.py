@@ -1,6 +1,6 @@
 """The launches of one boosting round. They never vary: all that changes lives on the device."""
 
-from boosting.cuda import gradients, histograms, levels, line_search, margins, remainders
+from boosting.cuda import finalize, gradients, histograms, levels, line_search, margins
 from boosting.cuda.memory import Memory
 from boosting.cuda.node_splits import search_nodes
 from boosting.cuda.partition import partition_rows
@@ -31,8 +31,8 @@ def launch_round(memory: Memory, plan: DevicePlan) -> None:
         memory.launch(line_search.find_quantiles)
         memory.launch(line_search.adopt_quantiles, trees)
     else:
-        memory.launch(remainders.sum_remainders, tiles)
-        memory.launch(remainders.fill_values, trees)
+        memory.launch(finalize.sum_remainders, tiles)
+        memory.launch(finalize.fill_values, trees)
     memory.launch(margins.add_trees, tiles)
     plan.scoring.launch(memory)
     memory.launch(margins.end_round, 1)

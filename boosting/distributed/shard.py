@@ -14,9 +14,9 @@ from boosting.data.binned_columns import BinnedColumns, bin_columns
 from boosting.data.binned_rows import HistogramLayout, arrange_rows
 from boosting.data.binning import Cuts
 from boosting.data.dataset import Features, Labels
-from boosting.distributed.histograms import Histograms, Splits
 from boosting.distributed.partitions import join_labels
 from boosting.distributed.scores import LabelFacts, ShardScorer
+from boosting.growers.hist.sharded.worker import Histograms, Splits
 from boosting.jit.team import assemble
 from boosting.objectives.base import OBJECTIVES
 from boosting.params import Params

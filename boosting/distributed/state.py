@@ -5,10 +5,10 @@ import numpy as np
 from boosting.arrays import Array
 from boosting.boosters.base import Booster, Problem
 from boosting.data.dataset import Features, Labels
-from boosting.distributed.grower import LevelGrower
 from boosting.distributed.scores import Report, Scorer
 from boosting.distributed.shard import TrainingSetup
 from boosting.distributed.workers import Workers
+from boosting.growers.hist.sharded.driver import LevelGrower
 from boosting.growers.params import growth_of
 from boosting.jit.team import Team
 from boosting.metrics import Truth

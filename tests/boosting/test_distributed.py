@@ -135,7 +135,7 @@ def test_classes_in_batches_from_base_margins(client):
 
 @pytest.mark.parametrize("max_leaves", [0, 6])
 def test_a_level_too_large_for_one_exchange(client, monkeypatch, max_leaves):
-    monkeypatch.setattr("boosting.distributed.grower._EXCHANGE_BYTES", 1)
+    monkeypatch.setattr("boosting.growers.hist.sharded.driver._EXCHANGE_BYTES", 1)
     X, signal = numbers(8)
     X[:20_000, 4:] += 1  # The partitions disagree on the commonest bins.
     y = labels_for("multi", signal)

@@ -5,8 +5,8 @@ import numpy as np
 from boosting.arrays import Array
 from boosting.data.dataset import Features
 from boosting.growers.exact.finalize import harvest_tree
-from boosting.growers.exact.grower import grow_tree
 from boosting.growers.exact.sorted_columns import SortedTable, sort_table
+from boosting.growers.exact.tree_building import grow_tree
 from boosting.growers.exact.workspace import Job, Rules, Scale, Workspace, allocate
 from boosting.growers.fixed_point import units_for
 from boosting.growers.gradients import NOT_FINITE, as_floats

@@ -10,10 +10,10 @@ from boosting.growers.exact.splitting_gradient import search_levels, search_thre
 from boosting.growers.exact.splitting_impurity import Impurity, node_score, search_impurity
 from boosting.growers.exact.workspace import GRADIENT, Job
 from boosting.growers.gain import NO_SPLIT, gain_of, leaf_score
-from boosting.growers.hist.splitting_categorical import store_levels
 from boosting.growers.hist.splitting_numeric import best_worker
 from boosting.growers.hist.workspace import penalty_of, row_of
 from boosting.growers.sampling import node_features
+from boosting.growers.splitting_categorical import store_levels
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, pointer
 from boosting.jit.team import Team, alone, is_dismissed, tasks

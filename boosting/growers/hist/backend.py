@@ -8,7 +8,7 @@ from boosting.data.dataset import Features
 from boosting.growers.binned_predictor import route
 from boosting.growers.fixed_point import FixedPoint, fixed_point_for
 from boosting.growers.gradients import NOT_FINITE, as_floats
-from boosting.growers.hist.grower import grow_trees
+from boosting.growers.hist.tree_building import grow_trees
 from boosting.growers.hist.workspace import DIVERGED, TOO_FEW_SLOTS, Job, allocate
 from boosting.growers.params import growth_of
 from boosting.jit.team import Team

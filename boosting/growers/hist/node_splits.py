@@ -7,7 +7,6 @@ from boosting.data.binned_rows import CATEGORICAL, IN_PANEL, LANES
 from boosting.growers.gain import NO_SPLIT, gain_of, leaf_score
 from boosting.growers.hist.histogram import add_rows, part_cells, part_count
 from boosting.growers.hist.root_histograms import copy_root, has_built_root
-from boosting.growers.hist.splitting_categorical import search_categorical, store_levels
 from boosting.growers.hist.splitting_numeric import (
     GroupHistogram,
     best_worker,
@@ -16,6 +15,7 @@ from boosting.growers.hist.splitting_numeric import (
 )
 from boosting.growers.hist.workspace import Job, histogram_at, penalty_of, plane_distance, row_of
 from boosting.growers.sampling import node_features
+from boosting.growers.splitting_categorical import search_categorical, store_levels
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, pointer, widen
 from boosting.jit.team import Team, tasks

@@ -7,7 +7,6 @@ from boosting.data.binned_rows import HistogramLayout
 from boosting.data.binning import Cuts
 from boosting.growers.fixed_point import FixedPoint, choose_scale, go_wide, is_starved
 from boosting.growers.hist.finalize import fill_values, harvest_trees
-from boosting.growers.hist.grower import is_open, start_children, start_node, weigh_root
 from boosting.growers.hist.node_splits import (
     TREE_LANES,
     Pair,
@@ -15,6 +14,7 @@ from boosting.growers.hist.node_splits import (
     find_splits,
     may_split,
 )
+from boosting.growers.hist.tree_building import is_open, start_children, start_node, weigh_root
 from boosting.growers.hist.workspace import NODES_USED, Workspace
 from boosting.growers.params import Growth
 from boosting.growers.sampling import tree_key

@@ -6,13 +6,13 @@ One exchange covers all the nodes that can be split at once, in all of a round's
 import numpy as np
 
 from boosting.arrays import BLOCK_ROWS, Array
-from boosting.distributed import nodes as steps
-from boosting.distributed.histograms import Splits
 from boosting.distributed.shard import TrainingSetup
 from boosting.distributed.workers import Workers, in_table_order
 from boosting.growers.fixed_point import SUM_G, SUM_H, fixed_point_for
 from boosting.growers.gradients import NOT_FINITE
 from boosting.growers.hist.node_splits import NO_SIBLING
+from boosting.growers.hist.sharded import driver_kernels as steps
+from boosting.growers.hist.sharded.worker import Splits
 from boosting.growers.hist.workspace import NODES_USED, allocate
 from boosting.growers.params import UNLIMITED, Growth
 from boosting.jit.team import Team

@@ -1,0 +1,1 @@
+"""Histogram trees whose rows lie in several processes: all that `distributed` sees of `hist`."""
