@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from boosting.arrays import Array
-from boosting.growers.exact.backend import SortedGrower
+from boosting.growers.exact.grower import SortedGrower
 from boosting.growers.exact.sorted_columns import sort_table
 from boosting.growers.exact.workspace import ENTROPY, ERRORS, SQUARES, Rules
 from boosting.growers.params import UNLIMITED, Growth, growth_of

@@ -6,7 +6,7 @@ import numpy as np
 
 from boosting.arrays import Array
 from boosting.boosters.base import Booster, Problem
-from boosting.growers.hist.backend import HistogramBackend, ReweightedBackend
+from boosting.growers.hist.grower import HistogramBackend, ReweightedBackend
 from boosting.growers.leaves import add_leaves
 from boosting.growers.line_search import leaf_quantiles
 from boosting.jit.team import Team
@@ -28,7 +28,7 @@ class Backend(Protocol):
 
 def backend_for(problem: Problem) -> Backend:
     if problem.params.tree_method in ("exact", "local"):
-        from boosting.growers.exact.backend import SortedBackend
+        from boosting.growers.exact.grower import SortedBackend
 
         return SortedBackend(problem.features, problem.training)
     kind = ReweightedBackend if problem.params.tree_method == "approx" else HistogramBackend

@@ -7,7 +7,7 @@ from scipy import sparse
 import boosting
 from boosting import threads
 from boosting.data.dataset import Features
-from boosting.growers.exact.backend import SortedBackend
+from boosting.growers.exact.grower import SortedBackend
 from boosting.growers.gradients import as_floats
 from boosting.jit.team import assemble
 from boosting.params import Params

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import boosting
-from boosting.growers.hist.backend import Grower
+from boosting.growers.hist.grower import Grower
 from boosting.growers.sampling import is_sampled, tree_key
 from boosting.trees.forest import LEAF
 from tests.boosting.tables import SKEWED, few_valued, labels_for, same_trees, skewed

@@ -10,7 +10,7 @@ from boosting.growers.exact.tree_building import grow_tree
 from boosting.growers.exact.workspace import Job, Rules, Scale, Workspace, allocate
 from boosting.growers.fixed_point import units_for
 from boosting.growers.gradients import NOT_FINITE, as_floats
-from boosting.growers.hist.backend import RawRouting
+from boosting.growers.hist.grower import RawRouting
 from boosting.growers.params import Growth, growth_of
 from boosting.jit.compiler import kernel
 from boosting.jit.team import Team
