@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from boosting.arrays import Array
 from boosting.growers.exact.grower import SortedGrower
 from boosting.growers.exact.sorted_columns import sort_table
-from boosting.growers.exact.workspace import ENTROPY, ERRORS, SQUARES, Rules
+from boosting.growers.exact.workspace import ENTROPY, ERRORS, SQUARES, SplitRules
 from boosting.growers.params import UNLIMITED, Growth, growth_of
 from boosting.jit.compiler import kernel
 from boosting.jit.team import assemble
@@ -126,7 +126,7 @@ class _DecisionTree(TableEstimator):
         return leaves[0].astype(np.int64)
 
     def _grow(
-        self, schema: Schema, table: Table, rules: Rules, labels: Array, pairs: Array
+        self, schema: Schema, table: Table, rules: SplitRules, labels: Array, pairs: Array
     ) -> None:
         growth, threads = self._growth(pairs[:, 1].sum()), self._threads()
         rows, directions = np.arange(len(labels)), np.zeros(len(schema))
@@ -158,12 +158,12 @@ class _DecisionTree(TableEstimator):
             gamma=float(decrease * (1 - _SLACK) * total_weight),
         )
 
-    def _rules(self, criteria: dict[str, int], rows: int, classes: int) -> Rules:
+    def _rules(self, criteria: dict[str, int], rows: int, classes: int) -> SplitRules:
         if not isinstance(self.criterion, str) or self.criterion not in criteria:
             raise ValueError(f"criterion must be one of {list(criteria)}, not {self.criterion!r}")
         leaf = _row_count("min_samples_leaf", self.min_samples_leaf, 1, rows)
         split = _row_count("min_samples_split", self.min_samples_split, 2, rows)
-        return Rules(criteria[self.criterion], UNLIMITED, max(split, 2 * leaf), leaf, classes)
+        return SplitRules(criteria[self.criterion], UNLIMITED, max(split, 2 * leaf), leaf, classes)
 
 
 @documented(_ARGUMENTS)

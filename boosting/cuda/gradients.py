@@ -27,7 +27,7 @@ from boosting.cuda.records import (
     FIRST_ROUND,
     LOW_HALF,
     ROUND_IN_TURN,
-    Loss,
+    RoundSettings,
     Sizes,
     tile_of,
 )
@@ -97,7 +97,7 @@ def _unpack(pair: Any) -> tuple[Any, Any]:
 @kernel()
 def fill_gradients(
     sizes: Sizes,
-    loss: Loss,
+    loss: RoundSettings,
     growth: Growth,
     counters: Array,
     trees: Array,
@@ -194,7 +194,7 @@ def choose_widths(sizes: Sizes, growth: Growth, trees: Array, census: Array, roo
 
 @kernel()
 def list_rows(
-    sizes: Sizes, loss: Loss, trees: Array, units: Array, roots: Array, order: Array
+    sizes: Sizes, loss: RoundSettings, trees: Array, units: Array, roots: Array, order: Array
 ) -> None:
     """Widen the integers where that was chosen, sum them, and list the rows that add anything."""
     shared = shared_int64()

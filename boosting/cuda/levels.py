@@ -13,7 +13,15 @@ from boosting.cuda.formulas import (
     penalty_of,
 )
 from boosting.cuda.gradients import ROOT_G, ROOT_H, ROOT_ROWS
-from boosting.cuda.records import LOW_HALF, TO_BUILD, TO_PART, TO_SEARCH, Loss, Sizes, enqueue
+from boosting.cuda.records import (
+    LOW_HALF,
+    TO_BUILD,
+    TO_PART,
+    TO_SEARCH,
+    RoundSettings,
+    Sizes,
+    enqueue,
+)
 from boosting.cuda.simt import (
     THREADS,
     TILE_ROWS,
@@ -136,7 +144,7 @@ def _split(
 @kernel()
 def split_level(
     sizes: Sizes,
-    loss: Loss,
+    loss: RoundSettings,
     growth: Growth,
     depth: int,
     slices: int,

@@ -15,7 +15,7 @@ from boosting.cuda.records import (
     NODES_STORED,
     QUEUED,
     ROUND_IN_TURN,
-    Loss,
+    RoundSettings,
     Sizes,
     tile_of,
 )
@@ -136,7 +136,7 @@ def drop_trees(
 @kernel()
 def add_trees(
     sizes: Sizes,
-    loss: Loss,
+    loss: RoundSettings,
     counters: Array,
     trees: Array,
     steps: Array,

@@ -9,7 +9,7 @@ from boosting.arrays import Array
 from boosting.cuda import records
 from boosting.cuda.memory import Arrays, Blank, full_grid
 from boosting.cuda.ranking import ranking_arrays
-from boosting.cuda.records import Loss, Sizes
+from boosting.cuda.records import RoundSettings, Sizes
 from boosting.cuda.scoring import Scoring
 from boosting.cuda.simt import SIMULATED, TILE_ROWS
 from boosting.cuda.tables import CHUNK_CELLS, table_arrays
@@ -40,7 +40,7 @@ class DevicePlan:
             kind in (derivatives.ABSOLUTE, derivatives.QUANTILE),
             params.booster == "dart",
         )
-        self.loss = Loss(kind, params.subsample, searches, drops)
+        self.loss = RoundSettings(kind, params.subsample, searches, drops)
         tables: dict[str, Any] = table_arrays(self.stacks)
         self.growth = growth_of(params, bool(tables["directions"].any()))
         trees, features = self._trees(fits), tables["features"]

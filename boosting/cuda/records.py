@@ -25,7 +25,7 @@ class Sizes(NamedTuple):
     listed: int  # The most levels that a split lists.
 
 
-class Loss(NamedTuple):
+class RoundSettings(NamedTuple):
     kind: int
     subsample: float
     searches_leaves: bool

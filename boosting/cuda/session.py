@@ -14,7 +14,7 @@ from boosting.cuda import records
 from boosting.cuda.memory import Blank, Memory, free_bytes, require_room
 from boosting.cuda.plan import DevicePlan
 from boosting.cuda.rounds import launch_round
-from boosting.cuda.store import Store
+from boosting.cuda.store import TreeStore
 from boosting.cuda.tables import bin_stack
 from boosting.growers.gradients import NOT_FINITE
 from boosting.training.loop import TakeTurn
@@ -56,7 +56,7 @@ class _Batch:
     """Fits that share launches."""
 
     def __init__(self, fits: Sequence[TrainingState], plan: DevicePlan) -> None:
-        self._fits, self._plan, self._store = fits, plan, Store(plan)
+        self._fits, self._plan, self._store = fits, plan, TreeStore(plan)
         self._boosters = [cast(GradientBoosting, fit.booster) for fit in fits]
         self._table_starts = offsets(np.array([table.rows for table in plan.stacks[0]]))
 

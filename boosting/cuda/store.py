@@ -11,7 +11,7 @@ from boosting.trees.forest import NODE, Forest
 _TYPES = {"entries": ENTRY, "stored_nodes": NODE, "stored_levels": np.dtype(np.uint16)}
 
 
-class Store:
+class TreeStore:
     def __init__(self, plan: DevicePlan) -> None:
         self._plan, self._keeps = plan, plan.loss.drops_trees
         self._kept = {name: [np.empty(0, dtype)] for name, dtype in _TYPES.items()}

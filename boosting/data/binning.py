@@ -41,7 +41,7 @@ class Cuts(NamedTuple):
         )
 
 
-class _Batch(NamedTuple):
+class _SortedColumns(NamedTuple):
     """The sampled values that some columns store, each column sorted."""
 
     values: Array
@@ -64,7 +64,7 @@ def sample_rows(rows: int) -> Array:
 
 def cuts_from(table: Table, rows: Array, levels: Array, max_bin: int, threads: int) -> Cuts:
     """`find_cuts`, with these rows as the sample."""
-    sample = _Sample(table, rows, levels, max_bin, threads)
+    sample = _RowSample(table, rows, levels, max_bin, threads)
     return sample.cut(partial(sample.sort, with_rows=False), np.empty(0))
 
 
@@ -72,14 +72,14 @@ class WeightedCuts:
     """Cuts at percentiles of one set of weights after another, from a sample sorted once."""
 
     def __init__(self, table: Table, levels: Array, max_bin: int, threads: int) -> None:
-        self._sample = _Sample(table, sample_rows(table.shape[0]), levels, max_bin, threads)
+        self._sample = _RowSample(table, sample_rows(table.shape[0]), levels, max_bin, threads)
         self._sorted = cache(partial(self._sample.sort, with_rows=True))
 
     def find(self, weight: Array) -> Cuts:
         return self._sample.cut(self._sorted, weight[self._sample.rows].astype(np.float64))
 
 
-class _Sample:
+class _RowSample:
     def __init__(
         self, table: Table, rows: Array, levels: Array, max_bin: int, threads: int
     ) -> None:
@@ -88,7 +88,7 @@ class _Sample:
         self._levels, self._threads = levels, threads
         self._budget = max_bin - (max_bin in (BYTE_BINS, 2**16))  # Room for the missing bin.
 
-    def sort(self, start: int, stop: int, with_rows: bool) -> _Batch:
+    def sort(self, start: int, stop: int, with_rows: bool) -> _SortedColumns:
         table = self._table
         if is_sparse(table):
             stored = slice(table.indptr[start], table.indptr[stop])
@@ -104,9 +104,9 @@ class _Sample:
                 order = values[column].argsort()
                 rows[column] = table.indices[stored][column][order] if is_sparse(table) else order
             values[column].sort()
-        return _Batch(values.astype(np.float64, copy=False), rows, starts)
+        return _SortedColumns(values.astype(np.float64, copy=False), rows, starts)
 
-    def cut(self, sorted_batch: Callable[[int, int], _Batch], weight: Array) -> Cuts:
+    def cut(self, sorted_batch: Callable[[int, int], _SortedColumns], weight: Array) -> Cuts:
         """`weight` is for each sampled row, or empty."""
         columns, total = len(self._levels), float(weight.sum() if len(weight) else len(self.rows))
         found: dict[int, tuple[Array, Array]] = {}
@@ -141,7 +141,7 @@ def _gather(table: Array, row_step: int, column_step: int, rows: Array, block: A
 
 @kernel
 def _cut_columns(
-    batch: _Batch,
+    batch: _SortedColumns,
     weight: Array,
     levels: Array,
     total: float,
@@ -167,7 +167,7 @@ def _cut_columns(
 
 @helper
 def _tally(
-    batch: _Batch,
+    batch: _SortedColumns,
     column: int,
     weight: Array,
     total: float,

@@ -13,7 +13,7 @@ from boosting.arrays import Array, offsets
 from boosting.data.dataset import Labels
 
 
-class Parts(NamedTuple):
+class Partitions(NamedTuple):
     """Consecutive runs of rows."""
 
     futures: list[Future]
@@ -36,7 +36,7 @@ def check_table(X: Any) -> None:
         raise ValueError("X is empty: it has 0 columns")
 
 
-def partitions_of(client: Client, collections: Sequence[Any]) -> list[Parts]:
+def partitions_of(client: Client, collections: Sequence[Any]) -> list[Partitions]:
     """Compute Dask collections on the cluster. Values in memory are sent there as one part."""
     # One unoptimised graph, so that X and y come from the same shuffle, in the same order.
     lazy = [_delayed(each) for each in collections if dask.is_dask_collection(each)]
@@ -48,16 +48,16 @@ def partitions_of(client: Client, collections: Sequence[Any]) -> list[Parts]:
         else:
             found.append(client.scatter([np.asanyarray(each)], hash=False))
     sizes = client.gather([[run(client, _length, part) for part in each] for each in found])
-    return [Parts(each, offsets(np.array(n))) for each, n in zip(found, sizes, strict=True)]
+    return [Partitions(each, offsets(np.array(n))) for each, n in zip(found, sizes, strict=True)]
 
 
 def recut(
     client: Client,
-    parts: Parts,
+    parts: Partitions,
     bounds: Array,
     take: Callable[..., Any],
     join: Callable[[list[Any]], Any],
-) -> Parts:
+) -> Partitions:
     """The same rows between other bounds, which must differ. A run that is whole is not copied."""
     futures, old = [], parts.bounds.tolist()
     for start, stop in pairwise(bounds.tolist()):
@@ -71,7 +71,7 @@ def recut(
                 future = run(client, partial(take, rows=rows), future)
             runs += [future] if first < last else []
         futures.append(runs[0] if len(runs) == 1 else run(client, join, runs))
-    return Parts(futures, bounds)
+    return Partitions(futures, bounds)
 
 
 def at_whole_blocks(bounds: Array, block: int) -> Array:
@@ -80,7 +80,7 @@ def at_whole_blocks(bounds: Array, block: int) -> Array:
     return np.unique(np.append(moved, bounds[-1]))
 
 
-def share_out(client: Client, parts: Parts, workers: list[str]) -> dict[str, list[int]]:
+def share_out(client: Client, parts: Partitions, workers: list[str]) -> dict[str, list[int]]:
     """Each worker's parts, by number. A part stays where it is, unless that worker has too many."""
     wait(parts.futures)
     holders, sizes = client.who_has(parts.futures), np.diff(parts.bounds).tolist()
@@ -100,7 +100,7 @@ def share_out(client: Client, parts: Parts, workers: list[str]) -> dict[str, lis
     return {worker: sorted(numbers) for worker, numbers in shares.items()}
 
 
-def block_numbers(parts: Parts, share: list[int], block: int) -> Array:
+def block_numbers(parts: Partitions, share: list[int], block: int) -> Array:
     """The blocks that make up these parts."""
     first = -(-parts.bounds // block)
     return np.array([n for part in share for n in range(first[part], first[part + 1])], np.int64)

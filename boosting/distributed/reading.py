@@ -10,7 +10,7 @@ from distributed import Client, Future
 from boosting.arrays import Array, offsets
 from boosting.data.dataset import Labels, finite_numbers, read_labels
 from boosting.distributed.partitions import (
-    Parts,
+    Partitions,
     at_whole_blocks,
     check_table,
     join_labels,
@@ -38,7 +38,7 @@ class Piece(NamedTuple):
     labels: Labels
 
 
-def read_pieces(client: Client, given: EvalSet) -> Parts:
+def read_pieces(client: Client, given: EvalSet) -> Partitions:
     """X's partitions with their checked labels, and without the rows of zero weight."""
     check_table(given.X)
     if given.qid is not None or given.group is not None:
@@ -63,10 +63,12 @@ def read_pieces(client: Client, given: EvalSet) -> Parts:
         raise ValueError(f"X has {sizes.sum():,} rows; the limit is {MAX_ROWS:,}")
     if not sizes.any():
         raise ValueError("All weights are zero" if X.rows else "X is empty: it has 0 rows")
-    return Parts([pieces[place] for place in np.flatnonzero(sizes)], offsets(sizes[sizes > 0]))
+    return Partitions([pieces[place] for place in np.flatnonzero(sizes)], offsets(sizes[sizes > 0]))
 
 
-def count_outputs(client: Client, pieces: Parts, params: Params, known: int | None = None) -> int:
+def count_outputs(
+    client: Client, pieces: Partitions, params: Params, known: int | None = None
+) -> int:
     """Check the labels against the objective, and against the number of outputs if it is known."""
     checks = [
         run(client, partial(_count_outputs, params, known, start), piece)
@@ -75,7 +77,9 @@ def count_outputs(client: Client, pieces: Parts, params: Params, known: int | No
     return int(max(client.gather(checks)))
 
 
-def learn_schema(client: Client, pieces: Parts, params: Params, earlier: Schema | None) -> Schema:
+def learn_schema(
+    client: Client, pieces: Partitions, params: Params, earlier: Schema | None
+) -> Schema:
     """The schema of all pieces together, or the earlier one with their new levels."""
     surveys = client.gather([run(client, partial(_survey, earlier), p) for p in pieces.futures])
     names, width = surveys[0][:2]
@@ -97,7 +101,7 @@ def learn_schema(client: Client, pieces: Parts, params: Params, earlier: Schema 
     return Schema(names, tuple(kinds.get(n, NUMBER) for n in range(width)), levels, params.missing)
 
 
-def encode_in_blocks(client: Client, pieces: Parts, schema: Schema, block: int) -> Parts:
+def encode_in_blocks(client: Client, pieces: Partitions, schema: Schema, block: int) -> Partitions:
     """Fewer than `block` rows cross each border, after which every piece holds whole blocks."""
     shared = share(client, schema)
     encoded = pieces._replace(futures=[run(client, _encode, shared, p) for p in pieces.futures])

@@ -16,7 +16,7 @@ from boosting.data.binning import Cuts
 from boosting.data.dataset import Features, Labels
 from boosting.distributed.partitions import join_labels
 from boosting.distributed.scores import LabelFacts, ShardScorer
-from boosting.growers.hist.sharded.worker import Histograms, Splits
+from boosting.growers.hist.sharded.worker import ShardHistograms, Splits
 from boosting.jit.team import assemble
 from boosting.objectives.base import OBJECTIVES
 from boosting.params import Params
@@ -50,7 +50,7 @@ class Shard:
     def __init__(self, plan: TrainingSetup, blocks: Array, *tables: list[BinnedPiece]) -> None:
         """The first of `tables` is trained on. `blocks` numbers its blocks in the whole table."""
         threads = plan.params.nthread if plan.params.nthread > 0 else get_worker().state.nthreads
-        # `Histograms` samples the rows, since it knows their numbers in the whole table.
+        # `ShardHistograms` samples the rows, since it knows their numbers in the whole table.
         params = replace(plan.params, nthread=threads, subsample=1.0)
         features: list[Features] = [_BinnedFeatures(plan, params, pieces) for pieces in tables]
         own, self._plan, self._threads = features[0], plan, features[0].threads
@@ -65,7 +65,7 @@ class Shard:
             params, features, labels[0], everyone, plan.first_round, None, plan.loss_weight
         )
         self._booster = cast(GradientBoosting, make_booster(problem, margins))
-        self._histograms = Histograms(own, self._booster.gradients.pairs, blocks)
+        self._histograms = ShardHistograms(own, self._booster.gradients.pairs, blocks)
         self._scorers = [
             ShardScorer(metrics_of(params), each, facts) if len(each.y) else None
             for each, facts in zip(labels[1:], plan.watched, strict=True)

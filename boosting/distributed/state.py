@@ -8,7 +8,7 @@ from boosting.data.dataset import Features, Labels
 from boosting.distributed.scores import Report, Scorer
 from boosting.distributed.shard import TrainingSetup
 from boosting.distributed.workers import Workers
-from boosting.growers.hist.sharded.driver import LevelGrower
+from boosting.growers.hist.sharded.driver import ShardedGrower
 from boosting.growers.params import growth_of
 from boosting.jit.team import Team
 from boosting.metrics import Truth
@@ -32,7 +32,10 @@ class ClusterBooster(Booster):
     ) -> None:
         super().__init__(problem, margins)
         growth = growth_of(self.params, bool(problem.features[0].directions.any()))
-        self._crew, self._grower = crew, LevelGrower(crew, plan, growth, len(self.gradients.pairs))
+        self._crew, self._grower = (
+            crew,
+            ShardedGrower(crew, plan, growth, len(self.gradients.pairs)),
+        )
         self.reports: list[list[Report | None]] = []  # On the last round: by shard, by eval set.
 
     def step(self, team: Team, iteration: int) -> None:

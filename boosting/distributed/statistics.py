@@ -11,7 +11,7 @@ from distributed import Client, Future
 from boosting.arrays import Array
 from boosting.data.binning import Cuts, cuts_from, sample_rows
 from boosting.data.dataset import Labels
-from boosting.distributed.partitions import Parts, join_labels, run
+from boosting.distributed.partitions import Partitions, join_labels, run
 from boosting.distributed.reading import Piece
 from boosting.objectives import derivatives
 from boosting.objectives.base import (
@@ -25,7 +25,7 @@ from boosting.objectives.units import Calibration, calibrate, has_units
 from boosting.params import Params
 
 
-def find_cuts(client: Client, pieces: Parts, levels: Array, max_bin: int) -> Cuts:
+def find_cuts(client: Client, pieces: Partitions, levels: Array, max_bin: int) -> Cuts:
     """From the same sample as on one machine. Each worker cuts some of its columns."""
     samples = _sample(client, pieces, _take_rows)
     workers, found = sorted(client.nthreads())[: len(levels)], []
@@ -38,13 +38,13 @@ def find_cuts(client: Client, pieces: Parts, levels: Array, max_bin: int) -> Cut
     return reduce(Cuts.joined, cuts)
 
 
-def find_calibration(client: Client, pieces: Parts, params: Params) -> Calibration:
+def find_calibration(client: Client, pieces: Partitions, params: Params) -> Calibration:
     if not has_units(params):
         return Calibration(params)
     return calibrate(params, join_labels(client.gather(_sample(client, pieces, _take_labels))))
 
 
-def find_start(client: Client, pieces: Parts, params: Params, outputs: int) -> Array:
+def find_start(client: Client, pieces: Partitions, params: Params, outputs: int) -> Array:
     objective = OBJECTIVES[params.objective]
     if params.base_score is not None:
         return start_margin(params, np.empty(0), None, outputs)
@@ -55,11 +55,13 @@ def find_start(client: Client, pieces: Parts, params: Params, outputs: int) -> A
     return start_from_sums(objective, np.concatenate(client.gather(sums)))
 
 
-def gather_labels(client: Client, pieces: Parts) -> Labels:
+def gather_labels(client: Client, pieces: Partitions) -> Labels:
     return join_labels(client.gather([run(client, _labels, piece) for piece in pieces.futures]))
 
 
-def _sample(client: Client, pieces: Parts, take: Callable[[Piece, Array], Any]) -> list[Future]:
+def _sample(
+    client: Client, pieces: Partitions, take: Callable[[Piece, Array], Any]
+) -> list[Future]:
     """What `take` makes of each piece's rows among `sample_rows`."""
     rows = sample_rows(pieces.rows)
     shares = np.split(rows, rows.searchsorted(pieces.bounds[1:-1]))

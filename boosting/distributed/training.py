@@ -12,12 +12,12 @@ from boosting.data.binned_rows import HistogramLayout, plan_layout
 from boosting.data.binning import Cuts
 from boosting.data.dataset import Labels
 from boosting.distributed import reading, statistics
-from boosting.distributed.partitions import Parts, block_numbers, run, share_out
+from boosting.distributed.partitions import Partitions, block_numbers, run, share_out
 from boosting.distributed.reading import Piece
 from boosting.distributed.scores import LabelFacts, Scorer, needs_all_rows
 from boosting.distributed.shard import BinnedPiece, Shard, TrainingSetup
 from boosting.distributed.state import ClusterFit, without_rows
-from boosting.distributed.workers import Member, Workers
+from boosting.distributed.workers import ShardHandle, Workers
 from boosting.metrics.truth import MEAN_ROWS
 from boosting.model.model import Model, initial_margins
 from boosting.objectives import derivatives
@@ -145,14 +145,14 @@ def _set_up(
 
 def _read_eval_set(
     client: Client, given: EvalSet, schema: Schema, params: Params, outputs: int
-) -> Parts:
+) -> Partitions:
     pieces = reading.read_pieces(client, given)
     reading.count_outputs(client, pieces, params, outputs)
     return reading.encode_in_blocks(client, pieces, schema, MEAN_ROWS)
 
 
 def _hire(
-    client: Client, plan: TrainingSetup, tables: list[Parts]
+    client: Client, plan: TrainingSetup, tables: list[Partitions]
 ) -> tuple[Workers, list[list[Array]]]:
     """A shard on each worker that gets training rows; and by eval set, each shard's blocks."""
     training = share_out(client, tables[0], sorted(client.nthreads()))
@@ -163,7 +163,7 @@ def _hire(
         blocks = block_numbers(tables[0], training[worker], BLOCK_ROWS)
         own = [[t.futures[n] for n in s[worker]] for t, s in zip(tables, shares, strict=True)]
         shard = run(client, Shard, shared, blocks, *own, workers=worker, actor=True)
-        members.append(Member(worker, shard, blocks))
+        members.append(ShardHandle(worker, shard, blocks))
     return Workers(members), [
         [block_numbers(table, share[worker], MEAN_ROWS) for worker in workers]
         for table, share in zip(tables[1:], shares[1:], strict=True)

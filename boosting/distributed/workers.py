@@ -18,14 +18,14 @@ class WorkerLost(RuntimeError):
     """A worker has gone, and its rows with it."""
 
 
-class Member(NamedTuple):
+class ShardHandle(NamedTuple):
     address: str
     shard: Future  # Of an actor.
     blocks: Array  # The numbers of its blocks of training rows.
 
 
 class Workers:
-    def __init__(self, members: list[Member]) -> None:
+    def __init__(self, members: list[ShardHandle]) -> None:
         self.members = members
         self._exchanges = self._sent = self._received = 0
         self._actors = [self._actor_of(member) for member in members]
@@ -78,7 +78,7 @@ class Workers:
             self._received += len(reply)
             yield pickle.loads(reply)
 
-    def _await(self, member: Member, call: Any) -> Any:
+    def _await(self, member: ShardHandle, call: Any) -> Any:
         # A call to a dead worker may never end, but the scheduler reports the loss of its actor.
         while member.shard.status == "finished":
             try:
@@ -88,7 +88,7 @@ class Workers:
                 raise _lost(member) from error
         raise _lost(member)
 
-    def _actor_of(self, member: Member) -> Any:
+    def _actor_of(self, member: ShardHandle) -> Any:
         # A task that is tied to a dead worker would wait for ever for its return.
         client = member.shard.client
         while member.address in client.nthreads():
@@ -102,7 +102,7 @@ def in_table_order(values: Sequence[Array], numbers: Sequence[Array]) -> Array:
     return np.asarray(np.concatenate(values)[np.concatenate(numbers).argsort(kind="stable")])
 
 
-def _lost(member: Member) -> WorkerLost:
+def _lost(member: ShardHandle) -> WorkerLost:
     return WorkerLost(
         f"The Dask worker at {member.address} was lost, and its rows with it, so training cannot "
         "go on. Its log tells why; if it ran out of memory, use more workers or larger ones."

@@ -5,7 +5,7 @@ import numpy as np
 from boosting.arrays import WORD, Array
 from boosting.data.binned_columns import BinnedColumns
 from boosting.data.binning import Cuts
-from boosting.growers.partition import partition, test_of
+from boosting.growers.partition import bin_test, partition
 from boosting.jit.compiler import helper, inline, kernel
 from boosting.jit.intrinsics import (
     Pointer,
@@ -112,7 +112,7 @@ def find_leaves(
             _mark(rows, words, index, pointer(found, -start))
             top -= 1
             continue
-        test = test_of(node, last_bins[root + index], pointer(levels, node.level_start))
+        test = bin_test(node, last_bins[root + index], pointer(levels, node.level_start))
         spare = above[3]
         parts = partition(columns, test, rows, words, pointer(sets, spare))
         left, right = (above, entry) if 2 * parts.left_rows <= size else (entry, above)

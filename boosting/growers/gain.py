@@ -22,7 +22,7 @@ class Penalty(NamedTuple):
 
 
 @inline
-def shrink(gradient: Vector, penalty: Penalty) -> Vector:
+def soft_threshold(gradient: Vector, penalty: Penalty) -> Vector:
     if penalty.l1 > 0:
         return gradient - max(min(gradient, penalty.l1), -penalty.l1)
     return gradient
@@ -30,7 +30,7 @@ def shrink(gradient: Vector, penalty: Penalty) -> Vector:
 
 @inline
 def leaf_value(gradient: Vector, hessian: Vector, penalty: Penalty) -> Vector:
-    value = -shrink(gradient, penalty) / (hessian + penalty.l2)
+    value = -soft_threshold(gradient, penalty) / (hessian + penalty.l2)
     return max(min(value, penalty.high), penalty.low)
 
 
@@ -58,7 +58,7 @@ def split_score(
         allowed = allowed & (rise * direction >= 0.0)
         score = leaf_score(left_g, left_h, penalty) + leaf_score(right_g, right_h, penalty)
     else:
-        left, right = shrink(left_g, penalty), shrink(right_g, penalty)
+        left, right = soft_threshold(left_g, penalty), soft_threshold(right_g, penalty)
         left_mass, right_mass = left_h + penalty.l2, right_h + penalty.l2
         score = (left * left * right_mass + right * right * left_mass) / (left_mass * right_mass)
     return where(allowed, score, NO_SPLIT)

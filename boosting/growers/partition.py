@@ -42,7 +42,7 @@ _TABLE = 2**16 + WORD
 _SMALL_TABLE = 512  # Bins whose bits fit one vector.
 
 
-class Test(NamedTuple):
+class BinTest(NamedTuple):
     """Which bins of a feature go left."""
 
     feature: int
@@ -52,7 +52,7 @@ class Test(NamedTuple):
     level_count: int  # ... and how many there are.
 
 
-class Parts(NamedTuple):
+class ChildSizes(NamedTuple):
     """Lengths of the two sets that a split makes."""
 
     left_words: int
@@ -61,19 +61,21 @@ class Parts(NamedTuple):
 
 
 @inline
-def test_of(split: Record, last_bin: int, levels: Pointer) -> Test:
-    return Test(
+def bin_test(split: Record, last_bin: int, levels: Pointer) -> BinTest:
+    return BinTest(
         widen(split.feature), last_bin, split.missing_left, levels, widen(split.level_count)
     )
 
 
 @inline
-def _deal(left: Pointer, right: Pointer, parts: Parts, first: int, mask: int, passed: int) -> Parts:
+def _deal(
+    left: Pointer, right: Pointer, parts: ChildSizes, first: int, mask: int, passed: int
+) -> ChildSizes:
     """Append a word's rows to each side, without a branch: an empty entry is overwritten later."""
     to_left, to_right = mask & passed, mask & ~passed
     left[2 * parts.left_words], left[2 * parts.left_words + 1] = first, to_left
     right[2 * parts.right_words], right[2 * parts.right_words + 1] = first, to_right
-    return Parts(
+    return ChildSizes(
         parts.left_words + (to_left != 0),
         parts.right_words + (to_right != 0),
         parts.left_rows + count_bits(to_left),
@@ -82,8 +84,8 @@ def _deal(left: Pointer, right: Pointer, parts: Parts, first: int, mask: int, pa
 
 @helper
 def partition(
-    columns: BinnedColumns, test: Test, rows: Pointer, words: int, right: Pointer
-) -> Parts:
+    columns: BinnedColumns, test: BinTest, rows: Pointer, words: int, right: Pointer
+) -> ChildSizes:
     """Keep in `rows` those that go left, and move the others to `right`."""
     column, data = columns.info[test.feature], column_data(columns, test.feature)
     if column.storage == SPARSE:
@@ -94,12 +96,14 @@ def partition(
 
 
 @inline
-def _partition_dense(bins: Pointer, test: Test, rows: Pointer, words: int, right: Pointer) -> Parts:
+def _partition_dense(
+    bins: Pointer, test: BinTest, rows: Pointer, words: int, right: Pointer
+) -> ChildSizes:
     if test.level_count and test.levels[test.level_count - 1] + 2 < _SMALL_TABLE:
         return _partition_few_levels(bins, test, rows, words, right)
     if test.level_count:
         return _partition_levels(bins, test, rows, words, right)
-    parts = Parts(0, 0, 0)
+    parts = ChildSizes(0, 0, 0)
     # Subtracting 1 wraps the missing bin round to the top, and so sends it right.
     low = 0 if test.missing_left else 1
     for entry in range(words):
@@ -112,14 +116,14 @@ def _partition_dense(bins: Pointer, test: Test, rows: Pointer, words: int, right
 
 @helper
 def _partition_few_levels(
-    bins: Pointer, test: Test, rows: Pointer, words: int, right: Pointer
-) -> Parts:
+    bins: Pointer, test: BinTest, rows: Pointer, words: int, right: Pointer
+) -> ChildSizes:
     bits = stack_array(np.uint16, 32)
     store(bits, 0, splat(np.uint16(0), 32))
     bits[0] = test.missing_left
     for place in range(test.level_count):
         bits[(test.levels[place] + 1) >> 4] |= 1 << ((test.levels[place] + 1) & 15)
-    table, parts = load(bits, 0, 32), Parts(0, 0, 0)
+    table, parts = load(bits, 0, 32), ChildSizes(0, 0, 0)
     for entry in range(words):
         first, mask = rows[2 * entry], rows[2 * entry + 1]
         passed = 0
@@ -132,8 +136,8 @@ def _partition_few_levels(
 
 @helper
 def _partition_levels(
-    bins: Pointer, test: Test, rows: Pointer, words: int, right: Pointer
-) -> Parts:
+    bins: Pointer, test: BinTest, rows: Pointer, words: int, right: Pointer
+) -> ChildSizes:
     goes_left = stack_array(np.uint8, _TABLE)
     beyond = test.levels[test.level_count - 1] + 2  # Every bin from here on goes right.
     for first in range(0, beyond + 1, WORD):
@@ -141,7 +145,7 @@ def _partition_levels(
     goes_left[0] = test.missing_left
     for place in range(test.level_count):
         goes_left[test.levels[place] + 1] = 1
-    parts = Parts(0, 0, 0)
+    parts = ChildSizes(0, 0, 0)
     for entry in range(words):
         first, mask = rows[2 * entry], rows[2 * entry + 1]
         passed = 0
@@ -162,9 +166,9 @@ def _partition_levels(
 
 @helper
 def _partition_sparse(
-    column: Record, stored: Pointer, test: Test, rows: Pointer, words: int, right: Pointer
-) -> Parts:
-    parts = Parts(0, 0, 0)
+    column: Record, stored: Pointer, test: BinTest, rows: Pointer, words: int, right: Pointer
+) -> ChildSizes:
+    parts = ChildSizes(0, 0, 0)
     zeros_pass = column.zero_bin <= test.last_bin
     at = first_at_or_after(stored, column.stored, rows[0])
     for entry in range(words):

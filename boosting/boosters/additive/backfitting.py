@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import Array
-from boosting.boosters.additive.smoother import Bins, smooth
+from boosting.boosters.additive.smoother import FeatureBins, smooth
 from boosting.data.binned_columns import NARROW, SPARSE, BinnedColumns, column_data
 from boosting.jit.compiler import helper, inline, kernel
 from boosting.jit.intrinsics import Pointer, pointer, pointer_as
@@ -23,8 +23,8 @@ BLOCK_ROWS = 16_384
 class Shapes(NamedTuple):
     starts: Array  # Each feature's first bin.
     is_numeric: Array
-    shares: Array  # By bin: see `Bins`.
-    values: Array  # (output, bin), like the next three: see `Bins`.
+    shares: Array  # By bin: see `FeatureBins`.
+    values: Array  # (output, bin), like the next three: see `FeatureBins`.
     steps: Array
     pulls: Array
     step_pulls: Array
@@ -41,7 +41,7 @@ class Cycle(NamedTuple):
     scratch: Array  # (worker, what `smooth` needs)
 
 
-class _Column(NamedTuple):
+class _BinnedColumn(NamedTuple):
     data: Pointer
     storage: int
     zero_bin: int
@@ -51,21 +51,21 @@ class _Column(NamedTuple):
 
 
 @inline
-def _column(columns: BinnedColumns, starts: Array, feature: int) -> _Column:
+def _column(columns: BinnedColumns, starts: Array, feature: int) -> _BinnedColumn:
     info, bins = columns.info[feature], starts[feature + 1] - starts[feature]
     entries = info.stored if info.storage == SPARSE else columns.rows
     blocks = max(1, min(BLOCKS, entries // max(BLOCK_ROWS, 8 * bins)))
     data = column_data(columns, feature)
-    return _Column(data, info.storage, info.zero_bin, bins, entries, blocks)
+    return _BinnedColumn(data, info.storage, info.zero_bin, bins, entries, blocks)
 
 
 @inline
-def _span(column: _Column, block: int) -> tuple[int, int]:
+def _span(column: _BinnedColumn, block: int) -> tuple[int, int]:
     return column.entries * block // column.blocks, column.entries * (block + 1) // column.blocks
 
 
 @inline
-def _entry(column: _Column, entry: int) -> tuple[int, np.int64]:
+def _entry(column: _BinnedColumn, entry: int) -> tuple[int, np.int64]:
     """(row, bin)"""
     if column.storage == NARROW:
         return entry, np.int64(column.data[entry])
@@ -77,7 +77,7 @@ def _entry(column: _Column, entry: int) -> tuple[int, np.int64]:
 
 @tasks
 def _histogram_tasks(
-    block: int, worker: int, column: _Column, pairs: Pointer, moved: Pointer, sums: Pointer
+    block: int, worker: int, column: _BinnedColumn, pairs: Pointer, moved: Pointer, sums: Pointer
 ) -> None:
     own = pointer(sums, 2 * column.bins * block)
     for place in range(2 * column.bins):
@@ -91,7 +91,9 @@ def _histogram_tasks(
 
 
 @helper
-def _histogram(team: Team, column: _Column, pairs: Pointer, moved: Pointer, sums: Pointer) -> None:
+def _histogram(
+    team: Team, column: _BinnedColumn, pairs: Pointer, moved: Pointer, sums: Pointer
+) -> None:
     _histogram_tasks(team, column.blocks, (column, pairs, moved, sums))
     for block in range(1, column.blocks):
         for place in range(2 * column.bins):
@@ -100,7 +102,7 @@ def _histogram(team: Team, column: _Column, pairs: Pointer, moved: Pointer, sums
 
 @tasks
 def _move_tasks(
-    block: int, worker: int, column: _Column, steps: Pointer, shared: float, moved: Pointer
+    block: int, worker: int, column: _BinnedColumn, steps: Pointer, shared: float, moved: Pointer
 ) -> None:
     start, stop = _span(column, block)
     for entry in range(start, stop):
@@ -109,7 +111,7 @@ def _move_tasks(
 
 
 @helper
-def _move(team: Team, column: _Column, steps: Pointer, moved: Pointer) -> float:
+def _move(team: Team, column: _BinnedColumn, steps: Pointer, moved: Pointer) -> float:
     """Add each row's step to `moved`, less the part that all rows share, which is returned."""
     shared = steps[column.zero_bin] if column.storage == SPARSE else 0.0
     _move_tasks(team, column.blocks, (column, steps, shared, moved))
@@ -117,7 +119,9 @@ def _move(team: Team, column: _Column, steps: Pointer, moved: Pointer) -> float:
 
 
 @inline
-def _complete(column: _Column, sums: Pointer, offset: float, slope: float, mass: float) -> None:
+def _complete(
+    column: _BinnedColumn, sums: Pointer, offset: float, slope: float, mass: float
+) -> None:
     """Account for the shared offset, and for the rows that a sparse column does not list."""
     for place in range(column.bins):
         sums[2 * place] += sums[2 * place + 1] * offset
@@ -150,7 +154,7 @@ def _output_tasks(
         column, start = _column(columns, shapes.starts, feature), shapes.starts[feature]
         _histogram(team, column, floats, moved, sums)
         _complete(column, sums, offset, slope, mass)
-        bins = Bins(
+        bins = FeatureBins(
             column.bins,
             shapes.is_numeric[feature],
             sums,

@@ -34,7 +34,7 @@ _LEAST_RIDGE = 1e-6
 _FIRST_SMOOTHING, _FIRST_RIDGE = 1e-5, 10.0
 
 
-class _Turn(NamedTuple):
+class _LastStep(NamedTuple):
     """The step that a round took, and the gradients from which it set out."""
 
     gradients: Array
@@ -73,7 +73,7 @@ class Backfitting(Treeless):
             aligned((workers, 2 * BLOCKS * widest), np.float64),
             aligned((workers, SCRATCH_ROWS * (widest + SPARE_BINS)), np.float64),
         )
-        self._last: _Turn | None = None
+        self._last: _LastStep | None = None
         self._history = [values.copy()]  # Ends at convergence.
         self._tuned, self._is_converged = 0.0, False
 
@@ -104,7 +104,7 @@ class Backfitting(Treeless):
         self._last = None
         if length and not is_tuning and self.params.eta >= 1:
             taken = cycle.moved, shapes.steps, shapes.step_pulls
-            self._last = _Turn(gradients, *(length * part for part in taken))
+            self._last = _LastStep(gradients, *(length * part for part in taken))
         # A shortened step counts for less: the fit is still too far off to judge its noise.
         self._tuned += max(length, _LEAST_TUNING) if length else 1
         steps = length * shapes.steps

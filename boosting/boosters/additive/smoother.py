@@ -20,7 +20,7 @@ _LOOSEST = 1e-10  # The least strength, as a share of the hessian sum. The most 
 _TINY = 1e-300
 
 
-class Bins(NamedTuple):
+class FeatureBins(NamedTuple):
     """One feature's arrays. Bin 0 holds its missing values."""
 
     size: int
@@ -35,7 +35,7 @@ class Bins(NamedTuple):
 
 @helper
 def smooth(
-    bins: Bins, strength: float, ridge: float, noise: float, scratch: Pointer
+    bins: FeatureBins, strength: float, ridge: float, noise: float, scratch: Pointer
 ) -> tuple[float, float]:
     """Fill the steps and pulls. A positive `noise`, the loss's dispersion, tunes the strength.
 
@@ -60,7 +60,7 @@ def smooth(
 
 
 @helper
-def _level_step(bins: Bins, strength: float, force: Pointer) -> tuple[float, float]:
+def _level_step(bins: FeatureBins, strength: float, force: Pointer) -> tuple[float, float]:
     """Fill `force` with the objective's negative gradient, and solve. (freedom, roughness)"""
     count, sums, values, steps = bins.size, bins.sums, bins.values, bins.steps
     mean = shift = squares = roughness = 0.0
@@ -90,7 +90,9 @@ class _Bands(NamedTuple):
 
 
 @helper
-def _curve_step(bins: Bins, strength: float, ridge: float, scratch: Pointer) -> tuple[float, float]:
+def _curve_step(
+    bins: FeatureBins, strength: float, ridge: float, scratch: Pointer
+) -> tuple[float, float]:
     """As `_level_step`; the force is the start of `scratch`."""
     count, _, sums, shares, values, steps, _, _ = bins
     size = count + SPARE_BINS

@@ -7,7 +7,7 @@ import numpy as np
 from boosting.arrays import Array, aligned
 from boosting.boosters.base import Problem
 from boosting.boosters.linear.coordinate_descent import BLOCK, Descent, descend
-from boosting.boosters.linear.design_matrix import Design, build_design, column_means
+from boosting.boosters.linear.design_matrix import DesignMatrix, build_design, column_means
 from boosting.boosters.treeless import Treeless
 from boosting.data.dataset import Features
 from boosting.growers.gradients import NOT_FINITE
@@ -17,7 +17,7 @@ from boosting.objectives import derivatives
 from boosting.objectives.units import spread
 
 # The folds of a cross-validation share one table, and so one design.
-_designs: WeakKeyDictionary[Features, Design] = WeakKeyDictionary()
+_designs: WeakKeyDictionary[Features, DesignMatrix] = WeakKeyDictionary()
 
 
 class CoordinateDescent(Treeless):

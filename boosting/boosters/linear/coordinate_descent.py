@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import Array
-from boosting.boosters.linear.design_matrix import LISTED, Design
+from boosting.boosters.linear.design_matrix import LISTED, DesignMatrix
 from boosting.growers.gradients import unpack
 from boosting.jit.compiler import helper, inline, kernel
 from boosting.jit.intrinsics import Pointer, pointer, pointer_as
@@ -32,7 +32,7 @@ class Descent(NamedTuple):
     sums: Array  # Scratch: (output, block, 2).
 
 
-class _Rows(NamedTuple):
+class _OutputArrays(NamedTuple):
     """One output's share of the arrays."""
 
     pairs: Pointer
@@ -49,7 +49,7 @@ def _total(vector: Vector) -> float:
 
 
 @tasks
-def _bias_tasks(block: int, worker: int, rows: _Rows, size: int) -> None:
+def _bias_tasks(block: int, worker: int, rows: _OutputArrays, size: int) -> None:
     slope = curvature = splat(0.0, _LANES)
     for row in range(block * BLOCK, min(size, (block + 1) * BLOCK), _LANES):
         gradient, hessian = unpack(load(rows.pairs, row, _LANES))
@@ -59,7 +59,13 @@ def _bias_tasks(block: int, worker: int, rows: _Rows, size: int) -> None:
 
 @tasks
 def _full_tasks(
-    block: int, worker: int, rows: _Rows, size: int, values: Pointer, last: Pointer, step: float
+    block: int,
+    worker: int,
+    rows: _OutputArrays,
+    size: int,
+    values: Pointer,
+    last: Pointer,
+    step: float,
 ) -> None:
     """Take a step along the column `last`, and in the same pass measure the column `values`."""
     slope = curvature = splat(0.0, _LANES)
@@ -80,7 +86,7 @@ def _widened(values: Pointer, row: int) -> Vector:
 
 @tasks
 def _measure_tasks(
-    block: int, worker: int, rows: _Rows, size: int, values: Pointer, listed: Pointer
+    block: int, worker: int, rows: _OutputArrays, size: int, values: Pointer, listed: Pointer
 ) -> None:
     floats, slope, curvature = pointer_as(rows.pairs, np.float32), 0.0, 0.0
     for entry in range(block * BLOCK, min(size, (block + 1) * BLOCK)):
@@ -93,7 +99,13 @@ def _measure_tasks(
 
 @tasks
 def _step_tasks(
-    block: int, worker: int, rows: _Rows, size: int, values: Pointer, listed: Pointer, step: float
+    block: int,
+    worker: int,
+    rows: _OutputArrays,
+    size: int,
+    values: Pointer,
+    listed: Pointer,
+    step: float,
 ) -> None:
     for entry in range(block * BLOCK, min(size, (block + 1) * BLOCK)):
         rows.moved[listed[entry]] += values[entry] * step
@@ -105,7 +117,7 @@ def _blocks(size: int) -> int:
 
 
 @inline
-def _gather(rows: _Rows, size: int) -> tuple[float, float]:
+def _gather(rows: _OutputArrays, size: int) -> tuple[float, float]:
     slope = curvature = 0.0
     for block in range(_blocks(size)):
         slope, curvature = slope + rows.sums[2 * block], curvature + rows.sums[2 * block + 1]
@@ -128,14 +140,14 @@ def _output_tasks(
     output: int,
     worker: int,
     shared: Team,
-    design: Design,
+    design: DesignMatrix,
     descent: Descent,
     order: Array,
     pairs: Array,
 ) -> None:
     team = shared if len(pairs) == 1 else alone(shared, worker)
     size, weights = pairs.shape[1], pointer(descent.weights, output * descent.weights.shape[1])
-    rows = _Rows(
+    rows = _OutputArrays(
         pointer(pairs, output * size),
         pointer(descent.moved, output * size),
         pointer(descent.sums, output * descent.sums.shape[1] * 2),
@@ -172,7 +184,7 @@ def _output_tasks(
 
 
 @kernel
-def descend(team: Team, design: Design, descent: Descent, order: Array, pairs: Array) -> None:
+def descend(team: Team, design: DesignMatrix, descent: Descent, order: Array, pairs: Array) -> None:
     """Update the bias, then each design column in `order`; fill `descent.moved`.
 
     The team shares the outputs if there are several, and otherwise the rows of each column.

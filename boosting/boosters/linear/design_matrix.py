@@ -15,7 +15,7 @@ LISTED = -1
 _TASK_CELLS = 2**21
 
 
-class Design(NamedTuple):
+class DesignMatrix(NamedTuple):
     """The numbers of a dense table are stored in full; other columns list their entries."""
 
     places: Array  # Each design column's place in `full`, or LISTED.
@@ -25,11 +25,11 @@ class Design(NamedTuple):
     values: Array
 
 
-def build_design(table: Table, level_counts: Array, threads: int) -> Design:
+def build_design(table: Table, level_counts: Array, threads: int) -> DesignMatrix:
     size = word_count(table.shape[0]) * WORD
     if is_sparse(table):
         listed = without_missing(table).tocsc()
-        return Design(
+        return DesignMatrix(
             np.full(table.shape[1], LISTED, np.int64),
             np.empty((0, size), table.dtype),
             listed.indptr.astype(np.int64),
@@ -54,10 +54,10 @@ def build_design(table: Table, level_counts: Array, threads: int) -> Design:
         counts[columns[feature] : columns[feature] + len(found)] = found
         lists.append(present[codes.argsort(kind="stable")].astype(np.uint32))
     rows = np.concatenate(lists)
-    return Design(places, full, offsets(counts), rows, np.ones(len(rows), table.dtype))
+    return DesignMatrix(places, full, offsets(counts), rows, np.ones(len(rows), table.dtype))
 
 
-def column_means(design: Design, weight: Array) -> Array:
+def column_means(design: DesignMatrix, weight: Array) -> Array:
     """`weight` has an entry for each padded row."""
     totals = np.zeros(len(design.places))
     totals[design.places != LISTED] = np.einsum("cr,r->c", design.full, weight)
@@ -66,7 +66,7 @@ def column_means(design: Design, weight: Array) -> Array:
 
 
 @kernel
-def _add_listed(design: Design, weight: Array, totals: Array) -> None:
+def _add_listed(design: DesignMatrix, weight: Array, totals: Array) -> None:
     for column in range(len(totals)):
         for entry in range(design.starts[column], design.starts[column + 1]):
             totals[column] += design.values[entry] * weight[design.rows[entry]]

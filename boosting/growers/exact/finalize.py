@@ -3,14 +3,14 @@
 import numpy as np
 
 from boosting.arrays import Array, offsets
-from boosting.growers.exact.workspace import Job, Scale
+from boosting.growers.exact.workspace import ExactJob, IntegerScale
 from boosting.growers.hist.workspace import output_of
 from boosting.growers.params import Growth, is_worthwhile
 from boosting.jit.compiler import inline, kernel
 from boosting.trees.forest import LEAF, NODE, Forest
 
 
-def harvest_tree(job: Job, count: int) -> Forest:
+def harvest_tree(job: ExactJob, count: int) -> Forest:
     grown, work = job.work.nodes[:count], job.work
     nodes = np.zeros(count, NODE)
     levels = np.empty(grown["level_count"][grown["left"] != 0].sum(), np.uint16)
@@ -24,7 +24,7 @@ def _arrange(
     grown: Array,
     grown_levels: Array,
     growth: Growth,
-    scale: Scale,
+    scale: IntegerScale,
     queue: Array,
     nodes: Array,
     levels: Array,

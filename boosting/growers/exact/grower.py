@@ -7,7 +7,13 @@ from boosting.data.dataset import Features
 from boosting.growers.exact.finalize import harvest_tree
 from boosting.growers.exact.sorted_columns import SortedTable, sort_table
 from boosting.growers.exact.tree_building import grow_tree
-from boosting.growers.exact.workspace import Job, Rules, Scale, Workspace, allocate
+from boosting.growers.exact.workspace import (
+    ExactJob,
+    ExactWorkspace,
+    IntegerScale,
+    SplitRules,
+    allocate,
+)
 from boosting.growers.fixed_point import units_for
 from boosting.growers.gradients import NOT_FINITE, as_floats
 from boosting.growers.hist.grower import RawRouting
@@ -30,7 +36,7 @@ class SortedBackend(RawRouting):
         self._grower = SortedGrower(
             sort_table(own.table, rows, levels, own.directions, own.threads),
             growth_of(params, bool(own.directions.any())),
-            Rules(max_bin=params.max_bin) if params.tree_method == "local" else Rules(),
+            SplitRules(max_bin=params.max_bin) if params.tree_method == "local" else SplitRules(),
         )
 
     def grow(self, team: Team, pairs: Array, first_tree: int) -> Forest:
@@ -41,24 +47,24 @@ class SortedBackend(RawRouting):
 class SortedGrower:
     """Owns the kernel's memory, from one tree to the next."""
 
-    def __init__(self, table: SortedTable, growth: Growth, rules: Rules) -> None:
+    def __init__(self, table: SortedTable, growth: Growth, rules: SplitRules) -> None:
         self._table, self._growth, self._rules = table, growth, rules
-        self._work: Workspace | None = None
+        self._work: ExactWorkspace | None = None
 
     def grow(self, team: Team, pairs: Array, number: int, labels: Array = _NO_LABELS) -> Forest:
         """One tree from (row, 2) gradients and hessians. Rows with two zeros take no part."""
         if self._work is None or len(self._work.offers) < team.size:
             self._work = allocate(self._table, self._growth, self._rules, len(pairs), team.size)
-        scale = Scale(*_to_integers(pairs, self._work.statistics))
+        scale = IntegerScale(*_to_integers(pairs, self._work.statistics))
         if not scale.gradient:
             raise ValueError(NOT_FINITE)
-        job = Job(self._table, self._growth, self._rules, scale, labels, self._work)
+        job = ExactJob(self._table, self._growth, self._rules, scale, labels, self._work)
         return harvest_tree(job, grow_tree(team, job, number))
 
 
 @kernel
 def _to_integers(pairs: Array, statistics: Array) -> tuple[float, float]:
-    """Fill `statistics` and return their `Scale`, or zeros if a sum is not finite."""
+    """Fill `statistics` and return their `IntegerScale`, or zeros if a sum is not finite."""
     gradient = hessian = 0.0
     for row in range(len(pairs)):
         gradient, hessian = gradient + abs(pairs[row, 0]), hessian + abs(pairs[row, 1])

@@ -4,11 +4,11 @@ import numpy as np
 
 from boosting.arrays import Record
 from boosting.data.binning import threshold_between
-from boosting.growers.exact.running_sums import Sums, rank_at, rows_up_to, tally_column
+from boosting.growers.exact.running_sums import RunningSums, rank_at, rows_up_to, tally_column
 from boosting.growers.exact.sorted_columns import ROW, count_below
 from boosting.growers.exact.splitting_gradient import search_levels, search_thresholds
 from boosting.growers.exact.splitting_impurity import Impurity, node_score, search_impurity
-from boosting.growers.exact.workspace import GRADIENT, Job
+from boosting.growers.exact.workspace import GRADIENT, ExactJob
 from boosting.growers.gain import NO_SPLIT, gain_of, leaf_score
 from boosting.growers.hist.splitting_numeric import best_worker
 from boosting.growers.hist.workspace import penalty_of, row_of
@@ -22,7 +22,7 @@ _SHARED_ENTRIES = 4096  # Below this a second thread costs more than it saves.
 
 
 @helper
-def examine(team: Team, job: Job, key: int, first: int, count: int) -> None:
+def find_best_splits(team: Team, job: ExactJob, key: int, first: int, count: int) -> None:
     """Give the root, or two siblings, their best splits and gains, or the score NO_SPLIT."""
     work, rows, any_open = job.work, 0, False
     for child in range(count):
@@ -42,15 +42,15 @@ def examine(team: Team, job: Job, key: int, first: int, count: int) -> None:
     if count == 1:  # Row 0 is the root's; row 1 says which columns the tree needs at all.
         _allow(job, 0, fractions, key, work.nodes[first])
         _allow(job, 1, (fractions[0], 1.0, 1.0), key, work.nodes[first])
-    _examine_blocks(team, len(work.blocks) - 1, (team, job, first, count))
+    _partition_and_search(team, len(work.blocks) - 1, (team, job, first, count))
     for child in range(count):
         winner = best_worker(work.offers, workers, child)
         if work.offers[winner, child].score > NO_SPLIT:
-            _adopt(job, first + child, winner, child, team.leader)
+            _take_best_split(job, first + child, winner, child, team.leader)
 
 
 @inline
-def _open_channels(job: Job, node: Record, child: int) -> int:
+def _open_channels(job: ExactJob, node: Record, child: int) -> int:
     """0 if the node must stay a leaf. Otherwise number its classes, total them and count them."""
     work, rules = job.work, job.rules
     if node.depth >= job.growth.max_depth or node.rows < rules.min_split_rows:
@@ -79,7 +79,7 @@ def _open_channels(job: Job, node: Record, child: int) -> int:
 
 @inline
 def _allow(
-    job: Job, child: int, fractions: tuple[float, float, float], key: int, node: Record
+    job: ExactJob, child: int, fractions: tuple[float, float, float], key: int, node: Record
 ) -> None:
     allowed, features = row_of(job.work.allowed, child), row_of(job.work.scratch, 0)
     width = len(job.table.columns)
@@ -109,7 +109,9 @@ def partition_in_place(items: Pointer, count: int, sides: Pointer, scratch: Poin
 
 
 @tasks
-def _examine_blocks(block: int, worker: int, team: Team, job: Job, first: int, count: int) -> None:
+def _partition_and_search(
+    block: int, worker: int, team: Team, job: ExactJob, first: int, count: int
+) -> None:
     if is_dismissed(team):
         return
     work, columns = job.work, job.table.columns
@@ -133,12 +135,12 @@ def _examine_blocks(block: int, worker: int, team: Team, job: Job, first: int, c
 
 
 @inline
-def _search_block(job: Job, block: int, worker: int, node: Record, child: int) -> None:
+def _search_block(job: ExactJob, block: int, worker: int, node: Record, child: int) -> None:
     work, table, growth = job.work, job.table, job.growth
     best, levels = work.offers[worker, child], _offered_levels(job, worker, child)
     statistics, scratch = pointer(work.statistics, 0), row_of(work.scratch, worker)
     planes, plane = row_of(work.tallies, worker), work.tallies.shape[2]
-    sums = Sums(planes, pointer(planes, plane), pointer(planes, 2 * plane), plane)
+    sums = RunningSums(planes, pointer(planes, plane), pointer(planes, 2 * plane), plane)
     penalty = penalty_of(growth, job.scale, node)
     is_sampled = growth.column_fractions[1] * growth.column_fractions[2] < 1
     span = pointer(row_of(work.spans, node.slot), 2 * block)
@@ -173,7 +175,7 @@ def _search_block(job: Job, block: int, worker: int, node: Record, child: int) -
 
 
 @inline
-def _impurity_of(job: Job, node: Record, child: int, scratch: Pointer) -> Impurity:
+def _impurity_of(job: ExactJob, node: Record, child: int, scratch: Pointer) -> Impurity:
     work, count = job.work, node.channels
     return Impurity(
         job.rules,
@@ -189,12 +191,12 @@ def _impurity_of(job: Job, node: Record, child: int, scratch: Pointer) -> Impuri
 
 
 @inline
-def _offered_levels(job: Job, worker: int, child: int) -> Pointer:
+def _offered_levels(job: ExactJob, worker: int, child: int) -> Pointer:
     return pointer(job.work.offered_levels, (2 * worker + child) * job.work.levels.shape[1])
 
 
 @inline
-def _adopt(job: Job, index: int, winner: int, child: int, leader: int) -> None:
+def _take_best_split(job: ExactJob, index: int, winner: int, child: int, leader: int) -> None:
     work, node, offer = job.work, job.work.nodes[index], job.work.offers[winner, child]
     node.score, node.feature, node.threshold = offer.score, offer.feature, 0.0
     node.missing_left, node.level_count = offer.missing_left, offer.level_count

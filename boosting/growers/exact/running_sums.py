@@ -9,7 +9,7 @@ from boosting.jit.compiler import inline
 from boosting.jit.intrinsics import Pointer, prefetch
 
 
-class Sums(NamedTuple):
+class RunningSums(NamedTuple):
     """By place, over all places up to it. Place 0 is for missing values, even if there are none."""
 
     g: Pointer
@@ -19,7 +19,7 @@ class Sums(NamedTuple):
 
 
 class Tally(NamedTuple):
-    sums: Sums
+    sums: RunningSums
     places: int
     entries: Pointer
     listed: int  # How many of the node's rows have an entry.
@@ -28,7 +28,12 @@ class Tally(NamedTuple):
 
 @inline
 def tally_column(
-    entries: Pointer, size: int, column: Record, node: Record, statistics: Pointer, sums: Sums
+    entries: Pointer,
+    size: int,
+    column: Record,
+    node: Record,
+    statistics: Pointer,
+    sums: RunningSums,
 ) -> Tally:
     """Read the column's entries, with which the `size` given ones start."""
     g, h, marks, _ = sums
@@ -54,7 +59,13 @@ def tally_column(
 
 @inline
 def _accumulate(
-    entries: Pointer, at: int, size: int, end: int, statistics: Pointer, sums: Sums, place: int
+    entries: Pointer,
+    at: int,
+    size: int,
+    end: int,
+    statistics: Pointer,
+    sums: RunningSums,
+    place: int,
 ) -> tuple[int, int]:
     """Go on from entry `at` and from `place` up to the rank `end`. Returns where both then are."""
     g, h, previous = sums.g[place], sums.h[place], sums.marks[place] & ~ROW

@@ -14,7 +14,7 @@ from boosting.arrays import Record
 from boosting.growers.exact.heap import Heap, pop, push
 from boosting.growers.exact.running_sums import Tally, note_threshold, rows_up_to
 from boosting.growers.exact.sorted_columns import ROW
-from boosting.growers.exact.workspace import ENTROPY, ERRORS, Rules
+from boosting.growers.exact.workspace import ENTROPY, ERRORS, SplitRules
 from boosting.growers.gain import NO_SPLIT
 from boosting.growers.hist.splitting_numeric import improves
 from boosting.jit.compiler import helper, inline
@@ -28,7 +28,7 @@ _TIE_BREAK = 2.0**-36
 class Impurity(NamedTuple):
     """One node, and scratch for searching it."""
 
-    rules: Rules
+    rules: SplitRules
     statistics: Pointer
     channels: Pointer  # By row.
     width: int  # How many channels there are.

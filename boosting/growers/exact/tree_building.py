@@ -4,9 +4,9 @@ import numpy as np
 
 from boosting.arrays import Record
 from boosting.growers.exact.heap import Heap, pop, push
-from boosting.growers.exact.node_splits import examine, partition_in_place
+from boosting.growers.exact.node_splits import find_best_splits, partition_in_place
 from boosting.growers.exact.sorted_columns import ROW, count_below
-from boosting.growers.exact.workspace import GRADIENT, Job, Workspace
+from boosting.growers.exact.workspace import GRADIENT, ExactJob, ExactWorkspace
 from boosting.growers.gain import NO_SPLIT, child_bounds, leaf_value
 from boosting.growers.hist.workspace import penalty_of, row_of
 from boosting.growers.params import UNLIMITED, is_worthwhile
@@ -16,11 +16,11 @@ from boosting.jit.intrinsics import pointer
 from boosting.jit.team import Team, is_dismissed
 from boosting.trees.predictor import goes_left
 
-_FREE, _USED, _FIRST_FREE = range(3)  # Places in `Workspace.free_slots`.
+_FREE, _USED, _FIRST_FREE = range(3)  # Places in `ExactWorkspace.free_slots`.
 
 
 @kernel
-def grow_tree(team: Team, job: Job, number: int) -> int:
+def grow_tree(team: Team, job: ExactJob, number: int) -> int:
     """Grow into `work.nodes`, and count them. The tree's `number` seeds column sampling."""
     work, growth = job.work, job.growth
     key, heap = (
@@ -31,7 +31,7 @@ def grow_tree(team: Team, job: Job, number: int) -> int:
     _start_root(job)
     first, count, waiting = 0, 1, 0
     while count < 2 * growth.max_leaves - 1:
-        examine(team, job, key, first, count - first)
+        find_best_splits(team, job, key, first, count - first)
         for index in range(first, count):
             if _is_to_split(job, work.nodes[index]):
                 push(heap, waiting, _turn(job, index), index)
@@ -46,7 +46,7 @@ def grow_tree(team: Team, job: Job, number: int) -> int:
 
 
 @inline
-def _is_to_split(job: Job, node: Record) -> bool:
+def _is_to_split(job: ExactJob, node: Record) -> bool:
     if node.score == NO_SPLIT:
         return False
     if job.rules.criterion != GRADIENT:
@@ -55,7 +55,7 @@ def _is_to_split(job: Job, node: Record) -> bool:
 
 
 @inline
-def _turn(job: Job, index: int) -> float:
+def _turn(job: ExactJob, index: int) -> float:
     """Only under a limit on leaves does order shape the tree; else depth first suits the cache."""
     if job.growth.max_leaves == UNLIMITED:
         return -float(index)
@@ -69,7 +69,7 @@ def _start_node(node: Record, depth: int, path: int, first_row: int, rows: int, 
 
 
 @inline
-def _start_root(job: Job) -> None:
+def _start_root(job: ExactJob) -> None:
     work, root = job.work, job.work.nodes[0]
     statistics, rows, sides = pointer(work.statistics, 0), row_of(work.rows, 0), work.sides
     count = g = h = 0
@@ -84,7 +84,7 @@ def _start_root(job: Job) -> None:
 
 
 @inline
-def _split(job: Job, index: int, first: int) -> None:
+def _split(job: ExactJob, index: int, first: int) -> None:
     """Give a node the children `first` and `first + 1`, and deal its rows to them."""
     work, node = job.work, job.work.nodes[index]
     left, right, rows = work.nodes[first], work.nodes[first + 1], pointer(work.rows, node.first_row)
@@ -109,7 +109,7 @@ def _split(job: Job, index: int, first: int) -> None:
 
 
 @inline
-def _mark_sides(job: Job, index: int) -> None:
+def _mark_sides(job: ExactJob, index: int) -> None:
     work, node = job.work, job.work.nodes[index]
     column, values = job.table.columns[node.feature], pointer(job.table.values, 0)
     levels = pointer(work.levels, index * work.levels.shape[1])
@@ -128,7 +128,7 @@ def _mark_sides(job: Job, index: int) -> None:
 
 
 @inline
-def _take_slot(work: Workspace) -> int:
+def _take_slot(work: ExactWorkspace) -> int:
     free = work.free_slots
     if free[_FREE]:
         free[_FREE] -= 1
@@ -138,6 +138,6 @@ def _take_slot(work: Workspace) -> int:
 
 
 @inline
-def _release_slot(work: Workspace, slot: int) -> None:
+def _release_slot(work: ExactWorkspace, slot: int) -> None:
     work.free_slots[_FIRST_FREE + work.free_slots[_FREE]] = slot
     work.free_slots[_FREE] += 1

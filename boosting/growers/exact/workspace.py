@@ -30,7 +30,7 @@ GROWING = np.dtype(
 )
 
 
-class Rules(NamedTuple):
+class SplitRules(NamedTuple):
     """What `Growth` does not say."""
 
     criterion: int = GRADIENT
@@ -40,7 +40,7 @@ class Rules(NamedTuple):
     classes: int = 0  # 0 unless the labels are class numbers.
 
 
-class Workspace(NamedTuple):
+class ExactWorkspace(NamedTuple):
     """Memory is reserved for the largest possible tree, but costs only where it is touched."""
 
     entries: Array  # The working copy of the table's.
@@ -63,27 +63,27 @@ class Workspace(NamedTuple):
     scratch: Array  # int64 (worker, place)
 
 
-class Scale(NamedTuple):
+class IntegerScale(NamedTuple):
     """Integer units in 1.0. Integer sums are exact, so equal splits tie exactly."""
 
     gradient: float
     hessian: float
 
 
-class Job(NamedTuple):
+class ExactJob(NamedTuple):
     """Everything that growing one tree reads and writes."""
 
     table: SortedTable
     growth: Growth
-    rules: Rules
-    scale: Scale
+    rules: SplitRules
+    scale: IntegerScale
     labels: Array  # float64 by row; empty for GRADIENT.
-    work: Workspace
+    work: ExactWorkspace
 
 
 def allocate(
-    table: SortedTable, growth: Growth, rules: Rules, rows: int, workers: int
-) -> Workspace:
+    table: SortedTable, growth: Growth, rules: SplitRules, rows: int, workers: int
+) -> ExactWorkspace:
     columns, size = table.columns, len(table.entries)
     count = min(size // _BLOCK_ENTRIES + 1, max(_BLOCKS, _BLOCKS_PER_THREAD * workers))
     firsts = columns["start"].searchsorted(np.arange(count) * size // count)
@@ -95,7 +95,7 @@ def allocate(
     leaves = min(rows, growth.max_leaves, 2 ** min(growth.max_depth, 31))
     channels, places = max(1, rules.classes), int(ranks.max()) + 2 * LANES
     spare = max(widest, rows, len(columns), 3 * (channels + places))
-    return Workspace(
+    return ExactWorkspace(
         np.zeros(size + LOOKAHEAD, np.int64),
         blocks,
         aligned((rows, 2), np.int64),

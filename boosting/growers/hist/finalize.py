@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from boosting.growers.hist.workspace import NODES_USED, Job, output_of
+from boosting.growers.hist.workspace import NODES_USED, HistJob, output_of
 from boosting.growers.params import is_worthwhile
 from boosting.jit.compiler import helper, inline
 from boosting.trees.forest import LEAF, Forest
 
 
 @helper
-def harvest_trees(job: Job, harvest: Forest) -> None:
+def harvest_trees(job: HistJob, harvest: Forest) -> None:
     """All but the nodes' values."""
     if job.growth.prune:
         _prune(job)
@@ -43,7 +43,7 @@ def harvest_trees(job: Job, harvest: Forest) -> None:
 
 
 @helper
-def fill_values(job: Job, harvest: Forest) -> None:
+def fill_values(job: HistJob, harvest: Forest) -> None:
     """Once the trees are harvested and their leaves' remainders are summed."""
     rests = job.work.remainders[0]
     for output in range(len(job.fixed.scales)):
@@ -54,7 +54,7 @@ def fill_values(job: Job, harvest: Forest) -> None:
 
 
 @inline
-def _prune(job: Job) -> None:
+def _prune(job: HistJob) -> None:
     """Undo, from the bottom up, each poor split whose children are both leaves."""
     nodes = job.work.nodes
     for index in range(job.work.counters[NODES_USED] - 1, -1, -1):

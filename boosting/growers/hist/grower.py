@@ -9,7 +9,7 @@ from boosting.growers.binned_predictor import route
 from boosting.growers.fixed_point import FixedPoint, fixed_point_for
 from boosting.growers.gradients import NOT_FINITE, as_floats
 from boosting.growers.hist.tree_building import grow_trees
-from boosting.growers.hist.workspace import DIVERGED, TOO_FEW_SLOTS, Job, allocate
+from boosting.growers.hist.workspace import DIVERGED, TOO_FEW_SLOTS, HistJob, allocate
 from boosting.growers.params import growth_of
 from boosting.jit.team import Team
 from boosting.trees.forest import Forest, copy_nodes
@@ -86,7 +86,7 @@ class Grower:
         self._layout, self._rows = features.by_rows
         self._growth = growth_of(features.params, bool(features.directions.any()))
         self._nodes_per_tree, self._slots_per_thread = 512, 12
-        self._memory: tuple[Job, Forest] | None = None
+        self._memory: tuple[HistJob, Forest] | None = None
 
     @property
     def leaves(self) -> Array:
@@ -112,12 +112,12 @@ class Grower:
             level_starts.copy(),
         )
 
-    def _allocate(self, team: Team, fixed: FixedPoint) -> tuple[Job, Forest]:
+    def _allocate(self, team: Team, fixed: FixedPoint) -> tuple[HistJob, Forest]:
         features, outputs = self._features, len(fixed.scales)
         nodes, slots = self._nodes_per_tree * outputs, self._slots_per_thread * team.size
         sizes = features.rows, outputs, team.size, nodes, slots
         work, harvest = allocate(self._layout, self._growth, *sizes)
-        job = Job(
+        job = HistJob(
             features.columns, self._rows, self._layout, features.cuts, self._growth, fixed, work
         )
         self._memory = job, harvest

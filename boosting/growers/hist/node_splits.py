@@ -13,7 +13,13 @@ from boosting.growers.hist.splitting_numeric import (
     search_numeric,
     sum_left,
 )
-from boosting.growers.hist.workspace import Job, histogram_at, penalty_of, plane_distance, row_of
+from boosting.growers.hist.workspace import (
+    HistJob,
+    histogram_at,
+    penalty_of,
+    plane_distance,
+    row_of,
+)
 from boosting.growers.sampling import node_features
 from boosting.growers.splitting_categorical import search_categorical, store_levels
 from boosting.jit.compiler import helper, inline
@@ -26,7 +32,7 @@ TREE_LANES = 2  # The row of `Workspace.lanes` after the two children's.
 _SHARED_WORK = 20_000  # Additions below which a second thread costs more than it saves.
 
 
-class Pair(NamedTuple):
+class Siblings(NamedTuple):
     built: int  # The node whose histogram is made from its rows ...
     derived: int  # ... and its sibling, whose slot still holds their parent's histogram.
     leader: int
@@ -35,13 +41,13 @@ class Pair(NamedTuple):
 
 
 @inline
-def may_split(job: Job, node: Record) -> bool:
+def may_split(job: HistJob, node: Record) -> bool:
     penalty = penalty_of(job.growth, job.fixed.scales[node.output], node)
     return node.depth < job.growth.max_depth and node.h >= 2 * penalty.min_hessian
 
 
 @helper
-def examine(team: Team, job: Job, built: int, derived: int) -> None:
+def find_best_splits(team: Team, job: HistJob, built: int, derived: int) -> None:
     """Give each of the two nodes its best split and that split's gain, or the score NO_SPLIT."""
     layout, node = job.layout, job.work.nodes[built]
     parts = part_count(job.rows)
@@ -52,14 +58,14 @@ def examine(team: Team, job: Job, built: int, derived: int) -> None:
         shares = 1
     is_shared = team.size > 1 and (shares > 1 or layout.cells > _SHARED_WORK)
     slices = min(2 * team.size, len(layout.groups)) if is_shared else 1
-    pair = Pair(built, derived, team.leader, max(1, min(shares, node.words)), slices)
+    pair = Siblings(built, derived, team.leader, max(1, min(shares, node.words)), slices)
     _build(team, parts * pair.shares, (job, pair))
-    find_splits(team, job, pair)
+    search_histograms(team, job, pair)
 
 
 @inline
-def find_splits(team: Team, job: Job, pair: Pair) -> None:
-    """The part of `examine` that needs no rows, only the built node's histogram."""
+def search_histograms(team: Team, job: HistJob, pair: Siblings) -> None:
+    """The part of `find_best_splits` that needs no rows, only the built node's histogram."""
     work, built, derived = job.work, pair.built, pair.derived
     workers = range(team.leader, team.leader + team.size)
     children = 1 if derived == NO_SIBLING else 2
@@ -70,18 +76,18 @@ def find_splits(team: Team, job: Job, pair: Pair) -> None:
     _search(team, pair.slices, (job, pair))
     for child in range(children):
         winner = best_worker(work.offers, workers, child)
-        _adopt(job, derived if child else built, winner, child, team.leader)
+        _take_best_split(job, derived if child else built, winner, child, team.leader)
 
 
 @helper
-def choose_tree_lanes(job: Job, worker: int, output: int) -> None:
+def choose_tree_lanes(job: HistJob, worker: int, output: int) -> None:
     """Note the features that a tree may use at all; histograms skip the others where they can."""
     fractions = (job.growth.column_fractions[0], 1.0, 1.0)
     _mark_lanes(job, worker, TREE_LANES, fractions, output, 0, 0)
 
 
 @inline
-def _choose_lanes(job: Job, worker: int, child: int, node: Record) -> None:
+def _choose_lanes(job: HistJob, worker: int, child: int, node: Record) -> None:
     fractions, lanes = job.growth.column_fractions, _lanes(job, worker, child)
     is_open = node.rows > 1 and may_split(job, node)
     if is_open and fractions[1] * fractions[2] < 1:
@@ -93,7 +99,7 @@ def _choose_lanes(job: Job, worker: int, child: int, node: Record) -> None:
 
 @helper
 def _mark_lanes(
-    job: Job,
+    job: HistJob,
     worker: int,
     row: int,
     fractions: tuple[float, float, float],
@@ -113,12 +119,12 @@ def _mark_lanes(
 
 
 @inline
-def _lanes(job: Job, worker: int, row: int) -> Pointer:
+def _lanes(job: HistJob, worker: int, row: int) -> Pointer:
     return pointer(row_of(job.work.lanes, worker), row * job.work.lanes.shape[2])
 
 
 @tasks
-def _build(task: int, worker: int, job: Job, pair: Pair) -> None:
+def _build(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
     work, node = job.work, job.work.nodes[pair.built]
     part, share = task // pair.shares, task % pair.shares
     start, stop = node.words * share // pair.shares, node.words * (share + 1) // pair.shares
@@ -138,7 +144,7 @@ def _build(task: int, worker: int, job: Job, pair: Pair) -> None:
 
 
 @tasks
-def _search(task: int, worker: int, job: Job, pair: Pair) -> None:
+def _search(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
     work, layout, growth = job.work, job.layout, job.growth
     scale = job.fixed.scales[work.nodes[pair.built].output]
     plane = plane_distance(work, scale)
@@ -146,7 +152,7 @@ def _search(task: int, worker: int, job: Job, pair: Pair) -> None:
         if not _lanes(job, pair.leader, TREE_LANES)[index]:
             continue
         group, features = layout.groups[index], pointer(layout.features, index * LANES)
-        varies = _settle(job, pair, index, plane)
+        varies = _complete_group(job, pair, index, plane)
         for child in range(1 if pair.derived == NO_SIBLING else 2):
             allowed = widen(_lanes(job, pair.leader, child)[index]) & (-1 if child else varies)
             if not allowed:
@@ -170,12 +176,12 @@ def _search(task: int, worker: int, job: Job, pair: Pair) -> None:
 
 
 @inline
-def _offered_levels(job: Job, worker: int, child: int) -> Pointer:
+def _offered_levels(job: HistJob, worker: int, child: int) -> Pointer:
     return pointer(job.work.offered_levels, (2 * worker + child) * job.work.levels.shape[1])
 
 
 @inline
-def _settle(job: Job, pair: Pair, index: int, plane: int) -> int:
+def _complete_group(job: HistJob, pair: Siblings, index: int, plane: int) -> int:
     """Finish one group in both histograms. Returns the lanes in which the built node may vary."""
     work, group, node = job.work, job.layout.groups[index], job.work.nodes[pair.built]
     has_sibling = pair.derived != NO_SIBLING
@@ -213,7 +219,7 @@ def _settle(job: Job, pair: Pair, index: int, plane: int) -> int:
 
 
 @inline
-def _adopt(job: Job, index: int, winner: int, child: int, leader: int) -> None:
+def _take_best_split(job: HistJob, index: int, winner: int, child: int, leader: int) -> None:
     work, node, offer = job.work, job.work.nodes[index], job.work.offers[winner, child]
     node.score = offer.score
     if offer.score == NO_SPLIT:

@@ -10,7 +10,7 @@ from boosting.arrays import WORD
 from boosting.data.binned_rows import LANES, UNUSED
 from boosting.growers.fixed_point import to_fixed_point
 from boosting.growers.hist.histogram import add_rows, part_cells, part_count
-from boosting.growers.hist.workspace import Job, row_of
+from boosting.growers.hist.workspace import HistJob, row_of
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, pointer, stack_array
 from boosting.jit.team import Team, alone, tasks
@@ -21,7 +21,7 @@ _BLOCK_CELLS = _BLOCK_ROWS * LANES
 
 
 @helper
-def build_roots(team: Team, job: Job) -> None:
+def build_roots(team: Team, job: HistJob) -> None:
     """Fill `Workspace.roots`, which has room for the classes where that pays."""
     batches, shares = job.work.roots.shape[:2]
     if batches:
@@ -30,12 +30,12 @@ def build_roots(team: Team, job: Job) -> None:
 
 
 @inline
-def has_built_root(job: Job, output: int) -> bool:
+def has_built_root(job: HistJob, output: int) -> bool:
     return output // LANES < len(job.work.roots) and not job.fixed.scales[output].wide
 
 
 @inline
-def copy_root(job: Job, output: int, part: int, histogram: Pointer) -> None:
+def copy_root(job: HistJob, output: int, part: int, histogram: Pointer) -> None:
     roots = job.work.roots
     shares, cells = roots.shape[1:3]
     source = pointer(row_of(roots, output // LANES), output % LANES)
@@ -47,12 +47,12 @@ def copy_root(job: Job, output: int, part: int, histogram: Pointer) -> None:
 
 
 @tasks
-def _convert(output: int, worker: int, team: Team, job: Job) -> None:
+def _convert(output: int, worker: int, team: Team, job: HistJob) -> None:
     to_fixed_point(alone(team, worker), job.fixed, job.growth, output)
 
 
 @tasks
-def _build(task: int, worker: int, job: Job) -> None:
+def _build(task: int, worker: int, job: HistJob) -> None:
     layout, (outputs, size) = job.layout, job.fixed.pairs.shape
     shares, words = job.work.roots.shape[1], size // WORD
     first, share = task // shares * LANES, task % shares

@@ -12,7 +12,12 @@ from boosting.arrays import WORD, Record
 from boosting.growers.fixed_point import to_fixed_point
 from boosting.growers.gain import NO_SPLIT, child_bounds, leaf_value
 from boosting.growers.hist.finalize import fill_values, harvest_trees
-from boosting.growers.hist.node_splits import NO_SIBLING, choose_tree_lanes, examine, may_split
+from boosting.growers.hist.node_splits import (
+    NO_SIBLING,
+    choose_tree_lanes,
+    find_best_splits,
+    may_split,
+)
 from boosting.growers.hist.root_histograms import build_roots
 from boosting.growers.hist.workspace import (
     DIVERGED,
@@ -21,7 +26,7 @@ from boosting.growers.hist.workspace import (
     OVERFLOW,
     TOO_FEW_NODES,
     UNFINISHED,
-    Job,
+    HistJob,
     penalty_of,
     release_all_slots,
     release_slots,
@@ -30,7 +35,7 @@ from boosting.growers.hist.workspace import (
 )
 from boosting.growers.leaves import sum_remainders
 from boosting.growers.params import UNLIMITED, is_worthwhile
-from boosting.growers.partition import partition, test_of
+from boosting.growers.partition import bin_test, partition
 from boosting.growers.sampling import derive, tree_key
 from boosting.jit.compiler import helper, inline, kernel
 from boosting.jit.intrinsics import (
@@ -50,7 +55,7 @@ _CLOSED, _WANTED = -2, -1  # What the mailbox holds when it holds no node.
 
 
 @kernel
-def grow_trees(team: Team, whole_job: Job, first_tree: int, harvest: Forest) -> int:
+def grow_trees(team: Team, whole_job: HistJob, first_tree: int, harvest: Forest) -> int:
     """Grow a tree for each output. Returns 0, or which parts of the workspace were too small."""
     job = reference(whole_job)
     work, outputs = job.work, len(job.fixed.scales)
@@ -81,7 +86,7 @@ def grow_trees(team: Team, whole_job: Job, first_tree: int, harvest: Forest) -> 
 
 
 @tasks
-def _grow_queue(task: int, worker: int, team: Team, job: Job, count: int) -> None:
+def _grow_queue(task: int, worker: int, team: Team, job: HistJob, count: int) -> None:
     """The first `count` tasks each grow a queued node. The others help until all is finished."""
     mailbox = pointer(job.work.counters, MAILBOX)
     unfinished = pointer(job.work.counters, UNFINISHED)
@@ -100,7 +105,7 @@ def _grow_queue(task: int, worker: int, team: Team, job: Job, count: int) -> Non
 
 
 @helper
-def _grow(team: Team, job: Job, top: int) -> int:
+def _grow(team: Team, job: HistJob, top: int) -> int:
     """Grow from a new root or an open node. Returns how many open nodes are left to share out."""
     work, growth, waiting = job.work, job.growth, row_of(job.work.open_nodes, team.leader)
     choose_tree_lanes(job, team.leader, widen(work.nodes[top].output))
@@ -123,7 +128,7 @@ def _grow(team: Team, job: Job, top: int) -> int:
 
 
 @inline
-def _give_if_wanted(job: Job, waiting: Pointer, count: int) -> int:
+def _give_if_wanted(job: HistJob, waiting: Pointer, count: int) -> int:
     """Hand the oldest waiting node, which has the most work below it, to an idle thread."""
     mailbox = pointer(job.work.counters, MAILBOX)
     if atomic_read(mailbox) != _WANTED:
@@ -144,20 +149,20 @@ def start_node(node: Record, output: int, depth: int, path: int, g: int, h: int)
 
 
 @inline
-def weigh_root(job: Job, root: Record, scale: Record) -> None:
+def weigh_root(job: HistJob, root: Record, scale: Record) -> None:
     root.g, root.h = scale.g, scale.h
     root.high = job.growth.max_step * scale.gradient / scale.hessian
     root.low = -root.high
 
 
 @inline
-def is_open(job: Job, node: Record) -> bool:
+def is_open(job: HistJob, node: Record) -> bool:
     """Whether an examined node is to be split."""
     return node.score > NO_SPLIT and (job.growth.prune or is_worthwhile(node.gain, job.growth))
 
 
 @inline
-def _open_root(team: Team, job: Job, output: int) -> bool:
+def _open_root(team: Team, job: HistJob, output: int) -> bool:
     root, scale = job.work.nodes[output], to_fixed_point(team, job.fixed, job.growth, output)
     if not scale.ready:
         atomic_add(pointer(job.work.counters, OVERFLOW), DIVERGED)
@@ -174,12 +179,12 @@ def _open_root(team: Team, job: Job, output: int) -> bool:
         rows[2 * words], rows[2 * words + 1] = word * WORD, masks[word]
         words, count = words + (masks[word] != 0), count + count_bits(masks[word])
     root.words, root.rows = words, count
-    examine(team, job, output, NO_SIBLING)
+    find_best_splits(team, job, output, NO_SIBLING)
     return True
 
 
 @inline
-def _keep_if_open(team: Team, job: Job, index: int, count: int) -> int:
+def _keep_if_open(team: Team, job: HistJob, index: int, count: int) -> int:
     """Add a node to the `count` waiting ones if it is to be split. Returns the new count."""
     node = job.work.nodes[index]
     if is_open(job, node):
@@ -190,7 +195,7 @@ def _keep_if_open(team: Team, job: Job, index: int, count: int) -> int:
 
 
 @inline
-def _can_share_out(job: Job, waiting: Pointer, count: int, threads: int) -> bool:
+def _can_share_out(job: HistJob, waiting: Pointer, count: int, threads: int) -> bool:
     total = largest = 0
     for place in range(count):
         rows = job.work.nodes[waiting[place]].rows
@@ -199,7 +204,7 @@ def _can_share_out(job: Job, waiting: Pointer, count: int, threads: int) -> bool
 
 
 @helper
-def _pop(job: Job, waiting: Pointer, count: int, largest_first: bool) -> int:
+def _pop(job: HistJob, waiting: Pointer, count: int, largest_first: bool) -> int:
     """Remove the node to split next. Only under a limit on leaves does the order shape the tree."""
     chosen, is_limited = count - 1, job.growth.max_leaves < UNLIMITED
     if is_limited or largest_first:
@@ -215,7 +220,7 @@ def _pop(job: Job, waiting: Pointer, count: int, largest_first: bool) -> int:
 
 
 @inline
-def _split(team: Team, job: Job, index: int, count: int) -> int:
+def _split(team: Team, job: HistJob, index: int, count: int) -> int:
     """Give a node its children. Returns the new count of waiting nodes, or -1 if out of room."""
     work, node = job.work, job.work.nodes[index]
     first = atomic_add(pointer(work.counters, NODES_USED), 2)
@@ -231,7 +236,7 @@ def _split(team: Team, job: Job, index: int, count: int) -> int:
     right.row_slot, spare = take_slots(work, team.leader)
     if spare < 0:
         return -1
-    test = test_of(node, widen(node.last_bin), pointer(work.levels, index * work.levels.shape[1]))
+    test = bin_test(node, widen(node.last_bin), pointer(work.levels, index * work.levels.shape[1]))
     rows, moved = row_of(work.row_sets, node.row_slot), row_of(work.row_sets, right.row_slot)
     parts = partition(job.columns, test, rows, widen(node.words), moved)
     left.row_slot, left.words, left.rows = node.row_slot, parts.left_words, parts.left_rows
@@ -239,12 +244,12 @@ def _split(team: Team, job: Job, index: int, count: int) -> int:
     smaller, larger = (first, first + 1) if left.rows <= right.rows else (first + 1, first)
     work.nodes[smaller].histogram_slot = spare
     work.nodes[larger].histogram_slot = node.histogram_slot
-    examine(team, job, smaller, larger)
+    find_best_splits(team, job, smaller, larger)
     return _keep_if_open(team, job, smaller, _keep_if_open(team, job, larger, count))
 
 
 @inline
-def start_children(job: Job, node: Record, left: Record, right: Record) -> None:
+def start_children(job: HistJob, node: Record, left: Record, right: Record) -> None:
     output, depth = widen(node.output), node.depth + 1
     start_node(left, output, depth, derive(node.path, 0), node.left_g, node.left_h)
     right_g, right_h = node.g - node.left_g, node.h - node.left_h

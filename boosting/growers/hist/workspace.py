@@ -27,13 +27,13 @@ GROWING = np.dtype(
     align=True,
 )
 
-# Places in `Workspace.counters`, a cache line apart.
+# Places in `HistWorkspace.counters`, a cache line apart.
 NODES_USED, SLOTS_USED, OVERFLOW, MAILBOX, UNFINISHED = range(0, 40, 8)
 _BATCHED_CELLS = 2**15
 TOO_FEW_NODES, TOO_FEW_SLOTS, DIVERGED = 1, 2**20, 2**40  # Added up in the OVERFLOW counter.
 
 
-class Workspace(NamedTuple):
+class HistWorkspace(NamedTuple):
     """Arrays with a `worker` axis give each thread a row of its own."""
 
     nodes: Array  # GROWING: the roots, then all other nodes in the order of their birth.
@@ -54,7 +54,7 @@ class Workspace(NamedTuple):
     counters: Array
 
 
-class Job(NamedTuple):
+class HistJob(NamedTuple):
     """Everything that growing a round's trees reads and writes."""
 
     columns: BinnedColumns
@@ -63,7 +63,7 @@ class Job(NamedTuple):
     cuts: Cuts
     growth: Growth
     fixed: FixedPoint
-    work: Workspace
+    work: HistWorkspace
 
 
 def allocate(
@@ -74,7 +74,7 @@ def allocate(
     workers: int,
     nodes: int,
     slots: int,
-) -> tuple[Workspace, Forest]:
+) -> tuple[HistWorkspace, Forest]:
     """Scratch memory, and room for the finished trees of one round."""
     categorical = layout.groups["lines"][layout.groups["kind"] == CATEGORICAL]
     longest = int(categorical.max(initial=0)) * LANES
@@ -85,7 +85,7 @@ def allocate(
     def by_worker(size: int, dtype: type) -> Array:
         return aligned((workers, -(-size // 64) * 64), dtype)  # Whole cache lines for each.
 
-    work = Workspace(
+    work = HistWorkspace(
         aligned(nodes, GROWING),
         aligned((nodes, listed), np.uint16),
         aligned((workers, 4), GROWING),  # Two are spacers, so that workers share no cache line.
@@ -119,12 +119,12 @@ def row_of(array: Array, index: int) -> Pointer:
 
 
 @inline
-def histogram_at(work: Workspace, slot: int) -> Pointer:
+def histogram_at(work: HistWorkspace, slot: int) -> Pointer:
     return pointer(work.histograms, slot * work.histograms.shape[2])
 
 
 @inline
-def plane_distance(work: Workspace, scale: Record) -> int:
+def plane_distance(work: HistWorkspace, scale: Record) -> int:
     return work.histograms.shape[1] * work.histograms.shape[2] if scale.wide else 0
 
 
@@ -147,7 +147,7 @@ def output_of(growth: Growth, scale: Record, node: Record, g_rest: int, h_rest: 
 
 
 @inline
-def take_slots(work: Workspace, worker: int) -> tuple[int, int]:
+def take_slots(work: HistWorkspace, worker: int) -> tuple[int, int]:
     """A (row slot, histogram slot), the most recently freed first; -1 if memory has run out."""
     free = row_of(work.free_slots, worker)
     if free[0]:
@@ -161,14 +161,14 @@ def take_slots(work: Workspace, worker: int) -> tuple[int, int]:
 
 
 @inline
-def release_slots(work: Workspace, worker: int, node: Record) -> None:
+def release_slots(work: HistWorkspace, worker: int, node: Record) -> None:
     free = row_of(work.free_slots, worker)
     free[2 * free[0] + 2], free[2 * free[0] + 3] = node.row_slot, node.histogram_slot
     free[0] += 1
 
 
 @inline
-def release_all_slots(work: Workspace) -> None:
+def release_all_slots(work: HistWorkspace) -> None:
     work.counters[SLOTS_USED] = len(work.free_slots) - 1
     for worker in range(len(work.free_slots)):
         row_of(work.free_slots, worker)[0] = 0

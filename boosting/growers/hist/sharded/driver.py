@@ -21,7 +21,7 @@ from boosting.trees.forest import Forest, copy_nodes
 _EXCHANGE_BYTES = 2**28  # Of histograms from all workers together, an eighth at most from each.
 
 
-class LevelGrower:
+class ShardedGrower:
     def __init__(self, crew: Workers, plan: TrainingSetup, growth: Growth, outputs: int) -> None:
         self._crew, self._outputs = crew, outputs
         blocks = np.arange(-(-plan.rows // BLOCK_ROWS))

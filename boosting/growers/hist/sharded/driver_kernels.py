@@ -9,13 +9,13 @@ from boosting.growers.fixed_point import FixedPoint, choose_scale, go_wide, is_s
 from boosting.growers.hist.finalize import fill_values, harvest_trees
 from boosting.growers.hist.node_splits import (
     TREE_LANES,
-    Pair,
+    Siblings,
     choose_tree_lanes,
-    find_splits,
     may_split,
+    search_histograms,
 )
 from boosting.growers.hist.tree_building import is_open, start_children, start_node, weigh_root
-from boosting.growers.hist.workspace import NODES_USED, Workspace
+from boosting.growers.hist.workspace import NODES_USED, HistWorkspace
 from boosting.growers.params import Growth
 from boosting.growers.sampling import tree_key
 from boosting.jit.compiler import kernel
@@ -32,7 +32,7 @@ class RowlessJob(NamedTuple):
     cuts: Cuts
     growth: Growth
     fixed: FixedPoint
-    work: Workspace
+    work: HistWorkspace
 
 
 @kernel
@@ -84,7 +84,7 @@ def examine_pairs(team: Team, whole_job: RowlessJob, pairs: Array, opened: Array
     for place in range(len(pairs)):
         built, derived = pairs[place, 0], pairs[place, 1]
         choose_tree_lanes(job, 0, widen(job.work.nodes[built].output))
-        find_splits(alone(team, 0), job, Pair(built, derived, 0, 1, 1))
+        search_histograms(alone(team, 0), job, Siblings(built, derived, 0, 1, 1))
         opened[place, 0] = is_open(job, job.work.nodes[built])
         opened[place, 1] = derived >= 0 and is_open(job, job.work.nodes[derived])
 

@@ -17,7 +17,7 @@ from boosting.growers.fixed_point import (
 )
 from boosting.growers.hist.histogram import add_rows, part_count
 from boosting.growers.leaves import sum_remainders
-from boosting.growers.partition import partition, test_of
+from boosting.growers.partition import bin_test, partition
 from boosting.growers.sampling import is_sampled, tree_key
 from boosting.jit.compiler import kernel
 from boosting.jit.intrinsics import pointer, widen
@@ -36,7 +36,7 @@ class Splits(NamedTuple):
     built: Array  # For each, the child whose histogram is wanted.
 
 
-class Histograms:
+class ShardHistograms:
     def __init__(self, features: Features, pairs: Array, blocks: Array) -> None:
         """`pairs` is where gradients arrive. `blocks` numbers our blocks in the whole table."""
         self._features, self._fixed = features, fixed_point_for(pairs, blocks)
@@ -158,7 +158,7 @@ _sum_remainders = kernel(sum_remainders)
 def _partition(
     columns: BinnedColumns, nodes: Array, levels: Array, rows: Array, moved: Array
 ) -> tuple[int, int, int]:
-    test = test_of(nodes[0], widen(nodes[0].last_bin), pointer(levels, 0))
+    test = bin_test(nodes[0], widen(nodes[0].last_bin), pointer(levels, 0))
     parts = partition(columns, test, pointer(rows, 0), len(rows), pointer(moved, 0))
     return parts.left_words, parts.right_words, parts.left_rows
 
