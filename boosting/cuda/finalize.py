@@ -1,10 +1,11 @@
-"""The values of new trees' nodes, from sums that their rows' remainders complete."""
+"""Storing new trees: their splits, and values from sums that their rows' remainders complete."""
 
 from boosting.arrays import Array
-from boosting.cuda.formulas import output_of, unpack_remainders
+from boosting.cuda.blocks import broadcast
+from boosting.cuda.formulas import bin_threshold, leaf_output, unpack_remainders, write_node
 from boosting.cuda.histograms import GROUP_CELLS, add_in_halves, joined_halves
 from boosting.cuda.margins import find_leaf, newest_entry
-from boosting.cuda.records import Sizes, tile_of
+from boosting.cuda.records import LEVELS_STORED, NODES_STORED, Sizes, tile_of
 from boosting.cuda.simt import (
     THREADS,
     atomic_add,
@@ -13,9 +14,48 @@ from boosting.cuda.simt import (
     blocks,
     kernel,
     shared_int32,
+    shared_int64,
     thread,
 )
 from boosting.growers.params import Growth
+
+
+@kernel()
+def write_splits(
+    sizes: Sizes,
+    counters: Array,
+    trees: Array,
+    nodes: Array,
+    levels: Array,
+    features: Array,
+    cuts: Array,
+    entries: Array,
+    stored_nodes: Array,
+    stored_levels: Array,
+    remainders: Array,
+) -> None:
+    """All but the nodes' values."""
+    shared = shared_int64()
+    for number in range(block(), sizes.trees, blocks()):
+        tree, root, first_level = trees[number], 0, 0
+        if thread() == 0:
+            root = atomic_add(counters, NODES_STORED, tree.stop)
+            first_level = atomic_add(counters, LEVELS_STORED, tree.level_total)
+            entry = entries[newest_entry(sizes, counters, number)]
+            entry.node_start, entry.node_count = root, tree.stop
+            entry.level_start, entry.level_count = first_level, tree.level_total
+        root, first_level = broadcast(shared, root), broadcast(shared, first_level)
+        for index in range(thread(), tree.stop, THREADS):
+            grown, node = nodes[number, index], stored_nodes[root + index]
+            if is_numeric := grown.left != 0 and grown.level_count == 0:
+                first_cut = features[tree.table, grown.feature].cut
+                grown.threshold = bin_threshold(cuts, first_cut, grown.last_bin)
+            write_node(tree, grown, grown.left, grown.level_start if grown.left else 0, node)
+            if is_numeric:
+                node.level_start = grown.last_bin
+            remainders[number, 2 * index] = remainders[number, 2 * index + 1] = 0
+        for place in range(thread(), tree.level_total, THREADS):
+            stored_levels[first_level + place] = levels[number, place]
 
 
 @kernel(THREADS, 8 * GROUP_CELLS)
@@ -59,7 +99,7 @@ def sum_remainders(
 
 
 @kernel()
-def fill_values(
+def write_values(
     sizes: Sizes,
     growth: Growth,
     counters: Array,
@@ -73,5 +113,5 @@ def fill_values(
         tree, entry = trees[number], entries[newest_entry(sizes, counters, number)]
         for index in range(thread(), entry.node_count, THREADS):
             g, h = remainders[number, 2 * index], remainders[number, 2 * index + 1]
-            value = output_of(growth, tree, nodes[number, index], g, h)
+            value = leaf_output(growth, tree, nodes[number, index], g, h)
             stored_nodes[entry.node_start + index].value = value

@@ -3,14 +3,13 @@
 from boosting.arrays import Array, Record
 from boosting.cuda.blocks import beats, scan
 from boosting.cuda.formulas import (
-    child_bounds,
-    derive,
-    gain_of,
-    is_worthwhile,
-    leaf_score,
-    leaf_value,
+    is_to_split,
+    may_split,
     node_features,
     penalty_of,
+    split_gain,
+    start_children,
+    start_root,
 )
 from boosting.cuda.gradients import ROOT_G, ROOT_H, ROOT_ROWS
 from boosting.cuda.records import (
@@ -33,30 +32,22 @@ from boosting.cuda.simt import (
     shared_int64,
     thread,
 )
-from boosting.growers.gain import NO_SPLIT
 from boosting.growers.params import Growth
 from boosting.jit.intrinsics import widen
 
 
 @device
-def _may_split(growth: Growth, tree: Record, node: Record, depth: int) -> bool:
-    return depth < growth.max_depth and node.h >= 2 * penalty_of(growth, tree, node).min_hessian
-
-
-@device
-def _start_node(node: Record, parent: int, path: int, g: int, h: int) -> None:
-    node.parent, node.path, node.g, node.h = parent, path, g, h
-    node.left, node.slot, node.offer, node.start, node.stop = 0, -1, -1, 0, 0
+def _without_rows(node: Record, parent: int) -> None:
+    node.parent, node.slot, node.offer, node.start, node.stop = parent, -1, -1, 0, 0
 
 
 @kernel()
-def plant_roots(sizes: Sizes, growth: Growth, trees: Array, roots: Array, nodes: Array) -> None:
+def start_roots(sizes: Sizes, growth: Growth, trees: Array, roots: Array, nodes: Array) -> None:
     for number in range(block() * THREADS + thread(), sizes.trees, blocks() * THREADS):
         tree, root = trees[number], nodes[number, 0]
-        _start_node(root, 0, 0, roots[number, ROOT_G], roots[number, ROOT_H])
+        start_root(growth, tree, root, roots[number, ROOT_G], roots[number, ROOT_H])
+        _without_rows(root, 0)
         root.stop = roots[number, ROOT_ROWS]
-        root.high = growth.max_step * tree.gradient / tree.hessian
-        root.low = -root.high
         tree.first, tree.stop, tree.level_total = 0, 1, 0
 
 
@@ -87,7 +78,7 @@ def open_level(
                 left.start, right.stop = parent.start, parent.stop
                 left.stop = right.start = parent.start + (cursors[number, left.parent] >> 32)
             for index in range(first, last + 1):
-                if _may_split(growth, tree, own[index], depth):
+                if may_split(growth, tree, own[index]):
                     own[index].offer = enqueue(queues, counters, depth, TO_SEARCH, number, index, 1)
             left_rows, right_rows = left.stop - left.start, right.stop - right.start
             if max(left.offer, right.offer) >= 0 and max(left_rows, right_rows) > sizes.few_rows:
@@ -110,35 +101,21 @@ def _best_offer(offers: Array, first: int, count: int) -> int:
 
 
 @device
-def _gain(growth: Growth, tree: Record, node: Record, score: float) -> float:
-    unsplit = leaf_score(float(node.g), float(node.h), penalty_of(growth, tree, node))
-    return gain_of(score, unsplit, tree)  # type: ignore[no-any-return]
-
-
-@device
 def _split(
     growth: Growth, tree: Record, own: Array, index: int, offer: Record, bins: int, direction: float
 ) -> None:
     node = own[index]
-    node.feature, node.last_bin, node.missing_left = (
-        offer.feature,
-        offer.last_bin,
-        offer.missing_left,
-    )
-    g, h, node.level_count = offer.g, offer.h, offer.level_count
+    node.feature, node.last_bin = offer.feature, offer.last_bin
+    node.missing_left, node.level_count = offer.missing_left, offer.level_count
+    g, h = offer.g, offer.h
     if not offer.level_count and offer.last_bin == bins - 1:
         # No threshold lies above every number, so part missing from present the other way round.
         node.last_bin, node.missing_left, direction = 0, 1, -direction
         g, h = node.g - g, node.h - h
-    left, right, penalty = own[node.left], own[node.left + 1], penalty_of(growth, tree, node)
-    _start_node(left, index, derive(node.path, 0), g, h)
-    _start_node(right, index, derive(node.path, 1), node.g - g, node.h - h)
-    left.low, left.high, right.low, right.high = child_bounds(
-        leaf_value(float(left.g), float(left.h), penalty),
-        leaf_value(float(right.g), float(right.h), penalty),
-        direction,
-        penalty,
-    )
+    left, right = own[node.left], own[node.left + 1]
+    start_children(penalty_of(growth, tree, node), node, left, right, g, h, direction)
+    _without_rows(left, index)
+    _without_rows(right, index)
 
 
 @kernel()
@@ -168,17 +145,15 @@ def split_level(
             index, winner, claim = batch + thread(), 0, widen(0)
             if index < stop and own[index].offer >= 0:
                 winner = _best_offer(offers, own[index].offer * slices, slices)
-                if offers[winner].score > NO_SPLIT:
-                    own[index].gain = _gain(growth, tree, own[index], offers[winner].score)
-                    if is_worthwhile(own[index].gain, growth):
-                        claim = (2 << 32) + offers[winner].level_count  # Nodes, and levels.
+                own[index].score = offers[winner].score
+                own[index].gain = split_gain(growth, tree, own[index])
+                if is_to_split(growth, own[index]):
+                    claim = (2 << 32) + offers[winner].level_count  # Nodes, and levels.
             before, total = scan(shared, claim)
             if claim:
                 node, offer = own[index], offers[winner]
-                node.left, node.level_start = (
-                    end + (before >> 32),
-                    level_total + (before & LOW_HALF),
-                )
+                node.left = end + (before >> 32)
+                node.level_start = level_total + (before & LOW_HALF)
                 for place in range(offer.level_count):
                     levels[number, node.level_start + place] = offered_levels[winner, place]
                 where = tree.table, offer.feature
@@ -186,8 +161,8 @@ def split_level(
                 cursors[number, index] = 0
                 if (
                     loss.searches_leaves
-                    or _may_split(growth, tree, own[node.left], depth + 1)
-                    or _may_split(growth, tree, own[node.left + 1], depth + 1)
+                    or may_split(growth, tree, own[node.left])
+                    or may_split(growth, tree, own[node.left + 1])
                 ):
                     tasks = (node.stop - node.start - 1) // TILE_ROWS + 1
                     enqueue(queues, counters, depth, TO_PART, number, index, tasks)

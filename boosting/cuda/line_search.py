@@ -91,10 +91,7 @@ def find_quantiles(
         tree, node = trees[number], nodes[number, index]
         if index >= tree.stop or node.left:
             continue
-        depth, ancestor = 0, index
-        while ancestor:
-            depth, ancestor = depth + 1, nodes[number, ancestor].parent
-        rows = order[depth & 1, number, node.start : node.stop]
+        rows = order[node.depth & 1, number, node.start : node.stop]
         keys = residuals[0, number, node.start : node.stop]
         weights, total = residuals[1, number, node.start : node.stop], 0
         for place in range(thread(), len(rows), THREADS):

@@ -1,18 +1,14 @@
-"""Finished trees: storing them, and adding them to the margins.
+"""Adding finished trees to the margins.
 
-A stored node is a `trees.NODE`, except that a numeric split has its last left bin in `level_start`.
+A stored node is a model's, except that a numeric split has its last left bin in `level_start`.
 """
 
-import math
 from typing import Any
 
 from boosting.arrays import Array, Record
-from boosting.cuda.blocks import broadcast
 from boosting.cuda.partition import bin_goes_left
 from boosting.cuda.records import (
     FIRST_ENTRY,
-    LEVELS_STORED,
-    NODES_STORED,
     QUEUED,
     ROUND_IN_TURN,
     RoundSettings,
@@ -21,12 +17,10 @@ from boosting.cuda.records import (
 )
 from boosting.cuda.simt import (
     THREADS,
-    atomic_add,
     block,
     blocks,
     device,
     kernel,
-    shared_int64,
     thread,
 )
 from boosting.jit.intrinsics import widen
@@ -37,53 +31,6 @@ from boosting.trees.forest import LEAF
 def newest_entry(sizes: Sizes, counters: Array, number: int) -> Any:
     """Where `entries` has this round's tree."""
     return counters[FIRST_ENTRY] + counters[ROUND_IN_TURN] * sizes.trees + number
-
-
-@device
-def _store_node(tree: Record, grown: Record, features: Array, cuts: Array, node: Record) -> None:
-    node.cover = grown.h / tree.hessian
-    node.feature, node.left, node.level_start, node.level_count = LEAF, grown.left, 0, 0
-    node.threshold, node.gain, node.missing_left = 0.0, 0.0, False
-    if grown.left:
-        node.feature, node.gain = grown.feature, grown.gain
-        node.missing_left, node.level_count = grown.missing_left != 0, grown.level_count
-        node.level_start = grown.level_start if grown.level_count else grown.last_bin
-        if not grown.level_count:
-            cut = features[grown.feature].cut + grown.last_bin - 1
-            node.threshold = cuts[cut] if grown.last_bin else -math.inf
-
-
-@kernel()
-def store_trees(
-    sizes: Sizes,
-    counters: Array,
-    trees: Array,
-    nodes: Array,
-    levels: Array,
-    features: Array,
-    cuts: Array,
-    entries: Array,
-    stored_nodes: Array,
-    stored_levels: Array,
-    remainders: Array,
-) -> None:
-    """All but the nodes' values."""
-    shared = shared_int64()
-    for number in range(block(), sizes.trees, blocks()):
-        tree, root, first_level = trees[number], 0, 0
-        if thread() == 0:
-            root = atomic_add(counters, NODES_STORED, tree.stop)
-            first_level = atomic_add(counters, LEVELS_STORED, tree.level_total)
-            entry = entries[newest_entry(sizes, counters, number)]
-            entry.node_start, entry.node_count = root, tree.stop
-            entry.level_start, entry.level_count = first_level, tree.level_total
-        root, first_level = broadcast(shared, root), broadcast(shared, first_level)
-        for index in range(thread(), tree.stop, THREADS):
-            grown, node = nodes[number, index], stored_nodes[root + index]
-            _store_node(tree, grown, features[tree.table], cuts, node)
-            remainders[number, 2 * index] = remainders[number, 2 * index + 1] = 0
-        for place in range(thread(), tree.level_total, THREADS):
-            stored_levels[first_level + place] = levels[number, place]
 
 
 @device

@@ -6,6 +6,7 @@ import numpy as np
 
 from boosting.arrays import Array
 from boosting.cuda.simt import TILE_ROWS, atomic_add, device
+from boosting.growers.nodes import NODE_FIELDS
 
 
 def record(integers: str, floats: str = "") -> np.dtype:
@@ -46,10 +47,11 @@ TREE = record(
 )
 # A node's rows are `order[depth % 2, tree, start:stop]`. `slot` is its histogram and `offer` its
 # place among the level's open nodes; either is -1 if it has none.
-GROWING = record(
-    "g h path parent start stop slot offer left feature last_bin missing_left"
-    " level_start level_count",
-    "low high gain",
+GROWING = np.dtype(
+    NODE_FIELDS
+    + record("depth left feature missing_left level_count level_start last_bin").descr
+    + record("parent start stop slot offer").descr,
+    align=True,
 )
 OFFER = record("feature last_bin missing_left level_count g h", "score")  # g, h: the left sums.
 ENTRY = record("node_start node_count level_start level_count")  # Where a finished tree is stored.

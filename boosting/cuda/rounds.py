@@ -22,17 +22,17 @@ def launch_round(memory: Memory, plan: DevicePlan) -> None:
     memory.launch(gradients.round_gradients, tiles)
     memory.launch(gradients.choose_widths, 1)
     memory.launch(gradients.list_rows, tiles)
-    memory.launch(levels.plant_roots, 1)
+    memory.launch(levels.start_roots, 1)
     for depth in range(plan.depth):
         _launch_level(memory, plan, depth)
-    memory.launch(margins.store_trees, trees)
+    memory.launch(finalize.write_splits, trees)
     if plan.loss.searches_leaves:
         memory.launch(levels.open_level, trees, depth=plan.depth)  # The last leaves get their rows.
         memory.launch(line_search.find_quantiles)
         memory.launch(line_search.adopt_quantiles, trees)
     else:
         memory.launch(finalize.sum_remainders, tiles)
-        memory.launch(finalize.fill_values, trees)
+        memory.launch(finalize.write_values, trees)
     memory.launch(margins.add_trees, tiles)
     plan.scoring.launch(memory)
     memory.launch(margins.end_round, 1)

@@ -16,6 +16,7 @@ from boosting.data.binned_columns import NARROW, SPARSE, WIDE, BinnedColumns, co
 from boosting.data.binning import Cuts
 from boosting.jit.compiler import inline, kernel
 from boosting.jit.intrinsics import Pointer, lowest_bit, pointer, pointer_as, widen
+from boosting.jit.sorting import count_below
 from boosting.jit.vectors import load, to_bits
 from boosting.threads import for_ranges
 
@@ -57,9 +58,7 @@ def plan_layout(columns: BinnedColumns, cuts: Cuts, directions: Array) -> Histog
     categorical = cuts.levels >= 0
     in_panel = (columns.info["storage"] == NARROW) & ~categorical
     skewed = in_panel & (share > _LISTED_SHARE)
-    if (
-        skewed.sum() > CHUNK // 2 or not in_panel.all()
-    ):  # Otherwise lists would cost more than they save.
+    if skewed.sum() > CHUNK // 2 or not in_panel.all():  # Or lists cost more than they save.
         in_panel &= ~skewed
 
     def in_lanes(chosen: Array) -> Array:
@@ -125,19 +124,6 @@ def arrange_rows(columns: BinnedColumns, layout: HistogramLayout, threads: int) 
 
 
 @inline
-def first_at_or_after(entries: Pointer, count: int, row: int) -> int:
-    """The place of the first entry of a SPARSE column whose row is at least `row`."""
-    low, high = 0, count
-    while low < high:
-        middle = (low + high) >> 1
-        if entries[middle] >> 16 < row:
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
-@inline
 def _read_bin(data: Pointer, storage: int, row: int) -> int:
     if storage == WIDE:
         return widen(pointer_as(data, np.uint16)[row])
@@ -198,7 +184,7 @@ def _fill_lists(
         data = column_data(columns, features[place])
         if column.storage == SPARSE:
             entries = pointer_as(data, np.int64)
-            at = first_at_or_after(entries, column.stored, start)
+            at = count_below(entries, column.stored, start << 16)
             while at < column.stored and entries[at] >> 16 < stop:
                 _append(
                     cursors, lists, entries[at] >> 16, first_cell + (entries[at] & 0xFFFF) * stride

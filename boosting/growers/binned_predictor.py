@@ -17,6 +17,7 @@ from boosting.jit.intrinsics import (
     widen,
 )
 from boosting.jit.references import reference
+from boosting.jit.sorting import count_below
 from boosting.jit.team import Team, is_dismissed, tasks
 from boosting.jit.vectors import can_compress, from_bits, load, splat, store, where
 from boosting.trees.forest import LEAF, Forest
@@ -47,17 +48,9 @@ def find_last_bins(cuts: Cuts, trees: Forest, last_bins: Array) -> None:
     for index in range(trees.node_starts[len(trees.node_starts) - 1]):
         node = trees.nodes[index]
         if node.feature != LEAF:
-            last_bins[index] = _cuts_up_to(cuts, widen(node.feature), node.threshold)
-
-
-@inline
-def _cuts_up_to(cuts: Cuts, feature: int, threshold: float) -> int:
-    values = pointer(cuts.values, cuts.starts[feature])
-    low, count = 0, cuts.starts[feature + 1] - cuts.starts[feature]
-    while count:
-        half = count >> 1
-        low, count = low + (count - half) * (values[low + half] <= threshold), half
-    return low
+            first, stop = cuts.starts[node.feature], cuts.starts[node.feature + 1]
+            below = count_below(pointer(cuts.values, first), stop - first, node.threshold)
+            last_bins[index] = below + (node.threshold > -np.inf)  # Any other is itself a cut.
 
 
 @tasks

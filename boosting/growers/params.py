@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from boosting.jit.compiler import inline
 from boosting.params import Params
 
 UNLIMITED = 2**31 - 1
@@ -44,8 +43,3 @@ def growth_of(params: Params, constrained: bool) -> Growth:
         params.max_cat_threshold,
         params.seed,
     )
-
-
-@inline
-def is_worthwhile(gain: float, growth: Growth) -> bool:
-    return gain > 0 and gain >= growth.gamma

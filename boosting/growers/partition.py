@@ -11,7 +11,6 @@ import numpy as np
 
 from boosting.arrays import WORD, Record
 from boosting.data.binned_columns import NARROW, SPARSE, BinnedColumns, column_data
-from boosting.data.binned_rows import first_at_or_after
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import (
     Pointer,
@@ -22,6 +21,7 @@ from boosting.jit.intrinsics import (
     stack_array,
     widen,
 )
+from boosting.jit.sorting import count_below
 from boosting.jit.vectors import (
     can_compress,
     compress,
@@ -170,7 +170,7 @@ def _partition_sparse(
 ) -> ChildSizes:
     parts = ChildSizes(0, 0, 0)
     zeros_pass = column.zero_bin <= test.last_bin
-    at = first_at_or_after(stored, column.stored, rows[0])
+    at = count_below(stored, column.stored, rows[0] << 16)
     for entry in range(words):
         first, mask = rows[2 * entry], rows[2 * entry + 1]
         passed = -1 if zeros_pass else 0

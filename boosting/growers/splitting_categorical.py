@@ -6,7 +6,7 @@ from boosting.arrays import Record
 from boosting.data.binned_rows import LANES
 from boosting.growers.fixed_point import read_cells
 from boosting.growers.gain import NO_SPLIT, leaf_value, split_score
-from boosting.growers.hist.splitting_numeric import GroupHistogram, improves
+from boosting.growers.splitting import GroupHistogram, improves
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, count_bits, pointer
 from boosting.jit.sorting import LARGEST_KEY, sort_keys

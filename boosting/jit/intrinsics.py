@@ -11,6 +11,9 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from boosting.arrays import Array
+from boosting.jit.compiler import inline
+
 Pointer = Any  # Indexed like a flat array, without the test for a negative index.
 
 # In a kernel, `int` would keep a narrow or unsigned integer's type.
@@ -67,6 +70,12 @@ def pointer(memory: Any, index: Any) -> Any:
         return element_address(context, builder, memory, base, index, offset)
 
     return types.CPointer(memory.dtype), emit
+
+
+@inline
+def row_of(array: Array, index: int) -> Pointer:
+    """A pointer to `array[index]`."""
+    return pointer(array, index * (array.strides[0] // array.itemsize))
 
 
 @instruction

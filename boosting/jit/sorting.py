@@ -1,4 +1,4 @@
-"""A bitonic sorting network on vectors: no branch depends on the data, so none is mispredicted."""
+"""Sorting and searching in which no branch depends on the data, so that none is mispredicted."""
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def _sort_lanes(keys: Vector) -> Vector:
 
 @helper
 def sort_keys(keys: Pointer, count: int) -> None:
-    """Sort int64 keys upward. There must be room to pad them to a multiple of `SORT_LANES`."""
+    """Sort int64 keys upward by a bitonic network, which pads them to whole `SORT_LANES`."""
     # Every exchange moves the larger key up, so those with a partner past the end can be left out.
     for at in range(0, count, SORT_LANES):
         is_key = lane_numbers(np.int64, SORT_LANES) < count - at
@@ -60,3 +60,13 @@ def sort_keys(keys: Pointer, count: int) -> None:
             vector = load(keys, at, SORT_LANES)
             store(keys, at, _merge_halves(_exchange(vector, swap_lanes(vector, 4), 4)))
         run *= 2
+
+
+@inline
+def count_below(values: Pointer, count: int, limit: float) -> int:
+    """How many of `count` ascending values are below `limit`."""
+    low = 0
+    while count:
+        half = count >> 1
+        low, count = low + (count - half) * (values[low + half] < limit), half
+    return low

@@ -282,9 +282,3 @@ def reinterpret(value: Any, dtype: Any) -> Any:
 @instruction
 def square_root(value: Any) -> Any:
     return value, lambda _, builder, x: call_llvm(builder, "sqrt", x.type, x)
-
-
-@instruction
-def nearest_integer(value: Any) -> Any:
-    """Each lane rounded, still as a float."""
-    return value, lambda _, builder, x: call_llvm(builder, "rint", x.type, x)

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import WORD, Array, Record, aligned, offsets
-from boosting.growers.sampling import derive
 from boosting.jit.compiler import helper, inline, kernel
+from boosting.jit.hashing import derive
 from boosting.jit.intrinsics import (
     Pointer,
     pointer,

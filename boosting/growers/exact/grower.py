@@ -1,10 +1,12 @@
-"""Trees on sorted columns, as the boosters and the decision trees see them."""
+"""The growers on sorted columns: of the `exact` and `local` methods, and of decision trees."""
+
+from typing import Any
 
 import numpy as np
 
 from boosting.arrays import Array
 from boosting.data.dataset import Features
-from boosting.growers.exact.finalize import harvest_tree
+from boosting.growers.base import TreeGrower
 from boosting.growers.exact.sorted_columns import SortedTable, sort_table
 from boosting.growers.exact.tree_building import grow_tree
 from boosting.growers.exact.workspace import (
@@ -14,9 +16,9 @@ from boosting.growers.exact.workspace import (
     SplitRules,
     allocate,
 )
+from boosting.growers.finalize import blank_forest, write_splits, write_values
 from boosting.growers.fixed_point import units_for
 from boosting.growers.gradients import NOT_FINITE, as_floats
-from boosting.growers.hist.grower import RawRouting
 from boosting.growers.params import Growth, growth_of
 from boosting.jit.compiler import kernel
 from boosting.jit.team import Team
@@ -26,11 +28,11 @@ _UNIT_BITS = 61  # Sums of two sums of absolute values still fit an int64.
 _NO_LABELS = np.empty(0)
 
 
-class SortedBackend(RawRouting):
+class ExactGrower(TreeGrower):
     """`exact`: each distinct value is a candidate. `local`: each node finds its own percentiles."""
 
     def __init__(self, features: list[Features], training: Array) -> None:
-        super().__init__(features)
+        super().__init__(features, training)
         own, params = features[0], features[0].params
         rows, levels = np.flatnonzero(training), own.schema.level_counts
         self._grower = SortedGrower(
@@ -59,7 +61,26 @@ class SortedGrower:
         if not scale.gradient:
             raise ValueError(NOT_FINITE)
         job = ExactJob(self._table, self._growth, self._rules, scale, labels, self._work)
-        return harvest_tree(job, grow_tree(team, job, number))
+        count, work = grow_tree(team, job, number), self._work
+        grown = work.nodes[:count]
+        tree = blank_forest(1, count, grown["level_count"][grown["left"] != 0].sum())
+        remainders = np.zeros((count, 2), np.int64)  # The units are fine enough without any.
+        _finalize(self._growth, (scale,), grown, work.levels, work.queue, remainders, tree)
+        return tree.slice(0, 1)
+
+
+@kernel
+def _finalize(
+    growth: Growth,
+    scales: Any,
+    grown: Array,
+    levels: Array,
+    sources: Array,
+    remainders: Array,
+    tree: Forest,
+) -> None:
+    write_splits(growth, scales, grown, len(grown), levels, sources, tree)
+    write_values(growth, scales, grown, sources, remainders, tree)
 
 
 @kernel

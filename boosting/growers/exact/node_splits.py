@@ -5,17 +5,18 @@ import numpy as np
 from boosting.arrays import Record
 from boosting.data.binning import threshold_between
 from boosting.growers.exact.running_sums import RunningSums, rank_at, rows_up_to, tally_column
-from boosting.growers.exact.sorted_columns import ROW, count_below
+from boosting.growers.exact.sorted_columns import ROW
 from boosting.growers.exact.splitting_gradient import search_levels, search_thresholds
 from boosting.growers.exact.splitting_impurity import Impurity, node_score, search_impurity
 from boosting.growers.exact.workspace import GRADIENT, ExactJob
-from boosting.growers.gain import NO_SPLIT, gain_of, leaf_score
-from boosting.growers.hist.splitting_numeric import best_worker
-from boosting.growers.hist.workspace import penalty_of, row_of
+from boosting.growers.gain import NO_SPLIT, gain_of
+from boosting.growers.nodes import may_split, penalty_of, split_gain
 from boosting.growers.sampling import node_features
+from boosting.growers.splitting import best_worker, offered_levels
 from boosting.growers.splitting_categorical import store_levels
 from boosting.jit.compiler import helper, inline
-from boosting.jit.intrinsics import Pointer, pointer
+from boosting.jit.intrinsics import Pointer, pointer, row_of
+from boosting.jit.sorting import count_below
 from boosting.jit.team import Team, alone, is_dismissed, tasks
 
 _SHARED_ENTRIES = 4096  # Below this a second thread costs more than it saves.
@@ -56,7 +57,7 @@ def _open_channels(job: ExactJob, node: Record, child: int) -> int:
     if node.depth >= job.growth.max_depth or node.rows < rules.min_split_rows:
         return 0
     if rules.criterion == GRADIENT:
-        return 1 if node.h >= 2 * penalty_of(job.growth, job.scale, node).min_hessian else 0
+        return 1 if may_split(job.growth, job.scale, node) else 0
     rows, totals = pointer(work.rows, node.first_row), row_of(work.totals, child)
     if not rules.classes:
         totals[0] = node.g
@@ -137,7 +138,7 @@ def _partition_and_search(
 @inline
 def _search_block(job: ExactJob, block: int, worker: int, node: Record, child: int) -> None:
     work, table, growth = job.work, job.table, job.growth
-    best, levels = work.offers[worker, child], _offered_levels(job, worker, child)
+    best, levels = work.offers[worker, child], offered_levels(work.offered_levels, worker, child)
     statistics, scratch = pointer(work.statistics, 0), row_of(work.scratch, worker)
     planes, plane = row_of(work.tallies, worker), work.tallies.shape[2]
     sums = RunningSums(planes, pointer(planes, plane), pointer(planes, 2 * plane), plane)
@@ -150,7 +151,7 @@ def _search_block(job: ExactJob, block: int, worker: int, node: Record, child: i
         feature = pointer(table.owners, 0)[entries[0] >> 32]
         column = table.columns[feature]
         if is_sampled and not work.allowed[child, feature]:
-            at += count_below(entries, min(stop - at, node.rows), column.end)
+            at += count_below(entries, min(stop - at, node.rows), column.end << 32)
             continue
         tally = tally_column(entries, stop - at, column, node, statistics, sums)
         at += tally.listed
@@ -191,27 +192,22 @@ def _impurity_of(job: ExactJob, node: Record, child: int, scratch: Pointer) -> I
 
 
 @inline
-def _offered_levels(job: ExactJob, worker: int, child: int) -> Pointer:
-    return pointer(job.work.offered_levels, (2 * worker + child) * job.work.levels.shape[1])
-
-
-@inline
 def _take_best_split(job: ExactJob, index: int, winner: int, child: int, leader: int) -> None:
     work, node, offer = job.work, job.work.nodes[index], job.work.offers[winner, child]
-    node.score, node.feature, node.threshold = offer.score, offer.feature, 0.0
+    node.score, node.feature = offer.score, offer.feature
     node.missing_left, node.level_count = offer.missing_left, offer.level_count
     criterion, values = job.rules.criterion, job.table.values
     if node.level_count:
-        offered, scratch = _offered_levels(job, winner, child), row_of(work.scratch, leader)
+        offered = offered_levels(work.offered_levels, winner, child)
         levels = pointer(work.levels, index * work.levels.shape[1])
-        store_levels(offered, node.level_count, scratch, levels)
+        store_levels(offered, node.level_count, row_of(work.scratch, leader), levels)
     else:
         node.threshold = _threshold(values[offer.below], values[offer.above], criterion)
     if criterion == GRADIENT:
-        unsplit = leaf_score(float(node.g), float(node.h), penalty_of(job.growth, job.scale, node))
+        node.gain = split_gain(job.growth, job.scale, node)
     else:
         unsplit = node_score(criterion, row_of(work.totals, child), node.channels, float(node.h))
-    node.gain = gain_of(node.score, unsplit, job.scale)
+        node.gain = gain_of(node.score, unsplit, job.scale)
 
 
 @inline

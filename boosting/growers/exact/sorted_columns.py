@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import Array, offsets
-from boosting.jit.compiler import inline, kernel
-from boosting.jit.intrinsics import Pointer
+from boosting.jit.compiler import kernel
 from boosting.table.encoding import Table, is_sparse
 from boosting.threads import for_ranges
 
@@ -141,13 +140,3 @@ def _rank(
             column.common, distinct[rank] = rank, common
         rank += 1
         column.end = rank
-
-
-@inline
-def count_below(entries: Pointer, count: int, rank: int) -> int:
-    """How many of `count` ascending entries have a lower rank."""
-    low = 0
-    while count:
-        half = count >> 1
-        low, count = low + (count - half) * (entries[low + half] < rank << 32), half
-    return low

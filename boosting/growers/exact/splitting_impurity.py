@@ -16,7 +16,7 @@ from boosting.growers.exact.running_sums import Tally, note_threshold, rows_up_t
 from boosting.growers.exact.sorted_columns import ROW
 from boosting.growers.exact.workspace import ENTROPY, ERRORS, SplitRules
 from boosting.growers.gain import NO_SPLIT
-from boosting.growers.hist.splitting_numeric import improves
+from boosting.growers.splitting import improves
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, pointer, pointer_as
 

@@ -5,14 +5,15 @@ import numpy as np
 from boosting.arrays import Record
 from boosting.growers.exact.heap import Heap, pop, push
 from boosting.growers.exact.node_splits import find_best_splits, partition_in_place
-from boosting.growers.exact.sorted_columns import ROW, count_below
+from boosting.growers.exact.sorted_columns import ROW
 from boosting.growers.exact.workspace import GRADIENT, ExactJob, ExactWorkspace
-from boosting.growers.gain import NO_SPLIT, child_bounds, leaf_value
-from boosting.growers.hist.workspace import penalty_of, row_of
-from boosting.growers.params import UNLIMITED, is_worthwhile
-from boosting.growers.sampling import derive, tree_key
+from boosting.growers.gain import NO_SPLIT
+from boosting.growers.nodes import is_to_split, penalty_of, start_children, start_root
+from boosting.growers.params import UNLIMITED
+from boosting.growers.sampling import tree_key
 from boosting.jit.compiler import inline, kernel
-from boosting.jit.intrinsics import pointer
+from boosting.jit.intrinsics import pointer, row_of
+from boosting.jit.sorting import count_below
 from boosting.jit.team import Team, is_dismissed
 from boosting.trees.predictor import goes_left
 
@@ -23,10 +24,8 @@ _FREE, _USED, _FIRST_FREE = range(3)  # Places in `ExactWorkspace.free_slots`.
 def grow_tree(team: Team, job: ExactJob, number: int) -> int:
     """Grow into `work.nodes`, and count them. The tree's `number` seeds column sampling."""
     work, growth = job.work, job.growth
-    key, heap = (
-        tree_key(growth.seed, number),
-        Heap(pointer(work.urgencies, 0), row_of(work.queue, 0)),
-    )
+    key = tree_key(growth.seed, number)
+    heap = Heap(pointer(work.urgencies, 0), row_of(work.queue, 0))
     work.free_slots[_FREE] = work.free_slots[_USED] = 0
     _start_root(job)
     first, count, waiting = 0, 1, 0
@@ -34,7 +33,7 @@ def grow_tree(team: Team, job: ExactJob, number: int) -> int:
         find_best_splits(team, job, key, first, count - first)
         for index in range(first, count):
             if _is_to_split(job, work.nodes[index]):
-                push(heap, waiting, _turn(job, index), index)
+                push(heap, waiting, _priority(job, index), index)
                 waiting += 1
             else:
                 _release_slot(work, work.nodes[index].slot)
@@ -47,15 +46,13 @@ def grow_tree(team: Team, job: ExactJob, number: int) -> int:
 
 @inline
 def _is_to_split(job: ExactJob, node: Record) -> bool:
-    if node.score == NO_SPLIT:
-        return False
-    if job.rules.criterion != GRADIENT:
-        return max(node.gain, 0.0) >= job.growth.gamma
-    return job.growth.prune or is_worthwhile(node.gain, job.growth)
+    if job.rules.criterion == GRADIENT:
+        return is_to_split(job.growth, node)
+    return node.score > NO_SPLIT and max(node.gain, 0.0) >= job.growth.gamma
 
 
 @inline
-def _turn(job: ExactJob, index: int) -> float:
+def _priority(job: ExactJob, index: int) -> float:
     """Only under a limit on leaves does order shape the tree; else depth first suits the cache."""
     if job.growth.max_leaves == UNLIMITED:
         return -float(index)
@@ -63,9 +60,8 @@ def _turn(job: ExactJob, index: int) -> float:
 
 
 @inline
-def _start_node(node: Record, depth: int, path: int, first_row: int, rows: int, slot: int) -> None:
-    node.depth, node.path, node.first_row, node.rows, node.slot = depth, path, first_row, rows, slot
-    node.left, node.level_start, node.score = 0, 0, NO_SPLIT
+def _give_rows(node: Record, first_row: int, rows: int, slot: int) -> None:
+    node.first_row, node.rows, node.slot, node.level_start = first_row, rows, slot, 0
 
 
 @inline
@@ -77,10 +73,8 @@ def _start_root(job: ExactJob) -> None:
         is_used = (statistics[2 * row] | statistics[2 * row + 1]) != 0
         rows[count], sides[row] = row, is_used
         count, g, h = count + is_used, g + statistics[2 * row], h + statistics[2 * row + 1]
-    _start_node(root, 0, 0, 0, count, _take_slot(work))
-    root.g, root.h = g, h
-    root.high = job.growth.max_step * job.scale.gradient / job.scale.hessian
-    root.low = -root.high
+    start_root(job.growth, job.scale, root, g, h)
+    _give_rows(root, 0, count, _take_slot(work))
 
 
 @inline
@@ -90,22 +84,15 @@ def _split(job: ExactJob, index: int, first: int) -> None:
     left, right, rows = work.nodes[first], work.nodes[first + 1], pointer(work.rows, node.first_row)
     _mark_sides(job, index)
     lefts = partition_in_place(rows, node.rows, pointer(work.sides, 0), row_of(work.scratch, 0))
-    node.left, depth, middle = first, node.depth + 1, node.first_row + lefts
-    _start_node(left, depth, derive(node.path, 0), node.first_row, lefts, node.slot)
-    _start_node(right, depth, derive(node.path, 1), middle, node.rows - lefts, _take_slot(work))
+    _give_rows(left, node.first_row, lefts, node.slot)
+    _give_rows(right, node.first_row + lefts, node.rows - lefts, _take_slot(work))
     statistics, g, h = pointer(work.statistics, 0), 0, 0
     for place in range(lefts):
         g, h = g + statistics[2 * rows[place]], h + statistics[2 * rows[place] + 1]
-    left.g, left.h, right.g, right.h = g, h, node.g - g, node.h - h
-    penalty = penalty_of(job.growth, job.scale, node)
     # Missing values are neither below nor above the others, so no constraint relates the two.
     direction = job.table.columns[node.feature].direction if node.threshold > -np.inf else 0.0
-    left.low, left.high, right.low, right.high = child_bounds(
-        leaf_value(float(left.g), float(left.h), penalty),
-        leaf_value(float(right.g), float(right.h), penalty),
-        direction,
-        penalty,
-    )
+    start_children(penalty_of(job.growth, job.scale, node), node, left, right, g, h, direction)
+    node.left = first
 
 
 @inline
@@ -122,8 +109,8 @@ def _mark_sides(job: ExactJob, index: int) -> None:
     side = goes_left(node, levels, values[column.common])
     for place in range(node.rows):
         sides[rows[place]] = side
-    start, stop = count_below(entries, size, column.missing), count_below(entries, size, column.end)
-    for at in range(start, stop):
+    start = count_below(entries, size, column.missing << 32)
+    for at in range(start, count_below(entries, size, column.end << 32)):
         sides[entries[at] & ROW] = goes_left(node, levels, values[entries[at] >> 32])
 
 

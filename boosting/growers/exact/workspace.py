@@ -11,6 +11,7 @@ import numpy as np
 from boosting.arrays import Array, aligned
 from boosting.data.binned_rows import LANES
 from boosting.growers.exact.sorted_columns import SortedTable
+from boosting.growers.nodes import NODE_FIELDS
 from boosting.growers.params import UNLIMITED, Growth
 
 GRADIENT, SQUARES, ENTROPY, ERRORS = range(4)  # SQUARES is squared error, and also Gini.
@@ -21,10 +22,10 @@ _BLOCKS, _BLOCKS_PER_THREAD = 32, 4
 
 # A node while its tree grows, or the best split that a worker has found for it.
 GROWING = np.dtype(
-    [(name, np.int64) for name in ("g", "h", "path", "depth", "left", "feature")]
+    NODE_FIELDS
+    + [(name, np.int64) for name in ("depth", "left", "feature")]
     + [(name, np.int64) for name in ("first_row", "rows", "slot", "channels")]
     + [(name, np.int64) for name in ("below", "above", "level_start", "level_count")]
-    + [(name, np.float64) for name in ("low", "high", "score", "gain", "threshold")]
     + [("missing_left", np.bool_)],
     align=True,
 )

@@ -4,26 +4,17 @@ from typing import NamedTuple
 
 from boosting.arrays import Record
 from boosting.data.binned_rows import CATEGORICAL, IN_PANEL, LANES
-from boosting.growers.gain import NO_SPLIT, gain_of, leaf_score
+from boosting.growers.gain import NO_SPLIT
 from boosting.growers.hist.histogram import add_rows, part_cells, part_count
 from boosting.growers.hist.root_histograms import copy_root, has_built_root
-from boosting.growers.hist.splitting_numeric import (
-    GroupHistogram,
-    best_worker,
-    search_numeric,
-    sum_left,
-)
-from boosting.growers.hist.workspace import (
-    HistJob,
-    histogram_at,
-    penalty_of,
-    plane_distance,
-    row_of,
-)
+from boosting.growers.hist.splitting_numeric import search_numeric, sum_left
+from boosting.growers.hist.workspace import HistJob, histogram_at, plane_distance
+from boosting.growers.nodes import bin_threshold, may_split, penalty_of, split_gain
 from boosting.growers.sampling import node_features
+from boosting.growers.splitting import GroupHistogram, best_worker, offered_levels
 from boosting.growers.splitting_categorical import search_categorical, store_levels
 from boosting.jit.compiler import helper, inline
-from boosting.jit.intrinsics import Pointer, pointer, widen
+from boosting.jit.intrinsics import Pointer, pointer, row_of, widen
 from boosting.jit.team import Team, tasks
 from boosting.jit.vectors import lane, lane_sum, load, splat, store, to_bits
 
@@ -38,12 +29,6 @@ class Siblings(NamedTuple):
     leader: int
     shares: int  # Into how many pieces the rows are cut. All but the first go to partial sums.
     slices: int  # Into how many the groups are.
-
-
-@inline
-def may_split(job: HistJob, node: Record) -> bool:
-    penalty = penalty_of(job.growth, job.fixed.scales[node.output], node)
-    return node.depth < job.growth.max_depth and node.h >= 2 * penalty.min_hessian
 
 
 @helper
@@ -89,7 +74,7 @@ def choose_tree_lanes(job: HistJob, worker: int, output: int) -> None:
 @inline
 def _choose_lanes(job: HistJob, worker: int, child: int, node: Record) -> None:
     fractions, lanes = job.growth.column_fractions, _lanes(job, worker, child)
-    is_open = node.rows > 1 and may_split(job, node)
+    is_open = node.rows > 1 and may_split(job.growth, job.fixed.scales[node.output], node)
     if is_open and fractions[1] * fractions[2] < 1:
         _mark_lanes(job, worker, child, fractions, widen(node.output), widen(node.depth), node.path)
     else:
@@ -157,10 +142,8 @@ def _search(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
             allowed = widen(_lanes(job, pair.leader, child)[index]) & (-1 if child else varies)
             if not allowed:
                 continue
-            node, best = (
-                work.nodes[pair.derived if child else pair.built],
-                work.offers[worker, child],
-            )
+            node = work.nodes[pair.derived if child else pair.built]
+            best = work.offers[worker, child]
             cells = pointer(histogram_at(work, node.histogram_slot), group.start)
             penalty = penalty_of(growth, scale, node)
             search = GroupHistogram(cells, plane, group.lines, node.g, node.h, penalty)
@@ -168,16 +151,12 @@ def _search(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
                 count = job.cuts.levels[features[0]]
                 few = count < growth.max_cat_to_onehot
                 most, scratch = work.levels.shape[1], row_of(work.scratch, worker)
-                inner, levels = (most + 1, count - most + 1), _offered_levels(job, worker, child)
+                inner = most + 1, count - most + 1
+                levels = offered_levels(work.offered_levels, worker, child)
                 search_categorical(search, features[0], inner, few, most, scratch, best, levels)
             else:
                 directions = pointer(layout.directions, index * LANES)
                 search_numeric(search, features, directions, allowed, best)
-
-
-@inline
-def _offered_levels(job: HistJob, worker: int, child: int) -> Pointer:
-    return pointer(job.work.offered_levels, (2 * worker + child) * job.work.levels.shape[1])
 
 
 @inline
@@ -230,14 +209,16 @@ def _take_best_split(job: HistJob, index: int, winner: int, child: int, leader: 
     node.direction = pointer(job.layout.directions, 0)[place]
     levels = pointer(work.levels, index * work.levels.shape[1])
     if node.level_count:
-        offered, scratch = _offered_levels(job, winner, child), row_of(work.scratch, leader)
-        store_levels(offered, widen(node.level_count), scratch, levels)
-    elif node.last_bin > job.cuts.starts[node.feature + 1] - job.cuts.starts[node.feature]:
-        # No threshold lies above every number, so part missing from present the other way round.
-        node.last_bin, node.missing_left, node.direction = 0, True, -node.direction
+        offered = offered_levels(work.offered_levels, winner, child)
+        store_levels(offered, widen(node.level_count), row_of(work.scratch, leader), levels)
+    else:
+        first_cut = job.cuts.starts[node.feature]
+        if node.last_bin > job.cuts.starts[node.feature + 1] - first_cut:
+            # No threshold lies above every number, so part missing from present the other way.
+            node.last_bin, node.missing_left, node.direction = 0, True, -node.direction
+        node.threshold = bin_threshold(job.cuts.values, first_cut, widen(node.last_bin))
     scale = job.fixed.scales[node.output]
     start = job.layout.groups[place // LANES].start + place % LANES
     cells = pointer(histogram_at(work, node.histogram_slot), start)
     sum_left(cells, plane_distance(work, scale), node, levels)
-    unsplit = leaf_score(float(node.g), float(node.h), penalty_of(job.growth, scale, node))
-    node.gain = gain_of(node.score, unsplit, scale)
+    node.gain = split_gain(job.growth, scale, node)

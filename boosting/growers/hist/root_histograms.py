@@ -10,9 +10,9 @@ from boosting.arrays import WORD
 from boosting.data.binned_rows import LANES, UNUSED
 from boosting.growers.fixed_point import to_fixed_point
 from boosting.growers.hist.histogram import add_rows, part_cells, part_count
-from boosting.growers.hist.workspace import HistJob, row_of
+from boosting.growers.hist.workspace import HistJob
 from boosting.jit.compiler import helper, inline
-from boosting.jit.intrinsics import Pointer, pointer, stack_array
+from boosting.jit.intrinsics import Pointer, pointer, row_of, stack_array
 from boosting.jit.team import Team, alone, tasks
 from boosting.jit.vectors import load, splat, store, to_bits, vector_pointer
 

@@ -1,54 +1,15 @@
 """The best split of a node, from its histogram. Sums and penalties are in integer units."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from boosting.arrays import Array, Record
+from boosting.arrays import Record
 from boosting.data.binned_rows import LANES
 from boosting.growers.fixed_point import read_cells
 from boosting.growers.gain import NO_SPLIT, Penalty, split_score
+from boosting.growers.splitting import GroupHistogram, improves
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, lowest_bit
 from boosting.jit.vectors import Vector, convert, from_bits, lane, load, splat, to_bits, where
-
-SPLIT_FIELDS = [
-    ("score", np.float64),
-    ("left_g", np.int64),
-    ("left_h", np.int64),
-    ("feature", np.int32),
-    ("last_bin", np.int32),
-    ("level_count", np.int32),
-    ("missing_left", np.bool_),
-]
-
-
-class GroupHistogram(NamedTuple):
-    """One group of one node's histogram."""
-
-    cells: Pointer
-    plane: int  # The distance to the second plane, or 0.
-    lines: int
-    g: int  # The node's sums.
-    h: int
-    penalty: Penalty
-
-
-@inline
-def improves(best: Record, score: float, feature: int) -> bool:
-    """Of equal scores the lowest feature wins, so the order of searching does not matter."""
-    return score > best.score or (score == best.score and feature < best.feature)
-
-
-@inline
-def best_worker(offers: Array, workers: range, child: int) -> int:
-    """Whose offer, among those shaped (worker, child), is the best for this child."""
-    winner = workers.start
-    for worker in workers:
-        offer = offers[worker, child]
-        if improves(offers[winner, child], offer.score, offer.feature):
-            winner = worker
-    return winner
 
 
 @helper

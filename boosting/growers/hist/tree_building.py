@@ -9,15 +9,10 @@ few histograms alive and those in the cache.
 import numpy as np
 
 from boosting.arrays import WORD, Record
+from boosting.growers.finalize import write_splits, write_values
 from boosting.growers.fixed_point import to_fixed_point
-from boosting.growers.gain import NO_SPLIT, child_bounds, leaf_value
-from boosting.growers.hist.finalize import fill_values, harvest_trees
-from boosting.growers.hist.node_splits import (
-    NO_SIBLING,
-    choose_tree_lanes,
-    find_best_splits,
-    may_split,
-)
+from boosting.growers.gain import NO_SPLIT
+from boosting.growers.hist.node_splits import NO_SIBLING, choose_tree_lanes, find_best_splits
 from boosting.growers.hist.root_histograms import build_roots
 from boosting.growers.hist.workspace import (
     DIVERGED,
@@ -27,16 +22,15 @@ from boosting.growers.hist.workspace import (
     TOO_FEW_NODES,
     UNFINISHED,
     HistJob,
-    penalty_of,
     release_all_slots,
     release_slots,
-    row_of,
     take_slots,
 )
 from boosting.growers.leaves import sum_remainders
-from boosting.growers.params import UNLIMITED, is_worthwhile
+from boosting.growers.nodes import is_to_split, may_split, penalty_of, start_children, start_root
+from boosting.growers.params import UNLIMITED
 from boosting.growers.partition import bin_test, partition
-from boosting.growers.sampling import derive, tree_key
+from boosting.growers.sampling import tree_key
 from boosting.jit.compiler import helper, inline, kernel
 from boosting.jit.intrinsics import (
     Pointer,
@@ -45,6 +39,7 @@ from boosting.jit.intrinsics import (
     atomic_replace,
     count_bits,
     pointer,
+    row_of,
     widen,
 )
 from boosting.jit.references import reference
@@ -55,13 +50,13 @@ _CLOSED, _WANTED = -2, -1  # What the mailbox holds when it holds no node.
 
 
 @kernel
-def grow_trees(team: Team, whole_job: HistJob, first_tree: int, harvest: Forest) -> int:
+def grow_trees(team: Team, whole_job: HistJob, first_tree: int, trees: Forest) -> int:
     """Grow a tree for each output. Returns 0, or which parts of the workspace were too small."""
     job = reference(whole_job)
     work, outputs = job.work, len(job.fixed.scales)
     work.counters[NODES_USED], work.counters[OVERFLOW] = outputs, 0
     for output in range(outputs):
-        start_node(work.nodes[output], output, 0, 0, 0, 0)
+        work.nodes[output].output, work.nodes[output].score = output, NO_SPLIT
         job.fixed.scales[output].key = tree_key(job.growth.seed, first_tree + output)
         work.queue[output] = output
     build_roots(team, job)
@@ -76,10 +71,11 @@ def grow_trees(team: Team, whole_job: HistJob, first_tree: int, harvest: Forest)
         work.counters[UNFINISHED] = count
         _grow_queue(team, count + team.size if count else 0, (team, job, count))
     if not work.counters[OVERFLOW]:
-        harvest_trees(job, harvest)
+        growth, scales, count = job.growth, job.fixed.scales, work.counters[NODES_USED]
+        write_splits(growth, scales, work.nodes, count, work.levels, work.queue, trees)
         sums = work.last_bins, work.leaves, work.remainders
-        sum_remainders(team, whole_job.columns, whole_job.cuts, harvest, whole_job.fixed, *sums)
-        fill_values(job, harvest)
+        sum_remainders(team, whole_job.columns, whole_job.cuts, trees, whole_job.fixed, *sums)
+        write_values(growth, scales, work.nodes, work.queue, work.remainders[0], trees)
         for output in range(outputs):
             job.fixed.scales[output].ready = False
     return work.counters[OVERFLOW]
@@ -143,32 +139,13 @@ def _give_if_wanted(job: HistJob, waiting: Pointer, count: int) -> int:
 
 
 @inline
-def start_node(node: Record, output: int, depth: int, path: int, g: int, h: int) -> None:
-    node.output, node.depth, node.path, node.g, node.h = output, depth, path, g, h
-    node.left, node.score, node.low, node.high = 0, NO_SPLIT, 0.0, 0.0
-
-
-@inline
-def weigh_root(job: HistJob, root: Record, scale: Record) -> None:
-    root.g, root.h = scale.g, scale.h
-    root.high = job.growth.max_step * scale.gradient / scale.hessian
-    root.low = -root.high
-
-
-@inline
-def is_open(job: HistJob, node: Record) -> bool:
-    """Whether an examined node is to be split."""
-    return node.score > NO_SPLIT and (job.growth.prune or is_worthwhile(node.gain, job.growth))
-
-
-@inline
 def _open_root(team: Team, job: HistJob, output: int) -> bool:
     root, scale = job.work.nodes[output], to_fixed_point(team, job.fixed, job.growth, output)
     if not scale.ready:
         atomic_add(pointer(job.work.counters, OVERFLOW), DIVERGED)
         return False
-    weigh_root(job, root, scale)
-    if not may_split(job, root):
+    start_root(job.growth, scale, root, scale.g, scale.h)
+    if not may_split(job.growth, scale, root):
         return False
     root.row_slot, root.histogram_slot = take_slots(job.work, team.leader)
     if root.row_slot < 0:
@@ -187,7 +164,7 @@ def _open_root(team: Team, job: HistJob, output: int) -> bool:
 def _keep_if_open(team: Team, job: HistJob, index: int, count: int) -> int:
     """Add a node to the `count` waiting ones if it is to be split. Returns the new count."""
     node = job.work.nodes[index]
-    if is_open(job, node):
+    if is_to_split(job.growth, node):
         row_of(job.work.open_nodes, team.leader)[count] = index
         return count + 1
     release_slots(job.work, team.leader, node)
@@ -227,10 +204,8 @@ def _split(team: Team, job: HistJob, index: int, count: int) -> int:
     if first + 2 > len(work.nodes):
         atomic_add(pointer(work.counters, OVERFLOW), TOO_FEW_NODES)
         return -1
-    node.left = first
     left, right = work.nodes[first], work.nodes[first + 1]
-    start_children(job, node, left, right)
-    if not (may_split(job, left) or may_split(job, right)):
+    if not add_children(job, node, first):
         release_slots(work, team.leader, node)
         return count
     right.row_slot, spare = take_slots(work, team.leader)
@@ -249,15 +224,11 @@ def _split(team: Team, job: HistJob, index: int, count: int) -> int:
 
 
 @inline
-def start_children(job: HistJob, node: Record, left: Record, right: Record) -> None:
-    output, depth = widen(node.output), node.depth + 1
-    start_node(left, output, depth, derive(node.path, 0), node.left_g, node.left_h)
-    right_g, right_h = node.g - node.left_g, node.h - node.left_h
-    start_node(right, output, depth, derive(node.path, 1), right_g, right_h)
-    penalty = penalty_of(job.growth, job.fixed.scales[output], node)
-    left.low, left.high, right.low, right.high = child_bounds(
-        leaf_value(float(left.g), float(left.h), penalty),
-        leaf_value(float(right.g), float(right.h), penalty),
-        float(node.direction),
-        penalty,
-    )
+def add_children(job: HistJob, node: Record, first: int) -> bool:
+    """Start the nodes `first` and `first + 1`. Returns whether either may be split in turn."""
+    growth, scale = job.growth, job.fixed.scales[node.output]
+    left, right = job.work.nodes[first], job.work.nodes[first + 1]
+    node.left, left.output, right.output = first, node.output, node.output
+    penalty = penalty_of(growth, scale, node)
+    start_children(penalty, node, left, right, node.left_g, node.left_h, float(node.direction))
+    return may_split(growth, scale, left) or may_split(growth, scale, right)

@@ -8,22 +8,22 @@ from boosting.arrays import WORD, Array, Record, aligned, word_count
 from boosting.data.binned_columns import BinnedColumns
 from boosting.data.binned_rows import CATEGORICAL, LANES, BinnedRows, HistogramLayout
 from boosting.data.binning import Cuts
-from boosting.growers.fixed_point import FINE, FixedPoint
-from boosting.growers.gain import Penalty, leaf_value
-from boosting.growers.hist.splitting_numeric import SPLIT_FIELDS
+from boosting.growers.finalize import blank_forest
+from boosting.growers.fixed_point import FixedPoint
+from boosting.growers.nodes import NODE_FIELDS
 from boosting.growers.params import Growth
 from boosting.jit.compiler import inline
-from boosting.jit.intrinsics import Pointer, atomic_add, pointer, widen
-from boosting.trees.forest import NODE, Forest
+from boosting.jit.intrinsics import Pointer, atomic_add, pointer, row_of, widen
+from boosting.trees.forest import Forest
 
 # A node while its tree grows. Its rows and its histogram each occupy a slot.
 GROWING = np.dtype(
-    [(name, np.int64) for name in ("g", "h", "path")]
-    + [(name, np.float64) for name in ("low", "high", "gain")]
+    NODE_FIELDS
+    + [(name, np.int64) for name in ("left_g", "left_h")]
     + [(name, np.int32) for name in ("output", "depth", "left", "rows", "words")]
     + [(name, np.int32) for name in ("row_slot", "histogram_slot")]
-    + [("direction", np.int8)]  # The monotone constraint between its children.
-    + SPLIT_FIELDS,
+    + [(name, np.int32) for name in ("feature", "last_bin", "level_count")]
+    + [("missing_left", np.bool_), ("direction", np.int8)],  # Its children's monotone constraint.
     align=True,
 )
 
@@ -103,19 +103,7 @@ def allocate(
         aligned(nodes, np.int64),
         aligned(40, np.int64),
     )
-    harvest = Forest(
-        np.zeros(nodes, NODE),
-        np.empty(nodes * listed, np.uint16),
-        np.zeros(outputs + 1, np.int64),
-        np.zeros(outputs + 1, np.int64),
-    )
-    return work, harvest
-
-
-@inline
-def row_of(array: Array, index: int) -> Pointer:
-    """A pointer to `array[index]`."""
-    return pointer(array, index * (array.strides[0] // array.itemsize))
+    return work, blank_forest(outputs, nodes, nodes * listed)
 
 
 @inline
@@ -126,24 +114,6 @@ def histogram_at(work: HistWorkspace, slot: int) -> Pointer:
 @inline
 def plane_distance(work: HistWorkspace, scale: Record) -> int:
     return work.histograms.shape[1] * work.histograms.shape[2] if scale.wide else 0
-
-
-@inline
-def penalty_of(growth: Growth, scale: Record, node: Record) -> Penalty:
-    """The node's penalty in integer units, where it needs no conversion for each bin."""
-    least = max(1.0, growth.min_child_weight * scale.hessian)
-    l2, l1 = growth.l2 * scale.hessian, growth.l1 * scale.gradient
-    return Penalty(l2, l1, least, node.low, node.high, growth.bounded)
-
-
-@inline
-def output_of(growth: Growth, scale: Record, node: Record, g_rest: int, h_rest: int) -> float:
-    """What a node adds to the margin if it is a leaf, given the sums of its rows' remainders."""
-    penalty = penalty_of(growth, scale, node)
-    if node.h < penalty.min_hessian:
-        return 0.0
-    value = leaf_value(node.g + g_rest / FINE, node.h + h_rest / FINE, penalty)
-    return value * (growth.eta * scale.hessian / scale.gradient)  # type: ignore[no-any-return]
 
 
 @inline

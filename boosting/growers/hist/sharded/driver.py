@@ -3,11 +3,14 @@
 One exchange covers all the nodes that can be split at once, in all of a round's trees.
 """
 
+from typing import Any, Protocol
+
 import numpy as np
 
 from boosting.arrays import BLOCK_ROWS, Array
-from boosting.distributed.shard import TrainingSetup
-from boosting.distributed.workers import Workers, in_table_order
+from boosting.data.binned_rows import HistogramLayout
+from boosting.data.binning import Cuts
+from boosting.growers.finalize import written_part
 from boosting.growers.fixed_point import SUM_G, SUM_H, fixed_point_for
 from boosting.growers.gradients import NOT_FINITE
 from boosting.growers.hist.node_splits import NO_SIBLING
@@ -16,53 +19,68 @@ from boosting.growers.hist.sharded.worker import Splits
 from boosting.growers.hist.workspace import NODES_USED, allocate
 from boosting.growers.params import UNLIMITED, Growth
 from boosting.jit.team import Team
-from boosting.trees.forest import Forest, copy_nodes
+from boosting.trees.forest import Forest
 
 _EXCHANGE_BYTES = 2**28  # Of histograms from all workers together, an eighth at most from each.
 
 
+class Shards(Protocol):
+    """The driver's line to a `ShardHistograms` in each worker."""
+
+    def __len__(self) -> int: ...
+
+    def add_up(self, method: str, *arguments: Any) -> tuple[Array, ...]:
+        """Call a method of every shard, and sum the integer arrays with which they answer."""
+
+
 class ShardedGrower:
-    def __init__(self, crew: Workers, plan: TrainingSetup, growth: Growth, outputs: int) -> None:
-        self._crew, self._outputs = crew, outputs
-        blocks = np.arange(-(-plan.rows // BLOCK_ROWS))
-        fixed = fixed_point_for(np.empty((outputs, 0), np.int64), blocks)
-        work, self._harvest = allocate(plan.layout, growth, 0, outputs, 1, outputs, outputs)
-        self._job = steps.RowlessJob(plan.layout, plan.cuts, growth, fixed, work)
-        self._most_splits = max(1, _EXCHANGE_BYTES // max(8, len(crew)) // (8 * plan.layout.cells))
+    def __init__(
+        self,
+        shards: Shards,
+        layout: HistogramLayout,
+        cuts: Cuts,
+        growth: Growth,
+        rows: int,
+        outputs: int,
+    ) -> None:
+        self._shards, self._outputs = shards, outputs
+        fixed = fixed_point_for(np.empty((outputs, 0), np.int64), np.arange(-(-rows // BLOCK_ROWS)))
+        work, self._trees = allocate(layout, growth, 0, outputs, 1, outputs, outputs)
+        self._job = steps.RowlessJob(layout, cuts, growth, fixed, work)
+        self._most_splits = max(1, _EXCHANGE_BYTES // max(8, len(shards)) // (8 * layout.cells))
         self._free: list[int] = []  # Histogram slots.
         self._waiting: list[list[int]] = []  # For each tree, the nodes that are to be split.
 
-    def grow(self, team: Team, totals: list[Array], first_tree: int) -> Forest:
-        """A tree for each output, from the gradients whose totals the workers have sent."""
-        self._plant(team, totals, first_tree)
+    def grow(self, team: Team, totals: Array, first_tree: int) -> Forest:
+        """A tree for each output, from the shards' gradients. Their TOTALS are (output, block)."""
+        self._start_roots(team, totals, first_tree)
         leaves = [1] * self._outputs
         while parents := self._next_parents(leaves):
             self._split(team, np.array(parents))
-        steps.harvest(self._job, self._harvest)
-        trees = self._harvest.slice(0, self._outputs)
-        (sums,) = self._crew.add_up("sum_leaves", trees)
-        self._job.work.remainders[0, : len(sums)] = sums
-        steps.finish(self._job, self._harvest)
-        return trees._replace(nodes=copy_nodes(trees.nodes), levels=trees.levels.copy())
+        _, _, growth, fixed, work = self._job
+        grown, trees = (growth, fixed.scales, work.nodes), self._trees
+        steps.finalize_splits(*grown, work.counters[NODES_USED], work.levels, work.queue, trees)
+        (remainders,) = self._shards.add_up("sum_leaves", trees.slice(0, self._outputs))
+        steps.finalize_values(*grown, work.queue, remainders, trees)
+        return written_part(trees)
 
-    def _plant(self, team: Team, totals: list[Array], first_tree: int) -> None:
+    def _start_roots(self, team: Team, totals: Array, first_tree: int) -> None:
         job, roots = self._job, np.arange(self._outputs)
-        blocks = [each.blocks for each in self._crew.members]
-        job.fixed.totals[:] = in_table_order([each.T for each in totals], blocks).T
+        job.fixed.totals[:] = totals
         wanted = np.empty((self._outputs, len(job.layout.groups)), np.uint8)
         if not steps.choose_scales(job, first_tree, wanted):
             raise ValueError(NOT_FINITE)
         scales = job.fixed.scales
-        counts, census, histograms = self._crew.add_up("plant", scales, wanted)
+        counts, census, histograms = self._shards.add_up("build_roots", scales, wanted)
         steps.choose_widths(job.growth, scales, census)
         if scales["wide"].any():
-            counts, census, histograms = self._crew.add_up("widen", scales)
+            counts, census, histograms = self._shards.add_up("widen", scales)
         scales["g"], scales["h"] = census[:, SUM_G], census[:, SUM_H]
         steps.start_roots(job)
         job.work.nodes["rows"][roots] = counts
         self._free = list(range(job.work.histograms.shape[1]))
         self._waiting = [[] for _ in roots]
-        self._examine(team, roots, np.full_like(roots, NO_SIBLING), histograms)
+        self._search(team, roots, np.full_like(roots, NO_SIBLING), histograms)
 
     def _next_parents(self, leaves: list[int]) -> list[int]:
         """Take nodes off the waiting lists, in the CPU grower's order where order matters."""
@@ -88,7 +106,7 @@ class ShardedGrower:
     def _split(self, team: Team, parents: Array) -> None:
         self._make_room(2 * len(parents), 0)
         work, goes_on = self._job.work, np.empty(len(parents), bool)
-        steps.add_children(self._job, parents, goes_on)
+        steps.split_nodes(self._job, parents, goes_on)
         nodes, slots = work.nodes, work.nodes["histogram_slot"]
         self._free += slots[parents[~goes_on]].tolist()
         if not len(parents := parents[goes_on]):
@@ -98,19 +116,19 @@ class ShardedGrower:
         is_right = nodes["h"][left + 1] < nodes["h"][left]
         built, derived = left + is_right, left + ~is_right
         splits = Splits(parents, nodes[parents], work.levels[parents], built)
-        counts, histograms = self._crew.add_up("split", splits)
+        counts, histograms = self._shards.add_up("split", splits)
         nodes["rows"][left], nodes["rows"][left + 1] = counts, nodes["rows"][parents] - counts
         slots[derived] = slots[parents]
-        self._examine(team, built, derived, histograms)
+        self._search(team, built, derived, histograms)
 
-    def _examine(self, team: Team, built: Array, derived: Array, histograms: Array) -> None:
+    def _search(self, team: Team, built: Array, derived: Array, histograms: Array) -> None:
         self._make_room(0, len(built))
         work, pairs = self._job.work, np.column_stack([built, derived])
         slots, rows, outputs = (work.nodes[name] for name in ("histogram_slot", "rows", "output"))
         slots[built] = [self._free.pop() for _ in built]
         work.histograms[: histograms.shape[1], slots[built]] = histograms.swapaxes(0, 1)
         opened = np.empty(pairs.shape, bool)
-        steps.examine_pairs(team, self._job, pairs, opened)
+        steps.search_siblings(team, self._job, pairs, opened)
         for pair, flags in zip(pairs.tolist(), opened.tolist(), strict=True):
             is_open = {node: flag for node, flag in zip(pair, flags, strict=True) if node >= 0}
             # The larger first, as on the CPU: of equal gains, the earliest in the list wins.
@@ -129,7 +147,7 @@ class ShardedGrower:
         sizes = (
             (2 * (nodes + more_nodes), slots) if lacks_nodes else (nodes, 2 * slots + more_slots)
         )
-        work, self._harvest = allocate(job.layout, job.growth, 0, self._outputs, 1, *sizes)
+        work, self._trees = allocate(job.layout, job.growth, 0, self._outputs, 1, *sizes)
         work.nodes[:nodes], work.levels[:nodes] = old.nodes, old.levels
         work.histograms[:, :slots], work.counters[:] = old.histograms, old.counters
         self._free += range(slots, sizes[1])

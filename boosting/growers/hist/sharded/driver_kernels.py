@@ -5,24 +5,23 @@ from typing import NamedTuple
 from boosting.arrays import Array
 from boosting.data.binned_rows import HistogramLayout
 from boosting.data.binning import Cuts
+from boosting.growers.finalize import write_splits, write_values
 from boosting.growers.fixed_point import FixedPoint, choose_scale, go_wide, is_starved
-from boosting.growers.hist.finalize import fill_values, harvest_trees
 from boosting.growers.hist.node_splits import (
     TREE_LANES,
     Siblings,
     choose_tree_lanes,
-    may_split,
     search_histograms,
 )
-from boosting.growers.hist.tree_building import is_open, start_children, start_node, weigh_root
+from boosting.growers.hist.tree_building import add_children
 from boosting.growers.hist.workspace import NODES_USED, HistWorkspace
+from boosting.growers.nodes import is_to_split, start_root
 from boosting.growers.params import Growth
 from boosting.growers.sampling import tree_key
 from boosting.jit.compiler import kernel
 from boosting.jit.intrinsics import widen
 from boosting.jit.references import reference
 from boosting.jit.team import Team, alone
-from boosting.trees.forest import Forest
 
 
 class RowlessJob(NamedTuple):
@@ -61,39 +60,31 @@ def start_roots(whole_job: RowlessJob) -> None:
     job = reference(whole_job)
     job.work.counters[NODES_USED] = len(job.fixed.scales)
     for output in range(len(job.fixed.scales)):
-        start_node(job.work.nodes[output], output, 0, 0, 0, 0)
-        weigh_root(job, job.work.nodes[output], job.fixed.scales[output])
+        root, scale = job.work.nodes[output], job.fixed.scales[output]
+        start_root(job.growth, scale, root, scale.g, scale.h)
+        root.output = output
 
 
 @kernel
-def add_children(whole_job: RowlessJob, parents: Array, goes_on: Array) -> None:
+def split_nodes(whole_job: RowlessJob, parents: Array, goes_on: Array) -> None:
     """`goes_on` tells for each parent whether a child might be split in turn."""
     job = reference(whole_job)
     for place in range(len(parents)):
-        node, first = job.work.nodes[parents[place]], job.work.counters[NODES_USED]
-        left, right = job.work.nodes[first], job.work.nodes[first + 1]
-        node.left, job.work.counters[NODES_USED] = first, first + 2
-        start_children(job, node, left, right)
-        goes_on[place] = may_split(job, left) or may_split(job, right)
+        first = job.work.counters[NODES_USED]
+        job.work.counters[NODES_USED] = first + 2
+        goes_on[place] = add_children(job, job.work.nodes[parents[place]], first)
 
 
 @kernel
-def examine_pairs(team: Team, whole_job: RowlessJob, pairs: Array, opened: Array) -> None:
+def search_siblings(team: Team, whole_job: RowlessJob, pairs: Array, opened: Array) -> None:
     """Find the splits of (built, derived) nodes whose slots are filled, and which to make."""
     job = reference(whole_job)
     for place in range(len(pairs)):
         built, derived = pairs[place, 0], pairs[place, 1]
         choose_tree_lanes(job, 0, widen(job.work.nodes[built].output))
         search_histograms(alone(team, 0), job, Siblings(built, derived, 0, 1, 1))
-        opened[place, 0] = is_open(job, job.work.nodes[built])
-        opened[place, 1] = derived >= 0 and is_open(job, job.work.nodes[derived])
+        opened[place, 0] = is_to_split(job.growth, job.work.nodes[built])
+        opened[place, 1] = derived >= 0 and is_to_split(job.growth, job.work.nodes[derived])
 
 
-@kernel
-def harvest(job: RowlessJob, trees: Forest) -> None:
-    harvest_trees(reference(job), trees)
-
-
-@kernel
-def finish(job: RowlessJob, trees: Forest) -> None:
-    fill_values(reference(job), trees)
+finalize_splits, finalize_values = kernel(write_splits), kernel(write_values)

@@ -21,7 +21,7 @@ from boosting.growers.partition import bin_test, partition
 from boosting.growers.sampling import is_sampled, tree_key
 from boosting.jit.compiler import kernel
 from boosting.jit.intrinsics import pointer, widen
-from boosting.jit.team import Team, tasks
+from boosting.jit.team import Team, assemble, tasks
 from boosting.jit.vectors import lane_numbers, load, store, where
 from boosting.threads import in_parallel
 from boosting.trees.forest import Forest
@@ -39,8 +39,9 @@ class Splits(NamedTuple):
 class ShardHistograms:
     def __init__(self, features: Features, pairs: Array, blocks: Array) -> None:
         """`pairs` is where gradients arrive. `blocks` numbers our blocks in the whole table."""
+        self.leaves: list[Array] = []  # Each row's, in each batch of trees since this was cleared.
         self._features, self._fixed = features, fixed_point_for(pairs, blocks)
-        self._row_sets: dict[int, Array] = {}  # By node: (word, 2), as in `cpu.rowsets`.
+        self._row_sets: dict[int, Array] = {}  # By node: (word, 2), as in `growers.partition`.
         self._wanted = np.empty((0, 0), np.uint8)
 
     def measure(self, team: Team, first_tree: int, subsample: float) -> Array:
@@ -49,25 +50,29 @@ class ShardHistograms:
         _sample_and_measure(team, self._fixed, seed, first_tree, subsample)
         return self._fixed.totals
 
-    def plant(self, team: Team, scales: Array, wanted: Array) -> tuple[Array, Array, Array]:
+    def build_roots(self, scales: Array, wanted: Array) -> tuple[Array, Array, Array]:
         """The roots' (row counts, census, histograms). `wanted` has each tree's lanes."""
         self._fixed.scales[:], self._wanted = scales, wanted
-        _round(team, self._fixed)
+        with assemble(self._features.threads) as team:
+            _round(team, self._fixed)
         return self._roots()
 
-    def widen(self, team: Team, scales: Array) -> tuple[Array, Array, Array]:
-        """Plant again, now that some of the trees go wide."""
+    def widen(self, scales: Array) -> tuple[Array, Array, Array]:
+        """Build the roots again, now that some of the trees go wide."""
         self._fixed.scales[:] = scales
-        _widen(team, self._fixed)
+        with assemble(self._features.threads) as team:
+            _widen(team, self._fixed)
         return self._roots()
 
-    def sum_leaves(self, team: Team, trees: Forest) -> tuple[Array, Array]:
-        """Each row's leaf in the finished trees, and the sums of remainders, shaped (node, 2)."""
+    def sum_leaves(self, trees: Forest) -> tuple[Array]:
+        """Note each row's leaf in the finished trees, and sum the remainders: (node, 2)."""
         own, count = self._features, len(trees.nodes)
         leaves = np.empty(self._fixed.pairs.shape, np.int32)
-        sums, scratch = np.empty((team.size, count, 2), np.int64), np.empty(count, np.int64)
-        _sum_remainders(team, own.columns, own.cuts, trees, self._fixed, scratch, leaves, sums)
-        return leaves, sums[0]
+        sums, scratch = np.empty((own.threads, count, 2), np.int64), np.empty(count, np.int64)
+        with assemble(own.threads) as team:
+            _sum_remainders(team, own.columns, own.cuts, trees, self._fixed, scratch, leaves, sums)
+        self.leaves.append(leaves)
+        return (sums[0],)
 
     def _roots(self) -> tuple[Array, Array, Array]:
         fixed, self._row_sets = self._fixed, {}
@@ -96,11 +101,8 @@ class ShardHistograms:
 
     def _build(self, nodes: list[int], outputs: list[int]) -> Array:
         """(node, plane, cell). While nodes are few, each thread takes a share of one's rows."""
-        (layout, table), fixed, threads = (
-            self._features.by_rows,
-            self._fixed,
-            self._features.threads,
-        )
+        layout, table = self._features.by_rows
+        fixed, threads = self._fixed, self._features.threads
         shares, wide = -(-2 * (threads - 1) // len(nodes)) or 1, fixed.scales["wide"]
         shape = shares, len(nodes), 2 if wide.any() else 1, layout.cells
         sums = aligned(shape, np.int64, zeroed=True)
