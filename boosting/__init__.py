@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from boosting.data.binned_table import Bins
 from boosting.model.model import Model, load
 from boosting.params import Params
+from boosting.training.callbacks import Progress, print_every
 from boosting.training.cross_validation import CVResult, cv
-from boosting.training.loop import Progress, print_every
 from boosting.training.single_fit import EvalSet, train
 
 if TYPE_CHECKING:

@@ -24,7 +24,7 @@ from boosting.params import ALIASES, Params, idle_keys
 from boosting.sklearn_base import TableEstimator, class_codes, documented, encode_classes
 from boosting.table.encoding import Schema, TableLike
 from boosting.table.labels import read_labels
-from boosting.training.loop import Callback, checked_callbacks, print_every
+from boosting.training.callbacks import Callback, checked_callbacks, print_every
 from boosting.training.single_fit import EvalSet, named_eval_sets, train
 
 EvalSets = Sequence[tuple[Any, ...]] | Mapping[str, tuple[Any, ...]]  # Each starts with X and y.

@@ -1,44 +1,27 @@
-"""What every booster is given, and what the training loop asks of it."""
+"""What the CPU's back end asks of a booster, and the gradients that every booster has."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 
 import numpy as np
 
 from boosting.arrays import Array, aligned, padded
-from boosting.data.dataset import Features, Labels, finite_numbers
+from boosting.data.dataset import finite_numbers
 from boosting.growers.gradients import Targets, TreeBatch, fill_gradients
 from boosting.jit.team import Team
 from boosting.model.model import Body
 from boosting.objectives import derivatives
-from boosting.objectives.base import OBJECTIVES, setting_of, training_weight
-from boosting.objectives.units import SHARP
+from boosting.objectives.base import OBJECTIVES, setting_of
 from boosting.params import Params
+from boosting.problem import Problem
 
 _BATCH_CLASSES = 8  # Many classes take turns with the memory for their gradients.
 
 
-@dataclass(frozen=True)
-class Problem:
-    params: Params
-    features: list[Features]  # The first is trained on; any others are only predicted.
-    labels: Labels  # Of the first.
-    training: Array  # bool: its rows to learn from. The labels of the others must have no effect.
-    first_round: int  # Rounds that an earlier model has already made.
-    earlier: Body | None = None  # What it learnt, for penalties that apply to the whole model.
-    loss_weight: float = 1.0  # These two are from `units.Calibration`.
-    kink_width: float = SHARP
-
-    def training_labels(self) -> Labels:
-        return self.labels if self.training.all() else self.labels.take(self.training)
-
-
 class Booster(ABC):
-    def __init__(self, problem: Problem, margins: list[Array]) -> None:
-        """`margins`, one for each of the problem's tables, are float64 (output, padded row)."""
-        self.problem, self.params, self.margins = problem, problem.params, margins
-        self.outputs = len(margins[0])
-        self.gradients = Gradients(problem, margins[0].shape)
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.params = problem, problem.params
+        self.margins, self.outputs = problem.margins, problem.outputs
+        self.gradients = Gradients(problem)
 
     @abstractmethod
     def step(self, team: Team, iteration: int) -> None:
@@ -49,27 +32,29 @@ class Booster(ABC):
         """What had been learnt after `rounds` steps, even if more were made since."""
 
 
+def batch_size(params: Params, outputs: int) -> int:
+    """How many outputs have their gradients in memory at a time."""
+    is_softmax = OBJECTIVES[params.objective].loss == derivatives.SOFTMAX and not params.obj
+    in_batches = is_softmax and params.grows_trees and outputs > 2 * _BATCH_CLASSES
+    return _BATCH_CLASSES if in_batches else outputs
+
+
 class Gradients:
     """The objective's derivatives on a problem's training rows."""
 
-    def __init__(self, problem: Problem, shape: tuple[int, ...]) -> None:
-        params, labels = problem.params, problem.labels
+    def __init__(self, problem: Problem) -> None:
+        params, labels, (outputs, size) = problem.params, problem.labels, problem.margins[0].shape
         objective = OBJECTIVES[params.objective]
-        self.weight = training_weight(params, labels.y, labels.weight)
-        if problem.loss_weight != 1:
-            given = np.ones(len(labels.y)) if self.weight is None else self.weight
-            self.weight = given * problem.loss_weight
         is_softmax = objective.loss == derivatives.SOFTMAX and not params.obj
-        in_batches = is_softmax and params.grows_trees and shape[0] > 2 * _BATCH_CLASSES
-        self.pairs = aligned((_BATCH_CLASSES if in_batches else shape[0], shape[1]), np.int64)
-        self._normalisers = aligned((2, shape[1] if is_softmax else 0), np.float64)
+        self.pairs = aligned((batch_size(params, outputs), size), np.int64)
+        self._normalisers = aligned((2, size if is_softmax else 0), np.float64)
         self._problem = problem
         self._targets = Targets(
             derivatives.GIVEN if params.obj else objective.loss,
             setting_of(params),
             problem.kink_width,
             padded(labels.y),
-            np.empty(0) if self.weight is None else padded(self.weight),
+            np.empty(0) if problem.weight is None else padded(problem.weight),
             np.packbits(padded(problem.training, bool), bitorder="little"),
             params.subsample if params.grows_trees else 1.0,
             params.seed,
@@ -83,8 +68,7 @@ class Gradients:
     def at(self, team: Team, margins: Array, iteration: int, first_output: int = 0) -> Array:
         """`pairs`, freshly filled as `growers.gradients` describes, from that output on."""
         first, second = self._derive(team, margins) if self._derive else (margins, margins)
-        first_tree = (self._problem.first_round + iteration) * len(margins)
-        batch = TreeBatch(first_tree, first_output, self._normalisers)
+        batch = TreeBatch(self._problem.first_tree(iteration), first_output, self._normalisers)
         fill_gradients(team, self._targets, first, second, batch, self.pairs)
         self.pairs[len(margins) - first_output :] = 0
         return self.pairs

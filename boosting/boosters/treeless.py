@@ -3,11 +3,12 @@
 import numpy as np
 
 from boosting.arrays import Array, padded
-from boosting.boosters.base import Booster, Problem
+from boosting.boosters.base import Booster
 from boosting.growers.gradients import as_floats
 from boosting.jit.team import Team
 from boosting.objectives import derivatives as losses
 from boosting.objectives.base import OBJECTIVES, setting_of
+from boosting.problem import Problem
 
 _KINK_WIDTH = 0.1  # As a share of the median absolute error.
 
@@ -15,15 +16,14 @@ _KINK_WIDTH = 0.1  # As a share of the median absolute error.
 class Treeless(Booster):
     """A booster that takes Newton steps on a fixed set of coefficients."""
 
-    def __init__(self, problem: Problem, margins: list[Array]) -> None:
+    def __init__(self, problem: Problem) -> None:
         if problem.features[0].directions.any():
             raise ValueError(
                 f"booster={problem.params.booster!r} cannot honour monotone_constraints"
             )
-        super().__init__(problem, margins)
+        super().__init__(problem)
         self.loss = losses.GIVEN if self.params.obj else OBJECTIVES[self.params.objective].loss
-        weight = self.gradients.weight
-        self.weight = padded(problem.training * (1.0 if weight is None else weight))
+        self.weight = padded(problem.training * (1.0 if problem.weight is None else problem.weight))
         self.training_rows = int(problem.training.sum())
 
     def derivatives(self, team: Team, margins: Array, iteration: int) -> Array:

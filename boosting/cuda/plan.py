@@ -1,4 +1,4 @@
-"""The sizes and arrays for training some fits together, worked out before anything is allocated."""
+"""The sizes and arrays for training some folds together, worked out before anything is allocated."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from boosting.arrays import Array
+from boosting.booster_traits import BOOSTERS
 from boosting.cuda import records
 from boosting.cuda.memory import Arrays, Blank, full_grid
 from boosting.cuda.ranking import ranking_arrays
@@ -17,7 +18,7 @@ from boosting.growers.fixed_point import CENSUS, TOTALS, units_for
 from boosting.growers.params import growth_of
 from boosting.objectives import derivatives
 from boosting.objectives.base import OBJECTIVES, setting_of
-from boosting.training.state import TrainingState
+from boosting.problem import Problem
 from boosting.trees.forest import NODE
 
 _FEW_ROWS = 24 if SIMULATED else 256
@@ -30,25 +31,22 @@ _HISTOGRAM_SHARE = 1 / 8  # Of the free memory: for stored histograms, and again
 
 
 class DevicePlan:
-    def __init__(self, fits: Sequence[TrainingState], free: float) -> None:
-        problems = [fit.problem for fit in fits]
+    def __init__(self, problems: Sequence[Problem], free: float) -> None:
         self.params = params = problems[0].params
         self.stacks = list({id(each.features[0]): each.features for each in problems}.values())
-        self.scoring = Scoring(fits)
+        self.scoring = Scoring(problems)
         kind = OBJECTIVES[params.objective].loss
-        searches, drops = (
-            kind in (derivatives.ABSOLUTE, derivatives.QUANTILE),
-            params.booster == "dart",
-        )
+        searches = kind in (derivatives.ABSOLUTE, derivatives.QUANTILE)
+        drops = BOOSTERS[params.booster].drops_trees
         self.loss = RoundSettings(kind, params.subsample, searches, drops)
         tables: dict[str, Any] = table_arrays(self.stacks)
         self.growth = growth_of(params, bool(tables["directions"].any()))
-        trees, features = self._trees(fits), tables["features"]
+        trees, features = self._trees(problems), tables["features"]
         self._columns, self._most_levels = features.shape[1], max(0, int(features["levels"].max()))
         self._trained = max(int(each.training.sum()) for each in problems)
         self.depth = min(params.max_depth, self._trained)
         self._nodes = min(2 ** (self.depth + 1), 2 * self._trained) - 1
-        self._size(len(trees), fits[0].booster.outputs, tables, free)
+        self._size(len(trees), problems[0].outputs, tables, free)
         self.round_nodes = len(trees) * self._nodes  # The most that a round can store.
         self.round_levels = len(trees) * (self._nodes // 2) * self.sizes.listed
         stored = self.round_nodes * NODE.itemsize + 2 * self.round_levels
@@ -58,7 +56,7 @@ class DevicePlan:
         self.turn = int(np.clip(turn, 1, _LONGEST_TURN))
         self.arrays: Arrays = {
             **tables,
-            **self._for_rows(fits),
+            **self._for_rows(problems),
             **self._for_nodes(),
             **self.scoring.arrays(self.turn),
             **(ranking_arrays(problems) if kind == derivatives.GIVEN else {}),
@@ -75,16 +73,16 @@ class DevicePlan:
         """How many blocks share the search of each node."""
         return max(1, min(self._columns, self.searchers // self.widest(depth)))
 
-    def _trees(self, fits: Sequence[TrainingState]) -> Array:
-        trees = np.zeros((len(fits), fits[0].booster.outputs), records.TREE)
+    def _trees(self, problems: Sequence[Problem]) -> Array:
+        trees = np.zeros((len(problems), problems[0].outputs), records.TREE)
         tables = [stack[0] for stack in self.stacks]
-        for fold, (own, fit) in enumerate(zip(trees, fits, strict=True)):
-            table, weight = fit.problem.features[0], fit.booster.gradients.weight
-            weight = None if weight is None else weight[fit.problem.training]
+        for fold, (own, problem) in enumerate(zip(trees, problems, strict=True)):
+            table, weight = problem.features[0], problem.weight
+            weight = None if weight is None else weight[problem.training]
             own["fold"], own["output"] = fold, np.arange(len(own))
             own["table"], own["features"] = tables.index(table), len(table.schema)
-            own["setting"] = setting_of(fit.problem.params)
-            own["kink_width"] = fit.problem.kink_width
+            own["setting"] = setting_of(problem.params)
+            own["kink_width"] = problem.kink_width
             own["weight_unit"] = units_for(table.rows if weight is None else weight.sum(), 61)
         return trees.ravel()
 
@@ -115,19 +113,19 @@ class DevicePlan:
             min(self._most_levels, self.params.max_cat_threshold),
         )
 
-    def _for_rows(self, fits: Sequence[TrainingState]) -> Arrays:
+    def _for_rows(self, problems: Sequence[Problem]) -> Arrays:
         trees, rows = self.sizes.trees, self.sizes.rows
-        targets = np.zeros((len(fits), rows), records.TARGET)
-        for own, fit in zip(targets, fits, strict=True):
-            training, weight = fit.problem.training, fit.booster.gradients.weight
-            own["y"][: len(training)] = fit.problem.labels.y
+        targets = np.zeros((len(problems), rows), records.TARGET)
+        for own, problem in zip(targets, problems, strict=True):
+            training, weight = problem.training, problem.weight
+            own["y"][: len(training)] = problem.labels.y
             own["weight"][: len(training)] = training if weight is None else training * weight
         is_prepared = self.loss.kind in (derivatives.SOFTMAX, derivatives.GIVEN)
         arrays: Arrays = {
             "targets": targets,
             "margins": Blank((trees, rows), np.float64),
             "shares": Blank((trees, rows) if self.loss.drops_trees else (0, 0), np.float64),
-            "prepared": np.zeros((len(fits), 2, rows) if is_prepared else (0, 0, 0)),
+            "prepared": np.zeros((len(problems), 2, rows) if is_prepared else (0, 0, 0)),
             "units": Blank((_PLANES, trees, rows)),
             "order": Blank((2, trees, self._trained), np.int32),
             "totals": Blank((trees * self.sizes.tiles,), TOTALS),

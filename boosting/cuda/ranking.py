@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from boosting.arrays import Array, Record, offsets
-from boosting.boosters.base import Problem
 from boosting.cuda.blocks import bits_of, in_order, sort
 from boosting.cuda.formulas import exp, pair_derivatives, query_factor
 from boosting.cuda.memory import Arrays, Blank
@@ -29,6 +28,7 @@ from boosting.objectives.lambdamart import (
     REBASE_BELOW,
     plan_pairs,
 )
+from boosting.problem import Problem
 
 _QUERY = record("fold start stop top", "scale")
 _MEMBER = record("row", "gain")

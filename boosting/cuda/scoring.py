@@ -1,4 +1,4 @@
-"""The tasks that score the fits' watched rows, and how their results become scores."""
+"""The tasks that score the folds' eval sets, and how their results become scores."""
 
 from collections.abc import Callable, Sequence
 
@@ -14,7 +14,8 @@ from boosting.metrics.classification import ClassMean
 from boosting.metrics.metric import BuiltIn
 from boosting.metrics.row_mean import RowMean
 from boosting.objectives.base import LOG, LOGIT, OBJECTIVES
-from boosting.training.state import EvalRows, TrainingState, metrics_of
+from boosting.problem import EvalRows, Problem
+from boosting.training.state import metrics_of
 
 Reader = Callable[[Array], float]  # From a round's results to one score.
 
@@ -23,19 +24,19 @@ _LINKS = {LOGIT: metrics.LOGISTIC, LOG: metrics.EXPONENTIAL}
 
 
 class Scoring:
-    def __init__(self, fits: Sequence[TrainingState]) -> None:
-        params = fits[0].problem.params
-        self._objective, self._outputs = OBJECTIVES[params.objective], fits[0].booster.outputs
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        params = problems[0].params
+        self._objective, self._outputs = OBJECTIVES[params.objective], problems[0].outputs
         self._tasks, self._positives = [np.empty(0, TASK)], [np.empty(0, TASK)]
         self._watched = [np.empty(0, WATCHED)]
         self._rows = self._longest_sort = self.width = 0
         self._readers = [
             [
-                self._add(fit, fold * self._outputs, watch, metric)
-                for watch in fit.watches
-                for metric in metrics_of(fit.problem.params)
+                self._add(problem, fold * self._outputs, watch, metric)
+                for watch in problem.eval_sets
+                for metric in metrics_of(problem.params)
             ]
-            for fold, fit in enumerate(fits)
+            for fold, problem in enumerate(problems)
         ]
 
     def arrays(self, turn: int) -> Arrays:
@@ -58,15 +59,15 @@ class Scoring:
     def scores(self, fold: int, results: Array) -> list[float]:
         return [float(read(results)) for read in self._readers[fold]]
 
-    def _add(self, fit: TrainingState, tree: int, watch: EvalRows, metric: Metric) -> Reader:
-        sizes, truth = [table.rows for table in fit.problem.features], watch.truth
+    def _add(self, problem: Problem, tree: int, watch: EvalRows, metric: Metric) -> Reader:
+        sizes, truth = [table.rows for table in problem.features], watch.truth
         rows = np.arange(sizes[watch.table])[watch.rows] + sum(sizes[: watch.table])
         counted = rows if watch.labels.weight is None else rows[watch.labels.weight > 0]
         function = metric.function
         is_binary = self._outputs == 1 and truth.is_whole and truth.lowest < truth.highest
         if isinstance(metric, BuiltIn):
             # The host's version raises if these labels or predictions do not suit the metric.
-            metric.score(truth, fit.predictions(watch.table, watch.rows))
+            metric.score(truth, problem.predictions(watch.table, watch.rows))
             if isinstance(function, ranks.ShareOfIdeal):
                 return self._add_ranks(tree, counted, truth, function, *metric.settings)
             if function is curves.auc and is_binary and truth.weight is None:

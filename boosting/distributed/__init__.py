@@ -5,7 +5,7 @@ try:
     from boosting.distributed.training import train_distributed
     from boosting.distributed.workers import WorkerLost
 except ModuleNotFoundError as error:
-    error.add_note("Training on a cluster needs Dask: pip install 'foldwise[dask]'")
+    error.add_note('A cluster needs Dask: run pip install ".[dask]" in Foldwise\'s clone')
     raise
 
 __all__ = ["WorkerLost", "predict_distributed", "train_distributed"]

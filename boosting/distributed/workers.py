@@ -20,18 +20,18 @@ class WorkerLost(RuntimeError):
 
 class ShardHandle(NamedTuple):
     address: str
-    shard: Future  # Of an actor.
+    future: Future  # Of an actor.
     blocks: Array  # The numbers of its blocks of training rows.
 
 
 class Workers:
-    def __init__(self, members: list[ShardHandle]) -> None:
-        self.members = members
+    def __init__(self, shards: list[ShardHandle]) -> None:
+        self.shards = shards
         self._exchanges = self._sent = self._received = 0
-        self._actors = [self._actor_of(member) for member in members]
+        self._actors = [self._actor_of(shard) for shard in shards]
 
     def __len__(self) -> int:
-        return len(self.members)
+        return len(self.shards)
 
     def ask(self, method: str, *arguments: Any) -> list[Any]:
         """Call a method of every shard, side by side."""
@@ -49,7 +49,7 @@ class Workers:
                 total += part
         return totals
 
-    def dismiss(self) -> None:
+    def close(self) -> None:
         """Free the workers' memory now, even if a traceback keeps this object alive."""
         logging.getLogger("boosting.distributed").debug(
             "%(exchanges)d exchanges with %(workers)d workers: "
@@ -62,39 +62,39 @@ class Workers:
             },
         )
         self._actors.clear()
-        for member in self.members:
-            member.shard.cancel()
+        for shard in self.shards:
+            shard.future.cancel()
 
     def _replies(self, count: int, method: str, arguments: tuple[Any, ...]) -> Iterator[Any]:
         message, calls = pickle.dumps((method, arguments), protocol=5), []
-        for member, actor in zip(self.members[:count], self._actors, strict=False):
+        for shard, actor in zip(self.shards[:count], self._actors, strict=False):
             try:
                 calls.append(actor.answer(message))
             except RuntimeError as error:
-                raise _lost(member) from error
+                raise _lost(shard) from error
         self._exchanges, self._sent = self._exchanges + 1, self._sent + count * len(message)
-        for member in self.members[:count]:
-            reply = self._await(member, calls.pop(0))
+        for shard in self.shards[:count]:
+            reply = self._await(shard, calls.pop(0))
             self._received += len(reply)
             yield pickle.loads(reply)
 
-    def _await(self, member: ShardHandle, call: Any) -> Any:
+    def _await(self, shard: ShardHandle, call: Any) -> Any:
         # A call to a dead worker may never end, but the scheduler reports the loss of its actor.
-        while member.shard.status == "finished":
+        while shard.future.status == "finished":
             try:
                 with suppress(TimeoutError):
                     return call.result(_POLL_SECONDS)
             except OSError as error:
-                raise _lost(member) from error
-        raise _lost(member)
+                raise _lost(shard) from error
+        raise _lost(shard)
 
-    def _actor_of(self, member: ShardHandle) -> Any:
+    def _actor_of(self, shard: ShardHandle) -> Any:
         # A task that is tied to a dead worker would wait for ever for its return.
-        client = member.shard.client
-        while member.address in client.nthreads():
+        client = shard.future.client
+        while shard.address in client.nthreads():
             with suppress(TimeoutError), client.as_current():
-                return member.shard.result(_POLL_SECONDS)
-        raise _lost(member)
+                return shard.future.result(_POLL_SECONDS)
+        raise _lost(shard)
 
 
 def in_table_order(values: Sequence[Array], numbers: Sequence[Array]) -> Array:
@@ -102,8 +102,8 @@ def in_table_order(values: Sequence[Array], numbers: Sequence[Array]) -> Array:
     return np.asarray(np.concatenate(values)[np.concatenate(numbers).argsort(kind="stable")])
 
 
-def _lost(member: ShardHandle) -> WorkerLost:
+def _lost(shard: ShardHandle) -> WorkerLost:
     return WorkerLost(
-        f"The Dask worker at {member.address} was lost, and its rows with it, so training cannot "
+        f"The Dask worker at {shard.address} was lost, and its rows with it, so training cannot "
         "go on. Its log tells why; if it ran out of memory, use more workers or larger ones."
     )

@@ -2,45 +2,72 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boosting.arrays import Array
-from boosting.boosters.base import Problem
+from boosting.backends.base import Backend
+from boosting.backends.factory import check_backend, make_backend
 from boosting.data.binned_table import Bins
 from boosting.data.dataset import Features, JoinedFeatures, Labels, read_labels
 from boosting.model.model import Model
 from boosting.objectives.base import LOGIT, OBJECTIVES, SOFTMAX, output_count
 from boosting.params import Params
-from boosting.table.encoding import Schema, side_by_side
-from boosting.threads import in_parallel
-from boosting.training.early_stopping import EarlyStopping, Scores
-from boosting.training.loop import Callback, boost
-from boosting.training.splits import Fold, inner_fold, read_folds
-from boosting.training.state import EvalRows, TrainingState
+from boosting.problem import EvalRows, Problem, Scores
+from boosting.table.encoding import Schema, TableLike, side_by_side
+from boosting.threads import in_parallel, thread_count
+from boosting.training.callbacks import Callback
+from boosting.training.early_stopping import EarlyStopping
+from boosting.training.loop import boost
+from boosting.training.setup import make_problem
+from boosting.training.splits import Fold, Folds, inner_fold, read_folds
 
 
 @dataclass(frozen=True, eq=False)
 class CVResult:
-    oof: Array  # In input order: the mean over repeats, and NaN for a row never validated.
-    fold_predictions: list[Array] = field(repr=False)  # Of each fold's validation rows.
+    """What `cv` returns.
+
+    Attributes:
+        oof: Out-of-fold predictions in the order of `X`, with a column for each class if there
+            are over two. A row has the mean of the folds that validate it, or NaN if none does.
+        fold_predictions: Each fold's predictions for its validation rows.
+        folds: Each fold's `(train, valid)` row numbers.
+        models: Each fold's model.
+        curves: By metric, the folds' mean score after each round. Like `best_score`, it needs
+            `eval_metric` or `early_stopping_rounds`.
+        best_score: The last metric's mean score after the last round that the models hold.
+    """
+
+    oof: Array
+    fold_predictions: list[Array] = field(repr=False)
     folds: list[Fold] = field(repr=False)
     models: list[Model] = field(repr=False)
-    curves: dict[str, list[float]] = field(repr=False)  # By metric: the folds' mean in each round.
+    curves: dict[str, list[float]] = field(repr=False)
     best_score: float | None
     _shared: Schema | None = field(repr=False)
     _own: list[Schema] = field(repr=False)
 
     @property
     def best_iteration(self) -> int:
+        """The last round that the models hold, counted from 0."""
         return self.models[0].best_iteration
 
     def predict(
-        self, X: Any, fold_columns: Sequence[Any] | None = None, base_margin: Any = None
+        self,
+        X: TableLike | None,
+        fold_columns: Sequence[TableLike] | None = None,
+        base_margin: ArrayLike | None = None,
     ) -> Array:
-        """The mean of the fold models. `fold_columns` are each fold's own columns for `X`."""
+        """The mean of the fold models' predictions.
+
+        Args:
+            X: The features that all folds share, or None if there are none.
+            fold_columns: Each fold's own features for the same rows, if `cv` was given any.
+            base_margin: Each row's starting margin, for each class.
+        """
         shared: Any = None if self._shared is None else self._shared.encode(X)
         given = _one_for_each(fold_columns, len(self._own))
         total: Any = 0.0
@@ -56,90 +83,72 @@ class CVResult:
 
 
 def cv(
-    params: Mapping[str, Any],
-    X: Any,
-    y: Any,
-    folds: Any = 5,
+    params: Mapping[str, object],
+    X: TableLike | Bins | None,
+    y: ArrayLike,
+    folds: Folds = 5,
     *,
-    weight: Any = None,
-    group: Any = None,
-    qid: Any = None,
-    base_margin: Any = None,
-    fold_columns: Sequence[Any] | None = None,
+    weight: ArrayLike | None = None,
+    group: ArrayLike | None = None,
+    qid: ArrayLike | None = None,
+    base_margin: ArrayLike | None = None,
+    fold_columns: Sequence[TableLike | Bins] | None = None,
     callbacks: Sequence[Callback] = (),
     is_inner: bool = False,
     held_out_rounds: Callable[[list[Array]], list[int]] | None = None,
-    **overrides: Any,
+    **overrides: object,
 ) -> CVResult:
     """Train a model for each fold, and predict each row with the models that did not see it.
 
-    `folds` holds (train, valid) row numbers, or is a splitter or a count. `fold_columns` has a
-    table for each fold, with a row for each row of `X`: features fitted inside that fold.
-    If there are no others, `X` is None.
+    Early stopping picks one round count, from the mean score of all folds. A single fold leaves
+    that to an inner split of its training rows.
 
-    Early stopping picks one round count, from the mean score of all folds. A lone fold leaves
-    that to a split of its training rows, unless it `is_inner`: such a split itself, whose score
-    is not reported. Any table may be a `Bins`, so that several calls share its binning.
+    Args:
+        params, y, weight, group, qid, base_margin, callbacks, **overrides: As in `train`.
+        X: The features, or None if `fold_columns` holds them all. Calls that are given one
+            `Bins` share its binning.
+        folds: A number of shuffled folds, a scikit-learn splitter, or `(train, valid)` pairs of
+            row numbers. A number keeps queries whole, and otherwise stratifies classes.
+        fold_columns: For each fold, a table or `Bins` of the features that were fitted inside
+            it, with a row for each row of `X`.
+        is_inner: Whether a single fold is itself an inner split, and so stops on its own score.
+        held_out_rounds: A function from each fold's scores, shaped (round, metric), to the rounds
+            after which each predicts its validation rows. It can keep a fold out of its own
+            early stopping.
 
-    `held_out_rounds` is given each fold's scores, shaped (round, metric), and says after how many
-    rounds each predicts its validation rows. So a fold can be left out of its own early stopping.
+    Returns:
+        The models, their out-of-fold predictions and their scores.
     """
     settings = Params.parse(params, **overrides)
-    own_bins = [_as_bins(columns) for columns in (() if fold_columns is None else fold_columns)]
+    check_backend(settings)
+    own_bins = None if fold_columns is None else [_as_bins(each) for each in fold_columns]
     bins = None if X is None and own_bins else _as_bins(X)
-    rows = (bins or own_bins[0]).rows(settings)
+    rows = next(each for each in (bins, *(own_bins or ())) if each).rows(settings)
     labels = read_labels(rows, y, weight, group, qid, base_margin)
-    outputs = output_count(settings, labels.y)
+    output_count(settings, labels.y)  # Bad labels would upset a splitter.
     stratify = OBJECTIVES[settings.objective].link in (LOGIT, SOFTMAX)
     splits = read_folds(folds, labels.y if X is bins else X, labels, stratify, settings.seed)
-    shared = _shared_features(bins, settings, labels)
-    features, own_schemas = [shared] * len(splits) if shared else [], []
-    if fold_columns is not None:
-        features = []
-        for number, columns in enumerate(_one_for_each(own_bins, len(splits))):
-            own = columns.features(settings, _training_rows(splits[number], labels)[0])
-            _check_rows(own.rows, rows, number)
-            features.append(JoinedFeatures([shared, own], settings) if shared else own)
-            own_schemas.append(own.schema)
+    trainer = FoldTrainer(settings, labels, splits, bins, own_bins)
     if len(splits) == 1 and settings.early_stopping_rounds and not is_inner:
-        # A lone fold would pick its own best score, so an inner split picks the rounds instead.
-        inner = _fit(
-            settings, labels, outputs, features[0], inner_fold(splits[0], labels, settings.seed)
-        )
-        rounds = boost([inner], settings, ()).kept_rounds
-        settings = replace(settings, num_round=rounds, early_stopping_rounds=0)
-    make = partial(_fit, settings, labels, outputs)
-    # The first bins the shared table, which the others then only read.
-    fits = [
-        make(features[0], splits[0]),
-        *in_parallel(make, features[0].threads, features[1:], splits[1:]),
-    ]
-    referee = boost(fits, settings, callbacks)
-    models = [
-        fit.model(referee.kept_rounds, len(referee.history), referee.best_score) for fit in fits
-    ]
-    held = [split.valid for split in splits]
-    predictors = models
+        trainer.fix_rounds_by_inner_split()
+    stopping, numbers = boost(trainer.backend, callbacks), range(len(splits))
+    kept, scored, schemas = stopping.kept_rounds, len(stopping.history), trainer.schemas
+    models = [trainer.model(fold, kept, scored, stopping.best_score) for fold in numbers]
+    rounds = [kept] * len(splits)
     if held_out_rounds:
-        counts = held_out_rounds([np.array(fit.scores[: len(referee.history)]) for fit in fits])
-        predictors = [fit.model(count, 0, None) for fit, count in zip(fits, counts, strict=True)]
-    predictions = in_parallel(held_out_predictions, features[0].threads, fits, predictors, held)
-    curves = fits[0].curves(referee.history).get("valid", {})
-    del fits  # Their margins outweigh the result.
-    return CVResult(
-        _out_of_fold(predictions, splits, rows),
-        predictions,
-        splits,
-        models,
-        curves,
-        referee.best_score,
-        shared.schema if shared else None,
-        own_schemas,
+        rounds = held_out_rounds([np.array(each[:scored]) for each in trainer.backend.scores])
+    if len(rounds) != len(splits):
+        raise ValueError(f"held_out_rounds must return {len(splits)} counts, not {len(rounds)}")
+    predictions = in_parallel(
+        trainer.predict_valid, thread_count(settings.nthread), numbers, rounds
     )
+    del trainer  # Its margins outweigh the result.
+    oof, curves = _out_of_fold(predictions, splits, rows), stopping.curves.get("valid", {})
+    return CVResult(oof, predictions, splits, models, curves, stopping.best_score, *schemas)
 
 
 class FoldTrainer:
-    """Some folds as `cv` trains them, for a caller that shares the folds among processes."""
+    """Trains some folds. A caller may share the folds of one cross-validation among processes."""
 
     def __init__(
         self,
@@ -149,45 +158,66 @@ class FoldTrainer:
         bins: Bins | None,
         own_bins: Sequence[Bins] | None,
     ) -> None:
-        self._params, self._folds = params, folds
-        self._fits = [
-            fold_fit(params, labels, bins, own_bins[n] if own_bins else None, fold)
-            for n, fold in enumerate(folds)
-        ]
+        self._params, self._labels, self._folds = params, labels, folds
+        self._outputs = output_count(params, labels.y)
+        weighted = None if labels.weight is None or labels.weight.all() else labels.weight > 0
+        shared = bins.features(params, weighted) if bins else None
+        self._features = [shared] * len(folds) if shared and own_bins is None else []
+        own_schemas = []
+        for number, each in enumerate(
+            [] if self._features else _one_for_each(own_bins, len(folds))
+        ):
+            own = each.features(params, _training_rows(folds[number], labels)[0])
+            _check_rows(own.rows, len(labels.y), number)
+            self._features.append(JoinedFeatures([shared, own], params) if shared else own)
+            own_schemas.append(own.schema)
+        self.schemas = shared.schema if shared else None, own_schemas
+
+    @cached_property
+    def backend(self) -> Backend:
+        threads = self._features[0].threads
+        return make_backend(in_parallel(self._problem, threads, self._features, self._folds))
+
+    def fix_rounds_by_inner_split(self) -> None:
+        """Before a single fold trains: left to early stopping, it would pick its own best score."""
+        inner = inner_fold(self._folds[0], self._labels, self._params.seed)
+        rounds = boost(make_backend([self._problem(self._features[0], inner)])).kept_rounds
+        self._params = replace(self._params, num_round=rounds, early_stopping_rounds=0)
 
     def train(self, rounds: int) -> list[Scores]:
-        boost(self._fits, replace(self._params, num_round=rounds, early_stopping_rounds=0), ())
-        return [fit.scores for fit in self._fits]
+        """Bring every fold to so many rounds, and return each one's scores so far."""
+        with self.backend.turns() as take_turn:
+            while min(map(len, self.backend.scores)) < rounds:
+                take_turn(rounds)
+        return self.backend.scores
 
     def model(self, fold: int, rounds: int, scored: int, best_score: float | None) -> Model:
-        return self._fits[fold].model(rounds, scored, best_score)
+        return self.backend.model(fold, rounds, scored, best_score)
 
     def predict_valid(self, fold: int, rounds: int) -> Array:
-        model = self.model(fold, rounds, 0, None)
-        return held_out_predictions(self._fits[fold], model, self._folds[fold].valid)
+        """A fold's predictions for its validation rows, as they stood after so many rounds."""
+        problem, rows = self.backend.problems[fold], self._folds[fold].valid
+        if len(self.backend.scores[fold]) == rounds:
+            return np.ascontiguousarray(problem.predictions(0, rows))
+        model, table = self.model(fold, rounds, 0, None), problem.features[0].take(rows)
+        return model.objective.transform(model.margins(table, self._labels.take(rows).base_margin))
+
+    def _problem(self, features: Features, fold: Fold) -> Problem:
+        params, labels = self._params, self._labels
+        training, weight = _training_rows(fold, labels)
+        # The booster is never handed a held-out label, so it cannot use one even by mistake.
+        known = replace(labels, y=np.where(training, labels.y, 0.0), weight=weight)
+        valid = [EvalRows(n, 0, fold.valid, labels.take(fold.valid)) for n in _eval_sets(params)]
+        return make_problem(params, [features], known, training, self._outputs, valid)
 
 
 def cv_stopping(params: Params, callbacks: Sequence[Callback]) -> EarlyStopping:
-    """The early stopping for a `FoldTrainer`'s scores."""
-    is_scored = params.eval_metric or params.early_stopping_rounds
-    return EarlyStopping(params, ["valid"] if is_scored else [], callbacks)
+    """The early stopping for the scores of `FoldTrainer`s."""
+    return EarlyStopping(params, _eval_sets(params), callbacks)
 
 
-def fold_fit(
-    params: Params, labels: Labels, bins: Bins | None, own_bins: Bins | None, fold: Fold
-) -> TrainingState:
-    """One fold as `cv` begins it, for a caller that trains the folds in several processes."""
-    features = _shared_features(bins, params, labels)
-    if own_bins:
-        own = own_bins.features(params, _training_rows(fold, labels)[0])
-        features = JoinedFeatures([features, own], params) if features else own
-    assert features is not None
-    return _fit(params, labels, output_count(params, labels.y), features, fold)
-
-
-def _shared_features(bins: Bins | None, params: Params, labels: Labels) -> Features | None:
-    weighted = None if labels.weight is None or labels.weight.all() else labels.weight > 0
-    return bins.features(params, weighted) if bins else None
+def _eval_sets(params: Params) -> list[str]:
+    return ["valid"] if params.eval_metric or params.early_stopping_rounds else []
 
 
 def _as_bins(X: Any) -> Bins:
@@ -204,27 +234,6 @@ def _training_rows(fold: Fold, labels: Labels) -> tuple[Array, Array | None]:
     if not training.any():
         raise ValueError("All training rows of a fold have zero weight")
     return training, weight
-
-
-def _fit(
-    params: Params, labels: Labels, outputs: int, features: Features, fold: Fold
-) -> TrainingState:
-    training, weight = _training_rows(fold, labels)
-    # The booster is never handed a held-out label, so it cannot use one even by mistake.
-    known = replace(labels, y=np.where(training, labels.y, 0.0), weight=weight)
-    is_scored = params.eval_metric or params.early_stopping_rounds
-    watches = [EvalRows("valid", 0, fold.valid, labels.take(fold.valid))] if is_scored else []
-    return TrainingState(
-        Problem(params, [features], known, training, 0), outputs, [labels.base_margin], watches
-    )
-
-
-def held_out_predictions(fit: TrainingState, model: Model, rows: Array) -> Array:
-    if len(fit.scores) == model.num_round:
-        return np.ascontiguousarray(fit.predictions(0, rows))
-    table = fit.problem.features[0].take(rows)
-    margins = model.margins(table, fit.problem.labels.take(rows).base_margin)
-    return model.objective.transform(margins)
 
 
 def _out_of_fold(predictions: list[Array], folds: list[Fold], rows: int) -> Array:

@@ -1,15 +1,17 @@
 """When to stop training, and which round to keep."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
+from boosting.backends.base import TakeTurn, curves_of
 from boosting.model.model import Curves
 from boosting.params import Params
-from boosting.training.loop import Callback, Progress
+from boosting.problem import Scores
+from boosting.training.callbacks import Callback, Progress
 from boosting.training.state import metrics_of
 
-Scores = list[list[float]]
+__all__ = ["EarlyStopping", "Scores", "kept_rounds"]
 
 
 class EarlyStopping:
@@ -33,16 +35,9 @@ class EarlyStopping:
 
     @property
     def curves(self) -> Curves:
-        columns = iter(range(len(self._names)))
-        return {
-            name: {
-                metric.name: [row[column] for row in self.history]
-                for metric, column in zip(metrics_of(self._params), columns, strict=False)
-            }
-            for name in self._eval_sets
-        }
+        return curves_of(self._params, self._eval_sets, self.history)
 
-    def run(self, scores: Sequence[Scores], take_turn: Callable[[int], None]) -> None:
+    def run(self, scores: Sequence[Scores], take_turn: TakeTurn) -> None:
         """Train to the end. `take_turn(rounds)` brings each fold's `scores` nearer to that many."""
         while self._remaining() > 0:
             take_turn(len(self.history) + self._remaining())

@@ -5,92 +5,121 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from boosting.boosters.base import Problem
+from boosting.backends.base import Backend
+from boosting.backends.factory import check_backend, make_backend
+from boosting.booster_traits import BOOSTERS
 from boosting.data.dataset import Features, Labels, read_labels
 from boosting.model.model import Model
 from boosting.objectives.base import OBJECTIVES, check_labels, output_count
 from boosting.params import Params
-from boosting.table.encoding import Schema, Table, as_pandas, read_table, take_rows
-from boosting.training.loop import Callback, boost
-from boosting.training.state import EvalRows, TrainingState
+from boosting.problem import EvalRows
+from boosting.table.encoding import Schema, Table, TableLike, as_pandas, read_table, take_rows
+from boosting.training.callbacks import Callback
+from boosting.training.loop import boost
+from boosting.training.setup import make_problem
 
 
 class EvalSet(NamedTuple):
-    """Rows to score after each round. A plain `(X, y)` or `(X, y, weight)` serves as well."""
+    """Rows to score after each round. A plain `(X, y)` or `(X, y, weight)` serves as well.
 
-    X: Any
-    y: Any
-    weight: Any = None
-    group: Any = None
-    qid: Any = None
-    base_margin: Any = None
+    Attributes:
+        X, y, weight, group, qid, base_margin: As in `train`. If the training rows have queries
+            or a base margin, these rows need them too.
+    """
+
+    X: TableLike
+    y: ArrayLike
+    weight: ArrayLike | None = None
+    group: ArrayLike | None = None
+    qid: ArrayLike | None = None
+    base_margin: ArrayLike | None = None
+
+
+EvalSets = Mapping[str, Sequence[Any]] | Sequence[Sequence[Any]] | EvalSet
 
 
 def train(
-    params: Mapping[str, Any],
-    X: Any,
-    y: Any,
+    params: Mapping[str, object],
+    X: TableLike,
+    y: ArrayLike,
     *,
-    weight: Any = None,
-    group: Any = None,
-    qid: Any = None,
-    base_margin: Any = None,
-    eval_set: Any = (),
+    weight: ArrayLike | None = None,
+    group: ArrayLike | None = None,
+    qid: ArrayLike | None = None,
+    base_margin: ArrayLike | None = None,
+    eval_set: EvalSets = (),
     callbacks: Sequence[Callback] = (),
     init_model: Model | None = None,
-    **overrides: Any,
+    **overrides: object,
 ) -> Model:
-    """Train a model. Further keywords, such as `early_stopping_rounds`, override `params`.
+    """Train a model.
 
-    `eval_set` is a list of `EvalSet`s, or a mapping of names to them. `init_model` is a model
-    to continue; it is left as it is.
+    Args:
+        params: Parameters under XGBoost's names or their aliases.
+        X: The features: a data frame, an array or a SciPy sparse matrix.
+        y: A label for each row. Classes are numbered from 0.
+        weight: A weight for each row or, in ranking, for each query.
+        group: For ranking, the sizes of consecutive queries.
+        qid: For ranking, each row's query, in any order. Give this or `group`.
+        base_margin: Each row's starting margin, for each class. It replaces `base_score`.
+        eval_set: Rows to score after each round: a list, or a dict by name, of `(X, y)`,
+            `(X, y, weight)` or `EvalSet`. The last one decides early stopping.
+        callbacks: Functions that get a `Progress` after each round, in order and on the caller's
+            thread. One that returns True stops training.
+        init_model: A model to continue. It is left as it is.
+        **overrides: Parameters that replace those of `params`, such as `num_round=500`.
+
+    Returns:
+        The model. After early stopping it holds only the rounds up to the best.
     """
-    settings = Params.parse(params, **overrides)
-    check_model_to_continue(init_model)
+    settings, eval_sets = read_settings(Params.parse(params, **overrides), eval_set, init_model)
+    check_backend(settings)
     X = as_pandas(X)
     schema, table = _read(X, settings, init_model)
     labels = read_labels(table.shape[0], y, weight, group, qid, base_margin)
     if labels.weight is not None and not labels.weight.all():
         kept = np.flatnonzero(labels.weight)
         (schema, table), labels = _read(take_rows(X, kept), settings, init_model), labels.take(kept)
-    if init_model:
-        settings = continuing(settings, init_model)
     outputs = output_count(settings, labels.y)
-    features, watches = [Features(schema, table, settings)], []
+    features, eval_rows = [Features(schema, table, settings)], []
     del table
     is_binned = settings.grows_trees and settings.tree_method in ("hist", "auto")
     if is_binned and settings.device != "cuda" and not init_model:
         features[0].keep_only_bins()
-    for name, given in named_eval_sets(eval_set).items():
-        other, watched = _read_eval_set(name, given, schema, settings, outputs, labels)
-        watches.append(EvalRows(name, len(features), slice(None), watched))
+    for name, given in eval_sets.items():
+        other, own = _read_eval_set(name, given, schema, settings, outputs, labels)
+        eval_rows.append(EvalRows(name, len(features), slice(None), own))
         features.append(Features(schema, other, settings))
-    if settings.early_stopping_rounds and not watches:
-        raise ValueError("early_stopping_rounds needs an eval_set")
-    first_round = init_model.num_round if init_model else 0
-    earlier = init_model.body if init_model else None
-    problem = Problem(
-        settings, features, labels, np.ones(len(labels.y), bool), first_round, earlier
-    )
-    base_margins = [labels.base_margin, *(watch.labels.base_margin for watch in watches)]
-    fit = TrainingState(problem, outputs, base_margins, watches, init_model)
-    referee = boost([fit], settings, callbacks)
-    return fit.model(referee.kept_rounds, len(referee.history), referee.best_score)
+    training = np.ones(len(labels.y), bool)
+    problem = make_problem(settings, features, labels, training, outputs, eval_rows, init_model)
+    return train_on(make_backend([problem]), callbacks)
+
+
+def train_on(backend: Backend, callbacks: Sequence[Callback]) -> Model:
+    stopping = boost(backend, callbacks)
+    return backend.model(0, stopping.kept_rounds, len(stopping.history), stopping.best_score)
 
 
 def _read(X: Any, params: Params, earlier: Model | None) -> tuple[Schema, Table]:
     return read_table(X, earlier.schema.extended(X) if earlier else None, params.missing)
 
 
-def check_model_to_continue(model: Any) -> None:
-    if model is not None and not isinstance(model, Model):
-        raise ValueError(f"The model to continue must be a boosting.Model, not {model!r:.60}")
+def read_settings(
+    params: Params, eval_set: EvalSets, earlier: Model | None
+) -> tuple[Params, dict[str, EvalSet]]:
+    """The parameters to train with, and the eval sets by name. This reads no rows."""
+    eval_sets = named_eval_sets(eval_set)
+    if params.early_stopping_rounds and not eval_sets:
+        raise ValueError("early_stopping_rounds needs an eval_set")
+    return params if earlier is None else _continuing(params, earlier), eval_sets
 
 
-def continuing(params: Params, earlier: Model) -> Params:
-    boosters = {params.booster, earlier.params.booster}
-    if len(boosters) > 1 and boosters != {"gbtree", "dart"}:
+def _continuing(params: Params, earlier: Model) -> Params:
+    if not isinstance(earlier, Model):
+        raise ValueError(f"The model to continue must be a boosting.Model, not {earlier!r:.60}")
+    if BOOSTERS[params.booster].family != BOOSTERS[earlier.params.booster].family:
         raise ValueError(f"A {earlier.params.booster} model cannot continue as {params.booster}")
     if OBJECTIVES[params.objective].link != earlier.objective.link:
         raise ValueError(

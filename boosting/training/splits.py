@@ -1,9 +1,11 @@
 """Folds as checked pairs of row numbers."""
 
 import numbers
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boosting.arrays import Array
 from boosting.data.dataset import Labels
@@ -14,6 +16,16 @@ _INNER_SHARE = 0.2
 class Fold(NamedTuple):
     train: Array
     valid: Array
+
+
+class Splitter(Protocol):
+    """As in scikit-learn."""
+
+    get_n_splits: Callable[..., int]
+    split: Callable[..., Iterable[tuple[ArrayLike, ArrayLike]]]
+
+
+Folds = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
 
 
 def read_folds(folds: Any, X: Any, labels: Labels, stratify: bool, seed: int) -> list[Fold]:

@@ -120,15 +120,15 @@ def _move(team: Team, column: _BinnedColumn, steps: Pointer, moved: Pointer) -> 
 
 @inline
 def _complete(
-    column: _BinnedColumn, sums: Pointer, offset: float, slope: float, mass: float
+    column: _BinnedColumn, sums: Pointer, offset: float, gradient: float, hessian: float
 ) -> None:
     """Account for the shared offset, and for the rows that a sparse column does not list."""
     for place in range(column.bins):
         sums[2 * place] += sums[2 * place + 1] * offset
-        slope, mass = slope - sums[2 * place], mass - sums[2 * place + 1]
+        gradient, hessian = gradient - sums[2 * place], hessian - sums[2 * place + 1]
     if column.storage == SPARSE:
-        sums[2 * column.zero_bin] += slope
-        sums[2 * column.zero_bin + 1] += max(mass, 0.0)
+        sums[2 * column.zero_bin] += gradient
+        sums[2 * column.zero_bin + 1] += max(hessian, 0.0)
 
 
 @tasks
@@ -147,13 +147,13 @@ def _output_tasks(
     moved, sums = pointer(cycle.moved, output * size), pointer(cycle.sums[worker], 0)
     for row in range(size):
         moved[row] = 0.0
-    offset, slope, mass = 0.0, cycle.totals[output, 0], cycle.totals[output, 1]
+    offset, gradient, hessian = 0.0, cycle.totals[output, 0], cycle.totals[output, 1]
     for feature in range(len(columns.info)):
         if is_dismissed(team):
             return
         column, start = _column(columns, shapes.starts, feature), shapes.starts[feature]
         _histogram(team, column, floats, moved, sums)
-        _complete(column, sums, offset, slope, mass)
+        _complete(column, sums, offset, gradient, hessian)
         bins = FeatureBins(
             column.bins,
             shapes.is_numeric[feature],
@@ -169,7 +169,7 @@ def _output_tasks(
         shapes.strengths[output, feature], shapes.freedoms[output, feature] = strength, freedom
         offset += _move(team, column, bins.steps, moved)
         for place in range(column.bins):
-            slope += sums[2 * place + 1] * bins.steps[place]
+            gradient += sums[2 * place + 1] * bins.steps[place]
     for row in range(columns.rows):
         moved[row] += offset
 

@@ -15,12 +15,12 @@ from boosting.boosters.additive.backfitting import (
 )
 from boosting.boosters.additive.shape_trees import forest_of, shapes_of
 from boosting.boosters.additive.smoother import SCRATCH_ROWS, SPARE_BINS
-from boosting.boosters.base import Problem
 from boosting.boosters.treeless import Treeless
 from boosting.growers.gradients import NOT_FINITE, as_floats
 from boosting.jit.team import Team
 from boosting.objectives import derivatives
 from boosting.objectives.base import IDENTITY, OBJECTIVES
+from boosting.problem import Problem
 from boosting.trees.forest import Forest
 
 _MOST_BINS = 1024  # The smoother's condition number grows with the fourth power of the bins.
@@ -44,8 +44,8 @@ class _LastStep(NamedTuple):
 
 
 class Backfitting(Treeless):
-    def __init__(self, problem: Problem, margins: list[Array]) -> None:
-        super().__init__(problem, margins)
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
         if self.params.max_bin > _MOST_BINS:
             raise ValueError(f"booster='additive' takes a max_bin of at most {_MOST_BINS}")
         training, *others = problem.features
@@ -69,7 +69,7 @@ class Backfitting(Treeless):
             0.0,
             0.0,
             np.empty((self.outputs, 2)),
-            aligned(margins[0].shape, np.float64, zeroed=True),
+            aligned(self.margins[0].shape, np.float64, zeroed=True),
             aligned((workers, 2 * BLOCKS * widest), np.float64),
             aligned((workers, SCRATCH_ROWS * (widest + SPARE_BINS)), np.float64),
         )

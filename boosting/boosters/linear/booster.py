@@ -5,7 +5,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from boosting.arrays import Array, aligned
-from boosting.boosters.base import Problem
 from boosting.boosters.linear.coordinate_descent import BLOCK, Descent, descend
 from boosting.boosters.linear.design_matrix import DesignMatrix, build_design, column_means
 from boosting.boosters.treeless import Treeless
@@ -15,14 +14,15 @@ from boosting.jit.team import Team
 from boosting.linear import Linear, design_starts
 from boosting.objectives import derivatives
 from boosting.objectives.units import spread
+from boosting.problem import Problem
 
 # The folds of a cross-validation share one table, and so one design.
 _designs: WeakKeyDictionary[Features, DesignMatrix] = WeakKeyDictionary()
 
 
 class CoordinateDescent(Treeless):
-    def __init__(self, problem: Problem, margins: list[Array]) -> None:
-        super().__init__(problem, margins)
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
         params, features = self.params, problem.features[0]
         levels = features.schema.level_counts
         if features not in _designs:
@@ -38,15 +38,15 @@ class CoordinateDescent(Treeless):
         l2 = params.reg_lambda * total
         if l2 and self.loss in (derivatives.ABSOLUTE, derivatives.QUANTILE):
             # These losses grow with the target's unit, but the penalty with its square.
-            l2 /= spread(problem.training_labels(), [0.5])[0]
+            l2 /= spread(problem.labels.take(problem.training), [0.5])[0]
         self._descent = Descent(
             params.eta,
             params.reg_alpha * total,
             l2,
             self.training_rows,
             weights,
-            aligned(margins[0].shape, np.float64),
-            np.empty((self.outputs, -(-margins[0].shape[1] // BLOCK), 2)),
+            aligned(self.margins[0].shape, np.float64),
+            np.empty((self.outputs, -(-self.margins[0].shape[1] // BLOCK), 2)),
         )
         self._history = [weights.copy()]
 

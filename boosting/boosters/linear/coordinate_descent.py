@@ -50,11 +50,11 @@ def _total(vector: Vector) -> float:
 
 @tasks
 def _bias_tasks(block: int, worker: int, rows: _OutputArrays, size: int) -> None:
-    slope = curvature = splat(0.0, _LANES)
+    g_sum = h_sum = splat(0.0, _LANES)
     for row in range(block * BLOCK, min(size, (block + 1) * BLOCK), _LANES):
         gradient, hessian = unpack(load(rows.pairs, row, _LANES))
-        slope, curvature = slope + gradient, curvature + hessian
-    rows.sums[2 * block], rows.sums[2 * block + 1] = _total(slope), _total(curvature)
+        g_sum, h_sum = g_sum + gradient, h_sum + hessian
+    rows.sums[2 * block], rows.sums[2 * block + 1] = _total(g_sum), _total(h_sum)
 
 
 @tasks
@@ -68,15 +68,15 @@ def _full_tasks(
     step: float,
 ) -> None:
     """Take a step along the column `last`, and in the same pass measure the column `values`."""
-    slope = curvature = splat(0.0, _LANES)
+    g_sum = h_sum = splat(0.0, _LANES)
     for row in range(block * BLOCK, min(size, (block + 1) * BLOCK), _LANES):
         moved = load(rows.moved, row, _LANES) + _widened(last, row) * step
         store(rows.moved, row, moved)
         gradient, hessian = unpack(load(rows.pairs, row, _LANES))
         value = _widened(values, row)
-        slope += (gradient + hessian * moved) * value
-        curvature += hessian * value * value
-    rows.sums[2 * block], rows.sums[2 * block + 1] = _total(slope), _total(curvature)
+        g_sum += (gradient + hessian * moved) * value
+        h_sum += hessian * value * value
+    rows.sums[2 * block], rows.sums[2 * block + 1] = _total(g_sum), _total(h_sum)
 
 
 @inline
@@ -88,13 +88,13 @@ def _widened(values: Pointer, row: int) -> Vector:
 def _measure_tasks(
     block: int, worker: int, rows: _OutputArrays, size: int, values: Pointer, listed: Pointer
 ) -> None:
-    floats, slope, curvature = pointer_as(rows.pairs, np.float32), 0.0, 0.0
+    floats, g_sum, h_sum = pointer_as(rows.pairs, np.float32), 0.0, 0.0
     for entry in range(block * BLOCK, min(size, (block + 1) * BLOCK)):
         row, value = np.int64(listed[entry]), np.float64(values[entry])
         hessian = np.float64(floats[2 * row + 1])
-        slope += (floats[2 * row] + hessian * rows.moved[row]) * value
-        curvature += hessian * value * value
-    rows.sums[2 * block], rows.sums[2 * block + 1] = slope, curvature
+        g_sum += (floats[2 * row] + hessian * rows.moved[row]) * value
+        h_sum += hessian * value * value
+    rows.sums[2 * block], rows.sums[2 * block + 1] = g_sum, h_sum
 
 
 @tasks
@@ -118,21 +118,21 @@ def _blocks(size: int) -> int:
 
 @inline
 def _gather(rows: _OutputArrays, size: int) -> tuple[float, float]:
-    slope = curvature = 0.0
+    g_sum = h_sum = 0.0
     for block in range(_blocks(size)):
-        slope, curvature = slope + rows.sums[2 * block], curvature + rows.sums[2 * block + 1]
-    return slope, curvature
+        g_sum, h_sum = g_sum + rows.sums[2 * block], h_sum + rows.sums[2 * block + 1]
+    return g_sum, h_sum
 
 
 @helper
-def _step(descent: Descent, weight: float, slope: float, curvature: float, flat: float) -> float:
+def _step(descent: Descent, weight: float, g_sum: float, h_sum: float, flat: float) -> float:
     """Toward the elastic net's optimum. As in XGBoost, no step carries a weight past the kink."""
-    if curvature <= flat:
+    if h_sum <= flat:
         return 0.0
-    slope, curvature = slope + descent.l2 * weight, curvature + descent.l2
-    if weight >= slope / curvature:
-        return descent.eta * max(-(slope + descent.l1) / curvature, -weight)
-    return descent.eta * min(-(slope - descent.l1) / curvature, -weight)
+    g_sum, h_sum = g_sum + descent.l2 * weight, h_sum + descent.l2
+    if weight >= g_sum / h_sum:
+        return descent.eta * max(-(g_sum + descent.l1) / h_sum, -weight)
+    return descent.eta * min(-(g_sum - descent.l1) / h_sum, -weight)
 
 
 @tasks
@@ -153,20 +153,20 @@ def _output_tasks(
         pointer(descent.sums, output * descent.sums.shape[1] * 2),
     )
     _bias_tasks(team, _blocks(size), (rows, size))
-    slope, curvature = _gather(rows, size)
-    step = -descent.eta * slope / curvature if curvature else 0.0
+    g_sum, h_sum = _gather(rows, size)
+    step = -descent.eta * g_sum / h_sum if h_sum else 0.0
     weights[len(order)] += step
     for row in range(size):
         rows.moved[row] = step
-    flat = _FLAT * curvature / descent.rows
+    flat = _FLAT * h_sum / descent.rows
     last, pending = pointer(design.full, 0), 0.0  # A step that `moved` does not hold yet.
     for turn in range(len(order)):
         column = order[turn]
         if design.places[column] != LISTED:
             values = pointer(design.full, design.places[column] * size)
             _full_tasks(team, _blocks(size), (rows, size, values, last, pending))
-            slope, curvature = _gather(rows, size)
-            last, pending = values, _step(descent, weights[column], slope, curvature, flat)
+            g_sum, h_sum = _gather(rows, size)
+            last, pending = values, _step(descent, weights[column], g_sum, h_sum, flat)
             weights[column] += pending
             if pending and (turn + 1 == len(order) or design.places[order[turn + 1]] == LISTED):
                 _full_tasks(team, _blocks(size), (rows, size, last, last, pending))
@@ -176,8 +176,8 @@ def _output_tasks(
             count = design.starts[column + 1] - first
             values, listed = pointer(design.values, first), pointer(design.rows, first)
             _measure_tasks(team, _blocks(count), (rows, count, values, listed))
-            slope, curvature = _gather(rows, count)
-            step = _step(descent, weights[column], slope, curvature, flat)
+            g_sum, h_sum = _gather(rows, count)
+            step = _step(descent, weights[column], g_sum, h_sum, flat)
             weights[column] += step
             if step:
                 _step_tasks(team, _blocks(count), (rows, count, values, listed, step))

@@ -1,0 +1,67 @@
+"""Training one model whose rows lie in other processes, which `distributed` has set up."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from boosting.backends.base import Backend, TakeTurn
+from boosting.boosters.base import batch_size
+from boosting.jit.team import Team, assemble
+from boosting.objectives import derivatives
+from boosting.objectives.base import OBJECTIVES
+from boosting.params import Params
+from boosting.problem import Problem
+from boosting.trees.forest import Forest
+
+
+class Cluster(Protocol):
+    """The driver's view of the workers, which hold the rows and their margins."""
+
+    def grow(self, team: Team, iteration: int, first_output: int, first_tree: int) -> Forest:
+        """A round's trees for a batch of outputs."""
+
+    def end_round(self, trees: Forest) -> list[float]:
+        """Add the round's trees to all margins, and score the eval sets."""
+
+    def body(self, rounds: int) -> Forest: ...
+
+
+class ClusterBackend(Backend):
+    name, fallback = "A cluster", "boosting.train"
+
+    def __init__(self, problem: Problem, cluster: Cluster) -> None:
+        super().__init__([problem])
+        self._cluster = cluster
+
+    @staticmethod
+    def supports(params: Params) -> dict[str, bool]:
+        objective, name = OBJECTIVES[params.objective], f"objective={params.objective}"
+        return {
+            f"booster={params.booster} (it grows no trees from histograms)": params.grows_trees,
+            f"tree_method={params.tree_method} (unlike hist, it sorts the values of all rows)": (
+                params.tree_method in ("hist", "auto")
+            ),
+            "device=cuda (it trains on one machine's GPU)": params.device != "cuda",
+            "a function as the objective (it expects all rows at once)": not params.obj,
+            f"{name} (a query may span partitions)": not objective.is_ranking,
+            f"{name} (unlike reg:pseudohubererror, it needs a quantile of each leaf's rows)": (
+                objective.loss not in (derivatives.ABSOLUTE, derivatives.QUANTILE)
+            ),
+        }
+
+    @contextmanager
+    def turns(self) -> Iterator[TakeTurn]:
+        with assemble(1) as team:
+            yield lambda _: self._make_round(team)
+
+    def body(self, fold: int, rounds: int) -> Forest:
+        return self._cluster.body(rounds)
+
+    def _make_round(self, team: Team) -> None:
+        problem, iteration = self.problems[0], len(self.scores[0])
+        batches = [
+            self._cluster.grow(team, iteration, output, problem.first_tree(iteration) + output)
+            for output in range(0, problem.outputs, batch_size(problem.params, problem.outputs))
+        ]
+        trees = Forest.join(batches).slice(0, problem.outputs)
+        self.scores[0].append(self._cluster.end_round(trees))

@@ -1,0 +1,30 @@
+"""The booster and the tree grower that the parameters name. Each loads only when it is used."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+
+from boosting.boosters.base import Booster
+from boosting.problem import Problem
+
+_BOOSTERS = {
+    "gbtree": "gbtree:GradientBoosting",
+    "dart": "dart:Dart",
+    "gblinear": "linear.booster:CoordinateDescent",
+    "additive": "additive.booster:Backfitting",
+}
+_GROWERS = {
+    "hist": "hist.grower:HistGrower",
+    "auto": "hist.grower:HistGrower",
+    "approx": "hist.grower:ApproxGrower",
+    "exact": "exact.grower:ExactGrower",
+    "local": "exact.grower:ExactGrower",
+}
+
+
+def make_booster(problem: Problem) -> Booster:
+    params = problem.params
+    make: Callable[..., Booster] = resolve_name(f"boosting.boosters.{_BOOSTERS[params.booster]}")
+    if not params.grows_trees:
+        return make(problem)
+    grower = resolve_name(f"boosting.growers.{_GROWERS[params.tree_method]}")
+    return make(problem, grower(problem.features, problem.training))

@@ -1,0 +1,68 @@
+"""What a back end is given for each model that it trains."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from boosting.arrays import Array
+from boosting.data.dataset import Features, Labels
+from boosting.linear import Linear
+from boosting.metrics import Truth
+from boosting.objectives.base import OBJECTIVES, training_weight
+from boosting.objectives.units import SHARP
+from boosting.params import Params
+from boosting.trees.forest import Forest
+
+Scores = list[list[float]]  # For each round: by eval set, then by metric.
+
+
+@dataclass(frozen=True)
+class EvalRows:
+    """Rows to score after each round."""
+
+    name: str
+    table: int  # Which of the problem's tables they are in.
+    rows: Array | slice
+    labels: Labels  # Of those rows only.
+
+    @cached_property
+    def truth(self) -> Truth:
+        return Truth(self.labels.y, self.labels.weight, self.labels.qid)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    params: Params
+    features: list[Features]  # The first is trained on; any others are only predicted.
+    labels: Labels  # Of the first.
+    training: Array  # bool: its rows to learn from. The labels of the others must have no effect.
+    start: Array  # The model's margin for each output before any round.
+    margins: list[Array]  # For each table, float64 (output, padded row). Training updates them.
+    eval_sets: Sequence[EvalRows] = ()
+    first_round: int = 0  # Rounds that an earlier model has already made.
+    earlier: Forest | Linear | None = None  # What it learnt.
+    loss_weight: float = 1.0  # These two are from `units.Calibration`.
+    kink_width: float = SHARP
+
+    @property
+    def outputs(self) -> int:
+        return len(self.start)
+
+    @cached_property
+    def weight(self) -> Array | None:
+        """What multiplies the loss of each row of the first table, or None for 1."""
+        weight = training_weight(self.params, self.labels.y, self.labels.weight)
+        if self.loss_weight == 1:
+            return weight
+        return (np.ones(len(self.training)) if weight is None else weight) * self.loss_weight
+
+    def first_tree(self, iteration: int) -> int:
+        """The number of a round's first tree in the whole model, which seeds its sampling."""
+        return (self.first_round + iteration) * self.outputs
+
+    def predictions(self, table: int, rows: Array | slice) -> Array:
+        """From the margins as they stand."""
+        margins = self.margins[table][:, : self.features[table].rows]
+        return OBJECTIVES[self.params.objective].transform(margins[:, rows])
