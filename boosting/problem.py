@@ -1,7 +1,7 @@
 """What a back end is given for each model that it trains."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +10,7 @@ from boosting.arrays import Array
 from boosting.data.dataset import Features, Labels
 from boosting.linear import Linear
 from boosting.metrics import Truth
-from boosting.objectives.base import OBJECTIVES, training_weight
-from boosting.objectives.units import SHARP
+from boosting.objectives.objective import Objective, Units
 from boosting.params import Params
 from boosting.trees.forest import Forest
 
@@ -43,20 +42,23 @@ class Problem:
     eval_sets: Sequence[EvalRows] = ()
     first_round: int = 0  # Rounds that an earlier model has already made.
     earlier: Forest | Linear | None = None  # What it learnt.
-    loss_weight: float = 1.0  # These two are from `units.Calibration`.
-    kink_width: float = SHARP
+    units: Units = field(default_factory=Units)
 
     @property
     def outputs(self) -> int:
         return len(self.start)
 
     @cached_property
+    def loss(self) -> Objective:
+        return self.params.loss
+
+    @cached_property
     def weight(self) -> Array | None:
         """What multiplies the loss of each row of the first table, or None for 1."""
-        weight = training_weight(self.params, self.labels.y, self.labels.weight)
-        if self.loss_weight == 1:
+        weight = self.loss.training_weight(self.labels.y, self.labels.weight)
+        if self.units.loss_weight == 1:
             return weight
-        return (np.ones(len(self.training)) if weight is None else weight) * self.loss_weight
+        return (np.ones(len(self.training)) if weight is None else weight) * self.units.loss_weight
 
     def first_tree(self, iteration: int) -> int:
         """The number of a round's first tree in the whole model, which seeds its sampling."""
@@ -65,4 +67,4 @@ class Problem:
     def predictions(self, table: int, rows: Array | slice) -> Array:
         """From the margins as they stand."""
         margins = self.margins[table][:, : self.features[table].rows]
-        return OBJECTIVES[self.params.objective].transform(margins[:, rows])
+        return self.loss.transform(margins[:, rows])

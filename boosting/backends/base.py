@@ -8,7 +8,6 @@ from typing import ClassVar
 from boosting.model.model import Body, Curves, Model
 from boosting.params import Params
 from boosting.problem import Problem, Scores
-from boosting.training.state import metrics_of
 
 TakeTurn = Callable[[int], None]  # Works for a moment, to bring all folds nearer to so many rounds.
 
@@ -49,7 +48,7 @@ class Backend(ABC):
 
 
 def curves_of(params: Params, eval_sets: Sequence[str], scores: Scores) -> Curves:
-    metrics = metrics_of(params)
+    metrics = params.metrics
     return {
         name: {
             metric.name: [row[column] for row in scores]

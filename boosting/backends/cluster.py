@@ -7,8 +7,6 @@ from typing import Protocol
 from boosting.backends.base import Backend, TakeTurn
 from boosting.boosters.base import batch_size
 from boosting.jit.team import Team, assemble
-from boosting.objectives import derivatives
-from boosting.objectives.base import OBJECTIVES
 from boosting.params import Params
 from boosting.problem import Problem
 from boosting.trees.forest import Forest
@@ -35,7 +33,7 @@ class ClusterBackend(Backend):
 
     @staticmethod
     def supports(params: Params) -> dict[str, bool]:
-        objective, name = OBJECTIVES[params.objective], f"objective={params.objective}"
+        name = f"objective={params.objective}"
         return {
             f"booster={params.booster} (it grows no trees from histograms)": params.grows_trees,
             f"tree_method={params.tree_method} (unlike hist, it sorts the values of all rows)": (
@@ -43,9 +41,9 @@ class ClusterBackend(Backend):
             ),
             "device=cuda (it trains on one machine's GPU)": params.device != "cuda",
             "a function as the objective (it expects all rows at once)": not params.obj,
-            f"{name} (a query may span partitions)": not objective.is_ranking,
+            f"{name} (a query may span partitions)": not params.loss.is_ranking,
             f"{name} (unlike reg:pseudohubererror, it needs a quantile of each leaf's rows)": (
-                objective.loss not in (derivatives.ABSOLUTE, derivatives.QUANTILE)
+                not params.loss.searches_leaves
             ),
         }
 

@@ -11,7 +11,6 @@ from boosting.jit.team import Team, assemble, was_dismissed
 from boosting.model.model import Body
 from boosting.problem import Problem
 from boosting.threads import in_parallel
-from boosting.training.state import metrics_of
 
 _CELLS_PER_THREAD = 20_000  # A smaller share of a table does not pay for another thread.
 _TURN_SECONDS = 0.03
@@ -28,7 +27,7 @@ class CpuBackend(Backend):
         self._threads = first.features[0].threads
         # The first bins the shared table, which the others then only read.
         self._boosters = [make_booster(first), *in_parallel(make_booster, self._threads, others)]
-        self._metrics = [metrics_of(problem.params) for problem in problems]
+        self._metrics = [problem.params.metrics for problem in problems]
 
     @contextmanager
     def turns(self) -> Iterator[TakeTurn]:

@@ -10,7 +10,7 @@ from boosting.growers.gradients import Targets, TreeBatch, fill_gradients
 from boosting.jit.team import Team
 from boosting.model.model import Body
 from boosting.objectives import derivatives
-from boosting.objectives.base import OBJECTIVES, setting_of
+from boosting.objectives.base import OBJECTIVES
 from boosting.params import Params
 from boosting.problem import Problem
 
@@ -34,7 +34,7 @@ class Booster(ABC):
 
 def batch_size(params: Params, outputs: int) -> int:
     """How many outputs have their gradients in memory at a time."""
-    is_softmax = OBJECTIVES[params.objective].loss == derivatives.SOFTMAX and not params.obj
+    is_softmax = params.loss.is_multiclass and not params.obj
     in_batches = is_softmax and params.grows_trees and outputs > 2 * _BATCH_CLASSES
     return _BATCH_CLASSES if in_batches else outputs
 
@@ -45,14 +45,14 @@ class Gradients:
     def __init__(self, problem: Problem) -> None:
         params, labels, (outputs, size) = problem.params, problem.labels, problem.margins[0].shape
         objective = OBJECTIVES[params.objective]
-        is_softmax = objective.loss == derivatives.SOFTMAX and not params.obj
+        is_softmax = problem.loss.is_multiclass and not params.obj
         self.pairs = aligned((batch_size(params, outputs), size), np.int64)
         self._normalisers = aligned((2, size if is_softmax else 0), np.float64)
         self._problem = problem
         self._targets = Targets(
             derivatives.GIVEN if params.obj else objective.loss,
-            setting_of(params),
-            problem.kink_width,
+            problem.loss.setting,
+            problem.units.kink_width,
             padded(labels.y),
             np.empty(0) if problem.weight is None else padded(problem.weight),
             np.packbits(padded(problem.training, bool), bitorder="little"),
@@ -60,7 +60,7 @@ class Gradients:
             params.seed,
         )
         self._derive = self._from_user if params.obj else None
-        if objective.is_ranking and not params.obj:
+        if problem.loss.is_ranking and not params.obj:
             from boosting.objectives.lambdamart import PairwiseDerivatives
 
             self._derive = PairwiseDerivatives(params, labels, problem.training)

@@ -8,8 +8,6 @@ from boosting.growers.base import TreeGrower
 from boosting.growers.leaves import add_leaves
 from boosting.growers.line_search import leaf_quantiles
 from boosting.jit.team import Team
-from boosting.objectives import derivatives
-from boosting.objectives.base import OBJECTIVES, setting_of
 from boosting.problem import Problem
 from boosting.trees.forest import Forest
 
@@ -21,14 +19,12 @@ class GradientBoosting(Booster):
         super().__init__(problem)
         self._grower = grower
         self._rounds: list[Forest] = []
-        loss = None if self.params.obj else OBJECTIVES[self.params.objective].loss
-        self._searches_leaves = loss in (derivatives.ABSOLUTE, derivatives.QUANTILE)
 
     def step(self, team: Team, iteration: int) -> None:
         margins, batches, leaves = self.begin_round(team), [], []
         for output in range(0, self.outputs, len(self.gradients.pairs)):
             pairs = self.gradients.at(team, margins, iteration, output)
-            sampled = np.flatnonzero(pairs[0]) if self._searches_leaves else None
+            sampled = np.flatnonzero(pairs[0]) if self.problem.loss.searches_leaves else None
             trees = self._grower.grow(team, pairs, self.problem.first_tree(iteration) + output)
             found = self._grower.leaves(team, trees)
             is_last = output + len(pairs) >= self.outputs  # Or the next batch takes this memory.
@@ -63,7 +59,7 @@ class GradientBoosting(Booster):
         self, team: Team, tree: Forest, leaves: Array, margins: Array, rows: Array
     ) -> Forest:
         """These losses have no curvature, so each leaf takes the quantile of its residuals."""
-        problem, level = self.problem, setting_of(self.params)
+        problem, level = self.problem, self.problem.loss.setting
         residuals = problem.labels.y - margins[: len(problem.training)]
         weight, directions = problem.weight, problem.features[0].directions
         values = leaf_quantiles(team, tree, leaves, rows, residuals, weight, level, directions)

@@ -1,4 +1,4 @@
-"""The sizes and arrays for training some folds together, worked out before anything is allocated."""
+"""The sizes and arrays for training folds together, worked out before anything is allocated."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,8 +16,7 @@ from boosting.cuda.simt import SIMULATED, TILE_ROWS
 from boosting.cuda.tables import CHUNK_CELLS, table_arrays
 from boosting.growers.fixed_point import CENSUS, TOTALS, units_for
 from boosting.growers.params import growth_of
-from boosting.objectives import derivatives
-from boosting.objectives.base import OBJECTIVES, setting_of
+from boosting.objectives.base import OBJECTIVES
 from boosting.problem import Problem
 from boosting.trees.forest import NODE
 
@@ -36,9 +35,8 @@ class DevicePlan:
         self.stacks = list({id(each.features[0]): each.features for each in problems}.values())
         self.scoring = Scoring(problems)
         kind = OBJECTIVES[params.objective].loss
-        searches = kind in (derivatives.ABSOLUTE, derivatives.QUANTILE)
         drops = BOOSTERS[params.booster].drops_trees
-        self.loss = RoundSettings(kind, params.subsample, searches, drops)
+        self.loss = RoundSettings(kind, params.subsample, params.loss.searches_leaves, drops)
         tables: dict[str, Any] = table_arrays(self.stacks)
         self.growth = growth_of(params, bool(tables["directions"].any()))
         trees, features = self._trees(problems), tables["features"]
@@ -59,7 +57,7 @@ class DevicePlan:
             **self._for_rows(problems),
             **self._for_nodes(),
             **self.scoring.arrays(self.turn),
-            **(ranking_arrays(problems) if kind == derivatives.GIVEN else {}),
+            **(ranking_arrays(problems) if params.loss.is_ranking else {}),
             "trees": trees,
         }
         chunk = 8 * min(CHUNK_CELLS, self.sizes.rows * self._columns)
@@ -81,8 +79,8 @@ class DevicePlan:
             weight = None if weight is None else weight[problem.training]
             own["fold"], own["output"] = fold, np.arange(len(own))
             own["table"], own["features"] = tables.index(table), len(table.schema)
-            own["setting"] = setting_of(problem.params)
-            own["kink_width"] = problem.kink_width
+            own["setting"] = problem.loss.setting
+            own["kink_width"] = problem.units.kink_width
             own["weight_unit"] = units_for(table.rows if weight is None else weight.sum(), 61)
         return trees.ravel()
 
@@ -120,7 +118,7 @@ class DevicePlan:
             training, weight = problem.training, problem.weight
             own["y"][: len(training)] = problem.labels.y
             own["weight"][: len(training)] = training if weight is None else training * weight
-        is_prepared = self.loss.kind in (derivatives.SOFTMAX, derivatives.GIVEN)
+        is_prepared = self.params.loss.is_multiclass or self.params.loss.is_ranking
         arrays: Arrays = {
             "targets": targets,
             "margins": Blank((trees, rows), np.float64),

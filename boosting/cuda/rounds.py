@@ -6,16 +6,15 @@ from boosting.cuda.node_splits import search_nodes
 from boosting.cuda.partition import partition_rows
 from boosting.cuda.plan import DevicePlan
 from boosting.cuda.ranking import pair_rows
-from boosting.objectives import derivatives
 
 
 def launch_round(memory: Memory, plan: DevicePlan) -> None:
     trees, tiles = plan.sizes.trees, plan.sizes.trees * plan.sizes.tiles
     if plan.loss.drops_trees:
         memory.launch(margins.drop_trees, tiles)
-    if plan.loss.kind == derivatives.SOFTMAX:
+    if plan.params.loss.is_multiclass:
         memory.launch(gradients.find_normalisers, tiles)
-    if plan.loss.kind == derivatives.GIVEN:
+    if plan.params.loss.is_ranking:
         memory.launch(pair_rows, memory.length("queries"))
     memory.launch(gradients.fill_gradients, tiles)
     memory.launch(gradients.choose_units, trees)

@@ -15,7 +15,6 @@ from boosting.metrics.metric import BuiltIn
 from boosting.metrics.row_mean import RowMean
 from boosting.objectives.base import LOG, LOGIT, OBJECTIVES
 from boosting.problem import EvalRows, Problem
-from boosting.training.state import metrics_of
 
 Reader = Callable[[Array], float]  # From a round's results to one score.
 
@@ -34,7 +33,7 @@ class Scoring:
             [
                 self._add(problem, fold * self._outputs, watch, metric)
                 for watch in problem.eval_sets
-                for metric in metrics_of(problem.params)
+                for metric in problem.params.metrics
             ]
             for fold, problem in enumerate(problems)
         ]

@@ -4,13 +4,11 @@ No other module of this package touches `cuda` inside a kernel. Every kernel str
 so that it is right on any number of blocks.
 """
 
-import hashlib
 import inspect
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property, partial
-from pathlib import Path
+from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 from unittest.mock import patch
 
@@ -18,6 +16,8 @@ import numpy as np
 from numba import cuda
 from numba.cuda import types
 from numba.cuda.core import config
+
+from boosting.jit.compiler import tie_to_package
 
 vars(np).setdefault("row_stack", np.vstack)  # NumPy 2.5 dropped it; numba-cuda's compiler names it.
 
@@ -102,12 +102,6 @@ def exact_arithmetic() -> Iterator[None]:
         yield
 
 
-@cache
-def _source_digest() -> bytes:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
-
-
 class Kernel:
     def __init__(self, function: Callable[..., None], threads: int, shared_bytes: int) -> None:
         self.function, self.threads, self.shared_bytes = function, threads, shared_bytes
@@ -129,16 +123,11 @@ class Kernel:
 
     @cached_property
     def _dispatcher(self) -> Any:
-        from numba.cuda.core.caching import IndexDataCacheFile
-
         # The bound keeps the registers of a block within what a launch may ask for.
         dispatcher = cuda.jit(self.function, lto=False, launch_bounds=self.threads)
         with suppress(RuntimeError):  # No folder is writable: compile in each process.
             dispatcher.enable_caching()
-            stored = dispatcher._cache  # It would miss an edit to a callee in another file.
-            stored._cache_file = IndexDataCacheFile(
-                stored.cache_path, stored._impl.filename_base, _source_digest()
-            )
+            tie_to_package(dispatcher._cache)
         return dispatcher
 
 

@@ -9,7 +9,6 @@ from boosting.distributed.workers import Workers, in_table_order
 from boosting.growers.hist.sharded.driver import ShardedGrower
 from boosting.growers.params import growth_of
 from boosting.jit.team import Team
-from boosting.training.state import metrics_of
 from boosting.trees.forest import Forest
 
 
@@ -18,7 +17,7 @@ class Driver:
 
     def __init__(self, workers: Workers, setup: TrainingSetup, scorers: Sequence[Scorer]) -> None:
         self._workers, self._scorers, self._outputs = workers, scorers, len(setup.start)
-        self._metrics = metrics_of(setup.params)
+        self._metrics = setup.params.metrics
         growth = growth_of(setup.params, bool(setup.layout.directions.any()))
         batch = batch_size(setup.params, self._outputs)
         self._grower = ShardedGrower(workers, setup.layout, setup.cuts, growth, setup.rows, batch)

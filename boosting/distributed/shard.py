@@ -18,10 +18,10 @@ from boosting.distributed.partitions import join_labels
 from boosting.distributed.scores import LabelFacts, Report, ShardScorer
 from boosting.growers.hist.sharded.worker import ShardHistograms
 from boosting.jit.team import assemble
+from boosting.objectives.objective import Units
 from boosting.params import Params
 from boosting.problem import Problem
 from boosting.table.encoding import Schema
-from boosting.training.state import metrics_of
 from boosting.trees.forest import Forest
 
 
@@ -58,14 +58,13 @@ class Shard(ShardHistograms):
         labels = [join_labels([piece.labels for piece in pieces]) for pieces in tables]
         none = np.empty((len(setup.start), 0))
         margins = [padded(np.hstack([none, *(each.margins for each in parts)])) for parts in tables]
-        problem = Problem(
-            params, features, labels[0], np.ones(own.rows, bool), setup.start, margins
-        )
-        problem = replace(problem, first_round=setup.first_round, loss_weight=setup.loss_weight)
+        everyone = np.ones(own.rows, bool)
+        problem = Problem(params, features, labels[0], everyone, setup.start, margins)
+        problem = replace(problem, first_round=setup.first_round, units=Units(setup.loss_weight))
         self._booster = cast(GradientBoosting, make_booster(problem))
         super().__init__(own, self._booster.gradients.pairs, blocks)
         self._scorers = [
-            ShardScorer(metrics_of(params), each, facts) if len(each.y) else None
+            ShardScorer(params.metrics, each, facts) if len(each.y) else None
             for each, facts in zip(labels[1:], setup.eval_facts, strict=True)
         ]
         self._margins = margins[0]  # Those that this round's gradients are taken at.

@@ -31,7 +31,6 @@ from boosting.table.encoding import Schema
 from boosting.training.callbacks import Callback, checked_callbacks
 from boosting.training.setup import fixed_start
 from boosting.training.single_fit import EvalSet, EvalSets, read_settings, train_on
-from boosting.training.state import metrics_of
 
 
 def train_distributed(
@@ -111,14 +110,14 @@ def _set_up(
         params, schema, cuts, layout, pieces.rows, start, loss_weight, first_round, facts
     )
 
-    gathers = any(map(needs_all_rows, metrics_of(params)))
+    gathers = any(map(needs_all_rows, params.metrics))
     labels = [
         statistics.gather_labels(client, p) if gathers else None for p in eval_pieces.values()
     ]
     del pieces, eval_pieces
     workers, blocks = _start_shards(client, setup, tables)
     driver = Driver(workers, setup, list(map(Scorer, facts, blocks, labels)))
-    # The driver has labels only for a metric that needs them all, as one of unknown direction does.
+    # The driver has labels only if a metric needs them all, as one of unknown direction does.
     none = Labels(np.empty(0))
     scored = [EvalRows(n, 0, slice(0), y or none) for n, y in zip(eval_sets, labels, strict=True)]
     problem = Problem(params, [no_rows], none, none.y, start, [], scored, first_round, body)

@@ -23,8 +23,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 @cache
 def _package_digest() -> bytes:
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    compiled = [text for path in sources if b"boosting.jit" in (text := path.read_bytes())]
-    return hashlib.sha256(b"".join(compiled)).digest()
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+
+
+def tie_to_package(stored: Any) -> None:
+    """Make a kernel's cache last until any source of the package changes.
+
+    Numba watches only the kernel's own file, and misses a callee or a constant in another. It also
+    unpickles a stale index before it looks at the stamp, and fails if a class has been renamed.
+    """
+    index = stored._cache_file
+    index._source_stamp, index._version = None, (index._version, _package_digest())
 
 
 @cache
@@ -34,15 +43,7 @@ def _announce_compilation() -> None:
     )
 
 
-class _PackageCache(caching.FunctionCache):
-    """Numba's own cache watches one file, and so misses an edit to a callee in another."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file = caching.IndexDataCacheFile(
-            self.cache_path, self._impl.filename_base, _package_digest()
-        )
-
+class _QuickCache(caching.FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first import its whole compiler and SciPy, which stored kernels do not need.
         with self._guard_against_spurious_io_errors():
@@ -60,7 +61,8 @@ def kernel(function: Function) -> Function:
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
     dispatcher = numba.njit(function, pipeline_class=_AnnouncingCompiler, **options)
     with suppress(RuntimeError):  # No folder is writable: compile in each process.
-        dispatcher._cache = _PackageCache(function)
+        dispatcher._cache = _QuickCache(function)
+        tie_to_package(dispatcher._cache)
     return cast(Function, dispatcher)
 
 

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boosting.arrays import Array
+from boosting.arrays import Array, TableLike
 from boosting.backends.base import Backend
 from boosting.backends.factory import check_backend, make_backend
 from boosting.data.binned_table import Bins
 from boosting.data.dataset import Features, JoinedFeatures, Labels, read_labels
 from boosting.model.model import Model
-from boosting.objectives.base import LOGIT, OBJECTIVES, SOFTMAX, output_count
 from boosting.params import Params
 from boosting.problem import EvalRows, Problem, Scores
-from boosting.table.encoding import Schema, TableLike, side_by_side
+from boosting.table.encoding import Schema, side_by_side
 from boosting.threads import in_parallel, thread_count
 from boosting.training.callbacks import Callback
 from boosting.training.early_stopping import EarlyStopping
@@ -125,8 +124,8 @@ def cv(
     bins = None if X is None and own_bins else _as_bins(X)
     rows = next(each for each in (bins, *(own_bins or ())) if each).rows(settings)
     labels = read_labels(rows, y, weight, group, qid, base_margin)
-    output_count(settings, labels.y)  # Bad labels would upset a splitter.
-    stratify = OBJECTIVES[settings.objective].link in (LOGIT, SOFTMAX)
+    settings.loss.output_count(labels.y)  # Bad labels would upset a splitter.
+    stratify = settings.loss.is_classification
     splits = read_folds(folds, labels.y if X is bins else X, labels, stratify, settings.seed)
     trainer = FoldTrainer(settings, labels, splits, bins, own_bins)
     if len(splits) == 1 and settings.early_stopping_rounds and not is_inner:
@@ -159,14 +158,13 @@ class FoldTrainer:
         own_bins: Sequence[Bins] | None,
     ) -> None:
         self._params, self._labels, self._folds = params, labels, folds
-        self._outputs = output_count(params, labels.y)
+        self._outputs = params.loss.output_count(labels.y)
         weighted = None if labels.weight is None or labels.weight.all() else labels.weight > 0
         shared = bins.features(params, weighted) if bins else None
-        self._features = [shared] * len(folds) if shared and own_bins is None else []
-        own_schemas = []
-        for number, each in enumerate(
-            [] if self._features else _one_for_each(own_bins, len(folds))
-        ):
+        self._features, own_schemas = [], []
+        if shared and own_bins is None:
+            self._features = [shared] * len(folds)
+        for number, each in enumerate(_one_for_each(own_bins, len(folds) - len(self._features))):
             own = each.features(params, _training_rows(folds[number], labels)[0])
             _check_rows(own.rows, len(labels.y), number)
             self._features.append(JoinedFeatures([shared, own], params) if shared else own)

@@ -9,7 +9,6 @@ from boosting.model.model import Curves
 from boosting.params import Params
 from boosting.problem import Scores
 from boosting.training.callbacks import Callback, Progress
-from boosting.training.state import metrics_of
 
 __all__ = ["EarlyStopping", "Scores", "kept_rounds"]
 
@@ -27,7 +26,7 @@ class EarlyStopping:
         self.kept_rounds = 0
         self.best_score: float | None = None
         self._params, self._eval_sets, self._callbacks = params, eval_sets, callbacks
-        metrics = metrics_of(params)
+        metrics = params.metrics
         self._names = [f"{name}-{metric.name}" for name in eval_sets for metric in metrics]
         maximize = metrics[-1].maximize if params.maximize is None else params.maximize
         self._sign = -1 if maximize else 1

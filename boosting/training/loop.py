@@ -8,7 +8,6 @@ from boosting.metrics.direction import ideal_predictions, maximize_by_trial
 from boosting.problem import Problem
 from boosting.training.callbacks import Callback, Progress, checked_callbacks, print_every
 from boosting.training.early_stopping import EarlyStopping
-from boosting.training.state import metrics_of
 
 __all__ = ["Callback", "Progress", "boost"]
 
@@ -27,7 +26,7 @@ def boost(backend: Backend, callbacks: Sequence[Callback] = ()) -> EarlyStopping
 
 def _is_maximized(problems: Sequence[Problem]) -> bool:
     """The direction of the metric that decides early stopping."""
-    metric = metrics_of(problems[0].params)[-1]
+    metric = problems[0].params.metrics[-1]
     if metric.has_direction:
         return metric.maximize
     for problem in problems:  # A small fold may have too little variety to tell.

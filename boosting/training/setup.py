@@ -1,6 +1,7 @@
 """From checked tables and labels to the problem that a back end trains on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,8 +9,7 @@ from boosting.arrays import Array, padded
 from boosting.data.binning import sample_rows
 from boosting.data.dataset import Features, Labels
 from boosting.model.model import Model, initial_margins
-from boosting.objectives.base import OBJECTIVES, start_margin, training_weight
-from boosting.objectives.units import Calibration, calibrate, has_units
+from boosting.objectives.objective import Units
 from boosting.params import Params
 from boosting.problem import EvalRows, Problem
 
@@ -24,14 +24,14 @@ def make_problem(
     earlier: Model | None = None,
 ) -> Problem:
     """Each table after the first belongs to an eval set."""
-    if OBJECTIVES[params.objective].is_ranking and labels.qid is None:
+    if params.loss.is_ranking and labels.qid is None:
         raise ValueError(f"{params.objective} needs each row's query: pass qid or group")
-    own, calibration = labels if training.all() else labels.take(training), Calibration(params)
-    if has_units(params):
-        calibration = calibrate(params, own.take(sample_rows(len(own.y))))
-    params = calibration.params
+    own, units = labels if training.all() else labels.take(training), Units()
+    if params.loss.has_units:
+        units = params.loss.units(own.take(sample_rows(len(own.y))))
+        params = replace(params, **units.parameters)  # type: ignore[arg-type]
     if (start := fixed_start(params, labels.base_margin is not None, outputs, earlier)) is None:
-        start = start_margin(params, own.y, training_weight(params, own.y, own.weight), outputs)
+        start = params.loss.start(own.y, params.loss.training_weight(own.y, own.weight), outputs)
     given = [labels.base_margin, *(each.labels.base_margin for each in eval_sets if each.table)]
     margins = [
         earlier.margins(each.table, base) if earlier else initial_margins(start, each.rows, base)
@@ -39,8 +39,9 @@ def make_problem(
     ]
     margins = list(map(padded, margins))
     first_round, body = (earlier.num_round, earlier.body) if earlier else (0, None)
-    rest = eval_sets, first_round, body, calibration.loss_weight, calibration.kink_width
-    return Problem(params, features, labels, training, start, margins, *rest)
+    return Problem(
+        params, features, labels, training, start, margins, eval_sets, first_round, body, units
+    )
 
 
 def fixed_start(

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from boosting.arrays import TableLike
 from boosting.backends.base import Backend
 from boosting.backends.factory import check_backend, make_backend
 from boosting.booster_traits import BOOSTERS
 from boosting.data.dataset import Features, Labels, read_labels
 from boosting.model.model import Model
-from boosting.objectives.base import OBJECTIVES, check_labels, output_count
 from boosting.params import Params
 from boosting.problem import EvalRows
-from boosting.table.encoding import Schema, Table, TableLike, as_pandas, read_table, take_rows
+from boosting.table.encoding import Schema, Table, as_pandas, read_table, take_rows
 from boosting.training.callbacks import Callback
 from boosting.training.loop import boost
 from boosting.training.setup import make_problem
@@ -82,7 +82,7 @@ def train(
     if labels.weight is not None and not labels.weight.all():
         kept = np.flatnonzero(labels.weight)
         (schema, table), labels = _read(take_rows(X, kept), settings, init_model), labels.take(kept)
-    outputs = output_count(settings, labels.y)
+    outputs = settings.loss.output_count(labels.y)
     features, eval_rows = [Features(schema, table, settings)], []
     del table
     is_binned = settings.grows_trees and settings.tree_method in ("hist", "auto")
@@ -121,7 +121,7 @@ def _continuing(params: Params, earlier: Model) -> Params:
         raise ValueError(f"The model to continue must be a boosting.Model, not {earlier!r:.60}")
     if BOOSTERS[params.booster].family != BOOSTERS[earlier.params.booster].family:
         raise ValueError(f"A {earlier.params.booster} model cannot continue as {params.booster}")
-    if OBJECTIVES[params.objective].link != earlier.objective.link:
+    if params.loss.link is not earlier.params.loss.link:
         raise ValueError(
             f"A {earlier.params.objective} model cannot continue as {params.objective}"
         )
@@ -131,8 +131,9 @@ def _continuing(params: Params, earlier: Model) -> Params:
         if getattr(params, name) not in (None, value):
             raise ValueError(f"{name} cannot change when a model is continued: it was {value}")
     classes = outputs if outputs > 1 else params.num_class
-    if params.objective == earlier.params.objective == "reg:pseudohubererror":
-        params = replace(params, huber_slope=params.huber_slope or earlier.params.huber_slope)
+    if params.objective == earlier.params.objective:  # The first labels settled what is left open.
+        unset = [name for name in params.loss.parameters() if getattr(params, name) is None]
+        params = replace(params, **{name: getattr(earlier.params, name) for name in unset})
     return replace(params, num_class=classes, missing=earlier.params.missing)
 
 
@@ -159,7 +160,7 @@ def _read_eval_set(
         X, *rest = given
         table = read_table(X, schema)[1]
         labels = read_labels(table.shape[0], *rest)
-        check_labels(params, labels.y, outputs)
+        params.loss.check_labels(labels.y, outputs)
         for part in "base_margin", "qid":
             if getattr(training, part) is not None and getattr(labels, part) is None:
                 raise ValueError(f"the training rows have a {part}, so these need one too")

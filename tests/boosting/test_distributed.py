@@ -218,7 +218,7 @@ def test_scores_and_early_stopping(client, objective, metrics):
 )
 def test_what_cannot_be_distributed_is_named(setting):
     ((name, value),) = setting.items()
-    with pytest.raises(ValueError, match=f"{name}={value} cannot be distributed"):
+    with pytest.raises(ValueError, match=f"A cluster cannot train with .*{name}={value}"):
         boosting.train_distributed(setting, da.zeros((4, 2)), da.zeros(4))
 
 

@@ -7,7 +7,7 @@ from scipy import sparse
 import boosting
 from boosting import threads
 from boosting.data.dataset import Features
-from boosting.growers.exact.grower import SortedBackend
+from boosting.growers.exact.grower import ExactGrower
 from boosting.growers.gradients import as_floats
 from boosting.jit.team import assemble
 from boosting.params import Params
@@ -32,7 +32,7 @@ def mixed_table(seed, rows=400):
 
 def backend_of(X, training=None, **params):
     features = Features(*read_table(X), Params.parse({"tree_method": "exact"}, **params))
-    return SortedBackend([features], np.ones(len(X), bool) if training is None else training)
+    return ExactGrower([features], np.ones(len(X), bool) if training is None else training)
 
 
 def packed(gradient, hessian):

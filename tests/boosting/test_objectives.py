@@ -4,10 +4,11 @@ from scipy.special import expit, logsumexp
 
 import boosting
 from boosting.arrays import padded
-from boosting.boosters.base import Gradients, Problem
+from boosting.boosters.base import Gradients
 from boosting.data.dataset import Labels
 from boosting.growers.gradients import as_floats
 from boosting.jit.team import assemble
+from boosting.problem import Problem
 from tests.boosting.tables import few_valued, labels_for
 
 SETTINGS = {
@@ -38,9 +39,11 @@ def test_derivatives_match_finite_differences(objective):
     y, weight = labels_for(objective, random.normal(size=100) * 2), random.uniform(0.5, 2, 100)
     margins = random.normal(size=(3 if "multi" in objective else 1, 100)) * 2
     params = boosting.Params.parse(SETTINGS.get(objective, {}), objective=objective)
-    problem = Problem(params, [], Labels(y, weight), np.ones(100, bool), 0)
+    problem = Problem(
+        params, [], Labels(y, weight), np.ones(100, bool), margins[:, 0], [padded(margins)]
+    )
     with assemble(1) as team:
-        pairs = Gradients(problem, padded(margins).shape).at(team, padded(margins), 0)
+        pairs = Gradients(problem).at(team, padded(margins), 0)
     for output, found in enumerate(as_floats(pairs)[:, :100]):
         nudge = step * (np.arange(len(margins)) == output)[:, None]
         above, at, below = (loss(margins + sign * nudge, y) * weight for sign in (1, 0, -1))

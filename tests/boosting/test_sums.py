@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import boosting
-from boosting.growers.hist.grower import Grower
+from boosting.growers.hist.grower import HistGrower
 from boosting.growers.sampling import is_sampled, tree_key
 from boosting.trees.forest import LEAF
 from tests.boosting.tables import SKEWED, few_valued, labels_for, same_trees, skewed
@@ -37,14 +37,14 @@ def leaves_of(tree, X):
 @pytest.fixture
 def widths(monkeypatch):
     """Whether each tree went wide."""
-    found, grow = [], Grower.grow
+    found, grow = [], HistGrower.grow
 
     def noting(grower, *arguments):
         trees = grow(grower, *arguments)
         found.extend(grower._memory[0].fixed.scales["wide"])
         return trees
 
-    monkeypatch.setattr(Grower, "grow", noting)
+    monkeypatch.setattr(HistGrower, "grow", noting)
     return found
 
 

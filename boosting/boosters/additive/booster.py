@@ -18,8 +18,7 @@ from boosting.boosters.additive.smoother import SCRATCH_ROWS, SPARE_BINS
 from boosting.boosters.treeless import Treeless
 from boosting.growers.gradients import NOT_FINITE, as_floats
 from boosting.jit.team import Team
-from boosting.objectives import derivatives
-from boosting.objectives.base import IDENTITY, OBJECTIVES
+from boosting.objectives.link import Link
 from boosting.problem import Problem
 from boosting.trees.forest import Forest
 
@@ -133,10 +132,8 @@ class Backfitting(Treeless):
     def _noise(self, pairs: Array) -> float:
         """The dispersion: the variance of a sum of gradients, for each unit of its hessian."""
         labels = self.problem.labels.y
-        if (
-            self.loss in (derivatives.LOGISTIC, derivatives.SOFTMAX)
-            and (labels == np.floor(labels)).all()
-        ):
+        is_classifier = self.problem.loss.is_classification and not self.params.obj
+        if is_classifier and (labels == np.floor(labels)).all():
             # Known for classes, where an estimate would fall to zero as they came apart.
             return float(np.square(self.weight).sum() / self.weight.sum())
         gradients = as_floats(pairs)[..., 0]
@@ -176,7 +173,7 @@ class Backfitting(Treeless):
         fall, longest = -_dot(as_floats(self.gradients.pairs)[..., 0], moved) - pull, np.inf
         if not np.isfinite(fall):
             raise ValueError(NOT_FINITE)
-        if OBJECTIVES[self.params.objective].link != IDENTITY:
+        if self.problem.loss.link is not Link.IDENTITY:
             longest = _LONGEST_STEP / np.abs(moved).max(where=self.weight > 0, initial=1e-9)
         length = min(self.params.eta, longest)
         if self._last is not None and fall > 0:

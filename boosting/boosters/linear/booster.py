@@ -12,8 +12,7 @@ from boosting.data.dataset import Features
 from boosting.growers.gradients import NOT_FINITE
 from boosting.jit.team import Team
 from boosting.linear import Linear, design_starts
-from boosting.objectives import derivatives
-from boosting.objectives.units import spread
+from boosting.objectives.scales import spread
 from boosting.problem import Problem
 
 # The folds of a cross-validation share one table, and so one design.
@@ -36,7 +35,7 @@ class CoordinateDescent(Treeless):
         given = problem.labels.weight  # XGBoost leaves scale_pos_weight out of this total.
         total = float(self.training_rows if given is None else given[problem.training].sum())
         l2 = params.reg_lambda * total
-        if l2 and self.loss in (derivatives.ABSOLUTE, derivatives.QUANTILE):
+        if l2 and problem.loss.searches_leaves:
             # These losses grow with the target's unit, but the penalty with its square.
             l2 /= spread(problem.labels.take(problem.training), [0.5])[0]
         self._descent = Descent(

@@ -222,12 +222,12 @@ def test_folds_that_do_not_fit_run_in_batches(monkeypatch):
     sizes = []
 
     class Large(plan.DevicePlan):
-        def __init__(self, fits, free):
-            super().__init__(fits, free)
-            self.nbytes = 2**27 * len(fits)
-            sizes.append(len(fits))
+        def __init__(self, problems, free):
+            super().__init__(problems, free)
+            self.nbytes = 2**27 * len(problems)
+            sizes.append(len(problems))
 
-    monkeypatch.setattr(session, "Plan", Large)
+    monkeypatch.setattr(session, "DevicePlan", Large)
     monkeypatch.setattr(session, "free_bytes", lambda: 2**28)
     params = {"booster": "dart", "one_drop": True, "early_stopping_rounds": 1, "num_round": 3}
     cv_on_both(params | {"max_depth": 1}, *numbers(ROWS // 2), folds=3)

@@ -77,10 +77,10 @@ def test_no_gpu_is_an_error():
 
 def test_no_extra_is_an_error(monkeypatch):
     model = boosting.train({}, X, y)
-    monkeypatch.setattr(boosting.cuda, "find_spec", lambda name: None)
-    with pytest.raises(ValueError, match=r"foldwise\[cuda\]"):
+    monkeypatch.setattr("boosting.cuda.availability.find_spec", lambda name: None)
+    with pytest.raises(ValueError, match=r"\.\[cuda\]"):
         boosting.train({"device": "cuda"}, X, y)
-    with pytest.raises(ValueError, match=r"foldwise\[cuda\]"):
+    with pytest.raises(ValueError, match=r"\.\[cuda\]"):
         model.predict(X, device="cuda")
 
 
