@@ -464,10 +464,11 @@ class GBTRanker(GBTModel):
 
 
 def _with_queries(rows: EvalSet) -> EvalSet:
-    if "qid" not in getattr(rows.X, "columns", ()):
+    X: Any = rows.X
+    if "qid" not in getattr(X, "columns", ()):
         return rows
-    qid = rows.X["qid"] if rows.qid is None and rows.group is None else rows.qid
-    return rows._replace(X=rows.X.drop(columns="qid"), qid=qid)
+    qid = X["qid"] if rows.qid is None and rows.group is None else rows.qid
+    return rows._replace(X=X.drop(columns="qid"), qid=qid)
 
 
 def _eval_sets(given: Any, **extras: Any) -> list[EvalSet]:

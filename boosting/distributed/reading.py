@@ -43,7 +43,7 @@ def read_pieces(client: Client, given: EvalSet) -> Partitions:
     check_table(given.X)
     if given.qid is not None or given.group is not None:
         raise ValueError("qid and group cannot be distributed, since a query may span partitions")
-    named = {"y": given.y, "weight": given.weight, "base_margin": given.base_margin}
+    named: dict[str, Any] = {"y": given.y, "weight": given.weight, "base_margin": given.base_margin}
     named = {name: each for name, each in named.items() if name == "y" or each is not None}
     for name, each in named.items():
         if not np.ndim(each):

@@ -6,10 +6,8 @@ from dataclasses import replace
 from boosting.backends.base import Backend
 from boosting.metrics.direction import ideal_predictions, maximize_by_trial
 from boosting.problem import Problem
-from boosting.training.callbacks import Callback, Progress, checked_callbacks, print_every
+from boosting.training.callbacks import Callback, checked_callbacks, print_every
 from boosting.training.early_stopping import EarlyStopping
-
-__all__ = ["Callback", "Progress", "boost"]
 
 
 def boost(backend: Backend, callbacks: Sequence[Callback] = ()) -> EarlyStopping:

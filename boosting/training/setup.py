@@ -38,9 +38,9 @@ def make_problem(
         for each, base in zip(features, given, strict=True)
     ]
     margins = list(map(padded, margins))
-    first_round, body = (earlier.num_round, earlier.body) if earlier else (0, None)
+    rounds, body = (earlier.num_round, earlier.body) if earlier else (0, None)
     return Problem(
-        params, features, labels, training, start, margins, eval_sets, first_round, body, units
+        params, features, labels, training, start, margins, eval_sets, rounds, body, units
     )
 
 

@@ -7,9 +7,12 @@ import sys
 
 from boosting.jit import compiler
 
-PLAIN = (
-    "from collections import namedtuple\n{name} = Box = namedtuple('{name}', 'x')\nSTEP = {step}"
-)
+PLAIN = """
+from collections import namedtuple
+
+{name} = Box = namedtuple("{name}", "x")
+STEP = {step}
+"""
 KERNEL = """
 from boosting.jit.compiler import kernel
 from boosting.plain import STEP, Box

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from boosting import Params
-from boosting.cuda import check_device
+from boosting.backends.factory import check_backend
 from boosting.objectives.base import output_count
 from pipeline.errors import check_choice
 from pipeline.executors.local import Executor
@@ -54,7 +54,7 @@ class Boosting(Learner):
 
     def check(self, spec: ModelSpec, data: Dataset) -> None:
         parsed = Params.parse(spec.params)
-        check_device(parsed)
+        check_backend(parsed)
         with_stopping_metric(spec.params, data)
         outputs = output_count(parsed, data.target.values)
         if parsed.num_class and outputs != np.prod(data.target.prediction_shape):
