@@ -133,7 +133,7 @@ def test_kernels_work_where_no_cache_can_be_written():
 import tempfile, numpy as np
 def refuse(*arguments, **keywords): raise PermissionError
 tempfile.TemporaryFile = refuse
-from boosting.cuts import find_cuts
+from boosting.data.binning import find_cuts
 print(len(find_cuts(np.arange(5.0)[:, None], np.array([-1]), 256, 1).values))
 """
     root = Path(boosting.__file__).parents[1]
