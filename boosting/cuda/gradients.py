@@ -1,4 +1,4 @@
-"""A round's gradients, as the integers that `cpu.fixed_point` makes of them."""
+"""A round's gradients, as the integers that `growers.fixed_point` makes of them."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""Leaf values for absolute error and quantile loss, as `cpu.line_search` defines them."""
+"""Leaf values for absolute error and quantile loss, as `growers.line_search` defines them."""
 
 from typing import Any
 

@@ -128,8 +128,8 @@ def _write(offer: Record, choice: Choice, missing_left: int, level_count: int) -
 def _collect(
     search: NodeHistogram, shared: Array, feature: Record, most: int, keys: Array
 ) -> tuple[int, int]:
-    """Write the levels' sort keys, in order of bins, by the rules of `cpu.categories`. Returns
-    their number and their hessian sum."""
+    """Write the levels' sort keys, in order of bins, by the rules of `splitting_categorical`.
+    Returns their number and their hessian sum."""
     span, least = (feature.levels + THREADS - 1) // THREADS, search.penalty.min_hessian
     start, stop = 1 + thread() * span, min(1 + (thread() + 1) * span, feature.bins)
     count = total = ranked_h = 0
