@@ -1,10 +1,10 @@
 """Array types and allocation shared by the whole engine."""
 
 import math
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 Record = Any  # One element of a structured array; compiled code reads its fields as attributes.
@@ -14,14 +14,6 @@ WORD = 64  # Rows are handled in words of 64, so that a set of rows is a list of
 BLOCK_ROWS = (
     8192  # Floats are summed by blocks, so machines that hold whole ones get the same sums.
 )
-
-
-class _Shaped(Protocol):
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-
-TableLike = ArrayLike | _Shaped  # What users give as X: also data frames and sparse matrices.
 
 
 def aligned(shape: int | tuple[int, ...], dtype: DTypeLike, zeroed: bool = False) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boosting.arrays import Array, TableLike
+from boosting.arrays import Array
 from boosting.backends.base import Backend
 from boosting.backends.factory import check_backend, make_backend
 from boosting.data.binned_table import Bins
@@ -16,7 +16,7 @@ from boosting.data.dataset import Features, JoinedFeatures, Labels, read_labels
 from boosting.model.model import Model
 from boosting.params import Params
 from boosting.problem import EvalRows, Problem, Scores
-from boosting.table.encoding import Schema, side_by_side
+from boosting.table.encoding import Schema, TableLike, side_by_side
 from boosting.threads import in_parallel, thread_count
 from boosting.training.callbacks import Callback
 from boosting.training.early_stopping import EarlyStopping

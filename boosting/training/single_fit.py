@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from boosting.arrays import TableLike
 from boosting.backends.base import Backend
 from boosting.backends.factory import check_backend, make_backend
 from boosting.booster_traits import BOOSTERS
@@ -15,7 +14,7 @@ from boosting.data.dataset import Features, Labels, read_labels
 from boosting.model.model import Model
 from boosting.params import Params
 from boosting.problem import EvalRows
-from boosting.table.encoding import Schema, Table, as_pandas, read_table, take_rows
+from boosting.table.encoding import Schema, Table, TableLike, as_pandas, read_table, take_rows
 from boosting.training.callbacks import Callback
 from boosting.training.loop import boost
 from boosting.training.setup import make_problem
