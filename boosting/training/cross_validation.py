@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,7 +67,7 @@ class CVResult:
             fold_columns: Each fold's own features for the same rows, if `cv` was given any.
             base_margin: Each row's starting margin, for each class.
         """
-        shared: Any = None if self._shared is None else self._shared.encode(X)
+        shared: Any = None if self._shared is None else self._shared.encode(cast(TableLike, X))
         given = _one_for_each(fold_columns, len(self._own))
         total: Any = 0.0
         for number, model in enumerate(self.models):
