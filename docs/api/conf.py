@@ -1,5 +1,9 @@
 """Sphinx's settings for the API reference, which `make docs` builds."""
 
+from typing import Any
+
+from sphinx.application import Sphinx
+
 project = "Foldwise"
 html_title = "Foldwise API"
 html_theme = "furo"
@@ -8,8 +12,7 @@ extensions = ["sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 default_role = "code"
 napoleon_use_ivar = True
 autodoc_member_order = "bysource"
-autodoc_typehints = "description"
-autodoc_typehints_description_target = "documented"
+autodoc_typehints = "none"  # NumPy's ArrayLike alone would be spelt out over three lines
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator, BaseException, tuple",
@@ -17,3 +20,12 @@ autodoc_default_options = {
     "exclude-members": "set_fit_request, set_predict_request, set_predict_proba_request, "
     "set_score_request, get_metadata_routing",
 }
+
+
+def skip_tuple_fields(app: Sphinx, what: str, name: str, member: Any, *_: Any) -> bool | None:
+    """A named tuple's docstring describes its fields, whose own say only their position."""
+    return (member.__doc__ or "").startswith("Alias for field number") or None
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("autodoc-skip-member", skip_tuple_fields)
