@@ -13,13 +13,6 @@ default_role = "code"
 napoleon_use_ivar = True
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # NumPy's ArrayLike alone would be spelt out over three lines
-autodoc_default_options = {
-    "members": True,
-    "inherited-members": "BaseEstimator, BaseException, tuple",
-    # scikit-learn adds these to every estimator.
-    "exclude-members": "set_fit_request, set_predict_request, set_predict_proba_request, "
-    "set_score_request, get_metadata_routing",
-}
 
 
 def skip_tuple_fields(app: Sphinx, what: str, name: str, member: Any, *_: Any) -> bool | None:
