@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from boosting.metrics import Metric, find_built_in
 from pipeline.data.readers.columns import spelling_of
 from pipeline.data.sample_columns import answer_columns, flags_shown, own_columns
 from pipeline.data.tables import Tables
 from pipeline.data.target import Target
 from pipeline.errors import UserError, listing
-from pipeline.evaluation.metric_kinds import metric_kind
 from pipeline.settings.competition import Competition
 
 logger = logging.getLogger(__name__)
@@ -50,22 +50,22 @@ class SubmissionLayout:
         return np.where(np.isfinite(prediction).all(axis=1), prediction.argmax(axis=1), -1)
 
 
-def decision_point(competition: Competition) -> float:
+def decision_point(metric: Metric | None) -> float:
     """The probability above which the metric counts a row as positive."""
-    name, _, point = competition.metric.partition("@")
-    return float(point) if name == "error" and point else 0.5
+    return 0.5 if metric is None or metric.threshold is None else metric.threshold
 
 
 def plan_submission(tables: Tables, competition: Competition, target: Target) -> SubmissionLayout:
     classes = [] if target.classes is None else [str(label) for label in target.classes]
     outputs = answer_columns(tables, competition, classes)
     is_label = competition.submit == "label" or (len(outputs) == 1 and len(classes) > 2)
-    decides = is_label or (bool(classes) and metric_kind(competition.metric) == "decision")
+    metric = find_built_in(competition.metric)
+    decides = is_label or bool(classes and metric and metric.judges == "decisions")
     labels = None
     if is_label and len(outputs) == 1:
         labels = flags_shown(tables, outputs[0], classes) or classes
     test_ids = tables.test.get(competition.id, pd.Series(name=competition.id, dtype="str"))
-    columns, point = [competition.id, *outputs], decision_point(competition)
+    columns, point = [competition.id, *outputs], decision_point(metric)
     layout = SubmissionLayout(columns, test_ids, outputs, test_ids, labels, point, decides=decides)
     if (sample := tables.sample) is None:
         return layout

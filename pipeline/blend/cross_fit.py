@@ -1,4 +1,4 @@
-"""Which labels may shape which predictions. A method sees one job, so it cannot leak."""
+"""Which labels may shape which predictions. A method sees one `BlendData`, so it cannot leak."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.metrics import Truth
-from pipeline.blend.criterion import Criterion, Space
+from pipeline.blend.criterion import Criterion
+from pipeline.blend.spaces import Space
 from pipeline.data.target import Target
 from pipeline.evaluation.predictions import Predictions
 from pipeline.evaluation.scores import Scorer
@@ -19,13 +20,13 @@ _INNER_FOLDS = 5
 
 @dataclass(frozen=True, eq=False)
 class BlendData:
-    """Predictions are shaped (member, row) or (member, row, class)."""
+    """Predictions are shaped (model, row) or (model, row, class)."""
 
     criterion: Criterion
     train: np.ndarray  # for the rows to fit on
     target: Target  # of those rows
     inner_fold: np.ndarray  # of those rows, for a cross-validation among them
-    test: np.ndarray  # for the rows to blend
+    test: np.ndarray  # for the rows to blend: a fold's, or test's
     remembered: dict[Space, "BlendOutput"] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -36,9 +37,13 @@ class BlendData:
 
     @cached_property
     def shares(self) -> np.ndarray:
-        """Each known row's share of the weight."""
+        """Each training row's share of the weight."""
         weight = np.ones(len(self.inner_fold)) if self.target.weight is None else self.target.weight
         return np.asarray(weight / weight.sum())
+
+    @property
+    def equal_weights(self) -> np.ndarray:
+        return np.full(len(self.train), 1 / len(self.train))
 
     @property
     def folds(self) -> list[Fold]:
@@ -47,14 +52,14 @@ class BlendData:
 
     def within(self, fold: Fold) -> "BlendData":
         train, test = (self.train.take(rows, axis=1) for rows in fold)
-        return BlendData(
-            self.criterion, train, self.target.take(fold.train), self.inner_fold[fold.train], test
-        )
+        target, inner_fold = self.target.take(fold.train), self.inner_fold[fold.train]
+        return BlendData(self.criterion, train, target, inner_fold, test)
 
     def loss(self, prediction: np.ndarray) -> float:
-        """The metric on the known rows, with the sign that makes less better."""
+        """The metric on the training rows, with the sign that makes less better."""
+        metric = self.criterion.metric
         try:
-            loss = self.criterion.sign * self.criterion.metric.score(self._truth, prediction)
+            loss = (-1 if metric.maximize else 1) * metric.score(self._truth, prediction)
         except ValueError:  # as a user's metric may, where these rows lack a class
             return np.inf
         return loss if np.isfinite(loss) else np.inf
@@ -65,7 +70,7 @@ class BlendData:
 
 
 class BlendOutput(NamedTuple):
-    """One prediction for a job's known rows, and one for its wanted rows."""
+    """One prediction for the training rows of a `BlendData`, and one for its test rows."""
 
     train: np.ndarray
     test: np.ndarray
@@ -80,18 +85,16 @@ Method = Callable[[BlendData], BlendOutput]
 
 
 class OofPool:
-    """The members' predictions for all validated splits, end to end."""
+    """The models' predictions for all validated splits, end to end."""
 
-    def __init__(
-        self, members: Sequence[Predictions], scorer: Scorer, criterion: Criterion
-    ) -> None:
+    def __init__(self, models: Sequence[Predictions], scorer: Scorer, criterion: Criterion) -> None:
         plan = scorer.plan
         sizes = [len(fold.valid) for fold in plan.validated]
         rows = np.concatenate([fold.valid for fold in plan.validated])
         self._criterion, self._plan, self._starts = criterion, plan, np.cumsum(sizes)[:-1]
-        self._valid = np.array([np.concatenate(each.valid) for each in members], np.float64)
-        self._test = np.array([each.test for each in members], np.float64)
-        self._test = self._test.reshape(len(members), len(members[0].test), *self._valid.shape[2:])
+        self._valid = np.array([np.concatenate(each.valid) for each in models], np.float64)
+        self._test = np.array([each.test for each in models], np.float64)
+        self._test = self._test.reshape(len(models), len(models[0].test), *self._valid.shape[2:])
         self._split = np.repeat(np.arange(len(sizes)), sizes)
         self._row = plan.rows[rows]  # of train, which a repeat or a forecast holds several times
         self._target = target = scorer.target.take(rows)
@@ -100,7 +103,7 @@ class OofPool:
             self._target = replace(target, query=target.query * len(sizes) + self._split)
 
     def held_out(self) -> Iterator[tuple[np.ndarray, BlendData]]:
-        """Places in the pool, each with a job that knows none of their labels."""
+        """Places in the pool, each with the data to blend them, which has none of their labels."""
         plan, split = self._plan, self._split
         per_repeat = len(plan.folds) // plan.repeats
         for number, fold in enumerate(plan.folds):
@@ -110,9 +113,7 @@ class OofPool:
                 train &= split // per_repeat == number // per_repeat
             if plan.inner is None and plan.is_ordered:
                 train &= split < number
-                if (
-                    not train.any()
-                ):  # Left unfitted, the first would score far below what test gets.
+                if not train.any():  # Unfitted, the first would score far below what test gets.
                     train = ~np.isin(self._row, plan.rows[fold.valid])
             yield self._held_out(train, split == number)
         if plan.inner is not None:

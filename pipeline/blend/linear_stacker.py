@@ -13,8 +13,7 @@ _TOLERANCE = 1e-5  # A step that gains less ends the search.
 
 def linear(data: BlendData) -> BlendOutput:
     """With little data this stays near the weights. With much, any class can inform any other."""
-    criterion = data.criterion
-    space = criterion.log_space if criterion.has_classes else criterion.space
+    criterion, space = data.criterion, data.criterion.stacking_space
     start = weighted(data, space)
     if not data.can_fit:
         return start.then(space.leave)
@@ -53,7 +52,7 @@ def linear(data: BlendData) -> BlendOutput:
 
 
 def columns_of(values: np.ndarray) -> np.ndarray:
-    """Shaped (column, row), with a column for each member, or each member and class."""
+    """Shaped (column, row), with a column for each model, or each model and class."""
     return values if values.ndim == 2 else np.concatenate(values.transpose(0, 2, 1))
 
 

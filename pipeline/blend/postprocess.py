@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.blend.criterion import LOGIT, SOFTMAX, Criterion
+from pipeline.blend.criterion import Criterion
 from pipeline.blend.cross_fit import BlendData, BlendOutput
+from pipeline.blend.spaces import LOGIT, SOFTMAX
 from pipeline.blend.surrogate_losses import log_loss, minimise
 from pipeline.submission import decision_point
 
@@ -21,38 +22,26 @@ class Postprocessor(NamedTuple):
 
 
 def choose_postprocessors(criterion: Criterion, is_blend: bool) -> list[Postprocessor]:
-    blend, steps = criterion.settings.blend, []
+    blend, metric, steps = criterion.settings.blend, criterion.metric, []
+    is_uncalibrated = is_blend and blend.method in ("rank", "hill_climb")
     if blend.calibrate in ("platt", "isotonic"):
         steps.append(Postprocessor("calibrated", platt if blend.calibrate == "platt" else isotonic))
-    elif blend.calibrate == "auto" and criterion.kind == "logloss" and criterion.has_classes:
+    elif blend.calibrate == "auto" and criterion.is_log_loss and is_uncalibrated:
         # The other fitted methods set their own temperature.
-        is_needed = is_blend and blend.method in ("rank", "hill_climb")
-        steps += [Postprocessor("calibrated", platt, True)] * is_needed
+        steps.append(Postprocessor("calibrated", platt, True))
 
     decide = {"binary": _threshold, "multiclass": _class_offsets}.get(criterion.task, _ratings)
-    is_judged = criterion.kind == "decision" and "@" not in criterion.metric.name
-    is_judged &= criterion.has_classes or criterion.is_kappa
-    is_judged |= criterion.kind == "own" and criterion.settings.competition.submit == "label"
+    is_judged = criterion.scores_decisions and metric.threshold is None
+    is_judged &= criterion.has_classes or metric.is_ordinal
+    is_judged |= metric.judges is None and criterion.settings.competition.submit == "label"
     if blend.threshold != "none" and (blend.threshold != "auto" or is_judged):
         steps.append(Postprocessor("thresholded", decide, blend.threshold == "auto"))
 
     # RMSLE scores a negative prediction as 0, and the submission should be what was scored.
-    needs_floor = (
-        criterion.kind == "rmsle" and criterion.is_never_negative and not criterion.has_classes
-    )
+    needs_floor = metric.on_log_scale and criterion.is_never_negative and not criterion.has_classes
     if blend.clip != "none" and (blend.clip != "auto" or needs_floor):
         steps.append(Postprocessor("clipped", _clip))
     return steps
-
-
-def decided(criterion: Criterion, values: np.ndarray) -> np.ndarray:
-    """Numbers as the decisions that the metric takes them for. The submission labels classes."""
-    if (ratings := criterion.ratings) is None:
-        return values
-    borders = (ratings[1:] + ratings[:-1]) / 2
-    if not criterion.is_kappa:
-        borders = np.array([decision_point(criterion.settings.competition)])
-    return np.asarray(ratings[borders.searchsorted(values)], np.float64)
 
 
 def platt(data: BlendData, output: BlendOutput) -> BlendOutput:
@@ -66,10 +55,8 @@ def platt(data: BlendData, output: BlendOutput) -> BlendOutput:
 
     def objective(chosen: np.ndarray) -> tuple[float, np.ndarray]:
         value, by_row = loss(chosen[0] * output.train + chosen[1:])
-        gradient, moved = (
-            np.append((by_row * output.train).sum(), by_row.sum(axis=0)),
-            chosen - start,
-        )
+        moved = chosen - start
+        gradient = np.append((by_row * output.train).sum(), by_row.sum(axis=0))
         return value + ridge * float(moved @ moved) / 2, gradient + ridge * moved
 
     best = minimise(objective, start, "L-BFGS-B")
@@ -100,7 +87,7 @@ def isotonic(data: BlendData, output: BlendOutput) -> BlendOutput:
 
 def _threshold(data: BlendData, output: BlendOutput) -> BlendOutput:
     """Shifts the odds so that the threshold falls where the metric and the submission decide."""
-    point = np.array(decision_point(data.criterion.settings.competition))
+    point = np.array(decision_point(data.criterion.metric))
     margins = LOGIT.enter(output.train)
 
     def shifted(values: np.ndarray, cut: float) -> np.ndarray:
@@ -114,7 +101,7 @@ def _threshold(data: BlendData, output: BlendOutput) -> BlendOutput:
         by_rank = np.linspace(0, len(between) - 1, _THRESHOLDS).astype(int)
         by_odds = between.searchsorted(np.linspace(between[0], between[-1], _THRESHOLDS))
         cuts = np.append(LOGIT.enter(point), between[np.union1d(by_rank, by_odds)])
-        seen = np.greater if data.criterion.kind == "decision" else shifted  # The first is quicker.
+        seen = np.greater if data.criterion.scores_decisions else shifted  # The first is quicker.
         cut = cuts[np.argmin([data.loss(seen(margins, cut)) for cut in cuts])]
     else:
         return output
@@ -167,13 +154,13 @@ def _searched(
 
 
 def _clip(data: BlendData, output: BlendOutput) -> BlendOutput:
-    limits = data.criterion.settings.blend.clip
+    limits, labels = data.criterion.settings.blend.clip, data.target.values
     if limits == "auto":
         limits = [0, np.inf]
     elif limits == "target":
         if not data.can_fit:
             return output
-        limits = [data.target.values.min(), data.target.values.max()]
+        limits = [labels.min(), labels.max()]
     output = output.then(lambda values: values.clip(*limits))
     return output if output.train.ndim == 1 else output.then(_normalised)
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from pipeline.blend.stackers import stacker_spec, train_stacker
 from pipeline.blend.weights import hill_climb, weights
 from pipeline.errors import UserError, blaming
 from pipeline.settings import Settings
+from pipeline.settings.blend import Stacker
 
 METHODS: dict[str, Method] = {
     "mean": mean,
@@ -26,10 +26,10 @@ METHODS: dict[str, Method] = {
 
 
 def read_levels(settings: Settings) -> list[list[Method]]:
-    """Each level's stackers. All but a lone last one predict the known rows out of fold."""
+    """Each level's stackers. All but a lone last one predict the training rows out of fold."""
     levels = [each if isinstance(each, list) else [each] for each in settings.blend.levels]
     if not all(levels):
-        raise UserError("blend.levels: a level needs at least one stacker.")
+        raise UserError("a level needs at least one stacker.", key="blend.levels")
     if not levels or len(levels[-1]) > 1:
         levels.append(["weights" if levels else "linear"])
     with blaming("blend.levels"):
@@ -38,7 +38,7 @@ def read_levels(settings: Settings) -> list[list[Method]]:
         ]
 
 
-def _stacker(given: Any, settings: Settings, is_last: bool) -> Method:
+def _stacker(given: Stacker, settings: Settings, is_last: bool) -> Method:
     if isinstance(given, str) and given in METHODS:
         return METHODS[given] if is_last else partial(_cross_fitted, METHODS[given])
     if not isinstance(given, str | Mapping):

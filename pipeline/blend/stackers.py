@@ -1,8 +1,6 @@
 """Any learner of the models stage as a stacker."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,11 +15,11 @@ from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns
 from pipeline.featurize.dataset import Dataset, Scale
 from pipeline.folds.plan import FoldPlan
 from pipeline.models.learner import ModelSpec
-from pipeline.models.specs import choose_models
+from pipeline.models.specs import choose_models, read_model
 from pipeline.models.stage import check_model, train_model
 from pipeline.settings import Settings
 from pipeline.settings.features import RAW_GROUP
-from pipeline.settings.models import ModelSettings, Preset
+from pipeline.settings.models import ModelKeys, Preset
 
 _NAME = "stacker"
 _KEYS = ["like", "learner", "estimator", "params", "inputs", "bounded", "seeds"]
@@ -38,28 +36,20 @@ _TREES = {
 }
 
 
-def stacker_spec(given: str | Mapping[str, Any], settings: Settings) -> ModelSpec:
-    keys = {"like": given} if isinstance(given, str) else dict(given)
+def stacker_spec(given: str | ModelKeys, settings: Settings) -> ModelSpec:
+    keys: ModelKeys = {"like": given} if isinstance(given, str) else given
     for key in keys:
         check_choice("A key of a stacker", str(key), _KEYS)
     competition = replace(settings.competition, transform=None, baseline=None)
-    if competition.metric == "rmsle":  # The stacker is given logs.
-        competition = replace(competition, metric="rmse")
-    alone = replace(
-        settings, competition=competition, model={_NAME: ModelSettings(**keys)}, gbt=_TREES
-    )
-    return choose_models(replace(alone, features={}, without=[], preset=Preset(), presets={}))[
-        _NAME
-    ]
+    bare = replace(settings, features={}, without=[], preset=Preset(), presets={})
+    alone = replace(bare, competition=competition, model={_NAME: read_model(keys)}, gbt=_TREES)
+    return choose_models(alone)[_NAME]
 
 
 def train_stacker(spec: ModelSpec, data: BlendData) -> BlendOutput:
-    """Cross-validated among the known rows, so that early stopping sees no other labels."""
-    criterion, target = (
-        data.criterion,
-        replace(data.target, weight=with_mean_one(data.target.weight)),
-    )
-    space = criterion.log_space if criterion.has_classes else criterion.space
+    """Cross-validated among the training rows, so that early stopping sees no other labels."""
+    criterion, space = data.criterion, data.criterion.stacking_space
+    target = replace(data.target, weight=with_mean_one(data.target.weight))
     start = weighted(data, space)._replace(weights=None)
     if not _can_learn(data):
         return start.then(space.leave)
@@ -75,9 +65,8 @@ def train_stacker(spec: ModelSpec, data: BlendData) -> BlendOutput:
         dataset = replace(dataset, train_margin=train, test_margin=test)
     check_model(_NAME, spec, dataset)
     predicted = train_model(_NAME, spec, dataset, Cache.of(criterion.settings)).predictions
-    output = BlendOutput(
-        dataset.plan.out_of_fold(predicted.valid, count), predicted.test.astype(np.float64)
-    )
+    out_of_fold = dataset.plan.out_of_fold(predicted.valid, count)
+    output = BlendOutput(out_of_fold, predicted.test.astype(np.float64))
     return output if criterion.has_classes else output.then(space.leave)
 
 

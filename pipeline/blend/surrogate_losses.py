@@ -1,19 +1,18 @@
 """Losses with gradients, which are far quicker to minimise than a metric alone."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline.blend.criterion import LEAST_PROBABILITY, PLAIN, Space
 from pipeline.blend.cross_fit import BlendData
+from pipeline.blend.spaces import LEAST_PROBABILITY, PLAIN, Space
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]  # The value, and the gradient.
 
 
 def log_loss(data: BlendData, space: Space) -> Loss:
-    """Of the known rows' predictions in that space."""
+    """Of the training rows' predictions in that space."""
     labels, shares, rows = data.target.values, data.shares, np.arange(len(data.shares))
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
@@ -46,12 +45,11 @@ def squared_loss(data: BlendData, space: Space, start: np.ndarray) -> Loss:
 
 
 def minimise(
-    loss: Loss, start: np.ndarray, method: str, tolerance: float = 1e-6, **limits: Any
+    loss: Loss, start: np.ndarray, method: str, tolerance: float = 1e-6, **limits: object
 ) -> np.ndarray:
     from scipy.optimize import minimize
 
     with threadpool_limits(1, "blas"):  # SciPy has only now loaded its own.
         options = {"maxiter": 100, "ftol": tolerance}
-        return np.asarray(
-            minimize(loss, start, jac=True, method=method, options=options, **limits).x
-        )
+        found = minimize(loss, start, jac=True, method=method, options=options, **limits)
+    return np.asarray(found.x)

@@ -1,12 +1,12 @@
-"""Blends with one fitted weight, never negative, for each member."""
+"""Blends with one fitted weight, never negative, for each model."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from pipeline.blend.averages import average
-from pipeline.blend.criterion import PLAIN, Space
 from pipeline.blend.cross_fit import BlendData, BlendOutput
+from pipeline.blend.spaces import PLAIN, Space
 from pipeline.blend.surrogate_losses import Loss, log_loss, minimise, squared_loss
 
 _STEPS = [1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32]
@@ -35,9 +35,7 @@ def _combine(
     if not data.can_fit:
         return average(data, space._replace(leave=np.asarray))
     output = BlendOutput(data.train, data.test).then(space.enter)
-    if (
-        data.criterion.task == "ranking" and data.criterion.kind == "order"
-    ):  # Scores come on any scale.
+    if data.criterion.is_scale_free:  # Each model's scores come on a scale of their own.
         spread = output.train.std(axis=1, keepdims=True)
         output = output.then(lambda values: values / np.where(spread > 0, spread, 1))
     chosen = choose(data, space, output.train)
@@ -47,9 +45,8 @@ def _combine(
 
 
 def _best_weights(data: BlendData, space: Space, values: np.ndarray) -> np.ndarray:
-    equal = np.full(len(values), 1 / len(values))
     if (loss := _surrogate(data, space, values)) is None:
-        return _climb(data, space, values, equal)
+        return _climb(data, space, values, data.equal_weights)
     flat = values.reshape(len(values), -1)
 
     def of_weights(chosen: np.ndarray) -> tuple[float, np.ndarray]:
@@ -57,48 +54,49 @@ def _best_weights(data: BlendData, space: Space, values: np.ndarray) -> np.ndarr
         return value, flat @ gradient.ravel()
 
     # The sum of weights on logits is a temperature, which is worth fitting too.
-    is_free = data.criterion.kind == "logloss" and data.criterion.has_classes and space is not PLAIN
+    is_free = data.criterion.is_log_loss and space is not PLAIN
     unit_sum = {"type": "eq", "fun": lambda chosen: chosen.sum() - 1, "jac": np.ones_like}
     bounds, rules = [(0, None)] * len(values), [] if is_free else [unit_sum]
-    chosen = np.maximum(minimise(of_weights, equal, "SLSQP", bounds=bounds, constraints=rules), 0)
+    found = minimise(of_weights, data.equal_weights, "SLSQP", bounds=bounds, constraints=rules)
+    chosen = np.maximum(found, 0)
     return np.asarray(chosen if is_free else chosen / chosen.sum())
 
 
 def _surrogate(data: BlendData, space: Space, values: np.ndarray) -> Loss | None:
     """A smooth loss that is the metric, or that is a steadier guide to it than it is itself."""
-    criterion = data.criterion
-    if criterion.has_classes and criterion.kind in ("logloss", "decision"):
-        return log_loss(data, space)
-    if criterion.kind == ("squared" if space is PLAIN else "rmsle") and not criterion.has_classes:
+    metric = data.criterion.metric
+    if data.criterion.has_classes:
+        return log_loss(data, space) if metric.judges in ("probabilities", "decisions") else None
+    if metric.is_squared_error and metric.on_log_scale == (space is not PLAIN):
         return squared_loss(data, space, values.mean(axis=0))
     return None
 
 
 def _climb_from_best(data: BlendData, space: Space, values: np.ndarray) -> np.ndarray:
-    best = np.argmin([data.loss(member) for member in data.train])
+    best = np.argmin([data.loss(model) for model in data.train])
     return _climb(data, space, values, np.eye(len(values))[best])
 
 
 def _climb(data: BlendData, space: Space, values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """Move towards, or away from, whichever member helps the metric most, in shrinking steps."""
+    """Move towards, or away from, whichever model helps the metric most, in shrinking steps."""
     current = np.tensordot(chosen, values, 1)
     loss = data.loss(space.leave(current))
     for step in _STEPS:
         for _ in range(_MOST_MOVES):
-            moves = [(member, step) for member, weight in enumerate(chosen) if weight < 1]
+            moves = [(model, step) for model, weight in enumerate(chosen) if weight < 1]
             moves += [
-                (member, -min(step, weight / (1 - weight)))
-                for member, weight in enumerate(chosen)
+                (model, -min(step, weight / (1 - weight)))
+                for model, weight in enumerate(chosen)
                 if 1e-9 < weight < 1 - 1e-9
             ]
             losses = [
-                data.loss(space.leave(current + share * (values[member] - current)))
-                for member, share in moves
+                data.loss(space.leave(current + share * (values[model] - current)))
+                for model, share in moves
             ]
             if not min(losses, default=loss) < loss - _LEAST_GAIN * abs(np.nan_to_num(loss)):
                 break
-            loss, (member, share) = min(losses), moves[np.argmin(losses)]
-            current += share * (values[member] - current)
+            loss, (model, share) = min(losses), moves[np.argmin(losses)]
+            current += share * (values[model] - current)
             chosen = chosen * (1 - share)
-            chosen[member] = max(chosen[member] + share, 0)
+            chosen[model] = max(chosen[model] + share, 0)
     return chosen

@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 
-from boosting.metrics import Metric
+from boosting.metrics import Metric, get_metric
 from boosting.metrics.direction import ideal_predictions, maximize_by_trial
-from boosting.metrics.metric import BuiltIn
-from boosting.metrics.names import has_direction
 from pipeline.data.target import Target
 from pipeline.errors import UserError
 from pipeline.settings import Settings
@@ -14,7 +12,7 @@ from pipeline.settings import Settings
 def settle_direction(metric: Metric, settings: Settings, target: Target) -> Metric:
     """The competition's metric, pointing as it does by name, as the user says, or by trial."""
     given, name = settings.competition.maximize, settings.competition.metric
-    if isinstance(metric, BuiltIn):
+    if metric.is_built_in:
         check_direction("competition.maximize", given, name, metric.maximize)
         return metric
     if given is None:
@@ -38,9 +36,8 @@ def direction_by_trial(metric: Metric, target: Target) -> bool | None:
     """Failing that, the direction that it comes with, as scikit-learn's metrics do."""
     ideal = ideal_predictions(target.values, *target.prediction_shape)
     found = maximize_by_trial(metric, target.values, ideal, target.weight)
-    if found is None and (metric.maximize or has_direction(metric.function)):
-        return metric.maximize
-    return found
+    is_known = metric.maximize or get_metric(metric.function).has_direction
+    return metric.maximize if found is None and is_known else found
 
 
 def check_direction(key: str, given: bool | None, name: str, maximize: bool) -> None:

@@ -11,11 +11,9 @@ import numpy as np
 
 from boosting.metrics import Metric, get_metric
 from boosting.metrics.direction import ideal_predictions
-from boosting.metrics.metric import BuiltIn
 from pipeline.data.target import Target
-from pipeline.errors import UserError
+from pipeline.errors import UserError, blaming
 from pipeline.evaluation.direction import settle_direction
-from pipeline.evaluation.metric_kinds import metric_kind
 from pipeline.evaluation.predictions import Predictions, class_shares
 from pipeline.folds.plan import FoldPlan
 from pipeline.settings import Settings
@@ -101,8 +99,7 @@ class Scorer:
     @cached_property
     def _is_pooled(self) -> bool:
         defined = [self._is_defined((split,)) for split in range(len(self.plan.folds))]
-        is_auc = isinstance(self.metric, BuiltIn) and self.metric.name == "auc"
-        return not (any(defined) if is_auc else all(defined))
+        return not (any(defined) if self.metric.ignores_prevalence else all(defined))
 
     def _is_defined(self, part: Part) -> bool:
         if part not in self._defined:
@@ -120,20 +117,14 @@ class Scorer:
         known = self.target.take(rows)
         if known.weight is not None and not known.weight.any():
             known = replace(known, weight=None)
-        values, weight = known.values, known.weight
-        if known.classes is not None:
-            shares = class_shares(known)
-            constant = shares if known.prediction_shape else shares[1]
-        elif self.metric.name == "mae":
-            constant = np.quantile(values, 0.5, method="inverted_cdf", weights=weight)
-        elif self.metric.name == "rmsle" and values.min() > -1:
-            constant = np.expm1(np.average(np.log1p(values), weights=weight))
+        if known.classes is None:
+            constant = np.asarray(self.metric.best_constant(known.values, known.weight))
         else:
-            constant = np.average(values, weights=weight)
+            constant = class_shares(known) if known.prediction_shape else class_shares(known)[1]
         return np.full((count, *known.prediction_shape), constant, np.float64)
 
     def _score(self, actual: Target, predicted: np.ndarray) -> float:
-        if not isinstance(self.metric, BuiltIn) and (predicted == predicted[0]).all():
+        if not self.metric.is_built_in and (predicted == predicted[0]).all():
             # A correlation has no value for a constant, and a sort would follow the file's order.
             tilt = np.random.default_rng(0).uniform(-_TILT, _TILT, predicted.shape)
             predicted = predicted + tilt * (abs(predicted).max() or 1)
@@ -157,12 +148,10 @@ def is_defined(metric: Metric, actual: Target) -> bool:
     ideal, score = ideal_predictions(actual.values, *actual.prediction_shape), math.nan
     with suppress(ArithmeticError, ValueError), warnings.catch_warnings(action="ignore"):
         score = metric(actual.values, ideal, actual.weight, actual.query)
-    counts_hits = isinstance(metric, BuiltIn) and metric_kind(metric.name) == "decision"
-    return score > 0 if counts_hits and metric.maximize else math.isfinite(score)
+    return score > 0 if metric.judges == "decisions" and metric.maximize else math.isfinite(score)
 
 
 def find_metric(name: str) -> Metric:
-    try:
-        return get_metric(name_or_function("competition.metric", name))
-    except ValueError as error:
-        raise UserError(f"competition.metric: {error}") from error
+    given = name_or_function("competition.metric", name)
+    with blaming("competition.metric"):
+        return get_metric(given)

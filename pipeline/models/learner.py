@@ -7,9 +7,10 @@ from typing import ClassVar, NamedTuple
 
 from pipeline.executors.local import Executor, OnRound
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.params import ModelParams, layered
+from pipeline.models.params import layered
 from pipeline.models.results import FittedModel, SeedResult
 from pipeline.settings import Settings
+from pipeline.settings.models import ModelParams
 
 
 @dataclass(frozen=True)

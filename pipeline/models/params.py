@@ -1,14 +1,10 @@
 """A model's free-form parameters, which the config gives in layers."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from boosting.params import ALIASES
+from pipeline.settings.models import ModelParams
 
-ModelParams = dict[str, Any]
 
-
-def layered(*layers: Mapping[str, Any]) -> ModelParams:
+def layered(*layers: ModelParams) -> ModelParams:
     """Later layers win, under any alias. Null takes a parameter back to its default."""
     params: ModelParams = {}
     for layer in layers:
@@ -18,7 +14,7 @@ def layered(*layers: Mapping[str, Any]) -> ModelParams:
     return {key: value for key, value in params.items() if value is not None}
 
 
-def laid_over(base: Mapping[str, Any], own: Mapping[str, Any]) -> ModelParams:
+def laid_over(base: ModelParams, own: ModelParams) -> ModelParams:
     """Like `layered`, but nulls are kept, since they also clear the layers below."""
     nulls = {key: None for key, value in {**base, **own}.items() if value is None}
     return nulls | layered(base, own)

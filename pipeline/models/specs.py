@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from importlib import resources
+from importlib.resources.abc import Traversable
 from typing import Any, TypeVar
 
 import yaml
@@ -13,7 +14,7 @@ from pipeline.models.params import laid_over
 from pipeline.models.registry import find_learner
 from pipeline.settings import Settings
 from pipeline.settings.features import RAW_GROUP
-from pipeline.settings.models import ModelSettings, Preset
+from pipeline.settings.models import ModelKeys, ModelParams, ModelSettings, Preset
 
 Config = TypeVar("Config", ModelSettings, Preset)
 
@@ -22,21 +23,14 @@ MAIN_MODEL = "gbt"
 
 def choose_models(settings: Settings) -> dict[str, ModelSpec]:
     """Those under `model`, or else the preset's that can serve this competition."""
-    specs = _specs(settings)
+    preset, specs = chosen_preset(settings), {}
+    for name, model in (settings.model or preset_models(preset)).items():
+        is_optional = not settings.model and name != MAIN_MODEL
+        spec = _spec(settings, preset, name, model, is_optional)
+        if not is_optional or _serves(spec, settings):
+            specs[name] = spec
     for learner in dict.fromkeys(spec.learner for spec in specs.values()):
         learner.check_shared(settings, [spec for spec in specs.values() if spec.learner == learner])
-    return specs
-
-
-def _specs(settings: Settings) -> dict[str, ModelSpec]:
-    preset = chosen_preset(settings)
-    if settings.model:
-        return {name: _spec(settings, preset, name, m) for name, m in settings.model.items()}
-    specs = {}
-    for name, model in preset_members(preset).items():
-        spec = _spec(settings, preset, name, model, is_optional=name != MAIN_MODEL)
-        if not spec.is_optional or _serves(spec, settings):
-            specs[name] = spec
     return specs
 
 
@@ -61,26 +55,27 @@ def preset_blend(settings: Settings) -> dict[str, Any]:
     return {} if settings.model else dict(chosen_preset(settings).blend)
 
 
-def preset_members(preset: Preset) -> dict[str, ModelSettings]:
+def preset_models(preset: Preset) -> dict[str, ModelSettings]:
     for name, change in preset.change.items():
         if not (isinstance(change, Mapping) and {"like", "learner", "estimator"} & set(change)):
             check_choice(f"A model of preset={preset.name}", name, {MAIN_MODEL, *preset.models})
-    members = {}
+    models = {}
     for name, given in _merged({MAIN_MODEL: {}, **preset.models}, preset.change).items():
         if given is not None:
             with blaming(f"Model {name}"):
-                members[name] = _read(ModelSettings, given)
-    if MAIN_MODEL not in members:
+                models[name] = read_model(given)
+    if MAIN_MODEL not in models:
         raise UserError(f"Every preset has {MAIN_MODEL}. To do without it, list models: model=[..]")
-    return members
+    return models
 
 
 def _spec(
-    settings: Settings, preset: Preset, name: str, given: ModelSettings, is_optional: bool = False
+    settings: Settings, preset: Preset, name: str, given: ModelSettings, is_optional: bool
 ) -> ModelSpec:
     with blaming(f"Model {name}"):
-        model = _completed(given, settings.competition.task)
-        learner = _learner_of(model)
+        model = _completed(given)
+        estimator, params = _estimator_of(model, settings.competition.task)
+        learner = _learner_of(model, estimator)
         for key in ("groups", "without"):
             _check_groups(key, getattr(model, key) or [], settings)
         usual = [group for group in settings.groups if group not in preset.without]
@@ -90,10 +85,10 @@ def _spec(
             raise UserError("No column is left for a model to learn from.")
     return ModelSpec(
         learner,
-        learner.resolve_params(settings, name, model.params),
+        learner.resolve_params(settings, name, params),
         groups,
         seeds=model.seeds or 1,
-        estimator=model.estimator,
+        estimator=estimator,
         inputs=model.inputs or next(iter(learner.inputs), "frame"),
         bounded=learner.is_bounded if model.bounded is None else model.bounded,
         seed=settings.seed,
@@ -105,26 +100,31 @@ def _spec(
     )
 
 
-def _completed(model: ModelSettings, task: str) -> ModelSettings:
-    """With what it takes from the model that it is like, and its task's class."""
-    if model.like is not None:
-        check_choice("like", model.like, files := _shipped_files("model"))
-        base = ModelSettings(**yaml.safe_load(files[model.like].read_text("utf-8"))[model.like])
-        own = {key: value for key, value in vars(model).items() if value is not None}
-        own["params"] = laid_over(base.params, model.params)
-        model = replace(base, **own)
-    estimator, params = model.estimator, model.params
-    if isinstance(estimator, Mapping):
-        kind = "classifier" if task in ("binary", "multiclass") else "regressor"
-        check_choice(f"estimator, for competition.task={task}", kind, estimator)
-        if isinstance(estimator := estimator[kind], Mapping):
-            estimator, params = estimator.get("name", ""), {**estimator.get("params", {}), **params}
-    return replace(model, estimator=estimator and str(estimator), params=params)
+def _completed(model: ModelSettings) -> ModelSettings:
+    """With what it takes from the model that it is like."""
+    if model.like is None:
+        return model
+    check_choice("like", model.like, files := _shipped_files("model"))
+    base = ModelSettings(**yaml.safe_load(files[model.like].read_text("utf-8"))[model.like])
+    own = {key: value for key, value in vars(model).items() if value is not None}
+    own["params"] = laid_over(base.params, model.params)
+    return replace(base, **own)
 
 
-def _learner_of(model: ModelSettings) -> Learner:
+def _estimator_of(model: ModelSettings, task: str) -> tuple[str | None, ModelParams]:
+    """The name of the class for this task, if any, and the parameters that go with it."""
+    if not isinstance(model.estimator, Mapping):
+        return model.estimator and str(model.estimator), model.params
+    kind = "classifier" if task in ("binary", "multiclass") else "regressor"
+    check_choice(f"estimator, for competition.task={task}", kind, model.estimator)
+    if isinstance(chosen := model.estimator[kind], dict):
+        return str(chosen.get("name", "")), {**chosen.get("params", {}), **model.params}
+    return str(chosen), model.params
+
+
+def _learner_of(model: ModelSettings, estimator: str | None) -> Learner:
     learner = find_learner(model.learner or ("estimator" if model.estimator else "boosting"))
-    if learner.takes_estimator != bool(model.estimator):
+    if learner.takes_estimator != bool(estimator):
         raise UserError("learner=estimator and `estimator`, the name of a class, go together.")
     if not learner.inputs and (model.inputs or model.bounded):
         raise UserError(f"`inputs` and `bounded` are not for learner={learner.name}.")
@@ -142,14 +142,18 @@ def _serves(spec: ModelSpec, settings: Settings) -> bool:
     )
 
 
-def _check_groups(key: str, groups: Any, settings: Settings) -> None:
+def _check_groups(key: str, groups: object, settings: Settings) -> None:
     if not isinstance(groups, list):
         raise UserError(f"{key} must be a list of feature groups, not {groups!r}.")
     for group in groups:
         check_choice(f"{key} (a feature group)", str(group), [RAW_GROUP, *settings.features])
 
 
-def _read(kind: type[Config], given: Any) -> Config:
+def read_model(keys: ModelKeys) -> ModelSettings:
+    return _read(ModelSettings, keys)
+
+
+def _read(kind: type[Config], given: object) -> Config:
     if not isinstance(given, Mapping) or not isinstance(given.get("params", {}), Mapping):
         raise UserError(f"it and its params must map keys to values, unlike {given!r}.")
     for key in given:
@@ -165,6 +169,6 @@ def _merged(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any
     return merged
 
 
-def _shipped_files(group: str) -> dict[str, Any]:
+def _shipped_files(group: str) -> dict[str, Traversable]:
     files = (resources.files("conf") / group).iterdir()
     return {file.name.removesuffix(".yaml"): file for file in sorted(files, key=str)}

@@ -14,9 +14,9 @@ from pipeline.cache.stage_cache import Cache
 from pipeline.executors.local import LOCAL, Executor, OnRound
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.learner import ModelSpec
-from pipeline.models.params import ModelParams
 from pipeline.models.stage import validate_model
 from pipeline.search.pruning import is_hopeless
+from pipeline.settings.models import ModelParams
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,11 +28,11 @@ from pipeline.executors.factory import ClusterError, Executor, open_executor
 from pipeline.experiment import Experiment
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.learner import ModelSpec
-from pipeline.models.params import ModelParams
 from pipeline.progress import ProgressBar
 from pipeline.search.space import grid_points
 from pipeline.search.trial import OutOfTime, Trial, run_trial
 from pipeline.search.tuning_plan import TuningPlan
+from pipeline.settings.models import ModelParams
 from pipeline.user_code.functions import name_or_function
 
 logger = logging.getLogger(__name__)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from pipeline.errors import UserError, blaming
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.params import ModelParams
 from pipeline.models.stage import check_model
 from pipeline.search.space import Space, grid_size, read_space
 from pipeline.search.subject import Subject
+from pipeline.settings.models import ModelParams
 from pipeline.settings.search import Tuning
 
 _TRIALS, _ROUNDS = 30, 5000

@@ -1,23 +1,27 @@
 """How the models' predictions become one."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal
 
 from pipeline.errors import UserError, check_choice
+from pipeline.settings.models import ModelKeys
+from pipeline.settings.unchecked import Unchecked
 
 METHODS = ["auto", "mean", "geometric", "rank", "weights", "hill_climb", "stack"]
+
+Stacker = str | ModelKeys  # the name of a method or of a shipped model, or else a model
 
 
 @dataclass
 class Blend:
     method: str = "auto"
     space: str = "auto"  # in which weights apply
-    levels: list[Any] = field(default_factory=list)  # of a stack: each a stacker, or a list of them
-    fallback: bool = True  # to the best member, where the blend does not beat it
+    levels: list[Unchecked[Stacker | list[Stacker]]] = field(default_factory=list)  # of a stack
+    fallback: bool = True  # to the best model, where the blend does not beat it
     calibrate: str = "auto"
-    clip: Any = "auto"  # or none, target, or [lowest, highest]
-    threshold: Any = "auto"  # or none, fit, or a number
-    runs: Any = None  # stored runs whose models join the blend: folders, or all
+    clip: Unchecked[Literal["auto", "none", "target"] | list[float]] = "auto"  # [lowest, highest]
+    threshold: Unchecked[Literal["auto", "none", "fit"] | float] = "auto"
+    runs: Unchecked[str | list[str] | None] = None  # whose models join the blend: folders, or all
     train: bool = True  # False blends the stored runs alone.
 
     def __post_init__(self) -> None:
@@ -39,6 +43,8 @@ class Blend:
             )
 
 
-def _is_range(limits: Any) -> bool:
-    are_numbers = isinstance(limits, list) and all(isinstance(x, int | float) for x in limits)
-    return are_numbers and len(limits) == 2 and limits[0] < limits[1]
+def _is_range(limits: object) -> bool:
+    match limits:
+        case [int() | float() as lowest, int() | float() as highest]:
+            return lowest < highest
+    return False

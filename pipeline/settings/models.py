@@ -1,11 +1,20 @@
 """Models and sets of models. docs/members.md explains them."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 from pipeline.errors import UserError, check_choice
+from pipeline.settings.unchecked import Unchecked
 
 INPUTS = ["scaled", "softened", "codes", "native", "frame"]
+
+ModelParams = dict[str, Any]  # They are the learner's to check.
+ModelKeys = dict[str, Any]  # Some of `ModelSettings`. Layers of them are merged, and then read.
+
+
+class EstimatorClass(TypedDict, total=False):
+    name: str
+    params: ModelParams
 
 
 @dataclass
@@ -14,8 +23,9 @@ class ModelSettings:
 
     like: str | None = None  # a file of conf/model/
     learner: str | None = None  # a module of pipeline/models/learners/
-    estimator: Any = None  # a class's name, or one for `classifier` and one for `regressor`
-    params: dict[str, Any] = field(default_factory=dict)
+    # A class's name, or a class for `classifier` and one for `regressor`.
+    estimator: Unchecked[str | dict[str, str | EstimatorClass] | None] = None
+    params: ModelParams = field(default_factory=dict)
     inputs: str | None = None
     bounded: bool | None = None
     groups: list[str] | None = None
@@ -34,8 +44,18 @@ class ModelSettings:
 @dataclass
 class Preset:
     name: str = "standard"
-    models: dict[str, Any] = field(default_factory=dict)
-    change: dict[str, Any] = field(default_factory=dict)  # laid over `models`
+    models: dict[str, Unchecked[ModelKeys | None]] = field(default_factory=dict)
+    change: dict[str, Unchecked[ModelKeys | None]] = field(default_factory=dict)  # over `models`
     without: list[str] = field(default_factory=list)
-    blend: dict[str, Any] = field(default_factory=dict)
-    gbt: dict[str, Any] = field(default_factory=dict)  # for a competition's `gbt` to refer to
+    blend: dict[str, Any] = field(default_factory=dict)  # some keys of `Blend`
+    gbt: ModelParams = field(default_factory=dict)  # for a competition's `gbt` to refer to
+
+
+class PresetChange(TypedDict, total=False):
+    """The keys of a `Preset` that a competition replaces."""
+
+    models: dict[str, ModelKeys | None]
+    change: dict[str, ModelKeys | None]
+    without: list[str]
+    blend: dict[str, Any]
+    gbt: ModelParams

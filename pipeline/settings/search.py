@@ -1,9 +1,9 @@
 """Searches over feature groups and over parameters."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from pipeline.errors import UserError, check_choice
+from pipeline.settings.unchecked import Unchecked
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Tuning:
     trials: int | None = None  # beside the current config: 30, or all of one's own grid
     minutes: float | None = None
     prune: bool = True
-    space: Any = None  # by parameter: a list, a range or a single value
+    space: Unchecked[dict[str, object] | None] = None  # by parameter: a list, a range or a value
     max_rounds: int | None = None  # 5,000 in the default space, and otherwise the model's own
     points: int = 3  # that a grid takes from each range
 

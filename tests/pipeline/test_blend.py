@@ -277,7 +277,7 @@ def test_threads_change_nothing():
 def test_only_an_unchanged_blend_comes_from_the_cache(monkeypatch):
     world = World("binary")
     first = world.blend(cache_gb=1).predictions.test
-    monkeypatch.setattr(pipeline.blend.stage, "_blend", lambda *_: "computed")
+    monkeypatch.setattr(pipeline.blend.stage._Blender, "blend", lambda *_: "computed")
     np.testing.assert_array_equal(world.blend(cache_gb=1).predictions.test, first)
     assert world.blend("rank", cache_gb=1) == "computed"
     assert world.blend(test=slice(5), cache_gb=1) == "computed"

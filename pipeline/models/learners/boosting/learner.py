@@ -8,7 +8,6 @@ import numpy as np
 
 from boosting import Params
 from boosting.backends.factory import check_backend
-from boosting.objectives.base import output_count
 from pipeline.errors import check_choice
 from pipeline.executors.local import Executor
 from pipeline.featurize.dataset import Dataset
@@ -17,9 +16,10 @@ from pipeline.models.learners.boosting.early_stopping import with_stopping_metri
 from pipeline.models.learners.boosting.model import BoostedModel
 from pipeline.models.learners.boosting.parameters import check_shared, model_params
 from pipeline.models.learners.boosting.training import train_seed
-from pipeline.models.params import ModelParams, layered
+from pipeline.models.params import layered
 from pipeline.models.results import SeedResult
 from pipeline.settings import Settings
+from pipeline.settings.models import ModelParams
 
 _PATIENCE = 50  # The least under tuning, since a small eta needs it.
 _PENALTY = {"low": 2.0**-10, "high": 2.0**10, "log": True}
@@ -56,7 +56,7 @@ class Boosting(Learner):
         parsed = Params.parse(spec.params)
         check_backend(parsed)
         with_stopping_metric(spec.params, data)
-        outputs = output_count(parsed, data.target.values)
+        outputs = parsed.loss.output_count(data.target.values)
         if parsed.num_class and outputs != np.prod(data.target.prediction_shape):
             raise ValueError("num_class is not the target's number of classes")
         if isinstance(parsed.monotone_constraints, dict):

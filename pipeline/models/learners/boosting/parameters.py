@@ -1,30 +1,16 @@
 """From the layers of the config to the checked parameters of one boosted model."""
 
 import boosting
-from boosting.metrics.metric import BuiltIn
-from boosting.objectives.base import LOGIT, OBJECTIVES, SOFTMAX, Objective
+from boosting.metrics import find_built_in
+from boosting.objectives.registry import DEFAULT_OBJECTIVES, OBJECTIVES
 from boosting.params import ALIASES, idle_keys
 from boosting.scopes import SCOPED, TREE_SHAPE
-from boosting.training.state import metrics_of
 from pipeline.errors import UserError, blaming
 from pipeline.evaluation.direction import check_direction, stops_on
-from pipeline.models.params import ModelParams, layered
+from pipeline.models.params import layered
 from pipeline.settings import Settings
+from pipeline.settings.models import ModelParams
 from pipeline.user_code.functions import name_or_function
-
-_DEFAULT_OBJECTIVES = {
-    "binary": "binary:logistic",
-    "multiclass": "multi:softprob",
-    "regression": "reg:squarederror",
-    "ranking": "rank:ndcg",
-}
-# None keeps a metric.
-_ON_RESIDUALS = {
-    "rmsle": "rmse",
-    "mape": "mae",
-    "smape": "mae",
-    **dict.fromkeys(["mae", "quantile", "mphe"]),
-}
 
 
 def model_params(settings: Settings, name: str, own: ModelParams) -> ModelParams:
@@ -36,27 +22,25 @@ def model_params(settings: Settings, name: str, own: ModelParams) -> ModelParams
     unbound = {"maximize": None} if "eval_metric" in own else {}
     params = layered(shared, settings.gbt, unbound, own)
     if settings.competition.transform or settings.competition.baseline:
-        params = _for_residuals(params, settings.competition.metric)
+        with blaming(f"Model {name}"):
+            params = _for_residuals(params, settings.competition.metric)
     is_judged_alike = stops_on(params, settings.competition.metric)
     for key in {"objective", "obj", "eval_metric"} & set(params):
         params[key] = name_or_function(f"Model {name}: {key}", params[key])
     if callable(params.get("objective")):
         # Beside the task's objective, whose link turns the function's margins into predictions.
         params["obj"] = params.pop("objective")
-    params.setdefault("objective", _DEFAULT_OBJECTIVES[task])
-    try:
-        params = _without_idle(params, own)
-        parsed = boosting.Params.parse(params)
-        objective, metric = parsed.objective, metrics_of(parsed)[-1]
-    except ValueError as error:
-        raise UserError(str(error), key=f"Model {name}") from error
+    params.setdefault("objective", DEFAULT_OBJECTIVES[task])
+    with blaming(f"Model {name}"):
+        parsed = boosting.Params.parse(params := _without_idle(params, own))
+        objective, metric = parsed.objective, parsed.metrics[-1]
     key = f"model.{name}.params.maximize" if "maximize" in own else "gbt.maximize"
-    if isinstance(metric, BuiltIn):
+    if metric.is_built_in:
         check_direction(key, parsed.maximize, metric.name, metric.maximize)
     elif is_judged_alike and (settled := settings.competition.maximize) is not None:
         check_direction(key, parsed.maximize, settings.competition.metric, settled)
         params["maximize"] = settled
-    suitable = [key for key, each in OBJECTIVES.items() if _suits(each, task)]
+    suitable = [key for key, each in OBJECTIVES.items() if each.suits(task)]
     if objective not in suitable:
         raise UserError(
             f"Model {name}: objective {objective} does not suit competition.task={task}. "
@@ -95,19 +79,8 @@ def _for_residuals(params: ModelParams, scored_by: str) -> ModelParams:
         return params
     metrics = given if isinstance(given, list) else [given]
     fitting = [
-        _ON_RESIDUALS.get(str(each).partition("@")[0], "rmse" if each == scored_by else None)
-        or each
-        for each in metrics
+        (known and known.on_residuals) or ("rmse" if each == scored_by else each)
+        for each, known in ((each, find_built_in(str(each))) for each in metrics)
     ]
     direction = {} if fitting[-1] == metrics[-1] else {"maximize": None}
     return layered(params, {"eval_metric": fitting, **direction})
-
-
-def _suits(objective: Objective, task: str) -> bool:
-    """Whether it predicts what the task submits. Any single score can rank."""
-    return {
-        "binary": objective.link == LOGIT,
-        "multiclass": objective.link == SOFTMAX,
-        "regression": objective.link != SOFTMAX and not objective.is_ranking,
-        "ranking": objective.link != SOFTMAX,
-    }[task]

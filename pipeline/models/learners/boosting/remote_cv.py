@@ -36,7 +36,7 @@ def cross_validate_remotely(
     params: boosting.Params,
     folds: RemoteFolds,
     splits: list[int],
-    held_out_rounds: Callable[[list[Scores]], list[int]],  # as `boosting.cv` takes it
+    held_out_rounds: Callable[[list[np.ndarray]], list[int]],  # as `boosting.cv` takes it
     on_round: OnRound | None,
     executor: Executor,
 ) -> Validated:
@@ -58,7 +58,8 @@ def cross_validate_remotely(
     stopping = cv_stopping(params, [on_round] if on_round else [])
     stopping.run(scores, take_turn)
     scored, rounds = len(stopping.history), stopping.kept_rounds
-    counts = dict(zip(splits, held_out_rounds([own[:scored] for own in scores]), strict=True))
+    curves = [np.array(own[:scored]) for own in scores]
+    counts = dict(zip(splits, held_out_rounds(curves), strict=True))
     parts = on_each_split(_finish, rounds, counts, scored, stopping.best_score)
     return Validated(parts, rounds, stopping.curves.get("valid", {}))
 

@@ -23,8 +23,9 @@ from pipeline.models.learners.boosting.remote_cv import (
     Validated,
     cross_validate_remotely,
 )
-from pipeline.models.params import ModelParams, layered
+from pipeline.models.params import layered
 from pipeline.models.results import SeedResult, combined, predict
+from pipeline.settings.models import ModelParams
 
 
 class _BlockBins(NamedTuple):
