@@ -17,10 +17,10 @@ from pipeline.data.tables import is_among
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns
 from pipeline.featurize.calls import StepCall
-from pipeline.featurize.group import GroupRunner, StepResult, check_call, learns_from_labels
 from pipeline.featurize.main_rows import MainRows
 from pipeline.featurize.out_of_core import OutOfCoreSideTables
 from pipeline.featurize.row_counters import with_counters_dropped
+from pipeline.featurize.runner import GroupRunner, StepResult, check_call, learns_from_labels
 from pipeline.featurize.withheld_columns import kept_from_models
 from pipeline.settings.features import HISTORY, RAW_GROUP, RESERVED_TABLES
 
