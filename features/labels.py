@@ -92,10 +92,6 @@ class Labels:
         return cls(values, names, folds, codes, *times)
 
     @property
-    def parts(self) -> np.ndarray:
-        return self.inner_folds
-
-    @property
     def visible(self) -> np.ndarray:
         return np.asarray(~np.isnan(self.values))
 

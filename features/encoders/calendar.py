@@ -6,7 +6,6 @@ import pandas as pd
 
 from features._core.arguments import some_of
 from features._core.columns import column_of
-from features._core.times import offset_name as offset_name
 from features._core.times import wall_clock
 from features.steps import rowwise, traits
 

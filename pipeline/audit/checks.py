@@ -5,25 +5,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from features._core.threads import limit_threads
 from pipeline.audit.drift import drift, row_order_leakage
-from pipeline.audit.findings import Finding
-from pipeline.audit.fold_checks import fold_checks
+from pipeline.audit.findings import PASSED, SKIPPED, WARNING, Finding
 from pipeline.audit.leaks import LeakTests
 from pipeline.audit.scenario import Scenario
 from pipeline.audit.target_leakage import early_dates, lone_predictors
+from pipeline.config import Config
 from pipeline.data.load import checked_tables, raw_tables
 from pipeline.data.out_of_core.table import LargeTable
 from pipeline.data.tables import Tables
 from pipeline.errors import UserError, listing
 from pipeline.experiment import Experiment, prepare
+from pipeline.resolve import resolve
 from pipeline.settings import Settings
-
-__all__ = ["Finding", "audit", "leak_tests"]
 
 MOST_TRAIN_ROWS, MOST_TEST_ROWS = 20_000, 5_000
 
 
-def leak_tests(settings: Settings, raw: Tables | None = None) -> list[Finding]:
+def leak_tests(settings: Config, raw: Tables | None = None) -> list[Finding]:
     """Test a config's features for data leakage, without training a model.
 
     Args:
@@ -34,7 +34,9 @@ def leak_tests(settings: Settings, raw: Tables | None = None) -> list[Finding]:
         A `Finding` for each of the checks `own label`, `held-out labels`, `id`, `later facts` and
         `side tables' order`, and one for `repeatable` if a column differs from run to run.
     """
-    return LeakTests(_sample(settings, raw)[0]).run()
+    resolved = resolve(settings)
+    with limit_threads(resolved.threads):
+        return LeakTests(_sample(resolved, raw)[0]).run()
 
 
 def audit(
@@ -46,10 +48,8 @@ def audit(
     announce("features")
     findings = LeakTests(scenario, announce).run()
     announce("audit data and folds")
-    findings += [
-        check(scenario) for check in (lone_predictors, early_dates, row_order_leakage, drift)
-    ]
-    return [*findings, *fold_checks(experiment)]
+    checks = (lone_predictors, early_dates, row_order_leakage, drift)
+    return [*findings, *(check(scenario) for check in checks), *_fold_checks(experiment)]
 
 
 def _sample(settings: Settings, raw: Tables | None) -> tuple[Scenario, Experiment]:
@@ -60,15 +60,30 @@ def _sample(settings: Settings, raw: Tables | None) -> tuple[Scenario, Experimen
             f"The audit changes side tables in memory, and these are too large: {listing(large)}. "
             "Audit a folder with a sample of the rows, or raise memory_gb."
         )
-    experiment = prepare(
-        replace(settings, command="audit"), tables=checked_tables(raw, settings.competition)
-    )
+    tables = checked_tables(raw, settings.competition)
+    experiment = prepare(replace(settings, command="audit"), tables=tables)
     rows = experiment.featurizer.rows
-    folds = [*rows.plan.folds[:-1][:1], rows.plan.folds[-1]]
-    scenario = Scenario.of(rows, raw).having(plan=replace(rows.plan, folds=folds, repeats=1))
+    plan = replace(rows.plan, folds=[*rows.plan.folds[:-1][:1], rows.plan.folds[-1]], repeats=1)
+    scenario = Scenario(rows, raw, plan, np.arange(len(rows.table)), np.arange(len(raw.train)))
     random = np.random.default_rng(settings.seed)
     train, test = (
         np.sort(random.permutation(len(table))[:most])
         for table, most in ((raw.train, MOST_TRAIN_ROWS), (raw.test, MOST_TEST_ROWS))
     )
     return scenario.keeping(train, test), experiment
+
+
+def _fold_checks(experiment: Experiment) -> list[Finding]:
+    """The measurements that choose folds, and that every run checks its own by."""
+    copies = Finding("duplicates", PASSED, "Validation rows have no more copies than test rows.")
+    scheme = Finding("fold scheme", PASSED, "Validation rows are as new as test's.")
+    if not len(experiment.tables.test):
+        copies = copies._replace(cause="Validation rows have no more copies than chance gives.")
+        scheme = Finding("fold scheme", SKIPPED, "There is no test to compare with.")
+    found = {each.is_of_copies: each for each in experiment.mismatches}
+    return [
+        finding
+        if (mismatch := found.get(finding is copies)) is None
+        else Finding(finding.check, WARNING, mismatch.cause, mismatch.remedy)
+        for finding in (copies, scheme)
+    ]

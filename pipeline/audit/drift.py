@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 import boosting
-from features._core.keys import key_pairs
-from pipeline.audit.findings import PASSED, SKIPPED, WARNING, Finding
+from pipeline.audit.findings import PASSED, SKIPPED, WARNING, Finding, by_group
 from pipeline.audit.scenario import Scenario
 from pipeline.audit.target_leakage import as_outcomes, explained
 from pipeline.errors import listing
@@ -36,11 +35,8 @@ def drift(scenario: Scenario) -> Finding:
     # Trees spend some gain on noise too, so the lesser columns must also differ on their own.
     first, *others = shares.index[: max(1, (shares >= _GAIN_SHARE).sum())]
     names = [first, *(n for n in others if explained(table[n], is_test[:, None] * 1.0) > 0.01)]
-    columns = {
-        group: found
-        for group, own in scenario.features.groups.items()
-        if (found := [name for name in names if name in own])
-    }
+    groups = scenario.features.groups
+    columns = by_group((group, name) for group in groups for name in names if name in groups[group])
     by = ", ".join(f"{name!r} ({shares[name]:.0%})" for name in names[:6])
     remedy = "Try without these columns, under folds that differ in the same way."
     return Finding("drift", WARNING, f"{cause}, by {by} of its gain.", remedy, columns)
@@ -61,17 +57,17 @@ def row_order_leakage(scenario: Scenario) -> Finding:
             residuals[:, output] -= _quick_model(scenario, table, residuals[:, output]).oof
     found = []
     for name, positions in _orders(scenario):
-        places = positions.iloc[rows].reset_index(drop=True).dropna()
-        if len(places) < _FEWEST_ROWS or places.nunique() < len(places) / 2:
+        ranks = positions.iloc[rows].reset_index(drop=True).dropna()
+        if len(ranks) < _FEWEST_ROWS or ranks.nunique() < len(ranks) / 2:
             continue
         if timeline.time is not None:
-            times = timeline.train_time.iloc[rows[places.index]].rank().to_numpy()
-            if times.std() and abs(np.corrcoef(times, places.rank())[0, 1]) > 0.95:
+            times = timeline.train_time.iloc[rows[ranks.index]].rank().to_numpy()
+            if times.std() and abs(np.corrcoef(times, ranks.rank())[0, 1]) > 0.95:
                 continue  # The order is time's, which the config knows of.
-        ordered = residuals[places.sort_values(kind="stable").index]
+        ordered = residuals[ranks.sort_values(kind="stable").index]
         correlation = (ordered[1:] * ordered[:-1]).sum() / max((ordered**2).sum(), 1e-12)
         is_left = (ordered**2).mean() > 0.01 * outcomes.var(axis=0).mean()
-        if is_left and abs(correlation) > max(_CORRELATION, _SIGMAS / np.sqrt(len(places))):
+        if is_left and abs(correlation) > max(_CORRELATION, _SIGMAS / np.sqrt(len(ranks))):
             found.append(f"{name} ({correlation:.2f})")
     if not found:
         return Finding("order signal", PASSED, "Neither ids nor row order tell of the target.")
@@ -81,20 +77,15 @@ def row_order_leakage(scenario: Scenario) -> Finding:
 
 
 def _orders(scenario: Scenario) -> Iterator[tuple[str, pd.Series]]:
-    """For each row of train, its place in each order."""
+    """For each row of train, its position in each order."""
     rows = scenario.rows
     train, id_name = rows.tables.train, rows.settings.competition.id
     yield "the rows of train", pd.Series(np.arange(len(train)))
     if id_name in train:
         numbers = pd.to_numeric(train[id_name], errors="coerce")
         yield "the id", (train[id_name] if numbers.isna().any() else numbers).rank()
-    joins = {
-        (call.tables.get("through", call.tables.get("source")), *pair): None
-        for calls in scenario.featurizer.calls.values()
-        for call in calls
-        if call.tables and len(pairs := key_pairs(call.step.args.get("by"))) == 1
-        for pair in pairs.items()
-    }
+    calls = [call for call in scenario.featurizer.all_calls if len(call.join_keys) == 1]
+    joins = dict.fromkeys((call.tables[call.joined], *call.join_keys.popitem()) for call in calls)
     for name, own, key in joins:
         if name in scenario.raw.side and own in train and train[own].is_unique:
             table = scenario.featurizer.side_tables.base(name).table
@@ -110,7 +101,9 @@ def _shared(scenario: Scenario, with_learnt: bool) -> pd.DataFrame:
     return pd.concat(frames, axis=1)
 
 
-def _quick_model(scenario: Scenario, table: pd.DataFrame, y: np.ndarray, **params: Any) -> Any:
+def _quick_model(
+    scenario: Scenario, table: pd.DataFrame, y: np.ndarray, **params: Any
+) -> boosting.CVResult:
     settings = scenario.original.settings
     given = _QUICK | {"seed": settings.seed, "nthread": settings.threads}
     return boosting.cv(given, table, y, _FOLDS, **params)

@@ -1,11 +1,13 @@
 """What a check found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pipeline.errors import listing
 
 PASSED, WARNING, FAILED, SKIPPED = "passed", "warning", "failed", "skipped"
+
+Feature = tuple[str, str]  # its group and its column
 
 
 class Finding(NamedTuple):
@@ -26,5 +28,15 @@ class Finding(NamedTuple):
     columns: Mapping[str, Sequence[str]] = {}
 
 
-def by_group(columns: Mapping[str, Sequence[str]]) -> str:
-    return "; ".join(f"group {group}: {listing(names, 4)}" for group, names in columns.items())
+def at_fault(check: str, status: str, cause: str, remedy: str, found: Iterable[Feature]) -> Finding:
+    """The features are listed after the cause."""
+    columns = by_group(found)
+    listed = "; ".join(f"group {group}: {listing(names, 4)}" for group, names in columns.items())
+    return Finding(check, status, f"{cause}: {listed}.", remedy, columns)
+
+
+def by_group(features: Iterable[Feature]) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    for group, name in dict.fromkeys(features):
+        columns.setdefault(group, []).append(name)
+    return columns

@@ -1,6 +1,7 @@
 """The leak tests: change what a row must not know, compute its features again, and compare."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,21 +9,16 @@ import numpy as np
 import pandas as pd
 
 from pipeline.audit import perturbations
-from pipeline.audit.findings import FAILED, PASSED, SKIPPED, WARNING, Finding, by_group
-from pipeline.audit.perturbations import FutureChange
+from pipeline.audit.findings import FAILED, PASSED, SKIPPED, WARNING, Feature, Finding, at_fault
+from pipeline.audit.perturbations import FutureChange, with_another_future
 from pipeline.audit.scenario import Scenario
 from pipeline.errors import UserError
 from pipeline.featurize.blocks import FeatureSet
 
-Moved = dict[str, list[str]]  # Columns, by group.
-
 _ROUNDING, _TRIED_ALONE = 1e-4, 3
 # Each test's position among the cutoffs, and what it does to the future.
-_FUTURES = {
-    0.35: FutureChange(deleted=0.9),
-    0.6: FutureChange(added=0.3),
-    0.85: FutureChange(deleted=0.9),
-}
+_FEWER, _MORE = FutureChange(deleted=0.9), FutureChange(added=0.3)
+_FUTURES = {0.35: _FEWER, 0.6: _MORE, 0.85: _FEWER}
 # Where a step refuses the changed tables, as a lookup does a repeated key.
 _MILDER = [FutureChange(deleted=0.5), FutureChange(deleted=0.5, changes_values=False)]
 
@@ -40,7 +36,7 @@ class LeakTests:
         self._base, self._rows, self._announce = base, base.rows, announce
         self._random = np.random.default_rng(base.original.settings.seed)
         self._all = np.arange(len(base.model_rows))
-        self._unsteady: Moved | None = None
+        self._unsteady: list[Feature] | None = None
 
     def run(self) -> list[Finding]:
         _ = self._base.features
@@ -50,30 +46,28 @@ class LeakTests:
             self._test("held-out labels", "held-out labels", self._held_out(), own_steps),
             self._test("id", "the ids' values", self._ids(), "Use the id only as a key."),
             self._later_facts(),
-            self._side_order(),
+            self._side_table_order(),
         ]
         if self._unsteady:
-            cause = (
-                f"These differ from run to run, so cannot be tested: {by_group(self._unsteady)}."
-            )
-            findings.append(Finding("repeatable", FAILED, cause, "Seed the step.", self._unsteady))
+            cause = "These differ from run to run, so cannot be tested"
+            findings.append(at_fault("repeatable", FAILED, cause, "Seed the step.", self._unsteady))
         return findings
 
     def _test(self, check: str, what: str, cases: Iterable[Perturbation], remedy: str) -> Finding:
         self._announce(f"audit {check}")
-        moved: Moved = {}
-        compared = np.zeros(len(self._all), bool)
+        moved, compared = [], np.zeros(len(self._all), bool)
         try:
             for case in cases:
                 compared[case.rows] = True
-                for group, names in self._moved(case).items():
-                    _add(moved, group, names)
+                moved += self._moved(case)
         except UserError as error:
             if not moved:
                 return Finding(check, WARNING, f"Not tested: on changed tables, {error}")
-        if moved := self._steady(moved):
-            cause = f"Rows' features change with {what}: {by_group(moved)}."
-            return Finding(check, FAILED, cause, remedy, moved)
+        if moved and self._unsteady is None:  # Some may move when nothing has changed.
+            again = replace(self._base)
+            self._unsteady = self._moved(Perturbation(again, again.features, self._all))
+        if moved := [each for each in dict.fromkeys(moved) if each not in (self._unsteady or [])]:
+            return at_fault(check, FAILED, f"Rows' features change with {what}", remedy, moved)
         if not compared.any():
             return Finding(check, SKIPPED, "Does not apply to this config.")
         return Finding(check, PASSED, f"{compared.sum():,} row(s) did not change with {what}.")
@@ -97,7 +91,7 @@ class LeakTests:
     def _own_inner_fold(self) -> Iterator[Perturbation]:
         """An inner fold. A step may leave out just a row itself, so what moves is tried alone."""
         plan, labels = self._base.plan, self._rows.fold_labels[0]
-        inner_folds = labels.inner_folds[plan.rows]
+        folds = labels.inner_folds[plan.rows]
         units = plan.rows if labels.groups is None else labels.groups[plan.rows]
 
         def cases(chosen: np.ndarray) -> list[Perturbation]:
@@ -108,10 +102,7 @@ class LeakTests:
                 for split, fold in enumerate(plan.splits)
             ]
 
-        together, counts = (
-            cases(inner_folds == inner_folds[0]),
-            np.zeros(len(inner_folds), int),
-        )
+        together, counts = cases(folds == folds[0]), np.zeros(len(folds), int)
         for case in together:
             counts[case.rows] += sum(cells.sum(axis=1).to_numpy() for _, cells in self._cells(case))
         if not counts.any():
@@ -149,20 +140,13 @@ class LeakTests:
             "Keep to `cutoff`, or use aggregate with `source: main` for the past. If test rows "
             "may use later rows too, state the step's `scope`."
         )
-        finding = self._test(
-            "later facts", "what is known after their cutoff", self._futures(), remedy
-        )
-        exempt = [
-            f"{group} ({step.step}, scope {step.scope})"
-            for group, steps in self._rows.settings.steps.items()
-            for step in steps
-            if step.scope is not None
-        ]
+        what = "what is known after their cutoff"
+        finding = self._test("later facts", what, self._futures(), remedy)
+        steps = [(group, s) for group, steps in self._rows.settings.steps.items() for s in steps]
+        exempt = dict.fromkeys(f"{g} ({s.step}, scope {s.scope})" for g, s in steps if s.scope)
         if not exempt or finding.status == SKIPPED:
             return finding
-        return finding._replace(
-            cause=f"{finding.cause} Exempt: {', '.join(dict.fromkeys(exempt))}."
-        )
+        return finding._replace(cause=f"{finding.cause} Exempt: {', '.join(exempt)}.")
 
     def _futures(self) -> Iterator[Perturbation]:
         if self._rows.cutoff is None:
@@ -172,9 +156,7 @@ class LeakTests:
             moment = _quantile(self._cutoff.iloc[: len(self._base.plan.rows)], share)
             rows = np.flatnonzero(self._cutoff <= moment)
             for each in (change, *_MILDER):
-                scenario = perturbations.with_another_future(
-                    self._base, moment, known, each, self._random
-                )
+                scenario = with_another_future(self._base, moment, known, each, self._random)
                 try:
                     features = scenario.features_beside(self._base)
                 except UserError:
@@ -183,11 +165,11 @@ class LeakTests:
                 else:
                     # A matrix product may round a row differently once it has moved up.
                     yield Perturbation(
-                        scenario, features, rows, tolerance=_ROUNDING * bool(each.deleted)
+                        scenario, features, rows, None, _ROUNDING * bool(each.deleted)
                     )
                     break
 
-    def _side_order(self) -> Finding:
+    def _side_table_order(self) -> Finding:
         def cases() -> Iterator[Perturbation]:
             if self._base.raw.side:
                 scenario = perturbations.with_shuffled_side_tables(self._base, self._random)
@@ -196,9 +178,8 @@ class LeakTests:
         remedy = "Order the table by a column: give it a `time` that has no ties within a key."
         finding = self._test("side tables' order", "the side tables' row order", cases(), remedy)
         # A built-in step reads the order only to break ties, which may well be what is meant.
-        calls = [self._base.featurizer.calls.get(group, []) for group in finding.columns]
-        steps = [call.function.__module__ for each in calls for call in each]
-        is_mild = finding.status == FAILED and all(s.startswith("features.") for s in steps)
+        steps = [s for group in finding.columns for s in self._rows.settings.steps.get(group, [])]
+        is_mild = finding.status == FAILED and all(step.is_built_in for step in steps)
         return finding._replace(status=WARNING) if is_mild else finding
 
     @cached_property
@@ -206,20 +187,10 @@ class LeakTests:
         assert self._rows.cutoff is not None
         return self._rows.cutoff.iloc[self._rows.first_kept :]
 
-    def _steady(self, moved: Moved) -> Moved:
-        """Without the columns that move when nothing has changed."""
-        if moved and self._unsteady is None:
-            again = self._base.having()
-            self._unsteady = self._moved(Perturbation(again, again.features, self._all))
-        unsteady = self._unsteady or {}
-        left = {g: [n for n in ns if n not in unsteady.get(g, [])] for g, ns in moved.items()}
-        return {group: names for group, names in left.items() if names}
-
-    def _moved(self, case: Perturbation) -> Moved:
-        moved: Moved = {}
-        for group, cells in self._cells(case):
-            _add(moved, group, cells.columns[cells.any()])
-        return moved
+    def _moved(self, case: Perturbation) -> list[Feature]:
+        return [
+            (group, n) for group, cells in self._cells(case) for n in cells.columns[cells.any()]
+        ]
 
     def _cells(self, case: Perturbation) -> Iterator[tuple[str, pd.DataFrame]]:
         """For each group, and each split that it differs by: which values moved."""
@@ -233,13 +204,8 @@ class LeakTests:
                 yield group, _differing(old, new, case.tolerance)
 
 
-def _add(moved: Moved, group: str, names: Iterable[str]) -> None:
-    if found := list(dict.fromkeys([*moved.get(group, []), *names])):
-        moved[group] = found
-
-
 def _differing(before: pd.DataFrame, after: pd.DataFrame, tolerance: float) -> pd.DataFrame:
-    """A level that only other rows have may come and go as a column, which tells these nothing."""
+    """Another row's category may come and go as a column, which tells these rows nothing."""
     names = before.columns.intersection(after.columns)
     if not before.columns.equals(after.columns):
         before, after = before[names], after[names]

@@ -10,6 +10,7 @@ import pandas as pd
 from features._core.keys import key_pairs
 from pipeline.audit.scenario import Scenario
 from pipeline.data.lineage import ancestors, ingredients
+from pipeline.featurize.lookahead import take_rows
 from pipeline.featurize.main_rows import MainRows
 from pipeline.featurize.side_tables import SideTables
 from pipeline.settings import Settings
@@ -37,8 +38,8 @@ def with_other_labels(
     others = np.maximum(len(labels) - (high - low), 1)
     donors[rows] = order[(high + random.integers(others)) % len(labels)]
     train = _copied(scenario.raw.train, _outcomes(scenario), donors)
-    return scenario.having(
-        raw=replace(scenario.raw, train=train), labelled_as=scenario.labelled_as[donors]
+    return replace(
+        scenario, raw=replace(scenario.raw, train=train), labelled_as=scenario.labelled_as[donors]
     )
 
 
@@ -46,9 +47,8 @@ def with_other_ids(scenario: Scenario, random: np.random.Generator) -> Scenario 
     """Dealt out anew, in the side tables too. None where the id stands for more than a row."""
     competition, raw = scenario.original.settings.competition, scenario.raw
     name = competition.id
-    if name not in raw.train or competition.id_parts or name in _fixed(scenario.original):
-        return None
-    if name in competition.columns:
+    is_plain = name in raw.train and name not in competition.columns and not competition.id_parts
+    if not is_plain or name in _fixed(scenario.original):
         return None
     train, test = (table[name].astype("str") for table in (raw.train, raw.test))
     ids = pd.Index(pd.concat([train, test]).unique())
@@ -58,7 +58,7 @@ def with_other_ids(scenario: Scenario, random: np.random.Generator) -> Scenario 
         train=raw.train.assign(**{name: train.map(renamed).astype(raw.train[name].dtype)}),
         test=raw.test.assign(**{name: test.map(renamed).astype(raw.test[name].dtype)}),
     )
-    return scenario.having(raw=raw, renamed=renamed)
+    return replace(scenario, raw=raw, renamed=renamed)
 
 
 def with_shuffled_side_tables(scenario: Scenario, random: np.random.Generator) -> Scenario:
@@ -66,7 +66,7 @@ def with_shuffled_side_tables(scenario: Scenario, random: np.random.Generator) -
         name: table.sample(frac=1, random_state=random, ignore_index=True)
         for name, table in scenario.raw.side.items()
     }
-    return scenario.having(raw=replace(scenario.raw, side=side))
+    return replace(scenario, raw=replace(scenario.raw, side=side))
 
 
 def side_times(scenario: Scenario) -> dict[str, pd.Series]:
@@ -92,7 +92,7 @@ def with_another_future(
     rows, raw, settings = scenario.rows, scenario.raw, scenario.original.settings
     keys = _keys(settings)
 
-    def shaken(
+    def perturbed(
         table: pd.DataFrame, later: np.ndarray, fixed: set[str]
     ) -> tuple[pd.DataFrame, np.ndarray]:
         """With other values, and the rows to keep. One stays, as no table may be empty."""
@@ -110,8 +110,8 @@ def with_another_future(
         columns = scenario.featurizer.side_tables.base(name).table
         named = [given.known, given.time, given.where, *keys.intersection(columns)]
         later = times.index[~(times < moment)].to_numpy()
-        table, kept = shaken(table, later, ingredients(given.columns, named, columns))
-        side[name] = table.take(kept).reset_index(drop=True)
+        table, kept = perturbed(table, later, ingredients(given.columns, named, columns))
+        side[name] = take_rows(table, kept)
 
     assert rows.cutoff is not None
     is_later = (rows.cutoff > moment).to_numpy(copy=True)
@@ -124,10 +124,10 @@ def with_another_future(
     competition, complete = settings.competition, rows.tables.train
     fixed = ingredients(competition.columns, keys.intersection(complete), complete)
     fixed |= {competition.id, *competition.id_parts, *_fixed(rows), *_outcomes(scenario)}
-    train, kept_train = shaken(scenario.raw.train, np.flatnonzero(is_later[:n_train]), fixed)
+    train, kept_train = perturbed(scenario.raw.train, np.flatnonzero(is_later[:n_train]), fixed)
     later_test = np.flatnonzero(is_later[len(is_later) - len(raw.test) :])
-    test, kept_test = shaken(raw.test, later_test, fixed)
-    changed = scenario.having(raw=replace(raw, train=train, test=test, side=side))
+    test, kept_test = perturbed(raw.test, later_test, fixed)
+    changed = replace(scenario, raw=replace(raw, train=train, test=test, side=side))
     return changed.keeping(kept_train, kept_test)
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from features._core.keys import as_list, key_pairs
+from features._core.keys import as_list
 from features.relational.aggregates import aggregate
-from pipeline.audit.findings import FAILED, PASSED, WARNING, Finding, by_group
+from pipeline.audit.findings import FAILED, PASSED, WARNING, Finding, at_fault
 from pipeline.audit.scenario import Scenario
 from pipeline.data.periods import follow_in_time, known_in_advance
 from pipeline.data.target import Target
+from pipeline.data.values import are_days
 from pipeline.errors import listing
 from pipeline.featurize.calls import StepCall
 
@@ -33,20 +34,16 @@ def lone_predictors(scenario: Scenario) -> Finding:
         for group, block in features.blocks.items()
         for name, column in block.visible.of(split).take(rows).items()
     }
-    found: dict[str, list[str]] = {}
-    status = WARNING
-    for (group, name), share in shares.items():
-        if share >= _SUSPICIOUS[kind]:
-            found.setdefault(group, []).append(name)
-            if share >= _DAMNING[kind] and _reads_side_table(scenario, group):
-                status = FAILED
+    found = [feature for feature, share in shares.items() if share >= _SUSPICIOUS[kind]]
+    damning = {group for group, name in found if shares[group, name] >= _DAMNING[kind]}
+    status = FAILED if any(_reads_side_table(scenario, group) for group in damning) else WARNING
     (_, best), share = max(shares.items(), key=lambda item: item[1])
     if not found:
         cause = f"The best single feature, {best!r}, explains {share:.0%} of the target's variance."
         return Finding("lone predictor", PASSED, cause)
-    cause = f"One feature explains up to {share:.1%} of the target's variance: {by_group(found)}."
+    cause = f"One feature explains up to {share:.1%} of the target's variance"
     remedy = "If it holds the outcome, leave it out, or give its table a later `known`."
-    return Finding("lone predictor", status, cause, remedy, found)
+    return at_fault("lone predictor", status, cause, remedy, found)
 
 
 def early_dates(scenario: Scenario) -> Finding:
@@ -95,8 +92,7 @@ def _reads_side_table(scenario: Scenario, group: str) -> bool:
 
 def _doubts(scenario: Scenario) -> Iterator[str]:
     cutoff, featurizer = scenario.original.timeline.cutoff, scenario.featurizer
-    calls = [call for calls in featurizer.calls.values() for call in calls]
-    uncut = [call for call in calls if "cutoff" not in call.step.args]
+    uncut = [call for call in featurizer.all_calls if "cutoff" not in call.step.args]
     yield from dict.fromkeys(doubt for call in uncut for doubt in _own_period(scenario, call))
     for name in dict.fromkeys(table for call in uncut for table in call.tables.values()):
         if (
@@ -108,7 +104,7 @@ def _doubts(scenario: Scenario) -> Iterator[str]:
         if cutoff is None:
             yield f"tables.{name} has a `known`, but with no cutoff all of it is used."
         elif known.dtype.kind == "M":
-            if _are_days(known) and not _are_days(cutoff):
+            if are_days(known) and not are_days(cutoff):
                 yield f"tables.{name} is known from midnight, so rows see the rest of their day."
             later = [
                 column
@@ -124,14 +120,14 @@ def _doubts(scenario: Scenario) -> Iterator[str]:
 def _own_period(scenario: Scenario, call: StepCall) -> Iterator[str]:
     """A step that finds a row's own season or day, in a table that may hold its results."""
     rows, name = scenario.rows, call.tables.get("source", "")
-    keys = [key for key in key_pairs(call.step.args.get("by")) if key in rows.table]
+    keys = [key for key in call.join_keys if key in rows.table]
     if rows.time is None or name not in scenario.raw.side:
         return
     source, time = scenario.featurizer.side_tables.base(name), rows.time
     periods = [key for key in keys if follow_in_time(rows.table[[key]], time)]
     if not periods or not len(source.table):
         return
-    pairs, args = key_pairs(call.step.args["by"]), call.step.args
+    pairs, args = call.join_keys, call.step.args
     named = as_list(args.get("columns") or args.get("statistics") or list(source.table))
     used = source.table[[n for n in source.table if n in named and n not in pairs.values()]]
     ahead = known_in_advance(name, used, len(periods) == len(pairs), time.dtype.kind == "M", True)
@@ -144,8 +140,3 @@ def _own_period(scenario: Scenario, call: StepCall) -> Iterator[str]:
             f"Rows see their own period ({listing(periods)}) of tables.{name}. "
             "That is right only for calendars and plans."
         )
-
-
-def _are_days(times: pd.Series) -> bool:
-    wall = times.dropna().dt.tz_localize(None)
-    return bool((wall == wall.dt.normalize()).all())

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.audit.checks import Finding, audit
-from pipeline.audit.findings import FAILED, PASSED, WARNING
+from pipeline.audit.checks import audit
+from pipeline.audit.findings import FAILED, PASSED, WARNING, Finding
 from pipeline.errors import UserError, listing
 from pipeline.progress import progress_bar
 from pipeline.report.tables import Section, write_sections

@@ -1,14 +1,18 @@
 """Feature columns, by group."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from pipeline.cache.fingerprints import digest
 from pipeline.errors import UserError, check_choice, listing
+
+Sees = Literal["own row", "training rows", "all rows", "labels"]
+# Hidden columns that were made from dropped ones, and from which. They are guarded likewise.
+MadeFrom = Mapping[str, frozenset[str]]
 
 
 class FoldColumns(NamedTuple):
@@ -23,26 +27,25 @@ class FoldColumns(NamedTuple):
         return [*self.shared.columns, *own]
 
     def of(self, split: int) -> pd.DataFrame:
-        """All the columns, as the split at this place in `Plan.splits` sees them."""
+        """All the columns, as the split at this position in `FoldPlan.splits` sees them."""
         return pd.concat([self.shared, self.own[split]], axis=1) if self.own else self.shared
 
+    def map(self, change: Callable[[pd.DataFrame], pd.DataFrame]) -> "FoldColumns":
+        return FoldColumns(change(self.shared), [change(frame) for frame in self.own])
+
     def take(self, rows: slice) -> "FoldColumns":
-        shared, *own = (f.iloc[rows].reset_index(drop=True) for f in (self.shared, *self.own))
-        return FoldColumns(shared, own)
+        return self.map(lambda frame: frame.iloc[rows].reset_index(drop=True))
 
     def drop(self, names: Iterable[str]) -> "FoldColumns":
-        names = list(names)
-        shared, *own = (f.drop(columns=names, errors="ignore") for f in (self.shared, *self.own))
-        return FoldColumns(shared, own)
+        return self.map(partial(pd.DataFrame.drop, columns=list(names), errors="ignore"))
 
 
 def side_by_side(parts: Iterable[FoldColumns]) -> FoldColumns:
     parts = list(parts)
     names = pd.Index([name for part in parts for name in part.names])
     if len(repeated := names[names.duplicated()]):
-        raise UserError(
-            f"More than one feature is named {listing(repeated)}. Give a step a `prefix`."
-        )
+        advice = "Give a step a `prefix`."
+        raise UserError(f"More than one feature is named {listing(repeated)}. {advice}")
     by_split = zip(*(part.own for part in parts if part.own), strict=True)
     shared = pd.concat([part.shared for part in parts], axis=1)
     return FoldColumns(shared, [pd.concat(frames, axis=1) for frames in by_split])
@@ -54,7 +57,7 @@ class StepNote(NamedTuple):
     group: str
     step: str
     source: str | None
-    sees: str  # "own row", "training rows", "all rows" or "labels"
+    sees: Sees
     columns: int
     match_rate: float | None  # of train's rows
     test_match_rate: float | None = None
@@ -68,8 +71,7 @@ class Block:
     hidden: frozenset[str] = frozenset()  # For later steps, not for models.
     learnt: frozenset[str] = frozenset()  # From labels or by split: for row-wise steps only.
     notes: list[StepNote] = field(default_factory=list)
-    # Hidden columns that were made from dropped ones, and from which. They are guarded likewise.
-    made_from: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    made_from: MadeFrom = field(default_factory=dict)
 
     @cached_property
     def digest(self) -> str:

@@ -2,7 +2,7 @@
 
 import inspect
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -12,15 +12,14 @@ from typing import Any
 import pandas as pd
 
 import features
-from features._core.arguments import without_infinities
-from features.steps import traits_of
+from features._core.arguments import MissingColumnError, without_infinities
+from features._core.keys import key_pairs
+from features.steps import StepKind, Traits, has_index, traits_of
 from pipeline.cache.fingerprints import named_files
 from pipeline.errors import UserError, check_choice
-from pipeline.settings.features import TABLE_ARGUMENTS, Step
+from pipeline.settings.features import HISTORY, TABLE_ARGUMENTS, Step
 from pipeline.settings.reading import Reading
 from pipeline.user_code.functions import find_function, find_object, home_of
-
-_NOT_STEPS = {"Labels", "Source", "cross_fitted", "pooled", "rowwise"}
 
 
 @dataclass(frozen=True)
@@ -28,31 +27,47 @@ class StepCall:
     key: str  # of the config, for messages
     step: Step
     function: Any
+    traits: Traits
     tables: dict[str, str]  # The table that each such argument names.
 
     @classmethod
     def of(cls, key: str, step: Step, table_names: list[str]) -> "StepCall":
-        if "." in step.step:
-            function = find_function(f"{key}.step", step.step)
-        else:
-            check_choice(f"{key}.step", step.step, sorted(set(dir(features)) - _NOT_STEPS))
-            function = getattr(features, step.step)
-        if _takes_transformer(function) and isinstance(name := step.args.get("transformer"), str):
-            # Found here, so that it may lie in a file, and the cache knows its code.
-            found = find_object(f"{key}: transformer", name)
-            step = replace(step, args={**step.args, "transformer": found})
+        function = _find_step(f"{key}.step", step)
+        # A user's wrapper of a built-in step inherits its traits, but keeps only to its kind.
+        traits = traits_of(function) if step.is_built_in else Traits(traits_of(function).kind)
+        for name in traits.imports:
+            if isinstance(path := step.args.get(name), str):
+                # Found here, so that it may lie in a file, and the cache knows its code.
+                step = replace(step, args={**step.args, name: find_object(f"{key}: {name}", path)})
         tables = {name: step.args[name] for name in TABLE_ARGUMENTS if name in step.args}
-        if traits_of(function).kind == "unmarked":  # whose `source` may mean something else
+        if traits.kind == StepKind.UNMARKED:  # whose `source` may mean something else
             tables = {name: table for name, table in tables.items() if table in table_names}
         for name, table in tables.items():
             check_choice(f"{key}: {name} (one of the tables)", str(table), table_names)
-        call = cls(key, step, function, tables)
+        call = cls(key, step, function, traits, tables)
         call._check_arguments()
         return call
 
     @property
-    def kind(self) -> str:
-        return traits_of(self.function).kind
+    def kind(self) -> StepKind:
+        return self.traits.kind
+
+    @property
+    def reads_history(self) -> bool:
+        return HISTORY in self.tables.values()
+
+    @property
+    def learns_from_labels(self) -> bool:
+        return self.kind == StepKind.SUPERVISED or self.reads_history
+
+    @property
+    def join_keys(self) -> dict[str, str]:
+        return key_pairs(self.step.args.get("by")) if self.tables else {}
+
+    @property
+    def joined(self) -> str:
+        """The argument whose table those keys lead to."""
+        return "through" if "through" in self.tables else "source"
 
     @property
     def code(self) -> list[Any]:
@@ -60,10 +75,16 @@ class StepCall:
         return [self.step, self.function, named_files(self.step.args)]
 
     @property
-    def prefix(self) -> str:
-        if self.step.prefix is not None:
-            return self.step.prefix
-        return f"{self.tables['source']}_" if "source" in self.tables else ""
+    def parameters(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.function).parameters
+
+    def texts(self) -> Iterator[str]:
+        """Whatever in its arguments may be a column's name, or an expression that holds one."""
+        for argument, value in self.step.args.items():
+            if argument in self.traits.options:
+                yield from map(str, value) if isinstance(value, Mapping) else ()
+            elif argument not in self.tables:
+                yield from texts_in(value)
 
     def timed(self, cutoff: pd.Series | None, time: pd.Series | None) -> dict[str, Any]:
         """The arguments, with the rows' cutoff and time for a step that reads another table."""
@@ -71,74 +92,85 @@ class StepCall:
         if not self.tables or cutoff is None:
             return arguments
         if "cutoff" in arguments:
+            advice = "To look further back, use the step's delay or offset."
+            raise UserError(f"the competition sets the cutoff. {advice}", key=self.key)
+        if "cutoff" not in self.parameters:
             raise UserError(
-                f"{self.key}: the competition sets the cutoff. To look further back, use the "
-                "step's delay or offset."
+                "under a cutoff, a step with a source must take `cutoff`.", key=self.key
             )
-        if "cutoff" not in self._parameters:
-            raise UserError(f"{self.key}: under a cutoff, a step with a source must take `cutoff`.")
-        if time is not None and "time" in self._parameters:
+        if time is not None and "time" in self.parameters:
             arguments.setdefault("time", time)
         return arguments | {"cutoff": cutoff}
 
     def checked(self, result: Any, table: pd.DataFrame, options: Reading) -> pd.DataFrame:
         """An infinity, as from a / 0, is a missing value here as it is in a file."""
-        if not isinstance(result, pd.DataFrame) or not result.index.equals(table.index):
+        if not has_index(result, table.index):
             raise UserError(f"{self.key} must return a data frame with its input's index.")
-        return (result if options.literal else without_infinities(result)).add_prefix(self.prefix)
+        if (prefix := self.step.prefix) is None:
+            prefix = f"{self.tables['source']}_" if "source" in self.tables else ""
+        return (result if options.literal else without_infinities(result)).add_prefix(prefix)
 
     @contextmanager
-    def blamed(self, table: pd.DataFrame, withheld: Mapping[str, str]) -> Iterator[None]:
-        """`withheld` gives the reason for each column that exists but is not in `table`."""
+    def blamed(self, table: pd.DataFrame, reasons: Mapping[str, str]) -> Iterator[None]:
+        """`reasons` says why each column that exists is not in `table`."""
         try:
             yield
-        except KeyError as error:
-            message = f"no such column: {error}"
-            nearest = get_close_matches(str(error).strip("'"), list(map(str, table.columns)), n=1)
-            hint = _why(message, withheld) or (f". Did you mean {nearest[0]!r}?" if nearest else "")
-            raise UserError(f"{self._place(error)}: {message}{hint}") from error
-        except (UserError, TypeError, ValueError) as error:
-            raise UserError(f"{self._place(error)}: {error}{_why(str(error), withheld)}") from error
-
-    def _place(self, error: Exception) -> str:
-        """With the line of a user's step, since the message stands in for a traceback."""
-        home = None if self.step.is_built_in else home_of(self.function)
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if home and frame.filename == home.file]
-        if not own:
-            return self.key
-        return f"{self.key} ({Path(own[-1].filename).name}, line {own[-1].lineno})"
-
-    @property
-    def _parameters(self) -> Mapping[str, inspect.Parameter]:
-        function: Callable[..., Any] = getattr(self.function, "for_each", self.function)
-        return inspect.signature(function).parameters
+        except UserError as error:
+            raise replace(error, within=(self.key, *error.within)) from error
+        except (KeyError, TypeError, ValueError) as error:
+            is_missing = isinstance(error, KeyError | MissingColumnError)
+            asked = missed_columns(error, reasons) if is_missing else []
+            problem = f"{error} ({asked[0]!r} {reasons[asked[0]]})" if asked else str(error)
+            if isinstance(error, KeyError):
+                near = get_close_matches(" ".join(map(str, error.args)), list(map(str, table)), 1)
+                hint = f". Did you mean {near[0]!r}?" if near and not asked else ""
+                problem = f"no such column: {problem}{hint}"
+            # The line of a user's step stands in for a traceback.
+            home, frames = home_of(self.function), traceback.extract_tb(error.__traceback__)
+            own = [frame for frame in frames if home and frame.filename == home.file]
+            file, line = (Path(own[-1].filename).name, own[-1].lineno) if own else (None, None)
+            raise UserError(problem, key=self.key, file=file, line=line) from error
 
     def _check_arguments(self) -> None:
+        step, parameters = self.step, self.parameters
         # Any function of the user's may be allowed all rows, whatever its mark is or becomes.
-        is_allowed = self.step.scope == "all" and not self.step.is_built_in
-        if (
-            self.step.scope is not None
-            and self.kind not in ("pooled", "unmarked")
-            and not is_allowed
-        ):
-            raise UserError(f"{self.key}: {self.step.step} takes no scope.")
-        if self.step.scope == "train" and self.kind == "unmarked":
-            raise UserError(f"{self.key}: for scope: train, mark the function @features.pooled.")
-        if all(each.kind != each.VAR_KEYWORD for each in self._parameters.values()):
-            supplied = {"pooled": ["fit"], "supervised": ["labels"]}.get(self.kind, [])
-            offered = [name for name in list(self._parameters)[1:] if name not in supplied]
-            for name in self.step.args:
-                check_choice(f"{self.key}: an argument of {self.step.step}", str(name), offered)
+        is_allowed = self.kind == StepKind.POOLED or (step.scope == "all" and not step.is_built_in)
+        if step.scope == "train" and self.kind == StepKind.UNMARKED:
+            raise UserError("for scope: train, mark the function @features.pooled.", key=self.key)
+        if step.scope is not None and not is_allowed:
+            raise UserError(f"{step.step} takes no scope.", key=self.key)
+        if all(each.kind != each.VAR_KEYWORD for each in parameters.values()):
+            supplied = 2 if self.kind == StepKind.SUPERVISED else 1  # the table, and the labels
+            is_pooled = self.kind == StepKind.POOLED
+            offered = [name for name in [*parameters][supplied:] if name != "fit" or not is_pooled]
+            for name in step.args:
+                check_choice(f"{self.key}: an argument of {step.step}", str(name), offered)
 
 
-def _takes_transformer(function: Any) -> bool:
-    return getattr(function, "__module__", None) == "features.encoders.transformers"
+def missed_columns(error: Exception, candidates: Iterable[str]) -> list[str]:
+    """Those that the code failed for want of."""
+    if isinstance(error, MissingColumnError):
+        return [name for name in candidates if name == error.column]
+    # What a user's code gets from pandas or another library names the column only in its text.
+    text = "" if isinstance(error, UserError) else f"{error} {error.__cause__}"
+    return [name for name in candidates if repr(name) in text or f'"{name}"' in text]
 
 
-def _why(message: str, withheld: Mapping[str, str]) -> str:
-    if "column" not in message:
-        return ""
-    return next(
-        (f" ({name!r} {why})" for name, why in withheld.items() if repr(name) in message), ""
-    )
+def texts_in(value: object) -> Iterator[str]:
+    if isinstance(value, Mapping | list | tuple):
+        for each in value.items() if isinstance(value, Mapping) else value:
+            yield from texts_in(each)
+    elif value is not None:
+        yield str(value)
+
+
+def _find_step(key: str, step: Step) -> Any:
+    if not step.is_built_in:
+        return find_function(key, step.step)
+
+    def is_step(name: str) -> bool:
+        return traits_of(getattr(features, name, None)).kind != StepKind.UNMARKED
+
+    if not is_step(name := step.step.removeprefix("features.")):
+        check_choice(key, name, list(filter(is_step, dir(features))))
+    return getattr(features, name)

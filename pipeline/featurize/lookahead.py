@@ -4,7 +4,7 @@ To call it once for each cutoff would take quadratic time. So it is called on al
 result stands only if it comes out the same without the later ones.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +13,7 @@ import pandas as pd
 
 from features._core.times import instants
 from features.source import Source
+from features.steps import has_index
 from pipeline.errors import UserError, listing
 
 _SAMPLED_ROWS = 5000
@@ -33,8 +34,8 @@ def without_later_rows(
         last = moments.max()
         arguments = _with_sources(arguments, lambda known: known < last)
     result = function(table.copy(deep=False), **_with_sources(arguments))
-    is_frame = isinstance(result, pd.DataFrame) and result.index.equals(table.index)
-    if is_frame and result.columns.is_unique and (moments is None or moments.min() < last):
+    is_frame = has_index(result, table.index) and result.columns.is_unique
+    if is_frame and (moments is None or moments.min() < last):
         _LookaheadTest(function, table, arguments, result).check(moments)
     return result
 
@@ -52,7 +53,7 @@ class _LookaheadTest:
         if moments is None:
             raise _refusal("looks across rows, whose order in time is not known")
         is_cleared = False
-        for moment in _telling(suspects, moments):
+        for moment in _telling_cutoffs(suspects, moments):
             moved = self._moved(np.flatnonzero(moments <= moment), _before(moment))
             if moved is not None and len(moved):
                 raise _refusal(f"gives other values of {listing(moved, 3)} without later rows")
@@ -80,37 +81,34 @@ class _LookaheadTest:
 
     def _moved(self, rows: np.ndarray, keep: Keep | None) -> dict[str, np.ndarray] | None:
         """By column, those of `rows` that come out otherwise on their own. None if that fails."""
-        part, narrowed = _taken(self.table, rows), _with_sources(self.arguments, keep)
-        arguments = {name: _taken(value, rows) for name, value in narrowed.items()}
+        part, narrowed = take_rows(self.table, rows), _with_sources(self.arguments, keep)
+        arguments = {name: take_rows(value, rows) for name, value in narrowed.items()}
         try:
             again = self.function(part.copy(deep=False), **arguments)
         except Exception:  # such as too few rows for its quantiles
             return None
-        if not isinstance(again, pd.DataFrame) or not again.index.equals(part.index):
+        if not has_index(again, part.index):
             return None
         moved = {}
         for name, column in self.result.items():
             before = column.take(rows)
             if name in again:
                 differs = _differs(before, again[name])
-            else:  # The column of a label that these rows lack is blank or zero in them.
+            else:  # The column of a category that these rows lack is blank or zero in them.
                 differs = ~(before.isna() | before.isin([0, False])).to_numpy()
             if differs.any():
                 moved[str(name)] = rows[differs]
         return moved
 
 
-def _telling(suspects: Mapping[str, np.ndarray], moments: np.ndarray) -> list[float]:
+def _telling_cutoffs(suspects: Mapping[str, np.ndarray], moments: np.ndarray) -> list[float]:
     """Cutoffs of suspects, so that each loses all its later rows. Rare suspects come first."""
     last = moments.max()
     own = [times[times < last] for rows in suspects.values() for times in [np.sort(moments[rows])]]
     own = sorted((times for times in own if len(times)), key=len) or [moments[moments < last]]
-
-    def spread() -> Iterator[float]:
-        for share in (0.5, 0.1, 0.9, 0.3, 0.7, 0.2, 0.6, 0.0):
-            yield from (float(times[int(share * len(times))]) for times in own)
-
-    return sorted(list(dict.fromkeys(spread()))[:_MOST_MOMENTS])
+    shares = (0.5, 0.1, 0.9, 0.3, 0.7, 0.2, 0.6, 0.0)
+    spread = (float(times[int(share * len(times))]) for share in shares for times in own)
+    return sorted(list(dict.fromkeys(spread))[:_MOST_MOMENTS])
 
 
 def _before(moment: float) -> Keep:
@@ -119,19 +117,20 @@ def _before(moment: float) -> Keep:
 
 def _with_sources(arguments: Mapping[str, Any], keep: Keep | None = None) -> dict[str, Any]:
     """Each source is a copy on write, so that no call can change it for the next."""
-    sources = {name: each for name, each in arguments.items() if isinstance(each, Source)}
-    return {**arguments, **{name: _narrowed(each, keep) for name, each in sources.items()}}
+    return {name: _narrowed(each, keep) for name, each in arguments.items()}
 
 
-def _narrowed(source: Source, keep: Keep | None) -> Source:
+def _narrowed(source: Any, keep: Keep | None) -> Any:
+    if not isinstance(source, Source):
+        return source
     if keep is None or source.known is None:
         return replace(source, table=source.table.copy(deep=False))
     rows = np.flatnonzero(keep(instants(known=source.evaluate(source.known))[0]))
-    known, time = (_taken(each, rows) for each in (source.known, source.time))
-    return replace(source, table=_taken(source.table, rows), known=known, time=time)
+    table, known, time = (take_rows(v, rows) for v in (source.table, source.known, source.time))
+    return replace(source, table=table, known=known, time=time)
 
 
-def _taken(value: Any, rows: np.ndarray) -> Any:
+def take_rows(value: Any, rows: np.ndarray) -> Any:
     """Of what has a value for each row. Anything else stays as it is."""
     has_rows = isinstance(value, pd.Series | pd.DataFrame)
     return value.take(rows).reset_index(drop=True) if has_rows else value

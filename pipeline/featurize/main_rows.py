@@ -44,6 +44,20 @@ class MainRows:
         """A forecast's models see only the copies. The rows before them carry the labels."""
         return 0 if self.plan.origins is None else len(self.tables.train)
 
+    @property
+    def original_test(self) -> pd.DataFrame:
+        return self.tables.test.iloc[: len(self.tables.test) - self.n_new]
+
+    @cached_property
+    def hidden(self) -> set[str]:
+        return hidden_columns(self.settings, self.tables.train, self.original_test)
+
+    @property
+    def kept_from_models(self) -> set[str]:
+        """Test's times lie beyond train's, so the time column serves only folds and steps."""
+        competition = self.settings.competition
+        return {*competition.drop, *filter(None, (competition.time, competition.query)), ORIGIN}
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """The columns that any step may see."""
@@ -89,7 +103,7 @@ class MainRows:
 
     @cached_property
     def fold_labels(self) -> list[Labels]:
-        """The labels that each split may see; or one view, where time alone keeps them apart."""
+        """The labels that each split may see; or one set, where time alone keeps them apart."""
         timeline, n_train, size = self.timeline, len(self.tables.train), len(self.table)
         if self.cutoff is not None and timeline.known is None and self.cutoff.nunique() > 1:
             raise UserError(
@@ -139,7 +153,7 @@ class MainRows:
         return Source(table, known, time=time, name=MAIN)
 
     def history_sources(self) -> list[Source]:
-        """For each view, the labelled rows with their outcomes."""
+        """For each of `fold_labels`, the labelled rows with their outcomes."""
         competition, timeline = self.settings.competition, self.timeline
         if timeline.known is None:
             raise UserError(
@@ -152,7 +166,7 @@ class MainRows:
         if self.target.classes is not None and len(self.target.classes) == 2:
             table[competition.target] = self.target.values
         time = timeline.known if timeline.time is None else timeline.train_time
-        masks = [view.visible[: len(table)] for view in self.fold_labels]
+        masks = [each.visible[: len(table)] for each in self.fold_labels]
         return [Source(table[m], timeline.known[m], time=time[m], name=HISTORY) for m in masks]
 
     @cached_property
@@ -173,8 +187,3 @@ class MainRows:
     @cached_property
     def _originals(self) -> pd.DataFrame:
         return shared_columns(self.settings.competition, self.tables, self.hidden)
-
-    @cached_property
-    def hidden(self) -> set[str]:
-        original_test = self.tables.test.iloc[: len(self.tables.test) - self.n_new]
-        return hidden_columns(self.settings, self.tables.train, original_test)

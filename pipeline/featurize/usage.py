@@ -1,26 +1,19 @@
 """Which columns of a side table the config may read. In doubt, a column counts as read."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import features
 from features._core.times import offset_name
-from pipeline.featurize.calls import StepCall
+from pipeline.featurize.calls import StepCall, texts_in
 from pipeline.settings.features import Table
-
-_JOINS = (features.lookup, features.as_of, features.nearest)  # By default they take all columns.
-# Each of these gives a row a result from the source rows of its own key alone.
-KEYED = (*_JOINS, features.aggregate, features.lag, features.pivot, features.target_encode_children)
-_EXPLICIT = (*KEYED, features.derive, features.calendar_parts)  # They name what they read.
 
 
 @dataclass(frozen=True)
 class Mentions:
     """Called with a column's name. None stands for every column."""
 
-    texts: list[str | None]
+    texts: Sequence[str | None]
 
     def __call__(self, name: str) -> bool:
         name = name.removesuffix(offset_name(""))  # A time's offsets go where it does.
@@ -33,41 +26,27 @@ class Mentions:
 class Usage:
     tables: Mapping[str, Table]
     own_calls: Mapping[str, list[StepCall]]  # each table's steps
-    calls: Iterable[StepCall]  # all steps, those of features too
+    feature_calls: Sequence[StepCall]
 
     def by_steps(self, name: str) -> Mentions:
-        texts: list[str | None] = []
-        for call in self.calls:
-            if name in call.tables.values():
-                takes_all = call.function in _JOINS and call.step.args.get("columns") is None
-                is_plain = call.function in KEYED and not takes_all
-                texts += texts_in(call.step.args) if is_plain else [None]
-        return Mentions(texts)
+        calls = [call for each in (self.feature_calls, *self.own_calls.values()) for call in each]
+        readers = [call for call in calls if name in call.tables.values()]
+        return Mentions([text for call in readers for text in _read_by(call, of_source=True)])
 
     def by_children(self, name: str) -> Mentions:
-        children = [
-            n for n, each in self.tables.items() if each.parent and each.parent.table == name
-        ]
+        children = [n for n, t in self.tables.items() if t.parent and t.parent.table == name]
         return Mentions([text for child in children for text in self.at_all(child).texts])
 
     def at_all(self, name: str) -> Mentions:
-        table = self.tables[name]
-        own = [
-            table.columns,
-            table.where,
-            table.known,
-            table.time,
-            table.parent and table.parent.by,
-        ]
-        texts = [*texts_in(own), *self.by_steps(name).texts, *self.by_children(name).texts]
-        for call in self.own_calls[name]:
-            texts += texts_in(call.step.args) if call.function in _EXPLICIT else [None]
-        return Mentions(texts)
+        own = self.tables[name]
+        keys = texts_in([own.columns, own.where, own.known, own.time, own.parent and own.parent.by])
+        steps = (text for call in self.own_calls[name] for text in _read_by(call, of_source=False))
+        return Mentions([*keys, *steps, *self.by_steps(name).texts, *self.by_children(name).texts])
 
 
-def texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, Mapping | list | tuple):
-        for each in value.items() if isinstance(value, Mapping) else value:
-            yield from texts_in(each)
-    elif value is not None:
-        yield str(value)
+def _read_by(call: StepCall, of_source: bool) -> Sequence[str | None]:
+    """A built-in step reads what it names. Without its `columns`, it may take any of its source's,
+    or, if it has no source, any of its own table's."""
+    takes_all = "columns" in call.parameters and call.step.args.get("columns") is None
+    is_unknown = not call.step.is_built_in or (takes_all and of_source == bool(call.tables))
+    return [None] if is_unknown else list(call.texts())

@@ -2,22 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Literal
 
 from pipeline.errors import UserError, check_choice
 from pipeline.settings.reading import Reading
+from pipeline.settings.unchecked import Unchecked
 
 RAW_GROUP = "columns"  # the main table's own
 MAIN, HISTORY = RESERVED_TABLES = ("main", "history")
 TABLE_ARGUMENTS = ("source", "through")  # of a step
 REFRESHES = ["append", "replace", "update"]
 
+StepConfig = Mapping[str, object]  # as it is written, with the fields of `Step`
+
 
 @dataclass
 class Step:
     step: str
-    args: dict[str, Any] = field(default_factory=dict)
-    scope: str | None = None
+    args: dict[str, Any] = field(default_factory=dict)  # checked against the step's signature
+    scope: Literal["train", "all"] | None = None
     prefix: str | None = None
     hidden: bool = False
     needs: list[str] = field(default_factory=list)
@@ -31,12 +34,12 @@ class Step:
 @dataclass
 class Parent:
     table: str
-    by: Any
+    by: Unchecked[str | list[str] | dict[str, str] | None]
 
 
 @dataclass
 class Table:
-    file: Any = None  # or a list of files, which are stacked
+    file: Unchecked[str | list[str] | None] = None  # Several files are stacked.
     read: Reading = field(default_factory=Reading)
     categorical: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
@@ -45,7 +48,7 @@ class Table:
     time: str | None = None
     static: bool = False
     parent: Parent | None = None
-    steps: list[Any] = field(default_factory=list)
+    steps: list[Unchecked[StepConfig]] = field(default_factory=list)
     refresh: str | None = None  # what a new file of it is to `predict`: one of REFRESHES
 
     def __post_init__(self) -> None:
@@ -58,19 +61,19 @@ class Table:
         return [str(each) for each in (given if isinstance(given, list) else [given])]
 
 
-def read_steps(key: str, given: Any) -> list[Step]:
+def read_steps(key: str, given: StepConfig | list[StepConfig]) -> list[Step]:
     """From one step of the config, or a list of them."""
     return [_read_step(key, each) for each in (given if isinstance(given, list) else [given])]
 
 
 def _read_step(key: str, given: Any) -> Step:
     if not isinstance(given, Mapping) or not isinstance(given.get("step"), str):
-        raise UserError(f"{key}: write a step as {{step: NAME, args: {{...}}}}, not {given!r}.")
+        raise UserError(f"write a step as {{step: NAME, args: {{...}}}}, not {given!r}.", key=key)
     for name in given:
         check_choice(f"{key} (a key of a step)", str(name), [each.name for each in fields(Step)])
     step = Step(**given)
     if not isinstance(step.args, Mapping):
-        raise UserError(f"{key}: args must map names to values.")
+        raise UserError("args must map names to values.", key=key)
     if step.scope is not None:
         check_choice(f"{key}.scope", step.scope, ["train", "all"])
     step.needs = [step.needs] if isinstance(step.needs, str) else step.needs

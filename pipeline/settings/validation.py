@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pipeline.errors import UserError, check_choice
+from pipeline.settings.unchecked import Unchecked
 
 SHUFFLED = ["plain", "stratified", "group", "stratified_group"]
 ORDERED = ["forward", "origin"]
@@ -27,13 +28,13 @@ class Validation:
     column: str | None = None
     time: str | None = None  # for the folds alone, in place of the competition's
     within: str | None = None  # Time is counted in rows, back from the last row of each of these.
-    period: Any = None  # Durations are text, or numbers where times are.
-    gap: Any = None
+    period: Unchecked[str | float | None] = None  # Durations are text, or numbers where times are.
+    gap: Unchecked[str | float | None] = None
     rolling: bool = False
-    horizon: Any = None
-    origin: Any = None
+    horizon: Unchecked[str | float | None] = None
+    origin: Unchecked[str | float | None] = None
     n_origins: int = 4
-    stride: Any = None
+    stride: Unchecked[str | float | None] = None
     snap: bool = True  # whether origins and horizons allow for uneven steps, such as months
 
     def __post_init__(self) -> None:

@@ -226,8 +226,9 @@ def test_a_mistake_in_a_users_step_names_its_line(toy, workdir, monkeypatch):
     monkeypatch.syspath_prepend(workdir)
     (workdir / "slip.py").write_text("def step(table):\n    return table[['x']] + 'text'\n")
     train = pd.DataFrame({"x": [1.0, 2.0], "y": [0.0, 1.0]})
-    with pytest.raises(UserError, match=r"features\.a \(slip\.py, line 2\)"):
+    with pytest.raises(UserError, match=r"features\.a: slip\.py, line 2: ") as caught:
         toy(train, features={"a": {"step": "slip.py:step"}}).dataset("a")
+    assert (caught.value.key, caught.value.file, caught.value.line) == ("features.a", "slip.py", 2)
 
 
 def test_a_step_that_edits_its_source_changes_nothing_for_the_others(toy, workdir):
