@@ -82,7 +82,7 @@ class CategoryCodes:
 
 
 def by_partition(step: Callable[..., pd.DataFrame], argument: str) -> Callable[..., pd.DataFrame]:
-    """A row-wise step that takes a `PartitionedSource` as `argument`, the table that `by` leads to."""
+    """A row-wise step that takes a `PartitionedSource` as `argument`, to which `by` leads."""
 
     def run(table: pd.DataFrame, **arguments: Any) -> pd.DataFrame:
         places, results, matched = [], [], np.zeros(len(table), bool)
