@@ -13,9 +13,8 @@ from hydra.core.plugins import Plugins
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import OmegaConf
 
-from pipeline.config.checking import AUTO, as_user_errors, checked
+from pipeline.config.checking import AUTO, Config, as_user_errors, checked
 from pipeline.errors import UserError
-from pipeline.settings import Settings
 from pipeline.settings.blend import Blend
 from pipeline.settings.competition import Competition
 from pipeline.settings.executor import Execution
@@ -33,7 +32,7 @@ def compose(
     overrides: Sequence[str] = (),
     values: Mapping[str, object] | None = None,
     config_dir: str | Path | None = None,
-) -> Settings:
+) -> Config:
     """Compose and check a config, as the command line does. No data is read.
 
     Args:
@@ -62,9 +61,7 @@ def compose(
             merge = not key.endswith("monotone_constraints")
             plain = dict(value) if isinstance(value, Mapping) else value
             OmegaConf.update(config, key, plain, merge=merge, force_add=True)
-        from pipeline.resolve import resolve
-
-        return resolve(checked(config, [*overrides, *nested]))
+        return checked(config, [*overrides, *nested])
 
 
 class _UsersConfigs(SearchPathPlugin):

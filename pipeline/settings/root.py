@@ -58,7 +58,7 @@ class Settings:
         if self.n_jobs < 1 and self.n_jobs != -1:
             raise UserError(f"must be positive, or -1 for all, not {self.n_jobs}.", key="n_jobs")
         if self.memory_gb is not None and not self.memory_gb > 0:
-            raise UserError(f"memory_gb must be positive, not {self.memory_gb}.")
+            raise UserError(f"must be positive, not {self.memory_gb}.", key="memory_gb")
         if RAW_GROUP in self.features:
             raise UserError("that group is the table's own columns.", key=f"features.{RAW_GROUP}")
         for name in self.tables:

@@ -5,7 +5,8 @@ import pytest
 
 from pipeline import UserError
 from pipeline.api import Keys
-from pipeline.config import compose
+from pipeline.audit import leak_tests
+from pipeline.config import AutoConfig, compose
 from pipeline.models.specs import choose_models
 from pipeline.settings import Settings
 
@@ -108,3 +109,16 @@ def test_the_working_directorys_configs_come_first_unless_a_folder_is_named(shop
     assert compose(["competition=otto"], config_dir=shop).competition.name == "otto"
     (workdir / "configs" / "config.yaml").write_text("of: another program")
     assert compose(["competition=shop"]).competition.name == "shop"
+
+
+def test_composing_auto_reads_no_data_but_checks_its_keys():
+    config = compose(["competition=auto", "data_dir=nowhere", "competition.metric=auc"])
+    assert isinstance(config, AutoConfig)
+    assert config.given == {"data_dir": "nowhere", "competition": {"metric": "auc"}}
+    with pytest.raises(UserError, match="Did you mean 'seed'"):
+        compose(["competition=auto", "data_dir=nowhere", "+sead=1"])
+
+
+def test_leak_tests_work_out_what_auto_left_open(shop):
+    findings = leak_tests(compose(["competition=auto", "data_dir=data/shop"]))
+    assert findings and "failed" not in {finding.status for finding in findings}
