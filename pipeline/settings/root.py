@@ -1,23 +1,34 @@
-"""The typed settings of a run. The values are in conf/, and docs/pipeline.md explains them."""
+"""The top level of the config."""
 
 from dataclasses import InitVar, dataclass, field
-from typing import Any
 
 from features._core.threads import usable_threads
 from pipeline.errors import UserError, check_choice
 from pipeline.settings.blend import Blend
 from pipeline.settings.competition import Competition
 from pipeline.settings.executor import Execution
-from pipeline.settings.features import RAW_GROUP, RESERVED_TABLES, Step, Table, read_steps
-from pipeline.settings.models import ModelSettings, Preset
+from pipeline.settings.features import (
+    RAW_GROUP,
+    RESERVED_TABLES,
+    Step,
+    StepConfig,
+    Table,
+    read_steps,
+)
+from pipeline.settings.models import ModelParams, ModelSettings, Preset, PresetChange
 from pipeline.settings.search import Ablation, Tuning
+from pipeline.settings.unchecked import Unchecked
 from pipeline.settings.validation import Validation
 
 COMMANDS = ["run", "leaderboard", "ablate", "tune", "audit", "replay", "predict", "init"]
 
+FeatureGroup = StepConfig | list[StepConfig]
+
 
 @dataclass
 class Settings:
+    """A run's config, typed and checked. docs/pipeline.md explains each key."""
+
     competition: Competition
     cv: Validation
     blend: Blend
@@ -34,12 +45,14 @@ class Settings:
     n_jobs: int = -1
     device: str = "auto"
     tables: dict[str, Table] = field(default_factory=dict)
-    features: dict[str, Any] = field(default_factory=dict)  # a step, a list of them, or null
+    features: dict[str, Unchecked[FeatureGroup | None]] = field(default_factory=dict)
+        default_factory=dict
+    )
     without: list[str] = field(default_factory=list)
     preset: Preset = field(default_factory=Preset)
-    presets: dict[str, Any] = field(default_factory=dict)  # the competition's own
+    presets: dict[str, Unchecked[PresetChange | None]] = field(default_factory=dict)
     model: dict[str, ModelSettings] = field(default_factory=dict)
-    gbt: dict[str, Any] = field(default_factory=dict)
+    gbt: ModelParams = field(default_factory=dict)
     ablate: Ablation = field(default_factory=Ablation)
     tune: Tuning = field(default_factory=Tuning)
     executor: Execution = field(default_factory=Execution)
