@@ -46,8 +46,6 @@ class Settings:
     device: str = "auto"
     tables: dict[str, Table] = field(default_factory=dict)
     features: dict[str, Unchecked[FeatureGroup | None]] = field(default_factory=dict)
-        default_factory=dict
-    )
     without: list[str] = field(default_factory=list)
     preset: Preset = field(default_factory=Preset)
     presets: dict[str, Unchecked[PresetChange | None]] = field(default_factory=dict)
