@@ -43,3 +43,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'boosting' has no attribute {name!r}")
     module = "estimators" if name.startswith("GBT") else "decision_tree"
     return getattr(import_module(f"boosting.{module}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -2,6 +2,7 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -49,24 +50,17 @@ _ARGUMENTS = """Args:
 """
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _DecisionTree(TableEstimator):
-    tree_: Forest
-    schema_: Schema
-
-    def __init__(
-        self,
-        *,
-        criterion: str = "squared_error",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.criterion, self.max_depth, self.max_leaf_nodes = criterion, max_depth, max_leaf_nodes
-        self.min_samples_split, self.min_samples_leaf = min_samples_split, min_samples_leaf
-        self.min_impurity_decrease, self.n_jobs = min_impurity_decrease, n_jobs
+    criterion: str = "squared_error"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    n_jobs: int | None = None
+    tree_: Forest = field(init=False)
+    schema_: Schema = field(init=False)
 
     @property
     def feature_importances_(self) -> Array:
@@ -200,29 +194,11 @@ class DecisionTreeRegressor(RegressorMixin, _DecisionTree):
 
 
 @documented(_ARGUMENTS)
+@dataclass(kw_only=True, eq=False, repr=False)
 class DecisionTreeClassifier(ClassifierMixin, _DecisionTree):
     """A tree whose node values are places in `classes_`; `class_shares_` is (node, class)."""
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            criterion=criterion,
-            max_depth=max_depth,
-            min_samples_split=min_samples_split,
-            min_samples_leaf=min_samples_leaf,
-            max_leaf_nodes=max_leaf_nodes,
-            min_impurity_decrease=min_impurity_decrease,
-            n_jobs=n_jobs,
-        )
+    criterion: str = "gini"
 
     def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the tree.

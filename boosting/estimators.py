@@ -341,8 +341,9 @@ class GBTClassifier(ClassifierMixin, GBTModel):
         """Each row's likeliest class.
 
         Args:
-            X, **options: As in `predict_proba`.
+            X: As in `predict_proba`.
             output_margin: Whether to return the margins instead.
+            **options: As in `predict_proba`.
         """
         if output_margin:
             return super().predict(X, output_margin=True, **options)

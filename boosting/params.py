@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from boosting.booster_traits import BOOSTERS
 from boosting.metrics import Metric, get_metric
 from boosting.metrics.domain import Domain
 from boosting.metrics.names import MetricLike
 from boosting.objectives.objective import Objective, UserObjective
 from boosting.objectives.registry import DEFAULT_OBJECTIVES, OBJECTIVES
-from boosting.scopes import DROPOUT, Choices, unmet_needs
+from boosting.scopes import Choices, unmet_needs
 
 ALIASES = {
     "learning_rate": "eta",
@@ -46,10 +47,6 @@ _FIXED = {
     "feature_types": None,
     "feature_weights": None,
 }
-# XGBoost's defaults that depend on another parameter.
-_LINEAR_DEFAULTS = {"eta": 0.5, "reg_lambda": 0.0}
-# An additive model takes whole Newton steps, and shortens those that overshoot.
-_ADDITIVE_DEFAULTS = {"eta": 1.0, "max_delta_step": 0.0}
 
 Check = Callable[[Any], Any]  # Returns the value to keep, or raises ValueError with what is wanted.
 
@@ -178,7 +175,7 @@ class Params:
         ndcg_exp_gain: Whether NDCG's gain is 2^label - 1, or else the label itself.
     """
 
-    booster: str = _choice("gbtree", "dart", "gblinear", "additive")
+    booster: str = _choice(*BOOSTERS)
     objective: str = _choice(*OBJECTIVES)
     obj: UserObjective | None = _setting(None, _function)
     num_class: int | None = _whole(None, 2)
@@ -233,7 +230,7 @@ class Params:
     @property
     def grows_trees(self) -> bool:
         """Whether the booster is "gbtree" or "dart"."""
-        return self.booster in ("gbtree", "dart")
+        return BOOSTERS[self.booster].grows_trees
 
     @property
     def loss(self) -> Objective:
@@ -304,12 +301,11 @@ class Params:
                 raise ValueError(f"{key} must be {wanted}, not {value!r}") from None
             if values.setdefault(name, checked) != checked:
                 raise ValueError(f"{key}={value!r} contradicts its alias, set to {values[name]!r}")
-        if any(values.get(name, _USUAL[name]) != _USUAL[name] for name in DROPOUT):
+        if any(values.get(name, _USUAL[name]) != _USUAL[name] for name in BOOSTERS["dart"].parameters):
             values.setdefault("booster", "dart")
-        linear = _LINEAR_DEFAULTS if values.get("booster") == "gblinear" else {}
         of_loss = OBJECTIVES[values.get("objective", cls.objective)].defaults
-        additive = _ADDITIVE_DEFAULTS if values.get("booster") == "additive" else {}
-        return cls(**{**linear, **of_loss, **additive, **values})
+        of_booster = BOOSTERS[values.get("booster", cls.booster)].defaults
+        return cls(**{**of_loss, **of_booster, **values})
 
 
 _CHECKS: dict[str, Check] = {each.name: each.metadata["check"] for each in fields(Params)}
@@ -322,7 +318,7 @@ def idle_keys(given: Mapping[str, Any]) -> dict[str, str]:
     params, usual = Params.restore(given), _USUAL | {"huber_slope": 1.0}  # As XGBoost has it.
     keys = {ALIASES.get(key, key): key for key in given if given[key] is not None}
     chosen = Choices(
-        params.booster, params.tree_method, params.one_drop, params.loss, params.metrics
+        BOOSTERS[params.booster], params.tree_method, params.one_drop, params.loss, params.metrics
     )
     needs = unmet_needs(chosen, keys)
     return {

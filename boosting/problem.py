@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from boosting.arrays import Array
-from boosting.data.dataset import Features, Labels
+from boosting.data.dataset import Features
+from boosting.table.labels import Labels
 from boosting.linear import Linear
 from boosting.metrics import Truth
 from boosting.objectives.objective import Objective, Units

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from boosting.booster_traits import BOOSTERS, BoosterTraits
 from boosting.metrics import Metric
 from boosting.objectives.objective import Objective
 from boosting.objectives.ranking import NDCG
 from boosting.objectives.registry import OBJECTIVES
 
-DROPOUT = "rate_drop", "one_drop", "skip_drop", "sample_type", "normalize_type"
 TREE_SHAPE = (
     *("tree_method", "grow_policy", "max_depth", "max_leaves", "min_child_weight", "gamma"),
     *("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode"),
@@ -19,15 +19,11 @@ TREE_SHAPE = (
 class Choices(NamedTuple):
     """The parameters that decide which others act."""
 
-    booster: str
+    booster: BoosterTraits
     tree_method: str
     one_drop: bool
     loss: Objective
     metrics: list[Metric]
-
-    @property
-    def grows_trees(self) -> bool:
-        return self.booster in ("gbtree", "dart")
 
 
 class _Scope(NamedTuple):
@@ -36,8 +32,8 @@ class _Scope(NamedTuple):
     holds: Callable[[Choices], bool]
 
 
-def _of_booster(booster: str, *names: str) -> _Scope:
-    return _Scope(names, f"booster={booster}", lambda chosen: chosen.booster == booster)
+def _of_booster(name: str, booster: BoosterTraits) -> _Scope:
+    return _Scope(booster.parameters, f"booster={name}", lambda chosen: chosen.booster is booster)
 
 
 def _objectives_with(name: str) -> str:
@@ -54,14 +50,14 @@ def _of_derivatives(name: str, or_trees: bool = False) -> _Scope:
 
     def holds(chosen: Choices) -> bool:
         is_derived = name in chosen.loss.parameters() and not chosen.loss.obj
-        return is_derived or (or_trees and chosen.grows_trees)
+        return is_derived or (or_trees and chosen.booster.grows_trees)
 
     needs = f"the derivatives of {_objectives_with(name)}"
     return _Scope((name,), f"booster=gbtree or dart, or {needs}" if or_trees else needs, holds)
 
 
 def _has_bins(chosen: Choices) -> bool:
-    return chosen.tree_method != "exact" if chosen.grows_trees else chosen.booster == "additive"
+    return chosen.tree_method != "exact" if chosen.booster.grows_trees else chosen.booster.uses_bins
 
 
 def _has_ndcg(chosen: Choices) -> bool:
@@ -69,13 +65,11 @@ def _has_ndcg(chosen: Choices) -> bool:
 
 
 _SCOPES = [
-    _Scope(TREE_SHAPE, "booster=gbtree or dart", lambda chosen: chosen.grows_trees),
+    _Scope(TREE_SHAPE, "booster=gbtree or dart", lambda chosen: chosen.booster.grows_trees),
     _Scope(("max_bin",), "booster=additive, or trees whose tree_method is not exact", _has_bins),
     _of_derivatives("max_delta_step", or_trees=True),
-    _Scope(("reg_alpha",), "a booster with an L1 penalty", lambda c: c.booster != "additive"),
-    _of_booster("dart", *DROPOUT),
-    _of_booster("gblinear", "updater", "feature_selector"),
-    _of_booster("additive", "smoothing"),
+    _Scope(("reg_alpha",), "a booster with an L1 penalty", lambda chosen: chosen.booster.has_l1),
+    *(_of_booster(name, booster) for name, booster in BOOSTERS.items()),
     _of_derivatives("lambdarank_num_pair_per_sample"),
     _Scope(("ndcg_exp_gain",), f"objective={NDCG.name} or an ndcg metric", _has_ndcg),
 ]
@@ -88,7 +82,7 @@ def unmet_needs(chosen: Choices, given: Collection[str]) -> dict[str, str]:
     """What each of the `given` parameters that cannot act would need."""
     needs = {}
     if not (chosen.one_drop or "rate_drop" in given):  # A rate of 0 is a choice, as in a search.
-        needs = dict.fromkeys(DROPOUT[2:], "rate_drop or one_drop")
+        needs = dict.fromkeys(("skip_drop", "sample_type", "normalize_type"), "rate_drop or one_drop")
     for scope in _SCOPES:
         if not scope.holds(chosen):
             needs |= dict.fromkeys(scope.names, scope.needs)

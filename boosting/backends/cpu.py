@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from boosting.backends.base import Backend, TakeTurn
 from boosting.boosters.factory import make_booster
 from boosting.jit.team import Team, assemble, was_dismissed
-from boosting.model.model import Body
+from boosting.model.data import Body
 from boosting.problem import Problem
 from boosting.threads import in_parallel
 

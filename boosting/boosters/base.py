@@ -5,12 +5,11 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from boosting.arrays import Array, aligned, padded
-from boosting.data.dataset import finite_numbers
+from boosting.table.labels import finite_numbers
 from boosting.growers.gradients import Targets, TreeBatch, fill_gradients
 from boosting.jit.team import Team
-from boosting.model.model import Body
-from boosting.objectives import derivatives
-from boosting.objectives.base import OBJECTIVES
+from boosting.model.data import Body
+from boosting.objectives.registry import GIVEN, SOFTMAX, code_of
 from boosting.params import Params
 from boosting.problem import Problem
 
@@ -34,7 +33,7 @@ class Booster(ABC):
 
 def batch_size(params: Params, outputs: int) -> int:
     """How many outputs have their gradients in memory at a time."""
-    is_softmax = params.loss.is_multiclass and not params.obj
+    is_softmax = code_of(params.loss) == SOFTMAX
     in_batches = is_softmax and params.grows_trees and outputs > 2 * _BATCH_CLASSES
     return _BATCH_CLASSES if in_batches else outputs
 
@@ -44,13 +43,12 @@ class Gradients:
 
     def __init__(self, problem: Problem) -> None:
         params, labels, (outputs, size) = problem.params, problem.labels, problem.margins[0].shape
-        objective = OBJECTIVES[params.objective]
-        is_softmax = problem.loss.is_multiclass and not params.obj
+        code = code_of(problem.loss)
         self.pairs = aligned((batch_size(params, outputs), size), np.int64)
-        self._normalisers = aligned((2, size if is_softmax else 0), np.float64)
+        self._normalisers = aligned((2, size if code == SOFTMAX else 0), np.float64)
         self._problem = problem
         self._targets = Targets(
-            derivatives.GIVEN if params.obj else objective.loss,
+            code,
             problem.loss.setting,
             problem.units.kink_width,
             padded(labels.y),
@@ -60,10 +58,10 @@ class Gradients:
             params.seed,
         )
         self._derive = self._from_user if params.obj else None
-        if problem.loss.is_ranking and not params.obj:
+        if code == GIVEN and not params.obj:
             from boosting.objectives.lambdamart import PairwiseDerivatives
 
-            self._derive = PairwiseDerivatives(params, labels, problem.training)
+            self._derive = PairwiseDerivatives(problem.loss, labels, problem.training)
 
     def at(self, team: Team, margins: Array, iteration: int, first_output: int = 0) -> Array:
         """`pairs`, freshly filled as `growers.gradients` describes, from that output on."""

@@ -4,11 +4,12 @@ from boosting.cuda.porting import port
 from boosting.growers import fixed_point, gain, line_search, nodes, sampling
 from boosting.jit import hashing
 from boosting.objectives import derivatives as losses
-from boosting.objectives import lambdamart
+from boosting.objectives import lambdamart, registry
+from boosting.table import queries
 from boosting.trees import predictor
 
 exp = port(losses.exp)
-derivatives = port(losses.derivatives)
+derivatives = port(registry.derivatives)
 softmax_derivatives = port(losses.softmax_derivatives)
 pair_derivatives = port(lambdamart.pair_derivatives)
 query_factor = port(lambdamart.query_factor)
@@ -43,4 +44,5 @@ pack_remainders = port(fixed_point.pack_remainders)
 unpack_remainders = port(fixed_point.unpack_remainders)
 widened = port(fixed_point.widened)
 fill_branches = port(line_search.fill_branches.py_func)  # type: ignore[attr-defined]
+place_mask = port(queries.place_mask)
 goes_left = port(predictor.goes_left)

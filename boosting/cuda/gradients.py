@@ -55,7 +55,7 @@ from boosting.growers.fixed_point import (
 )
 from boosting.growers.params import Growth
 from boosting.jit.intrinsics import widen
-from boosting.objectives.derivatives import GIVEN, SOFTMAX
+from boosting.objectives.registry import GIVEN, SOFTMAX
 
 ROOT_G, ROOT_H, ROOT_ROWS = range(3)  # Places in a tree's row of `roots`.
 SPAN = TILE_ROWS // THREADS  # A thread's rows in a tile. A bit mask holds one fact of each.
@@ -123,7 +123,7 @@ def fill_gradients(
                     p = exp(trial[number, row] - prepared[fold, 0, row]) * prepared[fold, 1, row]
                     g, h = softmax_derivatives(p, y == output)
                 else:
-                    g, h = derivatives(loss.kind, setting, kink_width, trial[number, row], y)
+                    g, h = derivatives(loss.kind, trial[number, row], y, setting, kink_width)
                 pair = _pack(g * weight, h * weight)
                 g, h = _unpack(pair)
                 g_sum, h_sum = g_sum + abs(g), h_sum + h

@@ -6,15 +6,17 @@ from typing import Any
 from boosting.arrays import Array, Record
 from boosting.cuda.blocks import bits_of, count_up_to, float_sum, in_order, scan, sort
 from boosting.cuda.porting import SCALAR_NUMPY, is_elementwise, port
-from boosting.cuda.ranking import place_mask, rank_key
+from boosting.cuda.formulas import place_mask
+from boosting.cuda.ranking import rank_key
 from boosting.cuda.records import ROUND_IN_TURN, Sizes, record
 from boosting.cuda.simt import THREADS, block, blocks, device, kernel, shared_int64, thread
 from boosting.jit.switch import switch
 from boosting.metrics.names import METRICS
 from boosting.metrics.row_mean import RowMean
+from boosting.objectives.link import Link
 
 MEAN, MEAN_OF_DECISIONS, GAIN, PRECISION, MARGINS, SORT = range(6)
-AS_IS, LOGISTIC, EXPONENTIAL = range(3)  # From one margin to a prediction.
+_IDENTITY, _LOGIT = Link.IDENTITY.value, Link.LOGIT.value
 _MEANS = [metric.function for metric in METRICS if isinstance(metric.function, RowMean)]
 FORMULAS = list(filter(is_elementwise, dict.fromkeys(f for mean in _MEANS for f in mean.formulas)))
 _loss = port(switch(FORMULAS), SCALAR_NUMPY)
@@ -27,10 +29,11 @@ TASK = record("kind formula link tree start stop first last out", "setting")
 
 @device
 def _predict(task: Record, margins: Array, row: int) -> Any:
+    """`Link.transform`, for a model of one output."""
     margin = margins[task.tree, row]
-    if task.link == AS_IS:
+    if task.link == _IDENTITY:
         return margin
-    if task.link == LOGISTIC:
+    if task.link == _LOGIT:
         return 1 / (1 + math.exp(min(-margin, 709.0)))
     return math.exp(margin) if margin < 709.78 else math.inf
 

@@ -16,7 +16,7 @@ from boosting.cuda.simt import SIMULATED, TILE_ROWS
 from boosting.cuda.tables import CHUNK_CELLS, table_arrays
 from boosting.growers.fixed_point import CENSUS, TOTALS, units_for
 from boosting.growers.params import growth_of
-from boosting.objectives.base import OBJECTIVES
+from boosting.objectives.registry import code_of
 from boosting.problem import Problem
 from boosting.trees.forest import NODE
 
@@ -34,7 +34,7 @@ class DevicePlan:
         self.params = params = problems[0].params
         self.stacks = list({id(each.features[0]): each.features for each in problems}.values())
         self.scoring = Scoring(problems)
-        kind = OBJECTIVES[params.objective].loss
+        kind = code_of(params.loss)
         drops = BOOSTERS[params.booster].drops_trees
         self.loss = RoundSettings(kind, params.subsample, params.loss.searches_leaves, drops)
         tables: dict[str, Any] = table_arrays(self.stacks)

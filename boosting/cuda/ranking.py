@@ -7,7 +7,7 @@ import numpy as np
 
 from boosting.arrays import Array, Record, offsets
 from boosting.cuda.blocks import bits_of, in_order, sort
-from boosting.cuda.formulas import exp, pair_derivatives, query_factor
+from boosting.cuda.formulas import exp, pair_derivatives, place_mask, query_factor
 from boosting.cuda.memory import Arrays, Blank
 from boosting.cuda.records import record
 from boosting.cuda.simt import (
@@ -42,7 +42,7 @@ _GRADIENTS, _HESSIANS, _PULLS = range(0, 3 * LANES, LANES)  # Sums by lane, in s
 
 
 def ranking_arrays(problems: Sequence[Problem]) -> Arrays:
-    plans = [plan_pairs(each.params, each.labels, each.training) for each in problems]
+    plans = [plan_pairs(each.loss, each.labels, each.training) for each in problems]
     counts = [len(plan.queries.sizes) for plan in plans]
     starts = offsets(np.concatenate([plan.queries.sizes for plan in plans]))
     queries, members = np.empty(sum(counts), _QUERY), np.empty(starts[-1], _MEMBER)
@@ -58,15 +58,6 @@ def ranking_arrays(problems: Sequence[Problem]) -> Arrays:
         "rank_keys": Blank(members.shape),
         "by_rank": Blank(members.shape, _RANKED),
     }
-
-
-@device
-def place_mask(count: int) -> int:
-    """As in `queries.rank_rows`, a key's lowest bits hold a row's place in its query."""
-    mask = 1
-    while mask < count - 1:
-        mask = 2 * mask + 1
-    return mask
 
 
 @device

@@ -13,19 +13,14 @@ from boosting.metrics import Metric, Truth, curves, ranks
 from boosting.metrics.classification import ClassMean
 from boosting.metrics.metric import BuiltIn
 from boosting.metrics.row_mean import RowMean
-from boosting.objectives.base import LOG, LOGIT, OBJECTIVES
 from boosting.problem import EvalRows, Problem
 
 Reader = Callable[[Array], float]  # From a round's results to one score.
 
 
-_LINKS = {LOGIT: metrics.LOGISTIC, LOG: metrics.EXPONENTIAL}
-
-
 class Scoring:
     def __init__(self, problems: Sequence[Problem]) -> None:
-        params = problems[0].params
-        self._objective, self._outputs = OBJECTIVES[params.objective], problems[0].outputs
+        self._link, self._outputs = problems[0].loss.link, problems[0].outputs
         self._tasks, self._positives = [np.empty(0, TASK)], [np.empty(0, TASK)]
         self._watched = [np.empty(0, WATCHED)]
         self._rows = self._longest_sort = self.width = 0
@@ -119,7 +114,7 @@ class Scoring:
         tasks = self._tiles(metrics.MARGINS, tree, rows)
         self._tasks.append(tasks)
         own = self._reserve(tasks, (tasks["stop"] - tasks["start"]) * self._outputs)
-        transform, shape = self._objective.transform, (len(rows), self._outputs)
+        transform, shape = self._link.transform, (len(rows), self._outputs)
         return lambda results: metric.score(truth, transform(results[own].reshape(shape).T.copy()))
 
     def _tiles(
@@ -137,8 +132,7 @@ class Scoring:
         if starts is None:
             starts = np.append(np.arange(0, len(rows), TILE_ROWS), len(rows))
         tasks = np.zeros(len(starts) - 1, TASK)
-        tasks["kind"], tasks["tree"] = kind, tree
-        tasks["link"] = _LINKS.get(self._objective.link, metrics.AS_IS)
+        tasks["kind"], tasks["tree"], tasks["link"] = kind, tree, self._link.value
         tasks["start"], tasks["stop"] = self._rows + starts[:-1], self._rows + starts[1:]
         self._watched.append(watched)
         self._rows += len(rows)

@@ -11,9 +11,6 @@ from boosting.data.binned_rows import BinnedRows, HistogramLayout, arrange_rows,
 from boosting.data.binning import Cuts, find_cuts
 from boosting.params import Params
 from boosting.table.encoding import Schema, Table, side_by_side
-from boosting.table.labels import Labels as Labels
-from boosting.table.labels import finite_numbers as finite_numbers
-from boosting.table.labels import read_labels as read_labels
 from boosting.threads import thread_count
 
 

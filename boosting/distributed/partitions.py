@@ -10,7 +10,7 @@ import numpy as np
 from distributed import Client, Future, wait
 
 from boosting.arrays import Array, offsets
-from boosting.data.dataset import Labels
+from boosting.table.labels import Labels
 
 
 class Partitions(NamedTuple):

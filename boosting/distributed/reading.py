@@ -8,7 +8,7 @@ import numpy as np
 from distributed import Client, Future
 
 from boosting.arrays import Array, offsets
-from boosting.data.dataset import Labels, finite_numbers, read_labels
+from boosting.table.labels import Labels, finite_numbers, read_labels
 from boosting.distributed.partitions import (
     Partitions,
     at_whole_blocks,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boosting.arrays import Array, block_sums
-from boosting.data.dataset import Labels
+from boosting.table.labels import Labels
 from boosting.distributed.workers import in_table_order
 from boosting.metrics import Metric, Truth
 from boosting.metrics.row_mean import RowMean

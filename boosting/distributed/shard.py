@@ -13,7 +13,8 @@ from boosting.boosters.gbtree import GradientBoosting
 from boosting.data.binned_columns import BinnedColumns, bin_columns
 from boosting.data.binned_rows import HistogramLayout, arrange_rows
 from boosting.data.binning import Cuts
-from boosting.data.dataset import Features, Labels
+from boosting.data.dataset import Features
+from boosting.table.labels import Labels
 from boosting.distributed.partitions import join_labels
 from boosting.distributed.scores import LabelFacts, Report, ShardScorer
 from boosting.growers.hist.sharded.worker import ShardHistograms
@@ -35,7 +36,7 @@ class TrainingSetup:
     layout: HistogramLayout
     rows: int  # For training, on all workers.
     start: Array
-    loss_weight: float
+    units: Units
     first_round: int
     eval_facts: list[LabelFacts]
 
@@ -60,7 +61,7 @@ class Shard(ShardHistograms):
         margins = [padded(np.hstack([none, *(each.margins for each in parts)])) for parts in tables]
         everyone = np.ones(own.rows, bool)
         problem = Problem(params, features, labels[0], everyone, setup.start, margins)
-        problem = replace(problem, first_round=setup.first_round, units=Units(setup.loss_weight))
+        problem = replace(problem, first_round=setup.first_round, units=setup.units)
         self._booster = cast(GradientBoosting, make_booster(problem))
         super().__init__(own, self._booster.gradients.pairs, blocks)
         self._scorers = [

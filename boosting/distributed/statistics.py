@@ -10,19 +10,10 @@ from distributed import Client, Future
 
 from boosting.arrays import Array
 from boosting.data.binning import Cuts, cuts_from, sample_rows
-from boosting.data.dataset import Labels
+from boosting.table.labels import Labels
 from boosting.distributed.partitions import Partitions, join_labels, run
 from boosting.distributed.reading import Piece
-from boosting.objectives import derivatives
-from boosting.objectives.base import (
-    OBJECTIVES,
-    label_sums,
-    start_from_sums,
-    start_margin,
-    training_weight,
-)
-from boosting.objectives.units import Calibration, calibrate, has_units
-from boosting.params import Params
+from boosting.objectives.objective import Objective, Units
 
 
 def find_cuts(client: Client, pieces: Partitions, levels: Array, max_bin: int) -> Cuts:
@@ -38,21 +29,20 @@ def find_cuts(client: Client, pieces: Partitions, levels: Array, max_bin: int) -
     return reduce(Cuts.joined, cuts)
 
 
-def find_calibration(client: Client, pieces: Partitions, params: Params) -> Calibration:
-    if not has_units(params):
-        return Calibration(params)
-    return calibrate(params, join_labels(client.gather(_sample(client, pieces, _take_labels))))
+def find_units(client: Client, pieces: Partitions, loss: Objective) -> Units:
+    if not loss.has_units:
+        return Units()
+    return loss.units(join_labels(client.gather(_sample(client, pieces, _take_labels))))
 
 
-def find_start(client: Client, pieces: Partitions, params: Params, outputs: int) -> Array:
-    objective = OBJECTIVES[params.objective]
-    if params.base_score is not None:
-        return start_margin(params, np.empty(0), None, outputs)
-    if objective.loss == derivatives.HUBER:  # It starts from the median, which no sums can tell.
+def find_start(client: Client, pieces: Partitions, loss: Objective, outputs: int) -> Array:
+    if loss.base_score is not None:
+        return loss.start(np.empty(0), None, outputs)
+    if not loss.starts_from_sums:
         labels = gather_labels(client, pieces)
-        return start_margin(params, labels.y, labels.weight, outputs)
-    sums = [run(client, partial(_label_sums, params, outputs), piece) for piece in pieces.futures]
-    return start_from_sums(objective, np.concatenate(client.gather(sums)))
+        return loss.start(labels.y, loss.training_weight(labels.y, labels.weight), outputs)
+    sums = [run(client, partial(_label_sums, loss, outputs), piece) for piece in pieces.futures]
+    return loss.start_from_sums(np.concatenate(client.gather(sums)))
 
 
 def gather_labels(client: Client, pieces: Partitions) -> Labels:
@@ -88,9 +78,9 @@ def _cut(levels: Array, max_bin: int, runs: list[Array]) -> Cuts:
     return cuts_from(sample, np.arange(len(sample)), levels, max_bin, 1)
 
 
-def _label_sums(params: Params, outputs: int, piece: Piece) -> Array:
+def _label_sums(loss: Objective, outputs: int, piece: Piece) -> Array:
     y, weight = piece.labels.y, piece.labels.weight
-    return label_sums(OBJECTIVES[params.objective], y, training_weight(params, y, weight), outputs)
+    return loss.label_sums(y, loss.training_weight(y, weight), outputs)
 
 
 def _labels(piece: Piece) -> Labels:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from boosting.backends.factory import check_backend, make_backend
 from boosting.data.binned_columns import bin_columns
 from boosting.data.binned_rows import HistogramLayout, plan_layout
 from boosting.data.binning import Cuts
-from boosting.data.dataset import Features, Labels
+from boosting.data.dataset import Features
+from boosting.table.labels import Labels
 from boosting.distributed import reading, statistics
 from boosting.distributed.driver import Driver
 from boosting.distributed.partitions import Partitions, block_numbers, run, share_out
@@ -95,9 +97,10 @@ def _set_up(
         facts.append(LabelFacts.join(own))
 
     cuts = statistics.find_cuts(client, pieces, schema.level_counts, params.max_bin)
-    params, loss_weight, _ = statistics.find_calibration(client, pieces, params)
+    units = statistics.find_units(client, pieces, params.loss)
+    params = replace(params, **units.parameters)  # type: ignore[arg-type]
     if (start := fixed_start(params, given.base_margin is not None, outputs, earlier)) is None:
-        start = statistics.find_start(client, pieces, params, outputs)
+        start = statistics.find_start(client, pieces, params.loss, outputs)
     shared = [reading.share(client, each) for each in (cuts, start, earlier)]
     tables = [
         table._replace(futures=[run(client, _bin, *shared, piece) for piece in table.futures])
@@ -107,7 +110,7 @@ def _set_up(
     layout = run(client, _plan_layout, shared[0], directions, largest).result()
     first_round, body = (earlier.num_round, earlier.body) if earlier else (0, None)
     setup = TrainingSetup(
-        params, schema, cuts, layout, pieces.rows, start, loss_weight, first_round, facts
+        params, schema, cuts, layout, pieces.rows, start, units, first_round, facts
     )
 
     gathers = any(map(needs_all_rows, params.metrics))

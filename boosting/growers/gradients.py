@@ -22,7 +22,8 @@ from boosting.jit.vectors import (
     store,
     where,
 )
-from boosting.objectives.derivatives import GIVEN, SOFTMAX, derivatives, exp, softmax_derivatives
+from boosting.objectives.derivatives import exp, softmax_derivatives
+from boosting.objectives.registry import GIVEN, SOFTMAX, derivatives
 
 NOT_FINITE = "Gradients overflowed: the labels or weights are too large, or training has diverged"
 
@@ -33,7 +34,7 @@ _TASK_ROWS = 4096
 class Targets(NamedTuple):
     """Arrays are padded to whole words."""
 
-    loss: int
+    loss: int  # From `registry.code_of`.
     setting: float
     kink_width: float
     labels: Array
@@ -126,7 +127,7 @@ def _gradient_tasks(
             else:
                 labels = load(targets.labels, row, _LANES)
                 gradient, hessian = derivatives(
-                    targets.loss, targets.setting, targets.kink_width, margin, labels
+                    targets.loss, margin, labels, targets.setting, targets.kink_width
                 )
             store(pairs, at, _pack(targets, key, row, gradient, hessian))
 

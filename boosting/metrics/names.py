@@ -60,10 +60,6 @@ def _from_function(function: Callable[..., Any]) -> Metric:
     return Metric(name, function, is_score, has_direction=is_known)
 
 
-def has_direction(metric: MetricLike) -> bool:
-    return get_metric(metric).has_direction
-
-
 def _reduce(metric: BuiltIn) -> Any:
     """A pickle holds only the name, so that it opens wherever later releases keep the formulas."""
     is_named = find_built_in(metric.name) == metric

@@ -12,8 +12,6 @@ from numpy.typing import ArrayLike
 from boosting.arrays import Array
 from boosting.cuda import require_gpu
 from boosting.linear import Linear
-from boosting.model.data import Body as Body
-from boosting.model.data import Curves as Curves
 from boosting.model.data import ModelData
 from boosting.model.inspection import dump_forest, dump_linear, importance
 from boosting.params import Params

@@ -1,13 +1,11 @@
-"""First and second derivatives of each loss by the margin, for scalars and vectors alike."""
+"""What the losses' derivatives are built from, for scalars and vectors alike."""
 
 import math
 
 import numpy as np
 
 from boosting.jit.compiler import inline
-from boosting.jit.vectors import Vector, reinterpret, square_root, where
-
-SQUARED, ABSOLUTE, QUANTILE, HUBER, POISSON, TWEEDIE, LOGISTIC, SOFTMAX, GIVEN = range(9)
+from boosting.jit.vectors import Vector, reinterpret, where
 
 Pair = tuple[Vector, Vector]  # A gradient and a hessian.
 
@@ -38,37 +36,5 @@ def on_grid(share: Vector) -> Vector:
 
 
 @inline
-def derivatives(
-    loss: int, setting: float, kink_width: float, margin: Vector, y: Vector
-) -> tuple[Vector, Vector]:
-    """(gradient, hessian) of a loss on one margin. `setting` is the loss's own parameter.
-    A loss with a kink has it rounded off for errors under `kink_width`."""
-    error = margin - y
-    one = y * 0.0 + 1.0
-    if loss == SQUARED:
-        return error, one
-    if loss == LOGISTIC:
-        p = 1.0 / (exp(-margin) + 1.0)
-        return on_grid(p - y), max(on_grid(p * (1.0 - p)), MIN_HESSIAN)
-    if loss in (ABSOLUTE, QUANTILE):
-        # Bare signs could not tell rows that are tied, or all but fitted, from the others on
-        # their side. No split would part them, and the same tree would grow for ever.
-        side = max(min(error / kink_width, 1.0), -1.0)
-        if loss == ABSOLUTE:
-            return side, one
-        return side * where(error > 0.0, one - setting, one * setting), one
-    if loss == HUBER:
-        # The true hessian all but vanishes at large errors, where Newton's steps stall or diverge.
-        # This is that of the parabola which touches the loss and lies above it.
-        ratio = error / setting
-        hessian = 1.0 / square_root(ratio * ratio + 1.0)
-        return error * hessian, hessian
-    if loss == POISSON:  # max_delta_step inflates the hessian, to damp the first steps.
-        return exp(margin) - y, exp(margin + setting)
-    observed, expected = y * exp(margin * (1.0 - setting)), exp(margin * (2.0 - setting))
-    return expected - observed, expected * (2.0 - setting) - observed * (1.0 - setting)
-
-
-@inline
-def softmax_derivatives(p: Vector, is_label: Vector) -> tuple[Vector, Vector]:
+def softmax_derivatives(p: Vector, is_label: Vector) -> Pair:
     return on_grid(where(is_label, p - 1.0, p)), max(on_grid(2.0 * p * (1.0 - p)), MIN_HESSIAN)

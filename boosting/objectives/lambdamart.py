@@ -11,14 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import WORD, Array, aligned, offsets, word_count
-from boosting.data.dataset import Labels
+from boosting.table.labels import Labels
 from boosting.jit.compiler import inline, kernel
 from boosting.jit.intrinsics import Pointer, pointer
 from boosting.jit.sorting import swap_lanes
 from boosting.jit.team import Team, is_dismissed, tasks
 from boosting.jit.vectors import Vector, convert, lane, lane_numbers, load, splat, store, where
 from boosting.objectives.derivatives import exp
-from boosting.params import Params
+from boosting.objectives.objective import Objective
+from boosting.objectives.ranking import Pairwise
 from boosting.table.queries import (
     Queries,
     exponential_gains,
@@ -67,8 +68,8 @@ class _Scratch(NamedTuple):
 class PairwiseDerivatives:
     """Call with (team, margins) for (gradient, hessian). The next call overwrites both."""
 
-    def __init__(self, params: Params, labels: Labels, training: Array) -> None:
-        self._pairing = plan_pairs(params, labels, training)
+    def __init__(self, loss: Objective, labels: Labels, training: Array) -> None:
+        self._pairing = plan_pairs(loss, labels, training)
         self._derivatives = aligned((2, 1, word_count(len(training)) * WORD), np.float64, True)
         self._scratch = self._allocate(1)
 
@@ -92,14 +93,15 @@ def _padded_ranks(queries: Queries) -> int:
     return (int(queries.sizes.max(initial=0)) // LANES + 1) * LANES
 
 
-def plan_pairs(params: Params, labels: Labels, training: Array) -> _Pairing:
-    known, top = labels.take(training), params.lambdarank_num_pair_per_sample
-    assert known.qid is not None
-    queries, is_ndcg = group_rows(known.qid), params.objective == "rank:ndcg"
+def plan_pairs(loss: Objective, labels: Labels, training: Array) -> _Pairing:
+    known = labels.take(training)
+    assert isinstance(loss, Pairwise) and known.qid is not None
+    top, is_ndcg = loss.lambdarank_num_pair_per_sample, loss.weighs_by_ndcg
+    queries = group_rows(known.qid)
     sizes, starts = queries.sizes, queries.starts[:-1]
     discounts = log_discounts(_padded_ranks(queries) if is_ndcg else 0)
     if is_ndcg:
-        gains = exponential_gains(known.y) if params.ndcg_exp_gain else known.y
+        gains = exponential_gains(known.y) if loss.ndcg_exp_gain else known.y
         ideal = ranked_totals(queries, gains, gains, discounts[:top])
         gains = gains[queries.rows] / np.repeat(np.where(ideal > 0, ideal, 1), sizes)
     else:

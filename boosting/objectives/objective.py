@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from boosting.arrays import Array, block_sums
 from boosting.jit.vectors import Vector
 from boosting.metrics import Metric, get_metric
 from boosting.metrics.domain import Domain
+from boosting.objectives.derivatives import Pair
 from boosting.objectives.link import Link
 from boosting.table.labels import Labels
 
@@ -26,7 +26,7 @@ class Units(NamedTuple):
 
     loss_weight: float = 1.0  # Multiplies every row's loss, and so weakens every penalty.
     kink_width: float = SHARP  # A kink in the loss is rounded off for errors under this.
-    parameters: Mapping[str, float] = MappingProxyType({})  # Those that the labels have settled.
+    parameters: Mapping[str, float] = {}  # Those that the labels have settled.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,9 +57,7 @@ class Objective:
     xgboost_group: ClassVar[str | None] = None  # Of its parameters there. None refuses an export.
 
     @staticmethod
-    def derivatives(
-        margin: Vector, y: Vector, setting: float, kink_width: float
-    ) -> tuple[Vector, Vector]:
+    def derivatives(margin: Vector, y: Vector, setting: float, kink_width: float) -> Pair:
         """(gradient, hessian) by the margin. An `@inline` function, which the CPU compiles for
         vectors and a GPU for numbers. Softmax and ranking, which are not pointwise, have none."""
         raise NotImplementedError

@@ -25,7 +25,11 @@ derivatives = inline(switch(_FORMULAS))  # (code, margin, y, setting, kink_width
 
 
 def code_of(objective: Objective) -> int:
-    """Which derivatives a kernel is to use."""
+    """Which derivatives a kernel is to use. Raises if the objective has none."""
     if objective.obj or objective.is_ranking:
         return GIVEN
-    return SOFTMAX if objective.is_multiclass else _FORMULAS.index(objective.derivatives)
+    if objective.derivatives in _FORMULAS:
+        return _FORMULAS.index(objective.derivatives)
+    if not objective.is_multiclass:
+        raise ValueError(f"objective={objective.name} defines no derivatives")
+    return SOFTMAX

@@ -40,6 +40,15 @@ def log_discounts(count: int) -> Array:
     return np.asarray(1 / np.log2(np.arange(count) + 2))
 
 
+@inline
+def place_mask(count: int) -> int:
+    """The lowest bits of a key, which hold a row's place in a query of `count` rows."""
+    mask = 1
+    while mask < count - 1:
+        mask = 2 * mask + 1
+    return mask
+
+
 @helper
 def rank_rows(scores: Pointer, rows: Pointer, count: int, keys: Pointer) -> int:
     """Rank `rows` by falling score, ties in input order, and return a mask.
@@ -47,9 +56,7 @@ def rank_rows(scores: Pointer, rows: Pointer, count: int, keys: Pointer) -> int:
     Then `keys[rank] & mask` is a place in `rows`. The place displaces the score's last bits;
     the bits above the mask are equal for tied scores.
     """
-    mask = 1
-    while mask < count - 1:
-        mask = 2 * mask + 1
+    mask = place_mask(count)
     for place in range(count):
         bits = reinterpret(0.0 - scores[rows[place]], np.int64)  # Unlike -x, this has one zero.
         keys[place] = (bits ^ (bits >> 63 & LARGEST_KEY)) & ~mask | place

@@ -12,7 +12,8 @@ from boosting.arrays import Array
 from boosting.backends.base import Backend
 from boosting.backends.factory import check_backend, make_backend
 from boosting.data.binned_table import Bins
-from boosting.data.dataset import Features, JoinedFeatures, Labels, read_labels
+from boosting.data.dataset import Features, JoinedFeatures
+from boosting.table.labels import Labels, read_labels
 from boosting.model.model import Model
 from boosting.params import Params
 from boosting.problem import EvalRows, Problem, Scores

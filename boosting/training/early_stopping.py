@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from boosting.backends.base import TakeTurn, curves_of
-from boosting.model.model import Curves
+from boosting.model.data import Curves
 from boosting.params import Params
 from boosting.problem import Scores
 from boosting.training.callbacks import Callback, Progress

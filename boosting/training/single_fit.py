@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from boosting.backends.base import Backend
 from boosting.backends.factory import check_backend, make_backend
 from boosting.booster_traits import BOOSTERS
-from boosting.data.dataset import Features, Labels, read_labels
+from boosting.data.dataset import Features
+from boosting.table.labels import Labels, read_labels
 from boosting.model.model import Model
 from boosting.params import Params
 from boosting.problem import EvalRows

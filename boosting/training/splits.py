@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boosting.arrays import Array
-from boosting.data.dataset import Labels
+from boosting.table.labels import Labels
 
 _INNER_SHARE = 0.2
 

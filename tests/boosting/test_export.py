@@ -7,7 +7,7 @@ import xgboost
 from scipy import sparse
 
 import boosting
-from boosting.objectives.base import OBJECTIVES
+from boosting.objectives.registry import OBJECTIVES
 from tests.boosting.sample_models import coded_schema, linear_model, mixed_frame, numeric_schema
 
 

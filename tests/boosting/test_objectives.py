@@ -5,7 +5,7 @@ from scipy.special import expit, logsumexp
 import boosting
 from boosting.arrays import padded
 from boosting.boosters.base import Gradients
-from boosting.data.dataset import Labels
+from boosting.table.labels import Labels
 from boosting.growers.gradients import as_floats
 from boosting.jit.team import assemble
 from boosting.problem import Problem

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import boosting
-from boosting.objectives.base import OBJECTIVES
+from boosting.objectives.registry import OBJECTIVES
 from tests.boosting.tables import labels_for, mixed
 
 X, SIGNAL = mixed(0, 700, (3, 12))

@@ -4,7 +4,7 @@ import xgboost
 
 import boosting
 from boosting.arrays import padded
-from boosting.data.dataset import Labels
+from boosting.table.labels import Labels
 from boosting.jit.team import assemble
 from boosting.metrics import get_metric
 from boosting.objectives.lambdamart import PairwiseDerivatives
@@ -14,7 +14,7 @@ OBJECTIVES = ["rank:pairwise", "rank:ndcg"]
 
 def derive(params, y, qid, scores, training=None, threads=1):
     training = np.ones(len(y), bool) if training is None else training
-    derivatives = PairwiseDerivatives(params, Labels(y, None, qid), training)
+    derivatives = PairwiseDerivatives(params.loss, Labels(y, None, qid), training)
     with assemble(threads) as team:
         derivatives(team, padded(scores[None, ::-1]))  # Nothing of an earlier call may linger.
         return np.array(derivatives(team, padded(scores[None])))[:, 0]

@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import boosting
 import pipeline
-from boosting.objectives.base import OBJECTIVES
+from boosting.objectives.registry import OBJECTIVES
 from pipeline import UserError
 from pipeline.commands import run as run_command
 from pipeline.data.target import with_mean_one

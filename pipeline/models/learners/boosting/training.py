@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 import boosting
-from boosting.data.dataset import read_labels
+from boosting.table.labels import read_labels
 from boosting.training.cross_validation import FoldTrainer
 from boosting.training.splits import read_folds
 from pipeline.executors.local import LOCAL, Executor, OnRound
