@@ -301,7 +301,9 @@ class Params:
                 raise ValueError(f"{key} must be {wanted}, not {value!r}") from None
             if values.setdefault(name, checked) != checked:
                 raise ValueError(f"{key}={value!r} contradicts its alias, set to {values[name]!r}")
-        if any(values.get(name, _USUAL[name]) != _USUAL[name] for name in BOOSTERS["dart"].parameters):
+        if any(
+            values.get(name, _USUAL[name]) != _USUAL[name] for name in BOOSTERS["dart"].parameters
+        ):
             values.setdefault("booster", "dart")
         of_loss = OBJECTIVES[values.get("objective", cls.objective)].defaults
         of_booster = BOOSTERS[values.get("booster", cls.booster)].defaults

@@ -8,11 +8,11 @@ import numpy as np
 
 from boosting.arrays import Array
 from boosting.data.dataset import Features
-from boosting.table.labels import Labels
 from boosting.linear import Linear
 from boosting.metrics import Truth
 from boosting.objectives.objective import Objective, Units
 from boosting.params import Params
+from boosting.table.labels import Labels
 from boosting.trees.forest import Forest
 
 Scores = list[list[float]]  # For each round: by eval set, then by metric.

@@ -82,7 +82,9 @@ def unmet_needs(chosen: Choices, given: Collection[str]) -> dict[str, str]:
     """What each of the `given` parameters that cannot act would need."""
     needs = {}
     if not (chosen.one_drop or "rate_drop" in given):  # A rate of 0 is a choice, as in a search.
-        needs = dict.fromkeys(("skip_drop", "sample_type", "normalize_type"), "rate_drop or one_drop")
+        needs = dict.fromkeys(
+            ("skip_drop", "sample_type", "normalize_type"), "rate_drop or one_drop"
+        )
     for scope in _SCOPES:
         if not scope.holds(chosen):
             needs |= dict.fromkeys(scope.names, scope.needs)

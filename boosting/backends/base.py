@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import ClassVar
 
-from boosting.model.model import Model
 from boosting.model.data import Body, Curves
+from boosting.model.model import Model
 from boosting.params import Params
 from boosting.problem import Problem, Scores
 

@@ -5,13 +5,13 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from boosting.arrays import Array, aligned, padded
-from boosting.table.labels import finite_numbers
 from boosting.growers.gradients import Targets, TreeBatch, fill_gradients
 from boosting.jit.team import Team
 from boosting.model.data import Body
 from boosting.objectives.registry import GIVEN, SOFTMAX, code_of
 from boosting.params import Params
 from boosting.problem import Problem
+from boosting.table.labels import finite_numbers
 
 _BATCH_CLASSES = 8  # Many classes take turns with the memory for their gradients.
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from boosting.arrays import Array, Record
 from boosting.cuda.blocks import bits_of, count_up_to, float_sum, in_order, scan, sort
-from boosting.cuda.porting import SCALAR_NUMPY, is_elementwise, port
 from boosting.cuda.formulas import place_mask
+from boosting.cuda.porting import SCALAR_NUMPY, is_elementwise, port
 from boosting.cuda.ranking import rank_key
 from boosting.cuda.records import ROUND_IN_TURN, Sizes, record
 from boosting.cuda.simt import THREADS, block, blocks, device, kernel, shared_int64, thread

@@ -8,7 +8,6 @@ import numpy as np
 from distributed import Client, Future
 
 from boosting.arrays import Array, offsets
-from boosting.table.labels import Labels, finite_numbers, read_labels
 from boosting.distributed.partitions import (
     Partitions,
     at_whole_blocks,
@@ -30,6 +29,7 @@ from boosting.table.encoding import (
 )
 from boosting.table.frames import frequent_levels, survey_frame
 from boosting.table.kinds import CATEGORY, NUMBER
+from boosting.table.labels import Labels, finite_numbers, read_labels
 from boosting.training.single_fit import EvalSet
 
 

@@ -14,7 +14,6 @@ from boosting.data.binned_columns import BinnedColumns, bin_columns
 from boosting.data.binned_rows import HistogramLayout, arrange_rows
 from boosting.data.binning import Cuts
 from boosting.data.dataset import Features
-from boosting.table.labels import Labels
 from boosting.distributed.partitions import join_labels
 from boosting.distributed.scores import LabelFacts, Report, ShardScorer
 from boosting.growers.hist.sharded.worker import ShardHistograms
@@ -23,6 +22,7 @@ from boosting.objectives.objective import Units
 from boosting.params import Params
 from boosting.problem import Problem
 from boosting.table.encoding import Schema
+from boosting.table.labels import Labels
 from boosting.trees.forest import Forest
 
 

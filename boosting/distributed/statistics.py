@@ -10,10 +10,10 @@ from distributed import Client, Future
 
 from boosting.arrays import Array
 from boosting.data.binning import Cuts, cuts_from, sample_rows
-from boosting.table.labels import Labels
 from boosting.distributed.partitions import Partitions, join_labels, run
 from boosting.distributed.reading import Piece
 from boosting.objectives.objective import Objective, Units
+from boosting.table.labels import Labels
 
 
 def find_cuts(client: Client, pieces: Partitions, levels: Array, max_bin: int) -> Cuts:

@@ -17,7 +17,6 @@ from boosting.data.binned_columns import bin_columns
 from boosting.data.binned_rows import HistogramLayout, plan_layout
 from boosting.data.binning import Cuts
 from boosting.data.dataset import Features
-from boosting.table.labels import Labels
 from boosting.distributed import reading, statistics
 from boosting.distributed.driver import Driver
 from boosting.distributed.partitions import Partitions, block_numbers, run, share_out
@@ -30,6 +29,7 @@ from boosting.model.model import Model, initial_margins
 from boosting.params import Params
 from boosting.problem import EvalRows, Problem
 from boosting.table.encoding import Schema
+from boosting.table.labels import Labels
 from boosting.training.callbacks import Callback, checked_callbacks
 from boosting.training.setup import fixed_start
 from boosting.training.single_fit import EvalSet, EvalSets, read_settings, train_on

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import WORD, Array, aligned, offsets, word_count
-from boosting.table.labels import Labels
 from boosting.jit.compiler import inline, kernel
 from boosting.jit.intrinsics import Pointer, pointer
 from boosting.jit.sorting import swap_lanes
@@ -20,6 +19,7 @@ from boosting.jit.vectors import Vector, convert, lane, lane_numbers, load, spla
 from boosting.objectives.derivatives import exp
 from boosting.objectives.objective import Objective
 from boosting.objectives.ranking import Pairwise
+from boosting.table.labels import Labels
 from boosting.table.queries import (
     Queries,
     exponential_gains,

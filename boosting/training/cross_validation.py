@@ -13,11 +13,11 @@ from boosting.backends.base import Backend
 from boosting.backends.factory import check_backend, make_backend
 from boosting.data.binned_table import Bins
 from boosting.data.dataset import Features, JoinedFeatures
-from boosting.table.labels import Labels, read_labels
 from boosting.model.model import Model
 from boosting.params import Params
 from boosting.problem import EvalRows, Problem, Scores
 from boosting.table.encoding import Schema, TableLike, side_by_side
+from boosting.table.labels import Labels, read_labels
 from boosting.threads import in_parallel, thread_count
 from boosting.training.callbacks import Callback
 from boosting.training.early_stopping import EarlyStopping

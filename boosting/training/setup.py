@@ -8,11 +8,11 @@ import numpy as np
 from boosting.arrays import Array, padded
 from boosting.data.binning import sample_rows
 from boosting.data.dataset import Features
-from boosting.table.labels import Labels
 from boosting.model.model import Model, initial_margins
 from boosting.objectives.objective import Units
 from boosting.params import Params
 from boosting.problem import EvalRows, Problem
+from boosting.table.labels import Labels
 
 
 def make_problem(

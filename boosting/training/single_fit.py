@@ -11,11 +11,11 @@ from boosting.backends.base import Backend
 from boosting.backends.factory import check_backend, make_backend
 from boosting.booster_traits import BOOSTERS
 from boosting.data.dataset import Features
-from boosting.table.labels import Labels, read_labels
 from boosting.model.model import Model
 from boosting.params import Params
 from boosting.problem import EvalRows
 from boosting.table.encoding import Schema, Table, TableLike, as_pandas, read_table, take_rows
+from boosting.table.labels import Labels, read_labels
 from boosting.training.callbacks import Callback
 from boosting.training.loop import boost
 from boosting.training.setup import make_problem

@@ -5,10 +5,10 @@ from scipy.special import expit, logsumexp
 import boosting
 from boosting.arrays import padded
 from boosting.boosters.base import Gradients
-from boosting.table.labels import Labels
 from boosting.growers.gradients import as_floats
 from boosting.jit.team import assemble
 from boosting.problem import Problem
+from boosting.table.labels import Labels
 from tests.boosting.tables import few_valued, labels_for
 
 SETTINGS = {

@@ -4,10 +4,10 @@ import xgboost
 
 import boosting
 from boosting.arrays import padded
-from boosting.table.labels import Labels
 from boosting.jit.team import assemble
 from boosting.metrics import get_metric
 from boosting.objectives.lambdamart import PairwiseDerivatives
+from boosting.table.labels import Labels
 
 OBJECTIVES = ["rank:pairwise", "rank:ndcg"]
 

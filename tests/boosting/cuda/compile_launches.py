@@ -1,4 +1,4 @@
-"""python compile_launches.py LAUNCHES FOLDER: compile what the simulator launched, with no GPU.
+"""python compile_launches.py LAUNCHES FOLDER [KERNEL ...]: compile what the simulator launched.
 
 Numba's own dispatcher does it, for a stand-in device. The PTX of each kernel goes to FOLDER.
 """
@@ -21,6 +21,8 @@ if __name__ == "__main__":
     dispatcher._Kernel.bind = lambda kernel: kernel._codelibrary.get_cubin()  # Assemble; not load.
     launches = pickle.loads(Path(sys.argv[1]).read_bytes())
     for number, ((module, name, _), arguments) in enumerate(launches.items()):
+        if sys.argv[3:] and name not in sys.argv[3:]:
+            continue
         kernel = getattr(import_module(module), name)._dispatcher
         with exact_arithmetic():
             library = kernel.compile(tuple(map(kernel.typeof_pyval, arguments)))._codelibrary
