@@ -1,4 +1,4 @@
-"""A metric or an objective is one entry. A copy of the project gets some, and runs `extended.py`."""
+"""A metric or an objective is one entry. A copy of the project gets some, for `extended.py`."""
 
 import os
 import shutil
