@@ -12,7 +12,8 @@ from pipeline.errors import UserError
 from pipeline.evaluation.direction import directed
 from pipeline.evaluation.predictions import Predictions
 from pipeline.evaluation.scores import find_metric
-from pipeline.executors.factory import Executor, open_executor
+from pipeline.executors.factory import open_executor
+from pipeline.executors.local import Executor
 from pipeline.experiment import Experiment, prepare
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.specs import choose_models
