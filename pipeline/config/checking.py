@@ -26,7 +26,7 @@ AUTO = "competition=auto"
 
 
 @dataclass(frozen=True)
-class AutoConfig:
+class PendingConfig:
     """A config with `competition=auto`, whose competition is still to be worked out from data."""
 
     given: Mapping[str, object]  # what the user set, nested as in the config
@@ -40,7 +40,7 @@ class AutoConfig:
             return replace(_typed(values), commented=commented_yaml)
 
 
-Config = Settings | AutoConfig
+Config = Settings | PendingConfig
 
 
 def checked(config: DictConfig, overrides: Sequence[str]) -> Config:
@@ -51,7 +51,7 @@ def checked(config: DictConfig, overrides: Sequence[str]) -> Config:
             return _typed(values)
         tables = {name: table for name, table in values.pop("tables").items() if table is not None}
         known = OmegaConf.merge(Settings, values, {"tables": tables})  # A misspelt key fails here.
-        return AutoConfig(_given(config, overrides), values, known.n_jobs)
+        return PendingConfig(_given(config, overrides), values, known.n_jobs)
 
 
 def read_settings(values: Mapping[str, object]) -> Settings:

@@ -41,7 +41,7 @@ def compose(
         config_dir: The folder of your own configs; by default `configs`, if there is one.
 
     Returns:
-        The `Settings`. With `competition=auto` it is an `AutoConfig`, which whatever takes it
+        The `Settings`. With `competition=auto` it is a `PendingConfig`, which whatever takes it
         completes from the data files; `pipeline.resolve.resolve` does only that.
 
     Raises:

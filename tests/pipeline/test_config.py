@@ -6,7 +6,7 @@ import pytest
 from pipeline import UserError
 from pipeline.api import Keys
 from pipeline.audit import leak_tests
-from pipeline.config import AutoConfig, compose
+from pipeline.config import PendingConfig, compose
 from pipeline.models.specs import choose_models
 from pipeline.settings import Settings
 
@@ -113,7 +113,7 @@ def test_the_working_directorys_configs_come_first_unless_a_folder_is_named(shop
 
 def test_composing_auto_reads_no_data_but_checks_its_keys():
     config = compose(["competition=auto", "data_dir=nowhere", "competition.metric=auc"])
-    assert isinstance(config, AutoConfig)
+    assert isinstance(config, PendingConfig)
     assert config.given == {"data_dir": "nowhere", "competition": {"metric": "auc"}}
     with pytest.raises(UserError, match="Did you mean 'seed'"):
         compose(["competition=auto", "data_dir=nowhere", "+sead=1"])
