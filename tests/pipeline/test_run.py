@@ -162,7 +162,7 @@ def test_mistakes_in_data_stop_the_run(run_shop, edit, workdir, file, change, me
         ("competition.read.numbers=[wieght]", "Did you mean 'weight'"),
         ("cv=forward", "need competition.time"),
         ("cv.n_folds=100", "fewer rows than cv.n_folds"),
-        ("+features.x.step=features.nothing", "cannot import"),
+        ("+features.x.step=features.nothing", "there is no 'nothing'"),
         ("+features.x.step=features.calendar_parts", "features.x: .*parts"),
     ],
 )
