@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -12,14 +11,13 @@ from pipeline.auto.inputs.folder import Folder
 from pipeline.auto.inputs.task import choose_positive
 from pipeline.auto.keys import AutoConfig
 from pipeline.data.column_kinds import ColumnKind, KindName, kind_of, numeric_dates, of_kind
-from pipeline.data.derived_columns import complete_tables
-from pipeline.data.lineage import ancestors, descendants
+from pipeline.data.column_names import name_key, respell
+from pipeline.data.derived_columns import ancestors, complete_tables, descendants
 from pipeline.data.load import without_row_labels
-from pipeline.data.readers.columns import name_key, respell
 from pipeline.data.readers.companions import companions
 from pipeline.data.row_counters import find_counters
-from pipeline.data.sql import quoted
-from pipeline.data.tables import Tables, evaluated
+from pipeline.data.sql import evaluated, quoted
+from pipeline.data.tables import Tables
 from pipeline.data.values import naive
 from pipeline.errors import UserError, check_choice, listing
 from pipeline.settings.competition import Competition
@@ -61,9 +59,13 @@ class MainTable:
         return min(max(_CELLS // (len(self.train) * self.n_outputs), _NARROWEST), _WIDEST)
 
     @property
+    def time(self) -> str | None:
+        return self.config.competition.time.value
+
+    @property
     def cutoff(self) -> str | None:
         """The column or expression before which a row's features must be known."""
-        return self.config.competition.cutoff.value or self.config.competition.time.value or None
+        return self.config.competition.cutoff.value or self.time or None
 
     def cutoffs(self) -> pd.Series:
         """Of train's rows, then test's."""
@@ -163,11 +165,10 @@ def _time_from_id(folder: Folder, main: MainTable, train: pd.Series, test: pd.Se
     """The run keeps an id as text, so its time needs the SQL that reads it as the reader did."""
     files = main.config.competition.files.train
     file = folder.known_as(files.key, as_list(files.value or [])[0])
-    written = respell(folder.read_as_text([main.id], file)[0], [main.id])[[main.id]]
+    written = respell(folder.read(file, as_text=[main.id])[0], [main.id])[[main.id]]
     name, column = main.free_name("time"), quoted(main.id)
-    spelled = (
-        f"try_strptime({column}, '{day}{time}')" for day, time in product(_DAYS, _TIMES_OF_DAY)
-    )
+    forms = [day + time for day in _DAYS for time in _TIMES_OF_DAY]
+    spelled = (f"try_strptime({column}, '{form}')" for form in forms)
     for expression in (f"TRY_CAST({column} AS TIMESTAMP)", *spelled):
         times = evaluated("competition.id", written, expression)
         if (times == naive(train[: len(written)])).all():

@@ -6,7 +6,6 @@ from typing import cast
 import pandas as pd
 
 from pipeline.auto.forecast.panels import Panel, find_panel, plan_origins
-from pipeline.auto.keys import AutoConfig
 from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import is_named_as_key
@@ -66,11 +65,8 @@ def _measure(main: MainTable, frames: dict[str, pd.DataFrame], joins: Joins) -> 
     tables = Tables(main.train, main.test, side=frames)
     sample = Sample.of(tables, joins, outcomes, has_classes, main.targets, unused)
     query, time = config.competition.query.value, config.competition.time.given
-    return choose_scheme(TrainTestShift(sample), _given(config), query, time)
-
-
-def _given(config: AutoConfig) -> PartialCV:
-    return cast(PartialCV, {k: v for k, v in (config.cv.given or {}).items() if v is not None})
+    given = {key: value for key, value in (config.cv.given or {}).items() if value is not None}
+    return choose_scheme(TrainTestShift(sample), cast(PartialCV, given), query, time)
 
 
 def _decide(main: MainTable, choice: SchemeChoice) -> Panel | None:

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,23 +27,23 @@ _ALPHABET = 10  # So many letters in both cases are the classes of handwriting, 
 
 
 class Positive(NamedTuple):
-    label: Any
+    label: object
     why: str
 
 
-def label_key(label: Any) -> str:
+def label_key(label: object) -> str:
     """What two spellings of one label share. `1 2` is not `12`, nor `A-` `A`."""
     text = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
     text = re.sub(r"^\+?(-?\d+)(\.0+)?$", r"\1", text)
     return re.sub(r"(?<=[^\W\d])[ _-]+(?=[^\W\d])|(?<!\d) | (?!\d)", "", text)
 
 
-def places_among(labels: Sequence[Any] | pd.Series, classes: Sequence[Any]) -> np.ndarray:
+def places_among(labels: Sequence[object] | pd.Series, classes: Sequence[object]) -> np.ndarray:
     """Each label's place among the classes, in whatever spelling; -1 if it has none."""
-    spellings: tuple[Callable[[Any], Any], ...] = (str, label_key, _truth)
+    spellings: tuple[Callable[[object], object], ...] = (str, label_key, _truth)
     known = [{spell(label): place for place, label in enumerate(classes)} for spell in spellings]
 
-    def place(label: Any) -> int:
+    def place(label: object) -> int:
         found = (each.get(spell(label)) for spell, each in zip(spellings, known, strict=True))
         return next((each for each in found if each is not None), -1)
 
@@ -52,25 +52,25 @@ def places_among(labels: Sequence[Any] | pd.Series, classes: Sequence[Any]) -> n
 
 
 def in_one_spelling(
-    labels: pd.Series, classes: Any = None, sample: pd.DataFrame | None = None
+    labels: pd.Series, classes: Iterable[object] | None = None, sample: pd.DataFrame | None = None
 ) -> pd.Series:
     """Each class as `competition.classes` spells it, or the sample, or else most of train."""
     if labels.dtype.kind in "biufM" or classes == AS_WRITTEN:
         return labels
     counts = labels.value_counts()
     found = sorted(counts.index[counts > 0], key=lambda label: (-counts[label], str(label)))
-    classes = _spellings(found, sample) if classes is None else list(map(str, classes))
-    places = places_among(found, classes)
+    wanted = _spellings(found, sample) if classes is None else list(map(str, classes))
+    places = places_among(found, wanted)
     changes = {
-        label: classes[place]
+        label: wanted[place]
         for label, place in zip(found, places, strict=True)
-        if place >= 0 and str(label) != str(classes[place])
+        if place >= 0 and str(label) != str(wanted[place])
     }
     return labels.astype("str").replace(changes) if changes else labels
 
 
 def find_positive(
-    classes: Sequence[Any], competition: Competition, column: str | None
+    classes: Sequence[object], competition: Competition, column: str | None
 ) -> Positive | None:
     """`column` takes its probability or its flag, if any does. None if nothing depends on it."""
     if (given := competition.positive_label) is not None:
@@ -97,9 +97,9 @@ def find_positive(
     )
 
 
-def _spellings(found: list[Any], sample: pd.DataFrame | None) -> list[Any]:
+def _spellings(found: list[object], sample: pd.DataFrame | None) -> list[object]:
     """One for each class. `found` are train's labels, the commonest first."""
-    by_key: dict[str, list[Any]] = {}
+    by_key: dict[str, list[object]] = {}
     for label in found:
         by_key.setdefault(label_key(label), []).append(label)
     twins = {key: each for key, each in by_key.items() if len(each) > 1}
@@ -123,13 +123,13 @@ def _shown(sample: pd.DataFrame | None, keys: set[str]) -> dict[str, str]:
     return {}
 
 
-def _truth(label: Any) -> bool | str:
+def _truth(label: object) -> bool | str:
     """YAML reads `yes` as true, and a file's `true` is read as 1."""
     key = label_key(label)
     return key in ("1", "true", "yes") or (key not in ("0", "false", "no") and key)
 
 
-def _named_by(column: str | None, classes: Sequence[Any], target: str) -> Positive | None:
+def _named_by(column: str | None, classes: Sequence[object], target: str) -> Positive | None:
     """As `Fraud`, `is_fraud`, `prob_0` and `status_late` do."""
     name = column or target
     is_target = words(name) == words(target)
@@ -148,7 +148,7 @@ def _named_by(column: str | None, classes: Sequence[Any], target: str) -> Positi
     return Positive(named[0], f"the column {name!r} names it") if len(named) == 1 else None
 
 
-def _by_meaning(classes: Sequence[Any]) -> Positive | None:
+def _by_meaning(classes: Sequence[object]) -> Positive | None:
     first, second = classes
     found = [a for a, b in ((first, second), (second, first)) if _is_denied_by(a, b)]
     if len(found) != 1:
@@ -157,7 +157,7 @@ def _by_meaning(classes: Sequence[Any]) -> Positive | None:
     return Positive(found[0], f"it stands against {str(other)!r}")
 
 
-def _is_denied_by(label: Any, other: Any) -> bool:
+def _is_denied_by(label: object, other: object) -> bool:
     ours, theirs = label_key(label), label_key(other)
     if ours in _YES or theirs in _NO or (ours in _PAIRED_YES and theirs in _PAIRED_NO):
         return ours not in _NO | _PAIRED_NO

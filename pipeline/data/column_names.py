@@ -1,10 +1,12 @@
-"""What the names of columns suggest."""
+"""Which names of columns are spellings of one name, and what the names suggest."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
-from pipeline.data.sql import literal as literal
-from pipeline.data.sql import quoted as quoted
+import pandas as pd
 
 PERIODS = {"year": "Y", "quarter": "Q", "month": "M", "week": "W", "day": "D"}  # pandas' codes
 TIME_WORDS = {*PERIODS, "time", "timestamp", "date", "dt", "period", "era", "hour", "step"}
@@ -68,3 +70,40 @@ def is_code_name(name: str) -> bool:
 def is_named_as_key(name: str) -> bool:
     """Of something that several rows may share, such as a patient."""
     return has_word(name, _KEY_WORDS)
+
+
+@lru_cache(maxsize=2**16)
+def name_key(name: str) -> str:
+    """What two spellings of one name share."""
+    return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def spelling_of(name: str, names: Iterable[str]) -> str | None:
+    """The name itself if it is among them, or else the only other spelling of it."""
+    if name in (names := list(names)):
+        return name
+    key = name_key(name)
+    alike = {other for other in names if name_key(other) == key}
+    return alike.pop() if len(alike) == 1 else None
+
+
+def is_name_among(name: str, names: Iterable[str]) -> bool:
+    return name_key(name) in map(name_key, names)
+
+
+def twins_among(names: Iterable[str]) -> set[str]:
+    """The keys that several of these names share, as `t` and `T` do. Those match only exactly."""
+    return {key for key, count in Counter(map(name_key, set(names))).items() if count > 1}
+
+
+def respell(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """Rename the columns that are other spellings of `names`."""
+    exact = dict.fromkeys(names)
+    spellings = {name_key(name): name for name in exact}
+    twins = twins_among(table.columns) | twins_among(exact)
+
+    def spelled(name: str) -> str:
+        key = name_key(name)
+        return name if key in twins else spellings.get(key, name)
+
+    return table.rename(columns=spelled)

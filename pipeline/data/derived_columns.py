@@ -1,5 +1,6 @@
-"""The columns that the config adds to train and test: composite ids and expressions."""
+"""The columns that the config adds to train and test, and which are made from which."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import pandas as pd
@@ -8,8 +9,10 @@ from features._core.arguments import without_infinities
 from features._core.times import offset_name
 from features.expressions import columns_in
 from pipeline.data.classes import in_one_spelling
-from pipeline.data.readers.columns import respell
-from pipeline.data.tables import Tables, evaluated
+from pipeline.data.column_names import respell
+from pipeline.data.readers.companions import companions
+from pipeline.data.sql import evaluated
+from pipeline.data.tables import Tables
 from pipeline.errors import UserError, blaming, check_choice
 from pipeline.settings.competition import Competition
 
@@ -87,3 +90,32 @@ def _split(ids: pd.Series, like: pd.DataFrame, separator: str) -> pd.DataFrame:
         if pieces.shape[1] != like.shape[1] or pieces.isna().any(axis=None):
             raise UserError(f"not every id of test has {like.shape[1]} parts.")
         return pieces.set_axis(like.columns, axis=1).astype(like.dtypes)
+
+
+def descendants(
+    derived: Mapping[str, str], roots: Iterable[str], table: pd.DataFrame, spared: str | None = None
+) -> set[str]:
+    """`roots`, and the derived columns that are made from them. A time may be read from an id."""
+    found = set(roots)
+    for name, expression in derived.items():
+        read = columns_in(expression, table.columns)
+        if name != spared and (found | companions(found)).intersection(read):
+            found.add(name)
+    found -= {spared}
+    return found | companions(found).intersection(table.columns)
+
+
+def ancestors(derived: Mapping[str, str], column: str, table: pd.DataFrame) -> set[str]:
+    found = {column}
+    for name, expression in reversed(list(derived.items())):
+        if name in found:
+            found.update(columns_in(expression, table.columns))
+    return found - {column}
+
+
+def ingredients(
+    derived: Mapping[str, str], expressions: Iterable[str | None], table: pd.DataFrame
+) -> set[str]:
+    """The columns that these expressions read, and those that they in turn are made from."""
+    read = {name for each in filter(None, expressions) for name in columns_in(each, table.columns)}
+    return read.union(*(ancestors(derived, name, table) for name in read))

@@ -8,14 +8,17 @@ from pathlib import Path
 
 import pandas as pd
 
+from features._core.keys import as_list
+from pipeline.data.column_names import name_key, respell
 from pipeline.data.derived_columns import complete_tables
 from pipeline.data.download import download
 from pipeline.data.label_files import with_labels
 from pipeline.data.out_of_core.budget import Budget
-from pipeline.data.out_of_core.table import read_side
-from pipeline.data.readers.columns import name_key, respell
-from pipeline.data.readers.files import DataFile, find_table, how_to_unpack
-from pipeline.data.readers.read import Roles, read_tables
+from pipeline.data.out_of_core.table import read_side_table
+from pipeline.data.readers.cells import Roles
+from pipeline.data.readers.data_file import DataFile
+from pipeline.data.readers.files import find_table, how_to_unpack
+from pipeline.data.readers.read import read_tables
 from pipeline.data.tables import Tables, check_tables
 from pipeline.errors import UserError, check_choice
 from pipeline.settings import Settings
@@ -59,21 +62,19 @@ def data_folder(settings: Settings) -> Path:
 
 
 def main_roles(competition: Competition) -> Roles:
-    labels = list(competition.categorical)
+    texts = list(competition.categorical)
     if competition.query and competition.query != competition.time:
-        labels.append(competition.query)
+        texts.append(competition.query)
     if competition.task == "multiclass" or competition.submit == "label":
-        labels.append(competition.target)  # They go back into the submission as they came.
+        texts.append(competition.target)  # They go back into the submission as they came.
     named = [competition.id, *(name for _, name in competition.train_columns)]
-    return Roles([competition.id], labels, named, [competition.id], [competition.target])
+    return Roles([competition.id], texts, named, [competition.id], [competition.target])
 
 
 def _read_folder(settings: Settings) -> Tables:
     competition, files = settings.competition, settings.competition.files
-    parts = files.train if isinstance(files.train, list) else [files.train]
-    tests = [] if files.test is None else [files.test]
-    samples = [] if files.test is None or files.sample is None else [files.sample]
-    labels = [] if files.labels is None else [files.labels]
+    parts, labels, tests = (as_list(each or []) for each in (files.train, files.labels, files.test))
+    samples = [files.sample] if files.test and files.sample else []
     sides = {name: table.files(name) for name, table in settings.tables.items()}
     names = [*parts, *labels, *tests, *samples, *chain(*sides.values())]
     location, found = _locate_files(data_folder(settings), names, competition)
@@ -101,8 +102,10 @@ def _read_folder(settings: Settings) -> Tables:
     tables, budget = Tables(train, test, sample), Budget.of(settings)
     for name, own in sides.items():
         table, sources = settings.tables[name], [found[file] for file in own]
-        side_roles = Roles([competition.id], [*roles.labels, *table.categorical], keeps_words=False)
-        tables.side[name] = read_side(sources, side_roles, table.read, train.columns, budget)
+        side_roles = Roles(
+            [competition.id], [*roles.categorical, *table.categorical], keeps_words=False
+        )
+        tables.side[name] = read_side_table(sources, side_roles, table.read, train.columns, budget)
         _check_options(f"tables.{name}.read", table.read, [tables.side[name]])
     if competition.solution is None:
         return tables
@@ -133,30 +136,25 @@ def _locate_files(
     location: Path, names: list[str], competition: Competition
 ) -> tuple[Path, dict[str, DataFile]]:
     """All come from one place."""
-    found = {name: find_table(location, name) for name in names}
-    advice = []
+    found, advice = {name: file for name in names if (file := find_table(location, name))}, []
+    if slug := competition.kaggle:
+        advice.append(f"They are at https://www.kaggle.com/competitions/{slug}/data")
     # A user who has some of the files means to use them, so only an empty place is made up for.
-    if competition.kaggle and not any(found.values()):
+    if slug and not found:
         try:
-            downloaded = download(competition.kaggle)
+            downloaded = download(slug)
         except UserError as error:
             advice.append(str(error))
         else:
             logger.warning("%s has no data; using Kaggle's files in %s.", location, downloaded)
             location = downloaded
-            found = {name: find_table(location, name) for name in names}
-    if missing := [name for name, file in found.items() if file is None]:
-        problem = f"{competition.name} needs {', '.join(missing)} in {location.absolute()}"
-        raise UserError(problem, advice=_where_files_go(location, competition, advice))
-    return location, {name: file for name, file in found.items() if file is not None}
-
-
-def _where_files_go(location: Path, competition: Competition, advice: list[str]) -> str:
-    place = "Put them there (plain, .gz, .zip, or all in one zip), or set data_dir=FOLDER."
-    lines = [place + how_to_unpack(location)]
-    if competition.kaggle:
-        lines.append(f"They are at https://www.kaggle.com/competitions/{competition.kaggle}/data")
-    lines += advice
+            found = {name: file for name in names if (file := find_table(location, name))}
+    if not (missing := [name for name in dict.fromkeys(names) if name not in found]):
+        return location, found
     if competition.synthetic:
-        lines.append(f"For a generated stand-in: competition={competition.name} data=synthetic")
-    return "\n".join(lines)
+        advice.append(f"For a generated stand-in: competition={competition.name} data=synthetic")
+    place = "Put them there (plain, .gz, .zip, or all in one zip), or set data_dir=FOLDER."
+    raise UserError(
+        f"{competition.name} needs {', '.join(missing)} in {location.absolute()}",
+        advice="\n".join([place + how_to_unpack(location), *advice]),
+    )

@@ -8,8 +8,14 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.column_kinds import kind_of
-from pipeline.data.column_names import has_word, is_calendar_name, is_named, is_period_name, words
-from pipeline.data.readers.columns import name_key
+from pipeline.data.column_names import (
+    has_word,
+    is_calendar_name,
+    is_named,
+    is_period_name,
+    name_key,
+    words,
+)
 
 _HOLIDAYS = ("holiday", "festiv", "vacation", "christmas", "easter", "payday")
 _DAYS = ("weekend", "weekday", "workday", "workingday", "dayofweek", "sunrise", "sunset")

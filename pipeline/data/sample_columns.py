@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from pipeline.data.classes import label_key, places_among
-from pipeline.data.column_names import is_named
-from pipeline.data.readers.columns import name_key, spelling_of
+from pipeline.data.column_names import is_named, name_key, spelling_of
 from pipeline.data.tables import Tables
 from pipeline.errors import UserError, listing
 from pipeline.settings.competition import Competition

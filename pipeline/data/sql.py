@@ -1,6 +1,11 @@
-"""Pieces of the SQL in which a config's expressions are written."""
+"""The SQL of a config's expressions: pieces to write it from, and its evaluation."""
 
 from numbers import Real
+
+import pandas as pd
+
+from features.expressions import evaluate
+from pipeline.errors import blaming
 
 
 def quoted(column: str) -> str:
@@ -20,3 +25,9 @@ def number_in(column: str) -> str:
 def in_days(column: str) -> str:
     """A time, counted from 1970."""
     return f"epoch({quoted(column)}) / 86400"
+
+
+def evaluated(key: str, table: pd.DataFrame, expression: str) -> pd.Series:
+    """The column or expression that the config gives under `key`."""
+    with blaming(key):
+        return evaluate(table, expression)

@@ -1,39 +1,35 @@
 """A competition's tables, and what must hold for them wherever they came from."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from features.expressions import evaluate
-from pipeline.data.readers.columns import respell
+from pipeline.data.column_names import respell
 from pipeline.data.readers.companions import refuse_words
-from pipeline.errors import UserError, blaming, check_choice, listing
+from pipeline.errors import UserError, check_choice, listing
 from pipeline.settings.competition import Competition
 
 
 @dataclass(frozen=True)
 class Tables:
-    """Each has a default index. Ids are text, exactly as written."""
+    """A competition's tables, as its `loader` or `synthetic` function returns them.
+
+    Each has a default index. A run turns the ids into text.
+
+    Attributes:
+        train: The labelled rows of the main table.
+        test: The rows to predict. Without a test set, it has train's columns and no rows.
+        sample: The sample submission, which gives the submission's columns and order of rows.
+        test_target: Test's labels in its order, if known. They serve only for the test score.
+        side: The side tables, by their names under `tables`. In a run, one that is too large to
+            load is a `LargeTable`.
+    """
 
     train: pd.DataFrame
-    test: pd.DataFrame  # without rows, where the competition has no test set
+    test: pd.DataFrame
     sample: pd.DataFrame | None = None
-    test_target: pd.Series | None = None  # in test's order; for the test score and nothing else
-    # By their names under `tables`. One that is too large to load is a `LargeTable`.
+    test_target: pd.Series | None = None
     side: dict[str, pd.DataFrame] = field(default_factory=dict)
-
-
-def evaluated(key: str, table: pd.DataFrame, expression: str) -> pd.Series:
-    """The column or expression that the config gives under `key`."""
-    with blaming(key):
-        return evaluate(table, expression)
-
-
-def is_among(values: pd.Series, others: Any) -> np.ndarray:
-    """As `isin`, which walks a text argument in Python."""
-    return np.asarray(pd.Index(others).unique().get_indexer(values) >= 0)
 
 
 def check_tables(tables: Tables, competition: Competition) -> None:

@@ -1,15 +1,14 @@
 """When each main row happens, when it is predicted, and when its label becomes known."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from features._core.times import instants
-from pipeline.data.tables import Tables, evaluated
+from pipeline.data.sql import evaluated
+from pipeline.data.tables import Tables
 from pipeline.errors import UserError, blaming
 from pipeline.settings.competition import Competition
 
@@ -55,7 +54,7 @@ def read_clock(tables: Tables, competition: Competition) -> Timeline:
     time = cutoff = known = None
     if competition.time is not None:
         try:
-            time = cutoff = _on_all_rows("competition.time", tables, competition.time, row_times)
+            time = cutoff = _on_all_rows("competition.time", tables, competition.time, MOST_UNDATED)
         except UserError as error:
             if competition.cutoff is not None or competition.known is not None:
                 raise
@@ -64,11 +63,11 @@ def read_clock(tables: Tables, competition: Competition) -> Timeline:
             return Timeline(None, None, None, len(tables.train), str(error), time)
         known = label_times("competition.time", tables.train, competition.time)
     if competition.cutoff is not None:
-        cutoff = _on_all_rows("competition.cutoff", tables, competition.cutoff, _complete)
+        cutoff = _on_all_rows("competition.cutoff", tables, competition.cutoff, 0)
     if competition.known is not None:
         if cutoff is None:
             raise UserError("competition.known needs competition.time or competition.cutoff.")
-        known = _complete("competition.known", tables.train, competition.known, "train")
+        known = row_times("competition.known", tables.train, competition.known, "train", 0)
     given = {"time": time, "cutoff": cutoff, "known": known}
     with blaming("competition"):
         instants(**{key: times.iloc[:0] for key, times in given.items() if times is not None})
@@ -79,16 +78,21 @@ def just_after(times: pd.Series) -> pd.Series:
     """Cutoffs that admit what is known at `times`. A cutoff admits only what is known before it."""
     if times.dtype.kind == "M":
         return times.dt.as_unit("us") + pd.Timedelta(microseconds=1)
-    values: Any = times.astype(np.float64)
+    values = times.astype(np.float64)
     return np.maximum(values + 1e-6, np.nextafter(values, np.inf))
 
 
-def row_times(key: str, table: pd.DataFrame, expression: str, part: str) -> pd.Series:
+def row_times(
+    key: str, table: pd.DataFrame, expression: str, part: str, most_undated: float = MOST_UNDATED
+) -> pd.Series:
     """A row without a time is taken to be as early as any of its table, so that it sees least."""
     times = evaluated(f"{key} (in {part})", table, expression)
-    if times.dtype.kind in "Miuf" and 0 < times.isna().mean() <= MOST_UNDATED:
-        times = times.fillna(times.min())
-    return _checked(key, times, expression, part)
+    problem = f"{expression!r} must hold a date in every row"
+    if times.dtype.kind not in "Miuf":
+        raise UserError(f"{problem}, not {times.dtype}.", key=key)
+    if (missing := times.isna()).mean() > most_undated:
+        raise UserError(f"{problem}; data row {missing.argmax() + 1} of {part} has none.", key=key)
+    return times.fillna(times.min()) if missing.any() else times
 
 
 def label_times(key: str, train: pd.DataFrame, expression: str) -> pd.Series:
@@ -97,25 +101,10 @@ def label_times(key: str, train: pd.DataFrame, expression: str) -> pd.Series:
     return times.fillna(times.max())
 
 
-def _on_all_rows(
-    key: str, tables: Tables, expression: str, read: Callable[..., pd.Series]
-) -> pd.Series:
-    parts = [read(key, tables.train, expression, "train")]
+def _on_all_rows(key: str, tables: Tables, expression: str, most_undated: float) -> pd.Series:
+    parts = [row_times(key, tables.train, expression, "train", most_undated)]
     if len(tables.test):
         if expression in tables.train and expression not in tables.test:
             raise UserError(f"test has no column {expression!r}.", key=key)
-        parts.append(read(key, tables.test, expression, "test"))
+        parts.append(row_times(key, tables.test, expression, "test", most_undated))
     return pd.concat(parts, ignore_index=True)
-
-
-def _complete(key: str, table: pd.DataFrame, expression: str, part: str) -> pd.Series:
-    return _checked(key, evaluated(f"{key} (in {part})", table, expression), expression, part)
-
-
-def _checked(key: str, times: pd.Series, expression: str, part: str) -> pd.Series:
-    problem = f"{expression!r} must hold a date in every row"
-    if times.dtype.kind not in "Miuf":
-        raise UserError(f"{problem}, not {times.dtype}.", key=key)
-    if (missing := times.isna()).any():
-        raise UserError(f"{problem}; data row {missing.argmax() + 1} of {part} has none.", key=key)
-    return times

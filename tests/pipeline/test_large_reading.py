@@ -8,7 +8,7 @@ import pytest
 
 from pipeline import UserError
 from pipeline.data.out_of_core import table as large
-from pipeline.data.out_of_core.batch_types import Retyped
+from pipeline.data.out_of_core.batch_types import TypeChanged
 from pipeline.data.out_of_core.budget import Budget
 from pipeline.data.readers.read import DataFile, Roles
 from pipeline.settings.reading import Reading
@@ -23,14 +23,14 @@ def _a_sample_that_misses_things(monkeypatch):
 
 def read(path, memory, **options):
     budget = Budget(memory, path.parent)
-    return large.read_side([DataFile(path)], Roles(["id"]), Reading(**options), ["Ward"], budget)
+    return large.read_side_table([DataFile(path)], Roles(["id"]), Reading(**options), ["Ward"], budget)
 
 
 def in_chunks(path, **options):
     table = read(path, 2**12, **options)
     table.budget = Budget(2**21, path.parent)
     while True:
-        with contextlib.suppress(Retyped):
+        with contextlib.suppress(TypeChanged):
             chunks = list(table.chunks(lambda _: True))
             assert len(chunks) > 1
             assert all(chunk.dtypes.equals(chunks[0].dtypes) for chunk in chunks)

@@ -109,7 +109,7 @@ def test_declarations():
     assert column(["1,234"], decimal="point")[0] == 1234
     assert column(["0448"], numbers=["X"])[0] == 448
     assert column(["  T", "M", "-999", " 2"], missing=["M", "T", "-999"]).count() == 1
-    assert list(column(["01", " A5", "7"], roles=Roles(labels=["x"]))) == ["01", "A5", "7"]
+    assert list(column(["01", " A5", "7"], roles=Roles(categorical=["x"]))) == ["01", "A5", "7"]
     assert column(["01/02/2024"], date_order="dmy")[0] == pd.Timestamp("2024-02-01")
     assert column(["930705"], dates={"x": "%y%m%d"})[0] == pd.Timestamp("1993-07-05")
     with pytest.raises(UserError, match=r"line 3: .*'931305'"):
@@ -183,7 +183,7 @@ def test_files_get_one_type(train, test, expected):
 
 
 def test_files_spell_a_label_alike():
-    codes = read_all(text_of(["7.0", "", "10.0"]), text_of([7]), roles=Roles(labels=["x"]))
+    codes = read_all(text_of(["7.0", "", "10.0"]), text_of([7]), roles=Roles(categorical=["x"]))
     assert [list(table["x"].dropna()) for table in codes] == [["7", "10"], ["7"]]
     _, test = read_all(text_of(["Red fir", "Oak"]), text_of(["OAK", "RED FIR", "ASH"]))
     assert list(test["x"]) == ["Oak", "Red fir", "ASH"]

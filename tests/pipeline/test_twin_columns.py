@@ -11,7 +11,7 @@ from tests.pipeline.reading_support import read_all
 
 
 def test_twins_match_exactly_and_others_loosely():
-    roles = Roles(ids=["id"], labels=["v"], unique=["id"])
+    roles = Roles(ids=["id"], categorical=["v"], unique=["id"])
     texts = "id,ID,v,V,Net Mass\n01,7,1,2,3\n02,7,1,2,3\n", "V,ID,id,net_mass\n4,8,03,5\n"
     train, test = read_all(*texts, roles=roles)
     assert train.iloc[0].to_dict() == {"id": "01", "ID": 7, "v": "1", "V": 2, "Net Mass": 3}

@@ -1,82 +1,28 @@
 """Features of the main table's own columns, and the columns that models do without."""
 
 from collections import Counter
-from itertools import combinations
 
-from features.encoders.calendar import calendar_parts
 from features.encoders.text import term_splitter
-from pipeline.auto.columns.compounds import split_compounds
-from pipeline.auto.columns.trends import add_trend
+from pipeline.auto.columns.categories import add_categories, add_orders, split_compounds
+from pipeline.auto.columns.dates import add_dates, add_trend
 from pipeline.auto.columns.unused import drop_unused, find_unused
 from pipeline.auto.main_table import MainTable
-from pipeline.data.column_names import is_code_name
-from pipeline.data.sql import in_days, number_in, quoted
-from pipeline.data.values import evenly, naive
+from pipeline.data.sql import quoted
+from pipeline.data.values import evenly
 from pipeline.errors import listing
 from pipeline.settings.features import Step
-
-# The days that each part takes to come round.
-_CYCLES = {"minute_of_day": 1, "weekday": 7, "day": 365, "day_of_year": 365, "year": 365}
-_MOST_PLAIN_VALUES = 64  # of a category that trees split on directly
-_FEWEST_ENCODED_VALUES = 8
-_MOST_CROSSED = 8
-_FEWEST_ROWS_TO_CROSS = 3000
 
 
 def add_encodings(main: MainTable) -> None:
     split_compounds(main)
     find_unused(main)
     add_trend(main)
-    _add_dates(main)
-    _add_orders(main)
+    add_dates(main)
+    add_orders(main)
     _add_text(main)
-    _add_categories(main)
+    add_categories(main)
     _add_row_statistics(main)
     drop_unused(main)
-
-
-def _add_dates(main: MainTable) -> None:
-    config, steps, spans = main.config, [], {}
-    time, dates = config.competition.time.value, main.of_kind("date")
-    is_later = main.has_ordered_folds
-    rounds = 3 if config.features["trend"].value else 1.5  # A trend looks like a season at first.
-    for name in dates:
-        train, test = (calendar_parts(t, name, list(_CYCLES)) for t in (main.train, main.test))
-        days = (main.train[name].max() - main.train[name].min()).days
-        parts = []
-        for part, (label, values) in zip(_CYCLES, train.items(), strict=True):
-            seen = test[label].dropna()
-            # A part that has not come round again only names one stretch of the past.
-            has_recurred = not is_later or days >= rounds * _CYCLES[part]
-            unit = 60 if part == "minute_of_day" else 1  # A few rows cannot show every minute.
-            is_shared = seen.empty or (seen // unit).isin(values // unit).mean() > 0.5
-            is_shared |= part == "day_of_year"
-            if values.nunique() > 1 and has_recurred and is_shared:
-                parts.append(part)
-        if parts := [part for part in parts if not (is_later and part == "year")]:
-            steps.append(Step("calendar_parts", {"column": name, "parts": parts}, prefix="on_"))
-        main.unused[name] = "models get its parts"
-        is_shuffled = name != time or config.cv.scheme.value == "column"
-        if is_shuffled and not is_later:
-            spans[f"{name}_in_days"] = in_days(name)
-    ordered = sorted(dates, key=lambda name: (name != time, naive(main.train[name]).median()))
-    for first, second in list(combinations(ordered, 2))[:10]:
-        span = f"(epoch({quoted(second)}) - epoch({quoted(first)})) / 86400"
-        spans[f"{first}_to_{second}"] = span
-    steps += [Step("derive", {"columns": spans})] * bool(spans)
-    config.add_features("dates", steps, f"calendar parts and spans of {listing(dates)}")
-
-
-def _add_orders(main: MainTable) -> None:
-    grades = {name: kind.order for name, kind in main.kinds.items() if kind.order}
-    if grades := {n: order for n, order in grades.items() if f"{n}_ordinal" not in main.both}:
-        why = f"{listing(grades)} are grades on a scale"
-        if main.config.add_features("grades", Step("ordinal", {"order": grades}), why):
-            main.unused |= dict.fromkeys(grades, "models get its grade")
-    if numbered := [name for name, kind in main.kinds.items() if kind.is_numbered]:
-        columns = {main.free_name(f"{name}_number"): number_in(name) for name in numbered}
-        why = f"{listing(numbered)} are numbered labels, whose order may matter"
-        main.config.add_features("numbers", Step("derive", {"columns": columns}), why)
 
 
 def _add_text(main: MainTable) -> None:
@@ -100,43 +46,6 @@ def _add_text(main: MainTable) -> None:
             args = {"text": name, "components": min(max(share // 4, 2), 32, common // 2)}
             steps.append(main.pooled("svd", args))
     main.config.add_features("text", steps, f"lengths and words of {listing(texts)}")
-
-
-def _add_categories(main: MainTable) -> None:
-    config, kinds = main.config, main.kinds
-    names = [name for name in main.of_kind("category", "code") if not kinds[name].order]
-    names = [name for name in names if name != config.competition.time.value]
-    codes = [
-        name for name in main.of_kind("code") if is_code_name(name) and name not in main.joined
-    ]
-    if codes := [name for name in codes if kinds[name].n_unique <= _MOST_PLAIN_VALUES]:
-        config.competition.categorical.decide(codes, "numbers that stand for categories")
-    if not main.may_encode:
-        return
-    names.sort(key=lambda name: -kinds[name].n_unique)
-    # On a few rows, the encoding of a few categories is only a noisy copy of the column.
-    fewest = _FEWEST_ENCODED_VALUES if len(main.train) >= _FEWEST_ROWS_TO_CROSS else 30
-    singles = [name for name in names if kinds[name].n_unique >= fewest]
-    room = max(main.width // (main.n_outputs + 1), 2)
-    columns: list[str | list[str]] = [*singles[:room]]
-    if len(main.train) >= _FEWEST_ROWS_TO_CROSS:
-        # Numbers that merely might be codes are crossed only if little else is there.
-        sure = [n for n in singles if kinds[n].name == "category" or is_code_name(n)]
-        crossed = singles if len(singles) > 0.6 * len(kinds) else sure
-        columns += [list(pair) for pair in combinations(crossed[:_MOST_CROSSED], 2)]
-    if not (columns := columns[:room]):
-        return
-    n_pairs = len(columns) - len(singles)
-    what = listing(singles[:room]) + f" and {n_pairs} pairs of them" * (n_pairs > 0)
-    if not main.cutoff:  # A count would take in later rows.
-        count = Step("count", {"columns": columns}, prefix="n_")
-        config.add_features("counts", count, f"how common each value is, of {what}")
-    encode = Step("target_encode", {"columns": columns, "smoothing": 5}, prefix="mean_")
-    why = f"the target's mean, fitted inside each fold, by {what}"
-    if config.add_features("target_means", encode, why):
-        for name in singles[:room]:
-            if kinds[name].name == "category" and kinds[name].n_unique > _MOST_PLAIN_VALUES:
-                main.unused[name] = "too many labels to split on, so models get its encodings"
 
 
 def _add_row_statistics(main: MainTable) -> None:

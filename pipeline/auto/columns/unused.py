@@ -1,17 +1,24 @@
-"""The main table's columns that models do without."""
+"""The columns that models do without.
+
+Among them are those that only spell out when a row happens. Across a split in time, a month or a
+day names one stretch of the past, and models learn it by heart.
+"""
 
 import pandas as pd
 
-from pipeline.auto.columns.calendars import calendar_columns
+from features._core.times import wall_clock
 from pipeline.auto.main_table import MainTable
-from pipeline.data.tables import is_among
+from pipeline.data.key_matching import is_among, matched_rows
+from pipeline.data.values import at_random
 from pipeline.errors import listing
 
 _FEWEST_TWIN_VALUES = 8
+_PROBES = 2000
+_LEAST_AGREEMENT = 0.7  # A local day is not always the day in UTC.
 
 
 def find_unused(main: MainTable) -> None:
-    time, query = main.config.competition.time.value, main.config.competition.query.value
+    time, query = main.time, main.config.competition.query.value
     twins: dict[tuple[int, bytes], str] = {}
     calendar = calendar_columns(main) if main.has_ordered_folds else []
     for name, kind in list(main.kinds.items()):
@@ -42,10 +49,36 @@ def _is_outside(test: pd.Series, train: pd.Series) -> bool:
 
 
 def drop_unused(main: MainTable) -> None:
-    config, by_reason = main.config, dict[str, list[str]]()
-    main.unused.pop(config.competition.time.value or "", None)
+    by_reason: dict[str, list[str]] = {}
+    main.unused.pop(main.time or "", None)
     for name, why in main.unused.items():
         by_reason.setdefault(why, []).append(name)
     if by_reason:
         why = "; ".join(f"{listing(names)}: {why}" for why, names in by_reason.items())
-        config.competition.drop.decide(list(main.unused), why)
+        main.config.competition.drop.decide(list(main.unused), why)
+
+
+def calendar_columns(
+    main: MainTable, table: pd.DataFrame | None = None, by: dict[str, str] | None = None
+) -> list[str]:
+    """The main table's own, or those of a side table that it looks up."""
+    time, probes = main.time, at_random(main.both, _PROBES)
+    if table is None:
+        table = probes[main.of_kind("number", "code")]
+    else:
+        found = matched_rows(probes, table, by or {})
+        probes, table = probes[found >= 0], table.iloc[found[found >= 0]]
+    if not time or time not in probes or probes[time].dtype.kind != "M" or probes.empty:
+        return []
+    when = wall_clock(probes, time).dt
+    parts = [when.year, when.quarter, when.month, when.isocalendar().week, when.day]
+    values = [part.to_numpy(float) for part in (*parts, when.day_of_year)]
+
+    def agrees(column: pd.Series) -> bool:
+        # Beyond what a column that mostly holds one value would by chance.
+        chance = column.value_counts().max() / len(column)
+        best = max((column.to_numpy(float) == part).mean() for part in values)
+        return bool(best - chance > _LEAST_AGREEMENT * (1 - chance))
+
+    numbers = table.select_dtypes("number", exclude="timedelta").dropna(axis=1, how="all")
+    return [name for name, column in numbers.items() if agrees(column)]

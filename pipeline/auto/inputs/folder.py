@@ -1,6 +1,7 @@
 """The files of a folder, each read no further than a decision needs."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,12 +11,13 @@ from typing import NamedTuple
 import pandas as pd
 
 from pipeline.auto.keys import AutoConfig
-from pipeline.data.column_names import has_word, is_named
+from pipeline.data.column_names import has_word, is_name_among, is_named, name_key
 from pipeline.data.out_of_core.batches import reader_of
 from pipeline.data.out_of_core.budget import Budget
-from pipeline.data.readers.columns import Roles, is_among, name_key
+from pipeline.data.readers.cells import Roles
 from pipeline.data.readers.companions import word_name
-from pipeline.data.readers.files import DataFile, find_file, how_to_unpack, listed_name
+from pipeline.data.readers.data_file import DataFile
+from pipeline.data.readers.files import find_file, how_to_unpack, listed_name
 from pipeline.data.readers.formats import list_files, read_cells
 from pipeline.data.readers.read import read_tables
 from pipeline.errors import UserError, check_choice, listing
@@ -35,7 +37,6 @@ class Folder:
     location: Path
     config: AutoConfig
     files: dict[str, DataFile]
-    _read: dict[tuple[str, ...], list[pd.DataFrame]] = field(default_factory=dict)
     _previews: dict[str, Preview] = field(default_factory=dict)
 
     @classmethod
@@ -69,23 +70,17 @@ class Folder:
         self.files.setdefault(listed_name(file, self.location), file)
         return listed_name(file, self.location)
 
-    def read(self, *names: str) -> list[pd.DataFrame]:
+    def read(self, *names: str, as_text: Sequence[str] = ()) -> list[pd.DataFrame]:
         """Train, test or the sample, read as far as possible as the run will read them."""
-        if names not in self._read:
-            self._read[names] = self.read_as_text([], *names)
-        return self._read[names]
-
-    def read_as_text(self, columns: list[str], *names: str) -> list[pd.DataFrame]:
-        """With these columns exactly as written."""
         files = [self.files[name] for name in names]
-        labels = self.config.competition.categorical.given or []
+        texts = self.config.competition.categorical.given or []
         with suppress(UserError):
-            frames = read_tables(files, Roles(columns, labels), self._options)
+            frames = read_tables(files, Roles(as_text, texts), self._options)
             worded = [name for name in frames[0] if word_name(name) in frames[0]]
-            if not any(is_among(name, self._likely_ids()) for name in worded):
+            if not any(is_name_among(name, self._likely_ids()) for name in worded):
                 return frames
         # An id may be anything, such as 7 in one row and 7b in the next.
-        return read_tables(files, Roles([*columns, *self._likely_ids()], labels), self._options)
+        return read_tables(files, Roles([*as_text, *self._likely_ids()], texts), self._options)
 
     @property
     def _options(self) -> Reading:

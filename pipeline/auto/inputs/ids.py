@@ -5,11 +5,11 @@ from itertools import product
 import pandas as pd
 
 from pipeline.auto.keys import AutoConfig
-from pipeline.data.column_names import is_row_id_name, words
+from pipeline.data.column_names import is_row_id_name, name_key, spelling_of, words
 from pipeline.data.derived_columns import joined
-from pipeline.data.readers.columns import name_key, spelling_of
+from pipeline.data.key_matching import is_among
 from pipeline.data.row_counters import is_measured
-from pipeline.data.tables import Tables, is_among
+from pipeline.data.tables import Tables
 from pipeline.data.values import at_random
 from pipeline.errors import UserError, check_choice
 
@@ -127,7 +127,9 @@ def _decide_parts(
             likeness = {n: _likeness(piece, distinct[n], spellings[n]) for n in distinct}
             options.append(sorted(filter(likeness.get, distinct), key=lambda n: -likeness[n])[:3])
         for parts in product(*options):
-            if len(set(parts)) == len(parts) and _spell(ids, test, list(parts), separator):
+            if len(set(parts)) < len(parts):
+                continue
+            if test is None or is_among(joined(test[list(parts)], separator), ids).all():
                 config.competition.id_parts.decide(list(parts), "the id is these, joined")
                 if separator != "_":
                     config.competition.id_separator.decide(separator, "between the parts")
@@ -148,7 +150,3 @@ def _likeness(piece: pd.Series, distinct: pd.Series, spellings: set[str]) -> flo
     if distinct.dtype.kind in "iu" and piece.str.isdecimal().all():
         return 0.5 * (piece.astype(float).min() == distinct.max() + 1)
     return 0.0
-
-
-def _spell(ids: pd.Series, test: pd.DataFrame | None, parts: list[str], separator: str) -> bool:
-    return test is None or bool(is_among(joined(test[parts], separator), ids).all())

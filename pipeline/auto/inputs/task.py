@@ -7,12 +7,12 @@ import pandas as pd
 from boosting.metrics import Metric
 from pipeline.auto.keys import AutoConfig
 from pipeline.data.classes import in_one_spelling
-from pipeline.data.column_names import words
+from pipeline.data.column_names import name_key, spelling_of, words
 from pipeline.data.load import FILE_COLUMN
-from pipeline.data.readers.columns import name_key, spelling_of
 from pipeline.data.readers.companions import companions, refuse_words
 from pipeline.data.sample_columns import find_answers
-from pipeline.data.tables import Tables, evaluated
+from pipeline.data.sql import evaluated
+from pipeline.data.tables import Tables
 from pipeline.data.target import make_target, positive_class
 from pipeline.errors import UserError, check_choice
 from pipeline.evaluation.scores import find_metric

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 import features
+from features._core.times import Times
 from features.expressions import columns_in
 from pipeline.auto.frequency import Frequency
 from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_kinds import ColumnKind, of_kind
 from pipeline.data.column_names import is_id_name
 from pipeline.data.key_matching import matched_rows
-from pipeline.data.tables import evaluated
+from pipeline.data.sql import evaluated
 from pipeline.errors import listing
 from pipeline.settings.features import Step
 
@@ -141,7 +142,8 @@ def _windows(table: SideTable) -> list[str] | list[int]:
     span = dates.max() - dates.min()
     if dates.dtype.kind != "M":
         return sorted({max(1, round(span / share)) for share in (20, 5)})
-    return [name for name in _WINDOWS if 3 * pd.Timedelta(name.replace("d", "D")) <= span][-3:]
+    length, microseconds = Times.of(dates.iloc[:0], "known").length, span / pd.Timedelta(1, "us")
+    return [name for name in _WINDOWS if 3 * length(name) <= microseconds][-3:]
 
 
 def _is_growing(table: SideTable) -> bool:

@@ -6,8 +6,7 @@ from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.periods import end_of_own_period
 from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import TIME_WORDS, has_word, is_period_name
-from pipeline.data.sql import quoted
-from pipeline.data.tables import evaluated
+from pipeline.data.sql import evaluated, quoted
 from pipeline.data.values import naive
 from pipeline.settings.features import Parent
 
@@ -41,21 +40,18 @@ def choose_cutoff(main: MainTable, tables: list[SideTable]) -> None:
     """Dated children may run on past a row's own date, into what it is meant to foresee."""
     config = main.config
     events = [table for table in tables if table.has_events]
-    if config.competition.time.value:
+    if main.time:
         return
     if not events:
         _cut_at_period(main, tables)
         return
-    starts = [naive(s.frame[s.date]).min() for s in events if s.is_date(str(s.date))]
+    starts = [naive(t.frame[t.date]).min() for t in events if t.is_date(str(t.date))]
     medians = {name: naive(main.both[name]).median() for name in main.of_kind("date") if starts}
     dates = [n for n in medians if medians[n] > min(starts) and main.both[n].notna().all()]
     counters = [table.date for table in events if not table.is_date(str(table.date))]
     date = next(iter(sorted(dates, key=medians.__getitem__) + counters), None)
     if date or config.competition.cutoff.is_given:
-        why = f"rows of {events[0].label} count only if they are dated before it"
-        cutoff = config.competition.cutoff.decide(date, why)
-        if cutoff and evaluated("competition.cutoff", main.train, cutoff).nunique() > 1:
-            config.competition.known.decide(cutoff, "encodings use only earlier labels")
+        _cut_at(main, date, f"rows of {events[0].label} count only if they are dated before it")
     else:
         config.notes.append(
             f"Every row of {events[0].label} counts, as train has no date to stop at. "
@@ -75,9 +71,14 @@ def _cut_at_period(main: MainTable, tables: list[SideTable]) -> None:
             train, test = times[: len(main.train)], times[len(main.train) :]
             if times.notna().all() and train.nunique() > 1 and test.min() > train.max():
                 why = f"test is later in {key!r}, for each of which {table.label} has rows"
-                config.competition.cutoff.decide(cutoff, why)
-                config.competition.known.decide(cutoff, "encodings use only earlier labels")
+                _cut_at(main, cutoff, why)
                 return
+
+
+def _cut_at(main: MainTable, cutoff: str | None, why: str) -> None:
+    cutoff = main.config.competition.cutoff.decide(cutoff, why)
+    if cutoff and evaluated("competition.cutoff", main.train, cutoff).nunique() > 1:
+        main.config.competition.known.decide(cutoff, "encodings use only earlier labels")
 
 
 def place_in_time(table: SideTable, tables: list[SideTable]) -> bool:

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.data.column_names import is_id_name, words
+from pipeline.data.column_names import is_id_name, name_key, words
 from pipeline.data.key_matching import matched_rows, spelled
-from pipeline.data.readers.columns import name_key
 from pipeline.data.values import is_whole
 
 _LEAST_MATCH = 0.3

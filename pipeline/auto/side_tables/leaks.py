@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from pipeline.auto.main_table import MainTable
+from pipeline.data.column_names import name_key
 from pipeline.data.key_matching import matched_rows
-from pipeline.data.readers.columns import name_key
 from pipeline.data.values import at_random, naive
 
 _PROBES = 2000

@@ -14,8 +14,7 @@ from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import TIME_WORDS, has_word, is_period_name, words
 from pipeline.data.key_matching import matched_rows
 from pipeline.data.periods import follow_in_time
-from pipeline.data.sql import literal, quoted
-from pipeline.data.tables import evaluated
+from pipeline.data.sql import evaluated, literal, quoted
 from pipeline.data.values import is_whole, naive
 from pipeline.errors import UserError
 
@@ -36,7 +35,7 @@ def find_period(table: SideTable) -> Period | None:
         return None
     if not table.is_lookup and table.date is None:
         pairs |= {name: name for name in frame if name in above and is_period_name(name)}
-    time = main.config.competition.time.value
+    time = main.time
     times = main.both[time] if time in main.both else main.cutoffs()
     dates = [(key,) for key in pairs if table.is_date(pairs[key])]
     for keys in [*dates, *(each for size in (3, 2, 1) for each in combinations(pairs, size))]:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from pipeline.auto.inputs.files import side_files
 from pipeline.auto.inputs.folder import Folder
-from pipeline.auto.inputs.related_files import side_files
 from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_kinds import numeric_dates
-from pipeline.data.column_names import TIME_WORDS, has_word
-from pipeline.data.out_of_core.table import LargeTable, read_side
+from pipeline.data.column_names import TIME_WORDS, has_word, is_name_among
+from pipeline.data.out_of_core.table import LargeTable, read_side_table
+from pipeline.data.readers.cells import Roles
 from pipeline.data.readers.column_types import StrayWord
-from pipeline.data.readers.columns import Roles, is_among
 from pipeline.data.readers.companions import companions
 from pipeline.data.readers.files import find_file
 from pipeline.errors import UserError
@@ -73,12 +73,12 @@ def _read(folder: Folder, files: list[str], name: str, main: MainTable) -> SideT
     while True:
         try:
             roles = Roles([main.id], [*labels, *damaged], keeps_words=False)
-            frame, share = _sampled(read_side(sources, roles, options, spellings, budget))
+            frame, share = _sampled(read_side_table(sources, roles, options, spellings, budget))
             break
         except StrayWord as error:
             column = str(error.column)
             # Without its key or its time, a table could be joined wrongly or too early.
-            is_vital = is_among(column, spellings) or has_word(column, TIME_WORDS)
+            is_vital = is_name_among(column, spellings) or has_word(column, TIME_WORDS)
             if is_vital or keys.categorical.is_given or len(damaged) == _MOST_DAMAGED:
                 raise
             damaged.append(column)

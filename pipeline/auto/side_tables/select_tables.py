@@ -11,10 +11,9 @@ from pipeline.auto.side_tables.period_tables import split_by_period
 from pipeline.auto.side_tables.periods import find_period
 from pipeline.auto.side_tables.reading import read_side_tables
 from pipeline.auto.side_tables.side_table import SideTable
-from pipeline.data.key_matching import matched_rows
-from pipeline.data.readers.columns import name_key
+from pipeline.data.column_names import name_key
+from pipeline.data.key_matching import is_among, matched_rows
 from pipeline.data.sql import quoted
-from pipeline.data.tables import is_among
 from pipeline.data.values import are_days, is_whole
 
 _MOST_HOPS = 3

@@ -11,7 +11,7 @@ from pipeline.auto.keys import TableKeys
 from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.joins import Join, Joinable
 from pipeline.data.key_matching import matched_rows
-from pipeline.data.tables import evaluated
+from pipeline.data.sql import evaluated
 from pipeline.settings.features import Table
 
 _LEAST_GAP = 0.25

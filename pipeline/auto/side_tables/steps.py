@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from features.expressions import columns_in
-from pipeline.auto.columns.calendars import joined_calendar_columns
+from pipeline.auto.columns.unused import calendar_columns
 from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.aggregates import summarize
 from pipeline.auto.side_tables.joins import Join
@@ -72,11 +72,11 @@ def _usable_columns(
     keys |= {k for other in tables if other.parent is table for k in other.by if k in frame}
     if table.frequency is not None or not (table.date or table.is_lookup):
         keys |= set(columns_in(table.settings.known or "0", frame.columns))
-    if main.config.competition.time.value and not table.parent:
+    if main.time and not table.parent:
         if table.has_date_key:
             keys |= set(filter(is_calendar_name, frame))
         if table.has_date_key or table.is_lookup:
-            keys |= set(joined_calendar_columns(main, frame, table.by))
+            keys |= set(calendar_columns(main, frame, table.by))
     kinds = {name: kind_of(frame[name]) for name in frame if name not in keys}
     for name in [name for name, kind in kinds.items() if kind.is_numbered]:
         if (number := f"{name}_number") not in frame:

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pipeline.data.readers.cells import Cells, Place
-from pipeline.data.readers.columns import Roles
+from pipeline.data.readers.cells import Cells, Place, Roles
+from pipeline.data.readers.data_file import TEXTS, DataFile
 from pipeline.data.readers.delimited import checked_layout, delimited_cells, place_of
-from pipeline.data.readers.files import TEXTS, DataFile
 from pipeline.data.readers.layout import FileLayout
 from pipeline.data.readers.libsvm import is_libsvm
 from pipeline.data.readers.text import lines_of

@@ -1,4 +1,4 @@
-"""A source that is a recipe for its pieces, which are made whenever it is spilled or gathered."""
+"""A source whose pieces are made anew whenever it is spilled or gathered."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,10 +18,9 @@ from features._core.threads import thread_count
 from features._ranges.matching import By
 from features.relational.partitions import PartitionedSource, widest
 from features.source import Source
-from pipeline.data.out_of_core.batch_types import Retyped
+from pipeline.data.out_of_core.batch_types import TypeChanged
 from pipeline.data.out_of_core.budget import Budget
-from pipeline.data.out_of_core.keyed import Keyed
-from pipeline.data.out_of_core.spill import Spill, key_hashes
+from pipeline.data.out_of_core.spill import SortedParts, Spill, key_hashes
 
 Item = TypeVar("Item")
 Pieces = Callable[[], Iterator[Source]]  # Their tables are indexed by row number.
@@ -50,11 +49,11 @@ class LargeSource(PartitionedSource):
         ours, theirs = list(key_pairs(by)), list(key_pairs(by).values())
 
         def pairs() -> Iterator[tuple[Source, Source]]:
-            keyed = other._keyed(theirs, once)
-            spill = self._spilled(ours, lambda _: True, keyed.spill.count)
-            for buckets in keyed.spill.parts():
+            parts = other._sorted_parts(theirs, once)
+            spill = self._spilled(ours, lambda _: True, parts.spill.count)
+            for buckets in parts.spill.parts():
                 wanted = (key_hashes(frame, ours, self.name) for frame in spill.frames(buckets))
-                part = other._unpacked(keyed.part(buckets, wanted))
+                part = other._unpacked(parts.part(buckets, wanted))
                 for frame in spill.frames(buckets):
                     yield self._unpacked(frame), part
 
@@ -62,14 +61,14 @@ class LargeSource(PartitionedSource):
 
     def partitions(self, table: pd.DataFrame, by: By) -> Iterator[tuple[np.ndarray, Source]]:
         hashes = key_hashes(table, list(key_pairs(by)), "the table")
-        keyed = self._keyed(list(key_pairs(by).values()), False)
-        order, starts = keyed.spill.arranged(hashes)
+        parts = self._sorted_parts(list(key_pairs(by).values()), False)
+        order, starts = parts.spill.arranged(hashes)
 
         def part(buckets: range) -> tuple[np.ndarray, Source]:
             rows = np.sort(order[starts[buckets.start] : starts[buckets.stop]])
-            return rows, self._unpacked(keyed.part(buckets, iter([hashes[rows]])))
+            return rows, self._unpacked(parts.part(buckets, iter([hashes[rows]])))
 
-        yield from _ahead(map(part, keyed.spill.parts()))
+        yield from _ahead(map(part, parts.spill.parts()))
         pa.default_memory_pool().release_unused()  # which the models will need
 
     def stored(self, arrays: Iterable[np.ndarray]) -> np.ndarray:
@@ -83,7 +82,7 @@ class LargeSource(PartitionedSource):
         """For a step that cannot work in parts."""
         advice = "This step needs them at once; only Foldwise's steps with a key in `by` do not"
         while True:
-            with suppress(Retyped):
+            with suppress(TypeChanged):
                 frames, size = [], 0
                 for piece in self.pieces():
                     frames.append(_packed(piece, self.is_used))
@@ -92,17 +91,17 @@ class LargeSource(PartitionedSource):
                     self.budget.check_fits(size, what, f"{advice}. Narrow the table with `where`")
                 return self._unpacked(pd.concat(frames).sort_index().reset_index(drop=True))
 
-    def _keyed(self, keys: list[str], once: bool) -> Keyed:
+    def _sorted_parts(self, keys: list[str], once: bool) -> SortedParts:
         if (label := (once, *keys)) not in self._variants:
             spill = self._spilled(keys, lambda name: name in keys or self.is_used(name))
-            clock = KNOWN if self.has_cutoff and self.known else None
-            self._variants[label] = Keyed(spill, self.budget, clock, once)
-        keyed: Keyed = self._variants[label]
-        return keyed
+            time = KNOWN if self.has_cutoff and self.known else None
+            self._variants[label] = SortedParts(spill, self.budget, time, once)
+        parts: SortedParts = self._variants[label]
+        return parts
 
     def _spilled(self, keys: list[str], is_kept: Callable[[str], bool], count: int = 0) -> Spill:
         while True:
-            with suppress(Retyped):
+            with suppress(TypeChanged):
                 frames = _ahead(_packed(piece, is_kept) for piece in self.pieces())
                 first = next(frames)
                 width = max(first.memory_usage().sum() / max(len(first), 64), 8 * first.shape[1])
@@ -138,14 +137,14 @@ def _packed(piece: Source, is_kept: Callable[[str], bool]) -> pd.DataFrame:
 def _settled(items: Callable[[], Iterator[Item]], make: Callable[[Item], Source]) -> Pieces:
     """Pieces whose columns have the types that they would have in one piece.
 
-    Whole numbers with a gap are floats, say, and a later expression can tell the difference.
+    Whole numbers with a null are floats, say, and a later expression can tell the difference.
     """
     dtypes: dict[str, Any] = {}
 
     def inputs() -> Iterator[Item]:
         try:
             yield from items()
-        except Retyped:
+        except TypeChanged:
             dtypes.clear()
             raise
 
@@ -155,7 +154,7 @@ def _settled(items: Callable[[], Iterator[Item]], make: Callable[[Item], Source]
             for name, dtype in frame.dtypes.items():
                 dtypes[name] = widest(dtypes.get(name, dtype), dtype)
             if before and before != dtypes:
-                raise Retyped
+                raise TypeChanged
             frame = frame.astype(
                 {n: dtypes[n] for n, own in frame.dtypes.items() if own != dtypes[n]}
             )

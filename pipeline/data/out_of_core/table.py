@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,15 @@ import xxhash
 from features._core.threads import in_parallel
 from features._core.times import offset_name
 from pipeline.cache.fingerprints import digest, own_code
-from pipeline.data.out_of_core.batch_types import Retyped, Typist, Values
+from pipeline.data.column_names import respell
+from pipeline.data.out_of_core.batch_types import BatchTyper, TypeChanged, Values
 from pipeline.data.out_of_core.batches import Parquet, Reader, is_parquet, located, reader_of
 from pipeline.data.out_of_core.budget import Budget
-from pipeline.data.readers.cells import Cells
-from pipeline.data.readers.columns import check_same_columns
+from pipeline.data.readers.cells import Cells, Roles, check_same_columns
 from pipeline.data.readers.companions import offsets_of
+from pipeline.data.readers.data_file import DataFile
 from pipeline.data.readers.files import shards_of
-from pipeline.data.readers.read import DataFile, Roles, match_words, read_tables, respell
-from pipeline.data.readers.rows import check_rows
+from pipeline.data.readers.read import check_rows, match_words, read_tables
 from pipeline.errors import UserError, listing
 from pipeline.settings.reading import Reading
 
@@ -39,7 +38,7 @@ class LargeTable:
     spellings: list[str]  # of train's columns
     budget: Budget
     is_list: bool = False  # of files that need not share all their columns
-    _typists: dict[str, Typist] = field(default_factory=dict)
+    _typers: dict[str, BatchTyper] = field(default_factory=dict)
     _local: set[str] = field(default_factory=set)  # columns of times with offsets
 
     def __post_init__(self) -> None:
@@ -78,9 +77,9 @@ class LargeTable:
         return digest(self.content_hash, self.roles, self.options, self.spellings, own_code())
 
     def chunks(self, is_wanted: Callable[[str], bool]) -> Iterator[pd.DataFrame]:
-        """Indexed by row number. After `Retyped`, the chunks so far are void."""
+        """Indexed by row number. After `TypeChanged`, the chunks so far are void."""
         names = [name for name in self.columns if is_wanted(name)] or self.columns[:1]
-        self._sample([name for name in names if name not in self._typists])
+        self._sample([name for name in names if name not in self._typers])
         start = 0
         for reader, rows, cells in self._batches(names):
             typed = in_parallel(partial(self._typed, reader, rows, cells), names)
@@ -92,13 +91,15 @@ class LargeTable:
                     columns |= self._offsets(reader, cells, name, is_first=not index.start)
             yield pd.DataFrame(columns, copy=False).set_axis(index)
 
-    def _offsets(self, reader: Reader, cells: Cells, name: str, is_first: bool) -> dict[str, Any]:
+    def _offsets(
+        self, reader: Reader, cells: Cells, name: str, is_first: bool
+    ) -> dict[str, np.ndarray]:
         """As in a small table, a column has them if a time in the first file is not in UTC."""
         offsets = offsets_of(cells.columns[name]).to_numpy()
         if name not in self._local and reader is self.readers[0] and np.nan_to_num(offsets).any():
             self._local.add(name)
             if not is_first:
-                raise Retyped
+                raise TypeChanged
         return {offset_name(name): offsets} if name in self._local else {}
 
     def sample(self, share: float) -> tuple[pd.DataFrame, float]:
@@ -106,22 +107,22 @@ class LargeTable:
 
         They come in short runs, so that a file sorted by its key shows that the key repeats.
         """
-        typists = {name: Typist(name, self.roles, self.options) for name in self.columns}
+        typers = {name: BatchTyper(name, self.roles, self.options) for name in self.columns}
         random, total = np.random.default_rng(0), 0
         for reader, rows, cells in self._batches(self.columns):
             runs = -(-len(rows) // _RUN)
             is_chosen = random.permutation(runs) < share * runs
             chosen, total = np.flatnonzero(is_chosen.repeat(_RUN)[: len(rows)]), total + len(rows)
             for name, values in cells.columns.items():
-                typists[name].witness(reader, Values(rows[chosen], values.take(chosen)))
-        frame = pd.DataFrame({name: typist.typed_witnesses() for name, typist in typists.items()})
+                typers[name].add_sample(reader, Values(rows[chosen], values.take(chosen)))
+        frame = pd.DataFrame({name: typer.typed_samples() for name, typer in typers.items()})
         return frame, len(frame) / total
 
     def _typed(self, reader: Reader, rows: np.ndarray, cells: Cells, name: str) -> pd.Series:
-        return self._typists[name].typed(reader, Values(rows, cells.columns[name]))
+        return self._typers[name].typed(reader, Values(rows, cells.columns[name]))
 
     def _sample(self, names: list[str]) -> None:
-        typists = {name: Typist(name, self.roles, self.options) for name in names}
+        typers = {name: BatchTyper(name, self.roles, self.options) for name in names}
         random, stride = np.random.default_rng(0), self.rows // _SAMPLED_ROWS + 1
         for reader, rows, cells in self._batches(names) if names else ():
             for name, values in cells.columns.items():
@@ -131,8 +132,8 @@ class LargeTable:
                     present = np.flatnonzero(values.is_valid())
                     chosen = np.r_[chosen, random.permutation(present)[: len(chosen)]]
                 chosen = np.unique(chosen)
-                typists[name].witness(reader, Values(rows[chosen], values.take(chosen)))
-        self._typists |= typists
+                typers[name].add_sample(reader, Values(rows[chosen], values.take(chosen)))
+        self._typers |= typers
 
     def _batches(self, names: list[str]) -> Iterator[tuple[Reader, np.ndarray, Cells]]:
         for reader in self.readers:
@@ -162,7 +163,7 @@ class LargeTable:
         return [(state.st_size, state.st_mtime_ns) for state in states]
 
 
-def read_side(
+def read_side_table(
     given: Sequence[DataFile],
     roles: Roles,
     options: Reading,

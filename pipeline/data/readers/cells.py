@@ -1,7 +1,9 @@
 """Columns between the reader and their types, which can still say where a value came from."""
 
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,13 +11,24 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.data.readers.columns import is_among
-from pipeline.data.readers.files import DataFile
-from pipeline.errors import UserError
+from pipeline.data.column_names import is_name_among
+from pipeline.data.readers.data_file import DataFile
+from pipeline.errors import UserError, listing
 
 logger = logging.getLogger(__name__)
 
 _SAMPLED = 40  # values from each of a column's start, middle and end
+
+
+class Roles(NamedTuple):
+    """What the config knows of the columns. A file need not have any of them."""
+
+    ids: Sequence[str] = ()  # text, exactly as written
+    categorical: Sequence[str] = ()  # text, whatever they look like
+    expected: Sequence[str] = ()  # names that help to find the header
+    unique: Sequence[str] = ()  # ids that each row has, and no other row of its file
+    classes: Sequence[str] = ()  # those of `categorical` that go back into the submission
+    keeps_words: bool = True  # that stand among numbers, in a column of their own
 
 
 class Place(NamedTuple):
@@ -42,10 +55,8 @@ class Cells:
         return len(next(iter(self.columns.values()), ()))
 
     def error(self, row: int, problem: str, column: str | None = None) -> UserError:
-        place = self.place(row)
-        return UserError(
-            problem, file=str(place.file), line=place.line, row=place.row, column=column
-        )
+        file, line, number = self.place(row)
+        return UserError(problem, file=str(file), line=line, row=number, column=column)
 
 
 @dataclass
@@ -58,7 +69,7 @@ class Column:
     notes: list[str] = field(default_factory=list)  # for the user, on how it was read
 
     def is_among(self, names: Collection[str]) -> bool:
-        return self.name in names if self.has_twin else is_among(self.name, names)
+        return self.name in names if self.has_twin else is_name_among(self.name, names)
 
     @property
     def values(self) -> pa.ChunkedArray:
@@ -79,6 +90,10 @@ class Column:
                 return table.error(row, f"holds {shown!r}, {problem}", self.name)
             row -= len(values)
         raise AssertionError("The mask is longer than the column.")
+
+    def unreadable(self, wrong: pa.ChunkedArray, what: str) -> UserError:
+        advice = "Correct it, add it to read.missing, or list the column in categorical."
+        return self.error(wrong, f"which is not {what}. {advice}")
 
     def log_notes(self) -> None:
         for note in self.notes:
@@ -131,15 +146,15 @@ def map_distinct(
     return pa.array(map(change, distinct.to_pylist()), kind).take(pc.index_in(text, distinct))
 
 
-def cast_all(column: Column, kind: pa.DataType) -> pa.ChunkedArray | None:
-    """The column as `kind`, if Arrow reads every value so."""
-    try:
-        # A cast that fails is far slower than one that succeeds, so it had better fail early.
-        for _, values in column.parts:
-            values.slice(0, _SAMPLED).cast(kind)
-        return joined([pa.chunked_array([chunk.cast(kind)]) for chunk in column.values.chunks])
-    except pa.ArrowInvalid:
-        return None
+def cast_all(column: Column, *kinds: pa.DataType) -> pa.ChunkedArray | None:
+    """The column as the first of these types as which Arrow reads every value."""
+    for kind in kinds:
+        with suppress(pa.ArrowInvalid):
+            # A cast that fails is far slower than one that succeeds, so it had better fail early.
+            for _, values in column.parts:
+                values.slice(0, _SAMPLED).cast(kind)
+            return pa.chunked_array([chunk.cast(kind) for chunk in column.values.chunks], kind)
+    return None
 
 
 def ends(values: pa.ChunkedArray) -> list[float | None]:
@@ -148,3 +163,15 @@ def ends(values: pa.ChunkedArray) -> list[float | None]:
 
 def count(mask: pa.ChunkedArray) -> int:
     return pc.sum(mask).as_py() or 0
+
+
+def check_distinct(names: Iterable[str], file: DataFile) -> None:
+    if repeated := [name for name, count in Counter(map(str.strip, names)).items() if count > 1]:
+        raise file.error(f"more than one column is named {listing(repeated)}.")
+
+
+def check_same_columns(files: Sequence[DataFile], columns: Sequence[Iterable[str]]) -> None:
+    """Of files that are to be stacked."""
+    for file, names in zip(files, columns, strict=True):
+        if odd := sorted(set(names) ^ set(columns[0])):
+            raise file.error(f"it and {files[0]} do not share the columns {listing(odd)}.")

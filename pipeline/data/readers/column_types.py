@@ -9,8 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.data.readers.cells import Column, count, joined, map_distinct, unmarked, without
-from pipeline.data.readers.columns import Roles
+from pipeline.data.column_names import name_key
+from pipeline.data.readers.cells import (
+    Column,
+    Roles,
+    cast_all,
+    count,
+    joined,
+    map_distinct,
+    sample,
+    unmarked,
+    without,
+)
 from pipeline.data.readers.dates import (
     DATE,
     declared_dates,
@@ -20,27 +30,28 @@ from pipeline.data.readers.dates import (
     spelled_dates,
 )
 from pipeline.data.readers.numbers import (
+    EXACT,
     MISSING,
     NUMBER_LIKE,
-    cast_numbers,
+    NUMBER_TYPES,
     is_large,
     loses_digits,
     plain_numbers,
     respell_numbers,
     sentinels_in,
 )
-from pipeline.data.readers.spellings import in_common_spelling
 from pipeline.errors import UserError, listing
 from pipeline.settings.reading import Reading
 
 logger = logging.getLogger(__name__)
 
 _FLAGS = ("false", "true")
-_FEW_CODES = 12  # So few whole numbers may well be labels, as in 0, 1, 2, 3+.
+_FEW_CODES = 12  # So few whole numbers may well be categories, as in 0, 1, 2, 3+.
 _FEW_WORDS = 20
 _SPREAD, _RUN = 20, 500  # runs of rows that are looked at, and their length
 # It has no digit, or is a bound, a spreadsheet's error or a phrase. `12O` and `A45` are not words.
 _WORD = re.compile(r"^\D*$|^[<>≤≥~#]|\+$|[^\W\d]{3} ")
+_WHOLE = r"^-?\d+(\.0)?$"
 
 
 class StrayWord(UserError):
@@ -71,10 +82,10 @@ def _note_missing(column: Column, values: Iterable[object]) -> None:
 def _typed(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
     if column.is_among(roles.ids):
         return column.map(as_id).values
-    if column.is_among(roles.labels):
-        labels = _trimmed(column, options.missing)
+    if column.is_among(roles.categorical):
+        categories = _trimmed(column, options.missing)
         is_kept = options.literal or column.is_among(roles.classes)
-        return _composed(labels.values if is_kept else in_common_spelling(labels))
+        return _composed(categories.values if is_kept else in_common_spelling(categories))
     for name, form in options.dates.items():
         if column.is_among([name]) and not _has_times(column):
             return declared_dates(_trimmed(column, [*options.missing, *MISSING]), form)
@@ -104,7 +115,7 @@ def _as_text(values: pa.ChunkedArray, decimal: str | None = None) -> pa.ChunkedA
         return values.cast(pa.string())
     # Whole numbers are stored as floats wherever one is missing. Arrow would write 1e+10.
     values = without(values, pc.is_nan(values))
-    whole = pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), 2.0**53))
+    whole = pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), float(EXACT)))
     digits = pc.if_else(whole, values, None).cast(pa.int64()).cast(pa.string())
     text = pc.coalesce(digits, values.cast(pa.string()))
     return pc.replace_substring(text, ".", ",") if decimal == "comma" else text
@@ -166,7 +177,7 @@ def _spelled(present: Column, options: Reading) -> pa.ChunkedArray | None:
     digits = respell_numbers(present, options.decimal)
     strays = pc.and_(digits.values.is_null(), present.values.is_valid())
     if not count(strays):
-        return _unless_codes(cast_numbers(digits), digits, present, options)
+        return _unless_codes(cast_all(digits, *NUMBER_TYPES), digits, present, options)
     _check_files_agree(digits, present, strays)
     odd = present.values.filter(strays)
     is_damaged = _is_damaged(digits, odd)
@@ -174,7 +185,7 @@ def _spelled(present: Column, options: Reading) -> pa.ChunkedArray | None:
         words = sorted(odd.unique().to_pylist())
         # The column's own name is the header of a second file that was pasted on.
         if all(_WORD.search(word) and not present.is_among([word]) for word in words):
-            numbers = _unless_codes(cast_numbers(digits), digits, present, options)
+            numbers = _unless_codes(cast_all(digits, *NUMBER_TYPES), digits, present, options)
             if numbers.type != pa.string():
                 _note_missing(present, words)
             return numbers
@@ -182,11 +193,7 @@ def _spelled(present: Column, options: Reading) -> pa.ChunkedArray | None:
             wrong = [word for word in words if present.is_among([word]) or not _WORD.search(word)]
             strays = pc.is_in(present.values, pa.array(wrong))
     if declared or is_damaged:
-        problem = (
-            "which is not a number like the others. Correct it, add it to read.missing, or list "
-            "the column in categorical."
-        )
-        raise StrayWord(**vars(present.error(strays, problem)))
+        raise StrayWord(**vars(present.unreadable(strays, "a number like the others")))
     return None
 
 
@@ -243,7 +250,7 @@ def _has_few_words(digits: Column, strays: pa.ChunkedArray) -> bool:
 
 
 def _is_damaged(digits: Column, strays: pa.ChunkedArray) -> bool:
-    """Whether these are numbers with a few mistakes or markers, rather than mixed labels.
+    """Whether these are numbers with a few mistakes or markers, rather than mixed categories.
 
     One odd value would otherwise turn a measurement into a category, which a model accepts
     without complaint.
@@ -256,3 +263,25 @@ def _is_damaged(digits: Column, strays: pa.ChunkedArray) -> bool:
     if len(numbers.unique()) <= _FEW_CODES and fractions * 2 <= len(numbers):
         return False
     return share <= 0.1 or (len(strays.unique()) <= 2 and len(numbers.unique()) > 2)
+
+
+def in_common_spelling(categories: Column) -> pa.ChunkedArray:
+    """Codes lose the `.0` that pandas adds beside a null, and later files take the first's case."""
+    values = categories.values
+    has_point = any(label.endswith(".0") for label in categories.sample())
+    if has_point and pc.all(pc.match_substring_regex(values, _WHOLE)).as_py():
+        return pc.replace_substring(values, ".0", "")
+    first, *later = (part for _, part in categories.parts)
+    return joined([first, *(_spelled_like(first, part) for part in later)])
+
+
+def _spelled_like(first: pa.ChunkedArray, later: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Only where no label is common to the two, since case may be all that tells codes apart."""
+    ours, theirs = set(sample(first)), set(sample(later))
+    if ours & theirs or set(map(name_key, ours)).isdisjoint(map(name_key, theirs)):
+        return later
+    known = first.unique().drop_null().to_pylist()
+    spellings = {name_key(label): label for label in known}
+    if len(spellings) < len(known) or not set(known).isdisjoint(later.unique().to_pylist()):
+        return later
+    return map_distinct(later, lambda label: spellings.get(name_key(label), label), pa.string())

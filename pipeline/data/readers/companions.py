@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from features._core.times import offset_name
-from pipeline.data.readers.cells import Column, map_distinct, unmarked
-from pipeline.data.readers.columns import Roles
-from pipeline.data.readers.numbers import MISSING
+from pipeline.data.readers.cells import Column, Roles, map_distinct, unmarked
+from pipeline.data.readers.numbers import MISSING, NUMBER_TYPES
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
 
@@ -27,7 +26,7 @@ def companions(names: Iterable[str | None]) -> set[str]:
     return {naming(name) for name in names if name for naming in (word_name, offset_name)}
 
 
-def companion_of(
+def auxiliary_column(
     column: Column, typed: pa.ChunkedArray, roles: Roles, options: Reading
 ) -> Column | None:
     """The first file decides whether there is one, so that new test rows cannot change train."""
@@ -38,7 +37,7 @@ def companion_of(
         return offsets if pc.any(pc.not_equal(offsets.parts[0][1], 0)).as_py() else None
     first = column.parts[0][1]
     has_unread = typed.slice(0, len(first)).null_count > first.null_count
-    if not (roles.keeps_words and has_unread and typed.type in (pa.int64(), pa.float64())):
+    if not (roles.keeps_words and has_unread and typed.type in NUMBER_TYPES):
         return None
     markers = [*MISSING, *options.missing]
     unread = first.filter(typed.slice(0, len(first)).is_null()).unique()

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from pipeline.data.column_names import has_word, words
 from pipeline.data.readers.cells import Column, cast_all, count, ends
+from pipeline.data.readers.numbers import NUMBER_TYPES
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
 
@@ -52,8 +53,7 @@ _AMOUNTS = {"per", "to", "since", "days", "count", "sales", "weight", "rate", "p
 
 def plain_dates(column: Column) -> pa.ChunkedArray | None:
     """The quick way, for ISO 8601."""
-    naive = cast_all(column, _NAIVE)
-    return cast_all(column, _ZONED) if naive is None else naive
+    return cast_all(column, _NAIVE, _ZONED)
 
 
 def spelled_dates(column: Column, options: Reading) -> pa.ChunkedArray | None:
@@ -64,8 +64,7 @@ def spelled_dates(column: Column, options: Reading) -> pa.ChunkedArray | None:
     if not options.literal and has_word(column.name, _DATES):
         distinct = _with_serials_written(distinct)
     matched = pc.extract_regex(distinct, DATE.pattern)
-    fields = pa.Table.from_struct_array(matched).to_pandas().fillna("")
-    fields = _unpacked(fields)
+    fields = _unpacked(pa.Table.from_struct_array(matched).to_pandas().fillna(""))
     times = _times(fields)
 
     def read(order: str) -> pa.ChunkedArray:
@@ -73,11 +72,8 @@ def spelled_dates(column: Column, options: Reading) -> pa.ChunkedArray | None:
         return _parsed(days + times, "ISO8601").take(rows)
 
     readings = {each: read(each) for each in ([order] if order else _likely_orders(fields))}
-    if (
-        order is None
-        and "ymd" not in readings
-        and all(dates.null_count > values.null_count for dates in readings.values())
-    ):
+    fewest_unread = min(dates.null_count for dates in readings.values()) - values.null_count
+    if order is None and "ymd" not in readings and fewest_unread:
         readings["ymd"] = read("ymd")
     best = min(readings, key=lambda each: readings[each].null_count)
     dates = readings[best]
@@ -120,7 +116,7 @@ def declared_dates(column: Column, form: str) -> pa.ChunkedArray:
 
 def serial_dates(column: Column, numbers: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """Where numbers lie among a spreadsheet's days, and their name or their fractions say so."""
-    if numbers.type not in (pa.int64(), pa.float64()) or not len(numbers):
+    if numbers.type not in NUMBER_TYPES or not len(numbers):
         return None
     *_, last_word = parts = words(column.name) or [""]
     is_birth = not _BIRTHS.isdisjoint(parts)
@@ -134,7 +130,7 @@ def serial_dates(column: Column, numbers: pa.ChunkedArray) -> pa.ChunkedArray | 
         return None
     days = numbers.to_pandas()
     is_event = last_word in _DAYS or (last_word.endswith("ed") and len(parts) == 1)
-    if is_date or is_event or _have_clock_times(days.dropna()):
+    if is_date or is_event or _have_times_of_day(days.dropna()):
         column.notes.append(
             "is read as a spreadsheet's dates. If it is not, list it in read.numbers"
         )
@@ -148,7 +144,7 @@ def serial_dates(column: Column, numbers: pa.ChunkedArray) -> pa.ChunkedArray | 
     return None
 
 
-def _have_clock_times(days: pd.Series) -> bool:
+def _have_times_of_day(days: pd.Series) -> bool:
     """Whether the fractions are whole seconds, and not just cents or twelfths, which are too."""
     seconds = days * 86_400
     whole = seconds.round()
@@ -177,11 +173,7 @@ def _from_serials(days: pd.Series) -> pa.ChunkedArray:
 
 def _check_all_read(column: Column, dates: pa.ChunkedArray, what: str) -> None:
     if dates.null_count > column.values.null_count:
-        raise column.error(
-            dates.is_null(),
-            f"which is not {what}. Correct it, add it to read.missing, or list the column in "
-            "categorical.",
-        )
+        raise column.unreadable(dates.is_null(), what)
 
 
 def _parsed(text: pd.Series, form: str) -> pa.ChunkedArray:

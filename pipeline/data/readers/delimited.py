@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pipeline.data.readers.cells import Cells, Place
-from pipeline.data.readers.columns import Roles, check_distinct, is_among
-from pipeline.data.readers.files import DataFile
+from pipeline.data.column_names import is_name_among
+from pipeline.data.readers.cells import Cells, Place, Roles, check_distinct
+from pipeline.data.readers.data_file import DataFile
 from pipeline.data.readers.layout import FileLayout, Row, find_layout, rows_of
 from pipeline.data.readers.numbers import proven_marks
 from pipeline.data.readers.text import lines_of
@@ -156,7 +156,7 @@ def _named_columns(
         if not name.strip():
             if pc.all(_are_blank(values)).as_py():
                 continue
-            if roles.expected and not is_among(numbered, roles.expected):
+            if roles.expected and not is_name_among(numbered, roles.expected):
                 if index:
                     raise file.error(f"column {index + 1} has values but no name.")
                 logger.warning("%s: left out the row labels, which have no name.", file)

@@ -1,132 +1,27 @@
-"""Finds a competition's files in the forms in which Kaggle serves them."""
+"""Finds a competition's files in a folder, its subfolders and its archives."""
 
-import bz2
-import gzip
-import io
-import lzma
 import os
 import re
-import tarfile
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-import pyarrow as pa
-
+from pipeline.data.readers.data_file import (
+    COMPRESSIONS,
+    FORMATS,
+    TAR,
+    TEXTS,
+    DataFile,
+    is_hidden,
+    is_tar,
+    member_sizes,
+)
 from pipeline.errors import UserError, listing
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-# In order of preference, where one table is there in several forms.
-FORMATS = (".csv", ".tsv", ".parquet", ".pq", ".feather", ".arrow", *WORKBOOKS, ".libsvm", ".svm")
-TEXTS = (".tab", ".psv", ".asc", ".dat", ".data", ".txt")  # which may or may not be tables
-_DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda stream: io.BufferedReader(pa.CompressedInputStream(stream, "zstd")),
-}
-_COMPRESSIONS = ("", *_DECOMPRESSORS, ".zip")
-_TAR = re.compile(r"\.(tar(\.(gz|bz2|xz))?|tgz)$")
 # A folder with such a name holds a part of the competition, and not an old copy of it.
 _PART = re.compile(r"(train|test)(ing)?([-_ ]?(data|set|files))?")
 _SHARD = re.compile(r"(part|train|test|shard|chunk)[-_.]?\d+([-_.].*)?")
 _MOST_IN_A_PART = 100  # More files than these are one for each row, such as images or texts.
-# zipfile raises RuntimeError for a password, or a compression method that it lacks.
-_DAMAGE = (
-    OSError,
-    EOFError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-    tarfile.TarError,
-)
-
-
-@dataclass(frozen=True)
-class DataFile:
-    """A file, or a member of a zip or tar file. Either may itself be compressed."""
-
-    path: Path
-    member: str | None = None
-
-    def __str__(self) -> str:
-        return str(self.path / self.member if self.member else self.path)
-
-    @property
-    def name(self) -> str:
-        return (PurePosixPath(self.member) if self.member else self.path).name.lower()
-
-    @property
-    def compression(self) -> str:
-        return _suffix(self.name, _COMPRESSIONS)
-
-    @property
-    def plain_name(self) -> str:
-        return self.name.removesuffix(self.compression)
-
-    @property
-    def format(self) -> str:
-        """The suffix before any compression's, if it is a table's; otherwise empty."""
-        return _suffix(self.plain_name, FORMATS + TEXTS)
-
-    @property
-    def stem(self) -> str:
-        """The name in lower case, without the suffixes of format and compression."""
-        return self.plain_name.removesuffix(self.format)
-
-    @property
-    def folder(self) -> str:
-        """The name of the one that it lies in; in an archive, that may be the archive."""
-        inner = PurePosixPath(self.member or "").parent.name
-        return inner or (self.path.name if self.member else self.path.parent.name)
-
-    @property
-    def stored_size(self) -> int:
-        """In bytes, before its own compression is undone."""
-        if self.member is None:
-            return self.path.stat().st_size
-        return _sizes(self.path)[self.member]
-
-    def read_bytes(self, limit: int = -1) -> bytes:
-        """The content, or its start, decompressed in memory."""
-        with self.open() as stream:
-            return stream.read(limit)
-
-    @contextmanager
-    def open(self) -> Iterator[Any]:
-        """A stream of the decompressed content."""
-        with self.failing_on(*_DAMAGE), ExitStack() as stack:
-            stream: Any = stack.enter_context(self.path.open("rb"))
-            if self.member is not None and _is_tar(self.path):
-                stream = stack.enter_context(tarfile.open(fileobj=stream)).extractfile(self.member)
-            elif self.member is not None:
-                stream = stack.enter_context(zipfile.ZipFile(stream).open(self.member))
-            if self.compression in _DECOMPRESSORS:
-                stream = stack.enter_context(_DECOMPRESSORS[self.compression](stream))
-            elif self.compression == ".zip":
-                members = _file_names(archive := zipfile.ZipFile(stream))
-                if len(members) != 1:
-                    raise zipfile.BadZipFile(f"it should hold one file, not {len(members)}")
-                stream = stack.enter_context(archive.open(members[0]))
-            yield stream
-
-    def error(self, problem: str, line: int | None = None, column: str | None = None) -> UserError:
-        return UserError(problem, file=str(self), line=line, column=column)
-
-    @contextmanager
-    def failing_on(self, *errors: type[Exception]) -> Iterator[None]:
-        """These errors of a library mean that the file is damaged."""
-        try:
-            yield
-        except errors as error:
-            raise self.error(f"it cannot be read: {error}") from error
 
 
 def find_file(location: Path, name: str) -> DataFile | None:
@@ -167,7 +62,7 @@ def all_files(location: Path) -> list[DataFile]:
         key=lambda file: (
             formats.index(file.format),
             file.member is not None or file.path.parent != location,
-            _COMPRESSIONS.index(file.compression),
+            COMPRESSIONS.index(file.compression),
         ),
     )
 
@@ -198,16 +93,12 @@ def how_to_unpack(location: Path) -> str:
 
 
 def _stem(name: str) -> str:
-    return DataFile(Path(_TAR.sub("", name.lower()))).stem
-
-
-def _is_tar(path: Path) -> bool:
-    return bool(_TAR.search(path.name.lower()))
+    return DataFile(Path(TAR.sub("", name.lower()))).stem
 
 
 def _is_bundle(file: DataFile) -> bool:
     """Of files that go by their own names, as that in `train.csv.zip` does not."""
-    return _is_tar(file.path) or (file.compression == ".zip" and not file.format)
+    return is_tar(file.path) or (file.compression == ".zip" and not file.format)
 
 
 def _inner_files(location: Path) -> list[DataFile]:
@@ -251,7 +142,7 @@ def _wrapper(location: Path) -> Path | None:
 
 def _subfolders(location: Path) -> list[Path]:
     paths = sorted(location.iterdir()) if location.is_dir() else []
-    return [p for p in paths if p.is_dir() and not _is_hidden(p.name) and os.access(p, os.R_OK)]
+    return [p for p in paths if p.is_dir() and not is_hidden(p.name) and os.access(p, os.R_OK)]
 
 
 def _is_crowded(folder: Path) -> bool:
@@ -271,18 +162,9 @@ def _alone_in(files: list[DataFile], folder: str) -> DataFile | None:
     return tables[0] if len(tables) == 1 else None
 
 
-def _suffix(name: str, known: tuple[str, ...]) -> str:
-    return suffix if (suffix := PurePosixPath(name).suffix) in known else ""
-
-
-def _is_hidden(path: str) -> bool:
-    # Zips made on a Mac hold a shadow of each file, and Excel leaves a lock beside an open one.
-    return path.startswith("__MACOSX/") or PurePosixPath(path).name.startswith((".", "~$"))
-
-
 def _loose_files(location: Path) -> list[DataFile]:
     paths = sorted(location.iterdir()) if location.is_dir() else [location]
-    return [DataFile(path) for path in paths if path.is_file() and not _is_hidden(path.name)]
+    return [DataFile(path) for path in paths if path.is_file() and not is_hidden(path.name)]
 
 
 def _pick(files: list[DataFile], names: list[str]) -> DataFile | None:
@@ -290,7 +172,7 @@ def _pick(files: list[DataFile], names: list[str]) -> DataFile | None:
     for file in files:
         named.setdefault(file.name, []).append(file)
     for name in names:
-        for suffix in _COMPRESSIONS:
+        for suffix in COMPRESSIONS:
             matches = named.get(name + suffix, [])
             if len(matches) > 1:
                 raise UserError(f"There is more than one {name}: {listing(matches)}. Keep one.")
@@ -301,28 +183,5 @@ def _pick(files: list[DataFile], names: list[str]) -> DataFile | None:
 
 def _members(files: list[DataFile]) -> Iterator[DataFile]:
     for file in files:
-        if file.compression == ".zip" or _is_tar(file.path):
-            yield from (DataFile(file.path, member) for member in _sizes(file.path))
-
-
-def _sizes(archive: Path) -> dict[str, int]:
-    """Of its files, by their names."""
-    state = archive.stat()
-    with DataFile(archive).failing_on(*_DAMAGE):
-        return _read_sizes(archive.resolve(), state.st_size, state.st_mtime_ns)
-
-
-@lru_cache(maxsize=8)  # To list a compressed tar file is to read all of it.
-def _read_sizes(path: Path, *stamp: int) -> dict[str, int]:
-    if _is_tar(path):
-        with tarfile.open(path) as tar:
-            return {
-                item.name: item.size for item in tar if item.isfile() and not _is_hidden(item.name)
-            }
-    with zipfile.ZipFile(path) as archive:
-        return {name: archive.getinfo(name).file_size for name in _file_names(archive)}
-
-
-def _file_names(archive: zipfile.ZipFile) -> list[str]:
-    members = archive.infolist()
-    return [item.filename for item in members if not (item.is_dir() or _is_hidden(item.filename))]
+        if file.compression == ".zip" or is_tar(file.path):
+            yield from (DataFile(file.path, member) for member in member_sizes(file.path))

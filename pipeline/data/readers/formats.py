@@ -9,17 +9,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from pipeline.data.readers.cells import Cells, Place
-from pipeline.data.readers.columns import Roles, check_same_columns
+from pipeline.data.readers.cells import Cells, Place, Roles, check_same_columns
+from pipeline.data.readers.data_file import FORMATS, WORKBOOKS, DataFile
 from pipeline.data.readers.delimited import read_delimited
-from pipeline.data.readers.files import (
-    FORMATS,
-    WORKBOOKS,
-    DataFile,
-    all_files,
-    listed_name,
-    shards_of,
-)
+from pipeline.data.readers.files import all_files, listed_name, shards_of
 from pipeline.data.readers.layout import is_regular
 from pipeline.data.readers.libsvm import is_libsvm, read_libsvm
 from pipeline.data.readers.text import as_utf8, reread

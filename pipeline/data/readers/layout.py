@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
-from pipeline.data.readers.columns import name_key
+from pipeline.data.column_names import name_key
 from pipeline.data.readers.dates import DATE
 from pipeline.data.readers.numbers import MISSING, NUMBER_LIKE
 from pipeline.data.readers.text import lines_of

@@ -11,10 +11,13 @@ import pyarrow.csv
 
 from pipeline.data.readers.cells import Cells, Column, cast_all, count, ends, sample
 
-# Among numbers, times and flags. In text, these are levels.
+# Among numbers, times and flags. In text, these are categories.
 MISSING = frozenset(pyarrow.csv.ConvertOptions().null_values) - {""} | {
     *("?", ".", "\\N", "<NA>", "NaT", "None", "none", "NONE", "Null", "na", "N/a", "NAN", "n.a.")
 }
+
+NUMBER_TYPES = (pa.int64(), pa.float64())
+EXACT = 2**53  # A float holds every whole number below this.
 
 _GAPS = " '\u2019\u00a0\u202f"  # between thousands
 _SIGNS = "[$€£¥₹%]"
@@ -34,7 +37,6 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 _PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
 _POINT, _COMMA = (re.compile(pattern) for pattern in _PATTERNS.values())
-_EXACT = 2**53  # A float holds every whole number below this.
 _HUGE = 2.0**63  # The largest integer, and the likes of 1e20, 1e30 and 3.4e38, stand for no value.
 _MOST_SENTINELS, _APART = 8, 1000
 
@@ -52,7 +54,7 @@ def proven_marks(columns: Iterable[Iterable[str]]) -> set[str]:
 
 def plain_numbers(column: Column, decimal: str | None) -> pa.ChunkedArray | None:
     """The quick way, for a column that Arrow reads and that cannot mean anything else."""
-    if (numbers := cast_numbers(column)) is None or pa.types.is_integer(numbers.type):
+    if (numbers := cast_all(column, *NUMBER_TYPES)) is None or pa.types.is_integer(numbers.type):
         return numbers
     if decimal is not None:
         return numbers if decimal == "point" else None
@@ -63,29 +65,22 @@ def plain_numbers(column: Column, decimal: str | None) -> pa.ChunkedArray | None
     return numbers if all(settled) else None
 
 
-def cast_numbers(column: Column) -> pa.ChunkedArray | None:
-    whole = cast_all(column, pa.int64())
-    return cast_all(column, pa.float64()) if whole is None else whole
-
-
 def loses_digits(text: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:
     """Whether the numbers lack leading zeros, or the last digits of long whole numbers."""
     if any(map(_has_leading_zero, text.chunks)):
         return True
-    if pa.types.is_integer(numbers.type) and not numbers.null_count:
-        return False
-    if not is_large(numbers):
+    if (pa.types.is_integer(numbers.type) and not numbers.null_count) or not is_large(numbers):
         return False
     return pc.all(pc.match_substring_regex(text, r"^[-+]?\d+$")).as_py()
 
 
 def is_large(numbers: pa.ChunkedArray) -> bool:
-    return any(abs(end or 0) >= _EXACT for end in ends(numbers))
+    return any(abs(end or 0) >= EXACT for end in ends(numbers))
 
 
 def sentinels_in(values: pa.ChunkedArray) -> list[float]:
     """Infinities, and a few huge values far from the rest. The masses of stars are many."""
-    if values.type not in (pa.int64(), pa.float64()) or not is_large(values):
+    if values.type not in NUMBER_TYPES or not is_large(values):
         return []
     sizes = pc.abs(values.cast(pa.float64(), safe=False))
     huge = sorted(values.filter(pc.greater_equal(sizes, _HUGE)).unique().to_pylist())

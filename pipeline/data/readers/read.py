@@ -9,19 +9,19 @@ from collections.abc import Sequence
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from features._core.threads import in_parallel
-from pipeline.data.readers.cells import Cells, Column
-from pipeline.data.readers.column_types import type_column
-from pipeline.data.readers.columns import Roles, name_key, respell, twins_among
-from pipeline.data.readers.companions import companion_of
-from pipeline.data.readers.files import DataFile, find_file
-from pipeline.data.readers.formats import list_files, read_cells
-from pipeline.data.readers.rows import check_rows
+from pipeline.data.column_names import name_key, spelling_of, twins_among
+from pipeline.data.readers.cells import Cells, Column, Roles, count
+from pipeline.data.readers.column_types import as_id, type_column
+from pipeline.data.readers.companions import auxiliary_column
+from pipeline.data.readers.data_file import DataFile
+from pipeline.data.readers.formats import read_cells
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
 
-__all__ = ["DataFile", "Roles", "find_file", "list_files", "name_key", "read_tables", "respell"]
+_TOTALS = ("total", "totals", "grand total")
 
 
 def read_tables(files: Sequence[DataFile], roles: Roles, options: Reading) -> list[pd.DataFrame]:
@@ -52,9 +52,9 @@ def read_tables(files: Sequence[DataFile], roles: Roles, options: Reading) -> li
         values = type_column(column, roles, options)
         column.log_notes()
         made = {column.name: column.split(values)}
-        companion = companion_of(column, values, roles, options)
-        if companion is not None and key_of(companion.name) not in names:
-            made[companion.name] = companion.split(companion.values)
+        auxiliary = auxiliary_column(column, values, roles, options)
+        if auxiliary is not None and key_of(auxiliary.name) not in names:
+            made[auxiliary.name] = auxiliary.split(auxiliary.values)
         return made
 
     keys = list(columns)
@@ -73,7 +73,7 @@ def match_words(tables: list[Cells], roles: Roles) -> None:
     def letters(name: str) -> str:
         return name_key(name).replace("_", "").replace("-", "")
 
-    configured = [*roles.ids, *roles.labels, *roles.expected]
+    configured = [*roles.ids, *roles.categorical, *roles.expected]
     known = [*configured, *(name for table in tables for name in table.columns)]
     spellings = {letters(name): name for name in reversed(known)}
     counts = [Counter(map(letters, table.columns)) for table in tables]
@@ -99,3 +99,37 @@ def _align(tables: list[Cells]) -> None:
         zeros = pa.chunked_array([pa.repeat(0.0, len(table))])
         for name in sorted(features, key=lambda name: int(name[1:])):
             table.columns[name] = table.columns.pop(name, zeros)
+
+
+def check_rows(table: Cells, roles: Roles) -> None:
+    if not len(table):
+        raise table.file.error("it has no rows.")
+    _check_total(table)
+    for name in filter(None, (spelling_of(each, table.columns) for each in roles.unique)):
+        _check_unique(table, name, as_id(table.columns[name]))
+
+
+def _check_total(table: Cells) -> None:
+    """The word leads the last row, and is no ordinary value of its column."""
+    for values in table.columns.values():
+        if (last := values[-1].as_py()) is None:
+            continue
+        if str(last).strip(" :").casefold() in _TOTALS and count(pc.equal(values, last)) == 1:
+            problem = f"the last row of {table.file.stem} is a total, not data. Remove it."
+            raise table.error(len(table) - 1, problem)
+        return
+
+
+def _check_unique(table: Cells, name: str, ids: pa.ChunkedArray) -> None:
+    if ids.null_count:
+        row = pc.index(ids.is_null(), True).as_py()
+        raise table.error(row, f"data row {row + 1} of {table.file.stem} has no id ({name!r}).")
+    if len(ids.unique()) < len(ids):
+        row = int(pd.Series(ids, dtype="str").duplicated().argmax())
+        first = table.place(pc.index(ids, ids[row]).as_py())
+        place = f"line {first.line}" if first.line else f"row {first.row}"
+        place += f" of {first.file.path.name}" * (first.file != table.file)
+        problem = (
+            f"an id is repeated in {table.file.stem}: {ids[row].as_py()!r} is also on {place}."
+        )
+        raise table.error(row, problem)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from pipeline.data.readers.files import DataFile
+from pipeline.data.readers.data_file import DataFile
 
 logger = logging.getLogger(__name__)
 

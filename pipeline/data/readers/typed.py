@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.data.readers.cells import Cells, Place
-from pipeline.data.readers.columns import Roles, check_distinct
+from pipeline.data.readers.cells import Cells, Place, Roles, check_distinct
+from pipeline.data.readers.data_file import DataFile
 from pipeline.data.readers.delimited import read_delimited
-from pipeline.data.readers.files import DataFile
+from pipeline.data.readers.numbers import EXACT
 from pipeline.errors import check_choice
 from pipeline.settings.reading import Reading
 
@@ -117,6 +117,6 @@ def _chosen_sheet(content: bytes, file: DataFile, name: str | None) -> list[list
 def _cell_text(cell: object, decimal: str | None) -> str:
     if not isinstance(cell, float):
         return str(cell)
-    if cell.is_integer() and abs(cell) < 2**53:  # A workbook holds every number as a float.
+    if cell.is_integer() and abs(cell) < EXACT:  # A workbook holds every number as a float.
         return f"{cell:.0f}"
     return str(cell).replace(".", ",") if decimal == "comma" else str(cell)
