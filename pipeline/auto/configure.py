@@ -9,7 +9,7 @@ from pipeline.auto.inputs.files import choose_files
 from pipeline.auto.inputs.folder import Folder
 from pipeline.auto.inputs.ids import choose_id
 from pipeline.auto.inputs.task import choose_task
-from pipeline.auto.keys import AutoConfig
+from pipeline.auto.keys import ConfigBuilder
 from pipeline.auto.main_table import as_the_run_reads, profile_main_table
 from pipeline.auto.models import size_models
 from pipeline.auto.side_tables.reading import named_tables
@@ -20,9 +20,9 @@ from pipeline.data.readers.files import find_table
 from pipeline.errors import check_choice
 
 
-def work_out(given: Mapping[str, object]) -> AutoConfig:
+def work_out(given: Mapping[str, object]) -> ConfigBuilder:
     """`given` holds what the user set, nested as in the config. Prints each decision."""
-    config = AutoConfig(given)
+    config = ConfigBuilder(given)
     folder = Folder.of(config)
     config.competition.name.decide(folder.label, "the folder's, for naming runs")
     tables, others = choose_files(folder)

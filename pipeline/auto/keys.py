@@ -127,7 +127,7 @@ class PresetKeys(Section):
     models: Section
 
 
-class AutoConfig(Decisions):
+class ConfigBuilder(Decisions):
     def __init__(self, given: Mapping[str, object]) -> None:
         super().__init__(given)
         self.data_dir = Setting[str](self, "data_dir")

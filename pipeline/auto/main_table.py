@@ -9,7 +9,7 @@ import pandas as pd
 from features._core.keys import as_list
 from pipeline.auto.inputs.folder import Folder
 from pipeline.auto.inputs.task import choose_positive
-from pipeline.auto.keys import AutoConfig
+from pipeline.auto.keys import ConfigBuilder
 from pipeline.data.column_kinds import ColumnKind, KindName, kind_of, numeric_dates, of_kind
 from pipeline.data.column_names import name_key, respell
 from pipeline.data.derived_columns import ancestors, complete_tables, descendants
@@ -32,7 +32,7 @@ _TIMES_OF_DAY = ["", " %H:%M", " %H:%M:%S"]
 
 @dataclass
 class MainTable:
-    config: AutoConfig
+    config: ConfigBuilder
     train: pd.DataFrame
     test: pd.DataFrame
     id: str
@@ -115,7 +115,7 @@ class MainTable:
         return name
 
 
-def as_the_run_reads(config: AutoConfig, tables: Tables) -> Tables:
+def as_the_run_reads(config: ConfigBuilder, tables: Tables) -> Tables:
     """The run leaves out a nameless first column, unless the config names it."""
     values = (config.competition.value or {}).values()
     named = [name for value in values for name in (value if isinstance(value, list) else [value])]

@@ -1,6 +1,6 @@
 """Models that suit the table's size: fixed work, spent on slower learning where rows are few."""
 
-from pipeline.auto.keys import AutoConfig
+from pipeline.auto.keys import ConfigBuilder
 from pipeline.auto.main_table import MainTable
 from pipeline.settings.features import Step
 
@@ -36,7 +36,7 @@ def size_models(main: MainTable, n_rows: int) -> None:
         config.presets.decide(presets, "models that err differently, as this size allows")
 
 
-def _changes(config: AutoConfig, n_rows: int, affordable: float) -> dict[str, dict[str, object]]:
+def _changes(config: ConfigBuilder, n_rows: int, affordable: float) -> dict[str, dict[str, object]]:
     """To each preset's models."""
     rounds, is_small = config.gbt.num_round.value or _FEWEST_ROUNDS, n_rows < _SMALL
     epochs = min(max(_NETWORK_WORK // n_rows, 6), 30)

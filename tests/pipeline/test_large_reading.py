@@ -89,7 +89,8 @@ def test_a_damaged_row_is_the_same_error(tmp_path, line):
         read(path, 2**40)
     with pytest.raises(UserError) as found:
         in_chunks(path)
-    assert str(found.value) == str(expected.value)
+    assert vars(found.value) == vars(expected.value)
+    assert (found.value.file, found.value.line) == (str(path), rows.index(line) + 3)
 
 
 def test_a_file_that_changes_meanwhile_is_refused(tmp_path, awkward):

@@ -182,7 +182,7 @@ def test_what_cannot_be_split_is_refused_unless_nothing_needs_it(clinic):
     pd.DataFrame({"id": owners % 992, "cost": 1.5}).to_parquet(clinic / "bills.parquet")
     with pytest.raises(UserError, match="rows of bills with the key '7' take more"):
         made(clinic, SMALL, [total], tables)
-    with pytest.raises(UserError, match="memory_gb:? must be positive"):
+    with pytest.raises(UserError, match=r"memory_gb:? must be positive"):
         made(clinic, 0, [total], tables)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from pipeline.auto.keys import AutoConfig
+from pipeline.auto.keys import ConfigBuilder
 from pipeline.data.column_names import has_word, is_name_among, is_named, name_key
 from pipeline.data.out_of_core.batches import reader_of
 from pipeline.data.out_of_core.budget import Budget
@@ -35,12 +35,12 @@ class Preview(NamedTuple):
 @dataclass
 class Folder:
     location: Path
-    config: AutoConfig
+    config: ConfigBuilder
     files: dict[str, DataFile]
     _previews: dict[str, Preview] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, config: AutoConfig) -> "Folder":
+    def of(cls, config: ConfigBuilder) -> "Folder":
         if not (given := config.data_dir.given):
             raise UserError("competition=auto needs data_dir=FOLDER, the competition's files.")
         location = Path(given).expanduser()

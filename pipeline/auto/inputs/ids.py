@@ -4,7 +4,7 @@ from itertools import product
 
 import pandas as pd
 
-from pipeline.auto.keys import AutoConfig
+from pipeline.auto.keys import ConfigBuilder
 from pipeline.data.column_names import is_row_id_name, name_key, spelling_of, words
 from pipeline.data.derived_columns import joined
 from pipeline.data.key_matching import is_among
@@ -18,7 +18,7 @@ _MOST_PARTS = 5
 _PROBES = 2000
 
 
-def choose_id(config: AutoConfig, tables: Tables) -> str:
+def choose_id(config: ConfigBuilder, tables: Tables) -> str:
     keys, sample, test = config.competition, tables.sample, tables.test
     if sample is not None and _has_only_answers(sample, tables):
         sample = None
@@ -53,7 +53,7 @@ def _spelled(name: str, *tables: pd.DataFrame) -> str:
     return next(filter(None, (spelling_of(name, table.columns) for table in tables)), name)
 
 
-def _key_columns(config: AutoConfig, sample: pd.DataFrame, tables: Tables) -> list[str]:
+def _key_columns(config: ConfigBuilder, sample: pd.DataFrame, tables: Tables) -> list[str]:
     """Those of a sample that has no id, but a column for each part of one."""
     names = [_spelled(name, tables.train) for name in sample]
     keys = sample.set_axis(names, axis=1).iloc[:, :-1]
@@ -81,7 +81,7 @@ def _can_name_rows(column: pd.Series) -> bool:
     return column.dtype.kind != "f" and column.is_unique
 
 
-def _without_sample(config: AutoConfig, tables: Tables) -> tuple[str, str]:
+def _without_sample(config: ConfigBuilder, tables: Tables) -> tuple[str, str]:
     train, rows = tables.train, tables.test if len(tables.test) else tables.train
     names = [name for name in rows if name != config.competition.target.given]
     unique = [name for name in names if _can_name_rows(rows[name])]
@@ -109,7 +109,7 @@ def _counts_rows(column: pd.Series, tables: Tables) -> bool:
 
 
 def _decide_parts(
-    config: AutoConfig, ids: pd.Series, train: pd.DataFrame, test: pd.DataFrame | None
+    config: ConfigBuilder, ids: pd.Series, train: pd.DataFrame, test: pd.DataFrame | None
 ) -> None:
     """Test's own columns must spell every id. Without a test file, train's must resemble them."""
     ids = ids.astype("str")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from boosting.metrics import Metric
-from pipeline.auto.keys import AutoConfig
+from pipeline.auto.keys import ConfigBuilder
 from pipeline.data.classes import in_one_spelling
 from pipeline.data.column_names import name_key, spelling_of, words
 from pipeline.data.load import FILE_COLUMN
@@ -25,7 +25,7 @@ _MOST_NUMBERED_CLASSES = 20
 _FEWEST_OF_A_CLASS = 5
 
 
-def choose_task(config: AutoConfig, tables: Tables, id_name: str) -> list[str]:
+def choose_task(config: ConfigBuilder, tables: Tables, id_name: str) -> list[str]:
     """Returns the targets."""
     keys, train = config.competition, tables.train.copy(deep=False)
     for name, expression in (keys.columns.given or {}).items():  # The target may be one of these.
@@ -57,7 +57,7 @@ def choose_task(config: AutoConfig, tables: Tables, id_name: str) -> list[str]:
     return targets
 
 
-def choose_positive(config: AutoConfig, tables: Tables, competition: Competition) -> None:
+def choose_positive(config: ConfigBuilder, tables: Tables, competition: Competition) -> None:
     if competition.task != "binary":
         return
     found = []
@@ -85,7 +85,7 @@ def _answers(
     return outputs[find_answers(outputs, tables, targets[0], classes) or list(outputs)]
 
 
-def _outputs(config: AutoConfig, tables: Tables, id_name: str) -> pd.DataFrame:
+def _outputs(config: ConfigBuilder, tables: Tables, id_name: str) -> pd.DataFrame:
     """The sample's columns that are to be filled in."""
     if (sample := tables.sample) is None:
         return pd.DataFrame()
@@ -99,7 +99,7 @@ def _outputs(config: AutoConfig, tables: Tables, id_name: str) -> pd.DataFrame:
 
 
 def _choose_targets(
-    config: AutoConfig, tables: Tables, id_name: str, outputs: pd.DataFrame
+    config: ConfigBuilder, tables: Tables, id_name: str, outputs: pd.DataFrame
 ) -> list[str]:
     keys, train = config.competition, tables.train
     names = dict.fromkeys([keys.target.given, *(keys.targets.given or [])])
@@ -121,7 +121,7 @@ def _choose_targets(
 
 
 def _lone_target(
-    config: AutoConfig, tables: Tables, id_name: str, outputs: pd.DataFrame
+    config: ConfigBuilder, tables: Tables, id_name: str, outputs: pd.DataFrame
 ) -> tuple[list[str], str]:
     train, test = tables.train, tables.test
     added = list(config.competition.columns.given or {})
@@ -169,7 +169,7 @@ def _task(labels: pd.Series, outputs: pd.DataFrame, metric: Metric | None) -> tu
     return "regression", f"{has}, which are numbers"
 
 
-def _score_numbers(config: AutoConfig, metric: Metric | None) -> None:
+def _score_numbers(config: ConfigBuilder, metric: Metric | None) -> None:
     config.competition.metric.decide("rmse", "the usual one for amounts; set the real one")
     if metric and metric.on_log_scale and metric.is_squared_error:
         why = f"{metric.stem} is the squared error of logarithms"
@@ -179,7 +179,7 @@ def _score_numbers(config: AutoConfig, metric: Metric | None) -> None:
 
 
 def _score_classes(
-    config: AutoConfig, labels: pd.Series, outputs: pd.DataFrame, metric: Metric | None
+    config: ConfigBuilder, labels: pd.Series, outputs: pd.DataFrame, metric: Metric | None
 ) -> None:
     keys, wants_labels = config.competition, bool(metric and metric.judges == "decisions")
     is_binary = keys.task.value == "binary"
