@@ -19,7 +19,7 @@ _SHOWN = 100  # characters of a value, in the printed list
 
 @dataclass
 class Decisions:
-    """Nested as in the config, and reached by dotted keys. `ConfigBuilder` gives those their types."""
+    """Nested as in the config, under dotted keys. `ConfigBuilder` gives those their types."""
 
     given: Mapping[str, object]  # by the user
     decided: dict[str, Any] = field(default_factory=dict)
