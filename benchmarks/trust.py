@@ -84,6 +84,7 @@ def trial(problem: Problem, overrides: list[str]) -> str:
         words = [f"competition.metric={problem.metric}", "cache_gb=0", *overrides]
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             run = pipeline.run("auto", *words, data_dir=data, runs_dir=Path(name, "runs"))
+    assert run.submission is not None
     actual = truth[run.submission[ID].astype(int)].to_numpy()
     predicted, metric = run.submission[TARGET].to_numpy(float), get_metric(problem.metric)
     draws = np.random.default_rng(0).integers(len(actual), size=(_RESAMPLES, len(actual)))
