@@ -22,8 +22,9 @@ import boosting
 import features
 import pipeline
 from benchmarks.timing import duration, header, row
-from pipeline.data.readers.files import DataFile
-from pipeline.data.readers.read import Roles, read_tables
+from pipeline.data.readers.cells import Roles
+from pipeline.data.readers.data_file import DataFile
+from pipeline.data.readers.read import read_tables
 from pipeline.settings.reading import Reading
 
 Jobs = dict[str, Callable[[], Any]]

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from pipeline.data.readers.cells import Roles
 from pipeline.data.readers.files import find_file
-from pipeline.data.readers.read import Roles, read_tables
+from pipeline.data.readers.read import read_tables
 from pipeline.settings.reading import Reading
 
 

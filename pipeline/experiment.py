@@ -11,7 +11,7 @@ from pipeline.cache.stage_cache import Cache
 from pipeline.data.load import load_tables
 from pipeline.data.tables import Tables
 from pipeline.data.target import Target, read_margins, read_targets, training_weight
-from pipeline.data.timeline import read_clock
+from pipeline.data.timeline import read_timeline
 from pipeline.evaluation.scores import Scorer, find_metric
 from pipeline.featurize.dataset import Dataset, Scale
 from pipeline.featurize.main_rows import MainRows
@@ -83,7 +83,7 @@ def prepare(
     settings = measurements.settled()
     plan = make_plan(settings, earlier, target)
     if n_new and plan.origins is not None:  # Every test row is seen from the end of train.
-        end = read_clock(earlier, competition).train_time.nlargest(1).repeat(n_new)
+        end = read_timeline(earlier, competition).train_time.nlargest(1).repeat(n_new)
         plan = replace(plan, origins=pd.concat([plan.origins, end], ignore_index=True))
     scorer = Scorer(metric, target.take(plan.rows), plan, test_target).settled(settings)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from boosting.metrics import Metric, find_built_in
-from pipeline.data.readers.columns import spelling_of
+from pipeline.data.column_names import spelling_of
 from pipeline.data.sample_columns import answer_columns, flags_shown, own_columns
 from pipeline.data.tables import Tables
 from pipeline.data.target import Target

@@ -9,7 +9,7 @@ import pandas as pd
 
 from features._core.keys import key_pairs
 from pipeline.audit.scenario import Scenario
-from pipeline.data.lineage import ancestors, ingredients
+from pipeline.data.derived_columns import ancestors, ingredients
 from pipeline.featurize.lookahead import take_rows
 from pipeline.featurize.main_rows import MainRows
 from pipeline.featurize.side_tables import SideTables

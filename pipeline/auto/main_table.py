@@ -14,7 +14,7 @@ from pipeline.data.column_kinds import ColumnKind, KindName, kind_of, numeric_da
 from pipeline.data.column_names import name_key, respell
 from pipeline.data.derived_columns import ancestors, complete_tables, descendants
 from pipeline.data.load import without_row_labels
-from pipeline.data.readers.companions import companions
+from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.data.row_counters import find_counters
 from pipeline.data.sql import evaluated, quoted
 from pipeline.data.tables import Tables
@@ -140,7 +140,7 @@ def profile_main_table(
     roots += ancestors(competition.columns, competition.target, main.train)
     hidden = descendants(competition.columns, filter(None, roots), main.train, competition.time)
     hidden |= set(competition.drop) - {competition.time, config.cv.group.given}
-    hidden |= companions(main.train.columns)  # They go wherever their own columns go.
+    hidden |= auxiliary_names(main.train.columns)  # They go wherever their own columns go.
     counters = find_counters(competition, main.train, main.test)
     shared = [name for name in main.both if name not in hidden]
     lone = [name for name in main.train if name not in main.test and name not in hidden]

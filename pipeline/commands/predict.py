@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from pipeline.blend.stage import blend_new_rows
+from pipeline.data.column_names import respell, spelling_of
 from pipeline.data.derived_columns import keyed_sample
 from pipeline.data.load import checked_tables, data_folder
-from pipeline.data.readers.columns import respell, spelling_of
 from pipeline.data.tables import Tables
-from pipeline.data.timeline import read_clock
+from pipeline.data.timeline import read_timeline
 from pipeline.errors import UserError, check_choice
 from pipeline.experiment import Experiment, prepare
 from pipeline.featurize.blocks import FeatureSet
@@ -128,7 +128,7 @@ def _extended(then: Experiment, new: Tables, bar: ProgressBar) -> tuple[Experime
     added = new.test[places < 0]
     places[places < 0] = len(old) + np.arange(len(added))
     if then.plan.origins is not None:
-        clock = read_clock(new, then.settings.competition)
+        clock = read_timeline(new, then.settings.competition)
         if (clock.test_time <= clock.train_time.max()).any():
             raise UserError("The rows of a forecast must lie wholly after train.")
     test = pd.concat([old, added], ignore_index=True) if len(added) else old
@@ -138,7 +138,7 @@ def _extended(then: Experiment, new: Tables, bar: ProgressBar) -> tuple[Experime
 
 def _check_forecast(then: Experiment, now: Experiment, features: FeatureSet) -> None:
     """Rows beyond the run's own test rows need what the furthest rows of train had."""
-    old, new = (read_clock(each.tables, then.settings.competition) for each in (then, now))
+    old, new = (read_timeline(each.tables, then.settings.competition) for each in (then, now))
     if not new.test_time.max() <= old.test_time.max():
         times = old.train_time.iloc[then.plan.rows]
         is_last = (times == times.max()).to_numpy()

@@ -10,7 +10,7 @@ from features._core.times import offset_name
 from features.expressions import columns_in
 from pipeline.data.classes import in_one_spelling
 from pipeline.data.column_names import respell
-from pipeline.data.readers.companions import companions
+from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.data.sql import evaluated
 from pipeline.data.tables import Tables
 from pipeline.errors import UserError, blaming, check_choice
@@ -99,10 +99,10 @@ def descendants(
     found = set(roots)
     for name, expression in derived.items():
         read = columns_in(expression, table.columns)
-        if name != spared and (found | companions(found)).intersection(read):
+        if name != spared and (found | auxiliary_names(found)).intersection(read):
             found.add(name)
     found -= {spared}
-    return found | companions(found).intersection(table.columns)
+    return found | auxiliary_names(found).intersection(table.columns)
 
 
 def ancestors(derived: Mapping[str, str], column: str, table: pd.DataFrame) -> set[str]:

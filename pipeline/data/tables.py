@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from pipeline.data.column_names import respell
-from pipeline.data.readers.companions import refuse_words
+from pipeline.data.readers.auxiliary import refuse_words
 from pipeline.errors import UserError, check_choice, listing
 from pipeline.settings.competition import Competition
 

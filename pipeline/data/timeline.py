@@ -50,7 +50,7 @@ class Timeline:
         return self.time
 
 
-def read_clock(tables: Tables, competition: Competition) -> Timeline:
+def read_timeline(tables: Tables, competition: Competition) -> Timeline:
     time = cutoff = known = None
     if competition.time is not None:
         try:

@@ -9,10 +9,10 @@ import pandas as pd
 from features.labels import MOST_INNER_FOLDS, Labels
 from features.source import Source
 from pipeline.cache.fingerprints import digest
-from pipeline.data.lineage import descendants
+from pipeline.data.derived_columns import descendants
 from pipeline.data.tables import Tables
 from pipeline.data.target import Target
-from pipeline.data.timeline import Timeline, just_after, read_clock
+from pipeline.data.timeline import Timeline, just_after, read_timeline
 from pipeline.errors import UserError
 from pipeline.featurize.visibility import hidden_columns, shared_columns
 from pipeline.folds.stage import FoldPlan, read_groups
@@ -37,7 +37,7 @@ class MainRows:
 
     @cached_property
     def timeline(self) -> Timeline:
-        return read_clock(self.tables, self.settings.competition)
+        return read_timeline(self.tables, self.settings.competition)
 
     @property
     def first_kept(self) -> int:

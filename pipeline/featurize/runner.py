@@ -11,9 +11,9 @@ from features._core.results import MatchRate
 from features.relational.partitions import by_partition
 from features.source import Source
 from features.steps import StepKind
-from pipeline.data.lineage import descendants
+from pipeline.data.derived_columns import descendants
 from pipeline.data.out_of_core.source import with_table
-from pipeline.data.readers.companions import companions
+from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import FoldColumns, MadeFrom, Sees, StepNote
 from pipeline.featurize.calls import StepCall, missed_columns, texts_in
@@ -87,7 +87,7 @@ class StepRunner:
                     # Only an error tells for certain that code asks for a column by name.
                     if not (asked := missed_columns(error, withheld)):
                         raise
-                    withheld = [n for n in withheld if n not in {*asked, *companions(asked)}]
+                    withheld = [n for n in withheld if n not in {*asked, *auxiliary_names(asked)}]
         rates = _match_rates(getattr(results[0], "attrs", {}).get("match_rate"), rows)
         columns = _by_split([call.checked(each, rows.table, competition.read) for each in results])
         source, sees = call.tables.get("source"), _sees(call, rows)
@@ -106,7 +106,7 @@ class StepRunner:
         named = {*call.texts(), *call.step.uses}
         in_expressions = Mentions([text for text in call.texts() if text not in columns])
         unnamed = {name for name in guarded - named if not in_expressions(name)}
-        return sorted(unnamed | companions(unnamed).intersection(columns) - named)
+        return sorted(unnamed | auxiliary_names(unnamed).intersection(columns) - named)
 
     def _results(self, call: StepCall, inputs: FoldColumns, withheld: list[str]) -> list[Any]:
         """One that all splits share, or one for each."""
@@ -156,7 +156,7 @@ class StepRunner:
         # Under a row's own id, and with no date, a column of the target's name is that row's label.
         # Likewise one of a dropped column's name is that column.
         labels = [competition.target, *competition.targets] if source.known is None else []
-        dropped = {*competition.drop, *companions(competition.drop)} if labels else set()
+        dropped = {*competition.drop, *auxiliary_names(competition.drop)} if labels else set()
         dropped.intersection_update(withheld)
 
         def keyed(table: pd.DataFrame) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from features.steps import StepKind
 from pipeline.cache.fingerprints import digest, is_knowable
 from pipeline.data.out_of_core.source import KNOWN, LargeSource
 from pipeline.data.out_of_core.table import LargeTable
-from pipeline.data.tables import evaluated
+from pipeline.data.sql import evaluated
 from pipeline.data.timeline import just_after
 from pipeline.errors import UserError, blaming, check_choice
 from pipeline.featurize.calls import StepCall

@@ -11,8 +11,8 @@ import pandas as pd
 from features.steps import StepKind
 from pipeline.cache.fingerprints import digest, is_knowable, own_code
 from pipeline.cache.stage_cache import Cache
-from pipeline.data.readers.companions import companions
-from pipeline.data.tables import is_among
+from pipeline.data.key_matching import is_among
+from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns, side_by_side
 from pipeline.featurize.calls import StepCall
@@ -88,7 +88,9 @@ class Featurizer:
 
     def _raw(self) -> Block:
         table, hidden = self.rows.table, self.rows.kept_from_models
-        return Block(FoldColumns(table, []), frozenset(hidden | companions(hidden)) & set(table))
+        return Block(
+            FoldColumns(table, []), frozenset(hidden | auxiliary_names(hidden)) & set(table)
+        )
 
     def _group(self, name: str) -> Block:
         """A user's undeclared code is always run. What follows it is keyed on its output."""

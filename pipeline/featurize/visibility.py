@@ -4,9 +4,9 @@ import logging
 
 import pandas as pd
 
-from pipeline.data.lineage import ancestors, descendants, ingredients
+from pipeline.data.derived_columns import ancestors, descendants, ingredients
 from pipeline.data.load import FILE_COLUMN
-from pipeline.data.readers.companions import companions
+from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.data.tables import Tables
 from pipeline.errors import UserError, listing
 from pipeline.settings import Settings
@@ -37,7 +37,7 @@ def shared_columns(competition: Competition, tables: Tables, hidden: set[str]) -
     train, test = (
         t.drop(columns=list(hidden), errors="ignore") for t in (tables.train, tables.test)
     )
-    unused = {*competition.drop, *companions(competition.drop), competition.query}
+    unused = {*competition.drop, *auxiliary_names(competition.drop), competition.query}
     for side, table, other in (("train", train, test), ("test", test, train)):
         if lone := [name for name in table if name not in other and name not in unused]:
             logger.warning("Left out, because only %s has them: %s.", side, listing(lone))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pipeline.data.tables import evaluated
+from pipeline.data.sql import evaluated
 from pipeline.errors import UserError, check_choice
 from pipeline.folds import lookalikes
 from pipeline.folds.plan import Fold

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from features._core.times import Times
-from pipeline.data.tables import evaluated
+from pipeline.data.sql import evaluated
 from pipeline.data.timeline import Timeline, label_times, row_times
 from pipeline.errors import UserError, blaming
 from pipeline.folds.groups import kept_apart, key_codes

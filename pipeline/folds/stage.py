@@ -8,7 +8,7 @@ import pandas as pd
 from boosting.training.splits import inner_split
 from pipeline.data.tables import Tables
 from pipeline.data.target import Target
-from pipeline.data.timeline import read_clock
+from pipeline.data.timeline import read_timeline
 from pipeline.errors import UserError
 from pipeline.folds.groups import find_groups, kept_apart
 from pipeline.folds.joins import named_columns, with_joined
@@ -22,7 +22,7 @@ from pipeline.settings.validation import SHUFFLED
 def make_plan(settings: Settings, tables: Tables, target: Target) -> FoldPlan:
     cv, rows, train = settings.cv, np.arange(len(tables.train)), _fold_columns(settings, tables)
     groups = find_groups(cv, train, settings.competition.query, settings.seed)
-    timeline = fold_timeline(cv, train, read_clock(tables, settings.competition))
+    timeline = fold_timeline(cv, train, read_timeline(tables, settings.competition))
     if cv.scheme in SHUFFLED:
         plan = FoldPlan(
             shuffled_folds(cv, target, groups, settings.seed), rows, cv.repeats, final=rows

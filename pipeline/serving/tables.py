@@ -6,13 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from pipeline.data.column_names import respell
 from pipeline.data.derived_columns import complete_tables
 from pipeline.data.load import data_folder, main_roles, raw_tables
 from pipeline.data.out_of_core.table import LargeTable, files_in
-from pipeline.data.readers.columns import respell
-from pipeline.data.readers.companions import companions
-from pipeline.data.readers.files import DataFile, find_file, find_table
-from pipeline.data.readers.read import Roles, read_tables
+from pipeline.data.readers.auxiliary import auxiliary_names
+from pipeline.data.readers.cells import Roles
+from pipeline.data.readers.data_file import DataFile
+from pipeline.data.readers.files import find_file, find_table
+from pipeline.data.readers.read import read_tables
 from pipeline.data.tables import Tables
 from pipeline.errors import UserError, listing
 from pipeline.serving.refresh import Refresh
@@ -94,7 +96,7 @@ def _read_like(
     roles = Roles([settings.competition.id], texts, expected=list(old.columns))
     frames = read_tables([*filter(None, found), *files], roles, options)
     table = pd.concat([respell(f, old.columns) for f in frames[-len(files) :]], ignore_index=True)
-    for name in companions(table.columns).intersection(old.columns).difference(table.columns):
+    for name in auxiliary_names(table.columns).intersection(old.columns).difference(table.columns):
         # These files have nothing to put there: no words, or only times in UTC.
         table[name] = 0.0 if old[name].dtype.kind == "f" else None
     wanted = [name for name in old if name != settings.competition.target or name in table]

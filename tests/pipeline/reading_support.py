@@ -1,6 +1,8 @@
 from pathlib import Path
 
-from pipeline.data.readers.read import DataFile, Roles, read_tables
+from pipeline.data.readers.cells import Roles
+from pipeline.data.readers.data_file import DataFile
+from pipeline.data.readers.read import read_tables
 from pipeline.settings.reading import Reading
 
 MAIN = Roles(ids=["id"], expected=["id"], unique=["id"])

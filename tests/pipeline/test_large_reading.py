@@ -10,7 +10,8 @@ from pipeline import UserError
 from pipeline.data.out_of_core import table as large
 from pipeline.data.out_of_core.batch_types import TypeChanged
 from pipeline.data.out_of_core.budget import Budget
-from pipeline.data.readers.read import DataFile, Roles
+from pipeline.data.readers.cells import Roles
+from pipeline.data.readers.data_file import DataFile
 from pipeline.settings.reading import Reading
 
 ROWS = 3000
@@ -23,7 +24,9 @@ def _a_sample_that_misses_things(monkeypatch):
 
 def read(path, memory, **options):
     budget = Budget(memory, path.parent)
-    return large.read_side_table([DataFile(path)], Roles(["id"]), Reading(**options), ["Ward"], budget)
+    return large.read_side_table(
+        [DataFile(path)], Roles(["id"]), Reading(**options), ["Ward"], budget
+    )
 
 
 def in_chunks(path, **options):

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from pipeline import UserError
-from pipeline.data.readers.read import Roles
+from pipeline.data.readers.cells import Roles
 from tests.pipeline.reading_support import MAIN, read, read_all
 
 CLEAN = "id,size,name\n007,1.5,a\n12345678901234567890123,,NA\n9,3,café\n"

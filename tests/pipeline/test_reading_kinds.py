@@ -6,7 +6,7 @@ import pytest
 
 from pipeline import UserError
 from pipeline.data.readers import delimited
-from pipeline.data.readers.read import Roles
+from pipeline.data.readers.cells import Roles
 from tests.pipeline.reading_support import read, read_all
 
 NAN = float("nan")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from pipeline.data.readers.read import Roles
+from pipeline.data.readers.cells import Roles
 from tests.pipeline.competition_support import auto, lay_out, measurements, predicted_again, written
 from tests.pipeline.reading_support import read_all
 

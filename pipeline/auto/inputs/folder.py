@@ -14,8 +14,8 @@ from pipeline.auto.keys import ConfigBuilder
 from pipeline.data.column_names import has_word, is_name_among, is_named, name_key
 from pipeline.data.out_of_core.batches import reader_of
 from pipeline.data.out_of_core.budget import Budget
+from pipeline.data.readers.auxiliary import word_name
 from pipeline.data.readers.cells import Roles
-from pipeline.data.readers.companions import word_name
 from pipeline.data.readers.data_file import DataFile
 from pipeline.data.readers.files import find_file, how_to_unpack, listed_name
 from pipeline.data.readers.formats import list_files, read_cells

@@ -9,7 +9,7 @@ from pipeline.auto.keys import ConfigBuilder
 from pipeline.data.classes import in_one_spelling
 from pipeline.data.column_names import name_key, spelling_of, words
 from pipeline.data.load import FILE_COLUMN
-from pipeline.data.readers.companions import companions, refuse_words
+from pipeline.data.readers.auxiliary import auxiliary_names, refuse_words
 from pipeline.data.sample_columns import find_answers
 from pipeline.data.sql import evaluated
 from pipeline.data.tables import Tables
@@ -125,7 +125,7 @@ def _lone_target(
 ) -> tuple[list[str], str]:
     train, test = tables.train, tables.test
     added = list(config.competition.columns.given or {})
-    added += companions(train.columns)
+    added += auxiliary_names(train.columns)
     added += [FILE_COLUMN] * isinstance(config.competition.files.train.value, list)
     names = [n for n in train if n != spelling_of(id_name, train) and n not in added]
     lone = [name for name in names if len(test) and (name not in test or test[name].isna().all())]

@@ -12,9 +12,9 @@ from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_kinds import numeric_dates
 from pipeline.data.column_names import TIME_WORDS, has_word, is_name_among
 from pipeline.data.out_of_core.table import LargeTable, read_side_table
+from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.data.readers.cells import Roles
 from pipeline.data.readers.column_types import StrayWord
-from pipeline.data.readers.companions import companions
 from pipeline.data.readers.files import find_file
 from pipeline.errors import UserError
 from pipeline.settings.features import RESERVED_TABLES, Table
@@ -86,7 +86,7 @@ def _read(folder: Folder, files: list[str], name: str, main: MainTable) -> SideT
     if share < 1:
         notes.append(f"tables.{name} is too large to load, and was judged by {len(frame):,} rows.")
     config.notes += notes
-    frame = frame.drop(columns=[*damaged, *companions(frame.columns) & set(frame)])
+    frame = frame.drop(columns=[*damaged, *auxiliary_names(frame.columns) & set(frame)])
     settings = Table(files if len(files) > 1 else files[0], categorical=damaged)
     return SideTable(name, frame, share=share, main=main, settings=settings)
 

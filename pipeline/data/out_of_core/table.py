@@ -16,8 +16,8 @@ from pipeline.data.column_names import respell
 from pipeline.data.out_of_core.batch_types import BatchTyper, TypeChanged, Values
 from pipeline.data.out_of_core.batches import Parquet, Reader, is_parquet, located, reader_of
 from pipeline.data.out_of_core.budget import Budget
+from pipeline.data.readers.auxiliary import offsets_of
 from pipeline.data.readers.cells import Cells, Roles, check_same_columns
-from pipeline.data.readers.companions import offsets_of
 from pipeline.data.readers.data_file import DataFile
 from pipeline.data.readers.files import shards_of
 from pipeline.data.readers.read import check_rows, match_words, read_tables

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 
 from features._core.threads import in_parallel
 from pipeline.data.column_names import name_key, spelling_of, twins_among
+from pipeline.data.readers.auxiliary import auxiliary_column
 from pipeline.data.readers.cells import Cells, Column, Roles, count
 from pipeline.data.readers.column_types import as_id, type_column
-from pipeline.data.readers.companions import auxiliary_column
 from pipeline.data.readers.data_file import DataFile
 from pipeline.data.readers.formats import read_cells
 from pipeline.errors import UserError

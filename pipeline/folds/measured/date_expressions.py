@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from pipeline.data.column_names import PERIODS, is_time_name, quoted, words
+from pipeline.data.column_names import PERIODS, is_time_name, words
+from pipeline.data.sql import quoted
 from pipeline.folds.measured.sample import Sample
 
 _MOST_TEXTS = 20  # columns

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pipeline.data.column_names import is_named_as_key, is_time_name, literal, quoted
+from pipeline.data.column_names import is_named_as_key, is_time_name
+from pipeline.data.sql import literal, quoted
 from pipeline.folds.groups import key_codes
 from pipeline.folds.measured.sample import Sample
 from pipeline.folds.measured.significance import SIGMAS, excess

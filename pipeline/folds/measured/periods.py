@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.data.column_names import PERIODS, literal
-from pipeline.data.tables import evaluated
+from pipeline.data.column_names import PERIODS
+from pipeline.data.sql import evaluated, literal
 from pipeline.data.timeline import row_times
 from pipeline.folds.lookalikes import as_numbers
 from pipeline.folds.measured.partial_cv import PartialCV

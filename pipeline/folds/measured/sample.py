@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pipeline.data.column_names import quoted
-from pipeline.data.readers.companions import companions
-from pipeline.data.tables import Tables, evaluated
+from pipeline.data.readers.auxiliary import auxiliary_names
+from pipeline.data.sql import evaluated, quoted
+from pipeline.data.tables import Tables
 from pipeline.folds.joins import Joins, offered_columns, with_joined
 
 _TRAIN_ROWS, _TEST_ROWS, _FEWEST_TEST_ROWS = 24_000, 8_000, 100
@@ -44,7 +44,7 @@ class Sample:
             for table in (tables.train, tables.test if len(tables.test) else tables.train[:0])
         )
         ours, theirs = train.dtypes.to_dict(), test.dtypes.to_dict()
-        skipped = {*targets, *companions(ours)}
+        skipped = {*targets, *auxiliary_names(ours)}
         names = [n for n in ours if n in theirs and n not in skipped]
         names = [n for n in names if _kind(ours[n]) == _kind(theirs[n]) != "other"]
         features = [name for name in names if name not in unused and offered.get(name, True)]

@@ -11,7 +11,7 @@ from pipeline.cache.fingerprints import digest, own_code
 from pipeline.cache.stage_cache import Cache
 from pipeline.data.tables import Tables
 from pipeline.data.target import Target
-from pipeline.data.timeline import read_clock
+from pipeline.data.timeline import read_timeline
 from pipeline.errors import listing
 from pipeline.folds.joins import Joins, in_memory, joins_of
 from pipeline.folds.measured.choice import choose_scheme
@@ -48,7 +48,7 @@ class Measurements:
 
     def mismatches(self, settled: Settings, plan: FoldPlan) -> list[Mismatch]:
         def find() -> list[Mismatch]:
-            timeline = read_clock(self.tables, settled.competition)
+            timeline = read_timeline(self.tables, settled.competition)
             return find_mismatches(self._shift, settled, plan, timeline)
 
         return self.cache.get("mismatches", [self._key, plan], find)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pipeline.data.column_names import is_named_as_key, is_time_name, quoted
+from pipeline.data.column_names import is_named_as_key, is_time_name
+from pipeline.data.sql import quoted
 from pipeline.data.timeline import MOST_UNDATED
 from pipeline.errors import UserError
 from pipeline.folds.lookalikes import as_numbers

@@ -21,7 +21,7 @@ def word_name(column: str) -> str:
     return f"{column} (word)"
 
 
-def companions(names: Iterable[str | None]) -> set[str]:
+def auxiliary_names(names: Iterable[str | None]) -> set[str]:
     """Those that these columns may have. Whatever may not see a column may not see them."""
     return {naming(name) for name in names if name for naming in (word_name, offset_name)}
 
