@@ -14,6 +14,7 @@ from boosting.cuda import require_gpu
 from boosting.linear import Linear
 from boosting.model.data import ModelData
 from boosting.model.inspection import dump_forest, dump_linear, importance
+from boosting.objectives.link import by_row
 from boosting.params import Params
 from boosting.table.encoding import Table, TableLike
 from boosting.table.labels import finite_numbers
@@ -61,9 +62,7 @@ class Model(ModelData):
             An array shaped (row,), or (row, class) under "multi:softprob".
         """
         margins = self.margins(self.schema.encode(X), base_margin, iteration_range, device)
-        if output_margin:
-            return np.asarray(margins[0] if len(margins) == 1 else margins.T)
-        return self.objective.predict(margins)
+        return by_row(margins) if output_margin else self.objective.predict(margins)
 
     def margins(
         self,

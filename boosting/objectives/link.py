@@ -7,6 +7,11 @@ import numpy as np
 from boosting.arrays import Array
 
 
+def by_row(values: Array) -> Array:
+    """From (output, row) to what users get: (row,) for one output, and else (row, output)."""
+    return np.asarray(values[0] if len(values) == 1 else values.T)
+
+
 class Link(Enum):
     IDENTITY = auto()
     LOGIT = auto()
@@ -14,17 +19,15 @@ class Link(Enum):
     SOFTMAX = auto()
 
     def transform(self, margins: Array) -> Array:
-        """Predictions, shaped (row,) or (row, class), from margins shaped (output, row)."""
+        """Predictions, shaped as `by_row` gives them, from margins shaped (output, row)."""
         if self is Link.SOFTMAX:
             powers = np.exp(margins - margins.max(axis=0))
             powers /= powers.sum(axis=0)
-            return np.asarray(powers.T)
+            return by_row(powers)
         if self is Link.IDENTITY:
-            return np.asarray(margins[0])
+            return by_row(margins)
         with np.errstate(over="ignore"):
-            return np.asarray(
-                np.exp(margins[0]) if self is Link.LOG else 1 / (1 + np.exp(-margins[0]))
-            )
+            return by_row(np.exp(margins) if self is Link.LOG else 1 / (1 + np.exp(-margins)))
 
     def to_margin(self, score: float) -> float:
         """The inverse of `transform`, for `base_score`. Under softmax that is a margin already."""

@@ -10,6 +10,7 @@ from boosting.arrays import Array, block_sums
 from boosting.jit.vectors import Vector
 from boosting.metrics import Metric, get_metric
 from boosting.metrics.domain import Domain
+from boosting.metrics.metric import BuiltIn
 from boosting.objectives.derivatives import Pair
 from boosting.objectives.link import Link
 from boosting.table.labels import Labels
@@ -64,8 +65,8 @@ class Objective:
 
     @property
     def setting(self) -> float:
-        """The number that `derivatives` is given."""
-        return 0.0
+        """The number that `derivatives` is given: its first parameter, if it has any."""
+        return next((getattr(self, name) for name in self.parameters()), 0.0)
 
     @property
     def labels(self) -> Domain | None:
@@ -101,8 +102,10 @@ class Objective:
         return self.has_kink and not self.obj
 
     def default_metric(self) -> Metric:
-        """`metric`, with the argument that the parameters give it."""
-        return get_metric(self.metric)
+        """`metric`. If that takes an argument and the loss has a parameter, they are the same."""
+        metric = get_metric(self.metric)
+        is_tuned = isinstance(metric, BuiltIn) and metric.argument and self.parameters()
+        return get_metric(f"{self.metric}@{self.setting}") if is_tuned else metric
 
     def transform(self, margins: Array) -> Array:
         """Values or probabilities, (row,) or (row, class), from margins shaped (output, row)."""

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from boosting.arrays import Array
+from boosting.metrics import Metric, get_metric
 from boosting.metrics.domain import Domain
 from boosting.objectives.objective import Objective
 
@@ -16,7 +17,11 @@ class Pairwise(Objective):
     ndcg_exp_gain: bool
 
     name, metric, xgboost_group, is_ranking = "rank:pairwise", "ndcg", "lambdarank", True
+    setting = 0.0
     weighs_by_ndcg: ClassVar[bool] = False  # Whether a pair counts by what a swap would change.
+
+    def default_metric(self) -> Metric:
+        return get_metric(self.metric)  # Over all ranks, however many are paired.
 
     def best_margins(self, y: Array, weight: Array | None, outputs: int) -> Array:
         return np.zeros(outputs)

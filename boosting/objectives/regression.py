@@ -9,7 +9,7 @@ import numpy as np
 from boosting.arrays import Array
 from boosting.jit.compiler import inline
 from boosting.jit.vectors import Vector, square_root, where
-from boosting.metrics import Metric, get_metric
+from boosting.metrics import Metric
 from boosting.metrics.domain import POSITIVE, Domain
 from boosting.objectives.derivatives import Pair, exp
 from boosting.objectives.link import Link
@@ -34,14 +34,8 @@ class SquaredError(Objective):
         return Units()
 
 
-class AbsoluteError(Objective):
-    name, metric, xgboost_group = "reg:absoluteerror", "mae", "reg_loss"
-    has_kink, setting = True, 0.5
-
-    @staticmethod
-    @inline
-    def derivatives(margin: Vector, y: Vector, setting: float, kink_width: float) -> Pair:
-        return _side(margin - y, kink_width), y * 0.0 + 1.0
+class _Kinked(Objective):
+    has_kink = True
 
     def best_margins(self, y: Array, weight: Array | None, outputs: int) -> Array:
         return np.array([quantile(y, self.setting, weight)])
@@ -50,11 +44,26 @@ class AbsoluteError(Objective):
         return Units(kink_width=_KINK_SHARE * spread(sample, [0.5])[0])
 
     def reweighted(self, errors: Array, width: float, weight: Array) -> tuple[Array, Array]:
-        return _reweighted_pinball(errors, width, weight * 2, 0.5)
+        hessians = 0.5 / np.maximum(np.abs(errors), width)
+        return weight * (errors * hessians + 0.5 - self.setting), weight * hessians
+
+
+class AbsoluteError(_Kinked):
+    """Twice the quantile loss of the median."""
+
+    name, metric, xgboost_group, setting = "reg:absoluteerror", "mae", "reg_loss", 0.5
+
+    @staticmethod
+    @inline
+    def derivatives(margin: Vector, y: Vector, setting: float, kink_width: float) -> Pair:
+        return _side(margin - y, kink_width), y * 0.0 + 1.0
+
+    def reweighted(self, errors: Array, width: float, weight: Array) -> tuple[Array, Array]:
+        return super().reweighted(errors, width, weight * 2)
 
 
 @dataclass(frozen=True, kw_only=True)
-class QuantileError(AbsoluteError):
+class QuantileError(_Kinked):
     quantile_alpha: float
 
     name, metric, xgboost_group = "reg:quantileerror", "quantile", "quantile_loss"
@@ -65,16 +74,6 @@ class QuantileError(AbsoluteError):
         error, one = margin - y, y * 0.0 + 1.0
         return _side(error, kink_width) * where(error > 0.0, one - alpha, one * alpha), one
 
-    @property
-    def setting(self) -> float:  # type: ignore[override]
-        return self.quantile_alpha
-
-    def default_metric(self) -> Metric:
-        return get_metric(f"{self.metric}@{self.setting}")
-
-    def reweighted(self, errors: Array, width: float, weight: Array) -> tuple[Array, Array]:
-        return _reweighted_pinball(errors, width, weight, self.setting)
-
     def xgboost_parameters(self, outputs: int) -> dict[str, Any]:
         return {"quantile_alpha": [self.setting]}
 
@@ -84,13 +83,6 @@ def _side(error: Vector, kink_width: float) -> Vector:
     """Bare signs could not tell rows that are tied, or all but fitted, from the others on their
     side. No split would part them, and the same tree would grow for ever."""
     return max(min(error / kink_width, 1.0), -1.0)
-
-
-def _reweighted_pinball(
-    errors: Array, width: float, weight: Array, alpha: float
-) -> tuple[Array, Array]:
-    hessians = 0.5 / np.maximum(np.abs(errors), width)
-    return weight * (errors * hessians + 0.5 - alpha), weight * hessians
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +106,7 @@ class PseudoHuberError(Objective):
 
     def default_metric(self) -> Metric:
         """Folds differ in slope, so the name leaves it out."""
-        return replace(get_metric(f"{self.metric}@{self.setting}"), name=self.metric)
+        return replace(super().default_metric(), name=self.metric)
 
     def best_margins(self, y: Array, weight: Array | None, outputs: int) -> Array:
         """Iteratively reweighted means, from the median."""
@@ -160,13 +152,6 @@ class Tweedie(Objective):
     name, metric, xgboost_group = "reg:tweedie", "tweedie-nloglik", "tweedie_regression"
     link, labels, derivatives = Link.LOG, _COUNTS, staticmethod(Gamma.derivatives)
 
-    @property
-    def setting(self) -> float:
-        return self.tweedie_variance_power
-
-    def default_metric(self) -> Metric:
-        return get_metric(f"{self.metric}@{self.setting}")
-
     def measure_units(self, sample: Labels) -> Units:
         return Units(count_unit(sample) ** (self.setting - 2))
 
@@ -183,10 +168,6 @@ class Poisson(Objective):
     def derivatives(margin: Vector, y: Vector, damping: float, kink_width: float) -> Pair:
         """`max_delta_step` inflates the hessian, to damp the first steps."""
         return exp(margin) - y, exp(margin + damping)
-
-    @property
-    def setting(self) -> float:
-        return self.max_delta_step
 
     def measure_units(self, sample: Labels) -> Units:
         return Units(count_unit(sample) ** -1.0)

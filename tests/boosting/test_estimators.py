@@ -1,3 +1,6 @@
+import inspect
+from dataclasses import fields
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +13,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import boosting
 from boosting import GBTClassifier, GBTRanker, GBTRegressor
+from boosting.estimators import MoreParams
+from boosting.params import ALIASES, Params
 from tests.boosting.tables import few_valued, labels_for, mixed
 
 
@@ -118,3 +123,11 @@ def test_bad_parameters_are_named(params, message):
     X, signal = few_valued(7)
     with pytest.raises(ValueError, match=message):
         boosting.GBTClassifier(**params).fit(X, signal > 0)
+
+
+@pytest.mark.parametrize("estimator", [GBTClassifier, GBTRanker, GBTRegressor])
+def test_editors_and_help_show_every_parameter(estimator):
+    listed = set(inspect.signature(estimator).parameters) - {"kwargs"}
+    typed = {ALIASES.get(name, name) for name in listed | MoreParams.__optional_keys__}
+    assert {each.name for each in fields(Params)} <= typed
+    assert all(f"\n    {name}: " in estimator.__doc__ for name in listed)

@@ -258,3 +258,11 @@ def test_scikit_learns_functions_keep_their_direction_and_take_weights():
     assert (metric.name, metric.maximize) == ("roc_auc_score", True)
     assert metric(*given) == pytest.approx(get_metric("auc")(*given))
     assert not get_metric(sk.brier_score_loss).maximize
+
+
+def test_traits_follow_the_argument():
+    assert (get_metric("error").threshold, get_metric("error@0.3").threshold) == (None, 0.3)
+    assert get_metric("quantile@0.9").on_residuals == "quantile@0.9"
+    assert (get_metric("map@10-").stem, get_metric("map@10-").task) == ("map", "ranking")
+    own = get_metric(lambda y, p: 0.0)
+    assert not (own.is_built_in or own.has_direction or own.task or own.judges)

@@ -61,7 +61,7 @@ def test_auto_and_blends(tmp_path):
     run = pipeline.run(
         "auto",
         **{"data_dir": tmp_path, "preset": "quick", "competition.metric": "fair@2"},
-        **{"model": "[gbt,linear]", "blend": "weights", "gbt.objective": "reg:fair"},
+        **{"model": ["gbt", "linear"], "blend": "weights", "gbt.objective": "reg:fair"},
     )
     assert run.metrics["metric"] == "fair@2"
     assert run.metrics["cv_score"] < run.metrics["naive_score"]
