@@ -68,7 +68,7 @@ def test_every_leaf_is_within_the_documented_bound(case, more, monkeypatch):
         at, is_leaf = leaves_of(tree, X), tree.nodes["feature"] == LEAF
         G, H, size, count = (np.bincount(at, x)[is_leaf] for x in (g, h, abs(g), used))
         expected = np.clip(-G / (H + 1), -limit, limit)
-        by_row = 2.0**-16 if model.objective.link in ("logit", "softmax") else 2.0**-23
+        by_row = 2.0**-16 if model.objective.is_classification else 2.0**-23
         error_g = by_row * size + count * abs(g).sum() * 2.0**-60
         error_h = by_row * H + count * h.sum() * 2.0**-60
         bound = (error_g + abs(expected) * error_h) / (H + 1)
