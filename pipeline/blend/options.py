@@ -35,4 +35,4 @@ def _over_preset(settings: Settings) -> Blend:
     for key in preset:
         check_choice("A key of the preset's blend", key, defaults)
     chosen = {key: value for key, value in asdict(settings.blend).items() if value != defaults[key]}
-    return Blend(**(preset | chosen))
+    return Blend(**{**preset, **chosen})

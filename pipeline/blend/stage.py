@@ -1,6 +1,6 @@
 """The blend stage: one prediction from those of several models. See docs/blends.md."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,13 +10,13 @@ from threadpoolctl import threadpool_limits
 from pipeline.blend.criterion import Criterion
 from pipeline.blend.cross_fit import BlendData, BlendOutput, Method, OofPool
 from pipeline.blend.options import checked_blend
-from pipeline.blend.postprocess import Postprocessor, choose_postprocessors
+from pipeline.blend.postprocess import choose_postprocessors
 from pipeline.blend.stack import METHODS, has_learner, stack
 from pipeline.cache.fingerprints import digest, own_code
 from pipeline.cache.stage_cache import Cache
 from pipeline.errors import UserError
 from pipeline.evaluation.comparison import Candidates
-from pipeline.evaluation.nested_selection import advisers, best, has_skill, unless_luck
+from pipeline.evaluation.nested_selection import best, has_skill, selection_folds, unless_luck
 from pipeline.evaluation.predictions import Predictions
 from pipeline.evaluation.scores import Scorer
 from pipeline.settings import Settings
@@ -81,7 +81,7 @@ class _Blender:
 
     def blend(self) -> Blended:
         plan, models, decided = self.scorer.plan, self.models, self.criterion.decided
-        advising = [advisers(plan, split) for split in range(len(plan.folds))]
+        selecting = [selection_folds(plan, split) for split in range(len(plan.folds))]
         falls_back = self.criterion.settings.blend.fallback or not self.methods
         raw = Candidates[str](self.scorer, lambda name: models[name.removesuffix(" alone")].valid)
 
@@ -89,13 +89,13 @@ class _Blender:
             """The methods, and the model that does best on these splits."""
             return [*self.methods, *([best(raw, list(self.singles), splits)] if falls_back else [])]
 
-        tried = dict.fromkeys(n for splits in (plan.tuning, *advising) for n in offered(splits))
+        tried = dict.fromkeys(n for splits in (plan.tuning, *selecting) for n in offered(splits))
         pool = OofPool(list(models.values()), self.scorer, self.criterion)
         pooled: dict[Variant, np.ndarray] = {}
         with threadpool_limits(1, "blas"):  # Sums then come out the same on any machine size.
             for places, data in pool.held_out():
                 for name in tried:
-                    for variant, output in self._variants(data, name):
+                    for variant, output in self._variants(data, name).items():
                         pooled.setdefault(variant, pool.blank())[places] = decided(output.test)
         candidates = Candidates[Variant](self.scorer, lambda each: pool.by_split(pooled[each]))
 
@@ -111,7 +111,7 @@ class _Blender:
 
         chosen = choose(plan.tuning)
         valid = list(candidates.valid(chosen))  # An inner split keeps these.
-        for split, splits in enumerate(advising):
+        for split, splits in enumerate(selecting):
             valid[split] = candidates.valid(choose(splits))[split].copy()
         _, test, weights, threshold = self.for_test(pool, chosen[0], method := ", ".join(chosen))
         named = {} if weights is None else dict(zip(models, weights.tolist(), strict=True))
@@ -121,10 +121,18 @@ class _Blender:
         """Of the method of this name, the variant as a run records it."""
         with threadpool_limits(1, "blas"):
             variants = self._variants(pool.for_test(), name)
-            return {", ".join(variant): output for variant, output in variants}[recorded]
+        return {", ".join(names): output for names, output in variants.items()}[recorded]
 
-    def _variants(self, data: BlendData, name: str) -> Iterator[tuple[Variant, BlendOutput]]:
-        return _postprocessed(data, (self.methods | self.singles)[name](data), self.steps, (name,))
+    def _variants(self, data: BlendData, name: str) -> dict[Variant, BlendOutput]:
+        """The method after all the steps: without each optional one, and with it."""
+        variants: dict[Variant, BlendOutput] = {(name,): (self.methods | self.singles)[name](data)}
+        for step in self.steps:
+            earlier, variants = variants, {}
+            for names, output in earlier.items():
+                if step.is_optional:
+                    variants[names] = output
+                variants[*names, step.name] = step.apply(data, output)
+        return variants
 
 
 def _distinct(models: Mapping[str, Predictions], settings: Settings) -> Mapping[str, Predictions]:
@@ -150,16 +158,3 @@ def _methods(criterion: Criterion) -> dict[str, Method]:
 
 def _alone(model: int, data: BlendData) -> BlendOutput:
     return BlendOutput(data.train[model], data.test[model], np.eye(len(data.train))[model])
-
-
-def _postprocessed(
-    data: BlendData, output: BlendOutput, steps: list[Postprocessor], names: Variant
-) -> Iterator[tuple[Variant, BlendOutput]]:
-    """After all the steps: without each optional one, and with it."""
-    if not steps:
-        yield names, output
-        return
-    step, *rest = steps
-    if step.is_optional:
-        yield from _postprocessed(data, output, rest, names)
-    yield from _postprocessed(data, step.apply(data, output), rest, (*names, step.name))

@@ -7,14 +7,15 @@ import pandas as pd
 
 from pipeline.errors import listing
 from pipeline.evaluation.direction import directed
-from pipeline.executors.factory import Executor, open_executor
+from pipeline.executors.factory import open_executor
+from pipeline.executors.local import Executor
 from pipeline.experiment import prepare
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.stage import check_model, validate_model
 from pipeline.progress import progress_bar
 from pipeline.report.charts import intervals
 from pipeline.search.ablation import Ablator, Effect, Selection
-from pipeline.search.results import Findings, Scores, SearchResult, publish
+from pipeline.search.results import Findings, SearchResult, publish
 from pipeline.search.subject import Subject
 from pipeline.settings import Settings
 from pipeline.store import choose_output_dir
@@ -46,7 +47,7 @@ def main(settings: Settings) -> SearchResult:
         current = ablator.score(ablator.everything)
         best = ablator.score(ablator.everything - set(selection.without))
         notes = _notes(ablator, selection, experiment.scorer.metric.maximize)
-        scores = Scores(current, best, ablator.held_out_score(settings.ablate))
+        scores = (current, best, ablator.held_out_score(settings.ablate))
 
     table = _table(selection.effects)
     title = (
@@ -54,10 +55,9 @@ def main(settings: Settings) -> SearchResult:
         f"{_METHODS[settings.ablate.method]}"
     )
     chart = intervals(*(table[name] for name in ("group", "difference", "low", "high")))
-    findings = Findings("ablation", title, table, notes, [chart], table, scores, _HELD_OUT)
+    findings = Findings("ablation", title, table, notes, chart, table, scores, _HELD_OUT)
     winner = replace(settings, without=[*settings.without, *selection.without])
-    command = publish(folder, findings, winner, f"{settings.competition.name}_ablated")
-    return SearchResult(folder, table, *scores, winner, command)
+    return publish(folder, findings, winner, f"{settings.competition.name}_ablated")
 
 
 def _table(effects: list[Effect]) -> pd.DataFrame:

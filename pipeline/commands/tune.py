@@ -10,7 +10,7 @@ from pipeline.evaluation.scores import Scorer
 from pipeline.experiment import prepare
 from pipeline.progress import progress_bar
 from pipeline.report.charts import plot
-from pipeline.search.results import Findings, Scores, SearchResult, publish
+from pipeline.search.results import Findings, SearchResult, publish
 from pipeline.search.subject import Subject
 from pipeline.search.tuning import Tuner
 from pipeline.search.tuning_plan import TuningPlan
@@ -42,15 +42,14 @@ def main(settings: Settings) -> SearchResult:
     chart = plot({metric: (scored["trial"], scored["score"])}, "trial", f"CV {metric}", False)
     title = f"{settings.competition.name}: CV {metric} of {subject.name}, the best trials first"
     current, best = (float(table.set_index("trial")["score"][n]) for n in (0, tuner.best))
-    scores, brief = Scores(current, best, tuner.held_out_score()), table[_OUTCOME].head(_SHOWN)
+    scores, brief = (current, best, tuner.held_out_score()), table[_OUTCOME].head(_SHOWN)
     notes = _notes(tuner, search, scorer)
-    findings = Findings("trials", title, table, notes, [chart], brief, scores, _HELD_OUT)
+    findings = Findings("trials", title, table, notes, chart, brief, scores, _HELD_OUT)
 
     layers = [search.fixed, tuner.trials[tuner.best].params] if tuner.best else []
     name = f"{subject.name.removesuffix('_tuned')}_tuned"
     winner = replace(settings, model={name: subject.with_params(*layers).model})
-    command = publish(folder, findings, winner, name)
-    return SearchResult(folder, table, *scores, winner, command)
+    return publish(folder, findings, winner, name)
 
 
 def _table(tuner: Tuner, search: TuningPlan) -> pd.DataFrame:

@@ -76,7 +76,7 @@ class Candidates(Generic[Name]):
         )
         return fold_difference(differences, repeats, variances.mean(), freedoms.sum() / repeats)
 
-    def luck(self, a: Name, b: Name | Shuffled, splits: Iterable[int]) -> float:
+    def standard_error(self, a: Name, b: Name | Shuffled, splits: Iterable[int]) -> float:
         """The standard error that the rows give to a lead of `a`, if `b` is really its equal.
 
         It is then no more than that of two scores like `a`'s. So a few wild predictions of `b`'s,

@@ -12,7 +12,7 @@ _TIE = 1e-9  # A smaller share of the score is rounding, and the earlier candida
 _RISK = 0.025  # that luck alone passes for a lead
 
 
-def advisers(plan: FoldPlan, split: int) -> list[int]:
+def selection_folds(plan: FoldPlan, split: int) -> list[int]:
     """The splits that choose for this one: the other folds of its repeat, or the inner split.
 
     Another repeat validates the same rows again, so it has no say.
@@ -61,11 +61,11 @@ def _leads(
 ) -> bool:
     sign = 1 if candidates.scorer.metric.maximize else -1
     lead = sign * (candidates.score(a, splits) - candidates.score(b, splits))
-    return lead > -NormalDist().inv_cdf(_RISK / rivals) * candidates.luck(a, b, splits)
+    return lead > -NormalDist().inv_cdf(_RISK / rivals) * candidates.standard_error(a, b, splits)
 
 
 def held_out_score(candidates: Candidates[Name], choose: Callable[[list[int]], Name]) -> float:
-    """The CV score of choosing: each fold is predicted by what `choose` takes on its advisers."""
+    """The CV score of choosing: each fold is predicted by what `choose` takes on the others."""
     plan = candidates.scorer.plan
-    valid = [candidates.valid(choose(advisers(plan, n)))[n] for n in range(len(plan.folds))]
+    valid = [candidates.valid(choose(selection_folds(plan, n)))[n] for n in range(len(plan.folds))]
     return float(np.mean(candidates.scorer.fold_scores(valid)))

@@ -1,14 +1,12 @@
-"""Where models are trained: in this process, or on Dask's workers. See docs/clusters.md."""
+"""The executor that the settings ask for. Dask is imported only if it is."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
 from pipeline.errors import UserError
-from pipeline.executors.local import LOCAL, ClusterError, Executor
+from pipeline.executors.local import LOCAL, Executor
 from pipeline.settings import Settings
-
-__all__ = ["LOCAL", "ClusterError", "Executor", "open_executor"]
 
 
 @contextmanager

@@ -6,11 +6,9 @@ from threading import Lock
 from typing import Any
 
 from pipeline.executors.cluster import Cluster
-from pipeline.executors.local import Executor, Item, OnRound, Result
-from pipeline.progress import ProgressBar
+from pipeline.executors.local import Executor, Item, Result
 
 _JOBS_PER_SLOT = 2  # so that a worker never waits for the driver
-_SHARED_STAGE = "training on the cluster"
 
 
 class Remote(Executor):
@@ -19,14 +17,12 @@ class Remote(Executor):
     def __init__(self, cluster: Cluster, width: int) -> None:
         self.slots, self.width, self.threads = cluster.slots, width, cluster.threads
         self._cluster = cluster
-        # Of jobs that run side by side. The first to take it tells the progress bar of them all.
-        self._notice: Lock | None = None
 
     def call(self, task: Callable[..., Result], *arguments: Any) -> Result:
         result: Result = self._cluster.run(task, arguments)[0]
         return result
 
-    def seat(self) -> Callable[..., Any]:
+    def actor(self) -> Callable[..., Any]:
         kept, worker = self._cluster.new_dict(), None
 
         def call(task: Callable[..., Any], *arguments: Any) -> Any:
@@ -51,16 +47,6 @@ class Remote(Executor):
             return [future.result() for future in futures]
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # Leaving the cluster ends the rest.
-
-    def follow(self, bar: ProgressBar, stage: str) -> OnRound | None:
-        if self._notice is None:
-            return super().follow(bar, stage)
-        if self._notice.acquire(blocking=False):
-            bar.start_stage(_SHARED_STAGE)
-        return None
-
-    def rounds(self, bar: ProgressBar) -> OnRound | None:
-        return bar.show_round if self._notice is None else None
 
     def _part(self, among: int) -> "Remote":
         if among <= 1:

@@ -3,12 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, NamedTuple
+from functools import partial
+from typing import ClassVar, Self
 
-from pipeline.executors.local import Executor, OnRound
+import numpy as np
+
+from pipeline.cache.fingerprints import digest, own_code
+from pipeline.cache.stage_cache import Cache
+from pipeline.executors.local import LOCAL, Executor, OnRound
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.params import layered
-from pipeline.models.results import FittedModel, SeedResult
+from pipeline.models.results import FittedModel, SeedResult, predict
 from pipeline.settings import Settings
 from pipeline.settings.models import ModelParams
 
@@ -42,16 +47,36 @@ class ModelSpec:
         return learner.name, learner.outside_code(self), params, options
 
 
-class TrainingJob(NamedTuple):
+@dataclass(eq=False)
+class TrainingJob:
     """One model to cross-validate, with each of its seeds."""
 
     spec: ModelSpec
-    data: Dataset
+    data: Dataset  # with the model's feature groups alone
+    cache: Cache
     predicts_test: bool  # or else it is only validated
     on_round: OnRound | None
     executor: Executor
-    # `cached(train, offset)` calls `train(offset)`, unless the cache has that seed's result.
-    cached: Callable[[Callable[[int], SeedResult], int], SeedResult]
+    key: str = ""  # In the cache. It is made at once, since a user's file may be edited meanwhile.
+
+    def __post_init__(self) -> None:
+        self.key = self.key or digest(self.spec.cache_key(), self.data.digest, own_code())
+
+    def for_worker(self) -> Self:
+        """Without what stays on the driver."""
+        return replace(self, on_round=None, executor=LOCAL)
+
+    def cached(self, train: Callable[[int], SeedResult], offset: int) -> SeedResult:
+        """`train(offset)`. Each seed has its own entry, so that an interrupted run resumes."""
+        stage = "model" if self.predicts_test else "validation"
+        return self.cache.get(stage, (self.key, offset), partial(train, offset))
+
+    def result(self, split: int, model: FittedModel, valid: list[np.ndarray]) -> SeedResult:
+        """Of one split, whose model is kept if it predicts test."""
+        if not self.predicts_test or split not in (data := self.data).predicting_splits:
+            return SeedResult(valid)
+        test = predict(model, data.features.test.of(split), data.target, data.test_margin)
+        return SeedResult(valid, test, {split: model.encode()}, [model.importance()])
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,8 @@
 """A model's free-form parameters, which the config gives in layers."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from boosting.params import ALIASES
 from pipeline.settings.models import ModelParams
 
@@ -18,3 +21,12 @@ def laid_over(base: ModelParams, own: ModelParams) -> ModelParams:
     """Like `layered`, but nulls are kept, since they also clear the layers below."""
     nulls = {key: None for key, value in {**base, **own}.items() if value is None}
     return nulls | layered(base, own)
+
+
+def merged(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
+    """Key by key, at every depth."""
+    result = dict(base)
+    for key, value in change.items():
+        is_nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        result[key] = merged(base[key], value) if is_nested else value
+    return result

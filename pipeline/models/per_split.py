@@ -4,6 +4,7 @@ import time
 from abc import abstractmethod
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache, partial
 from threading import Event, Lock
 from typing import NamedTuple, Self
@@ -12,7 +13,6 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from pipeline.data.target import Target
-from pipeline.featurize.dataset import Dataset
 from pipeline.models.learner import Learner, ModelSpec, TrainingJob
 from pipeline.models.results import FittedModel, SeedResult, combined, predict
 
@@ -53,11 +53,11 @@ class PerSplitLearner(Learner):
 
         def train_seed(offset: int) -> SeedResult:
             with lock:
-                task = partial(_train_split, learner(), spec, job.data, job.predicts_test)
+                task = partial(_train_split, learner(), job.for_worker())
             seed, stop = (spec.seed + offset) % 2**32, None if executor.is_remote else halt
             futures = [fits.submit(executor.call, task, n, seed, stop) for n in range(count)]
-            parts = [future.result() for future in futures]
-            return combined(parts, sum(part.seconds for part in parts) / min(count, threads))
+            result = combined([future.result() for future in futures])
+            return replace(result, seconds=result.seconds / min(count, threads))
 
         with limits:
             try:
@@ -69,17 +69,11 @@ class PerSplitLearner(Learner):
 
 
 def _train_split(
-    learner: PerSplitLearner,
-    spec: ModelSpec,
-    data: Dataset,
-    predicts_test: bool,
-    split: int,
-    seed: int,
-    halt: Event | None,
+    learner: PerSplitLearner, job: TrainingJob, split: int, seed: int, halt: Event | None
 ) -> SeedResult:
     if halt is None:  # On a worker. Its other tasks need the limit too, so it is never lifted.
         threadpool_limits(1, "blas")
-    start = time.perf_counter()
+    start, data = time.perf_counter(), job.data
     table, (rows, held) = data.features.train.of(split), data.plan.splits[split]
     if data.target.weight is not None:
         rows = rows[data.target.weight[rows] > 0]
@@ -87,11 +81,7 @@ def _train_split(
         raise ValueError("All training rows of a fold have zero weight")
     training = TrainingRows(table.iloc[rows], data.target.take(rows), seed, halt or Event())
     with threadpool_limits(1, "openmp"):  # a limit of the calling thread alone
-        model = learner.fit(spec, training)
+        model = learner.fit(job.spec, training)
         del training  # a copy of most of the table
         valid = [predict(model, table.iloc[held], data.target)] if len(held) else []
-        if not predicts_test or split not in data.predicting_splits:
-            return SeedResult(valid, seconds=time.perf_counter() - start)
-        test = predict(model, data.features.test.of(split), data.target)
-    files, importance = {split: model.encode()}, [model.importance()]
-    return SeedResult(valid, test, files, importance, time.perf_counter() - start)
+        return replace(job.result(split, model, valid), seconds=time.perf_counter() - start)

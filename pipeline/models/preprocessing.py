@@ -3,8 +3,8 @@
 Everything here is fitted on the training rows of one split.
 """
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pandas as pd
 from boosting.table.encoding import Schema, read_table
 from pipeline.data.target import Target
 
-_MOST_LEVELS, _MOST_INDICATORS = 64, 2048  # of one column, and of all
+_MOST_CATEGORIES, _MOST_INDICATORS = 64, 2048  # of one column, and of all
 _SKEWED = 1.0
 _FAR = 1e6  # times a column's usual distance from its median
 _APART = 1e4  # times the distance of the furthest other value
@@ -56,7 +56,7 @@ class Preprocessor:
     indicators: list[tuple[int, list[int]]]  # a column, and the codes that get one
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, inputs: str) -> "Preprocessor":
+    def fit(cls, table: pd.DataFrame, inputs: str) -> Self:
         if inputs == "frame":
             return cls(inputs, Schema(tuple(table.columns), (), {}), [], [])
         schema, matrix = read_table(table)
@@ -67,7 +67,7 @@ class Preprocessor:
         if inputs == "native":
             return cls(inputs, schema, [], [])
         coded = {} if inputs == "codes" else schema.levels
-        most = min(_MOST_LEVELS, max(1, _MOST_INDICATORS // max(1, len(coded))))
+        most = min(_MOST_CATEGORIES, max(1, _MOST_INDICATORS // max(1, len(coded))))
         plain = (column for column in range(len(schema)) if column not in coded)
         numbers = [_fit_number(n, matrix[:, n].astype(np.float64), inputs) for n in plain]
         return cls(inputs, schema, numbers, [(n, _commonest(matrix[:, n], most)) for n in coded])
@@ -81,7 +81,7 @@ class Preprocessor:
         columns += [column for column, codes in self.indicators for _ in codes]
         return [self.schema.labels[column] for column in columns]
 
-    def __call__(self, table: pd.DataFrame, dtype: type = np.float64) -> Any:
+    def __call__(self, table: pd.DataFrame, dtype: type = np.float64) -> np.ndarray | pd.DataFrame:
         if self.inputs == "frame":
             return table[self.origins].reset_index(drop=True)
         matrix = self.schema.encode(table)
@@ -101,8 +101,8 @@ class Preprocessor:
         return np.ascontiguousarray(result.T)
 
     def _native(self, matrix: np.ndarray) -> pd.DataFrame:
-        """Plain names and whole-number levels, one of them for gaps: what every booster takes."""
-        columns: dict[str, Any] = {}
+        """Plain names and whole-number categories, with 0 for missing, as every booster takes."""
+        columns: dict[str, object] = {}
         for place, values in enumerate(matrix.T):
             if place in self.schema.levels:
                 codes = np.nan_to_num(values + 1).astype(np.int64)
@@ -118,7 +118,7 @@ class Preprocessor:
         return asdict(self)
 
     @classmethod
-    def read(cls, described: dict[str, Any]) -> "Preprocessor":
+    def read(cls, described: dict[str, Any]) -> Self:
         columns = described["schema"]
         levels = {int(column): each for column, each in columns["levels"].items()}
         return cls(
@@ -132,33 +132,32 @@ class Preprocessor:
 def _fit_number(column: int, values: np.ndarray, inputs: str) -> NumericColumn:
     known = values[np.isfinite(values)].clip(-_LARGEST, _LARGEST)
     fill = float(np.median(known)) if len(known) else 0.0
-    found: dict[str, Any] = {"column": column, "fill": fill}
-    if inputs != "codes" and (reach := _reach(known, fill)):
-        found["reach"], known = reach, known[np.abs(known - fill) < reach]
-        found["fill"] = fill = float(np.median(known))
-    found["is_flagged"] = len(known) < len(values)
+    if (reach := np.inf if inputs == "codes" else _reach(known, fill)) < np.inf:
+        known = known[np.abs(known - fill) < reach]
+        fill = float(np.median(known))
     low, high = (float(known.min()), float(known.max())) if len(known) else (fill, fill)
     away = np.abs(known[known != fill] - fill)
     # One far value would otherwise squeeze all the others into a point.
     is_huge = max(-low, high) > _HUGE or (len(away) > 0 and away.max() > _FAR * np.median(away))
-    may_extrapolate = inputs == "scaled" and len(known) and not is_huge
-    found |= {"low": -_HUGE, "high": _HUGE} if may_extrapolate else {"low": low, "high": high}
+    found = NumericColumn(column, fill, len(known) < len(values), low=low, high=high, reach=reach)
+    if inputs == "scaled" and len(known) and not is_huge:  # It may extrapolate.
+        found = replace(found, low=-_HUGE, high=_HUGE)
     if low < high and (is_huge or (inputs == "softened" and _is_skewed(known))):
-        found["unit"] = float(np.quantile(away, 0.25))
+        found = replace(found, unit=float(np.quantile(away, 0.25)))
     if inputs == "codes" and not is_huge:
-        return NumericColumn(**found)
-    curved = NumericColumn(**found)(values)
+        return found
+    curved = found(values)
     spread = float(curved.std()) if curved.min() < curved.max() else 1.0
-    return NumericColumn(**found, mean=float(curved.mean()), spread=spread or 1.0)
+    return replace(found, mean=float(curved.mean()), spread=spread or 1.0)
 
 
-def _reach(known: np.ndarray, fill: float) -> float | None:
-    """Well beyond the ordinary values. None for a long tail, which has no such gap."""
+def _reach(known: np.ndarray, fill: float) -> float:
+    """Well beyond the ordinary values. Infinite for a long tail, which has no such gap."""
     if not len(away := np.abs(known[known != fill] - fill)):
-        return None
+        return np.inf
     is_far = away > _FAR * np.median(away)
     reach = _APART * float(away[~is_far].max())
-    return reach if (away[is_far] > reach).all() else None
+    return reach if (away[is_far] > reach).all() else np.inf
 
 
 def _is_skewed(values: np.ndarray) -> bool:
@@ -168,7 +167,7 @@ def _is_skewed(values: np.ndarray) -> bool:
 
 
 def _commonest(codes: np.ndarray, most: int) -> list[int]:
-    """A gap counts as a level, with the code -1."""
+    """A missing value counts as a category, with the code -1."""
     distinct, counts = np.unique(np.nan_to_num(codes, nan=-1), return_counts=True)
     return sorted(map(int, distinct[np.argsort(-counts, kind="stable")[:most]]))
 

@@ -44,7 +44,7 @@ class SeedResult:
     curves: dict[str, list[float]] = field(default_factory=dict)
 
 
-def combined(parts: list[SeedResult], seconds: float) -> SeedResult:
+def combined(parts: list[SeedResult]) -> SeedResult:
     """The work on several splits, as one."""
     tests = [part.test for part in parts if part.test is not None]
     return SeedResult(
@@ -52,7 +52,7 @@ def combined(parts: list[SeedResult], seconds: float) -> SeedResult:
         mean(tests) if tests else None,
         {split: file for part in parts for split, file in part.files.items()},
         [each for part in parts for each in part.importance],
-        seconds,
+        sum(part.seconds for part in parts),
     )
 
 

@@ -10,7 +10,7 @@ import yaml
 
 from pipeline.errors import UserError, blaming, check_choice
 from pipeline.models.learner import Learner, ModelSpec
-from pipeline.models.params import laid_over
+from pipeline.models.params import laid_over, merged
 from pipeline.models.registry import find_learner
 from pipeline.settings import Settings
 from pipeline.settings.features import RAW_GROUP
@@ -47,12 +47,12 @@ def chosen_preset(settings: Settings) -> Preset:
                 raise UserError(f"{name} must be a {kind.__name__}, not {value!r}.")
     preset = replace(settings.preset, **own)
     _check_groups(f"{key}.without", preset.without, settings)
-    return replace(preset, change=_merged(given.change, settings.preset.change))
+    return replace(preset, change=merged(given.change, settings.preset.change))
 
 
-def preset_blend(settings: Settings) -> dict[str, Any]:
+def preset_blend(settings: Settings) -> Mapping[str, Any]:
     """The keys of `blend` that the preset would have otherwise."""
-    return {} if settings.model else dict(chosen_preset(settings).blend)
+    return {} if settings.model else chosen_preset(settings).blend
 
 
 def preset_models(preset: Preset) -> dict[str, ModelSettings]:
@@ -60,7 +60,7 @@ def preset_models(preset: Preset) -> dict[str, ModelSettings]:
         if not (isinstance(change, Mapping) and {"like", "learner", "estimator"} & set(change)):
             check_choice(f"A model of preset={preset.name}", name, {MAIN_MODEL, *preset.models})
     models = {}
-    for name, given in _merged({MAIN_MODEL: {}, **preset.models}, preset.change).items():
+    for name, given in merged({MAIN_MODEL: {}, **preset.models}, preset.change).items():
         if given is not None:
             with blaming(f"Model {name}"):
                 models[name] = read_model(given)
@@ -106,9 +106,7 @@ def _completed(model: ModelSettings) -> ModelSettings:
         return model
     check_choice("like", model.like, files := _shipped_files("model"))
     base = ModelSettings(**yaml.safe_load(files[model.like].read_text("utf-8"))[model.like])
-    own = {key: value for key, value in vars(model).items() if value is not None}
-    own["params"] = laid_over(base.params, model.params)
-    return replace(base, **own)
+    return replace(replace(base, **model.given()), params=laid_over(base.params, model.params))
 
 
 def _estimator_of(model: ModelSettings, task: str) -> tuple[str | None, ModelParams]:
@@ -159,14 +157,6 @@ def _read(kind: type[Config], given: object) -> Config:
     for key in given:
         check_choice("a key", str(key), [each.name for each in fields(kind)])
     return kind(**given)
-
-
-def _merged(base: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in change.items():
-        is_nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        merged[key] = _merged(base[key], value) if is_nested else value
-    return merged
 
 
 def _shipped_files(group: str) -> dict[str, Traversable]:

@@ -5,13 +5,11 @@ A command calls `choose_models`, computes the features, calls `suitable_models` 
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from pipeline.cache.fingerprints import own_code
 from pipeline.cache.stage_cache import Cache
 from pipeline.errors import UserError, blaming
 from pipeline.evaluation.predictions import Predictions
@@ -19,10 +17,7 @@ from pipeline.executors.local import LOCAL, Executor, OnRound
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.learner import ModelSpec, TrainingJob
 from pipeline.models.results import SeedResult, mean
-from pipeline.models.specs import choose_models as choose_models
-from pipeline.models.specs import preset_blend as preset_blend
 from pipeline.models.stored import Fitted
-from pipeline.models.stored import load_fitted as load_fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +64,9 @@ def train_model(
 ) -> Member:
     """`on_round` follows a model that has rounds, on the splits that choose how many."""
     with blaming(f"Model {name}"):
-        seeds = _train_seeds(spec, data, cache, on_round, executor, predicts_test=True)
+        own = data.using(spec.groups)
+        job = TrainingJob(spec.on(executor), own, cache, True, on_round, executor)
+        seeds = spec.learner.train(job)
     test = data.restore_test(mean([seed.test for seed in seeds if seed.test is not None]))
     return Member(
         Predictions(_valid(seeds, data), test),
@@ -90,27 +87,9 @@ def validate_model(
 ) -> list[np.ndarray]:
     """Only the `Predictions.valid` of `train_model`. Calls on one `data` share their binning."""
     with blaming("The model"):
-        seeds = _train_seeds(spec, data, cache, on_round, executor, predicts_test=False)
-    return _valid(seeds, data)
-
-
-def _train_seeds(
-    spec: ModelSpec,
-    data: Dataset,
-    cache: Cache,
-    on_round: OnRound | None,
-    executor: Executor,
-    predicts_test: bool,
-) -> list[SeedResult]:
-    """Each seed has its own entry in the cache, so that an interrupted run resumes."""
-    data, stage = data.using(spec.groups), "model" if predicts_test else "validation"
-    key = (spec.cache_key(), data.digest, own_code())
-
-    def cached(train: Callable[[int], SeedResult], offset: int) -> SeedResult:
-        return cache.get(stage, (key, offset), partial(train, offset))
-
-    spec = spec.on(executor)
-    return spec.learner.train(TrainingJob(spec, data, predicts_test, on_round, executor, cached))
+        own = data.using(spec.groups)
+        job = TrainingJob(spec.on(executor), own, cache, False, on_round, executor)
+        return _valid(spec.learner.train(job), data)
 
 
 def _valid(seeds: list[SeedResult], data: Dataset) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ from pipeline.evaluation.comparison import Candidates, Difference
 from pipeline.evaluation.nested_selection import held_out_score
 from pipeline.evaluation.predictions import class_shares
 from pipeline.evaluation.scores import Scorer
-from pipeline.executors.factory import Executor
+from pipeline.executors.local import Executor
 from pipeline.featurize.blocks import Block, FoldColumns
 from pipeline.featurize.dataset import Dataset
 from pipeline.settings.features import RAW_GROUP

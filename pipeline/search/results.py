@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +14,6 @@ from pipeline.report.tables import Section, write_sections
 from pipeline.report.terminal import show, show_table
 from pipeline.settings import Settings
 from pipeline.settings.interpolation import as_text
-from pipeline.settings.models import ModelSettings
 from pipeline.store import whole_folder
 
 # Not for a competition's file: they belong to one command, or to config groups of their own.
@@ -24,24 +22,25 @@ _LEFT_OUT = {"command", "output_dir", "run", "ablate", "tune", "model", "preset"
 
 @dataclass(frozen=True)
 class SearchResult:
+    """What `command=tune` or `command=ablate` found.
+
+    Args:
+        output_dir: The folder that holds the table, its plot and the winning config.
+        table: A row for each trial, or for each feature group.
+        current_score: The CV score of the config as it was given.
+        best_score: The winner's CV score, on the folds that chose it.
+        held_out_score: The search's CV score, with each fold's choice made on the other folds.
+        settings: The winning config.
+        command: The command line that runs it.
+    """
+
     output_dir: Path
     table: pd.DataFrame = field(repr=False)
     current_score: float
-    best_score: float  # on the folds that chose it
-    held_out_score: float  # of the search, with each fold's choice made on the other folds
-    settings: Settings = field(repr=False)  # the winning config
-    command: str  # which runs it
-
-
-class Scores(NamedTuple):
-    current: float
-    winner: float
-    held_out: float
-
-    @property
-    def table(self) -> pd.DataFrame:
-        names = ["current config", "winner, on the folds that picked it", "held-out estimate"]
-        return pd.DataFrame({"score": names, "CV": list(self)})
+    best_score: float
+    held_out_score: float
+    settings: Settings = field(repr=False)
+    command: str
 
 
 class Findings(NamedTuple):
@@ -49,28 +48,30 @@ class Findings(NamedTuple):
     title: str
     table: pd.DataFrame
     notes: list[str]
-    charts: Sequence[Markup]
+    chart: Markup
     brief: pd.DataFrame  # the part of the table that suits a terminal
-    scores: Scores
+    scores: tuple[float, float, float]  # in the order of `SearchResult`
     held_out_choice: str  # what each fold is scored with in the held-out estimate
 
 
-def publish(folder: Path, findings: Findings, winner: Settings, name: str) -> str:
-    """Write and show it all. Returns the command that runs `winner` under this name."""
+def publish(folder: Path, findings: Findings, winner: Settings, name: str) -> SearchResult:
+    """Write and show it all, with `winner` as a config of this name."""
     name = re.sub(r"\W", "_", name, flags=re.ASCII)  # for a file, and for Hydra's grammar
     configs = {"competition": "# @package _global_\n" + _yaml(_competition_file(winner))}
     configs["preset"] = _yaml(asdict(winner.preset))
     if winner.model:
-        configs["model"] = _yaml({key: _given(model) for key, model in winner.model.items()})
+        configs["model"] = _yaml({key: model.given() for key, model in winner.model.items()})
     arguments = ["--config-dir", str(folder), *(f"{group}={name}" for group in configs)]
     command = shlex.join(["foldwise", *arguments])
 
     title = findings.title + (" (SYNTHETIC data)" if winner.is_synthetic else "")
     advice = f"To run the winning config: {command}"
     meaning = f"The held-out estimate scores each fold with {findings.held_out_choice}."
+    names = ["current config", "winner, on the folds that picked it", "held-out estimate"]
+    scores = pd.DataFrame({"score": names, "CV": findings.scores})
     sections = [
-        Section("", findings.table, " ".join([*findings.notes, advice]), findings.charts),
-        Section("What to expect on new rows", findings.scores.table, meaning),
+        Section("", findings.table, " ".join([*findings.notes, advice]), [findings.chart]),
+        Section("What to expect on new rows", scores, meaning),
     ]
     with whole_folder(folder) as draft:
         write_sections(draft, findings.stem, title, sections, findings.table)
@@ -80,10 +81,10 @@ def publish(folder: Path, findings: Findings, winner: Settings, name: str) -> st
     show_table(title, findings.brief)
     for line in findings.notes:
         show(line)
-    show_table(sections[1].title, findings.scores.table)
+    show_table(sections[1].title, scores)
     for line in [meaning, f"Table and plot: {folder / findings.stem}.html", advice]:
         show(line)
-    return command
+    return SearchResult(folder, findings.table, *findings.scores, winner, command)
 
 
 def _competition_file(settings: Settings) -> dict[str, Any]:
@@ -92,10 +93,6 @@ def _competition_file(settings: Settings) -> dict[str, Any]:
     if values["gbt"].get("eval_metric") == settings.competition.metric:
         del values["gbt"]["eval_metric"]  # so that it goes on following the metric
     return {"without": settings.without} | values
-
-
-def _given(model: ModelSettings) -> dict[str, Any]:
-    return {key: value for key, value in asdict(model).items() if value is not None}
 
 
 def _yaml(values: dict[str, Any]) -> str:

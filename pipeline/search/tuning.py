@@ -23,8 +23,9 @@ from optuna.samplers import RandomSampler, TPESampler
 
 from pipeline.cache.fingerprints import digest, own_code
 from pipeline.evaluation.comparison import Candidates
-from pipeline.evaluation.nested_selection import advisers, best, held_out_score, unless_luck
-from pipeline.executors.factory import ClusterError, Executor, open_executor
+from pipeline.evaluation.nested_selection import best, held_out_score, selection_folds, unless_luck
+from pipeline.executors.factory import open_executor
+from pipeline.executors.local import ClusterError, Executor
 from pipeline.experiment import Experiment
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.learner import ModelSpec
@@ -83,7 +84,7 @@ class Tuner:
     def _forget_losers(self) -> None:
         """Predictions are large, and are needed only of the trials that lead on some folds."""
         plan = self._experiment.plan
-        leaders = {self._leader(advisers(plan, split)) for split in range(len(plan.folds))}
+        leaders = {self._leader(selection_folds(plan, split)) for split in range(len(plan.folds))}
         for number, trial in enumerate(self.trials):
             if number not in {0, self.best, *leaders}:
                 self.trials[number] = replace(trial, valid=[])

@@ -40,6 +40,9 @@ class ModelSettings:
         if self.seeds is not None and (type(self.seeds) is not int or self.seeds < 1):
             raise UserError(f"A model's seeds must be a count of 1 or more, not {self.seeds!r}.")
 
+    def given(self) -> ModelKeys:
+        return {key: value for key, value in vars(self).items() if value is not None}
+
 
 @dataclass
 class Preset:

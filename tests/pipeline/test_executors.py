@@ -15,7 +15,7 @@ import pipeline
 from pipeline import UserError
 from pipeline.config import compose, read_settings
 from pipeline.executors import factory
-from pipeline.models.stage import load_fitted
+from pipeline.models.stored import load_fitted
 from pipeline.store.manifest import config_hash
 
 distributed = pytest.importorskip("distributed")
@@ -349,7 +349,7 @@ def test_a_missing_extra_is_named(run, monkeypatch):
     [
         (["executor=spark"], "executor: there is no 'spark'"),
         (["executor.workers=2"], "need executor=dask"),
-        (["executor=dask", "executor.threads=0"], "executor.threads must be more than 0"),
+        (["executor=dask", "executor.threads=0"], "executor.threads:? must be more than 0"),
     ],
 )
 def test_bad_settings(overrides, message):

@@ -14,12 +14,13 @@ from boosting.metrics import get_metric
 from pipeline.blend.stage import blend_members
 from pipeline.data.target import Target
 from pipeline.evaluation.comparison import Candidates
-from pipeline.evaluation.nested_selection import advisers, best, held_out_score, unless_luck
+from pipeline.evaluation.nested_selection import best, held_out_score, selection_folds, unless_luck
 from pipeline.evaluation.predictions import Predictions
 from pipeline.evaluation.scores import Scorer
-from pipeline.executors.factory import LOCAL
+from pipeline.executors.local import LOCAL
 from pipeline.folds.stage import Fold, FoldPlan
-from pipeline.models.stage import choose_models, train_model
+from pipeline.models.specs import choose_models
+from pipeline.models.stage import train_model
 from pipeline.search.ablation import Ablator
 from pipeline.settings.search import Ablation
 
@@ -40,13 +41,13 @@ def by_fold(scorer, values):
     return [values[fold.valid] for fold in scorer.plan.validated]
 
 
-def test_advisers_share_no_row_with_their_fold(toy):
+def test_selection_folds_share_no_row_with_their_fold(toy):
     plan = toy(noise(0), cv={"scheme": "plain", "n_folds": 4, "repeats": 3}).plan
     for number, fold in enumerate(plan.folds):
-        rows = np.concatenate([plan.folds[n].valid for n in advisers(plan, number)])
+        rows = np.concatenate([plan.folds[n].valid for n in selection_folds(plan, number)])
         assert sorted(rows) == sorted(fold.train)
     lone = toy(noise(0), cv={"scheme": "column", "column": "CASE WHEN x5 > 1 THEN 0 END"}).plan
-    assert [lone.validated[n] for n in advisers(lone, 0)] == [lone.inner]
+    assert [lone.validated[n] for n in selection_folds(lone, 0)] == [lone.inner]
 
 
 @pytest.mark.parametrize("booster", ["gbtree", "gblinear"])

@@ -14,13 +14,9 @@ from pipeline.cache.stage_cache import Cache
 from pipeline.folds.plan import Fold
 from pipeline.models.learners import estimator
 from pipeline.models.learners.boosting import learner
-from pipeline.models.stage import (
-    check_model,
-    choose_models,
-    load_fitted,
-    train_model,
-    validate_model,
-)
+from pipeline.models.specs import choose_models
+from pipeline.models.stage import check_model, train_model, validate_model
+from pipeline.models.stored import load_fitted
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(

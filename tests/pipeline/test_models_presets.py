@@ -6,7 +6,8 @@ import pytest
 
 from pipeline import UserError
 from pipeline.config import compose
-from pipeline.models.stage import choose_models, preset_blend, suitable_models
+from pipeline.models.specs import choose_models, preset_blend
+from pipeline.models.stage import suitable_models
 
 OWN = """\
 features:

@@ -10,8 +10,8 @@ import pipeline
 from pipeline import UserError
 from pipeline.models.learners.boosting.learner import TREE_SPACE
 from pipeline.search import trial
-from pipeline.search.pruning import is_hopeless
 from pipeline.search.space import Range, grid_points, read_space
+from pipeline.search.trial import is_hopeless
 
 PLANTED = """\
 # @package _global_

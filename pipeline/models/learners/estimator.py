@@ -104,7 +104,7 @@ class Estimator(PerSplitLearner):
         if spec.inputs == "native" and _fit_takes(model, "cat_features"):
             extras["cat_features"] = list(preprocessor.schema.levels)
         labels, classes, unseen, scale = target.values, 0, [], _AS_GIVEN
-        if target.classes is not None:  # Some libraries refuse a gap in the classes' numbers.
+        if target.classes is not None:  # Some libraries need the classes numbered from 0 up.
             seen, labels = np.unique(labels, return_inverse=True)
             classes = len(target.classes)
             unseen = np.setdiff1d(np.arange(classes), seen).tolist()

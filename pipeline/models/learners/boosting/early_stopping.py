@@ -6,7 +6,7 @@ import boosting
 from boosting.training.early_stopping import kept_rounds
 from pipeline.errors import UserError
 from pipeline.evaluation.direction import direction_by_trial
-from pipeline.evaluation.nested_selection import advisers
+from pipeline.evaluation.nested_selection import selection_folds
 from pipeline.evaluation.scores import is_defined
 from pipeline.featurize.dataset import Dataset
 from pipeline.folds.plan import FoldPlan
@@ -39,7 +39,7 @@ def with_stopping_metric(params: ModelParams, data: Dataset) -> ModelParams:
 def held_out_rounds(
     params: boosting.Params, plan: FoldPlan, splits: list[int], scores: list[np.ndarray]
 ) -> list[int]:
-    """For each split, where its advisers alone would have stopped.
+    """For each split, where its selection folds alone would have stopped.
 
     `scores` holds each split's, by round and metric, as far as all were trained together.
     """
@@ -47,5 +47,5 @@ def held_out_rounds(
     if not params.early_stopping_rounds or not made:
         return [made] * len(splits)
     curves = {split: each[:, -1] for split, each in zip(splits, scores, strict=True)}
-    means = (np.mean([curves[n] for n in advisers(plan, split)], axis=0) for split in splits)
+    means = (np.mean([curves[n] for n in selection_folds(plan, split)], axis=0) for split in splits)
     return [kept_rounds(params, mean[:, None].tolist()) for mean in means]

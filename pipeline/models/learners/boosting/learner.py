@@ -44,8 +44,8 @@ class Boosting(Learner):
     def train(self, job: TrainingJob) -> list[SeedResult]:
         def one_seed(offset: int, part: Executor) -> SeedResult:
             on_round = None if offset and part.is_remote else job.on_round  # Seeds run at once.
-            train = partial(train_seed, job.spec, job.data, job.predicts_test, on_round, part)
-            return job.cached(train, offset)
+            own = replace(job, on_round=on_round, executor=part)
+            return job.cached(partial(train_seed, own), offset)
 
         return job.executor.map(one_seed, range(job.spec.seeds))
 

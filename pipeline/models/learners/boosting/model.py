@@ -1,14 +1,13 @@
 """A model of the engine's, as the pipeline predicts with it and stores it."""
 
-import tempfile
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 import boosting
+from boosting import storage
 from boosting.linear import Linear
 from pipeline.models.results import FittedModel
 
@@ -34,12 +33,8 @@ class BoostedModel(FittedModel):
         return {} if isinstance(self.model.body, Linear) else self.model.importance("total_gain")
 
     def encode(self) -> bytes:
-        with tempfile.TemporaryDirectory() as folder:
-            self.model.save(path := Path(folder, "model"))
-            return path.read_bytes()
+        return storage.dumps(self.model)
 
     @classmethod
     def decode(cls, content: bytes) -> Self:
-        with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "model")).write_bytes(content)
-            return cls(boosting.load(path))
+        return cls(storage.loads(content, "its file")[0])

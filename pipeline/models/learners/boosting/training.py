@@ -12,19 +12,14 @@ import boosting
 from boosting.table.labels import read_labels
 from boosting.training.cross_validation import FoldTrainer
 from boosting.training.splits import read_folds
-from pipeline.executors.local import LOCAL, Executor, OnRound
 from pipeline.featurize.blocks import Block
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.learner import ModelSpec
+from pipeline.models.learner import TrainingJob
 from pipeline.models.learners.boosting.early_stopping import held_out_rounds, with_stopping_metric
 from pipeline.models.learners.boosting.model import BoostedModel
-from pipeline.models.learners.boosting.remote_cv import (
-    RemoteFolds,
-    Validated,
-    cross_validate_remotely,
-)
+from pipeline.models.learners.boosting.remote_cv import cross_validate_remotely
 from pipeline.models.params import layered
-from pipeline.models.results import SeedResult, combined, predict
+from pipeline.models.results import SeedResult, combined
 from pipeline.settings.models import ModelParams
 
 
@@ -37,50 +32,34 @@ class _BlockBins(NamedTuple):
 _BINS: WeakKeyDictionary[Block, _BlockBins] = WeakKeyDictionary()
 
 
-def train_seed(
-    spec: ModelSpec,
-    data: Dataset,
-    predicts_test: bool,
-    on_round: OnRound | None,
-    executor: Executor,
-    offset: int,
-) -> SeedResult:
+def train_seed(job: TrainingJob, offset: int) -> SeedResult:
     """With the seed that lies `offset` after the first."""
+    spec, data, executor = job.spec, job.data, job.executor
     if executor.is_remote and spec.params.get("device") == "cuda":
         raise ValueError("device=cuda trains on this machine's GPU, so it needs executor=local")
-    if executor.is_remote and executor.width == 1 and on_round is None:
-        # All on one worker, with no trips in between.
-        return executor.call(train_seed, spec, data, predicts_test, None, LOCAL, offset)
-    start, plan = time.perf_counter(), data.plan
+    if executor.is_remote and executor.width == 1 and job.on_round is None:
+        return executor.call(train_seed, job.for_worker(), offset)  # with no trips in between
+    start = time.perf_counter()
     params = layered(spec.params, {"seed": boosting.Params.parse(spec.params).seed + offset})
     if data.target.prediction_shape:  # A refit's rows may lack the last class.
         params = layered(params, {"num_class": data.target.prediction_shape[0]})
     params = with_stopping_metric(params, data)
-    validate = partial(_validate, data, predicts_test, executor)
-    parts, rounds, curves = validate(params, plan.tuning, on_round)
+    parts = [tuned := _cross_validate(job, params, data.plan.tuning)]
     unwatched = dict.fromkeys(["early_stopping_rounds", "eval_metric", "maximize"])
-    fixed = layered(params, unwatched, {"num_round": rounds})
-    if plan.inner is not None:
-        parts = validate(fixed, [0], None).parts + parts
-    if predicts_test and plan.final is not None:
-        parts.append(executor.call(_refit, fixed, data, plan.final))
-    return replace(combined(parts, time.perf_counter() - start), rounds=rounds, curves=curves)
+    fixed = layered(params, unwatched, {"num_round": tuned.rounds})
+    if data.plan.inner is not None:
+        parts.insert(0, _cross_validate(replace(job, on_round=None), fixed, [0]))
+    if job.predicts_test and data.plan.final is not None:
+        parts.append(executor.call(_refit, job.for_worker(), fixed, data.plan.final))
+    seconds = time.perf_counter() - start
+    return replace(combined(parts), seconds=seconds, rounds=tuned.rounds, curves=tuned.curves)
 
 
-def _validate(
-    data: Dataset,
-    predicts_test: bool,
-    executor: Executor,
-    params: ModelParams,
-    splits: list[int],
-    on_round: OnRound | None,
-) -> Validated:
+def _cross_validate(job: TrainingJob, params: ModelParams, splits: list[int]) -> SeedResult:
     """Test is predicted after the rounds that all splits chose, and a split after the others'."""
-    finish, parsed = partial(_finish, data, predicts_test), boosting.Params.parse(params)
-    own_rounds = partial(held_out_rounds, parsed, data.plan, splits)
-    if executor.is_remote:
-        folds = RemoteFolds(partial(_begin, data, parsed), finish)
-        return cross_validate_remotely(parsed, folds, splits, own_rounds, on_round, executor)
+    data, parsed = job.data, boosting.Params.parse(params)
+    if job.executor.is_remote:
+        return cross_validate_remotely(job, parsed, splits, partial(_trainer, data, parsed))
     shared, own = _tables(data, splits)
     result = boosting.cv(
         params,
@@ -91,33 +70,22 @@ def _validate(
         qid=data.target.query,
         base_margin=data.train_margin,
         fold_columns=own,
-        callbacks=[on_round] if on_round else [],
+        callbacks=[job.on_round] if job.on_round else [],
         is_inner=True,  # The plan has its own inner split where one is needed.
-        held_out_rounds=own_rounds,
+        held_out_rounds=partial(held_out_rounds, parsed, data.plan, splits),
     )
-    parts = list(map(finish, splits, result.models, result.fold_predictions))
-    return Validated(parts, result.models[0].num_round, result.curves)
+    parts = [
+        job.result(split, BoostedModel(model), [valid])
+        for split, model, valid in zip(splits, result.models, result.fold_predictions, strict=True)
+    ]
+    return replace(combined(parts), rounds=result.models[0].num_round, curves=result.curves)
 
 
-def _begin(data: Dataset, params: boosting.Params, splits: list[int]) -> FoldTrainer:
+def _trainer(data: Dataset, params: boosting.Params, splits: list[int]) -> FoldTrainer:
     known, rows = data.target, data.features.n_train
     labels = read_labels(rows, known.values, known.weight, None, known.query, data.train_margin)
     folds = read_folds([data.plan.validated[n] for n in splits], None, labels, False, params.seed)
     return FoldTrainer(params, labels, folds, *_tables(data, splits))
-
-
-def _finish(
-    data: Dataset, predicts_test: bool, split: int, model: boosting.Model, valid: np.ndarray
-) -> SeedResult:
-    is_kept = predicts_test and split in data.predicting_splits
-    return replace(_kept(data, split, model), valid=[valid]) if is_kept else SeedResult([valid])
-
-
-def _kept(data: Dataset, split: int, model: boosting.Model) -> SeedResult:
-    """Of a model that predicts test."""
-    kept = BoostedModel(model)
-    test = predict(kept, data.features.test.of(split), data.target, data.test_margin)
-    return SeedResult([], test, {split: kept.encode()}, [kept.importance()])
 
 
 def _tables(
@@ -141,7 +109,8 @@ def _bins(block: Block, rows: int) -> _BlockBins:
     return _BINS[block]
 
 
-def _refit(params: ModelParams, data: Dataset, rows: np.ndarray) -> SeedResult:
+def _refit(job: TrainingJob, params: ModelParams, rows: np.ndarray) -> SeedResult:
+    data = job.data
     known, split = data.target.take(rows), len(data.plan.validated)
     model = boosting.train(
         params,
@@ -151,4 +120,4 @@ def _refit(params: ModelParams, data: Dataset, rows: np.ndarray) -> SeedResult:
         qid=known.query,
         base_margin=None if data.train_margin is None else data.train_margin[rows],
     )
-    return _kept(data, split, model)
+    return job.result(split, BoostedModel(model), [])
