@@ -15,6 +15,7 @@ import pipeline
 from pipeline import UserError
 from pipeline.config import compose, read_settings
 from pipeline.executors import factory
+from pipeline.executors.local import ClusterError
 from pipeline.models.stored import load_fitted
 from pipeline.store.manifest import config_hash
 
@@ -214,7 +215,7 @@ def test_sending_is_tried_again_if_a_connection_breaks(run, dask, monkeypatch):
     monkeypatch.setattr(distributed.Client, "register_plugin", flaky)
     assert_same(run(*dask), run())
     breaks += [OSError("Stream is closed")] * 3
-    with pytest.raises(factory.ClusterError, match="kept breaking"):
+    with pytest.raises(ClusterError, match="kept breaking"):
         run(*dask)
 
 
@@ -253,7 +254,7 @@ def test_a_late_import_travels_and_a_declared_variable_is_checked(run, dask, wor
     model = {"late": {"estimator": "code/lazy.py:Late"}}
     assert set(run(*dask, model=model).submission["y"]) == {7}
     monkeypatch.setenv("FOLDWISE_TEST_VALUE", "1")
-    with pytest.raises(factory.ClusterError, match="VALUE, which differs on the workers"):
+    with pytest.raises(ClusterError, match="VALUE, which differs on the workers"):
         run(*dask, model=model)
 
 
@@ -306,7 +307,7 @@ def test_workers_with_other_code_are_refused(dask, client, monkeypatch):
     settings = compose([*dask, "executor.timeout=120"])
     with factory.open_executor(settings) as executor:
         monkeypatch.setattr(cluster, "own_code", lambda *_: "another")
-        with pytest.raises(factory.ClusterError, match="the driver's Foldwise code"):
+        with pytest.raises(ClusterError, match="the driver's Foldwise code"):
             executor.call(abs, 1)  # as for a worker that joins later
     with pytest.raises(UserError, match="the driver's Foldwise code"):
         factory.open_executor(settings).__enter__()

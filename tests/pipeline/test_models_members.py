@@ -9,7 +9,10 @@ from sklearn import compose, impute, linear_model, preprocessing
 from sklearn.pipeline import make_pipeline
 
 import boosting
+from boosting.metrics import names
+from boosting.metrics.metric import BuiltIn
 from pipeline import UserError
+from pipeline.blend.stage import blend_members
 from pipeline.cache.stage_cache import Cache
 from pipeline.folds.plan import Fold
 from pipeline.models.learners import estimator
@@ -289,3 +292,24 @@ def test_a_damaged_folder_is_named(ready):
     Path("stored/seed0-split1.zip").unlink()
     with pytest.raises(UserError, match="stored does not hold"):
         load_fitted(Path("stored"))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_metric_that_the_engine_gains_stops_training_and_weighs_a_blend(toy, monkeypatch, sign):
+    def cubed(truth, prediction):
+        return sign * np.mean(abs(truth.y - prediction) ** 3)
+
+    new = BuiltIn(name=(name := f"cubed{sign}"), function=cubed, maximize=sign < 0)
+    monkeypatch.setattr(names, "METRICS", (*names.METRICS, new))
+    experiment = toy(
+        X.assign(id=X.index, y=Y),
+        competition={"metric": name},
+        model={"long": {}, "short": {"params": {"num_round": 1}}},
+        gbt=GBT | {"eval_metric": name, "num_round": 200},
+        blend={"method": "weights", "fallback": False},
+    )
+    data, specs = experiment.dataset(["columns"]), choose_models(experiment.settings)
+    long, short = (train(spec, data) for spec in specs.values())
+    assert 1 < long.rounds == np.argmin(sign * np.array(long.curves[name])) + 1 < 200
+    both = {"long": long.predictions, "short": short.predictions}
+    assert blend_members(both, experiment.scorer, experiment.settings).weights["long"] > 0.7
