@@ -18,6 +18,6 @@ class Execution:
         check_choice("executor", self.name, ["local", "dask"])
         for key in ("workers", "threads", "timeout", "trials"):
             if (value := getattr(self, key)) is not None and not value > 0:
-                raise UserError(f"executor.{key} must be more than 0, not {value}.")
+                raise UserError(f"must be more than 0, not {value}.", key=f"executor.{key}")
         if self.name == "local" and (self.address or self.workers):
             raise UserError("executor.address and executor.workers need executor=dask.")
