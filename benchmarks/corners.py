@@ -6,12 +6,8 @@ grows faster than its input.
 
 import argparse
 import logging
-import tempfile
-import time
 from collections.abc import Callable
-from contextlib import chdir, redirect_stderr, redirect_stdout
 from functools import partial
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +17,7 @@ import pandas as pd
 import boosting
 import features
 import pipeline
-from benchmarks.timing import duration, header, row
+from benchmarks.harness import arguments, duration, header, once, row, scratch_folder
 from pipeline.data.readers.cells import Roles
 from pipeline.data.readers.data_file import DataFile
 from pipeline.data.readers.read import read_tables
@@ -159,28 +155,17 @@ PARTS = {part.__name__: part for part in (steps, readers, estimators, commands)}
 
 
 def _times(part: Callable[[pd.DataFrame], Jobs], rows: int) -> dict[str, float]:
-    times = {}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        chdir(folder),
-        redirect_stdout(StringIO()),
-        redirect_stderr(StringIO()),
-    ):
-        for name, job in part(sales(rows)).items():
-            start = time.perf_counter()
-            job()
-            times[name] = time.perf_counter() - start
-    return times
+    with scratch_folder():
+        return {name: once(job)[0] for name, job in part(sales(rows)).items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.corners")
-    parser.add_argument("parts", nargs="*", help=f"default: all of {', '.join(PARTS)}")
     parser.add_argument("--rows", type=int, default=100_000, help="a usual table's")
-    given = parser.parse_args()
+    given = arguments(parser, PARTS)
     logging.disable()
     sizes = [2_000, given.rows, 10 * given.rows]
-    for name in given.parts or PARTS:
+    for name in given.names:
         _times(PARTS[name], sizes[0])  # imports and compiles
         small, usual, large = (_times(PARTS[name], rows) for rows in sizes)
         header(name, *(f"{rows:,} rows" for rows in sizes), "growth")

@@ -13,7 +13,7 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 import boosting
-from benchmarks.timing import duration, header, row
+from benchmarks.harness import duration, header, row
 from boosting.arrays import BLOCK_ROWS
 from boosting.growers.fixed_point import TOTALS
 

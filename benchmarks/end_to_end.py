@@ -1,11 +1,6 @@
 """What a user waits for: start-up, and whole competitions from the command line."""
 
 import json
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,10 +10,9 @@ import pandas as pd
 
 from benchmarks.cases import otto
 from benchmarks.contenders import XGBoost
+from benchmarks.harness import RUN, THREADS, duration, header, once, python, row, scratch_folder
 from benchmarks.task import Task
-from benchmarks.timing import THREADS, duration, header, row
 
-_RUN = str(Path(__file__).parents[1] / "run.py")
 _SMALL_FIT = "import boosting, numpy as np; X = np.random.rand(1000, 10); y = X[:, 0] > 0.5; "
 _REFERENCE = {
     "objective": "multi:softprob",
@@ -52,28 +46,28 @@ def startup() -> None:
     jobs = {
         "`train` and `predict`": ["-c", _SMALL_FIT + "boosting.train({}, X, y).predict(X)"],
         "`GBTClassifier`": ["-c", _SMALL_FIT + "boosting.GBTClassifier().fit(X, y).predict(X)"],
-        "`python run.py`": [_RUN, "cache_gb=0"],
-        "`python run.py --help`": [_RUN, "--help"],
+        "`python run.py`": [RUN, "cache_gb=0"],
+        "`python run.py --help`": [RUN, "--help"],
     }
     header("new process", "first ever", "afterwards")
-    for name, arguments in jobs.items():
-        with tempfile.TemporaryDirectory() as folder:
-            times = [_python(arguments, folder, NUMBA_CACHE_DIR=folder) for _ in range(2)]
+    for name, words in jobs.items():
+        with scratch_folder() as folder:
+            times = [python(*words, NUMBA_CACHE_DIR=str(folder)) for _ in range(2)]
         row(name, *map(duration, times))
-    with tempfile.TemporaryDirectory() as folder:
-        unchanged = [_python([_RUN], folder) for _ in range(2)][-1]
-    row("`python run.py`, unchanged, from the stage cache", "", duration(unchanged))
+    with scratch_folder():
+        unchanged = [python(RUN) for _ in range(2)][-1]
+    row("`python run.py`, unchanged, from the cache", "", duration(unchanged))
 
 
 def shipped(data: Path, names: list[str]) -> None:
-    """`otto:best` names a preset. Each run begins with an empty stage cache."""
+    """`otto:best` names a preset. Each run begins with an empty cache."""
     header("competition", "score", "Foldwise", "reference", "`gbt` alone", "best model", "time")
     for given in names or _REFERENCES:
         name, _, preset = given.partition(":")
-        command = [_RUN, f"competition={name}", f"preset={preset or 'standard'}", "output_dir=run"]
+        command = [RUN, f"competition={name}", f"preset={preset or 'standard'}", "output_dir=run"]
         command += [f"data_dir={data.resolve() / name}"] if (data / name).is_dir() else []
-        with tempfile.TemporaryDirectory() as folder:
-            seconds = _python(command, folder)
+        with scratch_folder() as folder:
+            seconds = python(*command)
             metrics = json.loads(Path(folder, "run/metrics.json").read_text())
         kind, reference = _REFERENCES[name]
         scores = {model: details[kind] for model, details in metrics["model_details"].items()}
@@ -85,24 +79,15 @@ def shipped(data: Path, names: list[str]) -> None:
 
 def competition(data: Path) -> None:
     header("Otto: read, 5-fold CV, predict the test rows", "time", "out-of-fold log loss")
-    with tempfile.TemporaryDirectory() as folder:
-        command = [_RUN, "competition=otto", "model=gbt", f"data_dir={data.resolve() / 'otto'}"]
-        _python([*command, "gbt.num_round=1"], folder)
-        seconds = _python([*command, "output_dir=timed"], folder)
+    command = [RUN, "competition=otto", "model=gbt", f"data_dir={data.resolve() / 'otto'}"]
+    with scratch_folder() as folder:
+        python(*command, "gbt.num_round=1")
+        seconds = python(*command, "output_dir=timed")
         score = json.loads(Path(folder, "timed/metrics.json").read_text())["cv_score"]
-        hands = pd.read_parquet(Path(folder, "timed/oof.parquet"))["fold"].to_numpy()
+        fold_of_row = pd.read_parquet(Path(folder, "timed/oof.parquet"))["fold"].to_numpy()
     row("`python run.py competition=otto model=gbt`", duration(seconds), f"{score:.4f}")
-    start = time.perf_counter()
-    score = _xgboost_script(data, hands)
-    row("XGBoost on the same folds", duration(time.perf_counter() - start), f"{score:.4f}")
-
-
-def _python(arguments: list[str], folder: str, **variables: str) -> float:
-    environment = os.environ | {"PYTHONPATH": str(Path(_RUN).parent)} | variables
-    start = time.perf_counter()
-    command = [sys.executable, *arguments]
-    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-    return time.perf_counter() - start
+    seconds, score = once(_xgboost_script, data, fold_of_row)
+    row("XGBoost on the same folds", duration(seconds), f"{score:.4f}")
 
 
 def _with_row_statistics(X: Any) -> Any:
@@ -111,17 +96,17 @@ def _with_row_statistics(X: Any) -> Any:
     )
 
 
-def _xgboost_script(data: Path, hands: Any) -> float:
+def _xgboost_script(data: Path, fold_of_row: Any) -> float:
     """Folds run side by side on a core each; any left over get all cores in turn."""
     raw = otto(data)
     task = Task(_with_row_statistics(raw.X), raw.y, None, _REFERENCE)
     test = _with_row_statistics(pd.read_csv(data / "otto/test.csv.gz", index_col="id").to_numpy())
-    oof, count = np.empty((len(task.y), 9)), hands.max() + 1
+    oof, count = np.empty((len(task.y), 9)), fold_of_row.max() + 1
     at_once = min(THREADS, count)
 
     def run(fold: int, threads: int) -> None:
-        predict = XGBoost().fit(task.take(hands != fold), threads)
-        oof[hands == fold] = predict(task.X[hands == fold])
+        predict = XGBoost().fit(task.take(fold_of_row != fold), threads)
+        oof[fold_of_row == fold] = predict(task.X[fold_of_row == fold])
         predict(test)
 
     together = count - count % at_once

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks.timing import THREADS, timed
+from benchmarks.harness import THREADS, timed
 
 LAGS, WINDOWS = [1, 7, 14, 28], [7, 28]
 

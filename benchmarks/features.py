@@ -16,7 +16,7 @@ import pandas as pd
 
 import features
 from benchmarks.feature_peers import LAGS, WINDOWS, warm
-from benchmarks.timing import THREADS, duration, header, row
+from benchmarks.harness import THREADS, arguments, duration, header, row
 
 CHILDREN_EACH = 100
 DAYS = 500
@@ -146,17 +146,14 @@ CASES = {case.__name__: case for case in (cutoffs, plain, lags, target)}
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.features")
-    parser.add_argument("cases", nargs="*", help=f"default: all of {', '.join(CASES)}")
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 10_000_000])
     parser.add_argument(
         "--peers-python", default=sys.executable, help="a Python with featuretools and mlforecast"
     )
-    given = parser.parse_args()
-    if unknown := set(given.cases) - set(CASES):
-        parser.error(f"unknown cases: {', '.join(unknown)}")
+    given = arguments(parser, CASES)
     print(f"{THREADS} threads")
     header("case", "rows", "keys", "Foldwise", "peer", "its time", "speed-up")
-    for name in given.cases or CASES:
+    for name in given.names:
         for setting in (
             Setting(n, text, given.peers_python) for n in given.rows for text in (False, True)
         ):

@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.cases import CASES
 from benchmarks.contenders import Foldwise, XGBoost
+from benchmarks.harness import THREADS, arguments, duration, header, row, timed
 from benchmarks.task import Task
-from benchmarks.timing import THREADS, duration, header, row, timed
 
 FOLDS = 5
 GOALS = {"otto": 5, "dense_1m": 2, "dense_10m": 2}  # Speed-ups. Only Otto is cross-validated.
@@ -72,11 +72,8 @@ def _race(name: str, task: Task) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu")
-    parser.add_argument("cases", nargs="*", help=f"default: {', '.join(GOALS)}")
     parser.add_argument("--data", type=Path, default=Path("data"), help="holds otto/train.csv.gz")
-    given = parser.parse_args()
-    if unknown := set(given.cases) - set(CASES):
-        parser.error(f"unknown cases: {', '.join(unknown)}")
+    given = arguments(parser, GOALS)
     import xgboost
 
     if not xgboost.build_info()["USE_CUDA"]:
@@ -85,7 +82,7 @@ def main() -> None:
         "case", "Foldwise", "XGBoost", "speed-up", "goal", "loss", "against XGBoost", "repeatable"
     )
     repeatable = []
-    for name in given.cases or GOALS:
+    for name in given.names:
         try:
             task = CASES[name].task(given.data)
         except FileNotFoundError as error:

@@ -1,12 +1,17 @@
 """Data sets laid out as Kaggle would, with the labels of test held back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn import datasets
+
+import pipeline
+from benchmarks.harness import scratch_folder
 
 ID, TARGET = "id", "target"
 _MOST_ROWS = 50_000  # of a sample, train and test together
@@ -19,8 +24,9 @@ class Problem(NamedTuple):
     sides: Mapping[str, pd.DataFrame] = {}
 
 
-def write_folder(problem: Problem, folder: Path) -> pd.Series:
-    """Returns test's labels, by id."""
+def write_folder(problem: Problem) -> pd.Series:
+    """Write the files to data/. Returns test's labels, by id."""
+    (folder := Path("data")).mkdir()
     table = problem.table.reset_index(drop=True).rename_axis(ID)
     test = table[problem.is_test]
     outputs = sorted(table[TARGET].unique()) if problem.metric == "logloss" else [TARGET]
@@ -30,6 +36,14 @@ def write_folder(problem: Problem, folder: Path) -> pd.Series:
     for name, side in problem.sides.items():
         side.to_csv(folder / f"{name}.csv", index=False)
     return test[TARGET]
+
+
+@contextmanager
+def under_auto(problem: Problem, *overrides: str) -> Iterator[tuple[Callable[..., Any], pd.Series]]:
+    """A function that runs `competition=auto` on the problem's files, and test's labels."""
+    words = [f"competition.metric={problem.metric}", "cache_gb=0", *overrides]
+    with scratch_folder():
+        yield partial(pipeline.run, "auto", *words, data_dir="data"), write_folder(problem)
 
 
 def _at_random(table: pd.DataFrame, metric: str, share: float = 0.3) -> Problem:

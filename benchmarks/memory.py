@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def memory(tasks: "Tasks") -> None:
-    from benchmarks.timing import THREADS, header, row
+    from benchmarks.harness import THREADS, header, row
     from benchmarks.training import warm_up
 
     header("case", "Foldwise", "XGBoost", "ratio")

@@ -4,19 +4,14 @@ python -m benchmarks.noise --rows 100 --tables 200 [run] [tune] [ablate] [--set 
 """
 
 import argparse
-import io
-import tempfile
 from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import pipeline
-from benchmarks.held_out import TARGET, Problem, write_folder
+from benchmarks.harness import arguments, header, row
+from benchmarks.held_out import TARGET, Problem, under_auto
 
 _WIDTHS = [10, 20, 50]  # The tables take turns.
 _TEST_ROWS = 20
@@ -59,35 +54,27 @@ def _of_search(result: Any) -> dict[str, float]:
 def measure(
     study: Callable[[Command], dict[str, float]], rows: int, seed: int, overrides: list[str]
 ) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as name:
-        (data := Path(name, "data")).mkdir()
-        write_folder(noise(rows, seed), data)
-        words = ["competition.metric=auc", "cache_gb=0", *overrides]
-        command = partial(pipeline.run, "auto", *words, data_dir=data, runs_dir=Path(name, "runs"))
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            return study(command)
+    with under_auto(noise(rows, seed), *overrides) as (command, _):
+        return study(command)
 
 
 def main() -> None:
     studies = {study.__name__: study for study in (run, tune, ablate)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.noise")
-    parser.add_argument("commands", nargs="*", help=f"default: {', '.join(studies)}")
     parser.add_argument("--rows", type=int, default=100)
     parser.add_argument("--tables", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0, help="of the first table")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    given = parser.parse_args()
-    if unknown := set(given.commands) - set(studies):
-        parser.error(f"unknown commands: {', '.join(unknown)}")
-    print("| command | rows | tables | score | mean AUC | standard error |\n" + "| --- " * 6 + "|")
-    for name in given.commands or studies:
+    given = arguments(parser, studies)
+    header("command", "rows", "tables", "score", "mean AUC", "standard error")
+    for name in given.names:
         scores = pd.DataFrame(
             measure(studies[name], given.rows, seed, given.set)
             for seed in range(given.seed, given.seed + given.tables)
         )
         for label, values in scores.items():
-            cells = f"{name} | {given.rows:,} | {values.count()} | {label}"
-            print(f"| {cells} | {values.mean():.4f} | {values.sem():.4f} |", flush=True)
+            found = f"{values.mean():.4f}", f"{values.sem():.4f}"
+            row(name, f"{given.rows:,}", values.count(), label, *found)
 
 
 if __name__ == "__main__":

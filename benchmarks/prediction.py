@@ -3,7 +3,7 @@
 import xgboost
 
 from benchmarks.contenders import Foldwise, XGBoost
-from benchmarks.timing import THREADS, duration, header, row, summary, timed
+from benchmarks.harness import THREADS, duration, header, row, summary, timed
 from benchmarks.training import Tasks
 
 BATCH_ROWS, SHAP_ROWS = 200_000, 1_000

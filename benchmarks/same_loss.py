@@ -8,8 +8,8 @@ import numpy as np
 
 import boosting
 from benchmarks.contenders import Foldwise
+from benchmarks.harness import THREADS, duration, header, row, timed
 from benchmarks.task import Task
-from benchmarks.timing import THREADS, duration, header, row, timed
 from benchmarks.training import Tasks, warm_up
 
 ROUNDS_FACTOR = (

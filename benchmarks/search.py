@@ -9,8 +9,6 @@ table with quantised gradients, so they are off.
 import argparse
 import shutil
 import tempfile
-import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, redirect_stdout
 from dataclasses import dataclass, replace
@@ -23,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 import pipeline
-from benchmarks.timing import THREADS, duration, header, row
+from benchmarks.harness import THREADS, duration, header, once, row
 from boosting import Params
 from pipeline.config import compose
 from pipeline.experiment import prepare
@@ -107,9 +105,7 @@ class Race:
         self.params = Params.parse(self.subject.spec.params)
         self.data = prepare(settings).dataset(settings.groups)
         self.table = self.data.features.train.shared
-        self.ours(
-            "command=tune", "tune.trials=1", "tune.max_rounds=2", "gbt.num_round=2"
-        )  # compiles
+        self.ours("command=tune", "tune.trials=1", "gbt.num_round=2", "tune.max_rounds=2")  # warms
         self.peer = self._quickest_peer()
         print(f"{len(self.table):,} rows, {self.table.shape[1]} columns, {THREADS} threads.")
         print(f"LightGBM: {self.peer.at_once} folds at once.")
@@ -118,13 +114,13 @@ class Race:
         with tempfile.TemporaryDirectory() as cache, redirect_stdout(StringIO()):
             shutil.copytree("features", cache, dirs_exist_ok=True)
             all_overrides = [*self._overrides, *overrides]
-            return _once(lambda: pipeline.run("flights", *all_overrides, cache_dir=cache))
+            return once(pipeline.run, "flights", *all_overrides, cache_dir=cache)
 
     def _quickest_peer(self) -> Peer:
         peers = [Peer(self.data, count) for count in {1, min(THREADS, len(self.data.plan.folds))}]
         short = replace(self.params, num_round=25)
         folds = peers[0].binned(self.table)
-        return min(peers, key=lambda peer: _once(lambda: peer.score(folds, short))[0])
+        return min(peers, key=lambda peer: once(peer.score, folds, short)[0])
 
 
 def ablate(race: Race, _: int) -> None:
@@ -135,7 +131,7 @@ def ablate(race: Race, _: int) -> None:
         tables = (race.table.drop(columns=names) for names in [[], *groups.values()])
         return [race.peer.score(race.peer.binned(table), race.params) for table in tables]
 
-    peer_seconds, (whole, *dropped) = _once(loop)
+    peer_seconds, (whole, *dropped) = once(loop)
     header(f"dropping each of {len(groups)} groups", "time", "speed-up", "AUC with all")
     row("LightGBM", duration(peer_seconds), "", f"{whole:.4f}")
     ratio = f"{peer_seconds / seconds:.1f}x"
@@ -159,9 +155,9 @@ def tune(race: Race, trials: int) -> None:
     def loop() -> list[float]:
         folds = race.peer.binned(race.table)
         specs = [each.spec for each in (race.subject, *subjects)]
-        return [race.peer.score(folds, Params.parse(recipe.params)) for recipe in specs]
+        return [race.peer.score(folds, Params.parse(spec.params)) for spec in specs]
 
-    peer_seconds, scores = _once(loop)
+    peer_seconds, scores = once(loop)
     names = ["time", "speed-up", "best AUC", "best AUC of the trials"]
     header(f"the current config and {trials} random trials", *names)
     row("LightGBM", duration(peer_seconds), "", f"{max(scores):.4f}", f"{max(scores[1:]):.4f}")
@@ -169,12 +165,6 @@ def tune(race: Race, trials: int) -> None:
         best = result.table.query("trial > 0")["score"].max()
         qualities = f"{result.best_score:.4f}", "all pruned" if pd.isna(best) else f"{best:.4f}"
         row(name, duration(seconds), f"{peer_seconds / seconds:.1f}x", *qualities)
-
-
-def _once(call: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = call()
-    return time.perf_counter() - start, result
 
 
 def main() -> None:

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from benchmarks.contenders import PEERS, Folds, Foldwise, LightGBM, XGBoost, peer_cv
+from benchmarks.harness import THREADS, duration, header, row, summary, timed
 from benchmarks.task import Task
-from benchmarks.timing import THREADS, duration, header, row, summary, timed
 
 FOLDS = 4  # Divides evenly among two or four cores, which favours the peers.
 

@@ -5,17 +5,12 @@ python -m benchmarks.trust [NAME ...] [--set KEY=VALUE]
 """
 
 import argparse
-import io
-import tempfile
-from collections.abc import Callable, Mapping
-from contextlib import redirect_stderr, redirect_stdout
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-import pipeline
-from benchmarks.held_out import ID, TARGET, Problem, write_folder
+from benchmarks.harness import arguments, header, row
+from benchmarks.held_out import ID, TARGET, Problem, under_auto
 from boosting.metrics import get_metric
 
 _RESAMPLES = 200
@@ -78,13 +73,8 @@ PROBLEMS = {each.__name__: each for each in (wages, exams, storms, house_sales, 
 
 def trial(problem: Problem, overrides: list[str]) -> str:
     """The test score's error comes from resampling its rows, so it is too small for groups."""
-    with tempfile.TemporaryDirectory() as name:
-        (data := Path(name, "data")).mkdir()
-        truth = write_folder(problem, data)
-        words = [f"competition.metric={problem.metric}", "cache_gb=0", *overrides]
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            run = pipeline.run("auto", *words, data_dir=data, runs_dir=Path(name, "runs"))
-    assert run.submission is not None
+    with under_auto(problem, *overrides) as (command, truth):
+        run = command()
     actual = truth[run.submission[ID].astype(int)].to_numpy()
     predicted, metric = run.submission[TARGET].to_numpy(float), get_metric(problem.metric)
     draws = np.random.default_rng(0).integers(len(actual), size=(_RESAMPLES, len(actual)))
@@ -94,16 +84,13 @@ def trial(problem: Problem, overrides: list[str]) -> str:
     return f"{problem.metric} | {run.settings.cv.scheme} | {cv} | {test}"
 
 
-def main(problems: Mapping[str, Callable[[], Problem]] = PROBLEMS) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.trust")
-    parser.add_argument("names", nargs="*", help=f"default: {', '.join(problems)}")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    given = parser.parse_args()
-    if unknown := set(given.names) - set(problems):
-        parser.error(f"unknown data sets: {', '.join(unknown)}")
-    print("| data | metric | folds | CV | test |\n" + "| --- " * 5 + "|")
-    for name in given.names or problems:
-        print(f"| {name} | {trial(problems[name](), given.set)} |", flush=True)
+    given = arguments(parser, PROBLEMS)
+    header("data", "metric", "folds", "CV", "test")
+    for name in given.names:
+        row(name, trial(PROBLEMS[name](), given.set))
 
 
 if __name__ == "__main__":

@@ -5,8 +5,8 @@ from typing import Any
 import xgboost
 
 from benchmarks.contenders import Foldwise, XGBoost
+from benchmarks.harness import THREADS, duration, header, row, timed
 from benchmarks.task import Task
-from benchmarks.timing import THREADS, duration, header, row, timed
 from benchmarks.training import Tasks, warm_up
 
 _LINEAR = {"booster": "gblinear", "eta": 0.5, "max_depth": None}
