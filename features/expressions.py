@@ -79,7 +79,7 @@ def evaluate(table: pd.DataFrame, expression: Expression) -> pd.Series:
     rows = pa.Table.from_pandas(renamed, preserve_index=False)
     if not used.shape[1]:  # a constant; DuckDB takes no table without columns
         rows = pa.table({"\t": pa.nulls(len(table))})
-    with _cursor() as cursor:
+    with _database(thread_count()).cursor() as cursor:
         # So that the hour or day of a time is that of its own wall clock, on any machine.
         zones = [str(dtype.tz) for dtype in used.dtypes if isinstance(dtype, pd.DatetimeTZDtype)]
         # pandas writes a fixed offset as UTC+02:00, and ICU as GMT+02:00.
@@ -106,7 +106,7 @@ def holds(table: pd.DataFrame, condition: Expression) -> np.ndarray:
 
 
 def columns_in(expression: str, columns: Iterable[str]) -> list[str]:
-    """Those of `columns` that an expression reads. Letter case matters only between twins."""
+    """Those of `columns` that an expression reads. Letter case matters only to tell two apart."""
     if (expression := str(expression)) in (columns := list(columns)):
         return [expression]
     used = []
@@ -139,11 +139,7 @@ def _for_database(
     for node in _nodes(tree):
         if "column_names" in node:
             node["column_names"] = [twins.get(name, name) for name in node["column_names"]]
-    with _cursor() as cursor:
-        query = cursor.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchall()[0][
-            0
-        ]
-    return query.removeprefix("SELECT "), columns
+    return _call("json_deserialize_sql", json.dumps(tree)).removeprefix("SELECT "), columns
 
 
 def _read_on_the_clock(tree: Any) -> Iterator[dict[str, Any]]:
@@ -161,10 +157,6 @@ def _read_on_the_clock(tree: Any) -> Iterator[dict[str, Any]]:
         yield from (each for each in arguments if len(each.get("column_names", [])) == 1)
 
 
-def _cursor() -> "DuckDBPyConnection":
-    return _database(thread_count()).cursor()
-
-
 @cache
 def _database(threads: int) -> "DuckDBPyConnection":
     import duckdb  # slow to import, and a bare column name does without it
@@ -173,10 +165,13 @@ def _database(threads: int) -> "DuckDBPyConnection":
     return duckdb.connect(config={**dict.fromkeys(closed, False), "threads": threads})
 
 
+def _call(function: str, text: str) -> str:
+    with _database(thread_count()).cursor() as cursor:
+        return cursor.execute(f"SELECT {function}(?)", [text]).fetchall()[0][0]
+
+
 def _parsed(expression: str) -> Any:
-    with _cursor() as cursor:
-        query = cursor.execute("SELECT json_serialize_sql(?)", [f"SELECT ({expression}\n)"])
-        tree = json.loads(query.fetchall()[0][0])
+    tree = json.loads(_call("json_serialize_sql", f"SELECT ({expression}\n)"))
     if tree["error"]:
         raise ValueError(
             f"cannot read the expression {expression!r}: {tree['error_message']}. A column whose "
@@ -213,7 +208,7 @@ def _unknown_names(expression: str, columns: pd.Index) -> list[str]:
 
 
 def _to_series(values: pa.ChunkedArray, name: str) -> pd.Series:
-    """In one of the types that steps and models know: number, flag, time or text."""
+    """In one of the types that steps and models know: number, boolean, time or text."""
     kind = values.type
     if pa.types.is_interval(kind) or pa.types.is_nested(kind):
         raise ValueError(f"{name!r} gives {kind}, not a number, a time or text; try epoch(...)")

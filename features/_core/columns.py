@@ -39,7 +39,7 @@ def fits_floats(numbers: pd.Series | pd.Index) -> bool:
 
 
 def take(values: pd.Series, rows: np.ndarray) -> Any:
-    """The values in `rows`, missing at -1. Integers and flags become floats if that is exact."""
+    """The values in `rows`, missing at -1. Integers and booleans become floats, if exact."""
     if values.dtype.kind in "iu" and not fits_floats(values):
         values = values.convert_dtypes()
     elif values.dtype.kind in "biu":

@@ -83,11 +83,8 @@ class Times(NamedTuple):
             return amount * _MONTHS[unit] * 365.2425 / 12 * _DAY
         return amount * _MICROSECONDS.get(unit, 1.0)
 
-    def minus(self, duration: Duration | None) -> "Times":
-        values, shift = self.moved(duration)
-        if values is self.values and not shift:
-            return self
-        return self._replace(values=values - shift)
+    def take(self, rows: np.ndarray) -> "Times":
+        return self._replace(values=self.values[rows])
 
     def moved(self, duration: Duration | None, exact: bool = False) -> tuple[np.ndarray, float]:
         """The times a duration earlier, as values and a shift that a kernel can subtract itself.

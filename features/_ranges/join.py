@@ -69,12 +69,9 @@ class Join:
     @cached_property
     def by_time(self) -> Ranges:
         """Each row's whole key, in time. Rows known at once are in order of their events."""
-        ties = (
-            None
-            if self.event_time is None or self.event_time is self.window_time
-            else self.event_time.values
-        )
-        return Ranges.of(self.keys, self.window_time.values, ties)
+        times, events = self.window_time, self.event_time
+        ties = events.values if events and events is not times else None
+        return Ranges.of(self.keys, times.values, ties)
 
     @cached_property
     def eligible(self) -> Ranges:
@@ -82,7 +79,7 @@ class Join:
 
     def regrouped(self, keys: Keys, parents: np.ndarray) -> "Join":
         """For another table, each of whose rows has the cutoff of its parent in this one."""
-        return replace(self, keys=keys, cutoff=times_of(self.cutoff, parents))
+        return replace(self, keys=keys, cutoff=self.cutoff and self.cutoff.take(parents))
 
     def _source_times(self, expression: Expression | None, role: str) -> Times | None:
         if expression is None:
@@ -90,7 +87,3 @@ class Join:
         times = Times.of(self.source.evaluate(expression), f"{role} of {self.source.name}")
         check_comparable(self.cutoff, times)
         return times
-
-
-def times_of(times: Times | None, rows: np.ndarray) -> Times | None:
-    return times and times._replace(values=times.values[rows])

@@ -55,12 +55,6 @@ class Ranges(NamedTuple):
             self.rows[kept], times, moved[self.starts], self.keys, moved[self.low], moved[self.high]
         )
 
-    def first_rows(self) -> np.ndarray:
-        return self.rows_at(self.low)
-
-    def last_rows(self) -> np.ndarray:
-        return self.rows_at(self.high - 1)
-
     def rows_at(self, positions: np.ndarray) -> np.ndarray:
         """A source row for each range, or -1 if the range is empty."""
         rows = self.rows.take(positions, mode="clip") if len(self.rows) else positions.copy()

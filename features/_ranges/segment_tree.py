@@ -37,16 +37,13 @@ class SegmentTree(NamedTuple):
     def of(
         cls, kind: int, values: np.ndarray, times: np.ndarray, starts: np.ndarray
     ) -> "SegmentTree":
-        tree = cls(kind, values, times, np.empty((2 * (len(values) // _LEAF), 6)))
-        _grow(*tree, starts)
-        return tree
+        _grow(kind, values, times, nodes := np.empty((2 * (len(values) // _LEAF), 6)), starts)
+        return cls(kind, values, times, nodes)
 
     def over(self, ranges: Ranges, per_row: bool = False) -> np.ndarray:
         """The results of each range's state, as (fields, ranges). A sum `per_row` is a mean."""
         out = np.empty((_RESULTS[self.kind], len(ranges.keys)))
-        in_chunks(
-            lambda chunk: _query(self, ranges, per_row, chunk.start, chunk.stop, out), out.shape[1]
-        )
+        in_chunks(lambda at: _query(self, ranges, per_row, at.start, at.stop, out), out.shape[1])
         return out
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,31 +48,28 @@ class Statistic(NamedTuple):
         return statistic
 
 
+@dataclass
 class SortedColumn:
     """A source column in the order of `ranges`, with the work that its windows share.
 
     With no `values`, it stands for the rows themselves. `now` is when each range is looked at.
     """
 
-    def __init__(
-        self,
-        values: pd.Series | None,
-        ranges: Callable[[], Ranges],
-        window_time: Times | None = None,
-        now: Times | None = None,
-    ) -> None:
-        self.values, self.window_time, self.now, self._ranges = values, window_time, now, ranges
-        self._trees: dict[tuple[int, float], SegmentTree] = {}
+    values: pd.Series | None
+    all_ranges: Callable[[], Ranges]  # with the rows whose value is missing
+    window_time: Times | None = None
+    now: Times | None = None
+    _trees: dict[tuple[int, float], SegmentTree] = field(default_factory=dict)
 
     @lazy
     def present(self) -> np.ndarray | None:
         if self.values is None or (present := self.values.notna().to_numpy()).all():
             return None
-        return np.asarray(present[self._ranges().rows])
+        return np.asarray(present[self.all_ranges().rows])
 
     @lazy
     def ranges(self) -> Ranges:
-        return self.narrow(self._ranges())
+        return self.narrow(self.all_ranges())
 
     def narrow(self, window: Ranges) -> Ranges:
         return window if self.present is None else window.keeping(self.present)
@@ -102,14 +100,14 @@ class SortedColumn:
         return self._trees[kind, scale]
 
 
+@dataclass
 class Summary:
     """Statistics of a column over a window: by default, over the column's own ranges."""
 
-    def __init__(
-        self, column: SortedColumn, statistics: Sequence[Statistic], window: Ranges | None = None
-    ) -> None:
-        self.column, self.statistics, self._window = column, statistics, window
-        self._decayed: dict[float, np.ndarray] = {}
+    column: SortedColumn
+    statistics: Sequence[Statistic]
+    window: Ranges | None = None
+    _decayed: dict[float, np.ndarray] = field(default_factory=dict)
 
     def results(self) -> list[Any]:
         with np.errstate(all="ignore"):  # A statistic of too few rows is NaN.
@@ -122,7 +120,7 @@ class Summary:
 
     @lazy
     def ranges(self) -> Ranges:
-        return self.column.ranges if self._window is None else self.column.narrow(self._window)
+        return self.column.ranges if self.window is None else self.column.narrow(self.window)
 
     @lazy
     def count(self) -> np.ndarray:
@@ -139,7 +137,7 @@ class Summary:
         return dict(zip(levels, quantiles(self.column.numbers, self.ranges, levels), strict=True))
 
     def mean(self) -> np.ndarray:
-        if self._window is not None and not self.asks("sum", "std", "min", "max"):
+        if self.window is not None and not self.asks("sum", "std", "min", "max"):
             return np.asarray(self.column.tree(SUM).over(self.ranges, per_row=True)[0])
         return np.asarray(self.moments[0] / self.count)
 
@@ -169,24 +167,17 @@ class Summary:
             self._decayed[half_life] = self.column.tree(DECAY, half_life).over(self.ranges)
         return self._decayed[half_life]
 
-    def faded(self, field: int, half_life: float) -> np.ndarray:
+    def faded(self, output: int, half_life: float) -> np.ndarray:
         fade = np.exp2(-self.age(self.ranges.high - 1) / half_life)
-        return np.where(self.count > 0, self.decayed(half_life)[field] * fade, 0.0)
+        return np.where(self.count > 0, self.decayed(half_life)[output] * fade, 0.0)
 
 
+@dataclass(kw_only=True)
 class KeySummary(Summary):
     """The same for each key's whole range, where counts and moments need no sorting."""
 
-    def __init__(
-        self,
-        values: pd.Series | None,
-        statistics: Sequence[Statistic],
-        keys: Keys,
-        ranges: Callable[[], Ranges],
-        sizes: np.ndarray,
-    ) -> None:
-        super().__init__(SortedColumn(values, ranges), statistics)
-        self.keys, self.sizes = keys, sizes
+    keys: Keys
+    sizes: np.ndarray
 
     @lazy
     def count(self) -> np.ndarray:
@@ -209,8 +200,8 @@ _FORMULAS: dict[str, Callable[[Summary, float], Any]] = {
     "std": lambda of, _: of.given(2, np.sqrt(of.moments[3] / (of.count - 1))),
     "min": lambda of, _: of.given(1, of.moments[1]),
     "max": lambda of, _: of.given(1, of.moments[2]),
-    "first": lambda of, _: take(of.column.values, of.ranges.first_rows()),
-    "last": lambda of, _: take(of.column.values, of.ranges.last_rows()),
+    "first": lambda of, _: take(of.column.values, of.ranges.rows_at(of.ranges.low)),
+    "last": lambda of, _: take(of.column.values, of.ranges.rows_at(of.ranges.high - 1)),
     "time_since": lambda of, _: of.age(of.ranges.high - 1) / of.unit,
     "time_since_first": lambda of, _: of.age(of.ranges.low) / of.unit,
     "trend": lambda of, _: of.trend(),

@@ -62,8 +62,9 @@ class Windows:
         if not (now := self.anchor or join.cutoff):
             raise ValueError("windows and offsets need a cutoff or an anchor")
         check_comparable(now, join.window_time)
-        ends = now.minus(self.offset)
-        if join.limit and ends is not join.limit:
+        values, shift = now.moved(self.offset)
+        ends = now._replace(values=values - shift if shift else values)
+        if join.limit and ends.values is not join.limit.values:
             ends = ends._replace(values=np.minimum(ends.values, join.limit.values))
         past = join.by_time.before(ends.values)
         suffix = f"_offset_{duration_name(self.offset)}" if self.offset else ""
@@ -138,8 +139,8 @@ def _whole_keys(join: Join, plans: list[_Plan], now: Times | None) -> Aggregates
         values, statistics = plan
         timed = [each for each in statistics.values() if each.name in IN_TIME]
         others = [each for each in statistics.values() if each.name not in IN_TIME]
-        by_key = KeySummary(values, others, keys, each_key, counts).results()
-        found = {each: own[keys.table] for each, own in zip(others, by_key, strict=True)}
+        by_key = KeySummary(SortedColumn(values, each_key), others, keys=keys, sizes=counts)
+        found = {s: own[keys.table] for s, own in zip(others, by_key.results(), strict=True)}
         if timed:
             column = SortedColumn(values, lambda: join.by_time, join.window_time, now)
             found.update(zip(timed, Summary(column, timed).results(), strict=True))

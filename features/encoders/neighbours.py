@@ -1,8 +1,7 @@
 """How far each row lies from the nearest labelled rows of each class."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numba
 import numpy as np
@@ -23,12 +22,11 @@ _FEWEST_FOR_FOLDS = 50  # labels; of fewer, an inner fold cannot be spared
 _CROWDED = 0.3  # the distance to the nearest row, over that to the last of the neighbours
 
 
-@dataclass(frozen=True)
-class _Options:
+class _Options(NamedTuple):
     sizes: np.ndarray  # ascending
     space: str
     metric: str
-    classes: int  # 0 for amounts
+    classes: int  # 0 for a numeric target
     width: int
     leave_out: str
     detrend: bool
@@ -86,15 +84,13 @@ def class_distances(
     if sizes.dtype.kind != "i" or not 1 <= sizes[0] <= sizes[-1] <= _MOST_NEIGHBOURS:
         raise ValueError(f"neighbours must be whole numbers from 1 to {_MOST_NEIGHBOURS}")
     values, _ = matrix_for(table, columns, space)
-    classes = labels[0].classes or ()
+    sizes, classes = sizes.astype(np.int64), labels[0].classes or ()
     prefix = prefix or (space if metric == "euclidean" else f"{space}_{metric}")
     suffixes = [f"_{name}" for name in classes] or [""]
     names = [f"{prefix}_distance_{size}{suffix}" for size in sizes for suffix in suffixes]
     if shares:
         names += [f"{prefix}_near_{size}_{end}" for size in sizes for end in labels[0].output_names]
-    options = _Options(
-        sizes.astype(np.int64), space, metric, len(classes), len(names), leave_out, detrend
-    )
+    options = _Options(sizes, space, metric, len(classes), len(names), leave_out, detrend)
     for batch in [labels] if _alike(labels) else [[fold] for fold in labels]:
         check_size("class_distances", len(table), len(batch) * len(names), "list fewer neighbours")
         for block in (_undated if batch[0].known is None else _dated)(values, batch, options):
@@ -121,9 +117,8 @@ def _undated(values: np.ndarray, folds: Sequence[Labels], options: _Options) -> 
     units = rows if folds[0].groups is None else folds[0].groups
     references = np.flatnonzero(~np.isnan(targets).all(axis=1))
     values = _placed(values, references, options)
-    if options.leave_out == "part" or (
-        options.leave_out == "auto" and _is_crowded(values, references, units, options)
-    ):
+    is_crowded = options.leave_out == "auto" and _is_crowded(values, references, units, options)
+    if is_crowded or options.leave_out == "part":
         units = folds[0].inner_folds
     return _measure(values, targets, units, rows, options)
 
@@ -163,7 +158,7 @@ def _dated(values: np.ndarray, folds: Sequence[Labels], options: _Options) -> li
 def _against(
     found: np.ndarray, sample: np.ndarray, labels: np.ndarray, options: _Options
 ) -> np.ndarray:
-    """Distances as multiples of the probes' mean, and shares as standard scores among `labels`."""
+    """Distances as multiples of the sample's mean, and shares as standard scores among `labels`."""
     distances = len(options.sizes) * max(options.classes, 1)
     usual = pd.DataFrame(sample[:, :distances]).mean().to_numpy()
     found[:, :distances] /= np.where(usual > 0, usual, 1)

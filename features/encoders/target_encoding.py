@@ -203,7 +203,7 @@ class _Era(NamedTuple):
     sums: np.ndarray  # (codes, outputs + 1). The last column counts.
     totals: np.ndarray  # over all codes
     squares: np.ndarray
-    origin: np.ndarray  # the era's first label, for an amount
+    origin: np.ndarray  # the era's first label, for a numeric target
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)

@@ -113,12 +113,14 @@ def _learn(
     names = [f"{prefix}_{suffix}" for suffix in labels.output_names]
     if is_classifier(model):
         if labels.classes is None and not target.isin([0, 1]).all():
-            raise ValueError(f"{type(model).__name__} needs classes, but the labels are amounts")
+            raise ValueError(f"{type(model).__name__} needs classes, but the target is numeric")
         values = _class_scores(model, known, target.astype(np.int64), inputs, len(names))
     elif not is_regressor(model):
         return _transformed(model.fit(known, target), inputs, prefix)
     elif len(names) > 1:
-        raise ValueError(f"{type(model).__name__} needs amounts, but the labels are classes")
+        raise ValueError(
+            f"{type(model).__name__} needs a numeric target, but the labels are classes"
+        )
     else:
         values = _in_blocks(model.fit(known, target).predict, inputs)
     return block_frame(values, names, inputs.index)

@@ -8,7 +8,7 @@ import pandas as pd
 from features._core.keys import as_list
 from features._core.results import new_columns
 from features._core.times import Duration
-from features._ranges.join import Join, table_times, times_of
+from features._ranges.join import Join, table_times
 from features._ranges.matching import By, Keys
 from features._ranges.windows import Aggregation, Windows, summarise, summarise_groups
 from features.expressions import Expression
@@ -90,6 +90,7 @@ def aggregate(
     lower = Join.of(upper.source.table, source, through_by, where, upper.cutoff)
     parents, rows = upper.eligible.pairs()
     lower = lower.regrouped(lower.keys._replace(table=lower.keys.table[rows]), parents)
-    inner = summarise(lower, requests, replace(spans, anchor=times_of(spans.anchor, parents)))
+    spans = replace(spans, anchor=spans.anchor and spans.anchor.take(parents))
+    inner = summarise(lower, requests, spans)
     keys = Keys.of_parents(parents, len(table))
     return new_columns(table, *summarise_groups(keys, inner.columns, as_list(then)))

@@ -14,7 +14,6 @@ from features._core.times import Duration
 from features._ranges.join import Join
 from features._ranges.matching import By
 from features._ranges.nearest_point import closest, distances, points
-from features._ranges.ranges import Ranges
 from features._ranges.windows import Windows
 from features.expressions import Expression, evaluate
 from features.source import Source, named_values
@@ -53,7 +52,7 @@ def lookup(
     """
     join = Join.of(table, source, by, where, cutoff)
     _check_unique(join, list(key_pairs(by).values()))
-    rows = join.eligible.first_rows()
+    rows = join.eligible.rows_at(join.eligible.low)
     return new_columns(table, _fetch(join, by, columns, rows), rows >= 0)
 
 
@@ -98,7 +97,8 @@ def as_of(
         raise ValueError("as_of needs a cutoff")
     if delay is not None and join.cutoff.length(delay) < 0:
         raise ValueError(f"a delay cannot be negative, as {delay!r} is")
-    rows = _window(join, Windows(tolerance, delay, join.cutoff)).last_rows()
+    (window,) = Windows(tolerance, delay, join.cutoff).of(join).values()
+    rows = window.rows_at(window.high - 1)
     found = list(_fetch(join, by, columns, rows))
     if age:
         ages = join.cutoff.values - take(pd.Series(join.window_time.values), rows)
@@ -147,7 +147,7 @@ def nearest(
     join, axes = Join.of(table, source, by, where, cutoff), key_pairs(coordinates)
     ours = points([evaluate(table, axis) for axis in axes], metric)
     theirs = points([join.source.evaluate(axis) for axis in axes.values()], metric)
-    ranges = join.eligible if tolerance is None else _window(join, Windows(tolerance))
+    (ranges,) = [join.eligible] if tolerance is None else Windows(tolerance).of(join).values()
     ranges = ranges.keeping(np.isfinite(theirs).all(axis=1)[ranges.rows])
     ranges = ranges._replace(high=np.where(np.isfinite(ours).all(axis=1), ranges.high, ranges.low))
     positions, squares = closest(ours, theirs[ranges.rows], ranges)
@@ -159,11 +159,6 @@ def nearest(
     return new_columns(table, [*found, ("distance", distance)], rows >= 0)
 
 
-def _window(join: Join, windows: Windows) -> Ranges:
-    (ranges,) = windows.of(join).values()
-    return ranges
-
-
 def _fetch(join: Join, by: By, columns: Columns, rows: np.ndarray) -> Iterator[tuple[str, Any]]:
     if columns is None:
         columns = [name for name in join.source.table if name not in key_pairs(by).values()]
@@ -173,16 +168,13 @@ def _fetch(join: Join, by: By, columns: Columns, rows: np.ndarray) -> Iterator[t
 
 
 def _check_unique(join: Join, names: list[str]) -> None:
-    keys = join.source.table[names]
+    keys, source = join.source.table[names], join.source.name
     keys = (keys if join.wanted is None else keys[join.wanted]).dropna()
     if not names and len(keys) > 1:
-        raise ValueError(
-            f"a lookup with no key needs one row of {join.source.name}, not {len(keys)}"
-        )
+        raise ValueError(f"a lookup with no key needs one row of {source}, not {len(keys)}")
     if names and len(repeated := keys[keys.duplicated()].drop_duplicates()):
         examples = repeated.head(3).astype(str).agg(", ".join, axis=1)
         raise ValueError(
-            f"{join.source.name} has several rows for {len(repeated):,} of its keys in "
-            f"{', '.join(names)}, such as {'; '.join(examples)}: add a key or `where`, "
-            "or use aggregate or as_of"
+            f"{source} has several rows for {len(repeated):,} of its keys in {', '.join(names)}, "
+            f"such as {'; '.join(examples)}: add a key or `where`, or use aggregate or as_of"
         )

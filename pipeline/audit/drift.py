@@ -1,12 +1,11 @@
 """What a quick model can tell: test from train, and the target from the order of rows."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import boosting
+from boosting import CVResult, cv
 from pipeline.audit.findings import PASSED, SKIPPED, WARNING, Finding, by_group
 from pipeline.audit.scenario import Scenario
 from pipeline.audit.target_leakage import as_outcomes, explained
@@ -101,9 +100,7 @@ def _shared(scenario: Scenario, with_learnt: bool) -> pd.DataFrame:
     return pd.concat(frames, axis=1)
 
 
-def _quick_model(
-    scenario: Scenario, table: pd.DataFrame, y: np.ndarray, **params: Any
-) -> boosting.CVResult:
+def _quick_model(scenario: Scenario, X: pd.DataFrame, y: np.ndarray, **params: str) -> CVResult:
     settings = scenario.original.settings
     given = _QUICK | {"seed": settings.seed, "nthread": settings.threads}
-    return boosting.cv(given, table, y, _FOLDS, **params)
+    return cv(given | params, X, y, _FOLDS)

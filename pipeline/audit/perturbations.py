@@ -38,9 +38,8 @@ def with_other_labels(
     others = np.maximum(len(labels) - (high - low), 1)
     donors[rows] = order[(high + random.integers(others)) % len(labels)]
     train = _copied(scenario.raw.train, _outcomes(scenario), donors)
-    return replace(
-        scenario, raw=replace(scenario.raw, train=train), labelled_as=scenario.labelled_as[donors]
-    )
+    raw = replace(scenario.raw, train=train)
+    return replace(scenario, raw=raw, labelled_as=scenario.labelled_as[donors])
 
 
 def with_other_ids(scenario: Scenario, random: np.random.Generator) -> Scenario | None:
@@ -50,15 +49,13 @@ def with_other_ids(scenario: Scenario, random: np.random.Generator) -> Scenario 
     is_plain = name in raw.train and name not in competition.columns and not competition.id_parts
     if not is_plain or name in _fixed(scenario.original):
         return None
-    train, test = (table[name].astype("str") for table in (raw.train, raw.test))
-    ids = pd.Index(pd.concat([train, test]).unique())
+    ids = pd.Index(pd.concat([t[name].astype("str") for t in (raw.train, raw.test)]).unique())
     renamed = pd.Series(ids[random.permutation(len(ids))], ids)
-    raw = replace(
-        raw,
-        train=raw.train.assign(**{name: train.map(renamed).astype(raw.train[name].dtype)}),
-        test=raw.test.assign(**{name: test.map(renamed).astype(raw.test[name].dtype)}),
+    train, test = (
+        table.assign(**{name: table[name].astype("str").map(renamed).astype(table[name].dtype)})
+        for table in (raw.train, raw.test)
     )
-    return replace(scenario, raw=raw, renamed=renamed)
+    return replace(scenario, raw=replace(raw, train=train, test=test), renamed=renamed)
 
 
 def with_shuffled_side_tables(scenario: Scenario, random: np.random.Generator) -> Scenario:

@@ -16,15 +16,15 @@ from pipeline.errors import listing
 from pipeline.featurize.calls import StepCall
 
 _BINS, _FEWEST_ROWS = 64, 30
-# Shares of the target's variance. An honest lag can explain nearly all of a smooth amount.
-_SUSPICIOUS, _DAMNING = {"classes": 0.9, "amounts": 0.99}, {"classes": 0.97, "amounts": 0.9999}
+# Shares of the target's variance. An honest lag can explain nearly all of a smooth target.
+_SUSPICIOUS, _DAMNING = {"classes": 0.9, "numbers": 0.99}, {"classes": 0.97, "numbers": 0.9999}
 
 
 def lone_predictors(scenario: Scenario) -> Finding:
     """Features that all but determine the target, each on its own."""
     features, plan = scenario.features, scenario.plan
     target = scenario.rows.target.take(plan.rows)
-    kind = "amounts" if target.classes is None else "classes"
+    kind = "numbers" if target.classes is None else "classes"
     outcomes, split = as_outcomes(target), len(plan.folds) - 1
     rows = np.r_[plan.folds[split].train, plan.folds[split].valid]
     if len(rows) < _FEWEST_ROWS:
@@ -55,7 +55,7 @@ def early_dates(scenario: Scenario) -> Finding:
 
 
 def as_outcomes(target: Target) -> np.ndarray:
-    """An indicator for each class, or the ranks of amounts: (rows, outputs)."""
+    """An indicator for each class, or the ranks of a numeric target: (rows, outputs)."""
     if target.classes is None:
         return np.asarray(pd.Series(target.values).rank(pct=True).to_numpy()[:, None])
     return np.asarray(target.values[:, None] == np.arange(len(target.classes)), float)
@@ -95,10 +95,8 @@ def _doubts(scenario: Scenario) -> Iterator[str]:
     uncut = [call for call in featurizer.all_calls if "cutoff" not in call.step.args]
     yield from dict.fromkeys(doubt for call in uncut for doubt in _own_period(scenario, call))
     for name in dict.fromkeys(table for call in uncut for table in call.tables.values()):
-        if (
-            name not in scenario.raw.side
-            or (source := featurizer.side_tables.base(name)).known is None
-        ):
+        source = featurizer.side_tables.base(name) if name in scenario.raw.side else None
+        if source is None or source.known is None:
             continue
         known = source.evaluate(source.known)
         if cutoff is None:

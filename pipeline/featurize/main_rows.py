@@ -110,14 +110,13 @@ class MainRows:
                 "cutoffs differ between rows, so a step that learns from labels needs "
                 "competition.known (or competition.time): when each label became known."
             )
-        if self.cutoff is not None and timeline.known is not None:
-            early = timeline.known < self.cutoff.iloc[:n_train]
-            if early.any():
-                raise UserError(
-                    f"the label of data row {early.argmax() + 1} is known before its cutoff, so "
-                    "the row would learn from itself. Set competition.known (by default the "
-                    "time) to when each label became known."
-                )
+        known = None if timeline.known is None else timeline.known.reindex(range(size))
+        if known is not None and (early := known < self.cutoff).any():
+            raise UserError(
+                f"the label of data row {early.argmax() + 1} is known before its cutoff, so the "
+                "row would learn from itself. Set competition.known (by default the time) to when "
+                "each label became known."
+            )
         groups, classes = self.plan.groups, self.target.classes
         if self.plan.origins is not None:  # Its plan holds only the copies' groups.
             groups = read_groups(self.settings, self.tables)
@@ -126,20 +125,19 @@ class MainRows:
         labels = Labels.of(
             pd.Series(self.target.values, dtype=float).reindex(range(size)),
             groups=groups,
-            known=None if timeline.known is None else timeline.known.reindex(range(size)),
-            cutoff=None if timeline.known is None else self.cutoff,
+            known=known,
+            cutoff=None if known is None else self.cutoff,
             n_parts=self.settings.cv.inner_folds,
             seed=self.settings.seed,
         )
         is_given = self.settings.cv.scheme == "column" and len(self.plan.folds) > 2
-        if is_given and groups is None and timeline.known is None:
+        if is_given and groups is None and known is None:
             # The given folds may keep groups whole, so the inner ones follow them.
             folds = self.plan.fold_of_each_row(n_train).reindex(range(size))
             apart = pd.Series(len(self.plan.folds) + np.arange(size))
             units = folds.astype(float).fillna(apart).to_numpy(np.int64)
             labels = replace(labels, groups=units, inner_folds=units % MOST_INNER_FOLDS)
-        names = None if classes is None else tuple(map(str, classes))
-        labels = replace(labels, classes=names)
+        labels = replace(labels, classes=None if classes is None else tuple(map(str, classes)))
         if self.plan.origins is not None or self.settings.cv.rolling:
             return [labels]
         return [labels.only(self._training_rows(split)) for split in range(len(self.plan.splits))]
@@ -154,15 +152,12 @@ class MainRows:
 
     def history_sources(self) -> list[Source]:
         """For each of `fold_labels`, the labelled rows with their outcomes."""
-        competition, timeline = self.settings.competition, self.timeline
+        competition, timeline, train = self.settings.competition, self.timeline, self.tables.train
         if timeline.known is None:
-            raise UserError(
-                f"{HISTORY} needs competition.time. Without one, use the step target_encode."
-            )
-        hidden = descendants(
-            competition.columns, [competition.id], self.tables.train, competition.time
-        )
-        table = self.tables.train.drop(columns=list(hidden), errors="ignore")
+            advice = "Without one, use the step target_encode."
+            raise UserError(f"{HISTORY} needs competition.time. {advice}")
+        hidden = descendants(competition.columns, [competition.id], train, competition.time)
+        table = train.drop(columns=list(hidden), errors="ignore")
         if self.target.classes is not None and len(self.target.classes) == 2:
             table[competition.target] = self.target.values
         time = timeline.known if timeline.time is None else timeline.train_time

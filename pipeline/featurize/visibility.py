@@ -51,7 +51,7 @@ def shared_columns(competition: Competition, tables: Tables, hidden: set[str]) -
 
 
 def _blank_in_test(train: pd.DataFrame, test: pd.DataFrame) -> list[str]:
-    """Columns that test has in name only, where train's gaps cannot explain that."""
+    """Columns that test has in name only, where train's missing values do not explain it."""
     blank = [
         name
         for name in test.columns[test.isna().all()].intersection(train.columns)

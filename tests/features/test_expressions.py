@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from features import derive
+from features import Source, derive
+from features._core.arguments import MissingColumnError
 from features.expressions import columns_in, evaluate, holds
 
 TABLE = pd.DataFrame(
@@ -68,3 +69,15 @@ def test_columns_that_differ_only_in_case():
 def test_mistakes(expression, message):
     with pytest.raises(ValueError, match=message):
         evaluate(TABLE, expression)
+
+
+def test_a_missing_column_is_named_by_the_error_itself():
+    with pytest.raises(MissingColumnError, match=r"^sales: in 'A \+ cost'") as caught:
+        Source(TABLE, name="sales").evaluate("A + cost")
+    assert caught.value.column == "cost"
+
+
+def test_a_lambdas_parameter_is_not_taken_for_a_missing_column():
+    with pytest.raises(ValueError, match="no_such_function") as caught:
+        evaluate(TABLE, "no_such_function([x + 1 for x in [a]])")
+    assert not isinstance(caught.value, MissingColumnError)

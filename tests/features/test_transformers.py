@@ -83,5 +83,5 @@ def test_mistakes():
             transform(table, transformer, params=params)
     with pytest.raises(ValueError, match="needs classes"):
         transform_with_target(table, table["a"], LogisticRegression())
-    with pytest.raises(ValueError, match="needs amounts"):
+    with pytest.raises(ValueError, match="needs a numeric target"):
         transform_with_target(table, list("abc") * 50, Ridge())
