@@ -39,7 +39,7 @@ _MACHINE_TYPES = {int: np.int64, float: np.float64}
 SCALAR_NUMPY = ModuleType("scalar_numpy")
 vars(SCALAR_NUMPY).update(
     where=_where,
-    abs=device(lambda x, out=None: abs(x)),
+    abs=abs,
     clip=device(lambda x, low, high, out=None: min(max(x, low), high)),
     log=device(lambda x, out=None: math.log(x)),
     logical_not=device(lambda x: not x),

@@ -76,7 +76,7 @@ class Scoring:
         decides = isinstance(mean, ClassMean) and mean.decides
         kind = metrics.MEAN_OF_DECISIONS if decides else metrics.MEAN
         tasks = self._tiles(kind, tree, rows, truth.y, truth.weight)
-        tasks["formula"] = metrics.FORMULAS.index(mean.formula(truth, self._outputs > 1))
+        tasks["formula"] = metrics.FORMULAS.index(mean.formulas[self._outputs > 1])
         tasks["setting"] = mean.setting_for(truth, *settings)
         self._tasks.append(tasks)
         own = self._reserve(tasks, 1)

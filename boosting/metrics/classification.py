@@ -25,22 +25,18 @@ class ClassMean(RowMean):
 
     class_loss: RowLoss
     decides: bool = False
-    hard_loss: RowLoss  # Equal to `loss` where labels are 0 or 1, and quicker.
+    hard_loss: RowLoss  # Equal to `loss` where labels are 0 or 1, and quicker on a CPU.
     labels: Domain = BINARY
 
     @property
     def formulas(self) -> tuple[RowLoss, ...]:
-        return self.loss, self.hard_loss, self.class_loss
-
-    def formula(self, truth: Truth, has_classes: bool) -> RowLoss:
-        if has_classes:
-            return self.class_loss
-        truth.require_within(self.labels)
-        return self.hard_loss if truth.is_whole else self.loss
+        return self.loss, self.class_loss
 
     def mean(self, truth: Truth, prediction: Array, setting: float) -> float:
         if prediction.ndim == 1:
-            return super().mean(truth, prediction, setting)
+            truth.require_within(self.labels)
+            loss = self.hard_loss if truth.is_whole else self.loss
+            return truth.mean(lambda y, p: loss(y, p, setting), truth.y, prediction)
         loss = self.class_loss
         if self.decides:
             is_right = truth.classes(prediction.shape[1]) == _likeliest(prediction)

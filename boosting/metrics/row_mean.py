@@ -32,20 +32,15 @@ class RowMean:
 
     @property
     def formulas(self) -> tuple[RowLoss, ...]:
-        """All that `formula` chooses from."""
+        """For one output, and then for a column for each class if it takes those."""
         return (self.loss,)
-
-    def formula(self, truth: Truth, has_classes: bool) -> RowLoss:
-        """For these labels, and predictions with or without a column for each class."""
-        truth.require_within(self.labels)
-        return self.loss
 
     def setting_for(self, truth: Truth, argument: float = 0.0) -> float:
         return self.setting(truth) if self.setting else argument
 
     def mean(self, truth: Truth, prediction: Array, setting: float) -> float:
-        loss = self.formula(truth, has_classes=False)
-        return truth.mean(lambda y, p: loss(y, p, setting), truth.y, prediction)
+        truth.require_within(self.labels)
+        return truth.mean(lambda y, p: self.loss(y, p, setting), truth.y, prediction)
 
     def result(self, mean: float, truth: Truth) -> float:
         if self.label_loss:
