@@ -31,7 +31,7 @@ def in_parallel(work: Callable[..., Any], threads: int, *arguments: Sequence[Any
         return list(pool.map(work, *arguments))
 
 
-def for_ranges(work: Callable[[int, int], None], total: int, step: int, threads: int) -> None:
-    """Call `work(start, stop)` over `range(total)` in pieces."""
+def for_ranges(work: Callable[[int, int], Any], total: int, step: int, threads: int) -> list[Any]:
+    """`work(start, stop)` for each piece of `range(total)`, in order."""
     starts = range(0, total, step)
-    in_parallel(work, threads, starts, [min(start + step, total) for start in starts])
+    return in_parallel(work, threads, starts, [min(start + step, total) for start in starts])

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from boosting.backends.base import Backend, TakeTurn
-from boosting.boosters.base import batch_size
 from boosting.jit.team import Team, assemble
 from boosting.params import Params
 from boosting.problem import Problem
@@ -15,11 +14,8 @@ from boosting.trees.forest import Forest
 class Cluster(Protocol):
     """The driver's view of the workers, which hold the rows and their margins."""
 
-    def grow(self, team: Team, iteration: int, first_output: int, first_tree: int) -> Forest:
-        """A round's trees for a batch of outputs."""
-
-    def end_round(self, trees: Forest) -> list[float]:
-        """Add the round's trees to all margins, and score the eval sets."""
+    def make_round(self, team: Team, iteration: int) -> list[float]:
+        """Grow a round's trees, add them to all margins, and score the eval sets."""
 
     def body(self, rounds: int) -> Forest: ...
 
@@ -49,17 +45,9 @@ class ClusterBackend(Backend):
 
     @contextmanager
     def turns(self) -> Iterator[TakeTurn]:
+        (scores,) = self.scores
         with assemble(1) as team:
-            yield lambda _: self._make_round(team)
+            yield lambda _: scores.append(self._cluster.make_round(team, len(scores)))
 
     def body(self, fold: int, rounds: int) -> Forest:
         return self._cluster.body(rounds)
-
-    def _make_round(self, team: Team) -> None:
-        problem, iteration = self.problems[0], len(self.scores[0])
-        batches = [
-            self._cluster.grow(team, iteration, output, problem.first_tree(iteration) + output)
-            for output in range(0, problem.outputs, batch_size(problem.params, problem.outputs))
-        ]
-        trees = Forest.join(batches).slice(0, problem.outputs)
-        self.scores[0].append(self._cluster.end_round(trees))

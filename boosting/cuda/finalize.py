@@ -1,22 +1,13 @@
 """Storing new trees: their splits, and values from sums that their rows' remainders complete."""
 
 from boosting.arrays import Array
+from boosting.cuda import simt
 from boosting.cuda.blocks import broadcast
 from boosting.cuda.formulas import bin_threshold, leaf_output, unpack_remainders, write_node
 from boosting.cuda.histograms import GROUP_CELLS, add_in_halves, joined_halves
 from boosting.cuda.margins import find_leaf, newest_entry
 from boosting.cuda.records import LEVELS_STORED, NODES_STORED, Sizes, tile_of
-from boosting.cuda.simt import (
-    THREADS,
-    atomic_add,
-    barrier,
-    block,
-    blocks,
-    kernel,
-    shared_int32,
-    shared_int64,
-    thread,
-)
+from boosting.cuda.simt import THREADS, kernel
 from boosting.growers.params import Growth
 
 
@@ -35,17 +26,17 @@ def write_splits(
     remainders: Array,
 ) -> None:
     """All but the nodes' values."""
-    shared = shared_int64()
-    for number in range(block(), sizes.trees, blocks()):
+    shared = simt.shared_int64()
+    for number in simt.block_range(sizes.trees):
         tree, root, first_level = trees[number], 0, 0
-        if thread() == 0:
-            root = atomic_add(counters, NODES_STORED, tree.stop)
-            first_level = atomic_add(counters, LEVELS_STORED, tree.level_total)
+        if simt.thread() == 0:
+            root = simt.atomic_add(counters, NODES_STORED, tree.stop)
+            first_level = simt.atomic_add(counters, LEVELS_STORED, tree.level_total)
             entry = entries[newest_entry(sizes, counters, number)]
             entry.node_start, entry.node_count = root, tree.stop
             entry.level_start, entry.level_count = first_level, tree.level_total
         root, first_level = broadcast(shared, root), broadcast(shared, first_level)
-        for index in range(thread(), tree.stop, THREADS):
+        for index in simt.thread_range(0, tree.stop):
             grown, node = nodes[number, index], stored_nodes[root + index]
             if is_numeric := grown.left != 0 and grown.level_count == 0:
                 first_cut = features[tree.table, grown.feature].cut
@@ -54,7 +45,7 @@ def write_splits(
             if is_numeric:
                 node.level_start = grown.last_bin
             remainders[number, 2 * index] = remainders[number, 2 * index + 1] = 0
-        for place in range(thread(), tree.level_total, THREADS):
+        for place in simt.thread_range(0, tree.level_total):
             stored_levels[first_level + place] = levels[number, place]
 
 
@@ -71,17 +62,17 @@ def sum_remainders(
     remainders: Array,
 ) -> None:
     """A tree's first nodes are summed in shared memory. Any others get few rows each."""
-    halves = shared_int32()
-    for task in range(block(), sizes.trees * sizes.tiles, blocks()):
+    halves = simt.shared_int32()
+    for task in simt.block_range(sizes.trees * sizes.tiles):
         number, start, stop = tile_of(task, sizes)
         if trees[number].wide or not trees[number].ready:
             continue
         table, entry = bins[trees[number].table], entries[newest_entry(sizes, counters, number)]
         sums, cells = remainders[number], min(2 * entry.node_count, GROUP_CELLS)
-        for cell in range(thread(), cells, THREADS):
+        for cell in simt.thread_range(0, cells):
             halves[cell] = halves[GROUP_CELLS + cell] = 0
-        barrier()
-        for row in range(start + thread(), stop, THREADS):
+        simt.barrier()
+        for row in simt.thread_range(start, stop):
             if units[1, number, row]:
                 g, h = unpack_remainders(units[1, number, row])
                 cell = 2 * find_leaf(entry, stored_nodes, stored_levels, table[row])
@@ -89,13 +80,13 @@ def sum_remainders(
                     add_in_halves(halves, cell, g, True)
                     add_in_halves(halves, cell + 1, h, True)
                 else:
-                    atomic_add(sums, cell, g)
-                    atomic_add(sums, cell + 1, h)
-        barrier()
-        for cell in range(thread(), cells, THREADS):
+                    simt.atomic_add(sums, cell, g)
+                    simt.atomic_add(sums, cell + 1, h)
+        simt.barrier()
+        for cell in simt.thread_range(0, cells):
             total = joined_halves(halves, cell)
             if total:
-                atomic_add(sums, cell, total)
+                simt.atomic_add(sums, cell, total)
 
 
 @kernel()
@@ -109,9 +100,9 @@ def write_values(
     stored_nodes: Array,
     remainders: Array,
 ) -> None:
-    for number in range(block(), sizes.trees, blocks()):
+    for number in simt.block_range(sizes.trees):
         tree, entry = trees[number], entries[newest_entry(sizes, counters, number)]
-        for index in range(thread(), entry.node_count, THREADS):
+        for index in simt.thread_range(0, entry.node_count):
             g, h = remainders[number, 2 * index], remainders[number, 2 * index + 1]
             value = leaf_output(growth, tree, nodes[number, index], g, h)
             stored_nodes[entry.node_start + index].value = value

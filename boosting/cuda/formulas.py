@@ -1,7 +1,7 @@
 """The CPU's own formulas, as device functions. Only what they are built from is replaced."""
 
 from boosting.cuda.porting import port
-from boosting.growers import fixed_point, gain, line_search, nodes, sampling
+from boosting.growers import fixed_point, gain, line_search, nodes, sampling, splitting
 from boosting.jit import hashing
 from boosting.objectives import derivatives as losses
 from boosting.objectives import lambdamart, registry
@@ -16,6 +16,7 @@ query_factor = port(lambdamart.query_factor)
 
 leaf_value = port(gain.leaf_value)
 split_score = port(gain.split_score)
+best_offer = port(splitting.best_offer)
 
 start_root = port(nodes.start_root)
 start_children = port(nodes.start_children)

@@ -8,20 +8,9 @@ from typing import Any
 import numpy as np
 
 from boosting.arrays import Array, Record
+from boosting.cuda import simt
 from boosting.cuda.records import LOW_HALF, TO_BUILD, Sizes, find_task, queue_size, queued
-from boosting.cuda.simt import (
-    SIMULATED,
-    THREADS,
-    TILE_ROWS,
-    atomic_add,
-    barrier,
-    block,
-    blocks,
-    device,
-    kernel,
-    shared_int32,
-    thread,
-)
+from boosting.cuda.simt import SIMULATED, THREADS, TILE_ROWS, device, kernel
 from boosting.jit.intrinsics import widen
 
 BUILD_THREADS = 2 * THREADS
@@ -29,10 +18,10 @@ GROUP_CELLS = 48 if SIMULATED else 4096  # 32 KiB, so that two blocks fit on the
 
 
 @device
-def _stretch(task: int, stretches: int, sizes: Sizes, tree: Record) -> tuple[int, int]:
-    """A task's cells. Only a wide tree uses the second plane."""
-    start = task % stretches * TILE_ROWS
-    return start + thread(), min(start + TILE_ROWS, sizes.cells * (1 + tree.wide))
+def _stretch(part: int, sizes: Sizes, tree: Record) -> range:
+    """This thread's cells in a part of a histogram. Only a wide tree uses the second plane."""
+    start = part * TILE_ROWS
+    return simt.thread_range(start, min(start + TILE_ROWS, sizes.cells * (1 + tree.wide)))
 
 
 @kernel()
@@ -46,13 +35,10 @@ def clear_histograms(
     histograms: Array,
 ) -> None:
     stretches = (histograms.shape[1] - 1) // TILE_ROWS + 1
-    for task in range(block(), queue_size(counters, depth, TO_BUILD)[0] * stretches, blocks()):
+    for task in simt.block_range(queue_size(counters, depth, TO_BUILD)[0] * stretches):
         number, index = queued(queues, TO_BUILD, task // stretches)
-        slot, (start, stop) = (
-            nodes[number, index].slot,
-            _stretch(task, stretches, sizes, trees[number]),
-        )
-        for cell in range(start, stop, THREADS):
+        slot = nodes[number, index].slot
+        for cell in _stretch(task % stretches, sizes, trees[number]):
             histograms[slot, cell] = 0
 
 
@@ -67,11 +53,10 @@ def subtract_histograms(
     histograms: Array,
 ) -> None:
     stretches = (histograms.shape[1] - 1) // TILE_ROWS + 1
-    for task in range(block(), queue_size(counters, depth, TO_BUILD)[0] * stretches, blocks()):
+    for task in simt.block_range(queue_size(counters, depth, TO_BUILD)[0] * stretches):
         number, index = queued(queues, TO_BUILD, task // stretches)
         built, parent = nodes[number, index].slot, nodes[number, nodes[number, index].parent].slot
-        start, stop = _stretch(task, stretches, sizes, trees[number])
-        for cell in range(start, stop, THREADS):
+        for cell in _stretch(task % stretches, sizes, trees[number]):
             histograms[built + 1, cell] = histograms[parent, cell] - histograms[built, cell]
 
 
@@ -80,10 +65,10 @@ def add_in_halves(halves: Array, cell: int, amount: Any, carries: bool) -> None:
     """Add an int64 as two int32, for which shared memory has an instruction. The halves of a
     packed pair are its h and its g, and no sum of h carries."""
     low, high = amount & LOW_HALF, amount >> 32
-    before = atomic_add(halves, cell, np.int32(low))
+    before = simt.atomic_add(halves, cell, np.int32(low))
     if carries:
         high += ((widen(before) & LOW_HALF) + low) >> 32
-    atomic_add(halves, GROUP_CELLS + cell, np.int32(high))
+    simt.atomic_add(halves, GROUP_CELLS + cell, np.int32(high))
 
 
 @device
@@ -138,7 +123,7 @@ def add_directly(
     for at in range(places[0], places[1], places[2]):
         found = widen(column[rows[at]])
         if found != feature.common:
-            atomic_add(cells, feature.cell + found, amounts[rows[at]])
+            simt.atomic_add(cells, feature.cell + found, amounts[rows[at]])
 
 
 @kernel(BUILD_THREADS, 8 * GROUP_CELLS)
@@ -158,18 +143,18 @@ def build_histograms(
 ) -> None:
     """A task is some of a node's rows and one group. Neighbouring threads take neighbouring
     features of one row, so they read one stretch of memory and add to different cells."""
-    halves, group_count = shared_int32(), groups.shape[1]
+    halves, group_count = simt.shared_int32(), groups.shape[1]
     count, tasks = queue_size(counters, depth, TO_BUILD)
-    for task in range(block(), tasks * group_count, blocks()):
+    for task in simt.block_range(tasks * group_count):
         number, index, part = find_task(queues, TO_BUILD, count, task // group_count)
         tree, node = trees[number], nodes[number, index]
         group = groups[tree.table, task % group_count]
         if not group.count:
             continue
         start, step = node.start + part * sizes.build_rows, BUILD_THREADS // group.count
-        stop, lane = min(start + sizes.build_rows, node.stop), thread() // group.count
+        stop, lane = min(start + sizes.build_rows, node.stop), simt.thread() // group.count
         places = start + lane if lane < step else stop, stop, step
-        own = group.first + thread() % group.count
+        own = group.first + simt.thread() % group.count
         feature, first_cell = features[tree.table, own], features[tree.table, group.first].cell
         column, rows = bins[tree.table, :, own], order[depth & 1, number]
         for plane in range(1 + tree.wide):
@@ -178,16 +163,16 @@ def build_histograms(
                 add_directly(cells, feature, column, amounts, rows, places)
                 continue
             # A thread clears the cells that it flushed, so no barrier is needed between the two.
-            for cell in range(thread(), group.cells, BUILD_THREADS):
+            for cell in range(simt.thread(), group.cells, BUILD_THREADS):
                 halves[cell] = halves[GROUP_CELLS + cell] = 0
-            barrier()
+            simt.barrier()
             cell, common = feature.cell - first_cell, feature.common
             if tree.wide:
                 _add_rows(halves, cell, common, column, amounts, rows, places, True)
             else:
                 _add_rows(halves, cell, common, column, amounts, rows, places, False)
-            barrier()
-            for cell in range(thread(), group.cells, BUILD_THREADS):
+            simt.barrier()
+            for cell in range(simt.thread(), group.cells, BUILD_THREADS):
                 total = joined_halves(halves, cell)
                 if total:
-                    atomic_add(cells, first_cell + cell, total)
+                    simt.atomic_add(cells, first_cell + cell, total)

@@ -1,8 +1,10 @@
 """A level's bookkeeping, with a block for each tree. Nodes get the model's numbers."""
 
 from boosting.arrays import Array, Record
-from boosting.cuda.blocks import beats, scan
+from boosting.cuda import simt
+from boosting.cuda.blocks import scan
 from boosting.cuda.formulas import (
+    best_offer,
     is_to_split,
     may_split,
     node_features,
@@ -21,17 +23,7 @@ from boosting.cuda.records import (
     Sizes,
     enqueue,
 )
-from boosting.cuda.simt import (
-    THREADS,
-    TILE_ROWS,
-    barrier,
-    block,
-    blocks,
-    device,
-    kernel,
-    shared_int64,
-    thread,
-)
+from boosting.cuda.simt import THREADS, TILE_ROWS, device, kernel
 from boosting.growers.params import Growth
 from boosting.jit.intrinsics import widen
 
@@ -43,7 +35,7 @@ def _without_rows(node: Record, parent: int) -> None:
 
 @kernel()
 def start_roots(sizes: Sizes, growth: Growth, trees: Array, roots: Array, nodes: Array) -> None:
-    for number in range(block() * THREADS + thread(), sizes.trees, blocks() * THREADS):
+    for number in simt.grid_range(sizes.trees):
         tree, root = trees[number], nodes[number, 0]
         start_root(growth, tree, root, roots[number, ROOT_G], roots[number, ROOT_H])
         _without_rows(root, 0)
@@ -64,13 +56,13 @@ def open_level(
     candidates: Array,
 ) -> None:
     """Give the level's nodes their rows, and queue them. A thread takes a root or two siblings."""
-    for number in range(block(), sizes.trees, blocks()):
+    for number in simt.block_range(sizes.trees):
         tree, own, siblings = trees[number], nodes[number], 2 if depth else 1
         by_tree, by_level, _ = growth.column_fractions
-        if thread() == THREADS - 1 and tree.first < tree.stop and (depth == 0 or by_level < 1):
+        if simt.thread() == THREADS - 1 and tree.first < tree.stop and (depth == 0 or by_level < 1):
             fractions, chosen = (by_tree, by_level, 1.0), candidates[number]
             tree.chosen = node_features(chosen, tree.features, fractions, tree.key, depth, 0)
-        for first in range(tree.first + siblings * thread(), tree.stop, siblings * THREADS):
+        for first in range(tree.first + siblings * simt.thread(), tree.stop, siblings * THREADS):
             last = first + siblings - 1
             left, right = own[first], own[last]
             if depth:
@@ -88,16 +80,6 @@ def open_level(
                 slot = (depth & 1) * sizes.stored_slots + 2 * place
                 own[larger].slot = slot + 1
                 own[smaller].slot = slot
-
-
-@device
-def _best_offer(offers: Array, first: int, count: int) -> int:
-    winner = first
-    for place in range(first + 1, first + count):
-        offer, leader = offers[place], offers[winner]
-        if beats(offer.score, offer.feature, leader.score, leader.feature):
-            winner = place
-    return winner
 
 
 @device
@@ -137,14 +119,14 @@ def split_level(
     levels: Array,
 ) -> None:
     """Take each node's best offer if it is worthwhile. The children become the current level."""
-    shared = shared_int64()
-    for number in range(block(), sizes.trees, blocks()):
+    shared = simt.shared_int64()
+    for number in simt.block_range(sizes.trees):
         tree, own = trees[number], nodes[number]
         first, stop, end, level_total = tree.first, tree.stop, tree.stop, tree.level_total
         for batch in range(first, stop, THREADS):
-            index, winner, claim = batch + thread(), 0, widen(0)
+            index, winner, claim = batch + simt.thread(), 0, widen(0)
             if index < stop and own[index].offer >= 0:
-                winner = _best_offer(offers, own[index].offer * slices, slices)
+                winner = best_offer(offers, own[index].offer * slices, slices)
                 own[index].score = offers[winner].score
                 own[index].gain = split_gain(growth, tree, own[index])
                 if is_to_split(growth, own[index]):
@@ -167,6 +149,6 @@ def split_level(
                     tasks = (node.stop - node.start - 1) // TILE_ROWS + 1
                     enqueue(queues, counters, depth, TO_PART, number, index, tasks)
             end, level_total = end + (total >> 32), level_total + (total & LOW_HALF)
-        barrier()
-        if thread() == 0:
+        simt.barrier()
+        if simt.thread() == 0:
             tree.first, tree.stop, tree.level_total = stop, end, level_total

@@ -3,22 +3,12 @@
 from typing import Any
 
 from boosting.arrays import Array
+from boosting.cuda import simt
 from boosting.cuda.blocks import LARGEST, best, bits_of, float_of, in_order, scan
 from boosting.cuda.formulas import fill_branches
 from boosting.cuda.margins import newest_entry
 from boosting.cuda.records import Sizes
-from boosting.cuda.simt import (
-    BLOCK_BYTES,
-    THREADS,
-    atomic_add,
-    barrier,
-    block,
-    blocks,
-    device,
-    kernel,
-    shared_int64,
-    thread,
-)
+from boosting.cuda.simt import BLOCK_BYTES, THREADS, device, kernel
 from boosting.growers.params import Growth
 from boosting.jit.intrinsics import widen
 
@@ -30,21 +20,21 @@ _SIGN = -(2**63)
 @device
 def _weigh_digits(shared: Array, keys: Array, weights: Array, prefix: int, shift: int) -> None:
     """Of the keys that start with `prefix`, read as unsigned."""
-    for digit in range(thread(), _DIGITS, THREADS):
+    for digit in simt.thread_range(0, _DIGITS):
         shared[_MASSES + digit] = 0
-    barrier()
+    simt.barrier()
     last = mass = 0  # Leading digits repeat, so a thread adds up each run by itself.
-    for place in range(thread(), len(keys), THREADS):
+    for place in simt.thread_range(0, len(keys)):
         unsigned = keys[place] ^ _SIGN
         if shift == 56 or (unsigned ^ prefix) >> (shift + 8) == 0:
             digit = unsigned >> shift & (_DIGITS - 1)
             if digit != last and mass:
-                atomic_add(shared, _MASSES + last, mass)
+                simt.atomic_add(shared, _MASSES + last, mass)
                 mass = 0
             last, mass = digit, mass + weights[place]
     if mass:
-        atomic_add(shared, _MASSES + last, mass)
-    barrier()
+        simt.atomic_add(shared, _MASSES + last, mass)
+    simt.barrier()
 
 
 @device
@@ -62,10 +52,10 @@ def _quantile(shared: Array, keys: Array, weights: Array, wanted: float) -> Any:
                 if below + same >= wanted:
                     break
         prefix |= widen(found) << shift
-        barrier()
+        simt.barrier()
     pivot, above = prefix ^ _SIGN, LARGEST
     if below + same == wanted:
-        for place in range(thread(), len(keys), THREADS):
+        for place in simt.thread_range(0, len(keys)):
             if keys[place] > pivot:
                 above = min(above, keys[place])
         above = best(shared, 0.0, above)[1]
@@ -85,8 +75,8 @@ def find_quantiles(
     quantiles: Array,
 ) -> None:
     """A block for each leaf. Weights become integers, so that their sums have no order."""
-    shared = shared_int64()
-    for task in range(block(), sizes.trees * nodes.shape[1], blocks()):
+    shared = simt.shared_int64()
+    for task in simt.block_range(sizes.trees * nodes.shape[1]):
         number, index = task % sizes.trees, task // sizes.trees
         tree, node = trees[number], nodes[number, index]
         if index >= tree.stop or node.left:
@@ -94,14 +84,14 @@ def find_quantiles(
         rows = order[node.depth & 1, number, node.start : node.stop]
         keys = residuals[0, number, node.start : node.stop]
         weights, total = residuals[1, number, node.start : node.stop], 0
-        for place in range(thread(), len(rows), THREADS):
+        for place in simt.thread_range(0, len(rows)):
             target = targets[tree.fold, rows[place]]
             keys[place] = in_order(bits_of(target.y - trial[number, rows[place]] + 0.0))
             weights[place] = max(1, round(target.weight * tree.weight_unit))
             total += weights[place]
         wanted = scan(shared, total)[1] * tree.setting
         value = _quantile(shared, keys, weights, wanted) if len(rows) else 0.0
-        if thread() == 0:
+        if simt.thread() == 0:
             quantiles[number, index] = value
 
 
@@ -117,12 +107,12 @@ def adopt_quantiles(
     bounds: Array,
     quantiles: Array,
 ) -> None:
-    for number in range(block(), sizes.trees, blocks()):
+    for number in simt.block_range(sizes.trees):
         entry, values = entries[newest_entry(sizes, counters, number)], quantiles[number]
         own = stored_nodes[entry.node_start : entry.node_start + entry.node_count]
-        if thread() == 0:
+        if simt.thread() == 0:
             fill_branches(own, directions[trees[number].table], bounds[number], values)
-        barrier()
-        for index in range(thread(), len(own), THREADS):
+        simt.barrier()
+        for index in simt.thread_range(0, len(own)):
             clipped = min(max(values[index], -growth.max_step), growth.max_step)
             own[index].value = growth.eta * clipped

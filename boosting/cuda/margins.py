@@ -6,6 +6,7 @@ A stored node is a model's, except that a numeric split has its last left bin in
 from typing import Any
 
 from boosting.arrays import Array, Record
+from boosting.cuda import simt
 from boosting.cuda.partition import bin_goes_left
 from boosting.cuda.records import (
     FIRST_ENTRY,
@@ -15,14 +16,7 @@ from boosting.cuda.records import (
     Sizes,
     tile_of,
 )
-from boosting.cuda.simt import (
-    THREADS,
-    block,
-    blocks,
-    device,
-    kernel,
-    thread,
-)
+from boosting.cuda.simt import device, kernel
 from boosting.jit.intrinsics import widen
 from boosting.trees.forest import LEAF
 
@@ -67,10 +61,10 @@ def drop_trees(
 ) -> None:
     """DART: the dropped trees' share of the margins, and the margins without it."""
     step = steps[counters[ROUND_IN_TURN]]
-    for task in range(block(), sizes.trees * sizes.tiles, blocks()):
+    for task in simt.block_range(sizes.trees * sizes.tiles):
         number, start, stop = tile_of(task, sizes)
         table, output = bins[trees[number].table], trees[number].output
-        for row in range(start + thread(), stop, THREADS):
+        for row in simt.thread_range(start, stop):
             share = 0.0
             for place in range(step.start, step.stop):
                 drop = dropped[place]
@@ -95,10 +89,10 @@ def add_trees(
     shares: Array,
 ) -> None:
     """Add this round's trees, on all rows."""
-    for task in range(block(), sizes.trees * sizes.tiles, blocks()):
+    for task in simt.block_range(sizes.trees * sizes.tiles):
         number, start, stop = tile_of(task, sizes)
         table, entry = bins[trees[number].table], entries[newest_entry(sizes, counters, number)]
-        for row in range(start + thread(), stop, THREADS):
+        for row in simt.thread_range(start, stop):
             margin = margins[number, row]
             value = _value(entry, stored_nodes, stored_levels, table[row])
             if loss.drops_trees:
@@ -110,7 +104,7 @@ def add_trees(
 @kernel()
 def end_round(counters: Array) -> None:
     """For one block."""
-    for place in range(QUEUED + thread(), len(counters), THREADS):
+    for place in simt.thread_range(QUEUED, len(counters)):
         counters[place] = 0
-    if thread() == 0:
+    if simt.thread() == 0:
         counters[ROUND_IN_TURN] += 1

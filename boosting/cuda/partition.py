@@ -1,19 +1,11 @@
 """Moving the rows of split nodes to their children, in the other half of `order`."""
 
 from boosting.arrays import Array, Record
+from boosting.cuda import simt
 from boosting.cuda.blocks import broadcast, count_up_to, scan
 from boosting.cuda.gradients import SPAN
 from boosting.cuda.records import LOW_HALF, TO_PART, find_task, queue_size
-from boosting.cuda.simt import (
-    TILE_ROWS,
-    atomic_add,
-    block,
-    blocks,
-    device,
-    kernel,
-    shared_int64,
-    thread,
-)
+from boosting.cuda.simt import TILE_ROWS, device, kernel
 from boosting.jit.intrinsics import widen
 
 
@@ -43,13 +35,13 @@ def partition_rows(
 ) -> None:
     """Left rows fill the node's range from its start, and right rows from its end. Tiles land in
     any order, which no sum can tell; within a tile, rows stay in order."""
-    shared = shared_int64()
+    shared = simt.shared_int64()
     count, tasks = queue_size(counters, depth, TO_PART)
-    for task in range(block(), tasks, blocks()):
+    for task in simt.block_range(tasks):
         number, index, part = find_task(queues, TO_PART, count, task)
         node, table = nodes[number, index], bins[trees[number].table]
         source, target = order[depth & 1, number], order[1 - (depth & 1), number]
-        first = node.start + part * TILE_ROWS + thread() * SPAN
+        first = node.start + part * TILE_ROWS + simt.thread() * SPAN
         stop = min(first + SPAN, node.stop)
         lefts = counts = 0  # A bit for each row; and the left count above the right count.
         for at in range(first, stop):
@@ -59,7 +51,7 @@ def partition_rows(
             else:
                 counts += 1
         before, total = scan(shared, counts)
-        taken = atomic_add(cursors, (number, index), total) if thread() == 0 else 0
+        taken = simt.atomic_add(cursors, (number, index), total) if simt.thread() == 0 else 0
         taken = broadcast(shared, taken)
         left = node.start + (taken >> 32) + (before >> 32)
         right = node.stop - (taken & LOW_HALF) - (total & LOW_HALF) + (before & LOW_HALF)

@@ -61,6 +61,24 @@ def blocks() -> Any:
 
 
 @device
+def block_range(count: int) -> range:
+    """This block's share of so many tasks."""
+    return range(block(), count, blocks())
+
+
+@device
+def thread_range(start: int, stop: int) -> range:
+    """This thread's share of a range, among a block of THREADS."""
+    return range(start + thread(), stop, THREADS)
+
+
+@device
+def grid_range(count: int) -> range:
+    """This thread's share of so many tasks, among all blocks."""
+    return range(block() * THREADS + thread(), count, blocks() * THREADS)
+
+
+@device
 def barrier() -> None:
     """All threads of the block must come here. They then see each other's writes."""
     cuda.syncthreads()

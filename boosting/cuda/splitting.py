@@ -6,9 +6,10 @@ Of equal scores the lowest rank wins. Ranks follow the order in which the CPU tr
 from typing import NamedTuple
 
 from boosting.arrays import Array, Record
+from boosting.cuda import simt
 from boosting.cuda.blocks import LARGEST, beats, best, bits_of, in_order, scan, sort
 from boosting.cuda.formulas import leaf_value, read_cells, split_score
-from boosting.cuda.simt import SIMULATED, THREADS, barrier, device, thread
+from boosting.cuda.simt import SIMULATED, THREADS, device
 from boosting.growers.gain import NO_SPLIT, Penalty
 from boosting.jit.intrinsics import widen
 
@@ -57,21 +58,21 @@ def _scan_feature(
     direction: float,
 ) -> Choice:
     """Each of `LANES` threads takes a run of bins. A `number` of -1 leaves them idle."""
-    bins, lane = feature.bins if number >= 0 and feature.levels < 0 else 0, thread() % LANES
+    bins, lane = feature.bins if number >= 0 and feature.levels < 0 else 0, simt.thread() % LANES
     span = (bins + LANES - 1) // LANES
     start, stop = lane * span, min((lane + 1) * span, bins)
     g = h = 0
     for at in range(feature.cell + start, feature.cell + stop):
         cell_g, cell_h = read_cells(search.cells, at, search.plane)
         g, h = g + cell_g, h + cell_h
-    shared[thread()], shared[THREADS + thread()] = g, h
-    barrier()
+    shared[simt.thread()], shared[THREADS + simt.thread()] = g, h
+    simt.barrier()
     g, h, common_g, common_h = 0, 0, search.g, search.h  # The common bin holds what no other does.
-    for other in range(thread() - lane, thread() - lane + LANES):
+    for other in range(simt.thread() - lane, simt.thread() - lane + LANES):
         common_g, common_h = common_g - shared[other], common_h - shared[THREADS + other]
-        if other < thread():
+        if other < simt.thread():
             g, h = g + shared[other], h + shared[THREADS + other]
-    barrier()
+    simt.barrier()
     if start >= stop:
         return choice
     if feature.common < start:
@@ -105,12 +106,12 @@ def search_numeric(
     """Fill in `offer` from the numeric ones of features `numbers`. Returns its score and rank."""
     choice = Choice(NO_SPLIT, LARGEST, 0, 0)
     for first in range(0, len(numbers), THREADS // LANES):
-        place = first + thread() // LANES
+        place = first + simt.thread() // LANES
         number = numbers[place] if place < len(numbers) else -1
         safe = max(number, 0)
         choice = _scan_feature(search, shared, choice, number, features[safe], directions[safe])
     score, rank = best(shared, choice.score, choice.rank)
-    if choice.rank == rank and (rank != LARGEST or thread() == 0):
+    if choice.rank == rank and (rank != LARGEST or simt.thread() == 0):
         missing_left = rank >> _MISSING_LEFT & 1
         _write(offer, choice, missing_left, 0)
         offer.last_bin = _BIN - (rank & _BIN) if missing_left else rank & _BIN
@@ -131,7 +132,7 @@ def _collect(
     """Write the levels' sort keys, in order of bins, by the rules of `splitting_categorical`.
     Returns their number and their hessian sum."""
     span, least = (feature.levels + THREADS - 1) // THREADS, search.penalty.min_hessian
-    start, stop = 1 + thread() * span, min(1 + (thread() + 1) * span, feature.bins)
+    start, stop = 1 + simt.thread() * span, min(1 + (simt.thread() + 1) * span, feature.bins)
     count = total = ranked_h = 0
     for writes in range(2):
         for at in range(start, stop):
@@ -162,7 +163,7 @@ def _try_prefixes(
     missing_g, missing_h = read_cells(search.cells, cell, search.plane)
     base_g = base_h = 0
     for batch in range(0, taken, THREADS):
-        place, g, h = batch + thread(), 0, 0
+        place, g, h = batch + simt.thread(), 0, 0
         if place < taken:
             g, h = read_cells(
                 search.cells, cell + (keys[first + step * place] & _BIN), search.plane
@@ -183,7 +184,7 @@ def _try_singles(
     search: NodeHistogram, choice: Choice, cell: int, keys: Array, rank: int
 ) -> Choice:
     missing_g, missing_h = read_cells(search.cells, cell, search.plane)
-    for place in range(thread(), len(keys), THREADS):
+    for place in simt.thread_range(0, len(keys)):
         g, h = read_cells(search.cells, cell + (keys[place] & _BIN), search.plane)
         choice = _better(search, choice, g, h, 0.0, rank | 2 * place)
         if missing_g | missing_h:
@@ -218,15 +219,8 @@ def search_categorical(
         missing_h = read_cells(search.cells, feature.cell, search.plane)[1]
         # With every level in the ranking, the splits from one end are those from the other.
         for end in range(1 if count <= most and ranked_h + missing_h == search.h else 2):
-            choice = _try_prefixes(
-                search,
-                shared,
-                choice,
-                feature.cell,
-                ranked,
-                rank | end << _FROM_TOP,
-                min(count, most),
-            )
+            own, taken = rank | end << _FROM_TOP, min(count, most)
+            choice = _try_prefixes(search, shared, choice, feature.cell, ranked, own, taken)
     score, rank = best(shared, choice.score, choice.rank)
     if not beats(score, rank, leader[0], leader[1]):
         return leader
@@ -238,10 +232,10 @@ def search_categorical(
     if choice.rank == rank:
         _write(offer, choice, missing_left, length)
     listed = ranked[first : first + length]
-    for place in range(thread(), length, THREADS):
+    for place in simt.thread_range(0, length):
         listed[place] &= _BIN
     sort(listed, length)
-    for place in range(thread(), length, THREADS):
+    for place in simt.thread_range(0, length):
         levels[place] = listed[place] - 1
-    barrier()
+    simt.barrier()
     return score, rank

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from boosting.arrays import Array, offsets
+from boosting.cuda import simt
 from boosting.cuda.blocks import count_up_to
 from boosting.cuda.histograms import BUILD_THREADS, GROUP_CELLS
 from boosting.cuda.memory import Arrays, Blank, Memory
 from boosting.cuda.records import FEATURE, GROUP
-from boosting.cuda.simt import THREADS, block, blocks, kernel, thread
+from boosting.cuda.simt import kernel
 from boosting.data.binning import BYTE_BINS
 from boosting.data.dataset import Features
 from boosting.table.encoding import Table, is_sparse
@@ -117,7 +118,7 @@ def bin_chunk(
     cuts: Array,
     bins: Array,
 ) -> None:
-    for cell in range(block() * THREADS + thread(), count * columns, blocks() * THREADS):
+    for cell in simt.grid_range(count * columns):
         row, column = cell // columns, cell % columns
         value = values[row * row_step + column * column_step]
         feature = features[table, first_column + column]

@@ -141,9 +141,8 @@ def _bin_dense(
             else:
                 fine, coarse, runs = _index_cuts(cuts, feature, scratch)
                 for row in range(size):
-                    _write_bin(
-                        data, storage, first + row, _find_bin(block[row], fine, coarse, runs)
-                    )
+                    found = _find_bin(block[row], fine, coarse, runs)
+                    _write_bin(data, storage, first + row, found)
 
 
 @kernel

@@ -7,6 +7,7 @@ A feature whose values vary is a byte of a panel, a matrix of up to 32 columns. 
 is listed: each row has a list of cells, which leaves out the feature's commonest bin.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -94,20 +95,14 @@ def arrange_rows(columns: BinnedColumns, layout: HistogramLayout, threads: int) 
     width = min(layout.panel_groups, PANEL_GROUPS) * LANES
     panels = aligned((-(-layout.panel_groups // PANEL_GROUPS), columns.rows, width), np.uint8)
     step = max(1, _TASK_CELLS // len(layout.places) // WORD) * WORD
-    for_ranges(
-        lambda a, b: _fill_panels(columns, layout, a, b, panels), columns.rows, step, threads
-    )
+    for_ranges(partial(_fill_panels, columns, layout, panels), columns.rows, step, threads)
     if layout.panel_groups == len(layout.groups):
         return BinnedRows(panels, 0, np.empty(0, np.int64), np.empty(0, np.uint32))
 
     def walk(cursors: Array, lists: Array) -> None:
         share = word_count(-(-columns.rows // (2 * threads))) * WORD
-        for_ranges(
-            lambda start, stop: _fill_lists(columns, layout, start, stop, cursors, lists),
-            columns.rows,
-            max(step, min(share, 2**14)),
-            threads,
-        )
+        fill = partial(_fill_lists, columns, layout, cursors, lists)
+        for_ranges(fill, columns.rows, max(step, min(share, 2**14)), threads)
 
     lengths = np.zeros(columns.rows, np.int64)
     walk(lengths, np.empty(0, np.uint32))
@@ -153,7 +148,7 @@ def _find_common(
 
 @kernel
 def _fill_panels(
-    columns: BinnedColumns, layout: HistogramLayout, start: int, stop: int, panels: Array
+    columns: BinnedColumns, layout: HistogramLayout, panels: Array, start: int, stop: int
 ) -> None:
     width, features = panels.shape[2], pointer(layout.features, 0)
     for first in range(start, stop, 8 * WORD):
@@ -169,10 +164,10 @@ def _fill_panels(
 def _fill_lists(
     columns: BinnedColumns,
     layout: HistogramLayout,
-    start: int,
-    stop: int,
     cursors: Array,
     lists: Array,
+    start: int,
+    stop: int,
 ) -> None:
     """Append each row's cells at its cursor. With empty `lists`, only move the cursors."""
     features, commons = pointer(layout.features, 0), pointer(layout.common, 0)
@@ -186,9 +181,8 @@ def _fill_lists(
             entries = pointer_as(data, np.int64)
             at = count_below(entries, column.stored, start << 16)
             while at < column.stored and entries[at] >> 16 < stop:
-                _append(
-                    cursors, lists, entries[at] >> 16, first_cell + (entries[at] & 0xFFFF) * stride
-                )
+                row, found = entries[at] >> 16, entries[at] & 0xFFFF
+                _append(cursors, lists, row, first_cell + found * stride)
                 at += 1
             continue
         for first in range(start, stop, WORD):
@@ -198,9 +192,8 @@ def _fill_lists(
                 others = to_bits(load(data, first, WORD) != commons[place])
             while others and first + lowest_bit(others) < stop:
                 row = first + lowest_bit(others)
-                _append(
-                    cursors, lists, row, first_cell + _read_bin(data, column.storage, row) * stride
-                )
+                found = _read_bin(data, column.storage, row)
+                _append(cursors, lists, row, first_cell + found * stride)
                 others &= others - 1
 
 

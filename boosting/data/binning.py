@@ -4,8 +4,7 @@ Bin 0 holds missing values. A number's bin is one more than the count of cuts at
 and a level's bin is one more than its code.
 """
 
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -64,69 +63,59 @@ def sample_rows(rows: int) -> Array:
 
 def cuts_from(table: Table, rows: Array, levels: Array, max_bin: int, threads: int) -> Cuts:
     """`find_cuts`, with these rows as the sample."""
-    sample = _RowSample(table, rows, levels, max_bin, threads)
-    return sample.cut(partial(sample.sort, with_rows=False), np.empty(0))
+    return CutFinder(table, rows, levels, max_bin, threads).find()
 
 
-class WeightedCuts:
-    """Cuts at percentiles of one set of weights after another, from a sample sorted once."""
+class CutFinder:
+    """Cuts at percentiles of a sample of `rows`, under one set of weights after another."""
 
-    def __init__(self, table: Table, levels: Array, max_bin: int, threads: int) -> None:
-        self._sample = _RowSample(table, sample_rows(table.shape[0]), levels, max_bin, threads)
-        self._sorted = cache(partial(self._sample.sort, with_rows=True))
-
-    def find(self, weight: Array) -> Cuts:
-        return self._sample.cut(self._sorted, weight[self._sample.rows].astype(np.float64))
-
-
-class _RowSample:
     def __init__(
         self, table: Table, rows: Array, levels: Array, max_bin: int, threads: int
     ) -> None:
-        self.rows = rows
-        self._table = table[self.rows].tocsc() if is_sparse(table) else table
-        self._levels, self._threads = levels, threads
+        self._rows, self._levels, self._threads = rows, levels, threads
+        self._table = table[rows].tocsc() if is_sparse(table) else table
         self._budget = max_bin - (max_bin in (BYTE_BINS, 2**16))  # Room for the missing bin.
+        self._sorted: dict[int, _SortedColumns] = {}  # By first column: kept for further weights.
 
-    def sort(self, start: int, stop: int, with_rows: bool) -> _SortedColumns:
+    def _sort(self, start: int, stop: int, with_rows: bool) -> _SortedColumns:
         table = self._table
         if is_sparse(table):
             stored = slice(table.indptr[start], table.indptr[stop])
             values = table.data[stored].copy()
             starts = table.indptr[start : stop + 1].astype(np.int64) - stored.start
         else:
-            block = np.empty((stop - start, len(self.rows)), table.dtype)
-            _gather(*strided(table[:, start:stop]), self.rows, block)
+            block = np.empty((stop - start, len(self._rows)), table.dtype)
+            _gather(*strided(table[:, start:stop]), self._rows, block)
             values, starts = block.reshape(-1), np.arange(len(block) + 1) * block.shape[1]
         rows = np.empty(len(values) if with_rows else 0, np.int32)
-        for column in _spans(starts):
+        for column in starmap(slice, pairwise(starts.tolist())):
             if with_rows:
                 order = values[column].argsort()
                 rows[column] = table.indices[stored][column][order] if is_sparse(table) else order
             values[column].sort()
         return _SortedColumns(values.astype(np.float64, copy=False), rows, starts)
 
-    def cut(self, sorted_batch: Callable[[int, int], _SortedColumns], weight: Array) -> Cuts:
-        """`weight` is for each sampled row, or empty."""
-        columns, total = len(self._levels), float(weight.sum() if len(weight) else len(self.rows))
-        found: dict[int, tuple[Array, Array]] = {}
+    def find(self, weight: Array | None = None) -> Cuts:
+        """`weight` is for each row of the table."""
+        weights = np.empty(0) if weight is None else weight[self._rows].astype(np.float64)
+        columns = len(self._levels)
+        total = float(weights.sum() if len(weights) else len(self._rows))
 
-        def cut_batch(start: int, stop: int) -> None:
-            batch, levels = sorted_batch(start, stop), self._levels[start:stop]
+        def cut_batch(start: int, stop: int) -> tuple[Array, Array]:
+            batch = self._sorted.get(start) or self._sort(start, stop, weight is not None)
+            if weight is not None:
+                self._sorted[start] = batch
+            levels = self._levels[start:stop]
             sizes = np.diff(batch.starts)
             cuts, counts = np.empty(np.minimum(sizes, self._budget).sum()), np.zeros_like(sizes)
             scratch = np.empty((2, sizes.max() + 1))
-            _cut_columns(batch, weight, levels, total, self._budget, scratch, cuts, counts)
-            found[start] = cuts[: counts.sum()].copy(), counts
+            _cut_columns(batch, weights, levels, total, self._budget, scratch, cuts, counts)
+            return cuts[: counts.sum()].copy(), counts
 
-        per_column = self._table.nnz // columns if is_sparse(self._table) else len(self.rows)
-        for_ranges(cut_batch, columns, max(1, _BATCH_CELLS // max(1, per_column)), self._threads)
-        cuts, counts = zip(*(found[start] for start in sorted(found)), strict=True)
+        per_column = self._table.nnz // columns if is_sparse(self._table) else len(self._rows)
+        step = max(1, _BATCH_CELLS // max(1, per_column))
+        cuts, counts = zip(*for_ranges(cut_batch, columns, step, self._threads), strict=True)
         return Cuts(np.concatenate(cuts), offsets(np.concatenate(counts)), self._levels)
-
-
-def _spans(starts: Array) -> Iterator[slice]:
-    return map(slice, starts[:-1].tolist(), starts[1:].tolist())
 
 
 @kernel
@@ -218,9 +207,8 @@ def _place_cuts(distinct: Pointer, masses: Pointer, count: int, bins: int, cuts:
     for place in range(1, count):
         left = bins - written
         mass = min(masses[place], cap)
-        is_due = (filled + mass / 2) * left > remaining or max(
-            masses[place - 1], masses[place]
-        ) > cap
+        is_heavy = max(masses[place - 1], masses[place]) > cap
+        is_due = (filled + mass / 2) * left > remaining or is_heavy
         if left > 1 and (is_due or count - place < left):
             low, high = distinct[place - 1], distinct[place]
             cut = threshold_between(low, high)

@@ -16,18 +16,20 @@ class Driver:
     """A `backends.cluster.Cluster`."""
 
     def __init__(self, workers: Workers, setup: TrainingSetup, scorers: Sequence[Scorer]) -> None:
-        self._workers, self._scorers, self._outputs = workers, scorers, len(setup.start)
-        self._metrics = setup.params.metrics
+        self._workers, self._setup, self._scorers = workers, setup, scorers
+        self._metrics, self._outputs = setup.params.metrics, len(setup.start)
+        self._batch = batch = batch_size(setup.params, self._outputs)
         growth = growth_of(setup.params, bool(setup.layout.directions.any()))
-        batch = batch_size(setup.params, self._outputs)
         self._grower = ShardedGrower(workers, setup.layout, setup.cuts, growth, setup.rows, batch)
 
-    def grow(self, team: Team, iteration: int, first_output: int, first_tree: int) -> Forest:
-        totals = [each.T for each in self._workers.ask("find_gradients", iteration, first_output)]
+    def make_round(self, team: Team, iteration: int) -> list[float]:
+        first_tree, batches = (self._setup.first_round + iteration) * self._outputs, []
         blocks = [shard.blocks for shard in self._workers.shards]
-        return self._grower.grow(team, in_table_order(totals, blocks).T, first_tree)
-
-    def end_round(self, trees: Forest) -> list[float]:
+        for output in range(0, self._outputs, self._batch):
+            totals = [each.T for each in self._workers.ask("find_gradients", iteration, output)]
+            in_order = in_table_order(totals, blocks).T
+            batches.append(self._grower.grow(team, in_order, first_tree + output))
+        trees = Forest.join(batches).slice(0, self._outputs)
         by_eval_set = zip(*self._workers.ask("end_round", trees), strict=True)
         return [
             score

@@ -51,11 +51,12 @@ def train_distributed(
     """`boosting.train` on a Dask cluster, where the rows stay on their workers.
 
     Args:
-        params, callbacks, init_model, **overrides: As in `boosting.train`.
+        params, callbacks, init_model: As in `boosting.train`.
         X: The features: a Dask array or data frame.
         y, weight, base_margin: As in `boosting.train`, in Dask collections or in memory.
         eval_set: As in `boosting.train`, with a Dask array or data frame for each `X`.
         client: The cluster's client. The default is the current one.
+        **overrides: Parameters that replace those of `params`.
 
     Returns:
         The model that `boosting.train` would make of the same rows.

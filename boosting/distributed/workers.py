@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.5
 
 
 class WorkerLost(RuntimeError):
-    """A worker has gone, and its rows with it."""
+    """A Dask worker has gone, and its rows with it, so training cannot go on."""
 
 
 class ShardHandle(NamedTuple):

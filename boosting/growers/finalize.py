@@ -3,12 +3,14 @@
 The splits come first and the values later, so that a leaf can take its value from its rows.
 """
 
+from typing import Any
+
 import numpy as np
 
 from boosting.arrays import Array
 from boosting.growers.nodes import is_worthwhile, leaf_output, write_node
 from boosting.growers.params import Growth
-from boosting.jit.compiler import helper
+from boosting.jit.compiler import helper, kernel
 from boosting.trees.forest import NODE, Forest, copy_nodes
 
 
@@ -28,7 +30,7 @@ def written_part(room: Forest) -> Forest:
 @helper
 def write_splits(
     growth: Growth,
-    scales: Array,
+    scales: Any,
     grown: Array,
     count: int,
     levels: Array,
@@ -61,10 +63,13 @@ def write_splits(
 
 @helper
 def write_values(
-    growth: Growth, scales: Array, grown: Array, sources: Array, remainders: Array, trees: Forest
+    growth: Growth, scales: Any, grown: Array, sources: Array, remainders: Array, trees: Forest
 ) -> None:
     """After `write_splits`. `remainders` holds two sums for each written node."""
     for tree in range(len(scales)):
         for place in range(trees.node_starts[tree], trees.node_starts[tree + 1]):
             node, g, h = grown[sources[place]], remainders[place, 0], remainders[place, 1]
             trees.nodes[place].value = leaf_output(growth, scales[tree], node, g, h)
+
+
+write_splits_kernel, write_values_kernel = kernel(write_splits), kernel(write_values)

@@ -1,4 +1,4 @@
-"""What the CPU's searches for a split share. Each worker keeps an offer: the best that it saw."""
+"""What the searches for a split share. Each worker keeps an offer: the best that it saw."""
 
 from typing import NamedTuple
 
@@ -26,13 +26,12 @@ def improves(best: Record, score: float, feature: int) -> bool:
 
 
 @inline
-def best_worker(offers: Array, workers: range, child: int) -> int:
-    """Whose offer, among those shaped (worker, child), is the best for this child."""
-    winner = workers.start
-    for worker in workers:
-        offer = offers[worker, child]
-        if improves(offers[winner, child], offer.score, offer.feature):
-            winner = worker
+def best_offer(offers: Array, first: int, count: int) -> int:
+    """The place of the best among `count` offers from `first`."""
+    winner = first
+    for place in range(first + 1, first + count):
+        if improves(offers[winner], offers[place].score, offers[place].feature):
+            winner = place
     return winner
 
 

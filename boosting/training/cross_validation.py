@@ -104,7 +104,7 @@ def cv(
     that to an inner split of its training rows.
 
     Args:
-        params, y, weight, group, qid, base_margin, callbacks, **overrides: As in `train`.
+        params, y, weight, group, qid, base_margin, callbacks: As in `train`.
         X: The features, or None if `fold_columns` holds them all. Calls that are given one
             `Bins` share its binning.
         folds: A number of shuffled folds, a scikit-learn splitter, or `(train, valid)` pairs of
@@ -115,20 +115,22 @@ def cv(
         held_out_rounds: A function from each fold's scores, shaped (round, metric), to the rounds
             after which each predicts its validation rows. It can keep a fold out of its own
             early stopping.
+        **overrides: Parameters that replace those of `params`.
 
     Returns:
         The models, their out-of-fold predictions and their scores.
     """
     settings = Params.parse(params, **overrides)
     check_backend(settings)
-    own_bins = None if fold_columns is None else [_as_bins(each) for each in fold_columns]
+    own_bins = [_as_bins(each) for each in (() if fold_columns is None else fold_columns)]
     bins = None if X is None and own_bins else _as_bins(X)
-    rows = next(each for each in (bins, *(own_bins or ())) if each).rows(settings)
+    rows = (bins or own_bins[0]).rows(settings)
     labels = read_labels(rows, y, weight, group, qid, base_margin)
     settings.loss.output_count(labels.y)  # Bad labels would upset a splitter.
     stratify = settings.loss.is_classification
     splits = read_folds(folds, labels.y if X is bins else X, labels, stratify, settings.seed)
-    trainer = FoldTrainer(settings, labels, splits, bins, own_bins)
+    own = None if fold_columns is None else own_bins
+    trainer = FoldTrainer(settings, labels, splits, bins, own)
     if len(splits) == 1 and settings.early_stopping_rounds and not is_inner:
         trainer.fix_rounds_by_inner_split()
     stopping, numbers = boost(trainer.backend, callbacks), range(len(splits))
@@ -139,9 +141,8 @@ def cv(
         rounds = held_out_rounds([np.array(each[:scored]) for each in trainer.backend.scores])
     if len(rounds) != len(splits):
         raise ValueError(f"held_out_rounds must return {len(splits)} counts, not {len(rounds)}")
-    predictions = in_parallel(
-        trainer.predict_valid, thread_count(settings.nthread), numbers, rounds
-    )
+    threads = thread_count(settings.nthread)
+    predictions = in_parallel(trainer.predict_valid, threads, numbers, rounds)
     del trainer  # Its margins outweigh the result.
     oof, curves = _out_of_fold(predictions, splits, rows), stopping.curves.get("valid", {})
     return CVResult(oof, predictions, splits, models, curves, stopping.best_score, *schemas)
@@ -162,15 +163,13 @@ class FoldTrainer:
         self._outputs = params.loss.output_count(labels.y)
         weighted = None if labels.weight is None or labels.weight.all() else labels.weight > 0
         shared = bins.features(params, weighted) if bins else None
-        self._features, own_schemas = [], []
-        if shared and own_bins is None:
-            self._features = [shared] * len(folds)
-        for number, each in enumerate(_one_for_each(own_bins, len(folds) - len(self._features))):
-            own = each.features(params, _training_rows(folds[number], labels)[0])
-            _check_rows(own.rows, len(labels.y), number)
-            self._features.append(JoinedFeatures([shared, own], params) if shared else own)
-            own_schemas.append(own.schema)
-        self.schemas = shared.schema if shared else None, own_schemas
+        self._features, own = [shared] * len(folds) if shared else [], []
+        if own_bins is not None:
+            for number, each in enumerate(_one_for_each(own_bins, len(folds))):
+                own.append(each.features(params, _training_rows(folds[number], labels)[0]))
+                _check_rows(own[-1].rows, len(labels.y), number)
+            self._features = [JoinedFeatures([shared, x], params) if shared else x for x in own]
+        self.schemas = shared.schema if shared else None, [each.schema for each in own]
 
     @cached_property
     def backend(self) -> Backend:

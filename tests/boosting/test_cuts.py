@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from boosting.data.binning import WeightedCuts, find_cuts
+from boosting.data.binning import CutFinder, find_cuts
 
 
 def cuts_of(column, max_bin=256):
@@ -49,7 +49,7 @@ def test_a_heavy_value_gets_one_bin_and_leaves_the_others_to_the_rest():
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_weights_move_the_cuts(form):
     column = np.random.default_rng(0).permutation(np.linspace(0, 1, 5000))
-    finder = WeightedCuts(form(column[:, None]), np.array([-1]), 20, 1)
+    finder = CutFinder(form(column[:, None]), np.arange(len(column)), np.array([-1]), 20, 1)
     for weight in column, (column > 0.5) * 3.0:
         cuts = finder.find(weight).values
         np.testing.assert_allclose(counts(column, cuts, weight), weight.sum() / 20, rtol=0.02)

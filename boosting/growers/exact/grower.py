@@ -1,7 +1,5 @@
 """The growers on sorted columns: of the `exact` and `local` methods, and of decision trees."""
 
-from typing import Any
-
 import numpy as np
 
 from boosting.arrays import Array
@@ -16,7 +14,7 @@ from boosting.growers.exact.workspace import (
     SplitRules,
     allocate,
 )
-from boosting.growers.finalize import blank_forest, write_splits, write_values
+from boosting.growers.finalize import blank_forest, write_splits_kernel, write_values_kernel
 from boosting.growers.fixed_point import units_for
 from boosting.growers.gradients import NOT_FINITE, as_floats
 from boosting.growers.params import Growth, growth_of
@@ -65,22 +63,10 @@ class SortedGrower:
         grown = work.nodes[:count]
         tree = blank_forest(1, count, grown["level_count"][grown["left"] != 0].sum())
         remainders = np.zeros((count, 2), np.int64)  # The units are fine enough without any.
-        _finalize(self._growth, (scale,), grown, work.levels, work.queue, remainders, tree)
+        nodes = self._growth, (scale,), grown
+        write_splits_kernel(*nodes, count, work.levels, work.queue, tree)
+        write_values_kernel(*nodes, work.queue, remainders, tree)
         return tree.slice(0, 1)
-
-
-@kernel
-def _finalize(
-    growth: Growth,
-    scales: Any,
-    grown: Array,
-    levels: Array,
-    sources: Array,
-    remainders: Array,
-    tree: Forest,
-) -> None:
-    write_splits(growth, scales, grown, len(grown), levels, sources, tree)
-    write_values(growth, scales, grown, sources, remainders, tree)
 
 
 @kernel

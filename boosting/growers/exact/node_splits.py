@@ -12,7 +12,7 @@ from boosting.growers.exact.workspace import GRADIENT, ExactJob
 from boosting.growers.gain import NO_SPLIT, gain_of
 from boosting.growers.nodes import may_split, penalty_of, split_gain
 from boosting.growers.sampling import node_features
-from boosting.growers.splitting import best_worker, offered_levels
+from boosting.growers.splitting import best_offer, offered_levels
 from boosting.growers.splitting_categorical import store_levels
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, pointer, row_of
@@ -45,7 +45,7 @@ def find_best_splits(team: Team, job: ExactJob, key: int, first: int, count: int
         _allow(job, 1, (fractions[0], 1.0, 1.0), key, work.nodes[first])
     _partition_and_search(team, len(work.blocks) - 1, (team, job, first, count))
     for child in range(count):
-        winner = best_worker(work.offers, workers, child)
+        winner = best_offer(work.offers[:, child], team.leader, team.size)
         if work.offers[winner, child].score > NO_SPLIT:
             _take_best_split(job, first + child, winner, child, team.leader)
 

@@ -42,9 +42,8 @@ def sort_table(
         table = table[chosen].tocsc()
     columns = np.zeros(table.shape[1], COLUMN)
     columns["levels"], columns["direction"] = levels, directions
-    found: dict[int, tuple[Array, Array]] = {}
 
-    def sort_batch(start: int, stop: int) -> None:
+    def sort_batch(start: int, stop: int) -> tuple[Array, Array]:
         if is_sparse(table):
             values, places, starts, commons = _sparse_batch(table, start, stop)
         else:
@@ -56,12 +55,11 @@ def sort_table(
         own = columns[start:stop]
         own["start"], own["stop"] = starts[:-1], starts[1:]
         _rank(values.astype(np.float64), rows[places], order, commons, own, entries, distinct)
-        found[start] = entries, distinct[: own["end"][-1]].copy()
+        return entries, distinct[: own["end"][-1]].copy()
 
     cells = table.nnz // len(columns) if is_sparse(table) else len(rows)
     step = max(1, _BATCH_CELLS // max(1, cells))
-    for_ranges(sort_batch, len(columns), step, threads)
-    return _joined([found[start] for start in sorted(found)], columns, step)
+    return _joined(for_ranges(sort_batch, len(columns), step, threads), columns, step)
 
 
 def _joined(batches: list[tuple[Array, Array]], columns: Array, step: int) -> SortedTable:

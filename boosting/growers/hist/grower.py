@@ -3,7 +3,7 @@
 import numpy as np
 
 from boosting.arrays import Array
-from boosting.data.binning import WeightedCuts
+from boosting.data.binning import CutFinder, sample_rows
 from boosting.data.dataset import Features
 from boosting.growers.base import TreeGrower
 from boosting.growers.binned_predictor import route
@@ -65,7 +65,8 @@ class ApproxGrower(TreeGrower):
     def __init__(self, features: list[Features], training: Array) -> None:
         super().__init__(features, training)
         own, levels = features[0], features[0].schema.level_counts
-        self._cuts = WeightedCuts(own.table, levels, own.params.max_bin, own.threads)
+        rows = sample_rows(own.rows)
+        self._cuts = CutFinder(own.table, rows, levels, own.params.max_bin, own.threads)
         self._last: tuple[Array, HistGrower] | None = None
 
     def grow(self, team: Team, pairs: Array, first_tree: int) -> Forest:

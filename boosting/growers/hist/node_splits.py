@@ -11,7 +11,7 @@ from boosting.growers.hist.splitting_numeric import search_numeric, sum_left
 from boosting.growers.hist.workspace import HistJob, histogram_at, plane_distance
 from boosting.growers.nodes import bin_threshold, may_split, penalty_of, split_gain
 from boosting.growers.sampling import node_features
-from boosting.growers.splitting import GroupHistogram, best_worker, offered_levels
+from boosting.growers.splitting import GroupHistogram, best_offer, offered_levels
 from boosting.growers.splitting_categorical import search_categorical, store_levels
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, pointer, row_of, widen
@@ -60,7 +60,7 @@ def search_histograms(team: Team, job: HistJob, pair: Siblings) -> None:
             work.offers[worker, child].score, work.offers[worker, child].feature = NO_SPLIT, 0
     _search(team, pair.slices, (job, pair))
     for child in range(children):
-        winner = best_worker(work.offers, workers, child)
+        winner = best_offer(work.offers[:, child], team.leader, team.size)
         _take_best_split(job, derived if child else built, winner, child, team.leader)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from boosting.arrays import BLOCK_ROWS, Array
 from boosting.data.binned_rows import HistogramLayout
 from boosting.data.binning import Cuts
-from boosting.growers.finalize import written_part
+from boosting.growers.finalize import write_splits_kernel, write_values_kernel, written_part
 from boosting.growers.fixed_point import SUM_G, SUM_H, fixed_point_for
 from boosting.growers.gradients import NOT_FINITE
 from boosting.growers.hist.node_splits import NO_SIBLING
@@ -59,9 +59,9 @@ class ShardedGrower:
             self._split(team, np.array(parents))
         _, _, growth, fixed, work = self._job
         grown, trees = (growth, fixed.scales, work.nodes), self._trees
-        steps.finalize_splits(*grown, work.counters[NODES_USED], work.levels, work.queue, trees)
+        write_splits_kernel(*grown, work.counters[NODES_USED], work.levels, work.queue, trees)
         (remainders,) = self._shards.add_up("sum_leaves", trees.slice(0, self._outputs))
-        steps.finalize_values(*grown, work.queue, remainders, trees)
+        write_values_kernel(*grown, work.queue, remainders, trees)
         return written_part(trees)
 
     def _start_roots(self, team: Team, totals: Array, first_tree: int) -> None:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from boosting.arrays import Array
 from boosting.data.binned_rows import HistogramLayout
 from boosting.data.binning import Cuts
-from boosting.growers.finalize import write_splits, write_values
 from boosting.growers.fixed_point import FixedPoint, choose_scale, go_wide, is_starved
 from boosting.growers.hist.node_splits import (
     TREE_LANES,
@@ -85,6 +84,3 @@ def search_siblings(team: Team, whole_job: RowlessJob, pairs: Array, opened: Arr
         search_histograms(alone(team, 0), job, Siblings(built, derived, 0, 1, 1))
         opened[place, 0] = is_to_split(job.growth, job.work.nodes[built])
         opened[place, 1] = derived >= 0 and is_to_split(job.growth, job.work.nodes[derived])
-
-
-finalize_splits, finalize_values = kernel(write_splits), kernel(write_values)
