@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from boosting.arrays import Array
+from boosting.cuda import simt
 from boosting.cuda.blocks import broadcast, float_sum, scan
 from boosting.cuda.formulas import (
     derivatives,
@@ -31,17 +32,7 @@ from boosting.cuda.records import (
     Sizes,
     tile_of,
 )
-from boosting.cuda.simt import (
-    THREADS,
-    TILE_ROWS,
-    atomic_add,
-    block,
-    blocks,
-    device,
-    kernel,
-    shared_int64,
-    thread,
-)
+from boosting.cuda.simt import THREADS, TILE_ROWS, device, kernel
 from boosting.growers.fixed_point import (
     CENSUS,
     FAINT_ROWS,
@@ -64,10 +55,10 @@ SPAN = TILE_ROWS // THREADS  # A thread's rows in a tile. A bit mask holds one f
 @kernel()
 def find_normalisers(sizes: Sizes, trial: Array, prepared: Array) -> None:
     """Softmax: each row's highest margin, and 1 over the sum of its powers."""
-    for task in range(block(), len(prepared) * sizes.tiles, blocks()):
+    for task in simt.block_range(len(prepared) * sizes.tiles):
         fold, start, stop = tile_of(task, sizes)
         first = fold * sizes.outputs
-        for row in range(start + thread(), stop, THREADS):
+        for row in simt.thread_range(start, stop):
             top, total = trial[first, row], 0.0
             for tree in range(first + 1, first + sizes.outputs):
                 top = max(top, trial[tree, row])
@@ -108,13 +99,13 @@ def fill_gradients(
     totals: Array,
 ) -> None:
     """Leave float32 pairs in `units`, and total each tile. `trial` holds the margins to fit."""
-    shared = shared_int64()
-    for task in range(block(), sizes.trees * sizes.tiles, blocks()):
+    shared = simt.shared_int64()
+    for task in simt.block_range(sizes.trees * sizes.tiles):
         number, start, stop = tile_of(task, sizes)
         fold, output = trees[number].fold, trees[number].output
         setting, kink_width = trees[number].setting, trees[number].kink_width
         key, g_sum, h_sum = _key(growth, sizes, counters, output), 0.0, 0.0
-        for row in range(start + thread(), stop, THREADS):
+        for row in simt.thread_range(start, stop):
             y, weight, pair = targets[fold, row].y, targets[fold, row].weight, widen(0)
             if weight > 0 and (loss.subsample >= 1 or is_sampled(key, row, loss.subsample)):
                 if loss.kind == GIVEN:
@@ -129,7 +120,7 @@ def fill_gradients(
                 g_sum, h_sum = g_sum + abs(g), h_sum + h
             units[0, number, row] = pair
         g_sum, h_sum = float_sum(shared, g_sum), float_sum(shared, h_sum)
-        if thread() == 0:
+        if simt.thread() == 0:
             totals[task].gradient, totals[task].hessian = g_sum, h_sum
 
 
@@ -137,16 +128,16 @@ def fill_gradients(
 def choose_units(
     sizes: Sizes, growth: Growth, counters: Array, trees: Array, totals: Array, census: Array
 ) -> None:
-    shared = shared_int64()
-    for number in range(block(), sizes.trees, blocks()):
+    shared = simt.shared_int64()
+    for number in simt.block_range(sizes.trees):
         gradient = hessian = 0.0
-        for task in range(number * sizes.tiles + thread(), (number + 1) * sizes.tiles, THREADS):
+        for task in simt.thread_range(number * sizes.tiles, (number + 1) * sizes.tiles):
             gradient, hessian = gradient + totals[task].gradient, hessian + totals[task].hessian
         gradient, hessian = float_sum(shared, gradient), float_sum(shared, hessian)
-        if thread() == 0:
+        if simt.thread() == 0:
             tree, ready = trees[number], gradient + hessian < math.inf
             if not ready:  # The tree gets no rows, and the host raises at the end of the turn.
-                atomic_add(counters, DIVERGED, 1)
+                simt.atomic_add(counters, DIVERGED, 1)
                 gradient = hessian = 1.0
             tree.gradient = units_for(gradient, GRADIENT_BITS)
             tree.hessian = units_for(hessian, HESSIAN_BITS)
@@ -159,11 +150,11 @@ def choose_units(
 @kernel()
 def round_gradients(sizes: Sizes, trees: Array, units: Array, census: Array) -> None:
     """Turn the pairs into whole units and remainders, and take their census."""
-    shared = shared_int64()
-    for task in range(block(), sizes.trees * sizes.tiles, blocks()):
+    shared = simt.shared_int64()
+    for task in simt.block_range(sizes.trees * sizes.tiles):
         number, start, stop = tile_of(task, sizes)
         tree, light, counts = trees[number], 0, 0  # Three counts share a number, and one scan.
-        for row in range(start + thread(), stop if tree.ready else start, THREADS):
+        for row in simt.thread_range(start, stop if tree.ready else start):
             pair, offset = units[0, number, row], dither(float(row), tree.key)
             gradient, hessian = _unpack(pair)
             gradient, hessian = gradient * tree.gradient, hessian * tree.hessian
@@ -177,16 +168,16 @@ def round_gradients(sizes: Sizes, trees: Array, units: Array, census: Array) -> 
             if is_faint(gradient, hessian):
                 counts += (1 << 16) + (1 << 32 if abs(gradient) < FAINTER else 0)
         light, counts = scan(shared, light)[1], scan(shared, counts)[1]
-        if thread() == 0:
-            atomic_add(census, (number, LIGHT_MASS), light)
-            atomic_add(census, (number, ROWS), counts & 0xFFFF)
-            atomic_add(census, (number, FAINT_ROWS), counts >> 16 & 0xFFFF)
-            atomic_add(census, (number, FAINTER_ROWS), counts >> 32)
+        if simt.thread() == 0:
+            simt.atomic_add(census, (number, LIGHT_MASS), light)
+            simt.atomic_add(census, (number, ROWS), counts & 0xFFFF)
+            simt.atomic_add(census, (number, FAINT_ROWS), counts >> 16 & 0xFFFF)
+            simt.atomic_add(census, (number, FAINTER_ROWS), counts >> 32)
 
 
 @kernel()
 def choose_widths(sizes: Sizes, growth: Growth, trees: Array, census: Array, roots: Array) -> None:
-    for number in range(block() * THREADS + thread(), sizes.trees, blocks() * THREADS):
+    for number in simt.grid_range(sizes.trees):
         if is_starved(growth, trees[number], census[number]):
             go_wide(trees[number])
         roots[number, ROOT_G] = roots[number, ROOT_H] = roots[number, ROOT_ROWS] = 0
@@ -197,10 +188,10 @@ def list_rows(
     sizes: Sizes, loss: RoundSettings, trees: Array, units: Array, roots: Array, order: Array
 ) -> None:
     """Widen the integers where that was chosen, sum them, and list the rows that add anything."""
-    shared = shared_int64()
-    for task in range(block(), sizes.trees * sizes.tiles, blocks()):
+    shared = simt.shared_int64()
+    for task in simt.block_range(sizes.trees * sizes.tiles):
         number, start, stop = tile_of(task, sizes)
-        tree, first = trees[number], start + thread() * SPAN
+        tree, first = trees[number], start + simt.thread() * SPAN
         g_sum = h_sum = count = kept = 0
         for row in range(first, min(first + SPAN, stop) if tree.ready else first):
             whole, rests = units[0, number, row], units[1, number, row]
@@ -214,10 +205,10 @@ def list_rows(
         g_sum, h_sum = scan(shared, g_sum)[1], scan(shared, h_sum)[1]
         before, total = scan(shared, count)
         place = 0
-        if thread() == 0:
-            atomic_add(roots, (number, ROOT_G), g_sum)
-            atomic_add(roots, (number, ROOT_H), h_sum)
-            place = atomic_add(roots, (number, ROOT_ROWS), total)
+        if simt.thread() == 0:
+            simt.atomic_add(roots, (number, ROOT_G), g_sum)
+            simt.atomic_add(roots, (number, ROOT_H), h_sum)
+            place = simt.atomic_add(roots, (number, ROOT_ROWS), total)
         place = broadcast(shared, place) + before
         for offset in range(SPAN):
             if kept >> offset & 1:
