@@ -18,6 +18,7 @@ class Backend(ABC):
 
     name: ClassVar[str]  # How a user asks for it ...
     fallback: ClassVar[str]  # ... and what to ask for if it refuses.
+    bins_rows_itself: ClassVar[bool] = False  # And so needs the raw table, not the host's bins.
 
     def __init__(self, problems: Sequence[Problem]) -> None:
         self.problems = problems

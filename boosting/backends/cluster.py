@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from boosting.backends.base import Backend, TakeTurn
+from boosting.growers.params import is_hist
 from boosting.jit.team import Team, assemble
 from boosting.params import Params
 from boosting.problem import Problem
@@ -32,9 +33,7 @@ class ClusterBackend(Backend):
         name = f"objective={params.objective}"
         return {
             f"booster={params.booster} (it grows no trees from histograms)": params.grows_trees,
-            f"tree_method={params.tree_method} (unlike hist, it sorts the values of all rows)": (
-                params.tree_method in ("hist", "auto")
-            ),
+            f"tree_method={params.tree_method} (unlike hist, it sorts all rows)": is_hist(params),
             "device=cuda (it trains on one machine's GPU)": params.device != "cuda",
             "a function as the objective (it expects all rows at once)": not params.obj,
             f"{name} (a query may span partitions)": not params.loss.is_ranking,

@@ -14,14 +14,15 @@ from boosting.problem import Problem
 _DEVICES: dict[str, type[Backend]] = {"auto": CpuBackend, "cpu": CpuBackend, "cuda": GpuBackend}
 
 
-def check_backend(params: Params, is_distributed: bool = False) -> None:
-    """Refuse, by name, the settings that the back end cannot train with. This needs no data."""
+def check_backend(params: Params, is_distributed: bool = False) -> type[Backend]:
+    """The back end for these settings. Any that it cannot train with are refused by name."""
     kind = ClusterBackend if is_distributed else _DEVICES[params.device]
     if lacking := [setting for setting, works in kind.supports(params).items() if not works]:
         settings = ", ".join(lacking)
         raise ValueError(f"{kind.name} cannot train with {settings}. Use {kind.fallback}.")
     if kind is GpuBackend:
         require_gpu()
+    return kind
 
 
 def make_backend(problems: Sequence[Problem], cluster: Cluster | None = None) -> Backend:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from boosting.backends.base import Backend, TakeTurn
+from boosting.growers.params import is_hist
 from boosting.params import Params
 from boosting.problem import Problem
 from boosting.trees.forest import Forest
@@ -12,7 +13,7 @@ _MOST_DEPTH = 128  # Each level costs its launches, whether or not a tree gets t
 
 
 class GpuBackend(Backend):
-    name, fallback = "device=cuda", "device=cpu"
+    name, fallback, bins_rows_itself = "device=cuda", "device=cpu", True
 
     def __init__(self, problems: Sequence[Problem]) -> None:
         from boosting.cuda.session import plan_sessions  # It needs the cuda extra.
@@ -26,7 +27,7 @@ class GpuBackend(Backend):
     def supports(params: Params) -> dict[str, bool]:
         return {
             f"booster={params.booster}": params.grows_trees,
-            f"tree_method={params.tree_method}": params.tree_method in ("hist", "auto"),
+            f"tree_method={params.tree_method}": is_hist(params),
             f"grow_policy={params.grow_policy}": params.grow_policy == "depthwise",
             f"max_leaves={params.max_leaves}": not params.max_leaves,
             f"max_depth={params.max_depth} (the GPU takes 1 to {_MOST_DEPTH})": (

@@ -77,9 +77,8 @@ class Gradients:
         given = margins[0, rows] if len(margins) == 1 else margins[:, rows].T
         result = np.zeros((2, *margins.shape))
         gradient, hessian = function(self._problem.labels.y[rows], given)
-        for target, values, name in zip(
-            result, (gradient, hessian), ("gradient", "hessian"), strict=True
-        ):
+        named = {"gradient": gradient, "hessian": hessian}
+        for target, (name, values) in zip(result, named.items(), strict=True):
             if np.size(values) != given.size:
                 raise ValueError(
                     f"The objective's {name} has shape {np.shape(values)}, not {given.shape}"

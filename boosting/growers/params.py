@@ -25,6 +25,11 @@ class Growth(NamedTuple):
     seed: int
 
 
+def is_hist(params: Params) -> bool:
+    """Whether the trees grow on bins that are cut once."""
+    return params.tree_method in ("hist", "auto")
+
+
 def growth_of(params: Params, constrained: bool) -> Growth:
     return Growth(
         params.eta,

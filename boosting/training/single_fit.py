@@ -11,6 +11,7 @@ from boosting.backends.base import Backend
 from boosting.backends.factory import check_backend, make_backend
 from boosting.booster_traits import BOOSTERS
 from boosting.data.dataset import Features
+from boosting.growers.params import is_hist
 from boosting.model.model import Model
 from boosting.params import Params
 from boosting.problem import EvalRows
@@ -75,7 +76,7 @@ def train(
         The model. After early stopping it holds only the rounds up to the best.
     """
     settings, eval_sets = read_settings(Params.parse(params, **overrides), eval_set, init_model)
-    check_backend(settings)
+    backend = check_backend(settings)
     X = as_pandas(X)
     schema, table = _read(X, settings, init_model)
     labels = read_labels(table.shape[0], y, weight, group, qid, base_margin)
@@ -85,8 +86,8 @@ def train(
     outputs = settings.loss.output_count(labels.y)
     features, eval_rows = [Features(schema, table, settings)], []
     del table
-    is_binned = settings.grows_trees and settings.tree_method in ("hist", "auto")
-    if is_binned and settings.device != "cuda" and not init_model:
+    is_binned = settings.grows_trees and is_hist(settings)
+    if is_binned and not backend.bins_rows_itself and not init_model:
         features[0].keep_only_bins()
     for name, given in eval_sets.items():
         other, own = _read_eval_set(name, given, schema, settings, outputs, labels)
