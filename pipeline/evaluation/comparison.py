@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -42,10 +42,10 @@ class Difference(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shuffled:
+class Shuffled(Generic[Name]):
     """A candidate's predictions, dealt out again among the rows of each part."""
 
-    name: Any
+    name: Name
 
 
 class Candidates(Generic[Name]):
@@ -56,10 +56,10 @@ class Candidates(Generic[Name]):
 
     def __init__(self, scorer: Scorer, valid: Callable[[Name], Sequence[np.ndarray]]) -> None:
         self.scorer, self.valid = scorer, valid
-        self._scores: dict[tuple[Name | Shuffled, Part], float] = {}
-        self._jackknives: dict[tuple[Name | Shuffled, Part], np.ndarray] = {}
+        self._scores: dict[tuple[Name | Shuffled[Name], Part], float] = {}
+        self._jackknives: dict[tuple[Name | Shuffled[Name], Part], np.ndarray] = {}
 
-    def score(self, name: Name | Shuffled, splits: Iterable[int] | None = None) -> float:
+    def score(self, name: Name | Shuffled[Name], splits: Iterable[int] | None = None) -> float:
         return float(np.mean([self._score(name, part) for part in self.scorer.parts(splits)]))
 
     def difference(self, a: Name, b: Name, splits: Iterable[int] | None = None) -> Difference:
@@ -76,7 +76,7 @@ class Candidates(Generic[Name]):
         )
         return fold_difference(differences, repeats, variances.mean(), freedoms.sum() / repeats)
 
-    def standard_error(self, a: Name, b: Name | Shuffled, splits: Iterable[int]) -> float:
+    def standard_error(self, a: Name, b: Name | Shuffled[Name], splits: Iterable[int]) -> float:
         """The standard error that the rows give to a lead of `a`, if `b` is really its equal.
 
         It is then no more than that of two scores like `a`'s. So a few wild predictions of `b`'s,
@@ -92,18 +92,18 @@ class Candidates(Generic[Name]):
         plan = self.scorer.plan
         return len({part[0] * plan.repeats // len(plan.folds) for part in parts})
 
-    def _predicted(self, name: Name | Shuffled, part: Part) -> np.ndarray:
+    def _predicted(self, name: Name | Shuffled[Name], part: Part) -> np.ndarray:
         if isinstance(name, Shuffled):
             return np.random.default_rng(part).permutation(self._predicted(name.name, part))
         return joined(part, self.valid(name))
 
-    def _score(self, name: Name | Shuffled, part: Part) -> float:
+    def _score(self, name: Name | Shuffled[Name], part: Part) -> float:
         if (name, part) not in self._scores:
             rows = self.scorer.rows(part)
             self._scores[name, part] = self.scorer.on_rows(rows, self._predicted(name, part))
         return self._scores[name, part]
 
-    def _jackknife(self, name: Name | Shuffled, part: Part) -> np.ndarray:
+    def _jackknife(self, name: Name | Shuffled[Name], part: Part) -> np.ndarray:
         """The score without each block of rows in turn. NaN where the rest have none."""
         if (name, part) not in self._jackknives:
             scorer, plan = self.scorer, self.scorer.plan

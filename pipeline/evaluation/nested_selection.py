@@ -57,7 +57,7 @@ def has_skill(candidates: Candidates[Name], name: Name, splits: list[int]) -> bo
 
 
 def _leads(
-    candidates: Candidates[Name], a: Name, b: Name | Shuffled, splits: list[int], rivals: int
+    candidates: Candidates[Name], a: Name, b: Name | Shuffled[Name], splits: list[int], rivals: int
 ) -> bool:
     sign = 1 if candidates.scorer.metric.maximize else -1
     lead = sign * (candidates.score(a, splits) - candidates.score(b, splits))

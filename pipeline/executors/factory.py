@@ -18,8 +18,7 @@ def open_executor(settings: Settings) -> Iterator[Executor]:
         raise UserError(
             'executor=dask needs an extra. In Foldwise\'s clone, run: pip install ".[dask]"'
         )
-    from pipeline.executors.cluster import connect
-    from pipeline.executors.remote import Remote
+    from pipeline.executors.cluster import Remote, connect
 
     with connect(settings) as cluster:
         yield Remote(cluster, cluster.slots)

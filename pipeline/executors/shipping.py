@@ -7,7 +7,7 @@ so they outlive any worker. Scattered data would not, and Dask drops its idle co
 import io
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from functools import cache, reduce
 from importlib import import_module
@@ -18,7 +18,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
-from distributed import WorkerPlugin, get_worker
+from distributed import Client, Scheduler, Worker, WorkerPlugin, get_worker
 
 from pipeline.executors.local import ClusterError
 from pipeline.featurize.blocks import Block, FeatureSet
@@ -33,12 +33,12 @@ _TRIES = 3
 class Shipper:
     """For one thread at a time."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
-        self._sent: dict[Any, tuple[str, Any]] = {}  # The value too, so that no id is reused.
+        self._sent: dict[Hashable, tuple[str, object]] = {}  # The value too, so no id is reused.
         self._inputs = cache(_inputs_here)
 
-        def abandoned(dask_scheduler: Any) -> list[str]:
+        def abandoned(dask_scheduler: Scheduler) -> list[str]:
             """What drivers that were killed have left behind."""
             names = (name.split("/") for name in dask_scheduler.worker_plugins)
             ours = (name for name in names if len(name) == 3 and name[0] == _PREFIX)
@@ -65,7 +65,7 @@ class Shipper:
             with suppress(KeyError, ValueError, OSError):
                 self._client.unregister_worker_plugin(name)
 
-    def _stand_in(self, value: Any) -> tuple[Any, ...] | None:
+    def _stand_in(self, value: object) -> tuple[object, ...] | None:
         if isinstance(value, Dataset):
             # Group by group, since models and ablations each use some of them.
             blocks = {
@@ -84,7 +84,7 @@ class Shipper:
                 return _definition, (code, value.__qualname__, self._inputs(value))
         return None
 
-    def _send(self, key: Any, value: Any, plugin: Any) -> str:
+    def _send(self, key: Hashable, value: object, plugin: WorkerPlugin) -> str:
         name = f"{_PREFIX}/{self._client.id}/{len(self._sent)}"
         for _ in range(_TRIES):
             if key not in self._sent:
@@ -117,7 +117,7 @@ class _Code(WorkerPlugin):
                 files.setdefault(other.replace(".", "/") + ending, file)
         self.files = {place: file.read_bytes() for place, file in files.items()}
 
-    def setup(self, worker: Any) -> None:
+    def setup(self, worker: Worker) -> None:
         self.folder = tempfile.TemporaryDirectory(dir=worker.local_directory)
         self.lock, self.loaded = Lock(), list[ModuleType]()
         self.inputs = cache(_inputs_here)
@@ -135,7 +135,7 @@ class _Code(WorkerPlugin):
                 self.loaded.append(load_file(Path(self.folder.name, self.main)))
         return self.loaded[0]
 
-    def teardown(self, worker: Any) -> None:
+    def teardown(self, worker: Worker) -> None:
         """The next run may bring edited files of the same names."""
         sys.path.remove(self.folder.name)
         for name, module in list(sys.modules.items()):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Self
 
@@ -31,11 +31,11 @@ class ModelSpec:
     bounded: bool = False
     seed: int = 0  # The first. A boosted model has it, and its threads, among its parameters.
     # What follows changes no prediction.
-    threads: int = field(default=1, compare=False)
-    is_optional: bool = field(default=False, compare=False)  # A preset can do without it.
-    is_shipped: bool = field(default=False, compare=False)  # as to its class and parameters
-    most_rows: int | None = field(default=None, compare=False)
-    most_columns: int | None = field(default=None, compare=False)
+    threads: int = 1
+    is_optional: bool = False  # A preset can do without it.
+    is_shipped: bool = False  # as to its class and parameters
+    most_rows: int | None = None
+    most_columns: int | None = None
 
     def on(self, executor: Executor) -> "ModelSpec":
         return self if executor.threads is None else self.learner.on_threads(self, executor.threads)

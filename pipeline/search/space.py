@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import optuna
 
 from pipeline.errors import UserError, check_choice
+from pipeline.settings.models import ModelParams
 
 
 class Range(NamedTuple):
@@ -36,20 +37,20 @@ class Range(NamedTuple):
 
 
 class Choices(NamedTuple):
-    values: list[Any]
+    values: list[object]
 
-    def draw(self, name: str, trial: optuna.Trial) -> Any:
+    def draw(self, name: str, trial: optuna.Trial) -> object:
         # By position, as Optuna takes no choice that is itself a list, such as a net's layers.
         return self.values[trial.suggest_categorical(name, range(len(self.values)))]
 
-    def points(self, count: int) -> list[Any]:
+    def points(self, count: int) -> list[object]:
         return self.values
 
 
 Space = dict[str, Range | Choices]
 
 
-def read_space(given: Mapping[str, Any]) -> Space:
+def read_space(given: Mapping[str, object]) -> Space:
     return {name: _read(f"tune.space.{name}", values) for name, values in given.items()}
 
 
@@ -57,7 +58,7 @@ def grid_size(space: Space, count: int) -> int:
     return math.prod(len(each.points(count)) for each in space.values())
 
 
-def grid_points(space: Space, count: int, seed: int) -> Iterator[dict[str, Any]]:
+def grid_points(space: Space, count: int, seed: int) -> Iterator[ModelParams]:
     """Each once, in a random order, so that a search cut short has seen all of every axis."""
     axes = {name: each.points(count) for name, each in space.items()}
     sizes, random = [len(axis) for axis in axes.values()], np.random.default_rng(seed)
@@ -68,7 +69,7 @@ def grid_points(space: Space, count: int, seed: int) -> Iterator[dict[str, Any]]
             yield {name: axes[name][place] for name, place in zip(axes, places, strict=True)}
 
 
-def _read(key: str, given: Any) -> Range | Choices:
+def _read(key: str, given: object) -> Range | Choices:
     if given == []:
         raise UserError(f"{key} lists no value.")
     if not isinstance(given, Mapping):
@@ -77,8 +78,8 @@ def _read(key: str, given: Any) -> Range | Choices:
         check_choice(f"{key} (a key of a range)", str(name), Range._fields)
     ends = [given.get("low"), given.get("high")]
     if not all(type(end) in (int, float) and math.isfinite(end or 0) for end in ends):
-        raise UserError(f"{key}: a range needs two numbers, as in {{low: 0.1, high: 1.0}}.")
+        raise UserError("a range needs two numbers, as in {low: 0.1, high: 1.0}.", key=key)
     result = Range(**given)
     if result.low > result.high or (result.log and result.low <= 0):
-        raise UserError(f"{key}: low must not exceed high, and must be above 0 on a log scale.")
+        raise UserError("low must not exceed high, and must be above 0 on a log scale.", key=key)
     return result

@@ -152,11 +152,8 @@ def _is_kept(key: int, place: int, threshold: np.uint32) -> bool:
 
 @_kernel
 def _drop(values: np.ndarray, share: float, key: int) -> None:
-    flat, gain, threshold = (
-        values.reshape(-1),
-        np.float32(1 / (1 - share)),
-        np.uint32(share * 2**32),
-    )
+    flat = values.reshape(-1)
+    gain, threshold = np.float32(1 / (1 - share)), np.uint32(share * 2**32)
     for place in range(len(flat)):
         flat[place] *= gain if _is_kept(key, place, threshold) else _ZERO
 
