@@ -13,8 +13,6 @@ from pipeline.data.derived_columns import ancestors, ingredients
 from pipeline.featurize.lookahead import take_rows
 from pipeline.featurize.main_rows import MainRows
 from pipeline.featurize.side_tables import SideTables
-from pipeline.settings import Settings
-from pipeline.settings.features import read_steps
 
 _ROW = "\trow"
 
@@ -87,7 +85,7 @@ def with_another_future(
 ) -> Scenario:
     """All that is known at or after `moment`, but for the rows that are predicted by then."""
     rows, raw, settings = scenario.rows, scenario.raw, scenario.original.settings
-    keys = _keys(settings)
+    keys = _keys(scenario.featurizer.side_tables)
 
     def perturbed(
         table: pd.DataFrame, later: np.ndarray, fixed: set[str]
@@ -145,13 +143,11 @@ def _fixed(rows: MainRows) -> set[str]:
     return ingredients(competition.columns, named, rows.tables.train)
 
 
-def _keys(settings: Settings) -> set[str]:
+def _keys(side_tables: SideTables) -> set[str]:
     """The columns that anything is joined by. Other values could make them ambiguous."""
-    tables = settings.tables.values()
-    groups = [*settings.steps.values(), *(read_steps("tables", table.steps) for table in tables)]
-    joins = [step.args.get("by") for steps in groups for step in steps if "source" in step.args]
-    joins += [table.parent.by for table in tables if table.parent]
-    return {name for by in joins for pair in key_pairs(by).items() for name in pair}
+    joins = [call.join_keys for call in side_tables.calls]
+    joins += [key_pairs(each.parent.by) for each in side_tables.settings.values() if each.parent]
+    return {name for keys in joins for pair in keys.items() for name in pair}
 
 
 def _copied(table: pd.DataFrame, names: Iterable[str], donors: np.ndarray) -> pd.DataFrame:

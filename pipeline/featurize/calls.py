@@ -1,6 +1,7 @@
 """One call of a step: its function, and the tables and times that its arguments stand for."""
 
 import inspect
+import re
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ import pandas as pd
 import features
 from features._core.arguments import MissingColumnError, without_infinities
 from features._core.keys import key_pairs
+from features._core.times import offset_name
 from features.steps import StepKind, Traits, has_index, traits_of
 from pipeline.cache.fingerprints import named_files
 from pipeline.errors import UserError, check_choice
@@ -86,6 +88,13 @@ class StepCall:
             elif argument not in self.tables:
                 yield from texts_in(value)
 
+    def reads(self, of_source: bool) -> list[str | None]:
+        """The `texts` by which it reads its source, or else its own table. None stands for every
+        column, which a built-in step reads only where it has `columns` and is given none."""
+        takes_all = "columns" in self.parameters and self.step.args.get("columns") is None
+        is_unknown = not self.step.is_built_in or (takes_all and of_source == bool(self.tables))
+        return [None] if is_unknown else [*self.texts()]
+
     def timed(self, cutoff: pd.Series | None, time: pd.Series | None) -> dict[str, Any]:
         """The arguments, with the rows' cutoff and time for a step that reads another table."""
         arguments = dict(self.step.args)
@@ -154,6 +163,14 @@ def missed_columns(error: Exception, candidates: Iterable[str]) -> list[str]:
     # What a user's code gets from pandas or another library names the column only in its text.
     text = "" if isinstance(error, UserError) else f"{error} {error.__cause__}"
     return [name for name in candidates if repr(name) in text or f'"{name}"' in text]
+
+
+def mentions(texts: Iterable[str | None], column: str) -> bool:
+    """Whether any of them may read the column. In doubt, it does."""
+    column = column.removesuffix(offset_name(""))  # A time's offsets go where it does.
+    spellings = "|".join(map(re.escape, (column, column.replace('"', '""'))))
+    word = re.compile(rf"(?<!\w)(?:{spellings})(?!\w)", re.IGNORECASE)
+    return column.startswith("\t") or any(text is None or word.search(text) for text in texts)
 
 
 def texts_in(value: object) -> Iterator[str]:

@@ -14,7 +14,7 @@ from pipeline.data.tables import Tables
 from pipeline.data.target import Target
 from pipeline.data.timeline import Timeline, just_after, read_timeline
 from pipeline.errors import UserError
-from pipeline.featurize.visibility import hidden_columns, shared_columns
+from pipeline.featurize.visibility import hidden_columns, row_counters, shared_columns
 from pipeline.folds.stage import FoldPlan, read_groups
 from pipeline.settings import Settings
 from pipeline.settings.features import HISTORY, MAIN
@@ -45,12 +45,20 @@ class MainRows:
         return 0 if self.plan.origins is None else len(self.tables.train)
 
     @property
-    def original_test(self) -> pd.DataFrame:
-        return self.tables.test.iloc[: len(self.tables.test) - self.n_new]
+    def original_tables(self) -> Tables:
+        return replace(self.tables, test=self.tables.test.iloc[: -self.n_new or None])
 
     @cached_property
     def hidden(self) -> set[str]:
-        return hidden_columns(self.settings, self.tables.train, self.original_test)
+        return hidden_columns(self.settings, self.tables.train, self.original_tables.test)
+
+    def without_counters(self) -> "MainRows":
+        """They count as dropped. They are settled once, so that the audit cannot move them."""
+        if (competition := self.settings.competition).counters == []:
+            return self
+        found = row_counters(self.settings, self.original_tables, self.hidden)
+        competition = replace(competition, drop=[*competition.drop, *found], counters=[])
+        return replace(self, settings=replace(self.settings, competition=competition))
 
     @property
     def kept_from_models(self) -> set[str]:

@@ -16,11 +16,10 @@ from pipeline.data.out_of_core.source import with_table
 from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import FoldColumns, MadeFrom, Sees, StepNote
-from pipeline.featurize.calls import StepCall, missed_columns, texts_in
+from pipeline.featurize.calls import StepCall, mentions, missed_columns, texts_in
 from pipeline.featurize.lookahead import without_later_rows
 from pipeline.featurize.main_rows import ORIGIN, MainRows
 from pipeline.featurize.side_tables import SideTables, split_large
-from pipeline.featurize.usage import Mentions
 from pipeline.settings.features import HISTORY, MAIN, RESERVED_TABLES
 
 _ID = "\tid"  # The id serves as a key under a name that no expression can reach.
@@ -104,8 +103,8 @@ class StepRunner:
         guarded = self.rows.kept_from_models if call.step.is_built_in else set(dropped)
         guarded |= {name for name, roots in made_from.items() if not roots <= set(call.step.uses)}
         named = {*call.texts(), *call.step.uses}
-        in_expressions = Mentions([text for text in call.texts() if text not in columns])
-        unnamed = {name for name in guarded - named if not in_expressions(name)}
+        expressions = [text for text in call.texts() if text not in columns]
+        unnamed = {name for name in guarded - named if not mentions(expressions, name)}
         return sorted(unnamed | auxiliary_names(unnamed).intersection(columns) - named)
 
     def _results(self, call: StepCall, inputs: FoldColumns, withheld: list[str]) -> list[Any]:

@@ -23,8 +23,7 @@ from pipeline.data.out_of_core.table import LargeTable
 from pipeline.data.sql import evaluated
 from pipeline.data.timeline import just_after
 from pipeline.errors import UserError, blaming, check_choice
-from pipeline.featurize.calls import StepCall
-from pipeline.featurize.usage import Usage
+from pipeline.featurize.calls import StepCall, mentions, texts_in
 from pipeline.settings.features import Table, read_steps
 
 _INHERITED = "\tknown"  # a name that no file gives a column
@@ -51,7 +50,7 @@ class SideTables:
             ]
             for name, table in settings.items()
         }
-        self._usage = Usage(settings, self._calls, readers)
+        self.calls = [*readers, *(call for calls in self._calls.values() for call in calls)]
         for name in settings:
             self._check(name, [], [])
 
@@ -77,6 +76,21 @@ class SideTables:
             return digest(source)
         used = [self.digest(other) for call in calls for other in call.tables.values()]
         return digest(self._base_digest(name), steps, used, self._has_cutoff)
+
+    def read_at_all(self, name: str) -> list[str | None]:
+        """The texts by which the config reads the table's columns, as `StepCall.reads` gives."""
+        own = self.settings[name]
+        keys = texts_in([own.columns, own.where, own.known, own.time, own.parent and own.parent.by])
+        steps = (text for call in self._calls[name] for text in call.reads(of_source=False))
+        return [*keys, *steps, *self._read_by_steps(name), *self._read_by_children(name)]
+
+    def _read_by_steps(self, name: str) -> list[str | None]:
+        readers = [call for call in self.calls if name in call.tables.values()]
+        return [text for call in readers for text in call.reads(of_source=True)]
+
+    def _read_by_children(self, name: str) -> list[str | None]:
+        children = [n for n, t in self.settings.items() if t.parent and t.parent.table == name]
+        return [text for child in children for text in self.read_at_all(child)]
 
     def _base_digest(self, name: str) -> str:
         if name not in self._digests:
@@ -129,7 +143,7 @@ class SideTables:
     def _read(self, name: str) -> Source:
         if not isinstance(table := self._raw[name], LargeTable):
             return Source(table, name=name)
-        is_read = self._usage.at_all(name)
+        is_read = partial(mentions, self.read_at_all(name))
         return LargeSource(
             pd.DataFrame(),
             name=name,
@@ -137,7 +151,7 @@ class SideTables:
             rows=table.rows,
             budget=table.budget,
             has_cutoff=self._has_cutoff,
-            is_used=self._usage.by_steps(name),
+            is_used=partial(mentions, self._read_by_steps(name)),
         )
 
     def _as_large(self, source: Source, like: LargeSource) -> LargeSource:
@@ -150,13 +164,15 @@ class SideTables:
             name=source.name,
             pieces=lambda: iter([source]),
             rows=len(source.table),
-            is_used=self._usage.by_steps(source.name),
+            is_used=partial(mentions, self._read_by_steps(source.name)),
         )
 
     def _with_parent(self, source: Source, parent: Source, by: By) -> Source:
         if isinstance(parent, LargeSource):
             source = self._as_large(source, parent)
-            offered = replace(parent, is_used=self._usage.by_children(parent.name))
+            offered = replace(
+                parent, is_used=partial(mentions, self._read_by_children(parent.name))
+            )
             if key_pairs(by):
                 inherit = blaming(f"tables.{source.name}")(partial(_inherited, by))
                 return source.joined(offered, by, inherit, once=True)

@@ -17,7 +17,6 @@ from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns, side_by_side
 from pipeline.featurize.calls import StepCall
 from pipeline.featurize.main_rows import MainRows
-from pipeline.featurize.row_counters import without_counters
 from pipeline.featurize.runner import StepRunner
 from pipeline.featurize.side_tables import SideTables
 from pipeline.settings.features import RAW_GROUP, RESERVED_TABLES
@@ -35,7 +34,7 @@ class Featurizer:
         announce: Callable[[str], None] = lambda _: None,
         checks_lookahead: bool = True,  # The audit has its own tests, and reports what they find.
     ) -> None:
-        self.rows = rows = without_counters(rows)
+        self.rows = rows = rows.without_counters()
         self._cache, self._announce, settings = cache, announce, rows.settings
         self._blocks: dict[str, Block] = {}
         self.calls: dict[str, list[StepCall]] = {}

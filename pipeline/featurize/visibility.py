@@ -1,14 +1,19 @@
 """Which of the main table's columns steps and models may see."""
 
 import logging
+from collections.abc import Mapping
+from itertools import chain
 
 import pandas as pd
 
 from pipeline.data.derived_columns import ancestors, descendants, ingredients
+from pipeline.data.key_matching import matched_rows
 from pipeline.data.load import FILE_COLUMN
 from pipeline.data.readers.auxiliary import auxiliary_names
+from pipeline.data.row_counters import find_counters
 from pipeline.data.tables import Tables
 from pipeline.errors import UserError, listing
+from pipeline.folds.joins import joins_of
 from pipeline.settings import Settings
 from pipeline.settings.competition import Competition
 
@@ -32,6 +37,20 @@ def hidden_columns(settings: Settings, train: pd.DataFrame, test: pd.DataFrame) 
     return descendants(competition.columns, named, train, competition.time)
 
 
+def row_counters(settings: Settings, tables: Tables, hidden: set[str]) -> list[str]:
+    """The columns to drop as well, so that no model learns the order of a file."""
+    competition, constrained = settings.competition, settings.gbt.get("monotone_constraints")
+    train = tables.train.drop(columns=list(hidden), errors="ignore")
+    found = find_counters(competition, train, tables.test, settings.cv.group)
+    found = found if competition.counters else [*found, *_side_table_counters(settings, tables)]
+    meant = [*competition.drop, *(constrained if isinstance(constrained, Mapping) else [])]
+    found = [name for name in dict.fromkeys(found) if name not in meant]
+    if found and not competition.counters:
+        message = "Left out, because they only number the rows: %s. See competition.counters."
+        logger.warning(message, listing(found))
+    return found
+
+
 def shared_columns(competition: Competition, tables: Tables, hidden: set[str]) -> pd.DataFrame:
     """Train and test stacked, with the columns that both have and that are not hidden."""
     train, test = (
@@ -48,6 +67,21 @@ def shared_columns(competition: Competition, tables: Tables, hidden: set[str]) -
             train[name], test[name] = train[name].astype("str"), test[name].astype("str")
         train[name], test[name] = _of_one_kind(train[name], test[name])
     return pd.concat([train, test], ignore_index=True)
+
+
+def _side_table_counters(settings: Settings, tables: Tables) -> list[str]:
+    """Those that undated tables would bring to the rows through a join on the id."""
+    competition, found = settings.competition, []
+    if competition.id not in tables.train or competition.id not in tables.test:
+        return []
+    steps = chain.from_iterable(settings.steps.values())
+    for name, by in joins_of(steps, tables.side, tables.train[[competition.id]]).items():
+        if name in settings.tables and settings.tables[name].known is None:
+            side = tables.side[name]
+            matches = (matched_rows(table, side, by) for table in (tables.train, tables.test))
+            own = side.drop(columns=[*by.values(), *tables.train], errors="ignore")
+            found += find_counters(competition, *(own.take(each[each >= 0]) for each in matches))
+    return found
 
 
 def _blank_in_test(train: pd.DataFrame, test: pd.DataFrame) -> list[str]:

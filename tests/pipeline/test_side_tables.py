@@ -7,9 +7,9 @@ import pytest
 from pipeline.config import read_settings
 from pipeline.data.out_of_core.table import LargeTable
 from pipeline.experiment import prepare
-from pipeline.featurize.calls import StepCall
-from pipeline.featurize.usage import Usage
-from pipeline.settings.features import Step, Table
+from pipeline.featurize.calls import mentions
+from pipeline.featurize.side_tables import SideTables
+from pipeline.settings.features import Table
 
 
 @pytest.mark.parametrize("memory_gb", [None, 0.0005])
@@ -45,8 +45,7 @@ def test_the_columns_that_a_tables_own_step_reads(workdir, name, args, expected)
     (workdir / "wrapped.py").write_text(
         "import features, functools\nlog = functools.wraps(features.log)(lambda t, columns: t)"
     )
-    tables = {"own": Table(), "other": Table()}
-    call = StepCall.of("tables.own", Step(name, args), list(tables))
-    usage = Usage(tables, {"own": [call], "other": []}, [])
-    assert list(filter(usage.at_all("own"), ["a", "b", "mean"])) == expected
-    assert usage.at_all("other")("b") == ("source" in args)
+    tables = {"own": Table(steps=[{"step": name, "args": args}]), "other": Table()}
+    read_at_all = SideTables(tables, {}, has_cutoff=False).read_at_all
+    assert [each for each in ("a", "b", "mean") if mentions(read_at_all("own"), each)] == expected
+    assert mentions(read_at_all("other"), "b") == ("source" in args)
