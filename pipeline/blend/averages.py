@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pipeline.blend.criterion import PLAIN, Space
 from pipeline.blend.cross_fit import BlendData, BlendOutput
-from pipeline.blend.spaces import PLAIN, Space
 
 
 def mean(data: BlendData) -> BlendOutput:

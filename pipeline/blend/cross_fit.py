@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.metrics import Truth
-from pipeline.blend.criterion import Criterion
-from pipeline.blend.spaces import Space
+from pipeline.blend.criterion import Criterion, Space
 from pipeline.data.target import Target
 from pipeline.evaluation.predictions import Predictions
 from pipeline.evaluation.scores import Scorer

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.blend.criterion import Criterion
+from pipeline.blend.criterion import LOGIT, SOFTMAX, Criterion
 from pipeline.blend.cross_fit import BlendData, BlendOutput
-from pipeline.blend.spaces import LOGIT, SOFTMAX
 from pipeline.blend.surrogate_losses import log_loss, minimise
 from pipeline.submission import decision_point
 

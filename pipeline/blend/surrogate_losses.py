@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from pipeline.blend.criterion import LEAST_PROBABILITY, PLAIN, Space
 from pipeline.blend.cross_fit import BlendData
-from pipeline.blend.spaces import LEAST_PROBABILITY, PLAIN, Space
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]  # The value, and the gradient.
 

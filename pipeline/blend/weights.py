@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from pipeline.blend.averages import average
+from pipeline.blend.criterion import PLAIN, Space
 from pipeline.blend.cross_fit import BlendData, BlendOutput
-from pipeline.blend.spaces import PLAIN, Space
 from pipeline.blend.surrogate_losses import Loss, log_loss, minimise, squared_loss
 
 _STEPS = [1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32]
