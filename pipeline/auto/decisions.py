@@ -12,7 +12,6 @@ import yaml
 from pipeline.settings.interpolation import as_text
 
 _SECTIONS = ["data_dir", "competition", "cv", "tables", "features", "gbt", "presets"]
-_WRITTEN_LAST = {"known", "static", "steps", "args"}  # of the keys of a table or a step
 _WIDTH = 100
 _SHOWN = 100  # characters of a value, in the printed list
 
@@ -90,6 +89,14 @@ class Decisions:
             yield textwrap.indent(text, indent).rstrip("\n")
 
 
+class Amendable:
+    """For a dataclass whose fields, if assigned after it is made, are written last and in turn."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        stage = "amendments" if name in vars(self) else "made"
+        vars(self)[name] = vars(self).setdefault(stage, {})[name] = value
+
+
 def find(values: Any, key: str, default: object = None) -> Any:
     for name in key.split("."):
         if not isinstance(values, Mapping) or name not in values:
@@ -105,8 +112,9 @@ def _plain(value: Any) -> Any:
             f.name: f.default if f.default_factory is MISSING else f.default_factory()
             for f in fields(value)
         }
-        names = sorted(defaults, key=_WRITTEN_LAST.__contains__)
-        value = {n: getattr(value, n) for n in names if getattr(value, n) != defaults[n]}
+        made, amendments = vars(value).get("made", vars(value)), vars(value).get("amendments", {})
+        names = sorted(defaults, key=lambda name: name == "args")
+        value = {n: made[n] for n in names if made[n] != defaults[n]} | amendments
     if isinstance(value, Mapping):
         return {name: _plain(each) for name, each in value.items()}
     return list(map(_plain, value)) if isinstance(value, list) else value

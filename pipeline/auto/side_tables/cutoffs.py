@@ -88,8 +88,10 @@ def place_in_time(table: SideTable, tables: list[SideTable]) -> bool:
     if parent is not None and not table.is_lookup:
         settings.parent = Parent(parent.name, {b: a for a, b in table.by.items()})
     if keys.known.given or keys.static.given:
-        settings.known = keys.known.given if keys.known.is_given else settings.known
-        settings.static = bool(keys.static.given) if keys.static.is_given else settings.static
+        if keys.known.is_given:
+            settings.known = keys.known.given
+        if keys.static.is_given:
+            settings.static = bool(keys.static.given)
     elif settings.static:
         pass
     elif cutoff and (known := settings.known or end_of_own_period(table)):

@@ -36,7 +36,9 @@ def split_by_period(table: SideTable, tables: list[SideTable]) -> list[SideTable
     if later or not ahead:
         name = f"{table.name}_past" if ahead else table.name
         name += "_" * any(ahead and name == other.name for other in tables)
-        settings = deepcopy(replace(table.settings, **table.keys.given or {}))
+        settings = deepcopy(table.settings)
+        for key, value in (table.keys.given or {}).items():
+            setattr(settings, key, value)
         past = replace(table, name=name, frame=frame[[*keys, *later]], settings=settings, date=None)
         past.joins, past.lookups, past.frequency = [Join(entity, False)], [], period.frequency
         settings.known = period.known

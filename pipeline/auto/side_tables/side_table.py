@@ -92,7 +92,7 @@ class SideTable(Joinable):
         return {"source": self.name, "by": (list(by) or None) if is_alike else by}
 
     def derive(self, name: str, expression: str) -> None:
-        self.settings.columns[name] = expression
+        self.settings.columns = self.settings.columns | {name: expression}
         self.frame[name] = evaluated(f"tables.{self.name}", self.frame, expression)
 
     def leave_out(self, why: str) -> None:

@@ -1,11 +1,10 @@
 """Each side table's entry in the config, and the feature group that draws on it."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from features.expressions import columns_in
 from pipeline.auto.columns.unused import calendar_columns
+from pipeline.auto.decisions import Amendable
 from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.aggregates import summarize
 from pipeline.auto.side_tables.joins import Join
@@ -21,19 +20,21 @@ from pipeline.settings.features import Step
 _MOST_VALUES = 120  # of a looked-up category that models get as it is
 
 
+class _Renamed(Amendable, Step):
+    """Its usual prefix is taken."""
+
+
 def add_side_features(main: MainTable, tables: list[SideTable]) -> None:
     usable: dict[SideTable, dict[str, ColumnKind]] = {}
-    steps_of: dict[SideTable, list[Step]] = {}
     for table in reversed(tables):
-        usable[table], steps_of[table] = _usable_columns(table, tables, usable)
+        usable[table] = _usable_columns(table, tables, usable)
     n_children = sum(not table.is_lookup for table in tables)
     for table in tables:
         kinds = usable[table]
         if table.is_lookup and not kinds and not any(other.parent is table for other in tables):
             table.leave_out("it has nothing to add but keys.")
             continue
-        settings = replace(table.settings, steps=steps_of[table] or table.settings.steps)
-        main.config.add_table(table.name, settings, _describe(table))
+        main.config.add_table(table.name, table.settings, _describe(table))
         main.joined.update(table.frame.columns, *(join.by for join in table.joins))
         if table.is_bridge or (table.is_lookup and table.parent):
             continue
@@ -42,7 +43,9 @@ def add_side_features(main: MainTable, tables: list[SideTable]) -> None:
         else:
             steps, why = summarize(table, kinds, max(main.width // n_children, 20))
             if (prefix := _prefix(table, table.joins[0])) != f"{table.name}_":
-                steps = [replace(step, prefix=prefix) for step in steps]
+                steps = [_Renamed(**vars(step)) for step in steps]
+                for step in steps:
+                    step.prefix = prefix
         main.config.add_features(f"from_{table.name}", steps, why)
 
 
@@ -64,8 +67,8 @@ def _describe(table: SideTable) -> str:
 
 def _usable_columns(
     table: SideTable, tables: list[SideTable], usable: dict[SideTable, dict[str, ColumnKind]]
-) -> tuple[dict[str, ColumnKind], list[Step]]:
-    """With those that its own lookups add, and the steps that add them."""
+) -> dict[str, ColumnKind]:
+    """With those that its own lookups add, whose steps go into its settings."""
     main, frame, steps = table.main, table.frame, []
     keys = {key for join in table.joins for key in join.by.values()} | {main.id}
     keys |= {table.date} if table.date and not table.is_date(table.date) else set()
@@ -93,7 +96,9 @@ def _usable_columns(
                 kinds |= {prefix + name: kind for name, kind in taken.items()}
             if not table.is_lookup:
                 kinds |= {key: ColumnKind("code", frame[key].nunique()) for key in join.by}
-    return kinds, steps
+    if steps:
+        table.settings.steps = steps
+    return kinds
 
 
 def _prefix(table: SideTable, join: Join) -> str:
