@@ -27,7 +27,7 @@ class Decisions:
 
     def value(self, key: str) -> Any:
         """What holds so far."""
-        decided = _plain(find(self.decided, key))
+        decided = plain(find(self.decided, key))
         return _laid_over(decided, find(self.given, key, decided))
 
     def decide(self, key: str, value: object, why: str) -> None:
@@ -105,7 +105,7 @@ def find(values: Any, key: str, default: object = None) -> Any:
     return values
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Of a dataclass, only the fields that differ from their defaults."""
     if is_dataclass(value):
         defaults = {
@@ -116,8 +116,8 @@ def _plain(value: Any) -> Any:
         names = sorted(defaults, key=lambda name: name == "args")
         value = {n: made[n] for n in names if made[n] != defaults[n]} | amendments
     if isinstance(value, Mapping):
-        return {name: _plain(each) for name, each in value.items()}
-    return list(map(_plain, value)) if isinstance(value, list) else value
+        return {name: plain(each) for name, each in value.items()}
+    return list(map(plain, value)) if isinstance(value, list) else value
 
 
 def _laid_over(lower: object, upper: object) -> object:
@@ -127,9 +127,9 @@ def _laid_over(lower: object, upper: object) -> object:
 
 
 def _comment(text: str, indent: str) -> list[str]:
-    plain = "".join(character if character.isprintable() else " " for character in text)
+    text = "".join(character if character.isprintable() else " " for character in text)
     start = f"{indent}# "
-    return textwrap.wrap(plain, _WIDTH, initial_indent=start, subsequent_indent=start)
+    return textwrap.wrap(text, _WIDTH, initial_indent=start, subsequent_indent=start)
 
 
 class _Dumper(yaml.SafeDumper):

@@ -83,8 +83,9 @@ class MainTable:
 
     def pooled(self, name: str, args: dict[str, Any]) -> Step:
         """Under a cutoff, a step that looks across rows must not see those that come later."""
-        scope = "train" if self.has_ordered_folds else "all"
-        return Step(name, args, scope=scope if self.cutoff else None)
+        if not self.cutoff:
+            return Step(name, args)
+        return Step(name, args, scope="train" if self.has_ordered_folds else "all")
 
     def of_kind(self, *names: KindName) -> list[str]:
         return of_kind(self.kinds, *names)

@@ -12,7 +12,6 @@ from features._core.keys import as_list
 from pipeline.data.column_names import name_key, respell
 from pipeline.data.derived_columns import complete_tables
 from pipeline.data.download import download
-from pipeline.data.label_files import with_labels
 from pipeline.data.out_of_core.budget import Budget
 from pipeline.data.out_of_core.table import read_side_table
 from pipeline.data.readers.cells import Roles
@@ -20,7 +19,7 @@ from pipeline.data.readers.data_file import DataFile
 from pipeline.data.readers.files import find_table, how_to_unpack
 from pipeline.data.readers.read import read_tables
 from pipeline.data.tables import Tables, check_tables
-from pipeline.errors import UserError, check_choice
+from pipeline.errors import UserError, blaming, check_choice, listing
 from pipeline.settings import Settings
 from pipeline.settings.competition import Competition
 from pipeline.settings.reading import Reading
@@ -158,3 +157,38 @@ def _locate_files(
         f"{competition.name} needs {', '.join(missing)} in {location.absolute()}",
         advice="\n".join([place + how_to_unpack(location), *advice]),
     )
+
+
+def with_labels(train: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    """From their own file, matched by the columns that the two share, or else by position."""
+    keys = [name for name in labels if name in train]
+    with blaming("competition.files.labels"):
+        if len(keys) == labels.shape[1]:
+            raise UserError("train has all of its columns already.")
+        found = _by_key(train[keys], labels) if keys else _by_position(train, labels)
+    return pd.concat([train, found], axis=1)
+
+
+def _by_key(keys: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    ours, theirs = (pd.MultiIndex.from_frame(table[keys.columns]) for table in (keys, labels))
+    if not theirs.is_unique:
+        raise UserError(f"it has more than one row for {_first(theirs[theirs.duplicated()])}.")
+    places = theirs.get_indexer(ours)
+    if len(lacking := ours[places < 0]):
+        raise UserError(f"it lacks {len(lacking):,} of train's rows, such as {_first(lacking)}.")
+    return labels.drop(columns=keys.columns).iloc[places].reset_index(drop=True)
+
+
+def _by_position(train: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    ids = [name for name, column in labels.items() if column.dtype.kind != "f" and column.is_unique]
+    if ids and labels.shape[1] > 1:  # An id under another name, whose order may differ.
+        raise UserError(f"train has no column {listing(ids[:1])}. Give the id one name in both.")
+    if len(labels) != len(train):
+        raise UserError(
+            f"it shares no column with train, and has {len(labels):,} rows for its {len(train):,}."
+        )
+    return labels
+
+
+def _first(keys: pd.MultiIndex) -> str:
+    return ", ".join(f"{name} {str(key)!r}" for name, key in zip(keys.names, keys[0], strict=True))

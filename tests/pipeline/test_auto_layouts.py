@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 import pipeline
-from pipeline.data.label_files import with_labels
-from pipeline.data.load import load_tables
+from pipeline.data.load import load_tables, with_labels
 from pipeline.data.out_of_core.table import LargeTable
 from pipeline.errors import UserError
 from tests.pipeline.test_auto import days, decide, lay_out, run, write

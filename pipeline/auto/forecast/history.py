@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import features
 from features._core.times import duration_name
 from pipeline.auto.columns.unused import drop_unused
-from pipeline.auto.forecast.new_series import posing_as_new, shared_traits
 from pipeline.auto.forecast.panels import Panel
 from pipeline.auto.frequency import DAY, WEEK, YEAR
 from pipeline.auto.main_table import MainTable
@@ -19,6 +19,9 @@ from pipeline.settings.features import Step
 _SPANS = (1, 4, 13, 52)  # of past levels, in weeks or else in steps
 _NUMBERED_CYCLES = (4, 7, 12, 24, 52)
 _TRIAL_ORIGINS, _TRIAL_SERIES = 8, 300
+_MOST_TRAITS = 2
+_LEAST_TRAINED = 0.05  # the share of new rows that models need to learn about them
+_DRAWS = 10_000
 
 
 @dataclass
@@ -59,7 +62,7 @@ def add_history(panel: Panel) -> None:
     why = f"past levels of the target by {panel.keys}, and the plain forecast {plain[0]!r}"
     if panel.new_share(main.train, main.test):
         is_new = main.free_name("is_new")
-        columns[is_new] = f"{quoted(plain[-1])} IS NULL OR ({posing_as_new(panel) or 'false'})"
+        columns[is_new] = f"{quoted(plain[-1])} IS NULL OR ({_posing_as_new(panel) or 'false'})"
         values = {n: f"CASE WHEN NOT {is_new} THEN {value} END" for n, value in values.items()}
         columns |= _without_new_categories(main, panel, is_new)
         peers = _peers(past, is_log)
@@ -155,7 +158,7 @@ def _better_forecast(main: MainTable, past: _HistorySteps, plain: list[str]) -> 
 
 def _peers(past: _HistorySteps, is_log: bool) -> dict[str, str]:
     """SQL for the recent level of the other series that share each trait of a row's own."""
-    panel, traits = past.panel, shared_traits(past.panel)
+    panel, traits = past.panel, _shared_traits(past.panel)
     value = _log1p(quoted(past.target)) if is_log else quoted(past.target)
     window = panel.frequency.duration(4 * panel.frequency.week)
     args = {"statistics": {f"{value} AS level": ["sum", "count"]}, "windows": [window]}
@@ -181,3 +184,50 @@ def _without_new_categories(main: MainTable, panel: Panel, is_new: str) -> dict[
     values = {key: quoted(key) + "::TEXT" * (main.kinds[key].name != "number") for key in keys}
     old = {key: f"CASE WHEN NOT {is_new} THEN {value} END" for key, value in values.items()}
     return {main.free_name(f"old_{key}"): value for key, value in old.items()}
+
+
+def _shared_traits(panel: Panel) -> list[str]:
+    """The columns by which a series' level is best told from those of other series."""
+    main, series = panel.main, panel.before_folds.groupby(panel.keys)
+    names = [n for n in main.train if n in main.test and n in {*main.kinds, *main.unused}]
+    names = [n for n in names if [n] != panel.keys and (series[n].nunique() <= 1).all()]
+    levels = series[main.targets[0]].mean().rank()
+
+    def error(groups: pd.Series | np.ndarray) -> float:
+        own = levels.groupby(groups)
+        others = (own.transform("sum") - levels) / (own.transform("count") - 1)
+        return float((levels - others.fillna(levels.mean())).pow(2).mean())
+
+    errors = {name: error(series[name].first()) for name in names}
+    useful = [name for name in names if errors[name] < 0.95 * error(np.zeros(len(levels)))]
+    return sorted(useful, key=errors.__getitem__)[:_MOST_TRAITS]
+
+
+def _posing_as_new(panel: Panel) -> str | None:
+    """SQL for the rows that do without their series' past, so that folds have as many as test.
+
+    Half of the series pose only for validation and the others only for training, or a model would
+    know a new series by heart. None does at the end of train, from where test is forecast.
+    """
+    train, times = panel.main.train, panel.main.train[panel.time]
+    first, last = panel.origin(panel.n_folds), panel.origin(1)
+    natural = panel.new_share(train[times <= last], train[times > last])
+    wanted = panel.new_share(train, panel.main.test)
+    trained, validated = max(max(wanted, _LEAST_TRAINED) - natural, 0), max(wanted - natural, 0)
+    if not trained:
+        return None
+    keys = ", ".join(map(quoted, panel.keys))
+    is_reserved = f"md5_number_lower(concat_ws('|', {keys})) % 2 = 0"
+    draw = f"md5_number_lower(concat_ws('|', {keys}, _origin)) % {_DRAWS}"
+    early, late = (round(2 * share * _DRAWS) for share in (trained, validated))
+    return (
+        f"CASE WHEN {_is_before(first, panel)} THEN NOT {is_reserved} AND {draw} < {early} "
+        f"ELSE {_is_before(times.max(), panel)} AND {is_reserved} AND {draw} < {late} END"
+    )
+
+
+def _is_before(time: pd.Timestamp | float, panel: Panel) -> str:
+    limit = time - panel.frequency.size / 2
+    if isinstance(limit, pd.Timestamp):
+        return f"_origin::TIMESTAMP < TIMESTAMP '{limit:%Y-%m-%d %H:%M:%S.%f}'"
+    return f"_origin < {limit}"

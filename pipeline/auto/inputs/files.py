@@ -10,8 +10,7 @@ from features._core.keys import as_list
 from pipeline.auto.inputs.folder import Folder
 from pipeline.auto.keys import Setting
 from pipeline.data.column_names import has_word, is_named, name_key, respell, words
-from pipeline.data.label_files import with_labels
-from pipeline.data.load import stack_train
+from pipeline.data.load import stack_train, with_labels
 from pipeline.data.tables import Tables
 from pipeline.errors import UserError
 

@@ -1,7 +1,12 @@
-"""Side rows that describe a period, such as a season or a day, and are known once it is over."""
+"""Side rows that describe a period, such as a season or a day, and are known once it is over.
+
+A table that is keyed by the rows' period becomes two: what is known in advance, and the past.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
 from itertools import combinations, permutations
 from typing import NamedTuple
 
@@ -9,14 +14,15 @@ import numpy as np
 import pandas as pd
 
 from features._core.times import instants
-from pipeline.auto.frequency import Frequency
+from pipeline.auto.frequency import WEEK, Frequency
+from pipeline.auto.side_tables.joins import Join
 from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import TIME_WORDS, has_word, is_period_name, words
 from pipeline.data.key_matching import matched_rows
-from pipeline.data.periods import follow_in_time
+from pipeline.data.periods import follow_in_time, is_neutral_name, known_in_advance
 from pipeline.data.sql import evaluated, literal, quoted
 from pipeline.data.values import is_whole, naive
-from pipeline.errors import UserError
+from pipeline.errors import UserError, listing
 
 _GRAINS = {"YEAR": "Y", "QUARTER": "Q", "MONTH": "M", "DAY": "D", "HOUR": "h"}
 
@@ -181,3 +187,49 @@ def _literal(value: object) -> str:
     if isinstance(value, pd.Timestamp):
         return f"TIMESTAMP{'TZ' * (value.tz is not None)} '{value}'"
     return literal(value)
+
+
+def split_by_period(table: SideTable, tables: list[SideTable]) -> list[SideTable]:
+    """The tables that take its place among `tables`."""
+    if table.keys.static.given or (period := find_period(table)) is None:
+        return [table]
+    if not period.is_current:
+        table.settings.known = period.known
+        return [table]
+    config, frame = table.main.config, table.frame
+    entity = {ours: theirs for ours, theirs in table.by.items() if ours not in period.by}
+    keys = list(dict.fromkeys([*entity.values(), *period.by.values()]))
+    values = frame.drop(columns=keys)
+    is_daily = period.frequency.is_dated and period.frequency.size <= WEEK
+    is_daily |= not table.is_lookup and any(map(table.is_date, keys))
+    has_weather = not config.competition.cutoff.is_given
+    ahead = known_in_advance(table.name, values, not entity, is_daily, has_weather)
+    is_open = set(period.by) <= set(table.by) and not table.keys.known.given
+    if not is_open or table.uneven_coverage(table.by):
+        ahead = []
+    elif values.columns.empty and not entity and is_neutral_name(table.name):
+        table.settings.static = True  # a bare list of dates, such as holidays
+        return [table]
+    later, parts = [name for name in values if name not in ahead], [table] * bool(ahead)
+    if later or not ahead:
+        name = f"{table.name}_past" if ahead else table.name
+        name += "_" * any(ahead and name == other.name for other in tables)
+        settings = deepcopy(table.settings)
+        for key, value in (table.keys.given or {}).items():
+            setattr(settings, key, value)
+        past = replace(table, name=name, frame=frame[[*keys, *later]], settings=settings, date=None)
+        past.joins, past.lookups, past.frequency = [Join(entity, False)], [], period.frequency
+        settings.known = period.known
+        for child in tables:
+            if child.parent is table and not (ahead and set(child.by) <= {*keys, *ahead}):
+                child.parent = past
+        use = "only earlier periods are used" if table.parent is None else "they are left out"
+        config.notes.append(
+            f"{table.label} has rows for each {listing(period.by)}, and {listing(later or keys)} "
+            f"may be known only when that is over, so {use}. If all of the table is known "
+            f"beforehand, set tables.{table.name}.static=true."
+        )
+        parts += [past] * (table.parent is None)
+    if ahead:
+        table.frame, table.date, table.settings.static = frame[[*keys, *ahead]], None, True
+    return parts

@@ -7,8 +7,7 @@ from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.cutoffs import choose_cutoff, date_of, place_in_time
 from pipeline.auto.side_tables.joins import Join, Joinable, find_joins
 from pipeline.auto.side_tables.leaks import copied_target, named_as_answer, recoded_target
-from pipeline.auto.side_tables.period_tables import split_by_period
-from pipeline.auto.side_tables.periods import find_period
+from pipeline.auto.side_tables.periods import find_period, split_by_period
 from pipeline.auto.side_tables.reading import read_side_tables
 from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_names import name_key

@@ -4,7 +4,7 @@ import pandas as pd
 
 from features.expressions import columns_in
 from pipeline.auto.columns.unused import calendar_columns
-from pipeline.auto.decisions import Amendable
+from pipeline.auto.decisions import Amendable, plain
 from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.aggregates import summarize
 from pipeline.auto.side_tables.joins import Join
@@ -97,7 +97,7 @@ def _usable_columns(
             if not table.is_lookup:
                 kinds |= {key: ColumnKind("code", frame[key].nunique()) for key in join.by}
     if steps:
-        table.settings.steps = steps
+        table.settings.steps = plain(steps)
     return kinds
 
 
@@ -116,8 +116,8 @@ def _lookups(table: SideTable, kinds: dict[str, ColumnKind]) -> tuple[list[Step]
     dates = [name for name in of_kind(kinds, "date") if not cutoff or name == table.date]
     for join in table.joins:
         prefix, args = _prefix(table, join), table.source_args(join.by)
-        if plain := [name for name in names if name not in many]:
-            steps.append(Step("lookup", args | {"columns": plain}, prefix=prefix))
+        if shown := [name for name in names if name not in many]:
+            steps.append(Step("lookup", args | {"columns": shown}, prefix=prefix))
         if many or dates:
             hidden = args | {"columns": many + dates}
             steps.append(Step("lookup", hidden, prefix=prefix, hidden=True))
