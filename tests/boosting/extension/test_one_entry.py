@@ -1,4 +1,4 @@
-"""A metric or an objective is one entry. A copy of the project gets some, for `extended.py`."""
+"""A metric or an objective is one entry. A copy of the project gets those of CONTRIBUTING.md."""
 
 import os
 import shutil
@@ -9,37 +9,21 @@ from pathlib import Path
 
 import pytest
 
+from tests.test_docs import blocks
+
 HERE = Path(__file__).parent
 ROOT = HERE.parents[2]
 HAS_CUDA = bool(find_spec("numba_cuda"))
 
-METRICS = """
-
-def _fair(y: Values, p: Values, scale: float) -> Values:
-    size = abs(y - p) / scale
-    return scale**2 * (size - np.log1p(size))
-
-
+MORE_METRICS = """
 def _asinh(y: Values, p: Values, _: float) -> Values:
     return abs(np.arcsinh(y - p))  # Not among the functions that a GPU has.
 
 
 METRICS += (
-    _metric("fair", RowMean(_fair), argument=POSITIVE, settings=(1.0,)),
     _metric("asinh", RowMean(_asinh)),
     _metric("correlation", lambda truth, p: np.corrcoef(truth.y, p)[0, 1], maximize=True),
 )
-"""
-OBJECTIVE = """
-
-class Fair(Objective):
-    name, metric = "reg:fair", "fair"
-
-    @staticmethod
-    @inline
-    def derivatives(margin: Vector, y: Vector, setting: float, kink_width: float) -> Pair:
-        hessian = 1.0 / (abs(margin - y) + 1.0)
-        return (margin - y) * hessian, hessian
 """
 
 
@@ -62,8 +46,9 @@ def project(tmp_path_factory):
         shutil.copytree(ROOT / folder, project / folder, ignore=shutil.ignore_patterns("__pyc*"))
     shutil.copy(ROOT / "pyproject.toml", project)
     shutil.copy(HERE / "extended.py", project / "tests/boosting/cuda")  # For its conftest.py.
-    for package, entry in ("metrics", METRICS), ("objectives", OBJECTIVE):
-        with (project / "boosting" / package / "regression.py").open("a") as file:
+    examples = [(title, text) for _, title, text, _ in blocks(ROOT / "CONTRIBUTING.md") if title]
+    for path, entry in *examples, ("boosting/metrics/regression.py", MORE_METRICS):
+        with (project / path).open("a") as file:
             file.write(entry)
     return project
 
