@@ -11,9 +11,9 @@ from boosting.cuda.ranking import rank_key
 from boosting.cuda.records import ROUND_IN_TURN, Sizes, record
 from boosting.cuda.simt import THREADS, block, blocks, device, kernel, shared_int64, thread
 from boosting.jit.switch import switch
+from boosting.metrics.metric import RowMean
 from boosting.metrics.names import METRICS
-from boosting.metrics.row_mean import RowMean
-from boosting.objectives.link import Link
+from boosting.objectives.objective import Link
 
 MEAN, MEAN_OF_DECISIONS, GAIN, PRECISION, MARGINS, SORT = range(6)
 _IDENTITY, _LOGIT = Link.IDENTITY.value, Link.LOGIT.value

@@ -11,8 +11,7 @@ from boosting.cuda.metrics import TASK, WATCHED, count_beaten, merge_runs, score
 from boosting.cuda.simt import TILE_ROWS
 from boosting.metrics import Metric, Truth, curves, ranks
 from boosting.metrics.classification import ClassMean
-from boosting.metrics.metric import BuiltIn
-from boosting.metrics.row_mean import RowMean
+from boosting.metrics.metric import BuiltIn, RowMean
 from boosting.problem import EvalRows, Problem
 
 Reader = Callable[[Array], float]  # From a round's results to one score.

@@ -12,7 +12,7 @@ import numpy as np
 from boosting.arrays import Array, block_sums
 from boosting.distributed.workers import in_table_order
 from boosting.metrics import Metric, Truth
-from boosting.metrics.row_mean import RowMean
+from boosting.metrics.metric import RowMean
 from boosting.metrics.truth import MEAN_ROWS, Result
 from boosting.table.labels import Labels
 

@@ -11,8 +11,7 @@ from boosting.jit.compiler import kernel
 from boosting.jit.vectors import where
 from boosting.metrics import curves
 from boosting.metrics.domain import BINARY, Domain
-from boosting.metrics.metric import BuiltIn
-from boosting.metrics.row_mean import RowLoss, RowMean, Values
+from boosting.metrics.metric import BuiltIn, RowLoss, RowMean, Values
 from boosting.metrics.truth import Truth
 
 _LEAST_PROBABILITY = 1e-15

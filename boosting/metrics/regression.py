@@ -7,8 +7,7 @@ import numpy as np
 
 from boosting.arrays import Array
 from boosting.metrics.domain import NOT_NEGATIVE, POSITIVE, Domain
-from boosting.metrics.metric import BuiltIn, weighted_mean
-from boosting.metrics.row_mean import RowMean, Values
+from boosting.metrics.metric import BuiltIn, RowMean, Values, weighted_mean
 from boosting.metrics.truth import Truth
 
 _TINY = 1e-16  # Stands in for a predicted mean of zero or less.

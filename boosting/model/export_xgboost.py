@@ -11,7 +11,7 @@ from boosting.linear import Linear
 from boosting.model.data import ModelData
 from boosting.model.file_format import replace_file
 from boosting.model.inspection import is_float32_edge, split_levels
-from boosting.objectives.link import Link
+from boosting.objectives.objective import Link
 from boosting.table.encoding import Schema
 from boosting.trees.forest import LEAF, Forest
 from boosting.trees.topology import by_output, tree_means, tree_of_nodes

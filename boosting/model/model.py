@@ -14,7 +14,7 @@ from boosting.cuda import require_gpu
 from boosting.linear import Linear
 from boosting.model.data import ModelData
 from boosting.model.inspection import dump_forest, dump_linear, importance
-from boosting.objectives.link import by_row
+from boosting.objectives.objective import by_row
 from boosting.params import Params
 from boosting.table.encoding import Table, TableLike
 from boosting.table.labels import finite_numbers

@@ -10,8 +10,7 @@ from boosting.jit.compiler import inline
 from boosting.jit.vectors import Vector
 from boosting.metrics.domain import Domain
 from boosting.objectives.derivatives import MIN_HESSIAN, Pair, exp, on_grid
-from boosting.objectives.link import Link
-from boosting.objectives.objective import RARE, Objective
+from boosting.objectives.objective import RARE, Link, Objective
 
 _MOST_CLASSES = 10_000
 

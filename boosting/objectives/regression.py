@@ -12,12 +12,12 @@ from boosting.jit.vectors import Vector, square_root, where
 from boosting.metrics import Metric
 from boosting.metrics.domain import POSITIVE, Domain
 from boosting.objectives.derivatives import Pair, exp
-from boosting.objectives.link import Link
-from boosting.objectives.objective import Objective, Units
-from boosting.objectives.scales import check_range, count_unit, quantile, spread
+from boosting.objectives.objective import Link, Objective, Units
 from boosting.table.labels import Labels
 
 _KINK_SHARE = 0.01  # Of the labels' spread.
+_LEAST_RANGE = 1e-30  # Gradients are float32, and must keep their digits as errors shrink.
+_MOST_STEPS = 16  # In a typical label. Finer steps than that are no longer counts.
 _COUNTS = Domain("of 0 or more", 0)
 
 
@@ -30,7 +30,7 @@ class SquaredError(Objective):
         return margin - y, y * 0.0 + 1.0
 
     def measure_units(self, sample: Labels) -> Units:
-        check_range(sample.y)
+        _check_range(sample.y)
         return Units()
 
 
@@ -120,7 +120,7 @@ class PseudoHuberError(Objective):
         return np.array([centre])
 
     def measure_units(self, sample: Labels) -> Units:
-        check_range(sample.y)
+        _check_range(sample.y)
         usual, large = spread(sample, [0.5, 0.9])
         slope = self.huber_slope or usual
         # Nine rows in ten then start with a hessian of 1 or more, however small the slope.
@@ -153,7 +153,7 @@ class Tweedie(Objective):
     link, labels, derivatives = Link.LOG, _COUNTS, staticmethod(Gamma.derivatives)
 
     def measure_units(self, sample: Labels) -> Units:
-        return Units(count_unit(sample) ** (self.setting - 2))
+        return Units(_count_unit(sample) ** (self.setting - 2))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,4 +170,35 @@ class Poisson(Objective):
         return exp(margin) - y, exp(margin + damping)
 
     def measure_units(self, sample: Labels) -> Units:
-        return Units(count_unit(sample) ** -1.0)
+        return Units(_count_unit(sample) ** -1.0)
+
+
+def _check_range(y: Array) -> None:
+    if 0 < np.ptp(y) < _LEAST_RANGE:
+        raise ValueError(f"y varies by less than {_LEAST_RANGE:g}: multiply it by a constant")
+
+
+def quantile(values: Array, level: float, weight: Array | None) -> float:
+    return float(np.quantile(values, level, weights=weight, method="inverted_cdf"))
+
+
+def spread(labels: Labels, levels: list[float]) -> list[float]:
+    """Quantiles of the labels' distances from their median, ties with it apart."""
+    y = labels.y if labels.base_margin is None else labels.y - labels.base_margin
+    return _positive_quantiles(np.abs(y - quantile(y, 0.5, labels.weight)), labels.weight, levels)
+
+
+def _count_unit(labels: Labels) -> float:
+    """What stands for one event: the step between labels, which for small counts is 1."""
+    (typical,) = _positive_quantiles(labels.y, labels.weight, [0.5])
+    steps = np.diff(np.unique(np.append(labels.y, 0.0)))
+    return max(float(steps.min(initial=typical)), typical / _MOST_STEPS)
+
+
+def _positive_quantiles(values: Array, weight: Array | None, levels: list[float]) -> list[float]:
+    if not (kept := values > 0).any():
+        return [1.0] * len(levels)
+    weight = None if weight is None else weight[kept]
+    return list(
+        map(float, np.quantile(values[kept], levels, weights=weight, method="inverted_cdf"))
+    )

@@ -51,7 +51,7 @@ def widths(monkeypatch):
 @pytest.mark.parametrize("case", SKEWED)
 @pytest.mark.parametrize("more", [{}, {"subsample": 0.6}, {"tree_method": "exact"}], ids=str)
 def test_every_leaf_is_within_the_documented_bound(case, more, monkeypatch):
-    monkeypatch.setattr("boosting.objectives.regression.count_unit", lambda labels: 1.0)
+    monkeypatch.setattr("boosting.objectives.regression._count_unit", lambda labels: 1.0)
     params, X, y, weight = skewed(case, ROWS // 2)
     params |= {"num_round": 8, "eta": 1, "max_depth": 3} | more
     model = boosting.train(params, X, y, weight=weight)

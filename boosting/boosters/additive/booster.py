@@ -18,7 +18,7 @@ from boosting.boosters.additive.smoother import SCRATCH_ROWS, SPARE_BINS
 from boosting.boosters.treeless import Treeless
 from boosting.growers.gradients import NOT_FINITE, as_floats
 from boosting.jit.team import Team
-from boosting.objectives.link import Link
+from boosting.objectives.objective import Link
 from boosting.problem import Problem
 from boosting.trees.forest import Forest
 

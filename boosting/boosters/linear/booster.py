@@ -12,7 +12,7 @@ from boosting.data.dataset import Features
 from boosting.growers.gradients import NOT_FINITE
 from boosting.jit.team import Team
 from boosting.linear import Linear, design_starts
-from boosting.objectives.scales import spread
+from boosting.objectives.regression import spread
 from boosting.problem import Problem
 
 # The folds of a cross-validation share one table, and so one design.
