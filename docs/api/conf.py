@@ -10,6 +10,7 @@ html_theme = "furo"
 html_show_copyright = False
 extensions = ["sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 default_role = "code"
+toc_object_entries_show_parents = "hide"
 napoleon_use_ivar = True
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # NumPy's ArrayLike alone would be spelt out over three lines
