@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from boosting.arrays import Array, aligned, padded
-from boosting.growers.gradients import Targets, TreeBatch, fill_gradients
+from boosting.growers.gradients import Targets, TreeBatch, as_floats, fill_gradients
 from boosting.jit.team import Team
 from boosting.model.data import Body
 from boosting.objectives.registry import GIVEN, SOFTMAX, code_of
@@ -14,6 +14,7 @@ from boosting.problem import Problem
 from boosting.table.labels import finite_numbers
 
 _BATCH_CLASSES = 8  # Many classes take turns with the memory for their gradients.
+_KINK_WIDTH = 0.1  # As a share of the median absolute error.
 
 
 class Booster(ABC):
@@ -88,3 +89,27 @@ class Gradients:
         if (result[1] < 0).any():
             raise ValueError("The objective's hessian must not be negative")
         return result[0], result[1]
+
+
+class Treeless(Booster):
+    """A booster that takes Newton steps on a fixed set of coefficients."""
+
+    def __init__(self, problem: Problem) -> None:
+        if problem.features[0].directions.any():
+            raise ValueError(
+                f"booster={problem.params.booster!r} cannot honour monotone_constraints"
+            )
+        super().__init__(problem)
+        self.weight = padded(problem.training * (1.0 if problem.weight is None else problem.weight))
+        self.training_rows = int(problem.training.sum())
+
+    def derivatives(self, team: Team, margins: Array, iteration: int) -> Array:
+        """As `Gradients.at`, but with a curvature for the losses that have none of their own."""
+        if not self.problem.loss.is_reweighted:
+            return self.gradients.at(team, margins, iteration)
+        errors = margins[0] - padded(self.problem.labels.y)
+        sizes = np.abs(errors[self.weight > 0])
+        width = _KINK_WIDTH * (max(np.median(sizes), 1e-3 * sizes.mean()) or 1.0)
+        floats = as_floats(self.gradients.pairs)[0]
+        floats[:, 0], floats[:, 1] = self.problem.loss.reweighted(errors, width, self.weight)
+        return self.gradients.pairs

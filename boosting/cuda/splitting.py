@@ -129,7 +129,7 @@ def _write(offer: Record, choice: Choice, missing_left: int, level_count: int) -
 def _collect(
     search: NodeHistogram, shared: Array, feature: Record, most: int, keys: Array
 ) -> tuple[int, int]:
-    """Write the levels' sort keys, in order of bins, by the rules of `splitting_categorical`.
+    """Write the levels' sort keys, in order of bins, by the rules of `splitting`.
     Returns their number and their hessian sum."""
     span, least = (feature.levels + THREADS - 1) // THREADS, search.penalty.min_hessian
     start, stop = 1 + simt.thread() * span, min(1 + (simt.thread() + 1) * span, feature.bins)

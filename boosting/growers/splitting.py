@@ -1,11 +1,34 @@
-"""What the searches for a split share. Each worker keeps an offer: the best that it saw."""
+"""What the searches for a split share: the workers' offers, and categorical splits.
+
+Each worker keeps an offer, the best split that it has seen. A categorical split has a few levels
+on the left, and all others on the right.
+"""
 
 from typing import NamedTuple
 
+import numpy as np
+
 from boosting.arrays import Array, Record
-from boosting.growers.gain import Penalty
-from boosting.jit.compiler import inline
-from boosting.jit.intrinsics import Pointer, pointer
+from boosting.data.binned_rows import LANES
+from boosting.growers.fixed_point import read_cells
+from boosting.growers.gain import NO_SPLIT, Penalty, leaf_value, split_score
+from boosting.jit.compiler import helper, inline
+from boosting.jit.intrinsics import Pointer, count_bits, pointer
+from boosting.jit.sorting import LARGEST_KEY, sort_keys
+from boosting.jit.vectors import (
+    compress,
+    convert,
+    lane_numbers,
+    lane_sum,
+    load,
+    reinterpret,
+    splat,
+    store,
+    to_bits,
+    where,
+)
+
+_BIN = 0xFFFF  # A sort key ends with its level's bin, which makes all keys differ.
 
 
 class GroupHistogram(NamedTuple):
@@ -39,3 +62,121 @@ def best_offer(offers: Array, first: int, count: int) -> int:
 def offered_levels(levels: Array, worker: int, child: int) -> Pointer:
     """An offer's left categories, in an array shaped (worker, child, level)."""
     return pointer(levels, (2 * worker + child) * levels.shape[2])
+
+
+@helper
+def search_categorical(
+    search: GroupHistogram,
+    feature: int,
+    inner: tuple[int, int],
+    one_against_rest: bool,
+    most: int,
+    keys: Pointer,
+    best: Record,
+    best_levels: Pointer,
+) -> None:
+    """Offer `best` the levels of lowest or of highest leaf value, up to `most` of them."""
+    count, ranked_h = _collect(search, inner, keys)
+    missing_h = read_cells(search.cells, 0, search.plane)[1]
+    # With every level in the ranking, the splits from one end are those from the other.
+    is_complete = count <= most and ranked_h + missing_h == search.h
+    if not count or (count == 1 and ranked_h == search.h):
+        return
+    if one_against_rest:
+        for place in range(count):
+            _offer_prefixes(search, feature, pointer(keys, place), 1, 1, best, best_levels)
+        return
+    taken = min(count, most)
+    if count > 2 * most:  # Only the two ends matter.
+        _select_smallest(keys, count, most)
+        _select_smallest(pointer(keys, most), count - most, count - 2 * most)
+        for place in range(most):
+            keys[most + place] = keys[count - most + place]
+        count = 2 * most
+    sort_keys(keys, count)
+    _offer_prefixes(search, feature, keys, 1, taken, best, best_levels)
+    if not is_complete:
+        _offer_prefixes(search, feature, pointer(keys, count - 1), -1, taken, best, best_levels)
+
+
+@inline
+def _collect(search: GroupHistogram, inner: tuple[int, int], keys: Pointer) -> tuple[int, int]:
+    """Write the levels' sort keys. Returns their number and their hessian sum.
+
+    A level too light to be a leaf is too noisy to rank. As in XGBoost it counts as 0, and ties go
+    by code, so it is never listed if its bin is in the range `inner`, `most` from either end.
+    """
+    count, least = 0, int(min(np.ceil(search.penalty.min_hessian), 2.0**62))
+    totals = splat(0, LANES)
+    for line in range(0, search.lines * LANES, LANES):
+        g, h = load(search.cells, line, LANES), load(search.cells, line + search.plane, LANES)
+        if not search.plane:
+            g, h = g >> 32, h & 0xFFFFFFFF
+        bins = lane_numbers(np.int64, LANES) + line
+        is_outer = line < inner[0] or line + LANES > inner[1]
+        ranked = (h >= (1 if is_outer else least)) & (bins != 0)
+        if to_bits(ranked):
+            ranked = ranked & ((h >= least) | (bins < inner[0]) | (bins >= inner[1]))
+            values = leaf_value(convert(g, np.float64), convert(h, np.float64), search.penalty)
+            # Adding zero turns -0.0 into 0.0.
+            bits = reinterpret(where(h >= least, values + 0.0, 0.0), np.int64)
+            ordered = bits ^ (bits >> 63 & LARGEST_KEY)  # Integers that sort as the floats do.
+            store(keys, count, compress(ordered & ~_BIN | bins, ranked))
+            count, totals = count + count_bits(to_bits(ranked)), totals + where(ranked, h, 0)
+    return count, lane_sum(totals)
+
+
+@helper
+def _offer_prefixes(
+    search: GroupHistogram,
+    feature: int,
+    keys: Pointer,
+    step: int,
+    count: int,
+    best: Record,
+    best_levels: Pointer,
+) -> None:
+    missing_g, missing_h = read_cells(search.cells, 0, search.plane)
+    for missing_left in range(2 if missing_g or missing_h else 1):
+        g, h = missing_g * missing_left, missing_h * missing_left
+        top, length = NO_SPLIT, 0
+        for place in range(count):
+            level_g, level_h = read_cells(search.cells, keys[place * step] & _BIN, search.plane)
+            g, h = g + level_g, h + level_h
+            right_g, right_h = float(search.g - g), float(search.h - h)
+            score = split_score(float(g), float(h), right_g, right_h, search.penalty, 0.0)
+            top, length = max(top, score), place + 1 if score > top else length
+        if length and improves(best, top, feature):
+            best.score, best.feature, best.level_count = top, feature, length
+            best.missing_left = missing_left == 1
+            for place in range(length):
+                best_levels[place] = (keys[place * step] & _BIN) - 1
+
+
+@helper
+def store_levels(offered: Pointer, count: int, scratch: Pointer, levels: Pointer) -> None:
+    """Keep a winning split's levels, in ascending order."""
+    for place in range(count):
+        scratch[place] = offered[place]
+    sort_keys(scratch, count)
+    for place in range(count):
+        levels[place] = scratch[place]
+
+
+@helper
+def _select_smallest(keys: Pointer, count: int, wanted: int) -> None:
+    """Move the `wanted` smallest keys to the front: quickselect with a branch-free partition."""
+    low, high = 0, count
+    while low < wanted < high:
+        middle = (low + high) >> 1
+        pivot, keys[middle] = keys[middle], keys[high - 1]
+        border = low
+        for place in range(low, high - 1):
+            key = keys[place]
+            keys[place], keys[border] = keys[border], key
+            border += key < pivot
+        keys[high - 1], keys[border] = keys[border], pivot
+        if border < wanted:
+            low = border + 1
+        else:
+            high = border

@@ -104,8 +104,9 @@ def _register(function: Function, inlined: bool) -> Function:
         key = function
 
         def generic(self, arguments: Any, keywords: Any) -> Any:
-            # Dropping literals avoids one compilation for each constant argument.
-            plain = tuple(types.unliteral(argument) for argument in arguments)
+            # A constant, or a record's int32 field, would otherwise cost a compilation of its own.
+            kinds = map(types.unliteral, arguments)
+            plain = tuple(types.int64 if kind == types.int32 else kind for kind in kinds)
             return compile_helper(function, plain, inlined).signature
 
     infer_global(function, types.Function(Typing))

@@ -20,8 +20,7 @@ from boosting.table.encoding import Schema, TableLike, side_by_side
 from boosting.table.labels import Labels, read_labels
 from boosting.threads import in_parallel, thread_count
 from boosting.training.callbacks import Callback
-from boosting.training.early_stopping import EarlyStopping
-from boosting.training.loop import boost
+from boosting.training.early_stopping import EarlyStopping, boost
 from boosting.training.setup import make_problem
 from boosting.training.splits import Fold, Folds, inner_fold, read_folds
 

@@ -18,7 +18,7 @@ from boosting.problem import EvalRows
 from boosting.table.encoding import Schema, Table, TableLike, as_pandas, read_table, take_rows
 from boosting.table.labels import Labels, read_labels
 from boosting.training.callbacks import Callback
-from boosting.training.loop import boost
+from boosting.training.early_stopping import boost
 from boosting.training.setup import make_problem
 
 

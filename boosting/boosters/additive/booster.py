@@ -15,7 +15,7 @@ from boosting.boosters.additive.backfitting import (
 )
 from boosting.boosters.additive.shape_trees import forest_of, shapes_of
 from boosting.boosters.additive.smoother import SCRATCH_ROWS, SPARE_BINS
-from boosting.boosters.treeless import Treeless
+from boosting.boosters.base import Treeless
 from boosting.growers.gradients import NOT_FINITE, as_floats
 from boosting.jit.team import Team
 from boosting.objectives.objective import Link

@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from boosting.arrays import Array, aligned
+from boosting.boosters.base import Treeless
 from boosting.boosters.linear.coordinate_descent import BLOCK, Descent, descend
 from boosting.boosters.linear.design_matrix import DesignMatrix, build_design, column_means
-from boosting.boosters.treeless import Treeless
 from boosting.data.dataset import Features
 from boosting.growers.gradients import NOT_FINITE
 from boosting.jit.team import Team

@@ -12,8 +12,7 @@ from boosting.growers.exact.workspace import GRADIENT, ExactJob
 from boosting.growers.gain import NO_SPLIT, gain_of
 from boosting.growers.nodes import may_split, penalty_of, split_gain
 from boosting.growers.sampling import node_features
-from boosting.growers.splitting import best_offer, offered_levels
-from boosting.growers.splitting_categorical import store_levels
+from boosting.growers.splitting import best_offer, offered_levels, store_levels
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, pointer, row_of
 from boosting.jit.sorting import count_below

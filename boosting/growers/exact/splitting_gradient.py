@@ -6,8 +6,7 @@ from boosting.arrays import Record
 from boosting.data.binned_rows import LANES
 from boosting.growers.exact.running_sums import Tally, note_threshold
 from boosting.growers.gain import NO_SPLIT, Penalty, split_score
-from boosting.growers.splitting import GroupHistogram, improves
-from boosting.growers.splitting_categorical import search_categorical
+from boosting.growers.splitting import GroupHistogram, improves, search_categorical
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, lowest_bit
 from boosting.jit.vectors import (

@@ -11,8 +11,13 @@ from boosting.growers.hist.splitting_numeric import search_numeric, sum_left
 from boosting.growers.hist.workspace import HistJob, histogram_at, plane_distance
 from boosting.growers.nodes import bin_threshold, may_split, penalty_of, split_gain
 from boosting.growers.sampling import node_features
-from boosting.growers.splitting import GroupHistogram, best_offer, offered_levels
-from boosting.growers.splitting_categorical import search_categorical, store_levels
+from boosting.growers.splitting import (
+    GroupHistogram,
+    best_offer,
+    offered_levels,
+    search_categorical,
+    store_levels,
+)
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, pointer, row_of, widen
 from boosting.jit.team import Team, tasks
