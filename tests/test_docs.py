@@ -53,6 +53,7 @@ def run_command(command):
         return done.returncode, done.stdout + done.stderr
     argv = [str(ROOT / "run.py"), *words[1:]] if words[0] == "foldwise" else words[1:]
     run, argv = (runpy.run_module, argv[1:]) if argv[0] == "-m" else (runpy.run_path, argv)
+    sys.modules.pop(argv[0], None)  # runpy warns of a module that an earlier test imported.
     status, output = 0, io.StringIO()
     with mock.patch.object(sys, "argv", argv), redirect_stdout(output), redirect_stderr(output):
         try:
