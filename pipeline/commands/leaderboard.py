@@ -19,9 +19,8 @@ from pipeline.report.terminal import show, show_table
 from pipeline.settings import Settings
 from pipeline.store import StoredRun, find_runs
 from pipeline.store.direction import stored_direction
-from pipeline.store.folders import competition_folder
+from pipeline.store.folders import competition_folder, rewrite
 from pipeline.store.manifest import changed_keys, essential, incomparable
-from pipeline.store.rewriting import rewrite
 
 logger = logging.getLogger(__name__)
 

@@ -21,8 +21,7 @@ from pipeline.featurize.blocks import FeatureSet
 from pipeline.models.stored import load_fitted
 from pipeline.progress import ProgressBar, progress_bar
 from pipeline.report.terminal import show
-from pipeline.serving.checks import check_unchanged
-from pipeline.serving.features import check_reach, conformed
+from pipeline.serving.checks import check_reach, check_unchanged, conformed
 from pipeline.serving.refresh import places_in
 from pipeline.serving.tables import has_loader, new_tables, training_tables
 from pipeline.settings import Settings

@@ -20,8 +20,7 @@ from pipeline.models.specs import choose_models
 from pipeline.models.stage import Member, check_model, suitable_models, train_model
 from pipeline.outcome import Outcome
 from pipeline.progress import ProgressBar, progress_bar
-from pipeline.report.run import run_page
-from pipeline.report.terminal import show_scores
+from pipeline.report.run import run_page, show_scores
 from pipeline.settings import Settings
 from pipeline.store import RunResult, StoredRun, choose_output_dir, find_runs, open_run, save_run
 from pipeline.store.folders import in_use

@@ -13,8 +13,7 @@ from pipeline.errors import UserError
 from pipeline.folds.groups import find_groups, kept_apart
 from pipeline.folds.joins import named_columns, with_joined
 from pipeline.folds.plan import Fold, FoldPlan
-from pipeline.folds.schemes import MOST_FOLDS, fold_timeline, unshuffled_plan
-from pipeline.folds.shuffled import shuffled_folds
+from pipeline.folds.schemes import MOST_FOLDS, fold_timeline, shuffled_folds, unshuffled_plan
 from pipeline.settings import Settings
 from pipeline.settings.validation import SHUFFLED
 

@@ -1,4 +1,4 @@
-"""report.html: what a run did, and how well."""
+"""What a run did, and how well: in brief on the terminal, and in full in report.html."""
 
 from collections.abc import Iterator
 
@@ -8,13 +8,28 @@ import pandas as pd
 from pipeline.outcome import Outcome
 from pipeline.report import charts
 from pipeline.report.diagnostics import diagnostics
-from pipeline.report.scores import describe_folds, score_table
 from pipeline.report.tables import Section, page
+from pipeline.report.terminal import show, show_table
 from pipeline.run_metrics import RunMetrics, StepDetails
+from pipeline.settings import Settings
+from pipeline.settings.features import RESERVED_TABLES
+from pipeline.store import RunResult
 from pipeline.store.manifest import Manifest
 
 _TOP_FEATURES = 20
 _MOST_ROWS = 20_000  # that correlations are measured on
+
+
+def show_scores(run: RunResult) -> None:
+    settings, metrics = run.settings, run.metrics
+    label = " (SYNTHETIC data)" if settings.is_synthetic else ""
+    heading = f"{settings.competition.name}{label}: {_describe_folds(settings, metrics)}"
+    show_table(heading, _score_table(metrics))
+    for line in _match_rates(metrics["feature_steps"]):
+        show(line)
+    show(f"Report: {run.output_dir / 'report.html'}")
+    if run.submission is not None:
+        show(f"Submission{label}: {run.output_dir / 'submission.csv'}")
 
 
 def run_page(outcome: Outcome, manifest: Manifest) -> str:
@@ -29,7 +44,7 @@ def run_page(outcome: Outcome, manifest: Manifest) -> str:
     facts = [
         f"{len(outcome.experiment.tables.train):,} training rows",
         f"{manifest['test_rows']:,} test rows",
-        describe_folds(settings, metrics),
+        _describe_folds(settings, metrics),
         f"{'higher' if metrics['maximize'] else 'lower'} is better",
         f"{manifest['created'][:16].replace('T', ' ')} UTC",
     ]
@@ -47,8 +62,57 @@ def run_page(outcome: Outcome, manifest: Manifest) -> str:
     return page(title, sections, " · ".join(facts), shown)
 
 
+def _score_table(metrics: RunMetrics) -> pd.DataFrame:
+    rows = [{"model": name, **details} for name, details in metrics["model_details"].items()]
+    if len(rows) > 1 or rows[0]["fold_scores"] != metrics["fold_scores"]:
+        name, seconds = f"blend: {metrics['blend']['method']}", metrics["timings"]["blend"]
+        rows.append({**metrics, "model": name, "seconds": seconds})
+    rows.append({"model": "naive baseline", "cv_score": metrics["naive_score"]})
+    headings = {
+        "model": "model",
+        "cv_score": f"CV {metrics['metric']}",
+        "spread": "spread",
+        "pooled_score": "pooled",
+        "test_score": "test",
+        "rounds": "rounds",
+        "seconds": "seconds",
+    }
+    table = pd.DataFrame(rows, columns=list(headings)).astype({"rounds": "Int64"})
+    return table.rename(columns=headings).dropna(axis=1, how="all")
+
+
+def _describe_folds(settings: Settings, metrics: RunMetrics) -> str:
+    repeats, total, parts = settings.cv.repeats, metrics["n_folds"], metrics["scored_folds"]
+    count = total // repeats
+    text = f"{count} {settings.cv.scheme} fold{'s' * (count > 1)}"
+    text = text if repeats == 1 else f"{repeats} x {text}"
+    if len(parts[0]) > 1:
+        return f"{text}, scored together, since some have no {metrics['metric']} of their own"
+    if len(parts) < total:
+        return f"{text}, less the {total - len(parts)} in which {metrics['metric']} is undefined"
+    return text
+
+
+def _match_rates(notes: list[StepDetails]) -> Iterator[str]:
+    """Of each side table, by the step that matched fewest rows."""
+    lowest: dict[str, list[float]] = {}
+    for note in notes:
+        # A row without a past is no failed join.
+        if note["match_rate"] is not None and note["source"] not in RESERVED_TABLES:
+            name = note["source"] or note["group"]
+            rates = [r for r in (note["match_rate"], note.get("test_match_rate")) if r is not None]
+            lowest[name] = min(lowest.get(name, rates), rates, key=min)
+    for name, (train, *test) in lowest.items():
+        text = f"Rows matched in {name}: {train:.1%} of train"
+        if test:
+            is_lopsided = test[0] < min(train / 2, train - 0.1)
+            text += f", {test[0]:.1%} of test"
+            text += ". The CV score counts on matches that test lacks." * is_lopsided
+        yield text
+
+
 def _scores(metrics: RunMetrics) -> Iterator[Section]:
-    yield Section("Scores", score_table(metrics))
+    yield Section("Scores", _score_table(metrics))
     by_fold = {name: each["fold_scores"] for name, each in metrics["model_details"].items()}
     if metrics["fold_scores"] not in by_fold.values():
         by_fold["final prediction"] = metrics["fold_scores"]

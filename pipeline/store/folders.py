@@ -1,15 +1,17 @@
-"""Where runs go, how they get there, and how they are found again."""
+"""Where results go, how they get there without overwriting anything, and how runs are found."""
 
 import logging
 import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from itertools import count
 from pathlib import Path
 
+import xxhash
 from filelock import FileLock
 
 from pipeline.cache.fingerprints import digest
@@ -21,6 +23,7 @@ logger = logging.getLogger(__name__)
 _KEY = "output_dir"
 _LOCK = ".foldwise-lock"
 _LOCK_NAME = re.compile(rf"\..+\.[0-9a-f]+{re.escape(_LOCK)}")
+_RECORD = ".foldwise-written"  # a line for each version of each file
 
 
 def competition_folder(settings: Settings) -> Path:
@@ -74,6 +77,33 @@ def whole_folder(folder: Path) -> Iterator[Path]:
         _discard(lock)
 
 
+def rewrite(folder: Path, texts: Mapping[str, str], may_move: bool = False) -> Path:
+    """For files that a command writes again and again: only what it wrote itself is replaced.
+
+    Gives the folder: with `may_move`, a subfolder if theirs is taken.
+    """
+    if taken := _users_files(folder, texts):
+        problem = f"{taken[0]} was not written by this command, or has been edited since"
+        if not may_move:
+            raise UserError(f"{problem}. It is never overwritten. Name another.", key=_KEY)
+        places = (folder / str(number) for number in count(2))
+        folder = next(p for p in places if not p.is_file() and not _users_files(p, texts))
+        logger.warning("%s, so it stays as it is. The new one is in %s.", problem, folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    contents = {name: text.encode() for name, text in texts.items()}
+    # First, and only ever added to, so that neither a crash nor a race disowns a file.
+    with (folder / _RECORD).open("a", encoding="utf-8") as record:
+        record.writelines(f"{_line(name, content)}\n" for name, content in contents.items())
+    for name, content in contents.items():
+        draft = folder / f".{name}.{secrets.token_hex(8)}"
+        try:
+            draft.write_bytes(content)
+            draft.replace(folder / name)
+        finally:
+            draft.unlink(missing_ok=True)
+    return folder
+
+
 def register(settings: Settings, folder: Path) -> None:
     """Leave the address of a run that goes elsewhere with the competition's other runs."""
     home = competition_folder(settings)
@@ -113,3 +143,19 @@ def _discard(lock: Path) -> None:
     shutil.rmtree(lock.with_suffix(".partial"), ignore_errors=True)
     with suppress(OSError):
         lock.unlink()
+
+
+def _users_files(folder: Path, names: Iterable[str]) -> list[Path]:
+    def is_users(path: Path) -> bool:
+        if path.is_symlink() or path.is_dir():
+            return True
+        if not path.exists():
+            return False
+        line, record = _line(path.name, path.read_bytes()), folder / _RECORD
+        return not record.is_file() or line.encode() not in record.read_bytes().splitlines()
+
+    return [folder / name for name in names if is_users(folder / name)]
+
+
+def _line(name: str, content: bytes) -> str:
+    return f"{xxhash.xxh3_128_hexdigest(content)} {name}"

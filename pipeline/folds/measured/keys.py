@@ -9,8 +9,7 @@ import pandas as pd
 from pipeline.data.column_names import is_named_as_key, is_time_name
 from pipeline.data.sql import literal, quoted
 from pipeline.folds.groups import key_codes
-from pipeline.folds.measured.sample import Sample
-from pipeline.folds.measured.significance import SIGMAS, excess
+from pipeline.folds.measured.sample import SIGMAS, Sample, excess
 
 _NUMBER_OR_TIME = r"\d+|\d{4}-\d\d-\d\d([ T][\d:.+Z-]+)?"
 _SEPARATORS = "_-|:/.#@ "

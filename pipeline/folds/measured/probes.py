@@ -10,7 +10,7 @@ import pandas as pd
 from pipeline.errors import listing
 from pipeline.folds import lookalikes
 from pipeline.folds.measured.keys import Key
-from pipeline.folds.measured.significance import SIGMAS
+from pipeline.folds.measured.sample import SIGMAS
 from pipeline.folds.measured.times import Time, end_of
 
 _QUERIES = 1000

@@ -1,8 +1,9 @@
-"""The rows of train and test on which folds are measured."""
+"""The rows of train and test on which folds are measured, and what chance can do in so few."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from pipeline.folds.joins import Joins, offered_columns, with_joined
 
 _TRAIN_ROWS, _TEST_ROWS, _FEWEST_TEST_ROWS = 24_000, 8_000, 100
 _EXTRA_CUTS, _TRIED_COLUMNS = 4, 40
+SIGMAS = 4.2  # Hundreds of keys and thresholds are tried, and few may pass by luck.
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +103,18 @@ class Sample:
             return bool(column.is_unique)
         is_sorted = column.is_monotonic_increasing or column.is_monotonic_decreasing
         return bool(is_sorted and column.is_unique)
+
+
+def excess(first: Any, n_first: int, second: Any, n_second: int) -> Any:
+    """How many standard errors `first` is above `second`. A G-test, which holds for few rows."""
+    both = (first * n_first + second * n_second) / (n_first + n_second)
+    deviance = 2 * (n_first * _divergence(first, both) + n_second * _divergence(second, both))
+    return np.sign(first - second) * np.sqrt(np.maximum(deviance, 0))
+
+
+def _divergence(share: Any, expected: Any) -> Any:
+    share, expected = (np.clip(each, 1e-12, 1 - 1e-12) for each in (share, expected))
+    return share * np.log(share / expected) + (1 - share) * np.log((1 - share) / (1 - expected))
 
 
 def _kind(dtype: np.dtype) -> str:

@@ -15,8 +15,7 @@ from pipeline.folds.groups import copy_codes
 from pipeline.folds.measured import probes
 from pipeline.folds.measured.keys import Key, column_keys, keys_apart, label_parts
 from pipeline.folds.measured.probes import Neighbours, Probe
-from pipeline.folds.measured.sample import Sample
-from pipeline.folds.measured.significance import excess
+from pipeline.folds.measured.sample import Sample, excess
 from pipeline.folds.measured.times import Time, find_times
 from pipeline.folds.plan import Fold
 

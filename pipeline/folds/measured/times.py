@@ -12,8 +12,7 @@ from pipeline.data.timeline import MOST_UNDATED
 from pipeline.errors import UserError
 from pipeline.folds.lookalikes import as_numbers
 from pipeline.folds.measured.date_expressions import spelled_dates
-from pipeline.folds.measured.sample import Sample
-from pipeline.folds.measured.significance import SIGMAS
+from pipeline.folds.measured.sample import SIGMAS, Sample
 
 _MOST_TIMES, _PROBES = 8, 500
 _STRAYS = 0.01  # the share of train's times that may be mistakes
