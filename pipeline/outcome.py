@@ -30,7 +30,6 @@ class Outcome:
     def metrics(self) -> RunMetrics:
         settings, scorer = self.experiment.settings, self.experiment.scorer
         scores = {name: scorer(each) for name, each in self.predictions.items()}
-        details = {name: self._details(name, score) for name, score in scores.items()}
         notes = self.data.features.notes if self.data else []
         # A model from the cache counts with the time that it once took.
         others = sum(time for stage, time in self.timings.items() if not stage.startswith("model "))
@@ -46,7 +45,7 @@ class Outcome:
             "naive_score": scorer.naive(self.data.scale.baseline if self.data else None),
             "seconds": others + sum(member.seconds for member in self.members.values()),
             "models": {name: score.cv for name, score in scores.items()},
-            "model_details": details,
+            "model_details": {name: self._details(name, score) for name, score in scores.items()},
             "blend": {
                 "method": self.blended.method,
                 "weights": {name: float(each) for name, each in self.blended.weights.items()},
@@ -70,23 +69,18 @@ class Outcome:
 
     @cached_property
     def oof(self) -> pd.DataFrame:
-        experiment = self.experiment
-        plan, n_train = experiment.plan, len(experiment.tables.train)
+        plan, n_train = self.experiment.plan, len(self.experiment.tables.train)
         final = plan.out_of_fold(self.blended.predictions.valid, n_train)
-        oof = experiment.layout.name_columns(final)
+        oof = self.experiment.layout.name_columns(final)
         oof.insert(0, "fold", plan.fold_of_each_row(n_train))
-        oof.attrs["data"] = experiment.settings.data  # saved in the Parquet file's metadata
+        oof.attrs["data"] = self.experiment.settings.data  # saved in the Parquet file's metadata
         return oof
 
     def _details(self, name: str, score: Score) -> ModelDetails:
         if (model := self.members.get(name)) is None:
             return {**_scores(score), "borrowed": True}
-        return {
-            **_scores(score),
-            "seconds": model.seconds,
-            "rounds": model.rounds,
-            "borrowed": False,
-        }
+        seconds, rounds = model.seconds, model.rounds
+        return {**_scores(score), "seconds": seconds, "rounds": rounds, "borrowed": False}
 
 
 def _scores(score: Score) -> CVScores:

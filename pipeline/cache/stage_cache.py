@@ -48,8 +48,7 @@ class Cache:
             if (pickled := _content(path)) is not None:
                 with suppress(OSError):
                     os.utime(path)
-                stored: Result = pickle.loads(pickled)
-                return stored
+                return pickle.loads(pickled)
             logger.warning("%s is damaged, and is computed again.", path)
         result = compute()
         try:

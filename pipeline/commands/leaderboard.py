@@ -88,12 +88,11 @@ def _comparable(runs: list[StoredRun]) -> list[list[StoredRun]]:
 
 
 def _obstacles(first: StoredRun, second: StoredRun) -> list[str]:
-    a, b = (
-        {key: run.config["competition"].get(key) for key in _QUESTION} for run in (first, second)
-    )
+    a, b = (run.config["competition"] for run in (first, second))
     # A user's metric may have been rewritten under the same name.
     rewritten = "metric_probe" in changed_keys(first.manifest, second.manifest)
-    reasons = incomparable(first.manifest, second.manifest) + changed_keys(a, b)
+    reasons = incomparable(first.manifest, second.manifest)
+    reasons += [key for key in _QUESTION if a.get(key) != b.get(key)]
     if not reasons and len(first.metrics["fold_scores"]) != len(second.metrics["fold_scores"]):
         reasons = ["scored folds"]
     return reasons or ["metric"] * rewritten

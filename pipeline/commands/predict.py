@@ -94,10 +94,7 @@ def _submission(stored: StoredRun, then: Experiment, new: Tables, bar: ProgressB
     layout = plan_submission(new, settings.competition, then.target)
     groups = list(stored.manifest["feature_hashes"])
     trained = then.dataset(groups)
-    models = {
-        name: load_fitted(stored.folder / "models" / str(number))
-        for number, name in enumerate(members)
-    }
+    models = {name: load_fitted(stored.folder / f"models/{n}") for n, name in enumerate(members)}
     check_unchanged(stored, trained, models)
 
     now, places = _extended(then, new, bar)

@@ -90,10 +90,8 @@ def finish(outcome: Outcome, manifest: Manifest, output_dir: Path) -> RunResult:
         "feature_hashes": outcome.feature_hashes,
         "sample_columns": None if sample is None else list(sample.columns),
     }
-    settings = outcome.experiment.settings
-    run = RunResult(
-        output_dir, outcome.submission, outcome.oof, outcome.metrics, manifest, settings
-    )
+    results = outcome.submission, outcome.oof, outcome.metrics
+    run = RunResult(output_dir, *results, manifest, outcome.experiment.settings)
     save_run(run, outcome, run_page(outcome, manifest))
     return run
 

@@ -35,10 +35,8 @@ def run_each(settings: Settings) -> RunResult:
     folder = given if is_resumed else choose_output_dir(settings)
     runs: dict[str, RunResult] = {}
     for number, target in enumerate(competition.targets):
-        own = replace(competition, target=target)
-        runs[target] = run.main(
-            replace(settings, competition=own, output_dir=str(folder / str(number)))
-        )
+        own, place = replace(competition, target=target), str(folder / str(number))
+        runs[target] = run.main(replace(settings, competition=own, output_dir=place))
         # Scores are averaged over the targets, so the first settles the direction for all.
         competition = replace(competition, maximize=runs[target].metrics["maximize"])
     first = runs[competition.targets[0]]

@@ -3,29 +3,21 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Iterator
+from string import Template
 
 import hydra
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.object_type import ObjectType
+from hydra.plugins.config_source import ConfigSource
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from pipeline.config.checking import Config, as_user_errors, checked
+from pipeline.config.checking import as_user_errors, checked
 from pipeline.config.composition import HYDRA_VERSION, for_command, register
-from pipeline.config.sweeps import Sweep, open_sweep
-from pipeline.errors import UserError, exit_on_mistake
-from pipeline.run_metrics import RunMetrics
-from pipeline.settings.interpolation import as_text
-
-# Where each of Hydra's optimising sweepers keeps its direction, and whether a value means "higher".
-_DIRECTIONS: dict[str, Callable[[object], bool]] = {
-    "direction": lambda value: getattr(value, "name", value) == "maximize",  # Optuna
-    "optim.maximize": bool,  # Nevergrad
-    "ax_config.experiment.minimize": lambda value: not value,  # Ax
-}
-
-Command = Callable[[Config, bool], RunMetrics | None]  # It is told whether it is a job of a sweep.
+from pipeline.config.sweeps import Command, open_sweep, run_job
+from pipeline.errors import exit_on_mistake
 
 
 def run_command_line(command: Command) -> None:
@@ -34,7 +26,7 @@ def run_command_line(command: Command) -> None:
     def task(config: DictConfig) -> float | None:
         runtime = HydraConfig.get()
         if runtime.mode == RunMode.MULTIRUN:
-            return _job(command, config, sweep)
+            return run_job(command, config, sweep)
         with exit_on_mistake():  # here too, or Hydra would add a report of its own
             command(checked(config, runtime.overrides.task), False)
         return None
@@ -46,31 +38,30 @@ def run_command_line(command: Command) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"
     sys.argv[1:] = for_command(sys.argv[1:])  # `hydra.main` takes its arguments from nowhere else.
     register(is_folder_named=any(word.startswith(("--config-dir", "-cd")) for word in sys.argv))
+    flags = [word for word in sys.argv[1:] if word.startswith("-")]
     with exit_on_mistake(), as_user_errors(), open_sweep() as sweep:
-        hydra.main("pkg://conf", "config", HYDRA_VERSION)(task)()
+        if flags in (["--help"], ["-h"]):
+            print(_help([word for word in sys.argv[1:] if word not in flags]))
+        else:
+            hydra.main("pkg://conf", "config", HYDRA_VERSION)(task)()
 
 
-def _job(command: Command, config: DictConfig, sweep: Sweep) -> float | None:
-    """Gives the sweeper the CV score, negated if need be so that its best is the best run."""
-    runtime = HydraConfig.get()
-    number, overrides = runtime.job.num, list(runtime.overrides.task)
-    maximizes = _maximizes(runtime.sweeper)
-    with sweep.job(number, overrides) as job, as_user_errors():
-        if maximizes is not None and config.command != "run":
-            raise UserError(f"command={config.command} has no CV score for a sweeper to optimise.")
-        if config.output_dir is not None:
-            config.output_dir = as_text(str(Path(str(config.output_dir), str(number))))
-        if (metrics := command(checked(config, overrides), True)) is None:
-            return None
-        job.loss = -metrics["cv_score"] if metrics["maximize"] else metrics["cv_score"]
-        if maximizes is not None:
-            job.score = f"CV {metrics['metric']} {metrics['cv_score']:.5f}"
-        return -job.loss if maximizes else job.loss
+def _help(overrides: list[str]) -> str:
+    """Hydra's own text, in half the time: Hydra copies every schema for each group it lists."""
+    with hydra.initialize_config_module("conf", version_base=HYDRA_VERSION):
+        config = hydra.compose("config", overrides, return_hydra_config=True)
+        groups = "".join(_groups(GlobalHydra.instance().config_loader().get_sources()))
+    template = Template(config.hydra.help.template)
+    job = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+    return template.safe_substitute(APP_CONFIG_GROUPS=groups, CONFIG=OmegaConf.to_yaml(job))
 
 
-def _maximizes(sweeper: DictConfig) -> bool | None:
-    """None for a sweeper that has no direction, such as Hydra's own grid."""
-    for key, is_upwards in _DIRECTIONS.items():
-        if (value := OmegaConf.select(sweeper, key)) is not None:
-            return is_upwards(value)
-    return None
+def _groups(sources: list[ConfigSource], group: str = "") -> Iterator[str]:
+    """A line with the options of each config group, but for Hydra's own."""
+    holders = [source for source in sources if source.is_group(group)]
+    options = {name for each in holders for name in each.list(group, ObjectType.CONFIG)}
+    if group and options:
+        yield f"{group}: {', '.join(sorted(options))}\n"
+    for name in sorted({name for each in holders for name in each.list(group, ObjectType.GROUP)}):
+        if (path := f"{group}/{name}".lstrip("/")) != "hydra":
+            yield from _groups(sources, path)

@@ -35,7 +35,7 @@ def find_groups(
 
 def key_codes(column: pd.Series) -> np.ndarray:
     """-1 where missing, which is like no other."""
-    return np.asarray(pd.factorize(column)[0])
+    return pd.factorize(column)[0]
 
 
 def copy_codes(table: pd.DataFrame) -> np.ndarray:
@@ -70,7 +70,7 @@ def _united(ties: list[np.ndarray]) -> np.ndarray:
     rows = np.arange(len(ties[0]))
     ties = [pd.factorize(np.where(codes < 0, -1 - rows, codes))[0] for codes in ties]
     if len(ties) == 1:
-        return np.asarray(ties[0])
+        return ties[0]
     firsts = [np.unique(codes, return_index=True)[1][codes] for codes in ties]
     return _united([_components(np.tile(rows, len(ties)), np.concatenate(firsts), len(rows))])
 

@@ -34,7 +34,7 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     """NaN where missing. Dates are seconds."""
     if column.dtype.kind == "M":
         return np.asarray((column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds())
-    return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
+    return column.to_numpy(np.float64, na_value=np.nan)
 
 
 def nearest(points: np.ndarray, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -56,7 +56,7 @@ def nearest(points: np.ndarray, rows: np.ndarray, among: np.ndarray) -> np.ndarr
         runs = _remoteness(least, points[rows[part]], samples).argmin(axis=1)
         bounds = zip(squares, starts[runs], stops[runs], strict=True)
         found[part] = [start + row[start:stop].argmin() for row, start, stop in bounds]
-    return np.asarray(among[found])
+    return among[found]
 
 
 def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     is_alike = (np.isnan(first) == np.isnan(second)).all(axis=1)
     compared = np.isfinite(first - second).sum(axis=1).astype(float)
     as_if_whole = _STRANGERS * np.exp(_log_chance(squares.copy(), compared) / width)
-    return np.asarray(np.sqrt(np.where(is_alike, squares / width, as_if_whole)) / _RANKS)
+    return np.sqrt(np.where(is_alike, squares / width, as_if_whole)) / _RANKS
 
 
 def close_pairs(points: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
@@ -129,7 +129,7 @@ def _log_chance(squares: np.ndarray, compared: np.ndarray) -> np.ndarray:
     """Up to a factor: that strangers are as near in so many columns. It overwrites `squares`."""
     squares += 1
     squares /= (compared + 1e-3) * _STRANGERS
-    return np.asarray(np.multiply(np.log(squares, out=squares), compared, out=squares))
+    return np.multiply(np.log(squares, out=squares), compared, out=squares)
 
 
 def _filled(points: np.ndarray) -> np.ndarray:

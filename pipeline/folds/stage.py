@@ -23,9 +23,8 @@ def make_plan(settings: Settings, tables: Tables, target: Target) -> FoldPlan:
     groups = find_groups(cv, train, settings.competition.query, settings.seed)
     timeline = fold_timeline(cv, train, read_timeline(tables, settings.competition))
     if cv.scheme in SHUFFLED:
-        plan = FoldPlan(
-            shuffled_folds(cv, target, groups, settings.seed), rows, cv.repeats, final=rows
-        )
+        folds = shuffled_folds(cv, target, groups, settings.seed)
+        plan = FoldPlan(folds, rows, cv.repeats, final=rows)
     else:
         plan = unshuffled_plan(cv, train, timeline, groups)
     if len(plan.folds) > MOST_FOLDS:

@@ -21,8 +21,7 @@ def period_folds(cv: Validation, timeline: Timeline) -> list[Fold]:
     rank = period_ranks(cv.period, timeline.train_time)
     if not rank.any():
         raise UserError(f"cv=period needs at least two periods; train has one {cv.period}.")
-    periods = range(rank.max() + 1)
-    return [Fold.numbered(rank, n) for n in periods]
+    return [Fold.numbered(rank, n) for n in range(rank.max() + 1)]
 
 
 def forward_folds(cv: Validation, timeline: Timeline) -> list[Fold]:
@@ -114,7 +113,7 @@ def period_ranks(period: Any, time: pd.Series) -> np.ndarray:
         check_choice("cv.period", str(period), PERIODS)
         # Periods follow the column's own wall clock.
         periods = time.dt.tz_localize(None).dt.to_period(PERIODS[period])
-    return np.asarray(pd.factorize(periods, sort=True)[0])
+    return pd.factorize(periods, sort=True)[0]
 
 
 def _duration(key: str, given: Any, time: pd.Series) -> Any:

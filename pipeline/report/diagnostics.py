@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from pipeline.outcome import Outcome
 from pipeline.report import charts
@@ -23,16 +24,15 @@ def diagnostics(outcome: Outcome) -> Iterator[Section]:
         if task == "regression":
             yield _residuals(predicted, actual)
     elif predicted.ndim == 1:
-        yield _calibration(
-            predicted, actual, "predicted probability", f"share of class {classes[1]}"
-        )
+        share = f"share of class {classes[1]}"
+        yield _calibration(predicted, actual, "predicted probability", share)
         threshold = outcome.experiment.layout.decision_point
         note = f"At a threshold of {threshold:.3g}. "
-        yield _confusion(list(map(str, classes)), actual, predicted > threshold, note)
+        yield _confusion(classes, actual, predicted > threshold, note)
     else:
         chosen, confidence = predicted.argmax(axis=1), predicted.max(axis=1)
         yield _calibration(confidence, chosen == actual, "highest probability", "share correct")
-        yield _confusion(list(map(str, classes)), actual, chosen)
+        yield _confusion(classes, actual, chosen)
 
 
 def binned_means(predicted: np.ndarray, actual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -49,17 +49,17 @@ def _calibration(
 ) -> Section:
     series = {"": binned_means(predicted, actual)}
     chart = charts.plot(series, x_title, y_title, guide=1 if on_scale else None)
-    return Section("Calibration", None, "Rows are binned by their prediction.", [chart], False)
+    return Section("Calibration", note="Rows are binned by their prediction.", charts=[chart])
 
 
 def _residuals(predicted: np.ndarray, actual: np.ndarray) -> Section:
     rows = np.random.default_rng(0).permutation(len(actual))[:_MOST_DOTS]
     series = {"": (predicted[rows], actual[rows] - predicted[rows])}
     chart = charts.plot(series, "prediction", "target minus prediction", joined=False, guide=0)
-    return Section("Residuals", None, f"{len(rows):,} of {len(actual):,} rows.", [chart], False)
+    return Section("Residuals", note=f"{len(rows):,} of {len(actual):,} rows.", charts=[chart])
 
 
-def _confusion(names: list[str], actual: np.ndarray, chosen: np.ndarray, note: str = "") -> Section:
+def _confusion(names: pd.Index, actual: np.ndarray, chosen: np.ndarray, note: str = "") -> Section:
     sizes = np.bincount(actual, minlength=len(names))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
     counts = np.array([np.bincount(chosen[actual == n], minlength=len(names)) for n in shown])
@@ -67,5 +67,5 @@ def _confusion(names: list[str], actual: np.ndarray, chosen: np.ndarray, note: s
     note += "Each true class (row) by the predicted class (column)."
     if len(shown) < len(names):
         note += f" The {len(shown)} largest of {len(names)} classes."
-    chart = charts.heatmap([names[n] for n in shown], shares, ".0%")
-    return Section("Confusion", None, note, [chart], False)
+    chart = charts.heatmap(list(map(str, names[shown])), shares, ".0%")
+    return Section("Confusion", note=note, charts=[chart])

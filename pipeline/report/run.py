@@ -118,9 +118,7 @@ def _scores(metrics: RunMetrics) -> Iterator[Section]:
         by_fold["final prediction"] = metrics["fold_scores"]
     folds = np.array([part[0] for part in metrics["scored_folds"]])
     series = {name: (folds, scores) for name, scores in by_fold.items()}
-    yield Section(
-        "Scores by fold", None, "", [charts.plot(series, "fold", metrics["metric"])], False
-    )
+    yield Section("Scores by fold", charts=[charts.plot(series, "fold", metrics["metric"])])
 
 
 def _curves(outcome: Outcome) -> Iterator[Section]:
@@ -131,7 +129,7 @@ def _curves(outcome: Outcome) -> Iterator[Section]:
                 by_metric.setdefault(metric, {})[name] = (np.arange(len(curve)) + 1, curve)
     for metric, series in by_metric.items():
         chart = charts.plot(series, "round", metric)
-        yield Section("Learning curves", None, "The mean of the folds.", [chart], False)
+        yield Section("Learning curves", note="The mean of the folds.", charts=[chart])
 
 
 def _importance(outcome: Outcome) -> Iterator[Section]:
@@ -146,7 +144,7 @@ def _importance(outcome: Outcome) -> Iterator[Section]:
         ("Importance by feature", shares.head(_TOP_FEATURES)),
         ("Importance by group", by_group.sort_values(ascending=False, kind="stable")),
     ):
-        yield Section(title, None, note, [charts.bars(values.to_dict())], False)
+        yield Section(title, note=note, charts=[charts.bars(values.to_dict())])
 
 
 def _blend(outcome: Outcome) -> Iterator[Section]:
@@ -154,7 +152,7 @@ def _blend(outcome: Outcome) -> Iterator[Section]:
         return
     if weights := outcome.blended.weights:
         note = f"Method: {outcome.blended.method}."
-        yield Section("Blend weights", None, note, [charts.bars(weights)], False)
+        yield Section("Blend weights", note=note, charts=[charts.bars(weights)])
     n_folds = len(outcome.experiment.plan.folds)
     pooled = [np.concatenate(each.valid[:n_folds]) for each in outcome.predictions.values()]
     step = len(pooled[0]) // _MOST_ROWS + 1
@@ -162,7 +160,7 @@ def _blend(outcome: Outcome) -> Iterator[Section]:
         matrix = np.nan_to_num(np.corrcoef([each[::step].ravel() for each in pooled]))
     chart = charts.heatmap(list(outcome.predictions), matrix, ".3f", min(matrix.min(), 0.9))
     note = "Models that agree less have more to give each other."
-    yield Section("Correlation of out-of-fold predictions", None, note, [chart], False)
+    yield Section("Correlation of out-of-fold predictions", note=note, charts=[chart])
 
 
 def _steps(notes: list[StepDetails]) -> Iterator[Section]:

@@ -22,7 +22,6 @@ class Section(NamedTuple):
     frame: pd.DataFrame | None = None
     note: str = ""
     charts: Sequence[Markup] = ()
-    is_wide: bool = True
 
 
 def write_sections(
@@ -49,8 +48,7 @@ def page(
     figures: Sequence[tuple[str, object]] = (),
 ) -> str:
     """`figures` are the headline values, each with its label."""
-    template = _templates().get_template("page.html")
-    return template.render(title=title, subtitle=subtitle, figures=figures, sections=sections)
+    return _template().render(title=title, subtitle=subtitle, figures=figures, sections=sections)
 
 
 def cell(value: object) -> str:
@@ -78,12 +76,11 @@ def are_numbers(frame: pd.DataFrame) -> list[bool]:
 
 
 @cache
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("pipeline.report"), autoescape=True, trim_blocks=True
-    )
+def _template() -> jinja2.Template:
+    loader = jinja2.PackageLoader("pipeline.report")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     environment.filters.update(cell=cell, cells=cells, are_numbers=are_numbers)
-    return environment
+    return environment.get_template("page.html")
 
 
 def _markdown(title: str, sections: Sequence[Section]) -> str:

@@ -67,10 +67,8 @@ def new_tables(old: Tables, settings: Settings, folder: Path, modes: Mapping[str
         found = {each: file for each in names if (file := find_table(folder, each))}
         if not found:
             continue
-        own = (
-            {} if has_loader(settings) else {n: find_table(data_folder(settings), n) for n in names}
-        )
-        every = [file for each in names if (file := found.get(each) or own.get(each))]
+        latest = (found.get(each) or find_table(data_folder(settings), each) for each in names)
+        every = list(filter(None, latest))
         if isinstance(old.side[name], LargeTable):
             old.side[name].check_same(every, f"tables.{name}")
             continue

@@ -26,9 +26,8 @@ class Reading:
             check_choice("read.date_order", self.date_order, ["dmy", "mdy", "ymd"])
         for name, form in self.dates.items():
             if form != "excel" and "%" not in form:
-                raise UserError(
-                    "write excel, or a format such as %y%m%d.", key=f"read.dates.{name}"
-                )
+                key = f"read.dates.{name}"
+                raise UserError("write excel, or a format such as %y%m%d.", key=key)
         if self.separator is not None and len(self.separator.encode()) != 1:
             raise UserError(f"{self.separator!r} is not one ASCII character.", key="read.separator")
         try:

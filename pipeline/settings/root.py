@@ -80,8 +80,7 @@ class Settings:
 
     @property
     def commented_yaml(self) -> str | None:
-        text: str | None = vars(self)["commented"]
-        return text
+        return vars(self)["commented"]
 
     @property
     def is_synthetic(self) -> bool:

@@ -135,11 +135,12 @@ def column_hashes(tables: Tables) -> ColumnHashes:
 
 def changed_tables(a: ColumnHashes, b: ColumnHashes) -> list[str]:
     """Among those that both runs read. Reading numbers as labels does not change a table."""
-    return [
-        name
-        for name in a
-        if name in b and (_names(a[name]) != _names(b[name]) or changed_keys(a[name], b[name]))
-    ]
+
+    def names(hashes: Mapping[str, str]) -> set[str]:
+        return {key.rpartition(":")[0] for key in hashes}
+
+    shared = [table for table in a if table in b]
+    return [t for t in shared if names(a[t]) != names(b[t]) or changed_keys(a[t], b[t])]
 
 
 def incomparable(first: Manifest, second: Manifest) -> list[str]:
@@ -181,10 +182,6 @@ def _probe(scorer: Scorer) -> str:
         return f"{scorer.on_rows(rows, guesses):.6g}"
     except UserError:
         return "none"
-
-
-def _names(hashes: Mapping[str, str]) -> set[str]:
-    return {key.rpartition(":")[0] for key in hashes}
 
 
 def _hash_column(column: pd.Series) -> tuple[str, str]:

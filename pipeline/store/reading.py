@@ -71,21 +71,16 @@ class StoredRun:
 
         :meta private:
         """
-        runs = Path(command.runs_dir).expanduser().resolve()
-        # Never the stored run's cache_dir: the cache holds pickles.
-        cache = Cache.of(command).folder
         classes = self.scorer().target.classes if self.has_members else None
         trained = read_settings(as_trained(self.config, None if classes is None else list(classes)))
-        competition = trained.competition
         if "maximize" not in self.config["competition"]:  # 0.2.0 never asked, and a trial may.
-            competition = replace(competition, maximize=command.competition.maximize)
+            trained.competition.maximize = command.competition.maximize
         return replace(
             trained,
-            competition=competition,
             n_jobs=command.n_jobs,
             executor=command.executor,
-            runs_dir=str(runs),
-            cache_dir=str(cache),
+            runs_dir=str(Path(command.runs_dir).expanduser().resolve()),
+            cache_dir=str(Cache.of(command).folder),  # never the run's: the cache holds pickles
             cache_gb=command.cache_gb,
             memory_gb=command.memory_gb or self.settings.memory_gb,
         )

@@ -32,16 +32,13 @@ def stored_members(settings: Settings, manifest: Manifest) -> dict[str, Predicti
 
 def _chosen_runs(settings: Settings, manifest: Manifest) -> list[StoredRun]:
     given, runs = settings.blend.runs, []
-    if given == "all":
-        for run in find_runs(settings):
-            if obstacle := _obstacle(run, settings, manifest):
-                logger.warning("Left out of the blend: %s", obstacle)
-            else:
-                runs.append(run)
-        return runs
-    for folder in given if isinstance(given, list) else [given]:
-        runs.append(open_run(str(folder)))
-        if obstacle := _obstacle(runs[-1], settings, manifest):
+    folders = map(str, given if isinstance(given, list) else [given])
+    for run in find_runs(settings) if given == "all" else map(open_run, folders):
+        if not (obstacle := _obstacle(run, settings, manifest)):
+            runs.append(run)
+        elif given == "all":
+            logger.warning("Left out of the blend: %s", obstacle)
+        else:
             raise UserError(obstacle, key="blend.runs")
     return runs
 

@@ -38,8 +38,7 @@ def reads(*inputs: str | os.PathLike[str]) -> Callable[[Code], Code]:
 
 def declared_inputs(code: object) -> list[str] | None:
     """A subclass may read more than its parent, so it inherits no mark."""
-    inputs: list[str] | None = getattr(code, "__dict__", {}).get(_MARK)
-    return inputs
+    return getattr(code, "__dict__", {}).get(_MARK)
 
 
 def content_of(inputs: Iterable[str]) -> str:

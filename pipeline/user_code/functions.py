@@ -29,8 +29,7 @@ _homes: dict[int, Home] = {}  # by id, while the object lives
 
 def find_function(key: str, name: str) -> Callable[..., Any]:
     """The function that the config names under `key`."""
-    function: Callable[..., Any] = find_object(key, name)
-    if not callable(function):
+    if not callable(function := find_object(key, name)):
         raise UserError(f"{name!r} is not a function.", key=key)
     return function
 

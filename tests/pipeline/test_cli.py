@@ -27,6 +27,17 @@ def test_help_loads_nothing_heavy():
     assert not imported & {"numba", "numpy", "pandas", "sklearn"}
 
 
+def test_help_is_hydras_own_text(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for group in ("model", "mine/inner"):
+        Path("configs", group).mkdir(parents=True)
+        Path("configs", group, "own.yaml").write_text("{}")
+    ours = foldwise("competition=otto", "--help").stdout
+    assert "mine/inner: own" in ours and "name: otto" in ours
+    # With any other flag, Hydra prints it.
+    assert ours == foldwise("competition=otto", "--help", "--config-name=config").stdout
+
+
 def test_cfg_shows_the_config_and_writes_nothing(workdir):
     result = foldwise("--cfg", "job", "competition=otto", "gbt.alpha=3")
     assert yaml.safe_load(result.stdout)["gbt"]["alpha"] == 3

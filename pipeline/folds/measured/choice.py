@@ -149,21 +149,18 @@ class _SchemeSearch:
         for keys, answers, time, handicap in found:
             if handicap >= to_beat or (splits := self._draw(keys := current.keys | keys)) is None:
                 continue
-            if time and not time.is_certain and not self._can_score(splits):
+            outcomes = (shift.sample.outcomes[fold.valid] for fold in splits.folds)
+            if time and not time.is_certain and not any(map(np.ptp, outcomes)):
                 continue  # The classes were sorted along it.
             gap = shift.gaps(answers, self._splits(current))[0]
             if must_close_gap and shift.gaps(answers, splits)[0].size >= gap.size / 2:
                 continue
             if (mismatch := shift.mismatch(splits)) + handicap < to_beat:
                 finding = [f"{gap.describe(answers)} otherwise"] * bool(gap.size)
-                best = SchemeChoice(
-                    keys, current.findings + finding, time or current.time, mismatch
-                )
+                findings = current.findings + finding
+                best = SchemeChoice(keys, findings, time or current.time, mismatch)
                 to_beat = mismatch + handicap - _TIE
         return best
-
-    def _can_score(self, splits: SampleFolds) -> bool:
-        return any(np.ptp(self.shift.sample.outcomes[fold.valid]) for fold in splits.folds)
 
     def _splits(self, choice: SchemeChoice) -> SampleFolds:
         return self._draw(choice.keys) or self.shift.shuffled
@@ -187,9 +184,7 @@ class _SchemeSearch:
         else:
             try:
                 timeline = fold_timeline(cv, train, Timeline(None, None, None, len(train)))
-                splits = SampleFolds(
-                    unshuffled_plan(cv, train, timeline, groups).folds, is_shuffled=False
-                )
+                splits = SampleFolds(unshuffled_plan(cv, train, timeline, groups).folds)
             except UserError:
                 return None
         return splits if all(len(rows) for fold in splits.folds for rows in fold) else None

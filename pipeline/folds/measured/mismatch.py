@@ -40,12 +40,10 @@ def find_mismatches(
     shift: TrainTestShift, settings: Settings, plan: FoldPlan, timeline: Timeline
 ) -> list[Mismatch]:
     """The gravest in time and keys, and that of copies."""
-    splits, is_shuffled = (
-        _in_sample(shift, plan, timeline, settings),
-        settings.cv.scheme in SHUFFLED,
-    )
+    is_shuffled = settings.cv.scheme in SHUFFLED
     if not len(shift.sample.test) and settings.competition.time is not None and is_shuffled:
         return [Mismatch("Rows have a time, and shuffled folds train on the future.", "cv=forward")]
+    splits = SampleFolds(_in_sample(shift, plan, timeline), is_shuffled)
     if not splits.folds:
         return []
     causes: dict[bool, str] = {}
@@ -59,19 +57,18 @@ def find_mismatches(
         strictness = [(probe, shift.gaps(probe, splits)[1]) for probe in _own(shift, settings)]
         for probe, gap in strictness:
             if -gap.size >= _HARDER:
-                causes.setdefault(
-                    False, f"{gap.describe(probe)}, so the CV score is likely too poor."
-                )
+                cause = f"{gap.describe(probe)}, so the CV score is likely too poor."
+                causes.setdefault(False, cause)
         if not causes:
             return []
         best = choose_scheme(shift, {}, settings.competition.query)
         now = shift.mismatch(splits) - sum(gap.size for _, gap in strictness)
     is_other = any(getattr(settings.cv, key) != value for key, value in best.keys.items())
-    remedy = as_overrides(best.keys) if is_other and best.mismatch < 0.7 * now else ""
+    remedy = _as_overrides(best.keys) if is_other and best.mismatch < 0.7 * now else ""
     return [Mismatch(cause, remedy, is_of_copies) for is_of_copies, cause in causes.items()]
 
 
-def as_overrides(keys: PartialCV) -> str:
+def _as_overrides(keys: PartialCV) -> str:
     """For a command line, where long lists of columns and joins are better left to `cv=auto`."""
     if "joins" in keys or len(keys.get("alike", [])) > _MOST_LISTED:
         return "cv=auto"
@@ -96,18 +93,14 @@ def _own(shift: TrainTestShift, settings: Settings) -> Iterator[Probe]:
                 key = Key.of(cv.group, key_codes(sample.column(cv.group)), sample.n_train)
                 yield key_probe(key, 1)
         if cv.scheme == "forward" and cv.within is None and time in sample.table:
-            yield later_probe(Time.of(str(time), sample), sample.n_train)
+            yield later_probe(Time.of(str(time), sample))
 
 
-def _in_sample(
-    shift: TrainTestShift, plan: FoldPlan, timeline: Timeline, settings: Settings
-) -> SampleFolds:
+def _in_sample(shift: TrainTestShift, plan: FoldPlan, timeline: Timeline) -> list[Fold]:
     folds = plan.folds[-_MOST_FOLDS:]
     if plan.origins is not None:  # A forecast knows all rows up to its origin.
         pasts = [timeline.train_time <= plan.origins.iloc[fold.valid].max() for fold in folds]
         pairs = zip(pasts, folds, strict=True)
         folds = [Fold(np.flatnonzero(past), plan.rows[fold.valid]) for past, fold in pairs]
     folds = [Fold(*map(shift.sample.places, fold)) for fold in folds]
-    return SampleFolds(
-        [f for f in folds if len(f.train) and len(f.valid)], settings.cv.scheme in SHUFFLED
-    )
+    return [fold for fold in folds if len(fold.train) and len(fold.valid)]

@@ -26,12 +26,11 @@ def forward_keys(sample: Sample, time: Time, period: Any, n_folds: int) -> Itera
     expression = _without_strays(sample, time)
     column = row_times("cv.time", sample.whole_train, expression, "train")
     codes, moments = pd.factorize(column, sort=True)
-    values, (train, test) = as_numbers(pd.Series(moments)), np.split(time.values, [sample.n_train])
-    if len(values) < 3:
+    if len(values := as_numbers(pd.Series(moments))) < 3:
         return
-    start, end = -end_of(-train), end_of(train)
+    start, end = -end_of(-time.train), end_of(time.train)
     step, longest = float(np.median(np.diff(values))), (end - start) / 6
-    test = test[test > end]
+    test = time.test[time.test > end]
     idle, length = 0.0, longest
     if len(test):
         last = values[values <= test.min()].max()
@@ -41,7 +40,7 @@ def forward_keys(sample: Sample, time: Time, period: Any, n_folds: int) -> Itera
     families = [[period]] if period is not None else [[*PERIODS]] * time.is_date
     families += [[_written(max(each, step), time) for each in lengths]] * (period is None)
     ranks = {each: period_ranks(each, pd.Series(moments)) for f in families for each in f}
-    moment_rows = _rows_by_moment(codes, sample.whole_outcomes)
+    moment_rows = pd.Series(sample.whole_outcomes).groupby(codes).agg(["size", "min", "max"])
     wanted = int(np.count_nonzero(values[codes] > values[-1] - max(length, step)))
     faults = {each: _faults(moment_rows, ranks[each], n_folds, wanted) for each in ranks}
     soundest = min(fault[:-1] for fault in faults.values())
@@ -78,18 +77,13 @@ def period_keys(sample: Sample, time: Time, lead: float) -> Iterator[PartialCV]:
 
 def _without_strays(sample: Sample, time: Time) -> str:
     """A few of train's times that lie after test's start would make the last folds tiny."""
-    train, test = np.split(time.values, [sample.n_train])
-    if np.isnan(test).all() or (start := -end_of(-test)) < end_of(train):
+    if np.isnan(time.test).all() or (start := -end_of(-time.test)) < end_of(time.train):
         return time.expression
     last = time.column.iloc[np.flatnonzero(time.values == start)[0]]
     if not (evaluated("cv.time", sample.whole_train, time.expression) > last).any():
         return time.expression
     source = sample.in_sql(time.expression)
     return f"CASE WHEN {source} <= {literal(last)} THEN {source} END"
-
-
-def _rows_by_moment(codes: np.ndarray, outcomes: np.ndarray) -> pd.DataFrame:
-    return pd.Series(outcomes).groupby(codes).agg(["size", "min", "max"])
 
 
 def _faults(

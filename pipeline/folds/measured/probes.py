@@ -13,12 +13,14 @@ from pipeline.folds.measured.keys import Key
 from pipeline.folds.measured.sample import SIGMAS
 from pipeline.folds.measured.times import Time, end_of
 
+Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of some rows, given the trained ones
+
 _QUERIES = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    novelty: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of some rows, given the trained ones
+    novelty: Measure
     what: Callable[[float], str]  # Says what holds for the rows beyond some novelty.
     notable: float  # the least difference between two shares of rows that is worth reporting
     tolerance: float = 1  # Novelties within this factor count as equal.
@@ -29,7 +31,8 @@ class Probe:
 
 def key_probe(key: Key, share: float) -> Probe:
     what = f"have a {key.expression!r} that training lacks"
-    return Probe(partial(_is_unseen, key.codes), lambda _: what, 0.1, weight=_weight(key, share))
+    weight = 1 / max(share, key.in_train)  # A sample holds only some of the rows with a value.
+    return Probe(partial(_is_unseen, key.codes), lambda _: what, 0.1, weight=weight)
 
 
 def copy_probe(key: Key) -> Probe:
@@ -38,14 +41,13 @@ def copy_probe(key: Key) -> Probe:
     return Probe(partial(_is_unseen, key.codes), lambda _: what, 0.02, sigmas=0)
 
 
-def later_probe(time: Time, n_train: int) -> Probe:
+def later_probe(time: Time) -> Probe:
     """A test that lies wholly after train in a real time needs no proof, however few its rows."""
 
     def is_later(rows: np.ndarray, trained: np.ndarray) -> np.ndarray:
-        return np.asarray(time.values[rows] > end_of(time.values[trained]))
+        return time.values[rows] > end_of(time.values[trained])
 
-    train, test = np.split(time.values, [n_train])
-    is_plain = time.is_certain and (test > np.nanmax(train, initial=-np.inf)).all()
+    is_plain = time.is_certain and (time.test > np.nanmax(time.train, initial=-np.inf)).all()
     what = f"lie after all training rows in {time.expression!r}"
     return Probe(is_later, lambda _: what, 0.3, sigmas=0 if is_plain else SIGMAS)
 
@@ -55,7 +57,7 @@ def later_in_key_probe(time: Time, key: Key) -> Probe:
         ends = np.full(key.codes.max() + 1, -np.inf)
         np.fmax.at(ends, key.codes[trained], time.values[trained])
         known = rows[np.isfinite(ends[key.codes[rows]])]
-        return np.asarray(time.values[known] > ends[key.codes[known]])
+        return time.values[known] > ends[key.codes[known]]
 
     what = f"lie after all training rows of their {key.expression!r} in {time.expression!r}"
     return Probe(is_later, lambda _: what, 0.3)
@@ -67,7 +69,7 @@ def lead_probe(time: Time) -> Probe:
         known, values = known[~np.isnan(known)], time.values[rows]
         values = values[np.isfinite(values)]
         after = known.searchsorted(values)
-        return np.asarray(np.minimum(known[after] - values, values - known[after - 1]))
+        return np.minimum(known[after] - values, values - known[after - 1])
 
     def what(length: float) -> str:
         span = pd.Timedelta(seconds=round(length)) if time.is_date else f"{length:g}"
@@ -84,7 +86,13 @@ class Neighbours:
         self.points = points
         self._found: dict[tuple[bytes, bytes], np.ndarray] = {}
 
-    def pairs(self, rows: np.ndarray, trained: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def distances(self, rows: np.ndarray, trained: np.ndarray) -> np.ndarray:
+        return lookalikes.distances(*self._pairs(rows, trained))
+
+    def differences(self, rows: np.ndarray, trained: np.ndarray) -> np.ndarray:
+        return abs(np.subtract(*self._pairs(rows, trained)))
+
+    def _pairs(self, rows: np.ndarray, trained: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The points of `rows`, and those of their nearest training rows."""
         if (key := (rows.tobytes(), trained.tobytes())) not in self._found:
             self._found[key] = lookalikes.nearest(self.points, rows, trained)
@@ -92,20 +100,12 @@ class Neighbours:
 
 
 def distance_probe(neighbours: Neighbours, names: list[str]) -> Probe:
-    def distance(rows: np.ndarray, trained: np.ndarray) -> np.ndarray:
-        return lookalikes.distances(*neighbours.pairs(rows, trained))
-
     what = f"have no look-alike in training, going by {listing(names, 4)}"
-    return Probe(distance, lambda _: what, 0.2, tolerance=1.02, most_rows=_QUERIES)
+    return Probe(neighbours.distances, lambda _: what, 0.2, tolerance=1.02, most_rows=_QUERIES)
 
 
 def _is_unseen(codes: np.ndarray, rows: np.ndarray, trained: np.ndarray) -> np.ndarray:
     is_seen = np.zeros(codes.max() + 2, bool)
     is_seen[codes[trained]] = True
     is_seen[-1] = False  # a missing value
-    return np.asarray(~is_seen[codes[rows]])
-
-
-def _weight(key: Key, share: float) -> float:
-    """A sample holds only some of the rows that share a row's value."""
-    return 1 / max(share, key.in_train)
+    return ~is_seen[codes[rows]]

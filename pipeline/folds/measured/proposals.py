@@ -10,7 +10,7 @@ from pipeline.folds.measured.keys import Key, unmatched_keys
 from pipeline.folds.measured.partial_cv import PartialCV
 from pipeline.folds.measured.periods import FORWARD_FOLDS, forward_keys, period_keys
 from pipeline.folds.measured.probes import Probe, later_probe, lead_probe
-from pipeline.folds.measured.shift import Gap, SampleFolds, TrainTestShift
+from pipeline.folds.measured.shift import SampleFolds, TrainTestShift
 from pipeline.folds.measured.times import Time
 
 # Test's share of known rows over validation's. Below the first, groups are whole; above the
@@ -29,10 +29,8 @@ class Proposal(NamedTuple):
 
 
 def forward(shift: TrainTestShift, time: Time, given: PartialCV) -> Iterator[Proposal]:
-    n_folds, probe = (
-        given.get("n_folds", FORWARD_FOLDS),
-        shift.later.get(time) or later_probe(time, shift.sample.n_train),
-    )
+    n_folds = given.get("n_folds", FORWARD_FOLDS)
+    probe = shift.later.get(time) or later_probe(time)
     handicap = 0 if shift.is_wholly_later else _GUESS
     for keys in forward_keys(shift.sample, time, given.get("period"), n_folds):
         yield Proposal({"scheme": "forward", **keys}, probe, time, handicap)
@@ -108,7 +106,7 @@ def _grouped(
     is_guess: bool = False,
 ) -> Iterator[Proposal]:
     """Where distances overlap, a stranger can pass for known, so groups then stay whole."""
-    gap: Gap = shift.gaps(probe, splits)[0]
+    gap = shift.gaps(probe, splits)[0]
     known = gap.test / gap.valid if gap.size else 1
     is_sharp = not is_guess or gap.valid > 0.9
     if known < _FEW_KNOWN or (is_guess and known < _MOSTLY_KNOWN):

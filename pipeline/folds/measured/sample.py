@@ -81,7 +81,7 @@ class Sample:
 
     @cached_property
     def outcomes(self) -> np.ndarray:
-        return np.asarray(self.whole_outcomes[self.rows])
+        return self.whole_outcomes[self.rows]
 
     def column(self, expression: str) -> pd.Series:
         return evaluated("cv", self.table, expression)

@@ -1,6 +1,5 @@
 """How far validation rows are from standing to their training rows as test stands to train."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
@@ -14,7 +13,7 @@ from pipeline.folds import lookalikes
 from pipeline.folds.groups import copy_codes
 from pipeline.folds.measured import probes
 from pipeline.folds.measured.keys import Key, column_keys, keys_apart, label_parts
-from pipeline.folds.measured.probes import Neighbours, Probe
+from pipeline.folds.measured.probes import Measure, Neighbours, Probe
 from pipeline.folds.measured.sample import Sample, excess
 from pipeline.folds.measured.times import Time, find_times
 from pipeline.folds.plan import Fold
@@ -28,7 +27,7 @@ _FEWEST_COPIES = 0.005  # as a share of train
 @dataclass(frozen=True, eq=False)
 class SampleFolds:
     folds: list[Fold]  # of the sample's rows
-    is_shuffled: bool
+    is_shuffled: bool = False
 
 
 class Gap(NamedTuple):
@@ -66,11 +65,8 @@ class TrainTestShift:
         return self._measured[probe, splits]
 
     def _measure(self, probe: Probe, splits: SampleFolds) -> tuple[Gap, Gap]:
-        pairs = self._pairs(splits, probe.most_rows)
-        parts = [[probe.novelty(*side) for side in pair] for pair in pairs]
-        valid, test = (
-            np.sort(np.concatenate(side)).astype(float) for side in zip(*parts, strict=True)
-        )
+        novelties = self._pooled(probe.novelty, splits, probe.most_rows)
+        valid, test = (np.sort(side).astype(float) for side in novelties)
         if not len(self.sample.test) and probe in self.copies.values():
             test = np.ones(1)  # New rows would be no copies.
         if not len(valid) or not len(test):
@@ -82,8 +78,7 @@ class TrainTestShift:
         """Shuffled folds, for measuring only."""
         groups = np.arange(self.sample.n_train) if groups is None else groups
         fold_of = (np.random.default_rng(0).permutation(groups.max() + 1) % _FOLDS)[groups]
-        folds = [Fold.numbered(fold_of, n) for n in set(fold_of)]
-        return SampleFolds(folds, is_shuffled=True)
+        return SampleFolds([Fold.numbered(fold_of, n) for n in set(fold_of)], is_shuffled=True)
 
     @property
     def probes(self) -> list[Probe]:
@@ -102,9 +97,7 @@ class TrainTestShift:
 
     @cached_property
     def later(self) -> dict[Time, Probe]:
-        return self._flattered(
-            {time: probes.later_probe(time, self.sample.n_train) for time in self.times}
-        )
+        return self._flattered({time: probes.later_probe(time) for time in self.times})
 
     @cached_property
     def apart_in_time(self) -> dict[Time, Probe]:
@@ -116,7 +109,7 @@ class TrainTestShift:
         if self.is_wholly_later:
             return {}
         keys = [key for key in self._columns if min(key.in_train, key.in_test) > 0.5]
-        keys = sorted(keys, key=lambda key: -key.codes.max())
+        keys.sort(key=lambda key: -key.codes.max())
         keys = [key for key in keys if all(key.expression != t.expression for t in self.times)]
         pairs = [(time, key) for time in self.times[:3] for key in keys[:8]]
         found = self._flattered({pair: probes.later_in_key_probe(*pair) for pair in pairs})
@@ -209,27 +202,22 @@ class TrainTestShift:
 
     def _telling(self, neighbours: Neighbours, probe: Probe) -> np.ndarray:
         """By how many standard errors validation rows are nearer their neighbours, by column."""
-        parts = [
-            [abs(np.subtract(*neighbours.pairs(*side))) for side in pair]
-            for pair in self._pairs(self.shuffled, probe.most_rows)
-        ]
-        valid, test = (pd.DataFrame(np.vstack(side)) for side in zip(*parts, strict=True))
+        differences = self._pooled(neighbours.differences, self.shuffled, probe.most_rows)
+        valid, test = map(pd.DataFrame, differences)
         error = pd.concat([valid, test]).std() * np.sqrt(1 / valid.count() + 1 / test.count())
         return np.asarray(((test.mean() - valid.mean()) / error.clip(lower=1e-9)).fillna(0))
 
-    def _pairs(
-        self, splits: SampleFolds, most: int | None
-    ) -> Iterator[list[tuple[np.ndarray, ...]]]:
-        """For each fold: some of its rows and some of test's, each with the rows behind them."""
-        random, folds = np.random.default_rng(0), splits.folds
+    def _pooled(self, measure: Measure, splits: SampleFolds, most: int | None) -> list[np.ndarray]:
+        """Over the folds: the measure of up to `most` validation rows, and that of test rows."""
+        random, folds, of_valid, of_test = np.random.default_rng(0), splits.folds, [], []
         tests = np.array_split(random.permutation(self.sample.test)[:most], len(folds))
         for (train, valid), test in zip(folds, tests, strict=True):
             valid = valid if most is None else random.permutation(valid)[: most // len(folds)]
+            of_valid.append(measure(valid, train))
             # That a shuffled fold lacks a fifth of the rows is no fault of its scheme.
-            yield [
-                (valid, train),
-                (test, train if splits.is_shuffled else np.arange(self.sample.n_train)),
-            ]
+            trained = train if splits.is_shuffled else np.arange(self.sample.n_train)
+            of_test.append(measure(test, trained))
+        return [np.concatenate(of_valid), np.concatenate(of_test)]
 
 
 def _widest_gap(first: np.ndarray, second: np.ndarray, probe: Probe) -> Gap:

@@ -4,7 +4,7 @@ import logging
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, cast
+from typing import cast
 
 from features._core.keys import key_pairs
 from pipeline.cache.fingerprints import digest, own_code
@@ -74,38 +74,22 @@ class Measurements:
         competition, target = self.settings.competition, self.target
         unused = [competition.id, competition.query, competition.weight, competition.train_weight]
         unused += [*competition.drop, *competition.margin_columns, self.settings.cv.column]
-        return TrainTestShift(
-            Sample.of(
-                self.tables,
-                self._joins,
-                target.values,
-                target.classes is not None,
-                [competition.target, *competition.targets],
-                set(filter(None, unused)),
-            )
-        )
+        outcomes, has_classes = target.values, target.classes is not None
+        targets, unseen = [competition.target, *competition.targets], set(filter(None, unused))
+        sample = Sample.of(self.tables, self._joins, outcomes, has_classes, targets, unseen)
+        return TrainTestShift(sample)
 
     @cached_property
     def _joins(self) -> Joins:
         settings, tables = self.settings, self.tables
         steps = chain.from_iterable(settings.steps.values())
         shared = tables.train.columns.intersection(tables.test.columns)
-        given = {
-            name: key_pairs(by)
-            for name, by in settings.cv.joins.items()
-            if name in in_memory(tables.side)
-        }
+        loaded = in_memory(tables.side)
+        given = {name: key_pairs(by) for name, by in settings.cv.joins.items() if name in loaded}
         return joins_of(steps, tables.side, tables.train[shared]) | given
 
     @cached_property
     def _key(self) -> str:
         settings, tables = self.settings, self.tables
-        inputs: list[Any] = [
-            settings.competition,
-            settings.cv,
-            tables.train,
-            tables.test,
-            self._joins,
-        ]
-        inputs += [tables.side[name] for name in self._joins]
-        return digest(own_code(), inputs)
+        read = [tables.train, tables.test, *(tables.side[name] for name in self._joins)]
+        return digest(own_code(), settings.competition, settings.cv, self._joins, read)

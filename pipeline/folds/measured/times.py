@@ -26,6 +26,8 @@ class Time:
     expression: str
     column: pd.Series  # over the sample's table
     values: np.ndarray  # as numbers; NaN where missing
+    train: np.ndarray  # the two parts of `values`
+    test: np.ndarray
     is_certain: bool  # by its type or name. Otherwise it may order folds, but is no cutoff.
 
     @classmethod
@@ -38,11 +40,17 @@ class Time:
             raise UserError(
                 f"The time {expression!r} must hold dates or numbers, not {column.dtype}."
             )
-        return cls(expression, column, as_numbers(column), is_certain)
+        values = as_numbers(column)
+        train, test = np.split(values, [sample.n_train])
+        return cls(expression, column, values, train, test, is_certain)
 
     @property
     def is_date(self) -> bool:
-        return bool(self.column.dtype.kind == "M")
+        return self.column.dtype.kind == "M"
+
+    @property
+    def missing_share(self) -> float:
+        return max(np.isnan(part).mean() for part in (self.train, self.test) if len(part))
 
 
 def end_of(values: np.ndarray) -> float:
@@ -56,23 +64,13 @@ def find_times(sample: Sample, label_parts: list[str]) -> list[Time]:
     table, n_train = sample.table, sample.n_train
     dates = [Time.of(name, sample) for name, kind in table.dtypes.items() if kind.kind == "M"]
     # Of several moments in a row's life, the first is the safe one to predict at.
-    dates.sort(
-        key=lambda time: (_missing_share(time, n_train) > 0.05, -end_of(-time.values[:n_train]))
-    )
-    spelled = [Time.of(expression, sample) for expression in spelled_dates(sample)]
-    times = [*dates, *spelled, *sorted(_numbers(sample, label_parts), key=_finest_first)]
-    times = [time for time in times if _missing_share(time, n_train) <= MOST_UNDATED]
+    dates.sort(key=lambda time: (time.missing_share > 0.05, -end_of(-time.train)))
+    times = [*dates, *(Time.of(expression, sample) for expression in spelled_dates(sample))]
+    numbers = _numbers(sample, label_parts)
+    times += sorted(numbers, key=lambda time: (not time.is_certain, -time.column.nunique()))
+    times = [time for time in times if time.missing_share <= MOST_UNDATED]
     times = [time for time in times if not np.isinf(time.values).any()]
     return [time for time in times if time.column.iloc[:n_train].nunique() > 1][:_MOST_TIMES]
-
-
-def _missing_share(time: Time, n_train: int) -> float:
-    parts = np.split(np.isnan(time.values), [n_train])
-    return max(float(part.mean()) for part in parts if len(part))
-
-
-def _finest_first(time: Time) -> tuple[bool, int]:
-    return not time.is_certain, -time.column.nunique()
 
 
 def _numbers(sample: Sample, label_parts: list[str]) -> Iterator[Time]:
@@ -83,9 +81,8 @@ def _numbers(sample: Sample, label_parts: list[str]) -> Iterator[Time]:
         part.iloc[:: max(1, len(part) // _PROBES)].astype(float)
         for part in (numbers.iloc[:n_train], numbers.iloc[n_train:])
     )
-    is_later = test.quantile(0.5, interpolation="lower") > train.quantile(
-        0.9, interpolation="lower"
-    )
+    late_in_train = train.quantile(0.9, interpolation="lower")
+    is_later = test.quantile(0.5, interpolation="lower") > late_in_train
     sources = {name: name for name in numbers if is_later[name] or is_time_name(name)}
     for name in filter(is_time_name, table.select_dtypes(["str", "category"]).columns):
         if table[name].dropna().astype("str").str.fullmatch(r"\D*\d{1,18}").mean() > 0.9:
@@ -93,7 +90,7 @@ def _numbers(sample: Sample, label_parts: list[str]) -> Iterator[Time]:
     sources |= {f"TRY_CAST({part} AS BIGINT)": "" for part in label_parts}
     for expression, name in sources.items():
         time = Time.of(expression, sample)
-        train, test = np.split(time.values, [n_train])
+        train, test = time.train, time.test
         if is_time_name(name):
             yield time
         elif len(test) and (test > end_of(train)).mean() > 0.5 and not is_named_as_key(name):
