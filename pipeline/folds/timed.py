@@ -9,6 +9,7 @@ import pandas as pd
 from features._core.times import Span
 from pipeline.data.column_names import PERIODS
 from pipeline.data.timeline import Timeline
+from pipeline.data.values import naive
 from pipeline.errors import UserError, blaming, check_choice
 from pipeline.folds.plan import Fold, FoldPlan
 from pipeline.settings.validation import Validation
@@ -111,8 +112,7 @@ def period_ranks(period: Any, time: pd.Series) -> np.ndarray:
         periods = -((end - time) // length)  # back from the end, so that the last is whole
     else:
         check_choice("cv.period", str(period), PERIODS)
-        # Periods follow the column's own wall clock.
-        periods = time.dt.tz_localize(None).dt.to_period(PERIODS[period])
+        periods = naive(time).dt.to_period(PERIODS[period])  # by the column's own wall clock
     return pd.factorize(periods, sort=True)[0]
 
 

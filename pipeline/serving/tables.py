@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from features._core.keys import as_list
 from pipeline.data.column_names import respell
 from pipeline.data.derived_columns import complete_tables
 from pipeline.data.load import data_folder, main_roles, raw_tables
@@ -54,8 +55,7 @@ def new_tables(old: Tables, settings: Settings, folder: Path, modes: Mapping[str
     competition, files = settings.competition, settings.competition.files
     if (test_file := find_file(folder, files.test or "test.csv")) is None:
         raise UserError(f"there is no {files.test or 'test.csv'} in {folder}.", key="data_dir")
-    trains = files.train if isinstance(files.train, list) else [files.train]
-    test = _read_like(old.test, [test_file], trains, competition.read, settings)
+    test = _read_like(old.test, [test_file], as_list(files.train), competition.read, settings)
     sample_file = find_file(folder, files.sample) if files.sample else None
     roles = main_roles(competition)
     sample = read_tables([sample_file], roles, competition.read)[0] if sample_file else None

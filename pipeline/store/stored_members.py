@@ -4,6 +4,7 @@ import logging
 import os
 from pathlib import Path
 
+from features._core.keys import as_list
 from pipeline.blend.options import checked_blend
 from pipeline.cache.fingerprints import digest
 from pipeline.errors import UserError
@@ -32,7 +33,7 @@ def stored_members(settings: Settings, manifest: Manifest) -> dict[str, Predicti
 
 def _chosen_runs(settings: Settings, manifest: Manifest) -> list[StoredRun]:
     given, runs = settings.blend.runs, []
-    folders = map(str, given if isinstance(given, list) else [given])
+    folders = map(str, as_list(given))
     for run in find_runs(settings) if given == "all" else map(open_run, folders):
         if not (obstacle := _obstacle(run, settings, manifest)):
             runs.append(run)

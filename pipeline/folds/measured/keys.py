@@ -8,6 +8,7 @@ import pandas as pd
 
 from pipeline.data.column_names import is_named_as_key, is_time_name
 from pipeline.data.sql import literal, quoted
+from pipeline.data.values import is_whole
 from pipeline.folds.groups import key_codes
 from pipeline.folds.measured.sample import SIGMAS, Sample, excess
 
@@ -125,7 +126,7 @@ def _names_something(key: Key, sample: Sample) -> bool:
     """Drift alone gives test some new measurements, and some new combinations of any columns."""
     if key.expression in sample.table:
         column = sample.table[key.expression]
-        if column.dtype.kind != "f" or not (column % 1).any():
+        if column.dtype.kind != "f" or is_whole(column):
             return True
         train, test = column.iloc[: sample.n_train], column.iloc[sample.n_train :].dropna()
         if 1 - test.between(train.min(), train.max()).mean() > key.gap / 2:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pipeline.data.values import is_whole
 from pipeline.folds.measured.keys import Key, unmatched_keys
 from pipeline.folds.measured.partial_cv import PartialCV
 from pipeline.folds.measured.periods import FORWARD_FOLDS, forward_keys, period_keys
@@ -116,8 +117,5 @@ def _grouped(
 
 
 def _is_label(shift: TrainTestShift, key: Key) -> bool:
-    table = shift.sample.table
-    if key.expression not in table:
-        return True
-    column = table[key.expression]
-    return column.dtype.kind != "M" and not (column.dtype.kind == "f" and (column % 1).any())
+    column = shift.sample.table.get(key.expression)
+    return column is None or column.dtype.kind not in "Mf" or is_whole(column)

@@ -11,6 +11,7 @@ import pandas as pd
 from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.data.sql import evaluated, quoted
 from pipeline.data.tables import Tables
+from pipeline.data.values import evenly
 from pipeline.folds.joins import Joins, offered_columns, with_joined
 
 _TRAIN_ROWS, _TEST_ROWS, _FEWEST_TEST_ROWS = 24_000, 8_000, 100
@@ -158,7 +159,7 @@ def _cells(
     numbers = [name for name in names if train[name].dtype.kind in "biuf"]
     for place in random.permutation(len(numbers))[:_TRIED_COLUMNS]:
         columns = [table[numbers[place]] for table in (train, test)]
-        middle = columns[0].iloc[:: max(1, len(train) // 5000)].astype(float).median()
+        middle = evenly(columns[0], 5000).astype(float).median()
         above = [(column > middle).to_numpy(bool, na_value=False) for column in columns]
         ours, theirs = above[0].mean(), above[1 if len(test) else 0].mean()
         if 0.2 < ours < 0.8 and abs(ours - theirs) < 0.1:

@@ -9,6 +9,7 @@ import pandas as pd
 from pipeline.data.column_names import is_named_as_key, is_time_name
 from pipeline.data.sql import quoted
 from pipeline.data.timeline import MOST_UNDATED
+from pipeline.data.values import evenly
 from pipeline.errors import UserError
 from pipeline.folds.lookalikes import as_numbers
 from pipeline.folds.measured.date_expressions import spelled_dates
@@ -77,10 +78,8 @@ def _numbers(sample: Sample, label_parts: list[str]) -> Iterator[Time]:
     """Those that are named as times, and those in which test goes on from where train ends."""
     table, n_train = sample.table, sample.n_train
     numbers = table.select_dtypes("number", exclude="timedelta")
-    train, test = (
-        part.iloc[:: max(1, len(part) // _PROBES)].astype(float)
-        for part in (numbers.iloc[:n_train], numbers.iloc[n_train:])
-    )
+    train = evenly(numbers.iloc[:n_train], _PROBES).astype(float)
+    test = evenly(numbers.iloc[n_train:], _PROBES).astype(float)
     late_in_train = train.quantile(0.9, interpolation="lower")
     is_later = test.quantile(0.5, interpolation="lower") > late_in_train
     sources = {name: name for name in numbers if is_later[name] or is_time_name(name)}
