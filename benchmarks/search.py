@@ -27,7 +27,7 @@ from pipeline.config import compose
 from pipeline.experiment import prepare
 from pipeline.featurize.dataset import Dataset
 from pipeline.resolve import resolve
-from pipeline.search.subject import Subject
+from pipeline.search.subject import SearchedModel
 from pipeline.search.tuning_plan import TuningPlan
 from pipeline.settings.search import Tuning
 
@@ -101,7 +101,7 @@ class Race:
         settings = resolve(
             compose(["competition=flights", *self._overrides], {"cache_dir": "features"})
         )
-        self.subject = Subject.of(settings)
+        self.subject = SearchedModel.of(settings)
         self.params = Params.parse(self.subject.spec.params)
         self.data = prepare(settings).dataset(settings.groups)
         self.table = self.data.features.train.shared

@@ -13,7 +13,7 @@ from pipeline.data.tables import Tables
 from pipeline.data.target import Target, read_margins, read_targets, training_weight
 from pipeline.data.timeline import read_timeline
 from pipeline.evaluation.scores import Scorer, find_metric
-from pipeline.featurize.dataset import Dataset, Scale
+from pipeline.featurize.dataset import Dataset, TargetTransform
 from pipeline.featurize.main_rows import MainRows
 from pipeline.featurize.stage import Featurizer
 from pipeline.folds.measured.mismatch import Mismatch
@@ -47,7 +47,7 @@ class Experiment:
     def dataset(self, groups: Iterable[str]) -> Dataset:
         """For models that use these feature groups. Only they are computed."""
         competition, rows = self.settings.competition, self.plan.rows
-        scale = Scale(competition.transform, self.featurizer.baseline())
+        scale = TargetTransform(competition.transform, self.featurizer.baseline())
         weight = training_weight(self.tables, competition, self.target)
         target = replace(self.target, weight=weight).take(rows)
         train_margin, test_margin = read_margins(self.tables, competition, self.target)
@@ -88,7 +88,7 @@ def prepare(
     scorer = Scorer(metric, target.take(plan.rows), plan, test_target).settled(settings)
 
     # Encodings of the target are means, which suit the scale that models learn on.
-    curved = replace(target, values=Scale(competition.transform).apply(target.values))
+    curved = replace(target, values=TargetTransform(competition.transform).apply(target.values))
     featurizer = Featurizer(MainRows(settings, tables, curved, plan, n_new), cache, announce)
     experiment = Experiment(
         settings, tables, target, plan, layout, scorer, cache, featurizer, measurements

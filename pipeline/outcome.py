@@ -11,7 +11,7 @@ from pipeline.evaluation.predictions import Predictions
 from pipeline.evaluation.scores import Score
 from pipeline.experiment import Experiment
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.stage import Member
+from pipeline.models.stage import TrainedModel
 from pipeline.run_metrics import CVScores, ModelDetails, RunMetrics, StepDetails
 from pipeline.submission import make_submission
 
@@ -21,7 +21,7 @@ class Outcome:
     experiment: Experiment
     raw_test: pd.DataFrame
     data: Dataset | None  # None where only stored runs were blended
-    members: dict[str, Member]
+    members: dict[str, TrainedModel]
     predictions: dict[str, Predictions]  # of the members, and then of stored runs' models
     blended: Blended
     timings: dict[str, float]  # by stage

@@ -15,7 +15,7 @@ from pipeline.cache.stage_cache import Cache
 from pipeline.data.target import with_mean_one
 from pipeline.errors import UserError, blaming, check_choice
 from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns
-from pipeline.featurize.dataset import Dataset, Scale
+from pipeline.featurize.dataset import Dataset, TargetTransform
 from pipeline.folds.plan import FoldPlan
 from pipeline.models.learner import ModelSpec
 from pipeline.models.specs import choose_models, read_model
@@ -108,7 +108,7 @@ def _train_model(spec: ModelSpec, data: BlendData) -> BlendOutput:
     if not criterion.has_classes:
         target = replace(target, values=space.enter(target.values))
     features = FeatureSet({RAW_GROUP: Block(FoldColumns(frame, []))}, count)
-    dataset = Dataset(features, target, FoldPlan(data.folds, np.arange(count)), Scale())
+    dataset = Dataset(features, target, FoldPlan(data.folds, np.arange(count)), TargetTransform())
     if spec.learner.takes_margin:  # Trees are poor at a weighted sum, so they start from one.
         train, test = (np.column_stack([each]) for each in (start.train, start.test))
         dataset = replace(dataset, train_margin=train, test_margin=test)

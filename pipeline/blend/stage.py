@@ -32,7 +32,7 @@ class Blended:
     threshold: float | None = None  # For the record: the predictions are already shifted by it.
 
 
-def blend_members(models: Mapping[str, Predictions], scorer: Scorer, settings: Settings) -> Blended:
+def blend_models(models: Mapping[str, Predictions], scorer: Scorer, settings: Settings) -> Blended:
     blender = _Blender(models, scorer, settings)
     models, settings = blender.models, blender.criterion.settings
     if len(models) == 1 and not blender.steps and blender.criterion.ratings is None:

@@ -16,7 +16,7 @@ from pipeline.progress import progress_bar
 from pipeline.report.charts import intervals
 from pipeline.search.ablation import Ablator, Effect, Selection
 from pipeline.search.results import Findings, SearchResult, publish
-from pipeline.search.subject import Subject
+from pipeline.search.subject import SearchedModel
 from pipeline.settings import Settings
 from pipeline.store import choose_output_dir
 
@@ -30,10 +30,10 @@ _METHODS = {
 
 def main(settings: Settings) -> SearchResult:
     folder = choose_output_dir(settings)
-    Subject.of(settings)  # Mistakes show before any data is read.
+    SearchedModel.of(settings)  # Mistakes show before any data is read.
     with progress_bar() as bar, open_executor(settings) as executor:
         experiment = prepare(settings, bar.start_stage)
-        subject = Subject.of(directed(settings, experiment.scorer.metric))
+        subject = SearchedModel.of(directed(settings, experiment.scorer.metric))
         data = experiment.dataset(subject.spec.groups)
         check_model(subject.name, subject.spec, data)
 

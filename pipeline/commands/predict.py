@@ -18,7 +18,7 @@ from pipeline.data.timeline import read_timeline
 from pipeline.errors import UserError, check_choice
 from pipeline.experiment import Experiment, prepare
 from pipeline.featurize.blocks import FeatureSet
-from pipeline.models.stored import load_fitted
+from pipeline.models.stored import load_stored_model
 from pipeline.progress import ProgressBar, progress_bar
 from pipeline.report.terminal import show
 from pipeline.serving.checks import check_reach, check_unchanged, conformed
@@ -94,7 +94,9 @@ def _submission(stored: StoredRun, then: Experiment, new: Tables, bar: ProgressB
     layout = plan_submission(new, settings.competition, then.target)
     groups = list(stored.manifest["feature_hashes"])
     trained = then.dataset(groups)
-    models = {name: load_fitted(stored.folder / f"models/{n}") for n, name in enumerate(members)}
+    models = {
+        name: load_stored_model(stored.folder / f"models/{n}") for n, name in enumerate(members)
+    }
     check_unchanged(stored, trained, models)
 
     now, places = _extended(then, new, bar)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from pipeline.blend.stage import blend_members
+from pipeline.blend.stage import blend_models
 from pipeline.cache.fingerprints import digest
 from pipeline.data.load import checked_tables, raw_tables
 from pipeline.data.tables import Tables
@@ -17,7 +17,7 @@ from pipeline.executors.local import Executor
 from pipeline.experiment import Experiment, prepare
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.specs import choose_models
-from pipeline.models.stage import Member, check_model, suitable_models, train_model
+from pipeline.models.stage import TrainedModel, check_model, suitable_models, train_model
 from pipeline.outcome import Outcome
 from pipeline.progress import ProgressBar, progress_bar
 from pipeline.report.run import run_page, show_scores
@@ -78,7 +78,7 @@ def train(
 
     bar.start_stage("blend")
     predictions = {name: member.predictions for name, member in members.items()} | dict(borrowed)
-    blended = blend_members(predictions, experiment.scorer, settings)
+    blended = blend_models(predictions, experiment.scorer, settings)
     return Outcome(experiment, raw.test, data, members, predictions, blended, bar.timings())
 
 
@@ -96,8 +96,10 @@ def finish(outcome: Outcome, manifest: Manifest, output_dir: Path) -> RunResult:
     return run
 
 
-def _train_members(experiment: Experiment, bar: ProgressBar) -> tuple[Dataset, dict[str, Member]]:
-    def train_one(name: str, part: Executor) -> Member:
+def _train_members(
+    experiment: Experiment, bar: ProgressBar
+) -> tuple[Dataset, dict[str, TrainedModel]]:
+    def train_one(name: str, part: Executor) -> TrainedModel:
         on_round = part.follow(bar, f"model {name}")
         return train_model(name, specs[name], data, experiment.cache, on_round, part)
 

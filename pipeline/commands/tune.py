@@ -11,7 +11,7 @@ from pipeline.experiment import prepare
 from pipeline.progress import progress_bar
 from pipeline.report.charts import plot
 from pipeline.search.results import Findings, SearchResult, publish
-from pipeline.search.subject import Subject
+from pipeline.search.subject import SearchedModel
 from pipeline.search.tuning import Tuner
 from pipeline.search.tuning_plan import TuningPlan
 from pipeline.settings import Settings
@@ -24,10 +24,12 @@ _HELD_OUT = "the trial that clearly leads on the other folds, or else with the c
 
 def main(settings: Settings) -> SearchResult:
     folder = choose_output_dir(settings)
-    TuningPlan.of(Subject.of(settings), settings.tune)  # Mistakes show before any data is read.
+    TuningPlan.of(
+        SearchedModel.of(settings), settings.tune
+    )  # Mistakes show before any data is read.
     with progress_bar() as bar:
         experiment = prepare(settings, bar.start_stage)
-        subject = Subject.of(directed(settings, experiment.scorer.metric))
+        subject = SearchedModel.of(directed(settings, experiment.scorer.metric))
         search = TuningPlan.of(subject, settings.tune)
         data = experiment.dataset(subject.spec.groups)
         search.check(data)

@@ -22,7 +22,7 @@ _TRANSFORMS: dict[str | None, tuple[_Curve, _Curve]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class TargetTransform:
     """Models learn transform(target) - transform(baseline)."""
 
     transform: str | None = None
@@ -55,7 +55,7 @@ class Dataset:
     features: FeatureSet
     target: Target  # Over the models' table: on the scale to learn, with the training weights.
     plan: FoldPlan
-    scale: Scale
+    scale: TargetTransform
     train_margin: np.ndarray | None = None
     test_margin: np.ndarray | None = None
 

@@ -17,11 +17,11 @@ from pipeline.executors.local import LOCAL, Executor, OnRound
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.learner import ModelSpec, TrainingJob
 from pipeline.models.results import SeedResult, mean
-from pipeline.models.stored import Fitted
+from pipeline.models.stored import StoredModel
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class TrainedModel:
     """A trained model. Its rounds and curves are those of its first seed."""
 
     predictions: Predictions
@@ -29,7 +29,7 @@ class Member:
     rounds: int | None
     curves: dict[str, list[float]]  # by metric: the folds' mean
     importance: dict[str, float]  # by column; they add up to 1
-    fitted: Fitted
+    fitted: StoredModel
 
 
 def suitable_models(specs: Mapping[str, ModelSpec], data: Dataset) -> dict[str, ModelSpec]:
@@ -61,20 +61,20 @@ def train_model(
     cache: Cache,
     on_round: OnRound | None = None,
     executor: Executor = LOCAL,
-) -> Member:
+) -> TrainedModel:
     """`on_round` follows a model that has rounds, on the splits that choose how many."""
     with blaming(f"Model {name}"):
         own = data.using(spec.groups)
         job = TrainingJob(spec.on(executor), own, cache, True, on_round, executor)
         seeds = spec.learner.train(job)
     test = data.restore_test(mean([seed.test for seed in seeds if seed.test is not None]))
-    return Member(
+    return TrainedModel(
         Predictions(_valid(seeds, data), test),
         sum(seed.seconds for seed in seeds),
         seeds[0].rounds,
         seeds[0].curves,
         _importance(seeds),
-        Fitted(spec.learner, spec.groups, [seed.files for seed in seeds]),
+        StoredModel(spec.learner, spec.groups, [seed.files for seed in seeds]),
     )
 
 

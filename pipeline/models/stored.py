@@ -20,7 +20,7 @@ _INDEX = "member.json"
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class StoredModel:
     learner: Learner
     groups: list[str]
     # For each seed, by split: a model's file, which is decoded only to predict.
@@ -71,8 +71,8 @@ class Fitted:
         (folder / _INDEX).write_text(json.dumps(index, indent=2) + "\n", "utf-8")
 
 
-def load_fitted(folder: Path) -> Fitted:
-    """What `Fitted.save` wrote."""
+def load_stored_model(folder: Path) -> StoredModel:
+    """What `StoredModel.save` wrote."""
     try:
         index = json.loads(Path(folder, _INDEX).read_text("utf-8"))
         if index["format_version"] > FORMAT_VERSION:
@@ -83,7 +83,7 @@ def load_fitted(folder: Path) -> Fitted:
             {split: _path(folder, seed, split).read_bytes() for split in index["splits"]}
             for seed in range(index["seeds"])
         ]
-        return Fitted(learner, index["groups"], seeds)
+        return StoredModel(learner, index["groups"], seeds)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(f"{folder} does not hold a whole stored model: {error}") from error
 

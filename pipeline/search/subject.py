@@ -12,14 +12,14 @@ from pipeline.settings.models import ModelParams, ModelSettings
 
 
 @dataclass(frozen=True)
-class Subject:
+class SearchedModel:
     name: str
     model: ModelSettings  # as a config file would hold it
     spec: ModelSpec
     settings: Settings
 
     @classmethod
-    def of(cls, settings: Settings) -> "Subject":
+    def of(cls, settings: Settings) -> "SearchedModel":
         """The model that the user names, or else the preset's main one."""
         models = settings.model or {MAIN_MODEL: preset_models(chosen_preset(settings))[MAIN_MODEL]}
         if len(models) > 1:
@@ -27,7 +27,7 @@ class Subject:
         [(name, model)] = models.items()
         return cls(name, model, choose_models(replace(settings, model=models))[name], settings)
 
-    def with_params(self, *layers: ModelParams) -> "Subject":
+    def with_params(self, *layers: ModelParams) -> "SearchedModel":
         """By way of the config, so that a written winner trains exactly as its trial did."""
         model = replace(self.model, params=reduce(laid_over, layers, self.model.params))
-        return Subject.of(replace(self.settings, model={self.name: model}))
+        return SearchedModel.of(replace(self.settings, model={self.name: model}))

@@ -6,7 +6,7 @@ from pipeline.errors import UserError, blaming
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.stage import check_model
 from pipeline.search.space import Space, grid_size, read_space
-from pipeline.search.subject import Subject
+from pipeline.search.subject import SearchedModel
 from pipeline.settings.models import ModelParams
 from pipeline.settings.search import Tuning
 
@@ -17,13 +17,13 @@ _TRIALS, _ROUNDS = 30, 5000
 class TuningPlan:
     """It is checked before any data is read."""
 
-    subject: Subject
+    subject: SearchedModel
     space: Space
     fixed: ModelParams  # in every trial but the first, which is the current config
     trials: int
 
     @classmethod
-    def of(cls, subject: Subject, tune: Tuning) -> "TuningPlan":
+    def of(cls, subject: SearchedModel, tune: Tuning) -> "TuningPlan":
         learner = subject.spec.learner
         if not (space := read_space(tune.space or learner.default_space(subject.spec))):
             raise UserError(

@@ -10,12 +10,12 @@ from pipeline.errors import UserError, listing
 from pipeline.evaluation.predictions import Predictions
 from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.stored import Fitted
+from pipeline.models.stored import StoredModel
 from pipeline.store import StoredRun
 from pipeline.store.manifest import changed_keys
 
 
-def check_unchanged(stored: StoredRun, data: Dataset, models: Mapping[str, Fitted]) -> None:
+def check_unchanged(stored: StoredRun, data: Dataset, models: Mapping[str, StoredModel]) -> None:
     """Features that differ in their last digits, as on another machine, still pass."""
     hashes = {name: block.digest for name, block in data.features.blocks.items()}
     groups, members = changed_keys(stored.manifest["feature_hashes"], hashes), stored.members()
@@ -89,7 +89,7 @@ def _same(new: pd.Series, old: pd.Series, n_train: int) -> bool:
     return bool(np.allclose(x, y, equal_nan=True))
 
 
-def _reproduces(model: Fitted, data: Dataset, stored: Predictions) -> bool | None:
+def _reproduces(model: StoredModel, data: Dataset, stored: Predictions) -> bool | None:
     """On test, or else on the first fold. None where no stored prediction can be made again."""
     if len(stored.test):
         return bool(np.allclose(model.predict(data), stored.test))

@@ -15,7 +15,7 @@ import pipeline.blend.stage
 from boosting.metrics import get_metric
 from pipeline import UserError
 from pipeline.blend.options import checked_blend
-from pipeline.blend.stage import blend_members
+from pipeline.blend.stage import blend_models
 from pipeline.config import compose
 from pipeline.data.target import Target
 from pipeline.evaluation.predictions import Predictions
@@ -81,7 +81,7 @@ class World:
         competition = replace(base.competition, task=self.task, metric=name, query=query)
         changes = {"competition": competition, "cache_gb": cache_gb, "presets": {}}
         settings = replace(base, blend=Blend(method, **options), **changes)
-        return blend_members(self.members(test), self.scorer.settled(settings), settings)
+        return blend_models(self.members(test), self.scorer.settled(settings), settings)
 
     def score(self, *args, **options):
         return self.scorer(self.blend(*args, **options).predictions).cv

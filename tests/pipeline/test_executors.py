@@ -16,7 +16,7 @@ from pipeline import UserError
 from pipeline.config import compose, read_settings
 from pipeline.executors import factory
 from pipeline.executors.local import ClusterError
-from pipeline.models.stored import load_fitted
+from pipeline.models.stored import load_stored_model
 from pipeline.store.manifest import config_hash
 
 distributed = pytest.importorskip("distributed")
@@ -176,7 +176,8 @@ def test_the_folds_of_one_boosted_model_spread_and_stop_together(run, dask, task
     assert_same(remote, local)
     assert workers_of(tasks, "_advance")
     stored = [
-        load_fitted(next(each.output_dir.rglob("member.json")).parent) for each in (remote, local)
+        load_stored_model(next(each.output_dir.rglob("member.json")).parent)
+        for each in (remote, local)
     ]
     assert stored[0].seeds == stored[1].seeds  # the models' files, which hold their curves
     if not overrides:

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import boosting
 from boosting.metrics import get_metric
-from pipeline.blend.stage import blend_members
+from pipeline.blend.stage import blend_models
 from pipeline.data.target import Target
 from pipeline.evaluation.comparison import Candidates
 from pipeline.evaluation.nested_selection import best, held_out_score, selection_folds, unless_luck
@@ -82,7 +82,7 @@ def test_a_member_that_knows_one_fold_gains_nothing_there(toy, metric):
     members = {f"m{n}": Predictions(by_fold(scorer, c), c[:0]) for n, c in enumerate(columns)}
     roles = {"task": "binary", "metric": metric}
     settings = toy(noise(0), competition=roles, blend={"method": "weights"}).settings
-    final = blend_members(members, scorer, settings).predictions.valid[0]
+    final = blend_models(members, scorer, settings).predictions.valid[0]
     assert roc_auc_score(labels[::5], final) < 0.9
 
 
@@ -94,7 +94,7 @@ def test_the_first_forward_fold_is_not_left_to_a_useless_member(toy):
     columns = labels + random.normal(size=(3, 400)) * [[1], [1], [30]]
     members = {f"m{n}": Predictions(by_fold(scorer, c), c[:0]) for n, c in enumerate(columns)}
     settings = toy(noise(0), blend={"method": "auto"}).settings
-    assert max(scorer(blend_members(members, scorer, settings).predictions).folds) < 0.9
+    assert max(scorer(blend_models(members, scorer, settings).predictions).folds) < 0.9
 
 
 def test_choosing_among_learners_of_noise_scores_as_chance():
@@ -136,7 +136,7 @@ def test_a_slight_lead_counts_only_where_something_was_learnt(toy, metric, signa
     columns = [good, np.where(np.arange(200) == (good * labels).argmax(), 0.01, good)]
     members = {f"m{n}": Predictions(by_fold(scorer, c), c[:0]) for n, c in enumerate(columns)}
     settings = toy(noise(0), competition={"task": "binary", "metric": metric}).settings
-    assert blend_members(members, scorer, settings).method == method
+    assert blend_models(members, scorer, settings).method == method
 
 
 def test_a_real_lead_is_kept():

@@ -13,7 +13,7 @@ import pipeline
 from pipeline import UserError
 from pipeline.models import learners
 from pipeline.models.registry import learner_names
-from pipeline.models.stored import load_fitted
+from pipeline.models.stored import load_stored_model
 
 FIXTURES = Path(__file__).parent / "fixtures"
 RELEASED = FIXTURES / "members_1"  # Written by 0.2.0, from the first 100 rows of table.csv.
@@ -120,14 +120,16 @@ def test_only_the_learners_in_use_are_imported():
 
 
 def test_every_learner_has_a_stored_model_among_the_fixtures():
-    assert {load_fitted(RELEASED / name).learner.name for name in STORED} == set(learner_names())
+    assert {load_stored_model(RELEASED / name).learner.name for name in STORED} == set(
+        learner_names()
+    )
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("name", STORED)
 def test_a_model_that_an_earlier_release_stored_predicts_the_same(toy, name):
     shutil.copy(RELEASED / "own.py", "own.py")
-    task, stored = name.partition("-")[0], load_fitted(RELEASED / name)
+    task, stored = name.partition("-")[0], load_stored_model(RELEASED / name)
     table = pd.read_csv(RELEASED / "table.csv").rename(columns={task: "y"})
     table = table[["id", "a", "b", "kind", "y"]]
     experiment = toy(

@@ -12,14 +12,14 @@ import boosting
 from boosting.metrics import names
 from boosting.metrics.metric import BuiltIn
 from pipeline import UserError
-from pipeline.blend.stage import blend_members
+from pipeline.blend.stage import blend_models
 from pipeline.cache.stage_cache import Cache
 from pipeline.folds.plan import Fold
 from pipeline.models.learners import estimator
 from pipeline.models.learners.boosting import learner
 from pipeline.models.specs import choose_models
 from pipeline.models.stage import check_model, train_model, validate_model
-from pipeline.models.stored import load_fitted
+from pipeline.models.stored import load_stored_model
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -111,7 +111,7 @@ def test_members_learn_repeat_and_reload(ready, name, task):
     assert set(member.importance) <= set(data.features.train.names)
 
     member.fitted.save(Path("stored"))
-    assert np.array_equal(load_fitted(Path("stored")).predict(data), predicted)
+    assert np.array_equal(load_stored_model(Path("stored")).predict(data), predicted)
     alone = validate_model(*ready(model, task, n_jobs=1), NO_CACHE)
     assert np.array_equal(np.concatenate(alone), np.concatenate(member.predictions.valid))
 
@@ -288,10 +288,10 @@ def test_a_damaged_folder_is_named(ready):
     train(spec, data).fitted.save(Path("stored"))
     Path("stored/seed0-split1.zip").write_bytes(b"PK")
     with pytest.raises(UserError, match="damaged"):
-        load_fitted(Path("stored")).predict(data)
+        load_stored_model(Path("stored")).predict(data)
     Path("stored/seed0-split1.zip").unlink()
     with pytest.raises(UserError, match="stored does not hold"):
-        load_fitted(Path("stored"))
+        load_stored_model(Path("stored"))
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -312,4 +312,4 @@ def test_a_metric_that_the_engine_gains_stops_training_and_weighs_a_blend(toy, m
     long, short = (train(spec, data) for spec in specs.values())
     assert 1 < long.rounds == np.argmin(sign * np.array(long.curves[name])) + 1 < 200
     both = {"long": long.predictions, "short": short.predictions}
-    assert blend_members(both, experiment.scorer, experiment.settings).weights["long"] > 0.7
+    assert blend_models(both, experiment.scorer, experiment.settings).weights["long"] > 0.7
