@@ -42,7 +42,7 @@ def main(settings: Settings) -> pd.DataFrame:
         title = f"Table {number}: {_describe(runs[0])}"
         if number > 1:
             reasons = dict.fromkeys(r for a in groups[0] for b in runs for r in _obstacles(a, b))
-            title += f"; apart from table 1 for its {', '.join(reasons)}"
+            title += f"; not comparable with table 1, as it differs in: {', '.join(reasons)}"
         note = "The difference from the best run is paired, with a 95% interval from low to high."
         others = table.iloc[1:]
         chart = intervals(others["run"], others["difference"], others["low"], others["high"])

@@ -35,15 +35,15 @@ class JobFailed(UserError):
 class Job:
     name: str
     has_failed: bool = False
-    score: str | None = None  # in words, where a sweeper optimises it
-    loss: float = 0
+    score: str | None = None  # in words
+    loss: float | None = None  # where a sweeper optimises it
 
 
 @contextmanager
 def open_sweep() -> Iterator[Path]:
     """A folder in which each job says how it went, as a launcher may run it in another process.
 
-    At the end it names the best job, and raises if any failed, whatever the sweeper allows.
+    At the end it lists the scores, and raises if any failed, whatever the sweeper allows.
     """
     with TemporaryDirectory(prefix="foldwise-sweep-") as folder:
         sweep = Path(folder)
@@ -54,8 +54,10 @@ def open_sweep() -> Iterator[Path]:
                 raise
         files = sorted(sweep.iterdir(), key=lambda path: int(path.name))
         jobs = [Job(**json.loads(path.read_text())) for path in files]
-    if scored := [job for job in jobs if job.score]:
-        best = min(scored, key=lambda job: job.loss)
+    for job in filter(lambda job: job.score, jobs):  # Parallel jobs print in any order.
+        print(f"{job.name}: {job.score}")
+    if scored := [job for job in jobs if job.loss is not None]:
+        best = min(scored, key=lambda job: job.loss or 0)
         print(f"Best of {len(scored)}: {best.name}, with {best.score}")
     if failed := [job.name for job in jobs if job.has_failed]:
         raise UserError(f"{len(failed)} of {len(jobs)} jobs failed:", advice="\n".join(failed))
@@ -73,10 +75,10 @@ def run_job(command: Command, config: DictConfig, sweep: Path) -> float | None:
             config.output_dir = as_text(str(Path(str(config.output_dir), str(number))))
         if (metrics := command(checked(config, overrides), True)) is None:
             return None
-        job.loss = -metrics["cv_score"] if metrics["maximize"] else metrics["cv_score"]
-        if maximizes is not None:
-            job.score = f"CV {metrics['metric']} {metrics['cv_score']:.5f}"
-        return -job.loss if maximizes else job.loss
+        loss = -metrics["cv_score"] if metrics["maximize"] else metrics["cv_score"]
+        job.score = f"CV {metrics['metric']} {metrics['cv_score']:.5f}"
+        job.loss = None if maximizes is None else loss
+        return -loss if maximizes else loss
 
 
 def _maximizes(sweeper: DictConfig) -> bool | None:
