@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from boosting.backends.base import Backend
-from boosting.backends.cluster import Cluster, ClusterBackend
+from boosting.backends.cluster import ClusterBackend
 from boosting.backends.cpu import CpuBackend
 from boosting.backends.gpu import GpuBackend
 from boosting.cuda import require_gpu
@@ -25,10 +25,8 @@ def check_backend(params: Params, is_distributed: bool = False) -> type[Backend]
     return kind
 
 
-def make_backend(problems: Sequence[Problem], cluster: Cluster | None = None) -> Backend:
-    """For problems that share their parameters, which have passed `check_backend`."""
-    if cluster is not None:
-        return ClusterBackend(problems[0], cluster)
+def make_backend(problems: Sequence[Problem]) -> Backend:
+    """On this machine, for problems whose shared parameters have passed `check_backend`."""
     if problems[0].params.device == "auto":
         logging.getLogger("boosting").info("device=auto chose the CPU.")
     return _DEVICES[problems[0].params.device](problems)

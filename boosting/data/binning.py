@@ -50,7 +50,7 @@ class _SortedColumns(NamedTuple):
 
 def find_cuts(table: Table, levels: Array, max_bin: int, threads: int) -> Cuts:
     """Cuts at percentiles of the rows. A column with few values gets a bin for each."""
-    return cuts_from(table, sample_rows(table.shape[0]), levels, max_bin, threads)
+    return CutFinder(table, sample_rows(table.shape[0]), levels, max_bin, threads).find()
 
 
 def sample_rows(rows: int) -> Array:
@@ -59,11 +59,6 @@ def sample_rows(rows: int) -> Array:
     # One row from each of `size` equal stretches: even, yet blind to periodic data.
     bounds = np.arange(size + 1) * rows // size
     return np.random.default_rng(0).integers(bounds[:-1], bounds[1:])
-
-
-def cuts_from(table: Table, rows: Array, levels: Array, max_bin: int, threads: int) -> Cuts:
-    """`find_cuts`, with these rows as the sample."""
-    return CutFinder(table, rows, levels, max_bin, threads).find()
 
 
 class CutFinder:

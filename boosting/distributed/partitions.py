@@ -1,4 +1,7 @@
-"""Runs of rows in the workers' memory, and moving the borders between them."""
+"""Runs of rows in the workers' memory, and moving the borders between them.
+
+Tasks go to the current client, which `train_distributed` sets.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -23,10 +26,26 @@ class Partitions(NamedTuple):
     def rows(self) -> int:
         return int(self.bounds[-1])
 
+    def map(self, function: Callable[..., Any], *shared: Future) -> "Partitions":
+        """`function(*shared, part)` for each part. The results stay on the workers."""
+        return self._replace(futures=[run(function, *shared, part) for part in self.futures])
 
-def run(client: Client, function: Callable[..., Any], *arguments: Any, **placement: Any) -> Future:
+    def gather(self, function: Callable[[Any], Any]) -> list[Any]:
+        return gather(self.map(function).futures)
+
+
+def run(function: Callable[..., Any], *arguments: Any, **placement: Any) -> Future:
     """A task of this training alone. Dask leaves settings whole if `partial` binds them."""
-    return client.submit(function, *arguments, pure=False, **placement)
+    return Client.current().submit(function, *arguments, pure=False, **placement)
+
+
+def gather(futures: list[Any]) -> list[Any]:
+    return list(Client.current().gather(futures))
+
+
+def share(value: Any) -> Future:
+    """Send a value that many tasks need, once. Any worker can make it again from the task."""
+    return run(lambda: value)
 
 
 def check_table(X: Any) -> None:
@@ -36,8 +55,9 @@ def check_table(X: Any) -> None:
         raise ValueError("X is empty: it has 0 columns")
 
 
-def partitions_of(client: Client, collections: Sequence[Any]) -> list[Partitions]:
+def partitions_of(collections: Sequence[Any]) -> list[Partitions]:
     """Compute Dask collections on the cluster. Values in memory are sent there as one part."""
+    client = Client.current()
     # One unoptimised graph, so that X and y come from the same shuffle, in the same order.
     lazy = [_delayed(each) for each in collections if dask.is_dask_collection(each)]
     computed = iter(client.compute([part for each in lazy for part in each], optimize_graph=False))
@@ -47,16 +67,12 @@ def partitions_of(client: Client, collections: Sequence[Any]) -> list[Partitions
             found.append([next(computed) for _ in range(next(counts))])
         else:
             found.append(client.scatter([np.asanyarray(each)], hash=False))
-    sizes = client.gather([[run(client, _length, part) for part in each] for each in found])
+    sizes = gather([[run(lambda part: part.shape[0], part) for part in each] for each in found])
     return [Partitions(each, offsets(np.array(n))) for each, n in zip(found, sizes, strict=True)]
 
 
 def recut(
-    client: Client,
-    parts: Partitions,
-    bounds: Array,
-    take: Callable[..., Any],
-    join: Callable[[list[Any]], Any],
+    parts: Partitions, bounds: Array, take: Callable[..., Any], join: Callable[[list[Any]], Any]
 ) -> Partitions:
     """The same rows between other bounds, which must differ. A run that is whole is not copied."""
     futures, old = [], parts.bounds.tolist()
@@ -68,9 +84,9 @@ def recut(
                 break
             if first < start or stop < last:
                 rows = slice(max(0, start - first), stop - first)
-                future = run(client, partial(take, rows=rows), future)
+                future = run(partial(take, rows=rows), future)
             runs += [future] if first < last else []
-        futures.append(runs[0] if len(runs) == 1 else run(client, join, runs))
+        futures.append(runs[0] if len(runs) == 1 else run(join, runs))
     return Partitions(futures, bounds)
 
 
@@ -80,10 +96,10 @@ def at_whole_blocks(bounds: Array, block: int) -> Array:
     return np.unique(np.append(moved, bounds[-1]))
 
 
-def share_out(client: Client, parts: Partitions, workers: list[str]) -> dict[str, list[int]]:
+def share_out(parts: Partitions, workers: list[str]) -> dict[str, list[int]]:
     """Each worker's parts, by number. A part stays where it is, unless that worker has too many."""
     wait(parts.futures)
-    holders, sizes = client.who_has(parts.futures), np.diff(parts.bounds).tolist()
+    holders, sizes = Client.current().who_has(parts.futures), np.diff(parts.bounds).tolist()
     shares: dict[str, list[int]] = {worker: [] for worker in workers}
     loads, homeless = dict.fromkeys(workers, 0), []
     for number, (future, size) in enumerate(zip(parts.futures, sizes, strict=True)):
@@ -100,10 +116,10 @@ def share_out(client: Client, parts: Partitions, workers: list[str]) -> dict[str
     return {worker: sorted(numbers) for worker, numbers in shares.items()}
 
 
-def block_numbers(parts: Partitions, share: list[int], block: int) -> Array:
+def block_numbers(parts: Partitions, numbers: list[int], block: int) -> Array:
     """The blocks that make up these parts."""
     first = -(-parts.bounds // block)
-    return np.array([n for part in share for n in range(first[part], first[part + 1])], np.int64)
+    return np.array([n for part in numbers for n in range(first[part], first[part + 1])], np.int64)
 
 
 def join_labels(parts: Sequence[Labels]) -> Labels:
@@ -117,7 +133,3 @@ def _delayed(collection: Any) -> list[Any]:
         whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
         return list(whole_rows.to_delayed(optimize_graph=False).ravel())
     return list(collection.to_delayed(optimize_graph=False))
-
-
-def _length(part: Any) -> int:
-    return int(part.shape[0])

@@ -5,17 +5,18 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from distributed import Client, Future
 
 from boosting.arrays import Array, offsets
 from boosting.distributed.partitions import (
     Partitions,
     at_whole_blocks,
     check_table,
+    gather,
     join_labels,
     partitions_of,
     recut,
     run,
+    share,
 )
 from boosting.params import Params
 from boosting.table.encoding import (
@@ -38,7 +39,7 @@ class Piece(NamedTuple):
     labels: Labels
 
 
-def read_pieces(client: Client, given: EvalSet) -> Partitions:
+def read_pieces(given: EvalSet) -> Partitions:
     """X's partitions with their checked labels, and without the rows of zero weight."""
     check_table(given.X)
     if given.qid is not None or given.group is not None:
@@ -48,17 +49,17 @@ def read_pieces(client: Client, given: EvalSet) -> Partitions:
     for name, each in named.items():
         if not np.ndim(each):
             raise ValueError(f"{name} must hold a value for each row, not {each!r:.60}")
-    X, *others = partitions_of(client, [given.X, *named.values()])
+    X, *others = partitions_of([given.X, *named.values()])
     for name, parts in zip(named, others, strict=True):
         if parts.rows != X.rows:
             raise ValueError(f"{name} has {parts.rows:,} rows, but X has {X.rows:,}")
     bounds, filled = np.unique(X.bounds), np.flatnonzero(np.diff(X.bounds)).tolist()
-    columns = [recut(client, parts, bounds, _take_values, _join_values).futures for parts in others]
+    columns = [recut(parts, bounds, _take_values, _join_values).futures for parts in others]
     pieces = [
-        run(client, partial(_read, number), X.futures[number], dict(zip(named, own, strict=True)))
+        run(partial(_read, number), X.futures[number], dict(zip(named, own, strict=True)))
         for number, *own in zip(filled, *columns, strict=True)
     ]
-    sizes = np.array(client.gather([run(client, _size, piece) for piece in pieces]), np.int64)
+    sizes = np.array(gather([run(lambda p: len(p.labels.y), each) for each in pieces]), np.int64)
     if sizes.sum() > MAX_ROWS:
         raise ValueError(f"X has {sizes.sum():,} rows; the limit is {MAX_ROWS:,}")
     if not sizes.any():
@@ -66,22 +67,18 @@ def read_pieces(client: Client, given: EvalSet) -> Partitions:
     return Partitions([pieces[place] for place in np.flatnonzero(sizes)], offsets(sizes[sizes > 0]))
 
 
-def count_outputs(
-    client: Client, pieces: Partitions, params: Params, known: int | None = None
-) -> int:
+def count_outputs(pieces: Partitions, params: Params, known: int | None = None) -> int:
     """Check the labels against the objective, and against the number of outputs if it is known."""
     checks = [
-        run(client, partial(_count_outputs, params, known, start), piece)
+        run(partial(_count_outputs, params, known, start), piece)
         for start, piece in zip(pieces.bounds.tolist(), pieces.futures, strict=False)
     ]
-    return int(max(client.gather(checks)))
+    return int(max(gather(checks)))
 
 
-def learn_schema(
-    client: Client, pieces: Partitions, params: Params, earlier: Schema | None
-) -> Schema:
+def learn_schema(pieces: Partitions, params: Params, earlier: Schema | None) -> Schema:
     """The schema of all pieces together, or the earlier one with their new levels."""
-    surveys = client.gather([run(client, partial(_survey, earlier), p) for p in pieces.futures])
+    surveys = pieces.gather(partial(_survey, earlier))
     names, width = surveys[0][:2]
     if any(survey[:2] != (names, width) for survey in surveys):
         raise ValueError("The partitions of X differ in their columns")
@@ -101,20 +98,10 @@ def learn_schema(
     return Schema(names, tuple(kinds.get(n, NUMBER) for n in range(width)), levels, params.missing)
 
 
-def encode_in_blocks(client: Client, pieces: Partitions, schema: Schema, block: int) -> Partitions:
+def encode_in_blocks(pieces: Partitions, schema: Schema, block: int) -> Partitions:
     """Fewer than `block` rows cross each border, after which every piece holds whole blocks."""
-    shared = share(client, schema)
-    encoded = pieces._replace(futures=[run(client, _encode, shared, p) for p in pieces.futures])
-    return recut(client, encoded, at_whole_blocks(pieces.bounds, block), _take_piece, _join_pieces)
-
-
-def share(client: Client, value: Any) -> Future:
-    """Send a value that many tasks need, once. Any worker can make it again from the task."""
-    return run(client, partial(_identity, value))
-
-
-def _identity(value: Any) -> Any:
-    return value
+    encoded = pieces.map(_encode, share(schema))
+    return recut(encoded, at_whole_blocks(pieces.bounds, block), _take_piece, _join_pieces)
 
 
 def _read(number: int, X: Any, columns: dict[str, Any]) -> Piece:
@@ -131,10 +118,6 @@ def _read(number: int, X: Any, columns: dict[str, Any]) -> Piece:
         return Piece(X, labels)
     kept = np.flatnonzero(labels.weight)
     return Piece(take_rows(X, kept), labels.take(kept))
-
-
-def _size(piece: Piece) -> int:
-    return len(piece.labels.y)
 
 
 def _count_outputs(params: Params, known: int | None, start: int, piece: Piece) -> int:
