@@ -25,9 +25,8 @@ from boosting.sklearn_base import TableEstimator, class_codes, documented, encod
 from boosting.table.encoding import Schema, TableLike
 from boosting.table.labels import read_labels
 from boosting.training.callbacks import Callback, checked_callbacks, print_every
-from boosting.training.single_fit import EvalSet, named_eval_sets, train
+from boosting.training.single_fit import EvalSet, EvalSets, named_eval_sets, train
 
-EvalSets = Sequence[tuple[Any, ...]] | Mapping[str, tuple[Any, ...]]  # Each starts with X and y.
 ForEachSet = Sequence[ArrayLike | None] | None
 
 
@@ -204,9 +203,8 @@ class GBTModel(TableEstimator):
             sizes, starts = np.abs(model.body.weights).sum(axis=1), model.body.column_starts
             values = np.array([part.sum() for part in np.split(sizes, starts[1:-1])])
         else:
-            values = np.array(
-                [*model.importance(self.get_params()["importance_type"] or "gain").values()]
-            )
+            kind = self.get_params()["importance_type"] or "gain"
+            values = np.array([*model.importance(kind).values()])
         return np.asarray(values / (values.sum() or 1.0))
 
     @property
@@ -236,13 +234,13 @@ class GBTModel(TableEstimator):
             path: A file that `save_model` or `Model.save` wrote.
         """
         model, extra = storage.read(path)
-        self._adopt_labels(model, (extra or {}).get("classes"))
+        self._adopt(model, extra.get("classes"))
         named = {ALIASES.get(name, name): name for name in _DEFAULTS}
         usual, stored = asdict(Params()), asdict(model.params)
         for name, value in (stored | {name: usual[name] for name in idle_keys(stored)}).items():
             if name in named or (value != usual[name] and name != "num_class"):
                 self.set_params(**{named.get(name, name): value})
-        return self._adopt(model)
+        return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state.pop("schema_", None)  # 0.2.0 kept it beside the model.
@@ -262,7 +260,8 @@ class GBTModel(TableEstimator):
             *([print_every(verbose)] if verbose else []),
         ]
         kind = params.pop("importance_type", None)
-        if params.get("booster") == "gblinear" and kind not in (None, "weight"):
+        booster = Params.parse({"booster": params.get("booster")}).traits
+        if booster.has_weights and kind not in (None, "weight"):
             raise ValueError(f"importance_type={kind!r} needs trees: gblinear has only weights")
         if isinstance(params["random_state"], np.random.RandomState):
             params["random_state"] = params["random_state"].randint(2**31 - 1)
@@ -272,24 +271,22 @@ class GBTModel(TableEstimator):
         if isinstance(earlier, str | os.PathLike):
             earlier = type(self)().load_model(earlier)
         X, y = self._fit_input(X, y)
-        y, sets = self._prepare(params, y, sets, earlier)
+        classes, y = self._prepare(params, y, earlier)
+        if classes is not None:
+            sets = [each._replace(y=class_codes(classes, each.y)) for each in sets]
         init_model = earlier.get_booster() if isinstance(earlier, GBTModel) else earlier
         model = train(
             params, X, y, eval_set=sets, callbacks=callbacks, init_model=init_model, **rows
         )
-        return self._adopt(model)
+        return self._adopt(model, classes)
 
-    def _prepare(
-        self, params: dict[str, Any], y: Array, sets: list[EvalSet], earlier: Any
-    ) -> tuple[Array, list[EvalSet]]:
-        """Settle the objective in `params`, and return all labels as numbers."""
-        return y, sets
+    def _prepare(self, params: dict[str, Any], y: Array, earlier: Any) -> tuple[Any, Array]:
+        """Settle the objective in `params`. Returns the classes, if any, and `y` as numbers."""
+        return None, y
 
-    def _adopt_labels(self, model: Model, classes: list[Any] | None) -> None:
+    def _adopt(self, model: Model, classes: ArrayLike | None) -> Self:
         if classes is not None:
             raise ValueError(f"This file holds a GBTClassifier, not a {type(self).__name__}")
-
-    def _adopt(self, model: Model) -> Self:
         self.model_ = model
         self._set_columns(model.schema)
         return self
@@ -361,9 +358,7 @@ class GBTClassifier(ClassifierMixin, GBTModel):
         shares = self.model_.objective.transform(np.atleast_2d(margins.T))
         return shares if shares.ndim == 2 else np.column_stack([1 - shares, shares])
 
-    def _prepare(
-        self, params: dict[str, Any], y: Array, sets: list[EvalSet], earlier: Any
-    ) -> tuple[Array, list[EvalSet]]:
+    def _prepare(self, params: dict[str, Any], y: Array, earlier: Any) -> tuple[Any, Array]:
         if isinstance(earlier, GBTClassifier):
             classes, codes = earlier.classes_, class_codes(earlier.classes_, y)
         else:
@@ -381,20 +376,14 @@ class GBTClassifier(ClassifierMixin, GBTModel):
                 )
             params["num_class"] = len(classes)
         params["objective"] = objective
-        sets = [each._replace(y=class_codes(classes, each.y)) for each in sets]
-        self._new_classes = classes
-        return codes, sets
+        return classes, codes
 
-    def _adopt_labels(self, model: Model, classes: list[Any] | None) -> None:
+    def _adopt(self, model: Model, classes: ArrayLike | None) -> Self:
         if not model.objective.is_classification:
             raise ValueError(f"This file holds a {model.params.objective} model, not a classifier")
-        self._new_classes = np.array(classes or range(max(2, len(model.start))))
-
-    def _adopt(self, model: Model) -> Self:
-        # Only now, so that a failed fit leaves the former model with its own classes.
-        self.classes_ = self.__dict__.pop("_new_classes")
+        self.classes_ = np.asarray(range(max(2, len(model.start))) if classes is None else classes)
         self.n_classes_ = len(self.classes_)
-        return super()._adopt(model)
+        return super()._adopt(model, None)
 
 
 @documented(_arguments())
@@ -457,11 +446,9 @@ class GBTRanker(GBTModel):
         metric = replace(params, eval_metric=params.eval_metric or (own,)).metrics[-1]
         return metric(labels.y, prediction, None, labels.qid)
 
-    def _prepare(
-        self, params: dict[str, Any], y: Array, sets: list[EvalSet], earlier: Any
-    ) -> tuple[Array, list[EvalSet]]:
+    def _prepare(self, params: dict[str, Any], y: Array, earlier: Any) -> tuple[Any, Array]:
         params["objective"] = params["objective"] or DEFAULT_OBJECTIVES["ranking"]
-        return y, sets
+        return None, y
 
 
 def _with_queries(rows: EvalSet) -> EvalSet:
@@ -476,12 +463,9 @@ def _eval_sets(given: Any, **extras: Any) -> list[EvalSet]:
     """XGBoost passes each further part of the sets as a list of its own."""
     sets = list(named_eval_sets(given).values())
     for part, values in extras.items():
-        if values is not None:
-            if len(values) != len(sets):
-                raise ValueError(
-                    f"There are {len(sets)} eval sets, but {len(values)} of their {part}"
-                )
-            sets = [
-                each._replace(**{part: value}) for each, value in zip(sets, values, strict=True)
-            ]
+        if values is None:
+            continue
+        if len(values) != len(sets):
+            raise ValueError(f"There are {len(sets)} eval sets, but {len(values)} of their {part}")
+        sets = [each._replace(**{part: value}) for each, value in zip(sets, values, strict=True)]
     return sets

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from boosting.booster_traits import BOOSTERS
+from boosting.booster_traits import BOOSTERS, BoosterTraits
 from boosting.metrics import Metric, get_metric
 from boosting.metrics.domain import Domain
 from boosting.metrics.names import MetricLike
@@ -228,9 +228,14 @@ class Params:
     ndcg_exp_gain: bool = _choice(True, False)
 
     @property
+    def traits(self) -> BoosterTraits:
+        """:meta private:"""
+        return BOOSTERS[self.booster]
+
+    @property
     def grows_trees(self) -> bool:
         """Whether the booster is "gbtree" or "dart"."""
-        return BOOSTERS[self.booster].grows_trees
+        return self.traits.grows_trees
 
     @property
     def loss(self) -> Objective:
@@ -320,7 +325,7 @@ def idle_keys(given: Mapping[str, Any]) -> dict[str, str]:
     params, usual = Params.restore(given), _USUAL | {"huber_slope": 1.0}  # As XGBoost has it.
     keys = {ALIASES.get(key, key): key for key in given if given[key] is not None}
     chosen = Choices(
-        BOOSTERS[params.booster], params.tree_method, params.one_drop, params.loss, params.metrics
+        params.traits, params.tree_method, params.one_drop, params.loss, params.metrics
     )
     needs = unmet_needs(chosen, keys)
     return {

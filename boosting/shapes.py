@@ -95,7 +95,7 @@ def plot_shapes(model: Model, columns: Sequence[str] | str | None = None) -> "Fi
 
 
 def _forest(model: Model) -> Forest:
-    if model.params.booster != "additive" or not isinstance(model.body, Forest):
+    if not model.params.traits.has_shapes or not isinstance(model.body, Forest):
         raise ValueError(f"Shapes need booster='additive', not {model.params.booster!r}")
     return model.body
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from boosting.arrays import Array
-from boosting.booster_traits import BOOSTERS
 from boosting.cuda import records
 from boosting.cuda.memory import Arrays, Blank, full_grid
 from boosting.cuda.ranking import ranking_arrays
@@ -34,8 +33,7 @@ class DevicePlan:
         self.params = params = problems[0].params
         self.stacks = list({id(each.features[0]): each.features for each in problems}.values())
         self.scoring = Scoring(problems)
-        kind = code_of(params.loss)
-        drops = BOOSTERS[params.booster].drops_trees
+        kind, drops = code_of(params.loss), params.traits.drops_trees
         self.loss = RoundSettings(kind, params.subsample, params.loss.searches_leaves, drops)
         tables: dict[str, Any] = table_arrays(self.stacks)
         self.growth = growth_of(params, bool(tables["directions"].any()))

@@ -14,16 +14,17 @@ from boosting.trees.topology import left_children, tree_of_nodes
 def check_model(model: ModelData) -> None:
     """Raise a ValueError that names the first flaw. The arrays must have their proper types."""
     _check_schema(model.schema)
-    outputs, body, booster = model.start.size, model.body, model.params.booster
+    outputs, body, params = model.start.size, model.body, model.params
     fits = outputs > 1 if model.objective.is_multiclass else outputs == 1
     require(model.start.ndim == 1 and fits, "the number of outputs does not fit the objective")
     require(type(model.num_round) is int and model.num_round >= 0, "the round count is wrong")
-    require(isinstance(body, Linear) == (booster == "gblinear"), f"it holds no {booster} model")
+    is_linear = isinstance(body, Linear)
+    require(is_linear == params.traits.has_weights, f"it holds no {params.booster} model")
     if isinstance(body, Linear):
         _check_linear(body, model.schema, outputs)
         return
     check_forest(body, model.schema, outputs)
-    if model.params.grows_trees:
+    if params.grows_trees:
         require(body.tree_count == model.num_round * outputs, "the trees do not match the rounds")
 
 

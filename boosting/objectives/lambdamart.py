@@ -63,6 +63,7 @@ class _Scratch(NamedTuple):
     keys: Array  # (worker, rank)
     scores: Array  # (worker, rank)
     floats: Array  # (worker, float32 field of _Ranked, rank)
+    derivatives: Array  # (gradient or hessian, 1, padded row). Rows without pairs keep their zeros.
 
 
 class PairwiseDerivatives:
@@ -70,15 +71,14 @@ class PairwiseDerivatives:
 
     def __init__(self, loss: Objective, labels: Labels, training: Array) -> None:
         self._pairing = plan_pairs(loss, labels, training)
-        self._derivatives = aligned((2, 1, word_count(len(training)) * WORD), np.float64, True)
+        self._padded_rows = word_count(len(training)) * WORD
         self._scratch = self._allocate(1)
 
     def __call__(self, team: Team, margins: Array) -> tuple[Array, Array]:
         if len(self._scratch.keys) < team.size:
             self._scratch = self._allocate(team.size)
-        gradient, hessian = self._derivatives
-        _derive(team, self._pairing, self._scratch, margins, gradient, hessian)
-        return gradient, hessian
+        _derive(team, self._pairing, self._scratch, margins)
+        return self._scratch.derivatives[0], self._scratch.derivatives[1]
 
     def _allocate(self, workers: int) -> _Scratch:
         ranks = _padded_ranks(self._pairing.queries)
@@ -86,6 +86,7 @@ class PairwiseDerivatives:
             aligned((workers, ranks), np.int64, zeroed=True),
             aligned((workers, ranks), np.float64, zeroed=True),
             aligned((workers, len(_Ranked._fields) - 1, ranks), np.float32, zeroed=True),
+            aligned((2, 1, self._padded_rows), np.float64, zeroed=True),
         )
 
 
@@ -218,15 +219,9 @@ def _ranked_of(scratch: _Scratch, worker: int) -> _Ranked:
 
 @tasks
 def _query_tasks(
-    task: int,
-    worker: int,
-    team: Team,
-    pairing: _Pairing,
-    scratch: _Scratch,
-    margins: Pointer,
-    gradient: Pointer,
-    hessian: Pointer,
+    task: int, worker: int, team: Team, pairing: _Pairing, scratch: _Scratch, margins: Pointer
 ) -> None:
+    gradient, hessian = pointer(scratch.derivatives[0], 0), pointer(scratch.derivatives[1], 0)
     ranked = _ranked_of(scratch, worker)
     keys = pointer(scratch.keys, worker * scratch.keys.shape[1])
     for query in range(pairing.batches[task], pairing.batches[task + 1]):
@@ -246,13 +241,5 @@ def _query_tasks(
 
 
 @kernel
-def _derive(
-    team: Team,
-    pairing: _Pairing,
-    scratch: _Scratch,
-    margins: Array,
-    gradient: Array,
-    hessian: Array,
-) -> None:
-    by_row = pointer(margins, 0), pointer(gradient, 0), pointer(hessian, 0)
-    _query_tasks(team, len(pairing.batches) - 1, (team, pairing, scratch, *by_row))
+def _derive(team: Team, pairing: _Pairing, scratch: _Scratch, margins: Array) -> None:
+    _query_tasks(team, len(pairing.batches) - 1, (team, pairing, scratch, pointer(margins, 0)))

@@ -199,6 +199,4 @@ def _positive_quantiles(values: Array, weight: Array | None, levels: list[float]
     if not (kept := values > 0).any():
         return [1.0] * len(levels)
     weight = None if weight is None else weight[kept]
-    return list(
-        map(float, np.quantile(values[kept], levels, weights=weight, method="inverted_cdf"))
-    )
+    return list(np.quantile(values[kept], levels, weights=weight, method="inverted_cdf").tolist())

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from boosting.backends.base import Backend
 from boosting.backends.factory import check_backend, make_backend
-from boosting.booster_traits import BOOSTERS
 from boosting.data.dataset import Features
 from boosting.growers.params import is_hist
 from boosting.model.model import Model
@@ -120,7 +119,7 @@ def read_settings(
 def _continuing(params: Params, earlier: Model) -> Params:
     if not isinstance(earlier, Model):
         raise ValueError(f"The model to continue must be a boosting.Model, not {earlier!r:.60}")
-    if BOOSTERS[params.booster].family != BOOSTERS[earlier.params.booster].family:
+    if params.traits.family != earlier.params.traits.family:
         raise ValueError(f"A {earlier.params.booster} model cannot continue as {params.booster}")
     if params.loss.link is not earlier.params.loss.link:
         raise ValueError(
