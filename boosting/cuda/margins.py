@@ -8,14 +8,7 @@ from typing import Any
 from boosting.arrays import Array, Record
 from boosting.cuda import simt
 from boosting.cuda.partition import bin_goes_left
-from boosting.cuda.records import (
-    FIRST_ENTRY,
-    QUEUED,
-    ROUND_IN_TURN,
-    RoundSettings,
-    Sizes,
-    tile_of,
-)
+from boosting.cuda.records import FIRST_ENTRY, QUEUED, ROUND_IN_TURN, RoundSettings, Sizes, tile_of
 from boosting.cuda.simt import device, kernel
 from boosting.jit.intrinsics import widen
 from boosting.trees.forest import LEAF

@@ -9,7 +9,7 @@ from boosting.cuda.formulas import place_mask
 from boosting.cuda.porting import SCALAR_NUMPY, is_elementwise, port
 from boosting.cuda.ranking import rank_key
 from boosting.cuda.records import ROUND_IN_TURN, Sizes, record
-from boosting.cuda.simt import THREADS, block, blocks, device, kernel, shared_int64, thread
+from boosting.cuda.simt import block_range, device, kernel, shared_int64, thread, thread_range
 from boosting.jit.switch import switch
 from boosting.metrics.metric import RowMean
 from boosting.metrics.names import METRICS
@@ -56,12 +56,12 @@ def _own_class(kind: int, margins: Array, label: int) -> float:
 def _query_total(task: Record, own: Array, keys: Array, margins: Array) -> float:
     """This thread's part of `queries.ranked_totals`: the runs of ties that start at its ranks."""
     mask, total = place_mask(len(own)), 0.0
-    for place in range(thread(), len(own), THREADS):
+    for place in thread_range(0, len(own)):
         keys[place] = rank_key(_predict(task, margins, own[place].row), place, mask)
     sort(keys, len(own))
     depth = int(min(len(own), task.setting))
     counted, above = 0, 0.0
-    for first in range(thread(), depth, THREADS):
+    for first in thread_range(0, depth):
         if first and keys[first - 1] | mask == keys[first] | mask:
             continue
         end, gain = first, 0.0
@@ -89,24 +89,24 @@ def score_rows(
     scores: Array,
 ) -> None:
     shared, results = shared_int64(), scores[counters[ROUND_IN_TURN]]
-    for number in range(block(), len(tasks), blocks()):
+    for number in block_range(len(tasks)):
         task, total = tasks[number], 0.0
         own, keys = watched[task.start : task.stop], score_keys[0, task.start : task.stop]
         if task.kind == MARGINS:
-            for place in range(thread(), len(own), THREADS):
+            for place in thread_range(0, len(own)):
                 for output in range(sizes.outputs):
                     margin = margins[task.tree + output, own[place].row]
                     results[task.out + place * sizes.outputs + output] = margin
             continue
         if task.kind == SORT:
-            for place in range(thread(), len(own), THREADS):
+            for place in thread_range(0, len(own)):
                 keys[place] = in_order(bits_of(_predict(task, margins, own[place].row) + 0.0))
             sort(keys, len(own))
             continue
         if task.kind == GAIN or task.kind == PRECISION:
             total = _query_total(task, own, keys, margins)
         else:
-            for place in range(thread(), len(own), THREADS):
+            for place in thread_range(0, len(own)):
                 row, y = own[place].row, own[place].y
                 if sizes.outputs > 1:
                     by_class = margins[task.tree : task.tree + sizes.outputs, row]
@@ -123,13 +123,13 @@ def score_rows(
 def merge_runs(run: int, source: int, tasks: Array, score_keys: Array) -> None:
     """Merge the sorted runs of negatives in pairs: a key finds its place by searching the other."""
     keys, merged = score_keys[source], score_keys[1 - source]
-    for number in range(block(), len(tasks), blocks()):
+    for number in block_range(len(tasks)):
         task = tasks[number]
         if task.kind != SORT:
             continue
         low = task.first + (task.start - task.first) // (2 * run) * (2 * run)
         middle, high = min(low + run, task.last), min(low + 2 * run, task.last)
-        for at in range(task.start + thread(), task.stop, THREADS):
+        for at in thread_range(task.start, task.stop):
             if at < middle:
                 merged[at + count_up_to(keys, middle, high, keys[at] - 1)] = keys[at]
             else:
@@ -148,9 +148,9 @@ def count_beaten(
 ) -> None:
     """Twice the negatives that the positives beat, where a tie counts half."""
     shared, keys = shared_int64(), score_keys[source]
-    for number in range(block(), len(positives), blocks()):
+    for number in block_range(len(positives)):
         task, beaten = positives[number], 0
-        for at in range(task.start + thread(), task.stop, THREADS):
+        for at in thread_range(task.start, task.stop):
             key = in_order(bits_of(_predict(task, margins, watched[at].row) + 0.0))
             beaten += count_up_to(keys, task.first, task.last, key - 1)
             beaten += count_up_to(keys, task.first, task.last, key)

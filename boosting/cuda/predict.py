@@ -5,8 +5,8 @@ import numpy as np
 from boosting.arrays import Array
 from boosting.cuda.formulas import goes_left
 from boosting.cuda.memory import Memory, require_room
-from boosting.cuda.simt import THREADS, block, blocks, kernel, thread
-from boosting.cuda.tables import CHUNK_CELLS, send_chunks
+from boosting.cuda.simt import grid_range, kernel
+from boosting.cuda.tables import CHUNK_CELLS, Chunk, send_chunks
 from boosting.table.encoding import Table
 from boosting.trees.forest import LEAF, Forest
 
@@ -20,16 +20,13 @@ def add_forest(forest: Forest, margins: Array, table: Table) -> None:
     memory = Memory()
     memory.put(arrays)
     for chunk in send_chunks(memory, table):
-        memory.launch(walk_forest, None, **chunk)
+        memory.launch(walk_forest, chunk=chunk)
     margins[:] = memory.read("margins")
 
 
 @kernel()
 def walk_forest(
-    start: int,
-    count: int,
-    row_step: int,
-    column_step: int,
+    chunk: Chunk,
     values: Array,
     nodes: Array,
     levels: Array,
@@ -37,8 +34,9 @@ def walk_forest(
     level_starts: Array,
     margins: Array,
 ) -> None:
-    for task in range(block() * THREADS + thread(), count * len(margins), blocks() * THREADS):
-        output, row = task // count, task % count
+    start, rows, _, row_step, column_step = chunk
+    for task in grid_range(rows * len(margins)):
+        output, row = task // rows, task % rows
         margin = margins[output, start + row]
         for tree in range(output, len(node_starts) - 1, len(margins)):
             root, own_levels = node_starts[tree], levels[level_starts[tree] :]

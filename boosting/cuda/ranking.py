@@ -6,21 +6,12 @@ from typing import Any
 import numpy as np
 
 from boosting.arrays import Array, Record, offsets
+from boosting.cuda import simt
 from boosting.cuda.blocks import bits_of, in_order, sort
 from boosting.cuda.formulas import exp, pair_derivatives, place_mask, query_factor
 from boosting.cuda.memory import Arrays, Blank
 from boosting.cuda.records import record
-from boosting.cuda.simt import (
-    THREADS,
-    barrier,
-    block,
-    blocks,
-    device,
-    kernel,
-    shared_float32,
-    thread,
-    threads,
-)
+from boosting.cuda.simt import THREADS, barrier, device, kernel, thread, threads
 from boosting.objectives.lambdamart import (
     GAP_FLOOR,
     LANES,
@@ -139,8 +130,8 @@ def pair_rows(
     by_rank: Array,
     prepared: Array,
 ) -> None:
-    sums = shared_float32()
-    for number in range(block(), len(queries), blocks()):
+    sums = simt.shared_float32()
+    for number in simt.block_range(len(queries)):
         query = queries[number]
         fold, start, stop = query.fold, query.start, query.stop
         own, keys, ranked = members[start:stop], rank_keys[start:stop], by_rank[start:stop]

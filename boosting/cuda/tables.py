@@ -1,6 +1,7 @@
 """Tables on the device: sent a chunk at a time, and binned there at the host's cuts."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,16 @@ _SAMPLE_ROWS = 64
 
 # The training table, and then any eval sets. They become one table, under the first one's cuts.
 Stack = Sequence[Features]
+
+
+class Chunk(NamedTuple):
+    """A run of a table's rows, and how the array `values` holds it."""
+
+    start: int
+    rows: int
+    columns: int
+    row_step: int
+    column_step: int
 
 
 def table_arrays(stacks: Sequence[Stack]) -> Arrays:
@@ -73,7 +84,7 @@ def _group(bins: list[int]) -> list[tuple[int, int, int]]:
     return [*groups, (first, len(bins) - first, cells)]
 
 
-def send_chunks(memory: Memory, table: Table) -> Iterator[dict[str, int]]:
+def send_chunks(memory: Memory, table: Table) -> Iterator[Chunk]:
     """Put one run of rows after another in the array `values`, and yield how to read it."""
     rows, columns = table.shape
     size = min(rows, max(1, CHUNK_CELLS // columns))
@@ -82,45 +93,36 @@ def send_chunks(memory: Memory, table: Table) -> Iterator[dict[str, int]]:
         chunk = _dense(table[start : start + size])
         by_column = abs(chunk.strides[0]) < abs(chunk.strides[1])
         memory.write("values", np.require(chunk.ravel("F" if by_column else "C"), None, "W"))
-        row_step, column_step = (1, len(chunk)) if by_column else (columns, 1)
-        yield {
-            "start": start,
-            "count": len(chunk),
-            "row_step": row_step,
-            "column_step": column_step,
-        }
+        steps = (1, len(chunk)) if by_column else (columns, 1)
+        yield Chunk(start, len(chunk), columns, *steps)
     memory.discard("values")
 
 
 def bin_stack(memory: Memory, number: int, stack: Stack) -> None:
     first_row = 0
     for part in stack:
-        place = {"table": number, "first_row": first_row, "first_column": 0}
+        first_column = 0
         for piece in part.blocks:
             for chunk in send_chunks(memory, piece):
-                memory.launch(bin_chunk, None, columns=piece.shape[1], **place, **chunk)
-            place["first_column"] += piece.shape[1]
+                memory.launch(bin_chunk, chunk=chunk, corner=(number, first_row, first_column))
+            first_column += piece.shape[1]
         first_row += part.rows
 
 
 @kernel()
 def bin_chunk(
-    table: int,
-    first_row: int,
-    first_column: int,
-    columns: int,
-    start: int,
-    count: int,
-    row_step: int,
-    column_step: int,
+    chunk: Chunk,
+    corner: tuple[int, int, int],
     values: Array,
     features: Array,
     cuts: Array,
     bins: Array,
 ) -> None:
-    for cell in simt.grid_range(count * columns):
-        row, column = cell // columns, cell % columns
-        value = values[row * row_step + column * column_step]
+    """`corner` is the place in `bins` of the first cell of the chunk's table."""
+    table, first_row, first_column = corner
+    for cell in simt.grid_range(chunk.rows * chunk.columns):
+        row, column = cell // chunk.columns, cell % chunk.columns
+        value = values[row * chunk.row_step + column * chunk.column_step]
         feature = features[table, first_column + column]
         if value != value:
             found = 0
@@ -129,4 +131,4 @@ def bin_chunk(
         else:
             last = feature.cut + feature.bins - 2
             found = count_up_to(cuts, feature.cut, last, np.float64(value)) + 1
-        bins[table, first_row + start + row, first_column + column] = found
+        bins[table, first_row + chunk.start + row, first_column + column] = found
