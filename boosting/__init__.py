@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from boosting.data.binned_table import Bins
+from boosting.data.dataset import Bins
 from boosting.model.model import Model, load
 from boosting.params import Params
 from boosting.training.callbacks import Progress, print_every

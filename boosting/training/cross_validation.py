@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from boosting.arrays import Array
 from boosting.backends.base import Backend
 from boosting.backends.factory import check_backend, make_backend
-from boosting.data.binned_table import Bins
-from boosting.data.dataset import Features, JoinedFeatures
+from boosting.data.dataset import Bins, Features, JoinedFeatures
 from boosting.model.model import Model
 from boosting.params import Params
 from boosting.problem import EvalRows, Problem, Scores
