@@ -37,6 +37,8 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """These load on first use, since scikit-learn is slow to import and Dask is optional."""
+    if name in ("distributed", "shapes", "storage"):
+        return import_module(f"boosting.{name}")
     if name in ("train_distributed", "predict_distributed"):
         return getattr(import_module("boosting.distributed"), name)
     if name not in __all__:

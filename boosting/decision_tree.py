@@ -1,5 +1,7 @@
 """Single decision trees, with scikit-learn's interface. See docs/decision-trees.md."""
 
+from __future__ import annotations  # Keeps the signatures short in `help`.
+
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field

@@ -1,5 +1,7 @@
 """scikit-learn estimators with the parameters and methods of XGBoost's."""
 
+from __future__ import annotations  # Keeps the signatures short in `help`.
+
 import inspect
 import os
 import re
@@ -137,7 +139,7 @@ class GBTModel(TableEstimator):
         sample_weight_eval_set: ForEachSet = None,
         base_margin_eval_set: ForEachSet = None,
         verbose: int = False,
-        xgb_model: "GBTModel | Model | FilePath | None" = None,
+        xgb_model: GBTModel | Model | FilePath | None = None,
     ) -> Self:
         """Train.
 
@@ -320,7 +322,7 @@ def _arguments() -> str:
 class GBTRegressor(RegressorMixin, GBTModel):
     """Boosted trees for a numeric target, in place of `XGBRegressor`.
 
-    The objective defaults to "reg:squarederror". `help` lists the parameters, as does `Params`.
+    The objective defaults to "reg:squarederror".
     """
 
 
@@ -328,8 +330,7 @@ class GBTRegressor(RegressorMixin, GBTModel):
 class GBTClassifier(ClassifierMixin, GBTModel):
     """Boosted trees for classes of any type, in place of `XGBClassifier`.
 
-    The objective is "binary:logistic" for two classes, and "multi:softprob" for more. `help` lists
-    the parameters, as does `Params`.
+    The objective is "binary:logistic" for two classes, and "multi:softprob" for more.
     """
 
     def predict(
@@ -390,7 +391,7 @@ class GBTClassifier(ClassifierMixin, GBTModel):
 class GBTRanker(GBTModel):
     """Boosted trees that order the rows of each query, in place of `XGBRanker`.
 
-    The objective defaults to "rank:ndcg". `help` lists the parameters, as does `Params`.
+    The objective defaults to "rank:ndcg".
     """
 
     def fit(  # type: ignore[override]
@@ -408,7 +409,7 @@ class GBTRanker(GBTModel):
         sample_weight_eval_set: ForEachSet = None,
         base_margin_eval_set: ForEachSet = None,
         verbose: int = False,
-        xgb_model: "GBTModel | Model | FilePath | None" = None,
+        xgb_model: GBTModel | Model | FilePath | None = None,
     ) -> Self:
         """Train. Queries come as `qid`, as `group`, or as a column of `X` named "qid".
 

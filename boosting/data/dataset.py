@@ -1,5 +1,7 @@
 """Tables to train or validate on: binned once, when first needed, and joined as they are."""
 
+from __future__ import annotations  # Keeps the signatures short in `help`.
+
 from collections.abc import Iterable, Sequence
 from functools import cached_property, reduce
 from typing import Any
@@ -75,7 +77,7 @@ class Features:
         self.columns = bin_columns(self.table, self.cuts, self.threads)
         del self._table
 
-    def with_cuts(self, cuts: Cuts) -> "Features":
+    def with_cuts(self, cuts: Cuts) -> Features:
         """The same table under other cuts."""
         other = Features(self.schema, self.table, self.params)
         other.cuts = cuts
@@ -124,7 +126,7 @@ class Bins:
         self._blocks = [_Block(X)]
 
     @staticmethod
-    def join(parts: Iterable["Bins"]) -> "Bins":
+    def join(parts: Iterable[Bins]) -> Bins:
         """The columns of these tables side by side. They are not binned again.
 
         Args:

@@ -1,5 +1,7 @@
 """Training one model on Dask collections."""
 
+from __future__ import annotations  # Keeps the signatures short in `help`.
+
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace

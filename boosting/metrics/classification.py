@@ -154,12 +154,13 @@ error = ClassMean(_soft_error, hard_loss=_hard_error, class_loss=_class_error, d
 accuracy = replace(error, finish=_complement)
 error_at = error  # Pickles of 0.2.0 may name it.
 
-_metric = partial(BuiltIn, task="classification", takes_classes=True)
+_metric = partial(BuiltIn, task="classification")  # For two classes only.
+_multiclass = partial(_metric, takes_classes=True)
 METRICS = (
-    _metric("logloss", logloss, judges="probabilities", aliases=("mlogloss",)),
-    _metric("auc", curves.auc, maximize=True, judges="order", ignores_prevalence=True),
-    _metric("aucpr", curves.aucpr, maximize=True, judges="order"),
-    _metric(
+    _multiclass("logloss", logloss, judges="probabilities", aliases=("mlogloss",)),
+    _multiclass("auc", curves.auc, maximize=True, judges="order", ignores_prevalence=True),
+    _multiclass("aucpr", curves.aucpr, maximize=True, judges="order"),
+    _multiclass(
         "error",
         error,
         judges="decisions",
@@ -167,10 +168,10 @@ METRICS = (
         argument=Domain("a threshold", ends="()"),
         settings=(0.5,),
     ),
-    _metric("accuracy", accuracy, maximize=True, judges="decisions", settings=(0.5,)),
-    _metric("f1", f1, maximize=True, judges="decisions"),
-    _metric("mcc", mcc, maximize=True, judges="decisions"),
-    _metric(
+    _multiclass("accuracy", accuracy, maximize=True, judges="decisions", settings=(0.5,)),
+    _multiclass("f1", f1, maximize=True, judges="decisions"),
+    _multiclass("mcc", mcc, maximize=True, judges="decisions"),
+    _multiclass(
         "kappa",
         quadratic_kappa,
         maximize=True,

@@ -1,5 +1,7 @@
 """A metric: a function, and the traits by which training, blends and auto know how to treat it."""
 
+from __future__ import annotations  # Keeps the signatures short in `help`.
+
 import inspect
 import math
 from collections.abc import Callable
@@ -35,7 +37,8 @@ class Metric:
         maximize: Whether a higher score is better.
         has_direction: False where `maximize` is only a default, and a trial must find it.
         task: The task that a competition with this metric is taken for.
-        judges: What it looks at in a prediction.
+        judges: What it looks at in a prediction: "values", "probabilities", their "order", or
+            the "decisions" for a class.
         is_squared_error: Whether it rises and falls with the mean squared error, on its scale.
         on_log_scale: Whether it compares log(1 + x).
         is_ordinal: Whether its classes are ratings, so that a rounded regression serves.
@@ -111,11 +114,18 @@ class Metric:
 
 @dataclass(frozen=True, kw_only=True)
 class BuiltIn(Metric):
-    """A metric that has a name. Its function is `function(truth, prediction, *settings)`."""
+    """A metric that has a name. Its function is `function(truth, prediction, *settings)`.
+
+    Args:
+        aliases: Its other names.
+        takes_classes: Whether it can score a column for each class. If not, it refuses them.
+        argument: What may follow an @ in its name, to replace the first of `settings`.
+        settings: The numbers that its function is given after the prediction.
+    """
 
     aliases: tuple[str, ...] = ()
-    takes_classes: bool = False  # Whether it can score a column for each class.
-    argument: Domain | None = None  # What may follow an @ in its name, as the first setting.
+    takes_classes: bool = False
+    argument: Domain | None = None
     settings: tuple[float, ...] = ()
     is_built_in: ClassVar[bool] = True
 

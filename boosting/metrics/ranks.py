@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -80,20 +81,16 @@ class _OfQueries(BuiltIn):
         return found
 
 
-METRICS = tuple(
-    _OfQueries(
-        name,
-        ShareOfIdeal(kind),
-        maximize=True,
-        task="ranking",
-        judges="order",
-        argument=Domain("a whole number above 0", 1, is_whole=True),
-        settings=(math.inf, 1.0),
-        with_linear_gain=linear,
-    )
-    for name, kind, linear in (
-        ("ndcg", EXPONENTIAL, "ndcg_linear"),
-        ("ndcg_linear", LINEAR, "ndcg_linear"),
-        ("map", PRECISION, None),
-    )
+_metric = partial(
+    _OfQueries,
+    maximize=True,
+    task="ranking",
+    judges="order",
+    argument=Domain("a whole number above 0", 1, is_whole=True),
+    settings=(math.inf, 1.0),  # The depth, and the score of a query with no relevant row.
+)
+METRICS = (
+    _metric("ndcg", ShareOfIdeal(EXPONENTIAL), with_linear_gain="ndcg_linear"),
+    _metric("ndcg_linear", ShareOfIdeal(LINEAR), with_linear_gain="ndcg_linear"),
+    _metric("map", ShareOfIdeal(PRECISION)),
 )

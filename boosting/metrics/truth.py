@@ -1,5 +1,7 @@
 """What predictions are scored against: checked once, with all that follows from it remembered."""
 
+from __future__ import annotations  # Keeps the signatures short in `help`.
+
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar, cast

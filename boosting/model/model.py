@@ -1,5 +1,7 @@
 """A trained model."""
 
+from __future__ import annotations  # Keeps the signatures short in `help`.
+
 import os
 from dataclasses import replace
 from functools import cached_property
@@ -132,7 +134,7 @@ class Model(ModelData):
         replace_file(path, dumps(self))
 
     @staticmethod
-    def load(path: FilePath) -> "Model":
+    def load(path: FilePath) -> Model:
         """Read a model that this release or an earlier one saved. No code is run from the file.
 
         Args:

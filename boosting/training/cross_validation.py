@@ -1,5 +1,7 @@
 """Cross-validation: the table is binned once, and all folds train side by side."""
 
+from __future__ import annotations  # Keeps the signatures short in `help`.
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,5 +1,7 @@
 """Training one model."""
 
+from __future__ import annotations  # Keeps the signatures short in `help`.
+
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -1,5 +1,6 @@
 import os
 import pickle
+import pydoc
 import signal
 import subprocess
 import sys
@@ -140,3 +141,15 @@ print(len(find_cuts(np.arange(5.0)[:, None], np.array([-1]), 256, 1).values))
     done = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True)
     assert done.stdout.strip() == "4"
     assert done.stderr.count("is compiling") == 1
+
+
+def test_documented_modules_need_no_import_of_their_own():
+    script = "import boosting; boosting.storage.save, boosting.shapes.Shape, boosting.metrics.Truth"
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=Path(boosting.__file__).parents[1], check=True
+    )
+
+
+@pytest.mark.parametrize("name", ["train", "cv", "GBTClassifier", "DecisionTreeRegressor", "Model"])
+def test_help_does_not_spell_out_numpys_types(name):
+    assert "_SupportsArray" not in pydoc.render_doc(getattr(boosting, name))

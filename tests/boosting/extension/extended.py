@@ -32,6 +32,13 @@ def test_early_stopping(metric, best):
     assert get_metric("fair@2")(Y, model.predict(X)) == pytest.approx(expected)
 
 
+def test_a_binary_metric_refuses_more_classes():
+    assert get_metric("brier")([0, 1], [0.1, 0.7]) == pytest.approx(0.05)
+    params = {"objective": "multi:softprob", "eval_metric": "brier"}
+    with pytest.raises(ValueError, match="brier needs one prediction a row"):
+        boosting.cv(params, X[:90], np.arange(90) % 3, num_round=1)
+
+
 def test_an_export_is_refused_by_name(tmp_path):
     with pytest.raises(ValueError, match="no objective reg:fair"):
         boosting.train(FAIR, X, Y).export_xgboost(tmp_path / "model.json")
