@@ -1,21 +1,18 @@
 """The columns and rows that an encoder's arguments choose."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from difflib import get_close_matches
-from itertools import combinations
-from math import comb
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from features._core.keys import as_list, group_codes
-from features._core.results import check_size, unique_names
+from features._core.keys import as_list
 from features._core.threads import in_parallel
 
 Result = TypeVar("Result")
 Columns = str | Sequence[str] | None
-Categories = str | Sequence[str | Sequence[str]] | None  # An entry that is a list is a cross.
+
 
 _BLOCK_CELLS = 2**16
 
@@ -38,43 +35,6 @@ def existing(table: pd.DataFrame, columns: str | Sequence[str]) -> list[str]:
     if absent := [name for name in names if name not in table]:
         raise no_such_column(absent[0], table.columns)
     return names
-
-
-def category_sets(
-    table: pd.DataFrame, columns: Categories, crosses: int = 1
-) -> dict[str, list[str]]:
-    """The name and the columns of each category or cross. By default, every text column."""
-    if crosses < 1:
-        raise ValueError(f"crosses must be at least 1, not {crosses}")
-    texts = [name for name, dtype in table.dtypes.items() if dtype.kind in "OU"]  # and categories
-    if columns is None and not (columns := texts):
-        raise ValueError("there are no text or category columns; list the columns to encode")
-    if not (sets := [existing(table, entry) for entry in as_list(columns)]):
-        raise ValueError("the list of columns is empty")
-    singles = list(dict.fromkeys(names[0] for names in sets if len(names) == 1))
-    sizes = range(2, min(crosses, len(singles)) + 1)
-    total = len(sets) + sum(comb(len(singles), size) for size in sizes)
-    check_size("the crosses", len(table), total, "list fewer columns or lower `crosses`")
-    sets += [list(names) for size in sizes for names in combinations(singles, size)]
-    distinct: dict[frozenset[str], list[str]] = {}
-    for names in sets:
-        distinct.setdefault(frozenset(names), names)
-    titles = unique_names("_x_".join(map(str, names)) for names in distinct.values())
-    return dict(zip(titles, distinct.values(), strict=True))
-
-
-def codes_of(
-    table: pd.DataFrame, sets: dict[str, list[str]]
-) -> Iterator[tuple[str, np.ndarray, int]]:
-    """The name and the `group_codes` of each set, reading each column's text only once."""
-    known: dict[str, tuple[np.ndarray, int]] = {}
-    for title, names in sets.items():
-        known |= {name: group_codes(table, [name]) for name in names if name not in known}
-        if len(names) == 1:
-            yield title, *known[names[0]]
-        else:
-            numbers = pd.DataFrame({name: known[name][0] for name in names}, copy=False)
-            yield title, *group_codes(numbers, names)
 
 
 def number_columns(table: pd.DataFrame, columns: Columns) -> pd.DataFrame:

@@ -1,22 +1,20 @@
-"""Encoders of categories that look at no label."""
+"""Categories and their crosses, and the encoders of them that look at no label."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from math import comb
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xxhash
 
-from features._core.arguments import (
-    Categories,
-    Columns,
-    category_sets,
-    codes_of,
-    existing,
-    fit_mask,
-)
-from features._core.results import block_frame, check_size
+from features._core.arguments import Columns, existing, fit_mask
+from features._core.keys import as_list, group_codes
+from features._core.results import block_frame, check_size, unique_names
 from features.steps import pooled, rowwise, traits
+
+Categories = str | Sequence[str | Sequence[str]] | None  # An entry that is a list is a cross.
 
 _MISSING = "(missing)"
 _LABEL_BYTES = 32  # a cell of text, roughly
@@ -224,6 +222,43 @@ def cross(table: pd.DataFrame, columns: Categories = None, crosses: int = 2) -> 
     check_size("cross", len(table), len(sets), "cross fewer columns", _LABEL_BYTES)
     crossed = {name: labels.array.take(codes) for name, codes, labels in _labelled(table, sets)}
     return pd.DataFrame(crossed, index=table.index)
+
+
+def category_sets(
+    table: pd.DataFrame, columns: Categories, crosses: int = 1
+) -> dict[str, list[str]]:
+    """The name and the columns of each category or cross. By default, every text column."""
+    if crosses < 1:
+        raise ValueError(f"crosses must be at least 1, not {crosses}")
+    texts = [name for name, dtype in table.dtypes.items() if dtype.kind in "OU"]  # and categories
+    if columns is None and not (columns := texts):
+        raise ValueError("there are no text or category columns; list the columns to encode")
+    if not (sets := [existing(table, entry) for entry in as_list(columns)]):
+        raise ValueError("the list of columns is empty")
+    singles = list(dict.fromkeys(names[0] for names in sets if len(names) == 1))
+    sizes = range(2, min(crosses, len(singles)) + 1)
+    total = len(sets) + sum(comb(len(singles), size) for size in sizes)
+    check_size("the crosses", len(table), total, "list fewer columns or lower `crosses`")
+    sets += [list(names) for size in sizes for names in combinations(singles, size)]
+    distinct: dict[frozenset[str], list[str]] = {}
+    for names in sets:
+        distinct.setdefault(frozenset(names), names)
+    titles = unique_names("_x_".join(map(str, names)) for names in distinct.values())
+    return dict(zip(titles, distinct.values(), strict=True))
+
+
+def codes_of(
+    table: pd.DataFrame, sets: dict[str, list[str]]
+) -> Iterator[tuple[str, np.ndarray, int]]:
+    """The name and the `group_codes` of each set, reading each column's text only once."""
+    known: dict[str, tuple[np.ndarray, int]] = {}
+    for title, names in sets.items():
+        known |= {name: group_codes(table, [name]) for name in names if name not in known}
+        if len(names) == 1:
+            yield title, *known[names[0]]
+        else:
+            numbers = pd.DataFrame({name: known[name][0] for name in names}, copy=False)
+            yield title, *group_codes(numbers, names)
 
 
 def _labelled(

@@ -5,20 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from features._core.arguments import (
-    Categories,
-    Columns,
-    category_sets,
-    codes_of,
-    existing,
-    fit_mask,
-    floats,
-    number_columns,
-    some_of,
-)
+from features._core.arguments import Columns, existing, fit_mask, floats, number_columns, some_of
 from features._core.results import block_frame, check_size, unique_names
 from features._ranges.matching import Keys
 from features._ranges.windows import summarise_groups
+from features.encoders.categories import Categories, category_sets, codes_of
 from features.steps import pooled, traits
 
 _AGAINST_THE_MEAN = ("difference", "ratio")

@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 from features._core.arguments import Columns, one_of
 from features._core.results import block_frame, check_size
 from features._core.threads import in_parallel
+from features.encoders.matrices import Space, matrix_for, rescale, unit_rows
 from features.encoders.neighbour_search import QUERY_BLOCK, Nearest, NeighbourIndex, Points
-from features.encoders.scaling import Space, matrix_for, rescale, unit_rows
 from features.labels import Labels
 from features.steps import supervised, traits
 

@@ -8,9 +8,9 @@ import numba
 import numpy as np
 import pandas as pd
 
-from features._core.arguments import Categories, category_sets, codes_of
 from features._core.results import block_frame, check_size
 from features._core.threads import in_parallel
+from features.encoders.categories import Categories, category_sets, codes_of
 from features.labels import Labels
 from features.steps import supervised
 

@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from features._core.threads import limit_threads
-from pipeline.audit.drift import drift, row_order_leakage
+from pipeline.audit.data_checks import drift, early_dates, lone_predictors, row_order_leakage
 from pipeline.audit.findings import PASSED, SKIPPED, WARNING, Finding
 from pipeline.audit.leaks import LeakTests
 from pipeline.audit.scenario import Scenario
-from pipeline.audit.target_leakage import early_dates, lone_predictors
 from pipeline.config import Config
 from pipeline.data.load import checked_tables, raw_tables
 from pipeline.data.out_of_core.table import LargeTable

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 
-from pipeline.auto.columns.encodings import add_encodings
+from pipeline.auto.encodings import add_encodings
 from pipeline.auto.forecast.history import add_history
 from pipeline.auto.inputs.files import choose_files
 from pipeline.auto.inputs.folder import Folder

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Container
 from dataclasses import replace
+from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 
@@ -11,7 +12,6 @@ import pandas as pd
 from features._core.keys import as_list
 from pipeline.data.column_names import name_key, respell
 from pipeline.data.derived_columns import complete_tables
-from pipeline.data.download import download
 from pipeline.data.out_of_core.budget import Budget
 from pipeline.data.out_of_core.table import read_side_table
 from pipeline.data.readers.cells import Roles
@@ -26,6 +26,7 @@ from pipeline.settings.reading import Reading
 from pipeline.user_code.functions import find_function
 
 logger = logging.getLogger(__name__)
+
 
 FILE_COLUMN = "file"  # where train is several files, the one that each row came from
 NAMELESS = "column_1"
@@ -141,7 +142,7 @@ def _locate_files(
     # A user who has some of the files means to use them, so only an empty place is made up for.
     if slug and not found:
         try:
-            downloaded = download(slug)
+            downloaded = _download(slug)
         except UserError as error:
             advice.append(str(error))
         else:
@@ -192,3 +193,23 @@ def _by_position(train: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
 
 def _first(keys: pd.MultiIndex) -> str:
     return ", ".join(f"{name} {str(key)!r}" for name, key in zip(keys.names, keys[0], strict=True))
+
+
+def _download(slug: str) -> Path:
+    """The folder in kagglehub's cache that holds the files. `UserError` says why there is none."""
+    if find_spec("kagglehub") is None:
+        raise UserError("To download them automatically, run `pip install kagglehub`.")
+    import kagglehub
+    from kagglehub.exceptions import BackendError, DataCorruptionError, UnauthenticatedError
+
+    try:
+        # Without credentials kagglehub raises at once, having sent no request. It gets no
+        # output_dir, since it refuses one that holds anything else.
+        return Path(kagglehub.competition_download(slug))
+    except UnauthenticatedError as error:
+        raise UserError(
+            "To download them automatically, set KAGGLE_API_TOKEN or save ~/.kaggle/kaggle.json."
+        ) from error
+    # The errors of `requests` are OSErrors; a damaged kaggle.json gives a ValueError.
+    except (OSError, ValueError, BackendError, DataCorruptionError) as error:
+        raise UserError(f"The download from Kaggle failed: {error}") from error

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from pipeline import UserError
 from pipeline.data.readers.files import find_file
-from pipeline.data.readers.formats import list_files
+from pipeline.data.readers.read import list_files
 from tests.pipeline.competition_support import auto, lay_out, measurements, predicted_again, written
 
 CSV = b"id,x\n1,2\n"

@@ -8,7 +8,7 @@ import pytest
 
 from pipeline import UserError
 from pipeline.data.out_of_core import table as large
-from pipeline.data.out_of_core.batch_types import TypeChanged
+from pipeline.data.out_of_core.batches import TypeChanged
 from pipeline.data.out_of_core.budget import Budget
 from pipeline.data.readers.cells import Roles
 from pipeline.data.readers.data_file import DataFile

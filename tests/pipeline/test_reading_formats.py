@@ -9,8 +9,7 @@ import pytest
 from pipeline import UserError
 from pipeline.data.readers.cells import Roles
 from pipeline.data.readers.files import find_file
-from pipeline.data.readers.formats import list_files
-from pipeline.data.readers.read import read_tables
+from pipeline.data.readers.read import list_files, read_tables
 from pipeline.settings.reading import Reading
 from tests.pipeline.reading_support import read, read_all
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 import features
 from features._core.times import duration_name
-from pipeline.auto.columns.unused import drop_unused
 from pipeline.auto.forecast.panels import Panel
 from pipeline.auto.frequency import DAY, WEEK, YEAR
 from pipeline.auto.main_table import MainTable
+from pipeline.auto.unused_columns import drop_unused
 from pipeline.data.sql import quoted
 from pipeline.data.timeline import just_after
 from pipeline.settings.features import Step

@@ -18,8 +18,7 @@ from pipeline.data.readers.auxiliary import word_name
 from pipeline.data.readers.cells import Roles
 from pipeline.data.readers.data_file import DataFile
 from pipeline.data.readers.files import find_file, how_to_unpack, listed_name
-from pipeline.data.readers.formats import list_files, read_cells
-from pipeline.data.readers.read import read_tables
+from pipeline.data.readers.read import list_files, read_cells, read_tables
 from pipeline.errors import UserError, check_choice, listing
 from pipeline.settings.reading import Reading
 

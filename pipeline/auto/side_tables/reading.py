@@ -15,8 +15,8 @@ from pipeline.data.column_names import TIME_WORDS, has_word, is_name_among
 from pipeline.data.out_of_core.table import LargeTable, read_side_table
 from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.data.readers.cells import Roles
-from pipeline.data.readers.column_types import StrayWord
 from pipeline.data.readers.files import find_file
+from pipeline.data.readers.numbers import StrayWord
 from pipeline.errors import UserError
 from pipeline.settings.features import RESERVED_TABLES, Table
 from pipeline.settings.reading import Reading

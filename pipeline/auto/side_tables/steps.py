@@ -3,12 +3,12 @@
 import pandas as pd
 
 from features.expressions import columns_in
-from pipeline.auto.columns.unused import calendar_columns
 from pipeline.auto.decisions import Amendable, plain
 from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.aggregates import summarize
 from pipeline.auto.side_tables.joins import Join
 from pipeline.auto.side_tables.side_table import SideTable
+from pipeline.auto.unused_columns import calendar_columns
 from pipeline.data.column_kinds import ColumnKind, kind_of, of_kind
 from pipeline.data.column_names import is_calendar_name
 from pipeline.data.key_matching import matched_rows

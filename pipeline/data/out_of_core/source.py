@@ -18,7 +18,7 @@ from features._core.threads import thread_count
 from features._ranges.matching import By
 from features.relational.partitions import PartitionedSource, widest
 from features.source import Source
-from pipeline.data.out_of_core.batch_types import TypeChanged
+from pipeline.data.out_of_core.batches import TypeChanged
 from pipeline.data.out_of_core.budget import Budget
 from pipeline.data.out_of_core.spill import SortedParts, Spill, key_hashes
 

@@ -13,8 +13,16 @@ from features._core.threads import in_parallel
 from features._core.times import offset_name
 from pipeline.cache.fingerprints import digest, own_code
 from pipeline.data.column_names import respell
-from pipeline.data.out_of_core.batch_types import BatchTyper, TypeChanged, Values
-from pipeline.data.out_of_core.batches import Parquet, Reader, is_parquet, located, reader_of
+from pipeline.data.out_of_core.batches import (
+    BatchTyper,
+    Parquet,
+    Reader,
+    TypeChanged,
+    Values,
+    is_parquet,
+    located,
+    reader_of,
+)
 from pipeline.data.out_of_core.budget import Budget
 from pipeline.data.readers.auxiliary import offsets_of
 from pipeline.data.readers.cells import Cells, Roles, check_same_columns

@@ -1,8 +1,10 @@
-"""A data file in any of the forms in which Kaggle serves it: plain, compressed or in an archive."""
+"""A data file in any of the forms in which Kaggle serves it: compressed, archived or encoded."""
 
 import bz2
+import codecs
 import gzip
 import io
+import logging
 import lzma
 import re
 import tarfile
@@ -18,6 +20,8 @@ from typing import Any
 import pyarrow as pa
 
 from pipeline.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 # In order of preference, where one table is there in several forms.
@@ -41,6 +45,10 @@ _DAMAGE = (
     lzma.LZMAError,
     tarfile.TarError,
 )
+
+
+# One code page a script: those of one script cannot be told apart by a few names.
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 
 
 @dataclass(frozen=True)
@@ -157,3 +165,40 @@ def _read_sizes(path: Path, *stamp: int) -> dict[str, int]:
 def _file_names(archive: zipfile.ZipFile) -> list[str]:
     members = archive.infolist()
     return [item.filename for item in members if not (item.is_dir() or is_hidden(item.filename))]
+
+
+def as_utf8(content: bytes, file: DataFile, encoding: str | None, quiet: bool = False) -> bytes:
+    """Without a BOM. What is UTF-8 already is not copied."""
+    if encoding is not None:
+        try:
+            content = content.decode(encoding).encode()
+        except (UnicodeError, LookupError) as error:
+            raise file.error(f"it does not fit read.encoding: {error}") from error
+    elif not _is_utf8(content):
+        from charset_normalizer import from_bytes
+
+        if (match := from_bytes(content, cp_isolation=_ENCODINGS).best()) is None:
+            raise file.error("it is not text in a usual encoding. Set read.encoding.")
+        if not quiet and not match.encoding.startswith("utf"):
+            logger.warning("%s: read as %s. If it is not, set read.encoding.", file, match.encoding)
+        content = str(match).encode()
+    return content.removeprefix(codecs.BOM_UTF8)
+
+
+def reread(file: DataFile, encoding: str | None) -> bytes:
+    """For a message that needs a line's number; cheaper than holding every file until then."""
+    return as_utf8(file.read_bytes(), file, encoding, quiet=True)
+
+
+def lines_of(content: bytes) -> Iterator[str]:
+    """With their ends, of whichever kind."""
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8", errors="replace", newline="")
+
+
+def _is_utf8(content: bytes) -> bool:
+    offsets = pa.array([0, len(content)]).buffers()[1]
+    try:
+        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(content)).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return b"\0" not in content[:2]  # UTF-16 of plain letters would pass.

@@ -13,10 +13,9 @@ import pyarrow.csv
 
 from pipeline.data.column_names import is_name_among
 from pipeline.data.readers.cells import Cells, Place, Roles, check_distinct
-from pipeline.data.readers.data_file import DataFile
+from pipeline.data.readers.data_file import DataFile, lines_of
 from pipeline.data.readers.layout import FileLayout, Row, find_layout, rows_of
 from pipeline.data.readers.numbers import proven_marks
-from pipeline.data.readers.text import lines_of
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
 

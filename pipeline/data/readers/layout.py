@@ -9,9 +9,9 @@ from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
 from pipeline.data.column_names import name_key
+from pipeline.data.readers.data_file import lines_of
 from pipeline.data.readers.dates import DATE
 from pipeline.data.readers.numbers import MISSING, NUMBER_LIKE
-from pipeline.data.readers.text import lines_of
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
 

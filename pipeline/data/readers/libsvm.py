@@ -11,9 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.data.readers.cells import Cells, Place
-from pipeline.data.readers.data_file import DataFile
+from pipeline.data.readers.data_file import DataFile, lines_of
 from pipeline.data.readers.files import find_file
-from pipeline.data.readers.text import lines_of
 
 MOST_FEATURES = 50_000
 MOST_CELLS = 2**30

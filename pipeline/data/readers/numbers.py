@@ -1,5 +1,6 @@
 """Numbers as people write them: 1,234.5  1.234,5  1 234  (12)  $3  12%."""
 
+import logging
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,7 +10,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pipeline.data.readers.cells import Cells, Column, cast_all, count, ends, sample
+from pipeline.data.readers.cells import (
+    Cells,
+    Column,
+    cast_all,
+    count,
+    ends,
+    joined,
+    sample,
+    without,
+)
+from pipeline.errors import UserError, listing
+from pipeline.settings.reading import Reading
+
+logger = logging.getLogger(__name__)
 
 # Among numbers, times and flags. In text, these are categories.
 MISSING = frozenset(pyarrow.csv.ConvertOptions().null_values) - {""} | {
@@ -39,6 +53,15 @@ _PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
 _POINT, _COMMA = (re.compile(pattern) for pattern in _PATTERNS.values())
 _HUGE = 2.0**63  # The largest integer, and the likes of 1e20, 1e30 and 3.4e38, stand for no value.
 _MOST_SENTINELS, _APART = 8, 1000
+_FEW_CODES = 12  # So few whole numbers may well be categories, as in 0, 1, 2, 3+.
+_FEW_WORDS = 20
+_SPREAD, _RUN = 20, 500  # runs of rows that are looked at, and their length
+# It has no digit, or is a bound, a spreadsheet's error or a phrase. `12O` and `A45` are not words.
+_WORD = re.compile(r"^\D*$|^[<>≤≥~#]|\+$|[^\W\d]{3} ")
+
+
+class StrayWord(UserError):
+    """A value in a column of numbers that is too like one to be taken for a missing value."""
 
 
 def proven_marks(columns: Iterable[Iterable[str]]) -> set[str]:
@@ -52,20 +75,132 @@ def proven_marks(columns: Iterable[Iterable[str]]) -> set[str]:
     return marks
 
 
-def plain_numbers(column: Column, decimal: str | None) -> pa.ChunkedArray | None:
+def plain_numbers(column: Column, options: Reading) -> pa.ChunkedArray | None:
     """The quick way, for a column that Arrow reads and that cannot mean anything else."""
-    if (numbers := cast_all(column, *NUMBER_TYPES)) is None or pa.types.is_integer(numbers.type):
-        return numbers
-    if decimal is not None:
-        return numbers if decimal == "point" else None
+    if (numbers := cast_all(column, *NUMBER_TYPES)) is None:
+        return None
     settled = (
         _trusts_points(table) or "point" in proven_marks([sample(values)])
         for table, values in column.parts
     )
-    return numbers if all(settled) else None
+    is_whole, decimal = pa.types.is_integer(numbers.type), options.decimal
+    if is_whole or (all(settled) if decimal is None else decimal == "point"):
+        return _unless_codes(numbers, column, column, options)
+    return None
 
 
-def loses_digits(text: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:
+def spelled_numbers(present: Column, options: Reading) -> pa.ChunkedArray | None:
+    """Those that need respelling, or have words among them. None for text."""
+    sample, declared = present.sample(), present.is_among(options.numbers)
+    if not declared and not any(map(NUMBER_LIKE.fullmatch, [*sample, *_varied(present, sample)])):
+        return None
+    digits = _respelled(present, options.decimal)
+    strays = pc.and_(digits.values.is_null(), present.values.is_valid())
+    if not count(strays):
+        return _unless_codes(cast_all(digits, *NUMBER_TYPES), digits, present, options)
+    _check_files_agree(digits, present, strays)
+    odd = present.values.filter(strays)
+    is_damaged = _is_damaged(digits, odd)
+    if not options.literal and (is_damaged or _has_few_words(digits, odd)):
+        words = sorted(odd.unique().to_pylist())
+        # The column's own name is the header of a second file that was pasted on.
+        if all(_WORD.search(word) and not present.is_among([word]) for word in words):
+            numbers = _unless_codes(cast_all(digits, *NUMBER_TYPES), digits, present, options)
+            if numbers.type != pa.string():
+                _note_missing(present, words)
+            return numbers
+        if is_damaged or declared:
+            wrong = [word for word in words if present.is_among([word]) or not _WORD.search(word)]
+            strays = pc.is_in(present.values, pa.array(wrong))
+    if declared or is_damaged:
+        raise StrayWord(**vars(present.unreadable(strays, "a number like the others")))
+    return None
+
+
+def without_sentinels(
+    numbers: pa.ChunkedArray, written: Column, options: Reading
+) -> pa.ChunkedArray:
+    if not options.literal and (sentinels := _sentinels_in(numbers)):
+        _note_missing(written, sentinels)
+        return without(numbers, pc.is_in(numbers, pa.array(sentinels, numbers.type)))
+    return numbers
+
+
+def _note_missing(column: Column, values: Iterable[object]) -> None:
+    column.notes.append(f"is read as numbers, and as missing where it holds {listing(values, 3)}")
+
+
+def _varied(present: Column, sample: list[str]) -> list[str]:
+    """Where a few words fill most rows, the numbers are among the other values."""
+    if len(set(sample)) > 3:
+        return []
+    spread = np.linspace(0, len(present.values) - 1, _SPREAD).astype(np.int64)
+    runs = [present.values.slice(start, _RUN) for start in spread]
+    return list(joined(runs).unique().drop_null().to_pylist())
+
+
+def _check_files_agree(digits: Column, written: Column, strays: pa.ChunkedArray) -> None:
+    """Refuse a column that is all numbers in one file, and has none in another."""
+    stems = {}
+    for (table, numbers), (_, values) in zip(digits.parts, written.parts, strict=True):
+        if numbers.null_count == values.null_count < len(values) - 1:
+            stems["numbers"] = table.file.stem
+        elif numbers.null_count == len(values) > values.null_count + 1:
+            stems["text"] = table.file.stem
+    if len(stems) == 2:
+        raise written.error(
+            strays,
+            f"and is numbers in {stems['numbers']} but text in {stems['text']}. Write it one "
+            "way in both or, if these are labels, list the column in categorical.",
+        )
+
+
+def _unless_codes(
+    numbers: pa.ChunkedArray, digits: Column, written: Column, options: Reading
+) -> pa.ChunkedArray:
+    if written.is_among(options.numbers) or not _loses_digits(digits.values, numbers):
+        return numbers
+    if {float(abs(value)) for value in _sentinels_in(numbers)} <= {2.0**63, 2.0**64}:
+        measured = without_sentinels(
+            numbers, written, options
+        )  # The largest integer is no long code.
+        if not _loses_digits(digits.values, measured):
+            return measured
+    logger.info(
+        "%s: column %r is text, so as to keep all its digits. See read.numbers.",
+        written.parts[0][0].file,
+        written.name,
+    )
+    return written.values
+
+
+def _has_few_words(digits: Column, strays: pa.ChunkedArray) -> bool:
+    """Whether measurements stand beside them, however often they occur."""
+    numbers, words = digits.values.drop_null(), len(strays.unique())
+    are_fractions = count(pc.match_substring(numbers, ".")) * 2 > len(numbers)
+    if are_fractions and len(numbers) >= len(strays) and len(numbers.unique()) > _FEW_WORDS:
+        return True  # Each remark or detection limit may be another.
+    fewest = max(words, 2 if are_fractions else _FEW_CODES)
+    return words <= _FEW_WORDS and len(numbers.unique()) > fewest
+
+
+def _is_damaged(digits: Column, strays: pa.ChunkedArray) -> bool:
+    """Whether these are numbers with a few mistakes or markers, rather than mixed categories.
+
+    One odd value would otherwise turn a measurement into a category, which a model accepts
+    without complaint.
+    """
+    numbers = digits.values.drop_null()
+    share = len(strays) / (len(strays) + len(numbers))
+    if len(strays) == 1 < len(numbers) or share <= 0.01:
+        return True
+    fractions = count(pc.match_substring(numbers, "."))
+    if len(numbers.unique()) <= _FEW_CODES and fractions * 2 <= len(numbers):
+        return False
+    return share <= 0.1 or (len(strays.unique()) <= 2 and len(numbers.unique()) > 2)
+
+
+def _loses_digits(text: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:
     """Whether the numbers lack leading zeros, or the last digits of long whole numbers."""
     if any(map(_has_leading_zero, text.chunks)):
         return True
@@ -78,7 +213,7 @@ def is_large(numbers: pa.ChunkedArray) -> bool:
     return any(abs(end or 0) >= EXACT for end in ends(numbers))
 
 
-def sentinels_in(values: pa.ChunkedArray) -> list[float]:
+def _sentinels_in(values: pa.ChunkedArray) -> list[float]:
     """Infinities, and a few huge values far from the rest. The masses of stars are many."""
     if values.type not in NUMBER_TYPES or not is_large(values):
         return []
@@ -104,7 +239,7 @@ def _has_leading_zero(text: pa.Array) -> bool:
     return not np.isin(second, np.frombuffer(b".eE", np.uint8)).all()
 
 
-def respell_numbers(column: Column, decimal: str | None) -> Column:
+def _respelled(column: Column, decimal: str | None) -> Column:
     """Each number as Arrow reads it, and null for whatever else the column holds."""
     bare = _without_unit(column).map(_with_plain_signs)
     fits = [

@@ -1,1 +1,0 @@
-"""Auto's features of the main table's own columns."""
