@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from features._core.keys import as_list
-from features._core.threads import in_parallel
+from features._core.threads import Result, in_parallel
 
-Result = TypeVar("Result")
 Columns = str | Sequence[str] | None
 
 
@@ -57,11 +56,6 @@ def _holds_numbers(column: pd.Series) -> bool:
     return found in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
-def floats(numbers: pd.DataFrame) -> np.ndarray:
-    """A new matrix, row by row in memory, so that a row's sums are the same in any table."""
-    return np.array(numbers.to_numpy(np.float64, na_value=np.nan), order="C")
-
-
 def without_infinities(table: pd.DataFrame) -> pd.DataFrame:
     """With a missing value in place of each."""
     table = table.copy(deep=False)
@@ -73,7 +67,7 @@ def without_infinities(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_blocks(numbers: pd.DataFrame, work: Callable[[np.ndarray], Result]) -> list[Result]:
-    """`work` on the `floats` of each run of rows. A run fits the cache, and so do its copies."""
+    """`work` on each run of rows, as floats. A run fits the cache, and so do its copies."""
     matrix = numbers.to_numpy(np.float64, na_value=np.nan)
     step = max(1, _BLOCK_CELLS // matrix.shape[1])
     starts = range(0, max(len(matrix), 1), step)

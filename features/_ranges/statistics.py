@@ -65,7 +65,7 @@ class SortedColumn:
     def present(self) -> np.ndarray | None:
         if self.values is None or (present := self.values.notna().to_numpy()).all():
             return None
-        return np.asarray(present[self.all_ranges().rows])
+        return present[self.all_ranges().rows]
 
     @lazy
     def ranges(self) -> Ranges:
@@ -138,8 +138,8 @@ class Summary:
 
     def mean(self) -> np.ndarray:
         if self.window is not None and not self.asks("sum", "std", "min", "max"):
-            return np.asarray(self.column.tree(SUM).over(self.ranges, per_row=True)[0])
-        return np.asarray(self.moments[0] / self.count)
+            return self.column.tree(SUM).over(self.ranges, per_row=True)[0]
+        return self.moments[0] / self.count
 
     def asks(self, *names: str) -> bool:
         return any(each.name in names for each in self.statistics)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from features._core.arguments import Columns, existing, fit_mask, floats, number_columns, some_of
+from features._core.arguments import Columns, existing, fit_mask, number_columns, some_of
 from features._core.results import block_frame, check_size, unique_names
 from features._ranges.matching import Keys
 from features._ranges.windows import summarise_groups
@@ -79,7 +79,8 @@ def group_statistics(
 
 
 def _describe(column: pd.Series, keys: Keys, statistics: list[str]) -> list[np.ndarray]:
-    values = column.array if statistics == ["distinct"] else floats(column.to_frame())[:, 0]
+    is_any_type = statistics == ["distinct"]
+    values = column.array if is_any_type else column.to_numpy(np.float64, na_value=np.nan)
     needed = [*dict.fromkeys("mean" if name in _AGAINST_THE_MEAN else name for name in statistics)]
     found = dict(summarise_groups(keys, [("", values)], needed).columns)
     if "mean" in found:

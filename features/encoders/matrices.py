@@ -5,15 +5,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
-from features._core.arguments import (
-    Columns,
-    by_blocks,
-    existing,
-    fit_mask,
-    floats,
-    number_columns,
-    one_of,
-)
+from features._core.arguments import Columns, by_blocks, existing, fit_mask, number_columns, one_of
 from features._core.results import block_frame, check_size
 from features.encoders.text import Split, term_splitter
 from features.steps import pooled, rowwise, traits
@@ -203,7 +195,8 @@ def matrix_for(table: pd.DataFrame, columns: Columns, space: str) -> tuple[np.nd
     """The values and names of columns, once they are known to suit `space`."""
     one_of("space", space, get_args(Space))
     numbers = number_columns(table, columns)
-    values = floats(numbers)
+    # A copy, row by row in memory, so that a row's sums are the same in any table.
+    values = np.array(numbers.to_numpy(np.float64, na_value=np.nan), order="C")
     if (infinite := np.isinf(values).any(axis=0)).any():
         raise ValueError(f"column {numbers.columns[infinite.argmax()]!r} holds an infinite value")
     if space == "tfidf" and (negative := (values < 0).any(axis=0)).any():
@@ -239,14 +232,14 @@ def rescale(values: np.ndarray, space: str, fit: np.ndarray) -> np.ndarray:
 
 def signed_log(values: np.ndarray) -> np.ndarray:
     result = np.abs(values)
-    return np.asarray(np.copysign(np.log1p(result, out=result), values, out=result))
+    return np.copysign(np.log1p(result, out=result), values, out=result)
 
 
 def inverse_frequency(rows_with: np.ndarray, rows: int) -> np.ndarray:
-    return np.asarray(np.log((1 + rows) / (1 + rows_with)) + 1)
+    return np.log((1 + rows) / (1 + rows_with)) + 1
 
 
 def unit_rows(values: np.ndarray) -> np.ndarray:
     """Rows of length 1. A row of zeros stays as it is."""
     lengths = np.sqrt(np.square(values).sum(axis=1, keepdims=True))
-    return np.asarray(values / np.where(lengths > 0, lengths, 1))
+    return values / np.where(lengths > 0, lengths, 1)

@@ -10,31 +10,31 @@ from features.steps import rowwise, traits
 
 
 def _present(values: np.ndarray) -> np.ndarray:
-    return np.asarray((~np.isnan(values)).sum(axis=1))
+    return (~np.isnan(values)).sum(axis=1)
 
 
 def _sum(values: np.ndarray) -> np.ndarray:
-    return np.asarray(values.sum(axis=1, where=~np.isnan(values)))
+    return values.sum(axis=1, where=~np.isnan(values))
 
 
 def _mean(values: np.ndarray) -> np.ndarray:
-    return np.asarray(_sum(values) / _present(values))
+    return _sum(values) / _present(values)
 
 
 def _std(values: np.ndarray) -> np.ndarray:
     squares = np.square(values - _mean(values)[:, None]).sum(axis=1, where=~np.isnan(values))
-    return np.asarray(np.sqrt(squares / np.maximum(_present(values) - 1, 0)))
+    return np.sqrt(squares / np.maximum(_present(values) - 1, 0))
 
 
 def _median(values: np.ndarray) -> np.ndarray:
     present = _present(values)[:, None]
     middles = np.hstack([(present - 1) // 2, present // 2])
-    return np.asarray(np.take_along_axis(np.sort(values), middles, axis=1).mean(axis=1))
+    return np.take_along_axis(np.sort(values), middles, axis=1).mean(axis=1)
 
 
 def _distinct(values: np.ndarray) -> np.ndarray:
     ordered = np.sort(values)  # Missing values go last.
-    return np.asarray((ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) + ~np.isnan(ordered[:, 0]))
+    return (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) + ~np.isnan(ordered[:, 0])
 
 
 def _position(values: np.ndarray, wanted: np.ndarray) -> np.ndarray:

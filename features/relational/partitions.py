@@ -78,7 +78,7 @@ class CategoryCodes:
         self.values = both[~pd.Index(numbers).duplicated()].reset_index(drop=True)
         codes = np.empty(size, np.int32)
         codes[used] = np.where(distinct.isna().all(axis=1), -1, numbers[known:])
-        return np.asarray(codes[own])
+        return codes[own]
 
 
 def by_partition(step: Callable[..., pd.DataFrame], argument: str) -> Callable[..., pd.DataFrame]:

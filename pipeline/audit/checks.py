@@ -79,10 +79,8 @@ def _fold_checks(experiment: Experiment) -> list[Finding]:
     if not len(experiment.tables.test):
         copies = copies._replace(cause="Validation rows have no more copies than chance gives.")
         scheme = Finding("fold scheme", SKIPPED, "There is no test to compare with.")
-    found = {each.is_of_copies: each for each in experiment.mismatches}
-    return [
-        finding
-        if (mismatch := found.get(finding is copies)) is None
-        else Finding(finding.check, WARNING, mismatch.cause, mismatch.remedy)
-        for finding in (copies, scheme)
-    ]
+    findings = {True: copies, False: scheme}
+    for each in experiment.mismatches:
+        check = findings[each.is_of_copies].check
+        findings[each.is_of_copies] = Finding(check, WARNING, each.cause, each.remedy)
+    return list(findings.values())

@@ -164,9 +164,8 @@ class LeakTests:
                         raise
                 else:
                     # A matrix product may round a row differently once it has moved up.
-                    yield Perturbation(
-                        scenario, features, rows, None, _ROUNDING * bool(each.deleted)
-                    )
+                    tolerance = _ROUNDING if each.deleted else 0
+                    yield Perturbation(scenario, features, rows, tolerance=tolerance)
                     break
 
     def _side_table_order(self) -> Finding:

@@ -106,9 +106,8 @@ class Scenario:
 
     def _timeline(self) -> Timeline:
         timeline, n_train = self.original.timeline, len(self.raw.train)
-        train, _, test = np.split(
-            self.positions, [n_train, len(self.positions) - len(self.raw.test)]
-        )
+        first_test = len(self.positions) - len(self.raw.test)
+        train, test = self.positions[:n_train], self.positions[first_test:]
         n_copies = len(self.original.table) - timeline.n_train - len(self.original.tables.test)
         both = np.r_[train, test - n_copies]
         time, cutoff = take_rows(timeline.time, both), take_rows(timeline.cutoff, both)

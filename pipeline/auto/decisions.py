@@ -89,14 +89,6 @@ class Decisions:
             yield textwrap.indent(text, indent).rstrip("\n")
 
 
-class Amendable:
-    """For a dataclass whose fields, if assigned after it is made, are written last and in turn."""
-
-    def __setattr__(self, name: str, value: object) -> None:
-        stage = "amendments" if name in vars(self) else "made"
-        vars(self)[name] = vars(self).setdefault(stage, {})[name] = value
-
-
 def find(values: Any, key: str, default: object = None) -> Any:
     for name in key.split("."):
         if not isinstance(values, Mapping) or name not in values:
@@ -112,9 +104,8 @@ def plain(value: Any) -> Any:
             f.name: f.default if f.default_factory is MISSING else f.default_factory()
             for f in fields(value)
         }
-        made, amendments = vars(value).get("made", vars(value)), vars(value).get("amendments", {})
-        names = sorted(defaults, key=lambda name: name == "args")
-        value = {n: made[n] for n in names if made[n] != defaults[n]} | amendments
+        names = sorted(defaults, key=lambda name: name == "args")  # The longest goes last.
+        value = {n: getattr(value, n) for n in names if getattr(value, n) != defaults[n]}
     if isinstance(value, Mapping):
         return {name: plain(each) for name, each in value.items()}
     return list(map(plain, value)) if isinstance(value, list) else value

@@ -8,8 +8,8 @@ import pandas as pd
 
 from features.encoders.calendar import calendar_parts
 from features.encoders.text import term_splitter
-from pipeline.auto.columns.unused import drop_unused, find_unused
 from pipeline.auto.main_table import MainTable
+from pipeline.auto.unused_columns import drop_unused, find_unused
 from pipeline.data.column_names import is_code_name
 from pipeline.data.sql import in_days, number_in, quoted
 from pipeline.data.values import evenly, naive

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 from pipeline.auto.decisions import Decisions, find
 from pipeline.errors import UserError, listing
 from pipeline.folds.measured.partial_cv import PartialCV
-from pipeline.settings.features import Step, Table
+from pipeline.settings.features import Step
 
 T = TypeVar("T")
 
@@ -107,7 +107,7 @@ class ValidationKeys(Setting[PartialCV]):
     stride: Setting[str | float]
 
 
-class TableKeys(Section):
+class TableKeys(Setting[Any]):
     file: Setting[str | list[str]]
     read: Section
     categorical: Setting[list[str]]
@@ -140,9 +140,6 @@ class ConfigBuilder(Decisions):
 
     def table(self, name: str) -> TableKeys:
         return TableKeys(self, self.tables[name].key)
-
-    def add_table(self, name: str, table: Table, why: str) -> None:
-        self.tables[name].decide(table, why)
 
     def add_features(self, group: str, steps: Step | list[Step], why: str) -> bool:
         """False, if there are no steps or the user has left the feature group out."""

@@ -28,10 +28,8 @@ def size_models(main: MainTable, n_rows: int) -> None:
     why = f"for {n_rows:,} rows and up to about {n_columns:,} columns"
     config.gbt.decide({**(config.gbt.decided or {}), **params}, why)
     # A set of models that the user lists is left as it is.
-    changes = _changes(config, n_rows, affordable)
-    presets = {
-        n: {"change": c} for n, c in changes.items() if not config.presets[n]["models"].given
-    }
+    changes = _changes(config, n_rows, affordable).items()
+    presets = {n: {"change": c} for n, c in changes if not config.presets[n]["models"].given}
     if not config.preset.models.given or config.preset.name.is_given:  # as by preset=NAME
         config.presets.decide(presets, "models that err differently, as this size allows")
 

@@ -51,9 +51,7 @@ def kind_of(column: pd.Series, counts_rows: bool | None = None) -> ColumnKind:
         return ColumnKind("id", column.nunique())
     start = column.iloc[:_PROBES]
     if column.dtype.kind == "f" and not is_whole(start) and start.nunique() > 1:
-        return ColumnKind(
-            "number", start.nunique()
-        )  # Counting all of a long column's values is slow.
+        return ColumnKind("number", start.nunique())  # Counting all of a long column is slow.
     counts = column.value_counts(sort=False)
     n_unique, present = len(counts), int(counts.sum())
     if n_unique + (present < len(column)) <= 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import reduce
 
 import pandas as pd
 
@@ -77,10 +78,8 @@ def keyed_sample(
 
 
 def joined(parts: pd.DataFrame, separator: str) -> pd.Series:
-    first, *others = (column.astype("str") for _, column in parts.items())
-    for other in others:
-        first = first + separator + other
-    return first
+    texts = (column.astype("str") for _, column in parts.items())
+    return reduce(lambda start, text: start + separator + text, texts)
 
 
 def _split(ids: pd.Series, like: pd.DataFrame, separator: str) -> pd.DataFrame:

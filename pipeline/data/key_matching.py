@@ -20,16 +20,14 @@ def matched_rows(parent: pd.DataFrame, table: pd.DataFrame, by: dict[str, str]) 
     for left, right in by.items():
         codes, distinct = pd.factorize(table[right])
         own, own_distinct = pd.factorize(parent[left])
-        places = pd.Index(spelled(pd.Series(distinct))).get_indexer(
-            spelled(pd.Series(own_distinct))
-        )
-        found = np.append(places, -1)[own]
+        offered, wanted = (spelled(pd.Series(each)) for each in (distinct, own_distinct))
+        found = np.append(pd.Index(offered).get_indexer(wanted), -1)[own]
         ours = np.where((ours < 0) | (found < 0), -1, ours * len(distinct) + found)
         theirs = np.where((theirs < 0) | (codes < 0), -2, theirs * len(distinct) + codes)
     last = pd.Series(np.arange(len(table)), theirs).groupby(level=0).last()
-    return np.asarray(last.reindex(ours, fill_value=-1).to_numpy())
+    return last.reindex(ours, fill_value=-1).to_numpy()
 
 
 def is_among(values: pd.Series, others: pd.Series | pd.Index) -> np.ndarray:
     """As `isin`, which walks a text argument in Python."""
-    return np.asarray(pd.Index(others).unique().get_indexer(values) >= 0)
+    return pd.Index(others).unique().get_indexer(values) >= 0

@@ -93,19 +93,14 @@ def _read_folder(settings: Settings) -> Tables:
         train = with_labels(train, respell(frames[len(parts)], named))
         train, frames[-1] = (without_row_labels(t, named) for t in (train, frames[-1]))
     _check_options("competition.read", competition.read, frames)
-    test = (
-        respell(frames[-1], [*train.columns, competition.id, competition.target])
-        if tests
-        else train.iloc[:0]
-    )
+    spellings = [*train.columns, competition.id, competition.target]
+    test = respell(frames[-1], spellings) if tests else train.iloc[:0]
     sample = read_tables([found[samples[0]]], roles, competition.read)[0] if samples else None
     tables, budget = Tables(train, test, sample), Budget.of(settings)
     for name, own in sides.items():
         table, sources = settings.tables[name], [found[file] for file in own]
-        side_roles = Roles(
-            [competition.id], [*roles.categorical, *table.categorical], keeps_words=False
-        )
-        tables.side[name] = read_side_table(sources, side_roles, table.read, train.columns, budget)
+        side_roles = Roles(roles.ids, [*roles.categorical, *table.categorical], keeps_words=False)
+        tables.side[name] = read_side_table(sources, side_roles, table.read, list(train), budget)
         _check_options(f"tables.{name}.read", table.read, [tables.side[name]])
     if competition.solution is None:
         return tables

@@ -170,9 +170,8 @@ class SideTables:
     def _with_parent(self, source: Source, parent: Source, by: By) -> Source:
         if isinstance(parent, LargeSource):
             source = self._as_large(source, parent)
-            offered = replace(
-                parent, is_used=partial(mentions, self._read_by_children(parent.name))
-            )
+            is_inherited = partial(mentions, self._read_by_children(parent.name))
+            offered = replace(parent, is_used=is_inherited)
             if key_pairs(by):
                 inherit = blaming(f"tables.{source.name}")(partial(_inherited, by))
                 return source.joined(offered, by, inherit, once=True)

@@ -87,9 +87,8 @@ class Featurizer:
 
     def _raw(self) -> Block:
         table, hidden = self.rows.table, self.rows.kept_from_models
-        return Block(
-            FoldColumns(table, []), frozenset(hidden | auxiliary_names(hidden)) & set(table)
-        )
+        hidden = (hidden | auxiliary_names(hidden)) & set(table)
+        return Block(FoldColumns(table, []), frozenset(hidden))
 
     def _group(self, name: str) -> Block:
         """A user's undeclared code is always run. What follows it is keyed on its output."""

@@ -53,14 +53,12 @@ def row_counters(settings: Settings, tables: Tables, hidden: set[str]) -> list[s
 
 def shared_columns(competition: Competition, tables: Tables, hidden: set[str]) -> pd.DataFrame:
     """Train and test stacked, with the columns that both have and that are not hidden."""
-    train, test = (
-        t.drop(columns=list(hidden), errors="ignore") for t in (tables.train, tables.test)
-    )
-    unused = {*competition.drop, *auxiliary_names(competition.drop), competition.query}
+    train, test = tables.train, tables.test
+    unused = {*hidden, *competition.drop, *auxiliary_names(competition.drop), competition.query}
     for side, table, other in (("train", train, test), ("test", test, train)):
         if lone := [name for name in table if name not in other and name not in unused]:
             logger.warning("Left out, because only %s has them: %s.", side, listing(lone))
-    names = [name for name in train if name in test]
+    names = [name for name in train if name in test and name not in hidden]
     train, test = train[names], test[names]
     for name in names:
         if name == competition.query != competition.time:  # a label, even if a loader's number

@@ -38,7 +38,7 @@ def test_decisions_lie_under_the_users_settings():
     assert config.competition.id.decide("key", "by its name") == "key"
     assert not config.add_features("a", Step("count"), "why")
     assert config.add_features("b", [Step("count", {"columns": ["c"]}, hidden=True)], "why")
-    config.add_table("t", Table("t.csv", parent=Parent("p", {"k": "k"})), "why")
+    config.table("t").decide(Table("t.csv", parent=Parent("p", {"k": "k"})), "why")
     assert config.values == {
         "competition": {"time": None, "id": "key"},
         "tables": {"t": {"file": "t.csv", "parent": {"table": "p", "by": {"k": "k"}}, "time": "x"}},

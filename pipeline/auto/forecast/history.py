@@ -53,7 +53,7 @@ class _HistorySteps:
 def add_history(panel: Panel) -> None:
     """The target's own past. Models learn the difference from a plain forecast."""
     main, config, past = panel.main, panel.main.config, _HistorySteps(panel, panel.main.targets[0])
-    plain, own = _own_past(main, past)
+    plain, own = _own_past(past)
     is_log = config.competition.transform.value == "log1p"
     curve = _log1p if is_log else str
     name = "baseline" + "_" * ("baseline" in main.both)
@@ -89,15 +89,15 @@ def _log1p(value: str) -> str:
     return f"ln(1 + greatest({value}, 0))"
 
 
-def _own_past(main: MainTable, past: _HistorySteps) -> tuple[list[str], list[str]]:
+def _own_past(past: _HistorySteps) -> tuple[list[str], list[str]]:
     """The plain forecasts, from the best to the one that every old series has; and all columns."""
     panel, both = past.panel, ["median", "mean"]
     unit, year = panel.frequency.week, panel.frequency.steps_in(YEAR)
     own = past.levels("past_", panel.keys, both, [unit * span for span in _SPANS])
     plain = own[2:4]
-    if cycle := _cycle(main, panel):
+    if cycle := _cycle(panel):
         name, expression, length = cycle
-        slot = main.derive(main.free_name(name), expression)
+        slot = panel.main.derive(panel.main.free_name(name), expression)
         spans = [length * span for span in _SPANS if span == 1 or length * span < 4 * panel.length]
         alike = past.levels("alike_", [*panel.keys, slot], both, spans)
         plain, own = [*alike[2 : len(spans)] * (unit > 1), *plain], [*own, *alike]
@@ -105,10 +105,10 @@ def _own_past(main: MainTable, past: _HistorySteps) -> tuple[list[str], list[str
         own += past.lags([year + shift * unit for shift in (0, -1, 1)])
     latest = past.levels("past_", panel.keys, ["last"], [])
     plain, own = [*plain, *latest], [*own, *latest]
-    return [*_better_forecast(main, past, plain), *plain], own
+    return [*_better_forecast(past, plain), *plain], own
 
 
-def _cycle(main: MainTable, panel: Panel) -> tuple[str, str, int] | None:
+def _cycle(panel: Panel) -> tuple[str, str, int] | None:
     """A name and SQL for a time's place in the week or year, and the steps in that cycle."""
     time, frequency = quoted(panel.time), panel.frequency
     if week := frequency.steps_in(WEEK):
@@ -119,21 +119,21 @@ def _cycle(main: MainTable, panel: Panel) -> tuple[str, str, int] | None:
     if frequency.is_dated:
         return None
     # Numbers have no calendar, so the cycle is that after which the changes repeat.
-    changes = panel.before_folds.groupby(panel.time)[main.targets[0]].mean().diff()
+    changes = panel.before_folds.groupby(panel.time)[panel.main.targets[0]].mean().diff()
     fits = {
         n: changes.autocorr(n)
         for n in _NUMBERED_CYCLES
         if changes.count() > 2 * n + 2 and changes.nunique() > 2
     }
-    length = next((n for n in fits if fits[n] > max(0.4, 0.9 * max(fits.values()))), None)
-    if length is None:
-        return None
-    return "time_in_cycle", f"round({time} / {frequency.size})::BIGINT % {length}", length
+    for length, fit in fits.items():
+        if fit > max(0.4, 0.9 * max(fits.values())):
+            return "time_in_cycle", f"round({time} / {frequency.size})::BIGINT % {length}", length
+    return None
 
 
-def _better_forecast(main: MainTable, past: _HistorySteps, plain: list[str]) -> list[str]:
+def _better_forecast(past: _HistorySteps, plain: list[str]) -> list[str]:
     """The column that clearly beats the usual ones, if any, on rows that no fold is scored on."""
-    panel, target, folds = past.panel, past.target, past.panel.n_folds
+    panel, main, target, folds = past.panel, past.panel.main, past.target, past.panel.n_folds
     series = pd.factorize(panel.series(main.train))[0]
     train = main.train[series % (series.max() // _TRIAL_SERIES + 1) == 0]
     times, trials = train[panel.time], []

@@ -25,6 +25,8 @@ _MOST_PAIRS = 30_000_000  # of a main row and a child row, which pivots and enco
 _PROBES = 2000
 _GROWTH = 1.3
 
+_Span = Mapping[str, object]  # the argument that limits a step to one window, or none
+
 
 def summarize(table: SideTable, kinds: dict[str, ColumnKind], width: int) -> tuple[list[Step], str]:
     """Steps that add about `width` columns, and their description."""
@@ -54,7 +56,7 @@ def _aggregate(table: SideTable, statistics: dict[str, list[str]], **more: objec
 
 
 def _statistics(
-    table: SideTable, numbers: list[str], codes: list[str], width: int, span: Mapping[str, object]
+    table: SideTable, numbers: list[str], codes: list[str], width: int, span: _Span
 ) -> list[Step]:
     each = ["mean", "max", "min", "sum", "std", *["last", "trend"] * table.is_dated]
     each = each[: max(2, width // 2 // max(len(numbers), 1))]
@@ -69,11 +71,7 @@ def _statistics(
 
 
 def _pivots(
-    table: SideTable,
-    numbers: list[str],
-    codes: dict[str, int],
-    width: int,
-    span: Mapping[str, object],
+    table: SideTable, numbers: list[str], codes: dict[str, int], width: int, span: _Span
 ) -> list[Step]:
     """And target encodings. `codes` gives each column's number of categories."""
     main, frame, args, steps = table.main, table.frame, table.source_args(table.root.by), []
@@ -107,9 +105,8 @@ def _earlier_periods(
     period = columns_in(str(table.settings.known), table.frame.columns)
     is_single = not table.frame.duplicated([*table.by.values(), *period]).any()
     half_lives = [frequency.duration(n) for n in ((3,) if is_single else (1, 4))]
-    steps = [
-        Step("as_of", table.source_args(table.by) | {"columns": names * is_single, "age": True})
-    ]
+    latest = table.source_args(table.by) | {"columns": names * is_single, "age": True}
+    steps = [Step("as_of", latest)]
     if fading := {n: ["ewm"] for n in numbers} | ({} if is_single else {"*": ["ewm_count"]}):
         steps.append(_aggregate(table, fading, half_lives=half_lives))
     return steps, f"earlier periods' values of {listing(names)}"

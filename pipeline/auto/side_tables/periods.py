@@ -125,14 +125,12 @@ def _begin(times: pd.Series, code: str) -> bool:
 def end_of_own_period(table: SideTable) -> str | None:
     """SQL for when a row is known, by a column of the table that no key of the rows leads to."""
     frame, times = table.frame, table.main.cutoffs()
-    are_years = _are_years(times)
-    if table.date and table.is_lookup and times.dtype.kind == "M":
+    is_dated = times.dtype.kind == "M"
+    if table.date and table.is_lookup and is_dated:
         known = quoted(table.date)  # A thing, such as an account, is there from its first moment.
     elif table.date and table.is_date(table.date):
-        known = (
-            end_of_date(frame[table.date], times) if are_years or times.dtype.kind == "M" else ""
-        )
-    elif table.date and times.dtype.kind != "M":
+        known = end_of_date(frame[table.date], times) if is_dated or _are_years(times) else ""
+    elif table.date and not is_dated:
         known = quoted(table.date)
     elif table.is_lookup:
         return None

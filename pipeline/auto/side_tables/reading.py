@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from pipeline.auto.decisions import Amendable
 from pipeline.auto.inputs.files import side_files
 from pipeline.auto.inputs.folder import Folder
 from pipeline.auto.main_table import MainTable
@@ -23,10 +22,6 @@ from pipeline.settings.reading import Reading
 
 _MOST_SAMPLED_ROWS = 1_000_000
 _MOST_DAMAGED = 5  # columns; each costs another reading
-
-
-class _Entry(Amendable, Table):
-    """Its keys are decided one by one."""
 
 
 def named_tables(files: list[str]) -> dict[str, list[str]]:
@@ -92,7 +87,7 @@ def _read(folder: Folder, files: list[str], name: str, main: MainTable) -> SideT
         notes.append(f"tables.{name} is too large to load, and was judged by {len(frame):,} rows.")
     config.notes += notes
     frame = frame.drop(columns=[*damaged, *auxiliary_names(frame.columns) & set(frame)])
-    settings = _Entry(files if len(files) > 1 else files[0], categorical=damaged)
+    settings = Table(files if len(files) > 1 else files[0], categorical=damaged)
     return SideTable(name, frame, share=share, main=main, settings=settings)
 
 

@@ -1,9 +1,11 @@
 """Each side table's entry in the config, and the feature group that draws on it."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from features.expressions import columns_in
-from pipeline.auto.decisions import Amendable, plain
+from pipeline.auto.decisions import plain
 from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.aggregates import summarize
 from pipeline.auto.side_tables.joins import Join
@@ -20,10 +22,6 @@ from pipeline.settings.features import Step
 _MOST_VALUES = 120  # of a looked-up category that models get as it is
 
 
-class _Renamed(Amendable, Step):
-    """Its usual prefix is taken."""
-
-
 def add_side_features(main: MainTable, tables: list[SideTable]) -> None:
     usable: dict[SideTable, dict[str, ColumnKind]] = {}
     for table in reversed(tables):
@@ -34,7 +32,7 @@ def add_side_features(main: MainTable, tables: list[SideTable]) -> None:
         if table.is_lookup and not kinds and not any(other.parent is table for other in tables):
             table.leave_out("it has nothing to add but keys.")
             continue
-        main.config.add_table(table.name, table.settings, _describe(table))
+        table.keys.decide(table.settings, _describe(table))
         main.joined.update(table.frame.columns, *(join.by for join in table.joins))
         if table.is_bridge or (table.is_lookup and table.parent):
             continue
@@ -43,9 +41,7 @@ def add_side_features(main: MainTable, tables: list[SideTable]) -> None:
         else:
             steps, why = summarize(table, kinds, max(main.width // n_children, 20))
             if (prefix := _prefix(table, table.joins[0])) != f"{table.name}_":
-                steps = [_Renamed(**vars(step)) for step in steps]
-                for step in steps:
-                    step.prefix = prefix
+                steps = [replace(step, prefix=prefix) for step in steps]
         main.config.add_features(f"from_{table.name}", steps, why)
 
 
@@ -123,9 +119,8 @@ def _lookups(table: SideTable, kinds: dict[str, ColumnKind]) -> tuple[list[Step]
             steps.append(Step("lookup", hidden, prefix=prefix, hidden=True))
         if dates:
             now = f"epoch({quoted(cutoff)})" if cutoff and cutoff in main.of_kind("date") else "0"
-            ages = {
-                f"{prefix}{n}_age": f"({now} - epoch({quoted(prefix + n)})) / 86400" for n in dates
-            }
+            taken = [prefix + name for name in dates]
+            ages = {f"{name}_age": f"({now} - epoch({quoted(name)})) / 86400" for name in taken}
             steps.append(Step("derive", {"columns": ages}))
         if many and main.may_encode:
             steps.append(Step("target_encode", {"columns": [prefix + name for name in many]}))

@@ -14,10 +14,10 @@ import pandas as pd
 import pyarrow as pa
 
 from pipeline.data.column_names import is_name_among
-from pipeline.data.readers.cells import Cells, Column, Place, Roles, joined
+from pipeline.data.readers.cells import Cells, Column, Roles, joined
 from pipeline.data.readers.column_types import type_column
 from pipeline.data.readers.data_file import TEXTS, DataFile, lines_of
-from pipeline.data.readers.delimited import checked_layout, delimited_cells, place_of
+from pipeline.data.readers.delimited import checked_layout, delimited_cells
 from pipeline.data.readers.layout import FileLayout
 from pipeline.data.readers.libsvm import is_libsvm
 from pipeline.data.readers.typed import arrow_cells, is_arrow
@@ -49,9 +49,6 @@ class Parquet:
 
     def batches(self, names: Collection[str], size: float) -> Iterator[Cells]:
         return self._batches(names, int(size / _row_bytes(self.start, names)) + 1)
-
-    def place(self, row: int) -> Place:
-        return Place(self.file, row=row + 1)
 
     def _batches(self, names: Collection[str] | None, rows: int) -> Iterator[Cells]:
         with self._open() as reader, self.file.failing_on(pa.ArrowException, OSError):
@@ -113,12 +110,11 @@ class Delimited:
             yield replace(cells, columns={name: cells.columns.get(name, blank) for name in names})
             lines += block.count(b"\n") or block.count(b"\r")
 
-    def place(self, row: int) -> Place:
-        lines = (line for block in self._blocks(_LONGEST_ROW) for line in lines_of(block))
-        return place_of(row, lines, self._layout, self.file)
+    def _lines(self) -> Iterator[str]:
+        return (line for block in self._blocks(_LONGEST_ROW) for line in lines_of(block))
 
     def _parsed(self, text: bytes) -> Cells:
-        return delimited_cells(text, self._layout, self.file, self.roles, self.place)
+        return delimited_cells(text, self._layout, self.file, self.roles, self._lines)
 
     @cached_property
     def _first_block(self) -> bytes:
@@ -169,7 +165,7 @@ def is_parquet(file: DataFile) -> bool:
 
 def located(reader: Reader, rows: np.ndarray) -> Cells:
     """The file's layout, for a batch of these of its rows, whose places messages can then name."""
-    return replace(reader.start, place=lambda row: reader.place(int(rows[row])))
+    return replace(reader.start, place=lambda row: reader.start.place(int(rows[row])))
 
 
 def _row_bytes(cells: Cells, names: Collection[str]) -> float:
@@ -222,9 +218,7 @@ class BatchTyper:
     def typed(self, reader: Reader, batch: Values) -> pd.Series:
         if self._dtype is None:
             self._settle()
-        if is_name_among(
-            self.name, [*self.roles.ids, *self.roles.categorical]
-        ):  # text, whatever it holds
+        if is_name_among(self.name, [*self.roles.ids, *self.roles.categorical]):  # always text
             return self._by_file({reader: batch}, self.options)[0]
         own = batch | self.samples[reader] if reader in self.samples else batch
         parts = {reader: own} | {key: v for key, v in self.samples.items() if key is not reader}

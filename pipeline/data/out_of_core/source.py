@@ -95,9 +95,8 @@ class LargeSource(PartitionedSource):
         if (label := (once, *keys)) not in self._variants:
             spill = self._spilled(keys, lambda name: name in keys or self.is_used(name))
             time = KNOWN if self.has_cutoff and self.known else None
-            self._variants[label] = SortedParts(spill, self.budget, time, once)
-        parts: SortedParts = self._variants[label]
-        return parts
+            self._variants[label] = SortedParts(spill, time, once)
+        return self._variants[label]
 
     def _spilled(self, keys: list[str], is_kept: Callable[[str], bool], count: int = 0) -> Spill:
         while True:
@@ -124,8 +123,7 @@ def with_table(
         return replace(source, table=change(source.table))
     if label not in source._variants:
         source._variants[label] = source.mapped(lambda piece: with_table(piece, change, label))
-    changed: Source = source._variants[label]
-    return changed
+    return source._variants[label]
 
 
 def _packed(piece: Source, is_kept: Callable[[str], bool]) -> pd.DataFrame:
@@ -155,9 +153,8 @@ def _settled(items: Callable[[], Iterator[Item]], make: Callable[[Item], Source]
                 dtypes[name] = widest(dtypes.get(name, dtype), dtype)
             if before and before != dtypes:
                 raise TypeChanged
-            frame = frame.astype(
-                {n: dtypes[n] for n, own in frame.dtypes.items() if own != dtypes[n]}
-            )
+            narrower = [name for name, own in frame.dtypes.items() if own != dtypes[name]]
+            frame = frame.astype({name: dtypes[name] for name in narrower})
             table = frame[piece.table.columns]
             yield replace(piece, table=table, known=frame.get(KNOWN), time=frame.get(_TIME))
 

@@ -27,7 +27,7 @@ class Spill:
     def __init__(self, keys: Sequence[str], name: str, budget: Budget, count: int) -> None:
         self.keys, self.name, self.count = keys, name, min(count, _MOST_BUCKETS)
         self.sizes = np.zeros(self.count)  # of the buckets, in bytes
-        self._budget, self._path = budget, budget.new_file()
+        self.budget, self._path = budget, budget.new_file()
         self._batches: list[list[int]] = [[] for _ in range(self.count)]
         weakref.finalize(self, self._path.unlink, missing_ok=True)
 
@@ -55,7 +55,7 @@ class Spill:
         """Runs of buckets that are within the size of a part, or else are one bucket."""
         starts, filled = [0], 0.0
         for bucket, size in enumerate(self.sizes):
-            if bucket and filled + size > self._budget.part:
+            if bucket and filled + size > self.budget.part:
                 starts.append(bucket)
                 filled = 0
             filled += size
@@ -67,7 +67,7 @@ class Spill:
             reader, size = pa.ipc.open_file(file), 0
             batches: list[pa.RecordBatch] = []
             for number in sorted(n for bucket in buckets for n in self._batches[bucket]):
-                if size > self._budget.part:
+                if size > self.budget.part:
                     yield pa.Table.from_batches(batches).to_pandas()
                     batches, size = [], 0
                 batches.append(reader.get_batch(number))
@@ -100,8 +100,8 @@ class SortedParts:
     That is the order in which steps would put them, so it is found once and stored.
     """
 
-    def __init__(self, spill: Spill, budget: Budget, time: str | None, is_parent: bool) -> None:
-        self.spill, self._budget, self._time, self._is_parent = spill, budget, time, is_parent
+    def __init__(self, spill: Spill, time: str | None, is_parent: bool) -> None:
+        self.spill, self._budget, self._time, self._is_parent = spill, spill.budget, time, is_parent
         self._stored: dict[range, Path] = {}
 
     def part(self, buckets: range, wanted: Iterator[np.ndarray]) -> pd.DataFrame:

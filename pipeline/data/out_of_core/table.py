@@ -13,16 +13,8 @@ from features._core.threads import in_parallel
 from features._core.times import offset_name
 from pipeline.cache.fingerprints import digest, own_code
 from pipeline.data.column_names import respell
-from pipeline.data.out_of_core.batches import (
-    BatchTyper,
-    Parquet,
-    Reader,
-    TypeChanged,
-    Values,
-    is_parquet,
-    located,
-    reader_of,
-)
+from pipeline.data.out_of_core import batches
+from pipeline.data.out_of_core.batches import BatchTyper, Parquet, Reader, TypeChanged, Values
 from pipeline.data.out_of_core.budget import Budget
 from pipeline.data.readers.auxiliary import offsets_of
 from pipeline.data.readers.cells import Cells, Roles, check_same_columns
@@ -150,7 +142,7 @@ class LargeTable:
                 if len(cells):
                     columns = {name: cells.columns[own] for name, own in stored.items()}
                     rows = np.arange(first, first := first + len(cells))
-                    last = replace(located(reader, rows), columns=columns)
+                    last = replace(batches.located(reader, rows), columns=columns)
                     yield reader, rows, last
             check_rows(last, self.roles)
         if self._stamped() != self._stamps:
@@ -172,19 +164,15 @@ class LargeTable:
 
 
 def read_side_table(
-    given: Sequence[DataFile],
-    roles: Roles,
-    options: Reading,
-    spellings: Sequence[str],
-    budget: Budget,
+    given: list[DataFile], roles: Roles, options: Reading, spellings: list[str], budget: Budget
 ) -> pd.DataFrame | LargeTable:
     """The given files and folders, stacked."""
     files, is_list = files_in(given), len(given) > 1
-    readers = [reader for each in files if (reader := reader_of(each, roles, options))]
+    readers = [reader for each in files if (reader := batches.reader_of(each, roles, options))]
     size = sum(reader.size for reader in readers)
     if len(readers) == len(files) and size > budget.table:
         logger.info("%s holds about %.2g GiB, and is read in parts.", given[0], size / 2**30)
-        return LargeTable(readers, roles, options, list(spellings), budget, is_list)
+        return LargeTable(readers, roles, options, spellings, budget, is_list)
     frames = _alike(read_tables(files, roles, options), files, spellings, is_list)
     return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
 
@@ -202,7 +190,7 @@ def _files_of(folder: DataFile) -> list[DataFile]:
         raise folder.error(f"it must hold only files, but has the folders {listing(nested, 3)}.")
     files = shards_of(folder.path)
     # Parallel writers leave parts without rows.
-    files = [file for file in files if not is_parquet(file) or Parquet(file).rows]
+    files = [file for file in files if not batches.is_parquet(file) or Parquet(file).rows]
     if not files:
         raise folder.error("it holds no table.")
     return sorted(files, key=str)
@@ -226,11 +214,8 @@ def _alike(
     shared = [name for name in frames[0] if all(name in frame for frame in frames)]
     if is_list and shared:  # A column that only train's part has would be empty for test.
         if lone := sorted({name for frame in frames for name in frame} - set(shared)):
-            logger.warning(
-                "Left out, because not all of %s have them: %s.",
-                listing(file.name for file in files),
-                listing(lone),
-            )
+            names = listing(file.name for file in files)
+            logger.warning("Left out, because not all of %s have them: %s.", names, listing(lone))
         return [frame[shared] for frame in frames]
     check_same_columns(files, frames)
     return frames

@@ -157,10 +157,6 @@ def cast_all(column: Column, *kinds: pa.DataType) -> pa.ChunkedArray | None:
     return None
 
 
-def ends(values: pa.ChunkedArray) -> list[float | None]:
-    return list(pc.min_max(values).as_py().values())
-
-
 def count(mask: pa.ChunkedArray) -> int:
     return pc.sum(mask).as_py() or 0
 

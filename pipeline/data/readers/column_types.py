@@ -6,16 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.data.column_names import name_key
-from pipeline.data.readers import dates, numbers
-from pipeline.data.readers.cells import (
-    Column,
-    Roles,
-    joined,
-    map_distinct,
-    sample,
-    unmarked,
-    without,
-)
+from pipeline.data.readers import cells, dates, numbers
+from pipeline.data.readers.cells import Column, Roles, map_distinct, without
+from pipeline.data.readers.numbers import EXACT, MISSING
 from pipeline.settings.reading import Reading
 
 _FLAGS = ("false", "true")
@@ -42,9 +35,7 @@ def _typed(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
         return _composed(categories.values if is_kept else in_common_spelling(categories))
     for name, form in options.dates.items():
         if column.is_among([name]) and not _has_times(column):
-            return dates.declared_dates(
-                _trimmed(column, [*options.missing, *numbers.MISSING]), form
-            )
+            return dates.declared_dates(_trimmed(column, [*options.missing, *MISSING]), form)
     if (typed := _already_typed(column, options.missing)) is not None:
         return typed
     column = column.map(lambda values: _as_text(values, options.decimal))
@@ -52,7 +43,7 @@ def _typed(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
     if clean is not None:
         return clean
     text = _trimmed(column, options.missing)
-    present = text.map(lambda values: without(values, pc.is_in(values, pa.array(numbers.MISSING))))
+    present = text.map(lambda values: without(values, pc.is_in(values, pa.array(MISSING))))
     for attempt in (_plain, _spelled):
         if (typed := attempt(present, options)) is not None:
             return typed
@@ -71,9 +62,7 @@ def _as_text(values: pa.ChunkedArray, decimal: str | None = None) -> pa.ChunkedA
         return values.cast(pa.string())
     # Whole numbers are stored as floats wherever one is missing. Arrow would write 1e+10.
     values = without(values, pc.is_nan(values))
-    whole = pc.and_(
-        pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), float(numbers.EXACT))
-    )
+    whole = pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), float(EXACT)))
     digits = pc.if_else(whole, values, None).cast(pa.int64()).cast(pa.string())
     text = pc.coalesce(digits, values.cast(pa.string()))
     return pc.replace_substring(text, ".", ",") if decimal == "comma" else text
@@ -99,7 +88,7 @@ def _already_typed(column: Column, missing: list[str]) -> pa.ChunkedArray | None
 
 
 def _trimmed(column: Column, missing: list[str]) -> Column:
-    return column.map(lambda values: unmarked(_as_text(values), missing))
+    return column.map(lambda values: cells.unmarked(_as_text(values), missing))
 
 
 def _composed(text: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -139,12 +128,12 @@ def in_common_spelling(categories: Column) -> pa.ChunkedArray:
     if has_point and pc.all(pc.match_substring_regex(values, _WHOLE)).as_py():
         return pc.replace_substring(values, ".0", "")
     first, *later = (part for _, part in categories.parts)
-    return joined([first, *(_spelled_like(first, part) for part in later)])
+    return cells.joined([first, *(_spelled_like(first, part) for part in later)])
 
 
 def _spelled_like(first: pa.ChunkedArray, later: pa.ChunkedArray) -> pa.ChunkedArray:
     """Only where no label is common to the two, since case may be all that tells codes apart."""
-    ours, theirs = set(sample(first)), set(sample(later))
+    ours, theirs = set(cells.sample(first)), set(cells.sample(later))
     if ours & theirs or set(map(name_key, ours)).isdisjoint(map(name_key, theirs)):
         return later
     known = first.unique().drop_null().to_pylist()

@@ -90,11 +90,20 @@ class DataFile:
         return inner or (self.path.name if self.member else self.path.parent.name)
 
     @property
+    def is_tar(self) -> bool:
+        return bool(TAR.search(self.path.name.lower()))
+
+    @property
     def stored_size(self) -> int:
         """In bytes, before its own compression is undone."""
         if self.member is None:
             return self.path.stat().st_size
-        return member_sizes(self.path)[self.member]
+        return self._member_sizes()[self.member]
+
+    def members(self) -> list["DataFile"]:
+        """Empty, unless it is an archive."""
+        names = self._member_sizes() if self.compression == ".zip" or self.is_tar else {}
+        return [DataFile(self.path, name) for name in names]
 
     def read_bytes(self, limit: int = -1) -> bytes:
         """The content, or its start, decompressed in memory."""
@@ -106,7 +115,7 @@ class DataFile:
         """A stream of the decompressed content."""
         with self.failing_on(*_DAMAGE), ExitStack() as stack:
             stream: Any = stack.enter_context(self.path.open("rb"))
-            if self.member is not None and is_tar(self.path):
+            if self.member is not None and self.is_tar:
                 stream = stack.enter_context(tarfile.open(fileobj=stream)).extractfile(self.member)
             elif self.member is not None:
                 stream = stack.enter_context(zipfile.ZipFile(stream).open(self.member))
@@ -130,9 +139,10 @@ class DataFile:
         except errors as error:
             raise self.error(f"it cannot be read: {error}") from error
 
-
-def is_tar(path: Path) -> bool:
-    return bool(TAR.search(path.name.lower()))
+    def _member_sizes(self) -> dict[str, int]:
+        state = self.path.stat()
+        with DataFile(self.path).failing_on(*_DAMAGE):
+            return _read_sizes(self.path.resolve(), state.st_size, state.st_mtime_ns)
 
 
 def is_hidden(path: str) -> bool:
@@ -144,20 +154,11 @@ def _suffix(name: str, known: tuple[str, ...]) -> str:
     return suffix if (suffix := PurePosixPath(name).suffix) in known else ""
 
 
-def member_sizes(archive: Path) -> dict[str, int]:
-    """Of its files, by their names."""
-    state = archive.stat()
-    with DataFile(archive).failing_on(*_DAMAGE):
-        return _read_sizes(archive.resolve(), state.st_size, state.st_mtime_ns)
-
-
 @lru_cache(maxsize=8)  # To list a compressed tar file is to read all of it.
 def _read_sizes(path: Path, *stamp: int) -> dict[str, int]:
-    if is_tar(path):
+    if DataFile(path).is_tar:
         with tarfile.open(path) as tar:
-            return {
-                item.name: item.size for item in tar if item.isfile() and not is_hidden(item.name)
-            }
+            return {m.name: m.size for m in tar if m.isfile() and not is_hidden(m.name)}
     with zipfile.ZipFile(path) as archive:
         return {name: archive.getinfo(name).file_size for name in _file_names(archive)}
 
@@ -183,11 +184,6 @@ def as_utf8(content: bytes, file: DataFile, encoding: str | None, quiet: bool = 
             logger.warning("%s: read as %s. If it is not, set read.encoding.", file, match.encoding)
         content = str(match).encode()
     return content.removeprefix(codecs.BOM_UTF8)
-
-
-def reread(file: DataFile, encoding: str | None) -> bytes:
-    """For a message that needs a line's number; cheaper than holding every file until then."""
-    return as_utf8(file.read_bytes(), file, encoding, quiet=True)
 
 
 def lines_of(content: bytes) -> Iterator[str]:

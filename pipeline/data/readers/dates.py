@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.data.column_names import has_word, words
-from pipeline.data.readers.cells import Column, cast_all, count, ends
-from pipeline.data.readers.numbers import NUMBER_TYPES
+from pipeline.data.readers.cells import Column, cast_all, count
+from pipeline.data.readers.numbers import NUMBER_TYPES, ends
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
 

@@ -22,6 +22,7 @@ from pipeline.settings.reading import Reading
 logger = logging.getLogger(__name__)
 
 _BLOCK = 2**23  # bytes that one thread parses at a time, and so the longest row
+_Lines = Callable[[], Iterable[str]]
 
 
 def read_delimited(
@@ -29,9 +30,7 @@ def read_delimited(
 ) -> Cells:
     """`again` gives the content once more, should a message need a line's number."""
     layout = checked_layout(content, file, roles, options)
-    return delimited_cells(
-        content, layout, file, roles, lambda row: place_of(row, lines_of(again()), layout, file)
-    )
+    return delimited_cells(content, layout, file, roles, lambda: lines_of(again()))
 
 
 def checked_layout(content: bytes, file: DataFile, roles: Roles, options: Reading) -> FileLayout:
@@ -47,22 +46,17 @@ def checked_layout(content: bytes, file: DataFile, roles: Roles, options: Readin
 
 
 def delimited_cells(
-    content: bytes, layout: FileLayout, file: DataFile, roles: Roles, place: Callable[[int], Place]
+    content: bytes, layout: FileLayout, file: DataFile, roles: Roles, lines: _Lines
 ) -> Cells:
+    """`content` may be a block of the file, and `lines` are those of all of it."""
+
+    def place(row: int) -> Place:
+        return Place(file, line=next(islice(_body_rows(lines(), layout), row, None)).line)
+
     table = _without_blank_rows(_read_text(content, layout, file))
-    rows = [row.cells for row in layout.body]
-    return Cells(
-        file,
-        _named_columns(table, layout, roles, file),
-        place,
-        layout.separator,
-        proven_marks(zip(*rows, strict=False)),
-        headless=layout.header is None,
-    )
-
-
-def place_of(row: int, lines: Iterable[str], layout: FileLayout, file: DataFile) -> Place:
-    return Place(file, line=next(islice(_body_rows(lines, layout), row, None)).line)
+    columns = _named_columns(table, layout, roles, file)
+    marks = proven_marks(zip(*(row.cells for row in layout.body), strict=False))
+    return Cells(file, columns, place, layout.separator, marks, headless=layout.header is None)
 
 
 def _body_rows(lines: Iterable[str], layout: FileLayout, strict: bool = False) -> Iterator[Row]:

@@ -6,16 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from pipeline.data.readers.data_file import (
-    COMPRESSIONS,
-    FORMATS,
-    TAR,
-    TEXTS,
-    DataFile,
-    is_hidden,
-    is_tar,
-    member_sizes,
-)
+from pipeline.data.readers.data_file import COMPRESSIONS, FORMATS, TAR, TEXTS, DataFile, is_hidden
 from pipeline.errors import UserError, listing
 
 # A folder with such a name holds a part of the competition, and not an old copy of it.
@@ -55,7 +46,7 @@ def all_files(location: Path) -> list[DataFile]:
     """Whatever `find_file` can find, the forms that it prefers first."""
     loose = _loose_files(location)
     bundles = [file for file in loose if _is_bundle(file) or file.path == location]
-    inner = [*_members(bundles), *_in_subfolders(location)]
+    inner = _inner_files(location, bundles)
     formats = (*FORMATS, *TEXTS, "")
     return sorted(
         [file for file in loose if not _is_bundle(file)] + inner,
@@ -86,9 +77,7 @@ def shards_of(folder: Path) -> list[DataFile]:
 
 def how_to_unpack(location: Path) -> str:
     """A sentence for a message, if the place holds archives that cannot be read."""
-    names = [
-        file.path.name for file in _loose_files(location) if file.name.endswith((".7z", ".rar"))
-    ]
+    names = [f.path.name for f in _loose_files(location) if f.name.endswith((".7z", ".rar"))]
     return f" Unpack {listing(names, 3)} first." if names else ""
 
 
@@ -98,11 +87,12 @@ def _stem(name: str) -> str:
 
 def _is_bundle(file: DataFile) -> bool:
     """Of files that go by their own names, as that in `train.csv.zip` does not."""
-    return is_tar(file.path) or (file.compression == ".zip" and not file.format)
+    return file.is_tar or (file.compression == ".zip" and not file.format)
 
 
-def _inner_files(location: Path) -> list[DataFile]:
-    return [*_members(_loose_files(location)), *_in_subfolders(location)]
+def _inner_files(location: Path, archives: list[DataFile] | None = None) -> list[DataFile]:
+    archives = _loose_files(location) if archives is None else archives
+    return [*(member for file in archives for member in file.members()), *_in_subfolders(location)]
 
 
 def _in_subfolders(location: Path) -> Iterator[DataFile]:
@@ -179,9 +169,3 @@ def _pick(files: list[DataFile], names: list[str]) -> DataFile | None:
             if matches:
                 return matches[0]
     return None
-
-
-def _members(files: list[DataFile]) -> Iterator[DataFile]:
-    for file in files:
-        if file.compression == ".zip" or is_tar(file.path):
-            yield from (DataFile(file.path, member) for member in member_sizes(file.path))

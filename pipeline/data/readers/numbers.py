@@ -10,16 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pipeline.data.readers.cells import (
-    Cells,
-    Column,
-    cast_all,
-    count,
-    ends,
-    joined,
-    sample,
-    without,
-)
+from pipeline.data.readers.cells import Cells, Column, cast_all, count, joined, sample, without
 from pipeline.errors import UserError, listing
 from pipeline.settings.reading import Reading
 
@@ -166,11 +157,8 @@ def _unless_codes(
         )  # The largest integer is no long code.
         if not _loses_digits(digits.values, measured):
             return measured
-    logger.info(
-        "%s: column %r is text, so as to keep all its digits. See read.numbers.",
-        written.parts[0][0].file,
-        written.name,
-    )
+    message = "%s: column %r is text, so as to keep all its digits. See read.numbers."
+    logger.info(message, written.parts[0][0].file, written.name)
     return written.values
 
 
@@ -207,6 +195,10 @@ def _loses_digits(text: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:
     if (pa.types.is_integer(numbers.type) and not numbers.null_count) or not is_large(numbers):
         return False
     return pc.all(pc.match_substring_regex(text, r"^[-+]?\d+$")).as_py()
+
+
+def ends(values: pa.ChunkedArray) -> list[float | None]:
+    return list(pc.min_max(values).as_py().values())
 
 
 def is_large(numbers: pa.ChunkedArray) -> bool:

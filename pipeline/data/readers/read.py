@@ -9,7 +9,6 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -22,7 +21,7 @@ from pipeline.data.column_names import name_key, spelling_of, twins_among
 from pipeline.data.readers.auxiliary import auxiliary_column
 from pipeline.data.readers.cells import Cells, Column, Place, Roles, check_same_columns, count
 from pipeline.data.readers.column_types import as_id, type_column
-from pipeline.data.readers.data_file import FORMATS, WORKBOOKS, DataFile, as_utf8, reread
+from pipeline.data.readers.data_file import FORMATS, WORKBOOKS, DataFile, as_utf8
 from pipeline.data.readers.delimited import read_delimited
 from pipeline.data.readers.files import all_files, listed_name, shards_of
 from pipeline.data.readers.layout import is_regular
@@ -143,10 +142,8 @@ def _check_unique(table: Cells, name: str, ids: pa.ChunkedArray) -> None:
         first = table.place(pc.index(ids, ids[row]).as_py())
         place = f"line {first.line}" if first.line else f"row {first.row}"
         place += f" of {first.file.path.name}" * (first.file != table.file)
-        problem = (
-            f"an id is repeated in {table.file.stem}: {ids[row].as_py()!r} is also on {place}."
-        )
-        raise table.error(row, problem)
+        problem = f"an id is repeated in {table.file.stem}: {ids[row].as_py()!r}"
+        raise table.error(row, f"{problem} is also on {place}.")
 
 
 def read_cells(file: DataFile, roles: Roles, options: Reading) -> Cells:
@@ -160,7 +157,11 @@ def read_cells(file: DataFile, roles: Roles, options: Reading) -> Cells:
     if file.format in WORKBOOKS:
         return read_sheet(content, file, roles, options)
     content = as_utf8(content, file, options.encoding)
-    again = partial(reread, file, options.encoding)
+
+    def again() -> bytes:
+        """For a message that needs a line's number; cheaper than holding every file until then."""
+        return as_utf8(file.read_bytes(), file, options.encoding, quiet=True)
+
     if is_libsvm(content):
         return read_libsvm(content, file, again)
     return read_delimited(content, file, roles, options, again)
