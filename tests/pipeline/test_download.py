@@ -6,7 +6,6 @@ from kagglehub.exceptions import KaggleApiHTTPError, UnauthenticatedError
 
 from pipeline import UserError
 from pipeline.config import compose
-from pipeline.data import download
 from pipeline.data.load import load_tables
 
 
@@ -48,6 +47,6 @@ def test_a_failed_download_says_which_files_go_where(shop, workdir, kaggle, erro
 
 
 def test_without_kagglehub(shop, monkeypatch):
-    monkeypatch.setattr(download, "find_spec", lambda name: None)
+    monkeypatch.setattr("pipeline.data.load.find_spec", lambda name: None)
     with pytest.raises(UserError, match="pip install kagglehub"):
         load("data_dir=empty")
