@@ -1,5 +1,6 @@
 """What the stages of a run made, and the scores and tables that follow from it."""
 
+import io
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -72,6 +73,8 @@ class Outcome:
         plan, n_train = self.experiment.plan, len(self.experiment.tables.train)
         final = plan.out_of_fold(self.blended.predictions.valid, n_train)
         oof = self.experiment.layout.name_columns(final)
+        if labels := self.experiment.layout.labels:
+            oof = oof.apply(pd.Series.map, args=(_as_pandas_reads(labels),))
         oof.insert(0, "fold", plan.fold_of_each_row(n_train))
         oof.attrs["data"] = self.experiment.settings.data  # saved in the Parquet file's metadata
         return oof
@@ -81,6 +84,13 @@ class Outcome:
             return {**_scores(score), "borrowed": True}
         seconds, rounds = model.seconds, model.rounds
         return {**_scores(score), "seconds": seconds, "rounds": rounds, "borrowed": False}
+
+
+def _as_pandas_reads(labels: list[str]) -> dict[str, object]:
+    """Labels are kept as text, but should compare equal to train's numbers or booleans."""
+    read = pd.read_csv(io.StringIO(pd.Series(labels).to_csv(index=False))).iloc[:, 0]
+    is_typed = read.dtype.kind in "biuf" and read.nunique() == len(labels)
+    return dict(zip(labels, read.tolist() if is_typed else labels, strict=True))
 
 
 def _scores(score: Score) -> CVScores:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from boosting.metrics import Metric, find_built_in
+from pipeline.data.classes import scores_labels
 from pipeline.data.column_names import spelling_of
 from pipeline.data.sample_columns import answer_columns, flags_shown, own_columns
 from pipeline.data.tables import Tables
@@ -61,6 +62,12 @@ def plan_submission(tables: Tables, competition: Competition, target: Target) ->
     is_label = competition.submit == "label" or (len(outputs) == 1 and len(classes) > 2)
     metric = find_built_in(competition.metric)
     decides = is_label or bool(classes and metric and metric.judges == "decisions")
+    if is_label and scores_labels(competition.metric, len(classes)) is False:
+        logger.warning(
+            "Labels are submitted, but %s scores probabilities, so the submission will not get "
+            "the CV score. Check competition.submit and competition.metric.",
+            competition.metric,
+        )
     labels = None
     if is_label and len(outputs) == 1:
         labels = flags_shown(tables, outputs[0], classes) or classes

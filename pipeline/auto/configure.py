@@ -24,7 +24,7 @@ def work_out(given: Mapping[str, object]) -> ConfigBuilder:
     """`given` holds what the user set, nested as in the config. Prints each decision."""
     config = ConfigBuilder(given)
     folder = Folder.of(config)
-    config.competition.name.decide(folder.label, "the folder's, for naming runs")
+    config.competition.name.decide(folder.label, "taken from the data folder's name")
     tables, others = choose_files(folder)
     for name in config.tables.given or {}:  # A misspelt one would leave the real table as it is.
         own = config.table(name)

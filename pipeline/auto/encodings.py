@@ -52,7 +52,7 @@ def _add_text(main: MainTable) -> None:
             main.free_name(f"{name}_words"): f"len(string_split({quoted(name)}, ' '))",
         }
         steps.append(Step("derive", {"columns": sizes}))
-        main.unused[name] = "models get its words"
+        main.unused[name] = "replaced by text features"
         probes = main.train[name].dropna().iloc[:2000].astype("str").tolist()
         terms = term_splitter(list(dict.fromkeys(probes)), "auto", 1)
         counts = Counter(term for text in probes for term in set(terms(text)))
@@ -93,7 +93,7 @@ def add_trend(main: MainTable) -> None:
     if _trends(early[time], early[main.targets[0]]):
         value = in_days(time) if early[time].dtype.kind == "M" else quoted(time)
         step = Step("derive", {"columns": {main.free_name("trend"): value}})
-        config.add_features("trend", step, "the time, as the target's level moves on with it")
+        config.add_features("trend", step, "the time as a number, because the target has a trend")
 
 
 def _trends(times: pd.Series, target: pd.Series) -> bool:
@@ -134,7 +134,7 @@ def add_dates(main: MainTable) -> None:
                 parts.append(part)
         if parts := [part for part in parts if not (is_later and part == "year")]:
             steps.append(Step("calendar_parts", {"column": name, "parts": parts}, prefix="on_"))
-        main.unused[name] = "models get its parts"
+        main.unused[name] = "replaced by its calendar parts"
         is_shuffled = name != time or config.cv.scheme.value == "column"
         if is_shuffled and not is_later:
             spans[f"{name}_in_days"] = in_days(name)
@@ -143,7 +143,7 @@ def add_dates(main: MainTable) -> None:
         span = f"(epoch({quoted(second)}) - epoch({quoted(first)})) / 86400"
         spans[f"{first}_to_{second}"] = span
     steps += [Step("derive", {"columns": spans})] * bool(spans)
-    config.add_features("dates", steps, f"calendar parts and spans of {listing(dates)}")
+    config.add_features("dates", steps, f"calendar parts of, and days between, {listing(dates)}")
 
 
 def split_compounds(main: MainTable) -> None:
@@ -176,12 +176,12 @@ def _parts(main: MainTable, name: str) -> list[tuple[str, str]]:
 def add_orders(main: MainTable) -> None:
     grades = {name: kind.order for name, kind in main.kinds.items() if kind.order}
     if grades := {n: order for n, order in grades.items() if f"{n}_ordinal" not in main.both}:
-        why = f"{listing(grades)} are grades on a scale"
+        why = f"{listing(grades)} are ordered categories"
         if main.config.add_features("grades", Step("ordinal", {"order": grades}), why):
-            main.unused |= dict.fromkeys(grades, "models get its grade")
+            main.unused |= dict.fromkeys(grades, "replaced by its ordinal encoding")
     if numbered := [name for name, kind in main.kinds.items() if kind.is_numbered]:
         columns = {main.free_name(f"{name}_number"): number_in(name) for name in numbered}
-        why = f"{listing(numbered)} are numbered labels, whose order may matter"
+        why = f"{listing(numbered)} end in numbers, whose order may matter"
         main.config.add_features("numbers", Step("derive", {"columns": columns}), why)
 
 
@@ -210,10 +210,10 @@ def add_categories(main: MainTable) -> None:
     what = listing(singles[:room]) + f" and {n_pairs} pairs of them" * (n_pairs > 0)
     if not main.cutoff:  # A count would take in later rows.
         count = Step("count", {"columns": columns}, prefix="n_")
-        config.add_features("counts", count, f"how common each value is, of {what}")
+        config.add_features("counts", count, f"count encoding of {what}")
     encode = Step("target_encode", {"columns": columns, "smoothing": 5}, prefix="mean_")
-    why = f"the target's mean, fitted inside each fold, by {what}"
+    why = f"out-of-fold target encoding of {what}"
     if config.add_features("target_means", encode, why):
         for name in singles[:room]:
             if kinds[name].name == "category" and kinds[name].n_unique > _MOST_PLAIN_VALUES:
-                main.unused[name] = "too many labels to split on, so models get its encodings"
+                main.unused[name] = "too many categories, so models get its encodings instead"

@@ -108,7 +108,7 @@ class MainTable:
 
     def add(self, name: str, expression: str, train: pd.Series, test: pd.Series) -> str:
         columns = self.config.competition.columns
-        why = "times, and parts of labels, that the files do not give as such"
+        why = "helper columns computed from existing ones"
         columns.decide((columns.decided or {}) | {name: expression}, why)
         self.train[name], self.test[name] = train, test
         vars(self).pop("both", None)

@@ -31,7 +31,7 @@ def size_models(main: MainTable, n_rows: int) -> None:
     changes = _changes(config, n_rows, affordable).items()
     presets = {n: {"change": c} for n, c in changes if not config.presets[n]["models"].given}
     if not config.preset.models.given or config.preset.name.is_given:  # as by preset=NAME
-        config.presets.decide(presets, "models that err differently, as this size allows")
+        config.presets.decide(presets, "varied models for the blend, chosen by table size")
 
 
 def _changes(config: ConfigBuilder, n_rows: int, affordable: float) -> dict[str, dict[str, object]]:

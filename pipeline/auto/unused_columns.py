@@ -30,15 +30,15 @@ def find_unused(main: MainTable) -> None:
         elif kind.name == "id":
             why = "different in nearly every row"
         elif kind.name in ("category", "code") and len(test) and not is_among(test, train).any():
-            why = "test has other values"
+            why = "none of test's values occurs in train"
         elif kind.name in ("number", "code") and _is_outside(test, train):
             why = "test lies outside train's range"
         elif name in calendar:
-            why = "a part of the time, of which models get only those that recur"
+            why = "a calendar part of the time; models get only those that recur"
         elif kind.name in ("category", "code") and kind.n_unique >= _FEWEST_TWIN_VALUES:
             codes = pd.factorize(main.both[name])[0]
             if (twin := twins.setdefault((kind.n_unique, codes.tobytes()), name)) != name:
-                why = f"another name for {twin!r}"
+                why = f"a duplicate of {twin!r}"
         if why:
             main.leave_out(name, why)
     main.kinds.pop(query or "", None)

@@ -20,16 +20,16 @@ from pipeline.settings.validation import ORDERED, SHUFFLED
 
 _TINY = 2000  # rows
 _REASONS = {
-    "group": "no fold parts the rows that share it",
-    "alike": "no fold parts the rows that agree in these",
-    "radius": "or that differ by no more than this share of their ranks",
-    "block": "no fold parts so many consecutive rows",
-    "loose": "this share of the groups is dealt out row by row, as test has rows of known ones",
-    "joins": "the side tables whose columns the folds go by",
-    "column": "stretches of time, dealt out in turn",
-    "time": "it orders the folds",
-    "within": "each fold validates some of the last rows of each of these",
-    "period": "as near to test's own stretch of time as train allows",
+    "group": "rows with the same value stay in one fold",
+    "alike": "rows that agree in these columns stay in one fold",
+    "radius": "so do rows whose ranks in them differ by at most this share",
+    "block": "this many consecutive rows stay in one fold",
+    "loose": "this share of the groups is split across folds, as test shares groups with train",
+    "joins": "the side tables whose columns define the folds",
+    "column": "periods of time, assigned to the folds in turn",
+    "time": "the folds follow this time",
+    "within": "each fold validates some of the last rows of each such group",
+    "period": "the length of each fold, as close to test's as train allows",
     "gap": "test begins that long after train ends",
     "n_folds": "as many as train allows",
 }
@@ -79,17 +79,17 @@ def _decide(main: MainTable, choice: SchemeChoice) -> Panel | None:
         panel = find_panel(main, time) if scheme in ORDERED and may_forecast else None
     if panel is not None or scheme == "origin":
         scheme, keys = "origin", PartialCV() if panel else PartialCV(n_folds=1)
-        why = "forward folds from a forecast's origin, as test carries train's series on"
+        why = "folds that forecast from an origin, because test continues train's time series"
     cv.scheme.decide(scheme, why)
     for key in filter(keys.__contains__, _REASONS):
         cv[key].decide(keys.get(key), _REASONS[key])
     if panel is not None:
         plan_origins(panel)
     if scheme in ORDERED:
-        cv.refit.decide(True, "the folds' models have not seen the latest rows")
+        cv.refit.decide(True, "a final model is trained on all rows, including the latest")
     is_grouped = main.config.competition.query.value or "group" in keys
     if scheme in SHUFFLED and len(main.train) < _TINY and not is_grouped:
-        cv.repeats.decide(3, "a steadier score for a small table")
+        cv.repeats.decide(3, "repeated folds give a steadier score on a small table")
     _leave_out_key(main, keys)
     return panel
 
@@ -104,7 +104,7 @@ def _decide_time(main: MainTable, choice: SchemeChoice) -> str | None:
         return None
     if name not in main.train or name == main.id:
         name = main.derive(main.free_name("time"), time.expression)
-    return config.competition.time.decide(name, "when each row happens; features see only its past")
+    return config.competition.time.decide(name, "each row's time; features use only earlier data")
 
 
 def _leave_out_key(main: MainTable, keys: PartialCV) -> None:

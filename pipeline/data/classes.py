@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ import pandas as pd
 
 from boosting.metrics import get_metric
 from pipeline.data.column_names import words
-from pipeline.errors import UserError, listing
+from pipeline.errors import UserError, blaming, listing
 from pipeline.settings.competition import AS_WRITTEN, Competition
 from pipeline.user_code.functions import name_or_function
 
@@ -97,6 +99,28 @@ def find_positive(
     )
 
 
+def scores_labels(name: str, n_classes: int) -> bool | None:
+    """Whether the metric looks only at each row's likeliest class. None if a trial cannot tell."""
+    with blaming("competition.metric"):
+        metric = get_metric(name_or_function("competition.metric", name))
+    if metric.judges is not None:
+        return metric.judges == "decisions"
+    labels = np.arange(40 * n_classes) % n_classes
+    shares = np.random.default_rng(0).dirichlet(np.ones(n_classes), len(labels))
+    shares = 0.8 * shares + 0.2 * np.eye(n_classes)[labels]
+
+    def score(values: np.ndarray) -> float | None:
+        # A user's function may well need the competition's own rows.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            return metric(labels, values[:, 1] if n_classes == 2 else values)
+        return None
+
+    soft, hard = score(shares), score(np.eye(n_classes)[shares.argmax(axis=1)])
+    if soft is None:
+        return None if hard is None else True
+    return soft == hard
+
+
 def _spellings(found: list[object], sample: pd.DataFrame | None) -> list[object]:
     """One for each class. `found` are train's labels, the commonest first."""
     by_key: dict[str, list[object]] = {}
@@ -154,7 +178,7 @@ def _by_meaning(classes: Sequence[object]) -> Positive | None:
     if len(found) != 1:
         return None
     other = second if found[0] == first else first
-    return Positive(found[0], f"it stands against {str(other)!r}")
+    return Positive(found[0], f"the other label, {str(other)!r}, means no")
 
 
 def _is_denied_by(label: object, other: object) -> bool:

@@ -10,7 +10,7 @@ from features._core.arguments import without_infinities
 from features._core.times import offset_name
 from features.expressions import columns_in
 from pipeline.data.classes import in_one_spelling
-from pipeline.data.column_names import respell
+from pipeline.data.column_names import respell, spelling_of
 from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.data.sql import evaluated
 from pipeline.data.tables import Tables
@@ -50,6 +50,8 @@ def complete_tables(tables: Tables, competition: Competition) -> Tables:
     if competition.has_classes and (name := competition.target) in train:
         train[name] = in_one_spelling(train[name], competition.classes, tables.sample)
     sample = None if tables.sample is None else keyed_sample(tables.sample, test, competition)
+    if sample is not None and (ids := spelling_of(competition.id, sample.columns)):
+        sample = sample.astype({ids: "str"})
     return replace(tables, train=train, test=test, sample=sample)
 
 

@@ -279,7 +279,7 @@ def test_init_and_the_stored_configs_repeat_the_run_whatever_the_names(table, ra
     first = run()
     stored = yaml.safe_load((first.output_dir / "config.yaml").read_text())
     assert read_settings(stored).features == first.settings.features
-    assert "# the sample's id" in (first.output_dir / "competition.yaml").read_text()
+    assert "# the sample submission's id" in (first.output_dir / "competition.yaml").read_text()
 
     path = pipeline.run("auto", command="init", data_dir="given")
     assert path == Path("configs/competition/given.yaml")

@@ -59,7 +59,7 @@ def add_history(panel: Panel) -> None:
     name = "baseline" + "_" * ("baseline" in main.both)
     values = {column: quoted(column) for column in own}
     columns: dict[str, str] = {}
-    why = f"past levels of the target by {panel.keys}, and the plain forecast {plain[0]!r}"
+    why = f"past averages of the target by {panel.keys}, and the baseline forecast {plain[0]!r}"
     if panel.new_share(main.train, main.test):
         is_new = main.free_name("is_new")
         columns[is_new] = f"{quoted(plain[-1])} IS NULL OR ({_posing_as_new(panel) or 'false'})"
@@ -67,7 +67,7 @@ def add_history(panel: Panel) -> None:
         columns |= _without_new_categories(main, panel, is_new)
         peers = _peers(past, is_log)
         plain, values = [*plain, *peers], values | peers
-        why += "; a new series starts from series like it, and some rows of train pose as new"
+        why += "; new series start from similar ones, and some training rows are treated as new"
     overall = past.levels("overall_", [], ["median"], [52 * panel.frequency.week])
     level = f"coalesce({', '.join(values[each] for each in plain)}, {quoted(overall[0])}, 0)"
     columns[name] = f"greatest({level}, 0)" if is_log else level
@@ -82,7 +82,7 @@ def add_history(panel: Panel) -> None:
     steps = [*past.steps, Step("derive", {"columns": columns})]
     is_kept = config.add_features(name, steps, why)
     if is_kept and config.competition.transform.value in (None, "log1p"):
-        config.competition.baseline.decide(name, "models learn the difference from it")
+        config.competition.baseline.decide(name, "models learn this forecast's errors")
 
 
 def _log1p(value: str) -> str:
@@ -179,7 +179,7 @@ def _without_new_categories(main: MainTable, panel: Panel, is_new: str) -> dict[
     keys = [key for key in keys if not main.test[key].isin(main.train[key].unique()).all()]
     if not keys or main.config.competition.drop.is_given:
         return {}
-    main.unused |= dict.fromkeys(keys, "models get it only for old series")
+    main.unused |= dict.fromkeys(keys, "used only for series that train has")
     drop_unused(main)
     values = {key: quoted(key) + "::TEXT" * (main.kinds[key].name != "number") for key in keys}
     old = {key: f"CASE WHEN NOT {is_new} THEN {value} END" for key, value in values.items()}

@@ -84,7 +84,7 @@ def plan_origins(panel: Panel) -> None:
     folds = int(np.clip(3 * panel.length // (8 * panel.horizon), 1, wanted))
     latest = train[panel.time].dropna().drop_duplicates().nlargest(folds * panel.horizon + 2)
     if (pause := round(latest.diff().abs().max() / step.size)) > panel.horizon:
-        cv.horizon.decide(step.duration(pause), "so as to reach across a pause")
+        cv.horizon.decide(step.duration(pause), "long enough to span a gap in train's times")
         folds = int(np.clip(panel.length // (3 * pause), 1, folds))
     room = panel.length - folds * panel.horizon
     most = int(np.clip(_STACKED_ROWS // per_origin, 3, max(60, 1000 // per_origin)))
@@ -92,9 +92,9 @@ def plan_origins(panel: Panel) -> None:
     stride = max(panel.horizon // 3, min(room // most, panel.horizon), 1)
     stride = max(stride // step.week, 1) * step.week if panel.horizon >= step.week else stride
     count = max(1, min(most, room // stride))
-    cv.n_folds.decide(folds, "each as long as test")
-    cv.n_origins.decide(count, "earlier forecasts to learn from")
-    cv.stride.decide(step.duration(stride), "between their origins")
+    cv.n_folds.decide(folds, "each fold validates a period as long as test's")
+    cv.n_origins.decide(count, "the number of past forecast origins to train on")
+    cv.stride.decide(step.duration(stride), "the time between those origins")
 
 
 def _series_keys(main: MainTable, time: str, n_times: int) -> list[str] | None:

@@ -43,7 +43,7 @@ def choose_files(folder: Folder) -> tuple[Tables, list[str]]:
     if sample and not test:
         why = "there is no test file, so the sample's ids say what to predict"
     keys.test.decide(next(iter(test + sample), None), why)
-    why = "it gives the submission's layout" if sample else "no file is named as one"
+    why = "it shows the format to submit" if sample else "no file has such a name"
     keys.sample.decide(next(iter(sample), None), why)
 
     table = stack_train(frames[: len(train)], train if is_list else None)
@@ -78,7 +78,7 @@ def _train_and_labels(
     if keys.labels not in chosen and (found := find_labels(folder, nearby, trains, wanted)):
         first, second = found
         if second is not None:
-            return train or [first], [second], "it has one row for each label"
+            return train or [first], [second], "it has one row for each row of the labels file"
         if not train:
             return [first], [], "it has the target, and the other tables have many rows for each"
     train, why = (train, "") if train else _train(folder, names, wanted)

@@ -27,10 +27,10 @@ def choose_id(config: ConfigBuilder, tables: Tables) -> str:
         if sample is None and not is_made and len(test):
             check_choice("competition.id (a column of test)", _spelled(name, test), test.columns)
     elif sample is not None and (parts := _key_columns(config, sample, tables)):
-        keys.id_parts.decide(parts, "together they name the sample's rows")
-        return keys.id.decide("_".join(parts), "made of its parts")
+        keys.id_parts.decide(parts, "together they identify the sample submission's rows")
+        return keys.id.decide("_".join(parts), "made by joining competition.id_parts")
     elif sample is not None:
-        name, why = _in_sample(sample, test), "the sample's id"
+        name, why = _in_sample(sample, test), "the sample submission's id column"
     else:
         name, why = _without_sample(config, tables)
     name = keys.id.decide(_spelled(name, tables.train, test), why)
@@ -98,7 +98,8 @@ def _without_sample(config: ConfigBuilder, tables: Tables) -> tuple[str, str]:
             return found[0], why
     if len(tables.test):
         config.competition.id_start.decide(0, "test has no id, so its rows are numbered")
-    return "row_id" if "id" in map(name_key, train.columns) else "id", "no column names the rows"
+    name = "row_id" if "id" in map(name_key, train.columns) else "id"
+    return name, "no column identifies the rows"
 
 
 def _counts_rows(column: pd.Series, tables: Tables) -> bool:
@@ -130,9 +131,9 @@ def _decide_parts(
             if len(set(parts)) < len(parts):
                 continue
             if test is None or is_among(joined(test[list(parts)], separator), ids).all():
-                config.competition.id_parts.decide(list(parts), "the id is these, joined")
+                config.competition.id_parts.decide(list(parts), "the id joins these columns")
                 if separator != "_":
-                    config.competition.id_separator.decide(separator, "between the parts")
+                    config.competition.id_separator.decide(separator, "it joins the id's parts")
                 return
     raise UserError(
         f"Cannot tell which columns make the sample's ids, such as {ids.iloc[0]!r}. "

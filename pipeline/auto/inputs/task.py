@@ -6,7 +6,7 @@ import pandas as pd
 
 from boosting.metrics import Metric
 from pipeline.auto.keys import ConfigBuilder
-from pipeline.data.classes import in_one_spelling
+from pipeline.data.classes import in_one_spelling, scores_labels
 from pipeline.data.column_names import name_key, spelling_of, words
 from pipeline.data.load import FILE_COLUMN
 from pipeline.data.readers.auxiliary import auxiliary_names, refuse_words
@@ -49,7 +49,7 @@ def choose_task(config: ConfigBuilder, tables: Tables, id_name: str) -> list[str
         if query is None:
             raise UserError("Cannot tell which column holds the query. Set competition.query.")
         keys.query.decide(query, "by its name")
-        keys.metric.decide("ndcg@10", "the usual one for ranking")
+        keys.metric.decide("ndcg@10", "the default for ranking")
     elif task == "regression":
         _score_numbers(config, metric)
     else:
@@ -111,7 +111,7 @@ def _choose_targets(
         named = [own for name in outputs if (own := spelling_of(name, train))]
         # The sample may hold more, such as the part of the leaderboard that a row counts for.
         if named and (len(named) == outputs.shape[1] or not set(named) & set(tables.test)):
-            targets, why = named, "the sample names it"
+            targets, why = named, "the sample submission names it"
         else:
             targets, why = _lone_target(config, tables, id_name, outputs)
     keys.target.decide(targets[0], why)
@@ -156,7 +156,7 @@ def _task(labels: pd.Series, outputs: pd.DataFrame, metric: Metric | None) -> tu
     if is_text or (metric and metric.task == "classification"):
         return classes, has
     if metric and metric.task == "regression":
-        return "regression", f"{metric.stem} scores amounts"
+        return "regression", f"{metric.stem} is a regression metric"
     if len(counts) == 2:
         return classes, has
     is_whole = (labels.dropna() % 1 == 0).all() and len(counts) <= _MOST_NUMBERED_CLASSES
@@ -165,12 +165,12 @@ def _task(labels: pd.Series, outputs: pd.DataFrame, metric: Metric | None) -> tu
     has_tail = len(counts) > 4 and in_order.iloc[len(counts) // 3 :].is_monotonic_decreasing
     is_offered = outputs.isin(counts.index).all(axis=None)
     if is_whole and is_offered and not has_tail and counts.min() >= _FEWEST_OF_A_CLASS:
-        return classes, f"{has}, all whole; for amounts, set competition.task=regression"
+        return classes, f"{has}, all whole; if they are quantities, set competition.task=regression"
     return "regression", f"{has}, which are numbers"
 
 
 def _score_numbers(config: ConfigBuilder, metric: Metric | None) -> None:
-    config.competition.metric.decide("rmse", "the usual one for amounts; set the real one")
+    config.competition.metric.decide("rmse", "the default for regression; set the real one")
     if metric and metric.on_log_scale and metric.is_squared_error:
         why = f"{metric.stem} is the squared error of logarithms"
         config.competition.transform.decide("log1p", why)
@@ -181,24 +181,26 @@ def _score_numbers(config: ConfigBuilder, metric: Metric | None) -> None:
 def _score_classes(
     config: ConfigBuilder, labels: pd.Series, outputs: pd.DataFrame, metric: Metric | None
 ) -> None:
-    keys, wants_labels = config.competition, bool(metric and metric.judges == "decisions")
-    is_binary = keys.task.value == "binary"
-    if outputs.shape[1] > 1 and not wants_labels:
-        why = "the sample has a column for each class"
-    elif outputs.shape[1] == 1 and not is_binary:
-        wants_labels, why = True, "the sample has one column for all the classes"
-    elif metric and metric.task == "classification":
-        why = f"as {metric.stem} needs"
-    elif outputs.shape[1] and _shows_labels(outputs.iloc[:, 0], labels):
-        wants_labels, why = True, "the sample holds the target's labels"
-    else:
-        why = "a probability, as no sample shows labels"
-    form = keys.submit.decide("label" if wants_labels else "prediction", why)
+    keys, is_binary = config.competition, config.competition.task.value == "binary"
+    is_one_column = outputs.shape[1] == 1
+    shows_labels = is_one_column and (not is_binary or _shows_labels(outputs.iloc[:, 0], labels))
+    wants_labels = keys.submit.given == "label" if keys.submit.given else shows_labels
     is_lone = is_binary and outputs.shape[1] < 2
-    usual = "accuracy" if form == "label" else "auc" if is_lone else "logloss"
-    keys.metric.decide(usual, "the usual one for this layout; set the real one")
+    usual = "accuracy" if wants_labels else "auc" if is_lone else "logloss"
+    form = "labels" if wants_labels else "probabilities"
+    name = keys.metric.decide(usual, f"the default for submitting {form}; set the real one")
+    # Otherwise what is submitted follows from the metric, and goes on doing so if that is changed.
+    if metric and metric.judges != "decisions" and shows_labels and not keys.submit.given:
+        if not is_binary:
+            keys.submit.decide("label", "the sample submission has one column for all classes")
+        elif (is_of_labels := scores_labels(name, 2)) is None:
+            problem = f"Cannot tell whether {name} scores labels or probabilities."
+            raise UserError(f"{problem} Set competition.submit to label or prediction.")
+        elif is_of_labels:
+            keys.submit.decide("label", f"{name} scores labels, as the sample submission shows")
     if (metric or find_metric(usual)).judges == "decisions":
-        config.gbt.eval_metric.decide("logloss", "a count of errors is too uneven to stop on")
+        why = "early stopping uses log loss, because this metric moves in jumps"
+        config.gbt.eval_metric.decide("logloss", why)
 
 
 def _shows_labels(shown: pd.Series, labels: pd.Series) -> bool:

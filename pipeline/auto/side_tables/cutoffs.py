@@ -78,7 +78,7 @@ def _cut_at_period(main: MainTable, tables: list[SideTable]) -> None:
 def _cut_at(main: MainTable, cutoff: str | None, why: str) -> None:
     cutoff = main.config.competition.cutoff.decide(cutoff, why)
     if cutoff and evaluated("competition.cutoff", main.train, cutoff).nunique() > 1:
-        main.config.competition.known.decide(cutoff, "encodings use only earlier labels")
+        main.config.competition.known.decide(cutoff, "target encodings use only earlier labels")
 
 
 def place_in_time(table: SideTable, tables: list[SideTable]) -> bool:

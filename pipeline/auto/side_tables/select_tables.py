@@ -69,7 +69,7 @@ def _whole_day(main: MainTable, tables: list[SideTable]) -> list[str]:
         return []
     time = next((name for name in times if name == main.cutoff), times[0])
     day = main.derive(main.free_name(f"{time}_date"), f"{quoted(time)}::DATE")
-    main.leave_out(day, "only a key")
+    main.leave_out(day, "used only as a join key")
     return [day]
 
 

@@ -57,7 +57,7 @@ def _describe(table: SideTable) -> str:
     if table.is_bridge:
         when += "; it serves only to reach its dated children"
     elif table.settings.static:
-        when += "; taken to be known beforehand"
+        when += "; assumed to be known in advance"
     return f"{table.label}, {count} for each {keys} of {above}{when}"
 
 

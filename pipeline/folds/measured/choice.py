@@ -41,7 +41,7 @@ class SchemeChoice:
             return "it follows from the settings given"
         if not has_test:
             return "shuffled folds, as there is no test to measure them against"
-        return "shuffled folds, as no others were measured to stand more as test stands to train"
+        return "shuffled folds: no other scheme matched the train/test split better"
 
 
 def choose_scheme(
