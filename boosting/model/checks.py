@@ -34,6 +34,19 @@ def require(condition: object, flaw: str) -> None:
 
 
 def check_forest(forest: Forest, schema: Schema, outputs: int) -> None:
+    check_boundaries(forest)
+    require(forest.tree_count % outputs == 0, "the tree count is not a multiple of the outputs")
+    nodes, features = forest.nodes, forest.nodes["feature"]
+    require((features >= LEAF) & (features < len(schema)), "a split names no column")
+    require(~np.isnan(nodes["threshold"]), "a threshold is not a number")
+    check_children(forest)
+    available = np.where(features == LEAF, -1, schema.level_counts[features])
+    listed = nodes["level_count"] > 0
+    require(listed == (available >= 0), "a split does not fit the kind of its column")
+    _check_levels(forest, listed, available[listed])
+
+
+def check_boundaries(forest: Forest) -> None:
     nodes, levels, node_starts, level_starts = forest
     require(all(part.ndim == 1 for part in forest), "an array has the wrong shape")
     require(
@@ -43,21 +56,14 @@ def check_forest(forest: Forest, schema: Schema, outputs: int) -> None:
         and np.diff(node_starts).all(),
         "the trees' boundaries are wrong",
     )
-    require(forest.tree_count % outputs == 0, "the tree count is not a multiple of the outputs")
-    features = nodes["feature"]
-    require((features >= LEAF) & (features < len(schema)), "a split names no column")
-    require(~np.isnan(nodes["threshold"]), "a threshold is not a number")
 
-    splits = np.flatnonzero(features != LEAF)
+
+def check_children(forest: Forest) -> None:
+    splits, starts = np.flatnonzero(forest.nodes["feature"] != LEAF), forest.node_starts
     trees, left = tree_of_nodes(forest)[splits], left_children(forest)[splits]
-    require((left > splits) & (left + 1 < node_starts[trees + 1]), "a child is out of place")
-    reached = np.concatenate([node_starts[:-1], left, left + 1])
-    require(np.bincount(reached, minlength=len(nodes)) == 1, "a node has no single parent")
-
-    available = np.where(features == LEAF, -1, schema.level_counts[features])
-    listed = nodes["level_count"] > 0
-    require(listed == (available >= 0), "a split does not fit the kind of its column")
-    _check_levels(forest, listed, available[listed])
+    require((left > splits) & (left + 1 < starts[trees + 1]), "a child is out of place")
+    parents = np.bincount(np.concatenate([starts[:-1], left, left + 1]), minlength=starts[-1])
+    require(parents == 1, "a node has no single parent")
 
 
 def _check_levels(forest: Forest, listed: Array, available: Array) -> None:

@@ -1,4 +1,4 @@
-"""Model files: a zip of one JSON document and plain .npy arrays. See docs/models.md."""
+"""Model files: a zip of one JSON document and arrays. See docs/models.md."""
 
 import io
 import json
@@ -6,26 +6,37 @@ import os
 import tokenize
 import uuid
 import zipfile
+import zlib
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.lib import format as npy
 
-from boosting.arrays import Array
 from boosting.linear import Linear
 from boosting.model.checks import check_model, require
 from boosting.model.data import Body, ModelData
+from boosting.model.entries import (
+    array_entries,
+    column_entries,
+    read_arrays,
+    read_columns,
+    read_entry,
+    zipped,
+)
+from boosting.model.packing import COLUMNS, Estimates, pack_forest, unpack_forest
 from boosting.params import Params
 from boosting.table.encoding import Schema
 from boosting.trees.forest import NODE, Forest
 
-FORMAT, VERSION = "foldwise-model", 1
+FORMAT, VERSION = "foldwise-model", 2
 
 _DOCUMENT = "model.json"
 # The format's arrays. Spelt out, so that a change to a type in memory cannot change the files.
+_START = {"start": "<f8"}
+_LINEAR = {"weights": "<f8", "bias": "<f8", "column_starts": "<i8", "means": "<f8"}
+# A forest of format 1.
 _NODE_FIELDS = {
     "threshold": "<f8",
     "value": "<f8",
@@ -38,11 +49,10 @@ _NODE_FIELDS = {
     "missing_left": "|b1",
 }
 _FOREST = {"levels": "<u2", "node_starts": "<i8", "level_starts": "<i8"}
-_LINEAR = {"weights": "<f8", "bias": "<f8", "column_starts": "<i8", "means": "<f8"}
-_TYPES = {"start": "<f8"} | _NODE_FIELDS | _FOREST | _LINEAR
-# What zipfile, json and NumPy raise on nonsense, and what a document of the wrong shape causes.
+# What the libraries raise on nonsense, and what a document of the wrong shape causes.
 _DAMAGE = (
     zipfile.BadZipFile,
+    zlib.error,
     tokenize.TokenError,
     ArithmeticError,
     AttributeError,
@@ -60,16 +70,12 @@ def dumps(model: ModelData, extra: Mapping[str, Any] | None = None, check: bool 
     try:
         if check:
             check_model(model)
-        document = json.dumps(_describe(model) | {"extra": dict(extra or {})}, indent=1)
+        details, entries = _body_entries(model)
+        document = json.dumps(_describe(model) | details | {"extra": dict(extra or {})}, indent=1)
     except (TypeError, ValueError) as error:
         raise ValueError(f"This model cannot be saved: {error}") from None
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-        archive.writestr(_entry(_DOCUMENT), document)
-        for name, array in _arrays(model).items():
-            content = io.BytesIO()
-            npy.write_array(content, np.ascontiguousarray(array, _TYPES[name]), (1, 0), False)
-            archive.writestr(_entry(f"{name}.npy"), content.getvalue())
-    return file.getvalue()
+    start = array_entries({"start": model.start}, _START)
+    return zipped({_DOCUMENT: document.encode()} | start | entries)
 
 
 def loads(content: bytes, name: str, check: bool = True) -> tuple[ModelData, dict[str, Any]]:
@@ -77,7 +83,7 @@ def loads(content: bytes, name: str, check: bool = True) -> tuple[ModelData, dic
     try:
         require(content.startswith(b"PK"), "it is not a zip file")  # zipfile would search for one.
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            document = json.loads(_member(archive, _DOCUMENT))
+            document = json.loads(read_entry(archive, _DOCUMENT))
             require(document["format"] == FORMAT, "it is of another format")
             version = document["version"]
             require(type(version) is int and version >= 1, "it has no valid version")
@@ -110,13 +116,6 @@ def replace_file(path: str | os.PathLike[str], content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _entry(name: str) -> zipfile.ZipInfo:
-    """With a fixed date and system, and no compression, whose output differs between libraries."""
-    entry = zipfile.ZipInfo(name)
-    entry.create_system, entry.external_attr = 3, 0o644 << 16
-    return entry
-
-
 def _describe(model: ModelData) -> dict[str, Any]:
     params = {each.name: getattr(model.params, each.name) for each in fields(Params)}
     del params["obj"], params["nthread"]
@@ -125,7 +124,6 @@ def _describe(model: ModelData) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": VERSION,
-        "body": "forest" if isinstance(model.body, Forest) else "linear",
         "params": json.loads(json.dumps(params, sort_keys=True)),
         "names": schema.names,
         "kinds": schema.kinds,
@@ -136,12 +134,12 @@ def _describe(model: ModelData) -> dict[str, Any]:
     }
 
 
-def _arrays(model: ModelData) -> dict[str, Array]:
-    arrays = {"start": model.start, **model.body._asdict()}
-    if isinstance(model.body, Forest):
-        nodes = arrays.pop("nodes")
-        arrays |= {name: nodes[name] for name in _NODE_FIELDS}
-    return arrays
+def _body_entries(model: ModelData) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """After the document's keys that describe them."""
+    if isinstance(model.body, Linear):
+        return {"body": "linear"}, array_entries(model.body._asdict(), _LINEAR)
+    columns, estimates = pack_forest(model.body, model.params.eta, model.params.reg_lambda)
+    return {"body": "forest", "estimates": estimates._asdict()}, column_entries(columns, COLUMNS)
 
 
 def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> ModelData:
@@ -161,8 +159,8 @@ def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> ModelData:
             {int(column): levels for column, levels in document["levels"].items()},
             params.missing,
         ),
-        _array(archive, "start"),
-        _body(document["body"], archive),
+        read_arrays(archive, _START)["start"],
+        _body(document, archive),
         document["num_round"],
         {
             rows: {metric: list(map(float, curve)) for metric, curve in curves.items()}
@@ -172,29 +170,21 @@ def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> ModelData:
     )
 
 
-def _body(kind: str, archive: zipfile.ZipFile) -> Body:
-    require(kind in ("forest", "linear"), "it holds an unknown kind of model")
-    if kind == "linear":
-        return Linear(**{name: _array(archive, name) for name in _LINEAR})
-    columns = {name: _array(archive, name) for name in _NODE_FIELDS}
+def _body(document: dict[str, Any], archive: zipfile.ZipFile) -> Body:
+    require(document["body"] in ("forest", "linear"), "it holds an unknown kind of model")
+    if document["body"] == "linear":
+        return Linear(**read_arrays(archive, _LINEAR))
+    if document["version"] == 1:
+        return _forest_of_format_1(archive)
+    eta, l2, is_float32 = (document["estimates"][name] for name in Estimates._fields)
+    estimates = Estimates(float(eta), float(l2), bool(is_float32))
+    return unpack_forest(read_columns(archive, COLUMNS), estimates)
+
+
+def _forest_of_format_1(archive: zipfile.ZipFile) -> Forest:
+    columns = read_arrays(archive, _NODE_FIELDS)
     nodes = np.zeros(columns["feature"].size, NODE)
     for name, column in columns.items():
         require(column.shape == nodes.shape, f"{name} has the wrong shape")
         nodes[name] = column
-    return Forest(nodes, **{name: _array(archive, name) for name in _FOREST})
-
-
-def _member(archive: zipfile.ZipFile, name: str) -> bytes:
-    require(name in archive.namelist(), f"it lacks {name}")
-    require(archive.getinfo(name).compress_type == zipfile.ZIP_STORED, f"{name} is compressed")
-    return archive.read(name)
-
-
-def _array(archive: zipfile.ZipFile, name: str) -> Array:
-    """Unlike `np.load`, this never allocates what a false header asks for."""
-    content = io.BytesIO(_member(archive, f"{name}.npy"))
-    require(npy.read_magic(content) == (1, 0), f"{name} has an unknown header")
-    shape, by_columns, dtype = npy.read_array_header_1_0(content)
-    require(dtype == _TYPES[name] and not by_columns, f"{name} has the wrong type")
-    array = np.frombuffer(content.read(), dtype).reshape(shape)
-    return array != 0 if dtype.kind == "b" else array.astype(dtype.newbyteorder("="))
+    return Forest(nodes, **read_arrays(archive, _FOREST))
