@@ -1,5 +1,6 @@
 """The stage cache: results on disk, under a digest of their config, inputs and code."""
 
+import io
 import logging
 import os
 import pickle
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import xxhash
 
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
+LARGE_BYTES = 2**18
 _CHECKSUM_BYTES = 16
 _ABANDONED_SECONDS = 3600
 _ENTRY = re.compile(r"\w+-[0-9a-f]{32}\.foldwise")
@@ -29,7 +31,12 @@ _DRAFT = re.compile(r"\w+-[0-9a-f]{32}\.[0-9a-f]{8}\.foldwise-partial")
 
 @dataclass(frozen=True)
 class Cache:
-    """Entries appear whole and are never changed, so runs can share a folder without locks."""
+    """Entries appear whole and are only ever replaced whole, so runs share a folder without locks.
+
+    A large `bytes` in a result, such as a model's file, has an entry of its own, named after its
+    content. Once run folders hold that file, the entry holds only their addresses. A hard link
+    would save as much, but an edit of the cache or of one run would then reach every other run.
+    """
 
     folder: Path
     limit: float  # in bytes; with 0, nothing is read or written
@@ -45,30 +52,53 @@ class Cache:
             return compute()
         path = self.folder / f"{stage}-{name}.foldwise"
         with suppress(OSError):
-            if (pickled := _content(path)) is not None:
-                with suppress(OSError):
-                    os.utime(path)
-                return pickle.loads(pickled)
-            logger.warning("%s is damaged, and is computed again.", path)
+            return self._load(path)
         result = compute()
         try:
-            self._store(path, pickle.dumps(result, pickle.HIGHEST_PROTOCOL))
+            self._store(path, result)
         except (OSError, pickle.PicklingError, AttributeError, TypeError) as error:
             logger.warning("The %s stage could not be cached in %s: %s", stage, self.folder, error)
         return result
 
-    def _store(self, path: Path, pickled: bytes) -> None:
-        if (size := len(pickled) + _CHECKSUM_BYTES) > self.limit:
+    def hand_over(self, file: Path, content: bytes) -> None:
+        """Give up any copy of `content`, and read it from `file` for as long as it is there."""
+        if self.limit <= 0 or len(content) < LARGE_BYTES:
+            return
+        entry = self.folder / _file_entry(content)
+        with suppress(OSError, ValueError):  # Then there is no copy, or it stays.
+            held, home = self._load(entry), self.folder.resolve()
+            others = [] if isinstance(held, bytes) else [a for a in held if (home / a).exists()]
+            # Relative, so that the runs can move along with their cache.
+            _write(entry, pickle.dumps([os.path.relpath(file, home), *others]))
+
+    def _load(self, path: Path) -> Any:
+        """Raises an OSError unless the entry and the files that it names are whole."""
+        if (pickled := _content(path)) is None:
+            logger.warning("%s is damaged, and is computed again.", path)
+            raise FileNotFoundError(path)
+        with suppress(OSError):
+            os.utime(path)
+        return _Unpickler(pickled, self._load_file).load()
+
+    def _load_file(self, name: str) -> bytes:
+        if isinstance(held := self._load(self.folder / name), bytes):
+            return held
+        for address in held:
+            with suppress(OSError):
+                if _file_entry(content := (self.folder / address).read_bytes()) == name:
+                    return content
+        raise FileNotFoundError(name)
+
+    def _store(self, path: Path, result: object) -> None:
+        (pickler := _Pickler(pickled := io.BytesIO())).dump(result)
+        entries = {self.folder / name: pickle.dumps(file) for name, file in pickler.files.items()}
+        entries[path] = pickled.getvalue()
+        if (size := sum(len(each) + _CHECKSUM_BYTES for each in entries.values())) > self.limit:
             return
         self.folder.mkdir(parents=True, exist_ok=True)
         self._shrink_to(self.limit - size)
-        draft = path.with_suffix(f".{secrets.token_hex(4)}.foldwise-partial")
-        try:
-            with draft.open("xb") as file:
-                file.writelines([xxhash.xxh3_128_digest(pickled), pickled])
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        for entry, content in entries.items():
+            _write(entry, content)
 
     def _shrink_to(self, size: float) -> None:
         """Remove the entries that were used longest ago, and the drafts of killed runs.
@@ -91,8 +121,45 @@ class Cache:
                     path.unlink()
 
 
-def _content(path: Path) -> memoryview | None:
+class _Pickler(pickle.Pickler):
+    """Leaves large files out, and names their entries instead."""
+
+    def __init__(self, stream: io.BytesIO) -> None:
+        super().__init__(stream, pickle.HIGHEST_PROTOCOL)
+        self.files: dict[str, bytes] = {}
+
+    def persistent_id(self, part: object) -> str | None:
+        if type(part) is not bytes or len(part) < LARGE_BYTES:
+            return None
+        self.files[name := _file_entry(part)] = part
+        return name
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, pickled: io.BytesIO, load_file: Callable[[str], bytes]) -> None:
+        super().__init__(pickled)
+        self._load_file = load_file
+
+    def persistent_load(self, name: str) -> bytes:
+        return self._load_file(name)
+
+
+def _file_entry(content: bytes) -> str:
+    return f"file-{xxhash.xxh3_128_hexdigest(content)}.foldwise"
+
+
+def _write(path: Path, pickled: bytes) -> None:
+    draft = path.with_suffix(f".{secrets.token_hex(4)}.foldwise-partial")
+    try:
+        with draft.open("xb") as file:
+            file.writelines([xxhash.xxh3_128_digest(pickled), pickled])
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _content(path: Path) -> io.BytesIO | None:
     """An entry's pickle, if it is as it was written."""
-    content = memoryview(path.read_bytes())
-    checksum, pickled = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-    return pickled if checksum == xxhash.xxh3_128_digest(pickled) else None
+    stream = io.BytesIO(content := path.read_bytes())
+    checksum = xxhash.xxh3_128_digest(memoryview(content)[_CHECKSUM_BYTES:])
+    return stream if stream.read(_CHECKSUM_BYTES) == checksum else None

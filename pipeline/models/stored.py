@@ -56,11 +56,18 @@ class StoredModel:
         seeds = [predict(model, table, data.target, margin) for model in models]
         return data.restore_valid(mean(seeds), fold)
 
+    def files_in(self, folder: Path) -> dict[Path, bytes]:
+        """Where `save` puts each model."""
+        return {
+            _path(folder, seed, split): content
+            for seed, files in enumerate(self.seeds)
+            for split, content in files.items()
+        }
+
     def save(self, folder: Path) -> None:
         (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
-        for seed, files in enumerate(self.seeds):
-            for split, content in files.items():
-                _path(folder, seed, split).write_bytes(content)
+        for path, content in self.files_in(folder).items():
+            path.write_bytes(content)
         index = {
             "format_version": FORMAT_VERSION,
             "learner": self.learner.name,

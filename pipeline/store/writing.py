@@ -46,10 +46,13 @@ class RunResult:
 
 
 def save_run(run: RunResult, outcome: "Outcome", report: str) -> None:
+    models = {
+        Path("models", str(n)): each.fitted for n, each in enumerate(outcome.members.values())
+    }
     with whole_folder(run.output_dir) as folder:
         write_results(run, report, folder)
         if run.submission is not None:
-            outcome.raw_test.to_feather(folder / "test.feather")
+            outcome.raw_test.to_feather(folder / "test.feather", compression="zstd")
         write_json(run.manifest, folder / "manifest.json")
         config = yaml.safe_dump(asdict(run.settings), sort_keys=False, allow_unicode=True)
         (folder / "config.yaml").write_text(config, encoding="utf-8")
@@ -58,9 +61,12 @@ def save_run(run: RunResult, outcome: "Outcome", report: str) -> None:
         # Numbers, because a model's name may hold anything.
         for number, predictions in enumerate(outcome.predictions.values()):
             write_predictions(folder / "predictions" / f"{number}.npz", predictions)
-        for number, member in enumerate(outcome.members.values()):
-            member.fitted.save(folder / "models" / str(number))
+        for place, model in models.items():
+            model.save(folder / place)
         register(run.settings, run.output_dir)  # first, so that no finished run is ever unknown
+    for place, model in models.items():
+        for file, content in model.files_in(run.output_dir / place).items():
+            outcome.experiment.cache.hand_over(file, content)
 
 
 def write_results(run: RunResult, report: str, folder: Path) -> None:

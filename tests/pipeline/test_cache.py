@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from pipeline.cache.fingerprints import digest
-from pipeline.cache.stage_cache import Cache
+from pipeline.cache.stage_cache import LARGE_BYTES, Cache
 from pipeline.user_code.functions import find_function
 
 TRAIN = pd.DataFrame({"x": [1.0, 2, 3, 4], "key": [1, 1, 2, 2], "y": [0.0, 1, 0, 1]})
@@ -67,6 +67,57 @@ def test_the_entries_used_longest_ago_make_room_and_other_files_stay(workdir):
     cache.get("c", "c", lambda: bytes(1_000))
     cache.get("d", "d", lambda: bytes(9_000))
     assert sorted(path.name[0] for path in workdir.iterdir()) == ["a", "c", "n"]
+
+
+def size_of(folder):
+    return sum(path.stat().st_size for path in folder.iterdir())
+
+
+def handed_over(workdir, *names):
+    """A cache whose one result has a large file, which now lies in these files."""
+    cache, content = Cache(workdir / "cache", 1e7), os.urandom(LARGE_BYTES)
+    cache.get("model", "key", lambda: {"file": content})
+    assert size_of(cache.folder) > LARGE_BYTES
+    assert cache.get("model", "key", pytest.fail) == {"file": content}
+    for name in names:
+        (workdir / name).write_bytes(content)
+        cache.hand_over(workdir / name, content)
+    assert size_of(cache.folder) < 1000
+    return cache, content
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        Path.unlink,
+        lambda file: file.rename(file.with_suffix(".moved")),
+        lambda file: file.write_bytes(file.read_bytes()[::-1]),
+    ],
+)
+def test_a_handed_over_file_serves_while_any_copy_is_unchanged(workdir, change):
+    cache, content = handed_over(workdir, "a", "b")
+    for name in "ba":
+        assert cache.get("model", "key", pytest.fail) == {"file": content}
+        change(workdir / name)
+    assert cache.get("model", "key", lambda: {"again": content}) == {"again": content}
+    assert cache.get("model", "key", pytest.fail) == {"again": content}
+
+
+def test_handed_over_files_move_along_with_their_cache(workdir):
+    (workdir / "runs").mkdir()
+    _, content = handed_over(workdir / "runs", "a")
+    moved = (workdir / "runs").rename(workdir / "moved")
+    assert Cache(moved / "cache", 1e7).get("model", "key", pytest.fail) == {"file": content}
+
+
+def test_nothing_done_to_the_cache_reaches_a_handed_over_file(workdir):
+    cache, content = handed_over(workdir, "a")
+    next(cache.folder.glob("file-*")).write_bytes(b"edited")
+    assert cache.get("model", "key", lambda: {"again": content}) == {"again": content}
+    cache.hand_over(workdir / "a", content)
+    Cache(cache.folder, 1050).get("other", "key", lambda: bytes(1000))
+    assert [path.name[:5] for path in cache.folder.iterdir()] == ["other"]
+    assert (workdir / "a").read_bytes() == content
 
 
 def test_a_cache_that_cannot_be_written_stops_nothing(workdir, caplog):

@@ -41,6 +41,23 @@ def test_a_finished_run_is_never_overwritten(run_shop, workdir, edit):
     assert contents(workdir / "out") == before
 
 
+def test_models_are_stored_once_and_each_run_stands_alone(run_shop, workdir, monkeypatch):
+    monkeypatch.setattr("pipeline.cache.stage_cache.LARGE_BYTES", 1000)
+    first = run_shop(output_dir="first")
+    models = contents(first.output_dir / "models")
+    cached = b"".join(contents(workdir / "runs/.cache").values())
+    assert cached and not any(content in cached for content in models.values())
+    with monkeypatch.context() as patch:
+        patch.setattr("boosting.cv", pytest.fail)
+        second = run_shop(output_dir="second")
+        shutil.rmtree(first.output_dir)
+        third = run_shop(output_dir="third")
+    (second.output_dir / "models/0/seed0-split0.zip").write_bytes(b"edited")
+    assert contents(third.output_dir / "models") == models
+    shutil.rmtree(third.output_dir)
+    assert contents(run_shop(output_dir="trained_again").output_dir / "models") == models
+
+
 def test_an_edited_step_is_not_taken_for_the_finished_run(run_shop, workdir):
     step = "def double(table):\n    return table[['weight']].add_suffix('_2') * {}\n"
     features = {"mine": {"step": "steps.py:double"}}
