@@ -3,6 +3,7 @@
 Compiled code allocates nothing and raises nothing: Python owns every array and checks every input.
 """
 
+import gc
 import hashlib
 import logging
 from collections.abc import Callable
@@ -12,12 +13,16 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, codegen, compiler, types
+from numba.core import caching, compiler, types
 from numba.core.registry import cpu_target
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin
+
+from boosting.jit.contexts import define
+from boosting.jit.passes import LeanCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full collections would walk the compiler's growing graphs again and again.
+_YOUNG_ONLY = 20_000, 1_000_000
 
 
 @cache
@@ -50,30 +55,25 @@ class _QuickCache(caching.FunctionCache):
             return self._load_overload(signature, context)
 
 
-class _AnnouncingCompiler(compiler.Compiler):
-    def define_pipelines(self) -> Any:
+class _KernelCompiler(LeanCompiler):
+    def compile_extra(self, function: Any) -> Any:
         _announce_compilation()
-        return super().define_pipelines()
+        usual = gc.get_threshold()
+        try:
+            gc.set_threshold(*_YOUNG_ONLY)
+            return super().compile_extra(function)
+        finally:
+            gc.set_threshold(*usual)
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call, cache on disk, and release the GIL while running."""
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    dispatcher = numba.njit(function, pipeline_class=_AnnouncingCompiler, **options)
+    dispatcher = numba.njit(function, pipeline_class=_KernelCompiler, **options)
     with suppress(RuntimeError):  # No folder is writable: compile in each process.
         dispatcher._cache = _QuickCache(function)
         tie_to_package(dispatcher._cache)
     return cast(Function, dispatcher)
-
-
-class _LinkOnlyLibrary(codegen.JITCodeLibrary):
-    """IR for a kernel to link. Numba would optimise and assemble it at each level of calls."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
 
 
 @cache
@@ -85,9 +85,8 @@ def compile_helper(function: Callable[..., Any], arguments: tuple[Any, ...], inl
     flags.nrt = False
     flags.forceinline = inlined
     target = cpu_target.target_context
-    library = _LinkOnlyLibrary(target.codegen(), function.__name__)
     return compiler.compile_extra(
-        cpu_target.typing_context, target, function, arguments, None, flags, {}, library=library
+        cpu_target.typing_context, target, function, arguments, None, flags, {}, None, LeanCompiler
     )
 
 
@@ -100,22 +99,17 @@ def call_helper(context: Any, builder: Any, compiled: Any, arguments: Any) -> An
 
 
 def _register(function: Function, inlined: bool) -> Function:
-    class Typing(AbstractTemplate):
-        key = function
+    def describe(*arguments: Any) -> Any:
+        # A constant, or a record's int32 field, would otherwise cost a compilation of its own.
+        kinds = map(types.unliteral, arguments)
+        plain = tuple(types.int64 if kind == types.int32 else kind for kind in kinds)
+        return compile_helper(function, plain, inlined).signature
 
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            # A constant, or a record's int32 field, would otherwise cost a compilation of its own.
-            kinds = map(types.unliteral, arguments)
-            plain = tuple(types.int64 if kind == types.int32 else kind for kind in kinds)
-            return compile_helper(function, plain, inlined).signature
-
-    infer_global(function, types.Function(Typing))
-
-    @lower_builtin(function, types.VarArg(types.Any))
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         compiled = compile_helper(function, tuple(signature.args), inlined)
         return call_helper(context, builder, compiled, arguments)
 
+    define(function, describe, lower)
     return function
 
 

@@ -1,18 +1,18 @@
 """Scalar machine instructions that Numba does not expose: pointers, bit counts and atomics."""
 
-import inspect
 import os
 import platform
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
 from boosting.arrays import Array
 from boosting.jit.compiler import inline
+from boosting.jit.contexts import define
 
 Pointer = Any  # Indexed like a flat array, without the test for a negative index.
 
@@ -25,21 +25,17 @@ _INT32 = ir.IntType(32)
 def instruction(describe: Callable[..., Any]) -> Any:
     """An intrinsic from `describe(*types) -> (result type, emit(context, builder, *values))`."""
 
-    def typing(_: Any, *kinds: Any) -> Any:
-        result, emit = describe(*kinds)
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result, emit = describe(*signature.args)
+        value = emit(context, builder, *values)
+        return context.get_dummy_value() if result == types.none else value
 
-        def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            value = emit(context, builder, *values)
-            return context.get_dummy_value() if result == types.none else value
+    @wraps(describe)
+    def name(*_: Any) -> None:
+        raise NotImplementedError(f"only compiled code can call {describe.__name__}")
 
-        return result(*kinds), lower
-
-    # Numba matches a call's arguments against this signature, which starts with its own context.
-    first = inspect.Parameter("context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    parameters = [first, *inspect.signature(describe).parameters.values()]
-    vars(typing)["__signature__"] = inspect.Signature(parameters)
-    typing.__name__, typing.__doc__ = describe.__name__, describe.__doc__
-    return intrinsic(prefer_literal=True)(typing)
+    define(name, lambda *kinds: describe(*kinds)[0](*kinds), lower)
+    return name
 
 
 def call_llvm(builder: Any, name: str, result: Any, *operands: Any) -> Any:

@@ -27,8 +27,7 @@ print(advance(Box(10)), "compiled" if advance.stats.cache_misses else "loaded")
 
 def test_an_edit_to_a_plain_module_renews_the_kernels(tmp_path):
     package = tmp_path / "boosting"
-    (package / "jit").mkdir(parents=True)
-    shutil.copy(compiler.__file__, package / "jit")
+    shutil.copytree(os.path.dirname(compiler.__file__), package / "jit")
     (package / "__init__.py").touch()
     (package / "main.py").write_text(KERNEL)
 
