@@ -45,7 +45,7 @@ class Problem:
     earlier: Forest | Linear | None = None  # What it learnt.
     units: Units = field(default_factory=Units)
 
-    @property
+    @cached_property
     def outputs(self) -> int:
         return len(self.start)
 

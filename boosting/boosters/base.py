@@ -69,7 +69,8 @@ class Gradients:
         first, second = self._derive(team, margins) if self._derive else (margins, margins)
         batch = TreeBatch(self._problem.first_tree(iteration), first_output, self._normalisers)
         fill_gradients(team, self._targets, first, second, batch, self.pairs)
-        self.pairs[len(margins) - first_output :] = 0
+        if first_output:  # The last batch may not be full.
+            self.pairs[len(margins) - first_output :] = 0
         return self.pairs
 
     def _from_user(self, team: Team, margins: Array) -> tuple[Array, Array]:

@@ -155,9 +155,11 @@ def round_gradients(sizes: Sizes, trees: Array, units: Array, census: Array) -> 
         number, start, stop = tile_of(task, sizes)
         tree, light, counts = trees[number], 0, 0  # Three counts share a number, and one scan.
         for row in simt.thread_range(start, stop if tree.ready else start):
-            pair, offset = units[0, number, row], dither(float(row), tree.key)
+            pair, offset = units[0, number, row], dither(widen(row), tree.key)
             gradient, hessian = _unpack(pair)
-            gradient, hessian = gradient * tree.gradient, hessian * tree.hessian
+            # Through float32, so that what underflows on the CPU does so here.
+            gradient = np.float64(np.float32(gradient * tree.gradient))
+            hessian = np.float64(np.float32(hessian * tree.hessian))
             g, g_rest = round_units(gradient, offset)
             h, h_rest = round_units(hessian, offset)
             whole = (widen(g) << 32) + widen(h)

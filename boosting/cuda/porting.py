@@ -28,7 +28,19 @@ def _square_root(value: float) -> Any:
     return np.float64(math.sqrt(value))
 
 
+@device
+def _truncate(value: float) -> Any:
+    return np.float64(np.int64(value))
+
+
+@device
+def _nearest_int32(value: float) -> Any:
+    return np.int64((value + 1.5 * 2**52) - 1.5 * 2**52)
+
+
 _DEVICE_FORMS = {
+    id(vectors.truncate): _truncate,
+    id(vectors.nearest_int32): _nearest_int32,
     id(vectors.where): _where,
     id(vectors.reinterpret): _reinterpret,
     id(vectors.square_root): _square_root,

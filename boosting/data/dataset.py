@@ -10,7 +10,13 @@ import numpy as np
 
 from boosting.arrays import Array
 from boosting.data.binned_columns import BinnedColumns, bin_columns
-from boosting.data.binned_rows import BinnedRows, HistogramLayout, arrange_rows, plan_layout
+from boosting.data.binned_rows import (
+    BinnedRows,
+    HistogramLayout,
+    arrange_rows,
+    plan_layout,
+    useful_bundles,
+)
 from boosting.data.binning import Cuts, find_cuts
 from boosting.params import Params
 from boosting.table.encoding import Schema, Table, TableLike, read_table, side_by_side
@@ -51,8 +57,9 @@ class Features:
 
     @cached_property
     def by_rows(self) -> tuple[HistogramLayout, BinnedRows]:
-        layout = plan_layout(self.columns, self.cuts, self.directions)
-        return layout, arrange_rows(self.columns, layout, self.threads)
+        bundles = useful_bundles(self.columns, self.cuts, self.params.max_depth)
+        layout = plan_layout(self.columns, self.cuts, self.directions, bundles)
+        return layout, arrange_rows(self.columns, layout, self.threads, bundles)
 
     @cached_property
     def directions(self) -> Array:

@@ -7,6 +7,7 @@ from boosting.data.binned_columns import BinnedColumns
 from boosting.data.binning import Cuts
 from boosting.growers.partition import bin_test, partition
 from boosting.jit.compiler import helper, inline, kernel
+from boosting.jit.instruction_sets import HAS_MASKS
 from boosting.jit.intrinsics import (
     Pointer,
     count_bits,
@@ -19,7 +20,7 @@ from boosting.jit.intrinsics import (
 from boosting.jit.references import reference
 from boosting.jit.sorting import count_below
 from boosting.jit.team import Team, is_dismissed, tasks
-from boosting.jit.vectors import can_compress, from_bits, load, splat, store, where
+from boosting.jit.vectors import from_bits, load, splat, store, where
 from boosting.trees.forest import LEAF, Forest
 
 ROUTED_ROWS = 8192
@@ -124,7 +125,7 @@ def _mark(rows: Pointer, words: int, leaf: int, found: Pointer) -> None:
     number = splat(np.int32(leaf), _LANES)
     for entry in range(words):
         first, mask = rows[2 * entry], rows[2 * entry + 1]
-        if not can_compress() and count_bits(mask) <= _FEW_ROWS:
+        if not HAS_MASKS and count_bits(mask) <= _FEW_ROWS:
             # Without AVX-512 a blend is slow. Once the rows run out, the first is written again.
             pending = mask
             for _ in range(_FEW_ROWS):

@@ -12,21 +12,26 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import BLOCK_ROWS, WORD, Array, Record, aligned
-from boosting.growers.gradients import unpack
+from boosting.growers.gradients import halves, unpack
 from boosting.growers.params import Growth
 from boosting.jit.compiler import helper, inline
+from boosting.jit.instruction_sets import INT32_LANES
 from boosting.jit.intrinsics import Pointer, count_bits, pointer
 from boosting.jit.team import Team, tasks
 from boosting.jit.vectors import (
     Vector,
     convert,
+    from_halves,
     lane,
     lane_numbers,
     lane_sum,
     load,
+    nearest_int32,
+    reinterpret,
     splat,
     store,
     to_bits,
+    truncate,
     where,
 )
 
@@ -37,8 +42,8 @@ FEW_UNITS = 64.0  # To round less than this could change it by a hundredth.
 FAINT, FAINTER = 16.0, 1 / 8  # Sizes of gradients, in units.
 
 _LANES = 8
-_ROUNDER = 1.5 * 2**52
-_GOLDEN = (math.sqrt(5) - 1) / 2
+_BITS_OF_2_TO_52 = (1023 + 52) << 52
+_GOLDEN = round((math.sqrt(5) - 1) / 2 * FINE)
 _LEAF_UNITS = 256  # The lightest leaf must weigh this many, if light rows alone can make one.
 _CROWD = 8  # This many times the faint rows that an even spread would have, and this many more.
 
@@ -96,37 +101,42 @@ def read_cells(cells: Pointer, at: int, plane: int) -> tuple[int, int]:
 
 
 @inline
+def cell_floats(cells: Vector) -> tuple[Vector, Vector]:
+    """(g, h) of narrow cells. Without AVX-512, converting an int64 takes a step for each lane."""
+    h = reinterpret(cells & 0xFFFFFFFF | _BITS_OF_2_TO_52, np.float64) - 2.0**52
+    return convert(halves(cells)[1], np.float64), h
+
+
+@inline
 def units_for(total: float, bits: int) -> float:
     """The largest power of two that keeps `total` under 2^bits."""
     return math.ldexp(1.0, int(min(bits - math.frexp(total)[1], 200)))
 
 
 @inline
-def _nearest(value: Vector) -> Vector:
-    return (value + _ROUNDER) - _ROUNDER
-
-
-@inline
 def dither(row: Vector, key: int) -> Vector:
-    """From -1/2 to 1/2, and spread evenly over any run of rows. `row` is a float."""
-    turns = row * _GOLDEN + (key & 0xFFFFFF) * 2.0**-24
-    return turns - _nearest(turns)
+    """A fraction of a unit, in remainders, that is spread evenly over any run of rows."""
+    return (row * _GOLDEN + (key & 0xFFFFFF) * 64) & (2**REMAINDER_BITS - 1)
 
 
 @inline
 def round_units(units: Vector, offset: Vector) -> tuple[Vector, Vector]:
-    """(whole units, remainder), as floats. Small amounts are dithered by the `offset`: rounded to
+    """(whole units, remainder) of a float32. Small amounts are dithered by the `offset`: rounded to
     the nearest, a million rows of a third of a unit would add up to nothing."""
-    nudged = units + where(units < 0.0, -offset, offset)
-    whole = _nearest(where(abs(units) < FEW_UNITS, nudged, units))
-    return whole, _nearest((units - whole) * FINE)
+    size = abs(units)
+    fraction = nearest_int32((size - truncate(size)) * FINE)
+    carry = (
+        fraction + where(size < FEW_UNITS, offset, 2 ** (REMAINDER_BITS - 1))
+    ) >> REMAINDER_BITS
+    whole, rest = nearest_int32(truncate(size)) + carry, fraction - (carry << REMAINDER_BITS)
+    return where(units < 0.0, -whole, whole), where(units < 0.0, -rest, rest)
 
 
 @inline
 def is_faint(g: Vector, h: Vector) -> Vector:
     """A gradient under FAINT units that is also small beside its hessian. Where both are small,
     as for a row whose class is all but certain, the hessian's census speaks for it."""
-    return (g != 0.0) & (abs(g) < min(h * (1 / FAINT), FAINT))
+    return (g != 0.0) & (abs(g) * FAINT < min(h, FAINT * FAINT))
 
 
 @inline
@@ -178,8 +188,10 @@ def measure(task: int, worker: int, fixed: FixedPoint, output: int) -> None:
 
 
 @inline
-def _integers(values: Vector) -> Vector:
-    return convert(convert(values, np.int32), np.int64)  # Without AVX-512, one step is scalar.
+def _in_units(bits: Vector, scale: float) -> Vector:
+    """In two steps, as a scale may lie beyond float32."""
+    first = min(scale, 2.0**100)
+    return reinterpret(bits, np.float32) * first * (scale / first)
 
 
 @tasks
@@ -187,31 +199,32 @@ def round_rows(task: int, worker: int, fixed: FixedPoint, output: int) -> None:
     size, scale = fixed.pairs.shape[1], fixed.scales[output]
     pairs, second = pointer(fixed.pairs, output * size), pointer(fixed.second, output * size)
     gradient_scale, hessian_scale, key = scale.gradient, scale.hessian, scale.key
-    numbers = lane_numbers(np.float64, _LANES) + fixed.blocks[task] * BLOCK_ROWS
-    sums = light = splat(0, _LANES)
+    numbers = lane_numbers(np.int32, INT32_LANES) + fixed.blocks[task] * BLOCK_ROWS
+    g_sums = h_sums = light_high = light_low = splat(np.int32(0), INT32_LANES)
     rows = faint = fainter = 0
     for first in range(task * BLOCK_ROWS, min(size, (task + 1) * BLOCK_ROWS), WORD):
         mask = 0
-        for row in range(first, first + WORD, _LANES):
-            gradient, hessian = unpack(load(pairs, row, _LANES))
-            offset = dither(numbers, key)
-            gradient, hessian = gradient * gradient_scale, hessian * hessian_scale
-            g, g_rest = round_units(gradient, offset)
-            h, h_rest = round_units(hessian, offset)
-            h, h_rest = _integers(h), _integers(h_rest)
-            whole = (_integers(g) << 32) + h
-            store(pairs, row, whole)
-            store(second, row, pack_remainders(_integers(g_rest), h_rest))
-            mask |= to_bits(whole != 0) << (row - first)
-            sums, numbers = sums + whole, numbers + _LANES
-            light += where(hessian < FEW_UNITS, (h << REMAINDER_BITS) + h_rest, 0)
+        for row in range(first, first + WORD, INT32_LANES):
+            low, high = halves(load(pairs, row, INT32_LANES))
+            gradient, hessian = _in_units(low, gradient_scale), _in_units(high, hessian_scale)
+            g, g_rest = round_units(gradient, dither(numbers, key))
+            h, h_rest = round_units(abs(hessian), dither(numbers, key))
+            store(pairs, row, from_halves(h, g))
+            store(second, row, from_halves(h_rest, g_rest))
+            mask |= to_bits((g | h) != 0) << (row - first)
+            g_sums, h_sums, numbers = g_sums + g, h_sums + h, numbers + INT32_LANES
+            # In two parts, since the remainders of a block would overflow an int32.
+            light_high += where(hessian < FEW_UNITS, (h << 14) + (h_rest >> 16), 0)
+            light_low += where(hessian < FEW_UNITS, h_rest & 0xFFFF, 0)
             found = to_bits(is_faint(gradient, hessian))
             faint += count_bits(found)
             fainter += count_bits(found & to_bits(abs(gradient) < FAINTER))
         fixed.masks[output, first // WORD], rows = mask, rows + count_bits(mask)
-    census, total = fixed.census[output, task], lane_sum(sums)
-    census[SUM_G], census[SUM_H], census[ROWS] = total >> 32, total & 0xFFFFFFFF, rows
-    census[LIGHT_MASS], census[FAINT_ROWS], census[FAINTER_ROWS] = lane_sum(light), faint, fainter
+    census = fixed.census[output, task]
+    census[SUM_G], census[SUM_H] = lane_sum(g_sums), lane_sum(h_sums) & 0xFFFFFFFF
+    light = (convert(light_high, np.int64) << 16) + convert(light_low, np.int64)
+    census[ROWS], census[LIGHT_MASS] = rows, lane_sum(light)
+    census[FAINT_ROWS], census[FAINTER_ROWS] = faint, fainter
 
 
 @tasks

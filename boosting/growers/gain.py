@@ -43,6 +43,12 @@ def leaf_score(gradient: Vector, hessian: Vector, penalty: Penalty) -> Vector:
 
 
 @inline
+def free_score(left_g: Vector, left_mass: Vector, right_g: Vector, right_mass: Vector) -> Vector:
+    """Both children's scores if no bound applies. A mass is a hessian sum plus the L2 penalty."""
+    return (left_g * left_g * right_mass + right_g * right_g * left_mass) / (left_mass * right_mass)
+
+
+@inline
 def split_score(
     left_g: Vector,
     left_h: Vector,
@@ -59,8 +65,7 @@ def split_score(
         score = leaf_score(left_g, left_h, penalty) + leaf_score(right_g, right_h, penalty)
     else:
         left, right = soft_threshold(left_g, penalty), soft_threshold(right_g, penalty)
-        left_mass, right_mass = left_h + penalty.l2, right_h + penalty.l2
-        score = (left * left * right_mass + right * right * left_mass) / (left_mass * right_mass)
+        score = free_score(left, left_h + penalty.l2, right, right_h + penalty.l2)
     return where(allowed, score, NO_SPLIT)
 
 

@@ -10,12 +10,13 @@ import numpy as np
 from boosting.arrays import Array
 from boosting.growers.sampling import is_sampled, tree_key
 from boosting.jit.compiler import inline, kernel
-from boosting.jit.intrinsics import pointer, widen
+from boosting.jit.intrinsics import pointer, pointer_as
 from boosting.jit.team import Team, tasks
 from boosting.jit.vectors import (
     Vector,
     convert,
     from_bits,
+    from_halves,
     lane_numbers,
     load,
     reinterpret,
@@ -27,7 +28,7 @@ from boosting.objectives.registry import GIVEN, SOFTMAX, derivatives
 
 NOT_FINITE = "Gradients overflowed: the labels or weights are too large, or training has diverged"
 
-_LANES = 8
+_LANES = 16  # Two or more registers, so that one is at work while the other waits for a result.
 _TASK_ROWS = 4096
 
 
@@ -50,10 +51,18 @@ def as_floats(pairs: Array) -> Array:
 
 
 @inline
+def halves(words: Vector) -> tuple[Vector, Vector]:
+    """The low and the high int32s of int64s."""
+    return convert(words, np.int32), convert(words >> 32, np.int32)
+
+
+@inline
 def unpack(pairs: Vector) -> tuple[Vector, Vector]:
-    gradient = reinterpret(convert(pairs, np.int32), np.float32)
-    hessian = reinterpret(convert(pairs >> 32, np.int32), np.float32)
-    return convert(gradient, np.float64), convert(hessian, np.float64)
+    gradient, hessian = halves(pairs)
+    return (
+        convert(reinterpret(gradient, np.float32), np.float64),
+        convert(reinterpret(hessian, np.float32), np.float64),
+    )
 
 
 @inline
@@ -61,12 +70,13 @@ def _pack(targets: Targets, key: int, row: int, gradient: Vector, hessian: Vecto
     if len(targets.weights):
         weight = load(targets.weights, row, _LANES)
         gradient, hessian = gradient * weight, hessian * weight
-    low = convert(reinterpret(convert(gradient, np.float32), np.uint32), np.int64)
-    high = convert(reinterpret(convert(hessian, np.float32), np.uint32), np.int64)
-    kept = from_bits(widen(pointer(targets.training, 0)[row >> 3]), _LANES)
+    kept = from_bits(
+        pointer_as(pointer(targets.training, 0), np.int64)[row >> 6] >> (row & 63), _LANES
+    )
     if targets.subsample < 1:
         kept = kept & is_sampled(key, lane_numbers(np.int64, _LANES) + row, targets.subsample)
-    return where(kept, high << 32 | low, 0)
+    low, high = convert(gradient, np.float32), convert(hessian, np.float32)
+    return from_halves(where(kept, low, 0.0), where(kept, high, 0.0))
 
 
 class TreeBatch(NamedTuple):

@@ -1,15 +1,17 @@
 """The rows in each leaf of new trees: their remainders, and later their share of the margins."""
 
+import numpy as np
+
 from boosting.arrays import Array
 from boosting.data.binned_columns import BinnedColumns
 from boosting.data.binning import Cuts
 from boosting.growers.binned_predictor import ROUTED_ROWS, find_last_bins, find_leaves
 from boosting.growers.fixed_point import FixedPoint, unpack_remainders
-from boosting.jit.compiler import helper, inline, kernel
-from boosting.jit.intrinsics import Pointer, pointer, record_at, widen
+from boosting.jit.compiler import helper, kernel
+from boosting.jit.intrinsics import pointer, pointer_as, record_at
 from boosting.jit.references import reference
 from boosting.jit.team import Team, tasks
-from boosting.jit.vectors import lane_sum, load, to_bits
+from boosting.jit.vectors import convert, lane_sum, load, store, swap_lanes, to_bits
 from boosting.trees.forest import Forest
 
 _LANES = 16
@@ -62,21 +64,17 @@ def _sum_blocks(
         return
     own = pointer(sums, 2 * (worker * sums.shape[1] + trees.node_starts[output]))
     remainders = pointer(fixed.second, output * size + start)
+    halves = pointer_as(remainders, np.int32)
     for first in range(0, count, _LANES):
         if not to_bits(load(found, first, _LANES) != found[first]):
             # One by one, each addition to the same cell would wait for the last.
             g_lanes, h_lanes = unpack_remainders(load(remainders, first, _LANES))
-            _add(own, widen(found[first]), lane_sum(g_lanes), lane_sum(h_lanes))
+            own[2 * found[first]] += lane_sum(g_lanes)
+            own[2 * found[first] + 1] += lane_sum(h_lanes)
             continue
         for row in range(first, first + _LANES):
-            g, h = unpack_remainders(remainders[row])
-            _add(own, widen(found[row]), g, h)
-
-
-@inline
-def _add(sums: Pointer, leaf: int, g: int, h: int) -> None:
-    sums[2 * leaf] += g
-    sums[2 * leaf + 1] += h
+            both = swap_lanes(convert(load(halves, 2 * row, 2), np.int64), 1)
+            store(own, 2 * found[row], load(own, 2 * found[row], 2) + both)
 
 
 @kernel

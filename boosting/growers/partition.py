@@ -12,6 +12,7 @@ import numpy as np
 from boosting.arrays import WORD, Record
 from boosting.data.binned_columns import NARROW, SPARSE, BinnedColumns, column_data
 from boosting.jit.compiler import helper, inline
+from boosting.jit.instruction_sets import CAN_COMPRESS, compress, look_up, set_bits
 from boosting.jit.intrinsics import (
     Pointer,
     count_bits,
@@ -23,23 +24,23 @@ from boosting.jit.intrinsics import (
 )
 from boosting.jit.sorting import count_below
 from boosting.jit.vectors import (
-    can_compress,
-    compress,
+    Vector,
     convert,
     first_lanes,
     from_bits,
     lane_numbers,
     load,
-    look_up,
     splat,
     store,
     to_bits,
+    where,
 )
 
 LIST_SLACK = 2 * WORD  # `list_rows` may write this far past its limit.
 _AHEAD = 24
-_TABLE = 2**16 + WORD
-_SMALL_TABLE = 512  # Bins whose bits fit one vector.
+_PAGE = 256  # Bins that differ in their low byte only. Each has a bit in the page's two tables.
+_TABLES = 2**16 // 8
+_ROWS_A_PAGE = 6  # Looking up a whole word in one page costs as much as so many single rows.
 
 
 class BinTest(NamedTuple):
@@ -99,8 +100,6 @@ def partition(
 def _partition_dense(
     bins: Pointer, test: BinTest, rows: Pointer, words: int, right: Pointer
 ) -> ChildSizes:
-    if test.level_count and test.levels[test.level_count - 1] + 2 < _SMALL_TABLE:
-        return _partition_few_levels(bins, test, rows, words, right)
     if test.level_count:
         return _partition_levels(bins, test, rows, words, right)
     parts = ChildSizes(0, 0, 0)
@@ -114,51 +113,48 @@ def _partition_dense(
     return parts
 
 
-@helper
-def _partition_few_levels(
-    bins: Pointer, test: BinTest, rows: Pointer, words: int, right: Pointer
-) -> ChildSizes:
-    bits = stack_array(np.uint16, 32)
-    store(bits, 0, splat(np.uint16(0), 32))
-    bits[0] = test.missing_left
-    for place in range(test.level_count):
-        bits[(test.levels[place] + 1) >> 4] |= 1 << ((test.levels[place] + 1) & 15)
-    table, parts = load(bits, 0, 32), ChildSizes(0, 0, 0)
-    for entry in range(words):
-        first, mask = rows[2 * entry], rows[2 * entry + 1]
-        passed = 0
-        for half in range(0, WORD, 32):
-            found = min(convert(load(bins, first + half, 32), np.uint16), _SMALL_TABLE - 1)
-            passed |= to_bits(look_up(table, found >> 4) >> (found & 15) & 1 != 0) << half
-        parts = _deal(rows, right, parts, first, mask, passed)
-    return parts
+@inline
+def _bit_of(found: int) -> tuple[int, int]:
+    """A bin's byte among the pages' tables, and its bit there."""
+    return (found >> 7) * 16 + (found & 15), found >> 4 & 7
+
+
+@inline
+def _in_page(tables: Pointer, page: int, low_bytes: Vector) -> int:
+    """The bits of a word's bins, were they all in this page."""
+    lower = look_up(load(tables, 32 * page, 16), low_bytes & 15)
+    upper = look_up(load(tables, 32 * page + 16, 16), low_bytes & 15)
+    bit = look_up(splat(np.uint8(1), 16) << (lane_numbers(np.uint8, 16) & 7), low_bytes >> 4)
+    return to_bits(where(low_bytes < 128, lower, upper) & bit != 0)
 
 
 @helper
 def _partition_levels(
     bins: Pointer, test: BinTest, rows: Pointer, words: int, right: Pointer
 ) -> ChildSizes:
-    goes_left = stack_array(np.uint8, _TABLE)
-    beyond = test.levels[test.level_count - 1] + 2  # Every bin from here on goes right.
-    for first in range(0, beyond + 1, WORD):
-        store(goes_left, first, splat(np.uint8(0), WORD))
-    goes_left[0] = test.missing_left
+    tables = stack_array(np.uint8, _TABLES)
+    pages = (test.levels[test.level_count - 1] + 1) // _PAGE + 1
+    for page in range(pages):
+        store(tables, 32 * page, splat(np.uint8(0), 32))
+    tables[0] = test.missing_left
     for place in range(test.level_count):
-        goes_left[test.levels[place] + 1] = 1
+        byte, bit = _bit_of(test.levels[place] + 1)
+        tables[byte] |= 1 << bit
     parts = ChildSizes(0, 0, 0)
     for entry in range(words):
         first, mask = rows[2 * entry], rows[2 * entry + 1]
-        passed = 0
-        if test.level_count < 2 * count_bits(mask):
-            word = load(bins, first, WORD)
-            passed = to_bits(word == 0) if test.missing_left else 0
-            for place in range(test.level_count):
-                passed |= to_bits(word == test.levels[place] + 1)
+        word, passed = load(bins, first, WORD), 0
+        if pages <= 2 or pages * _ROWS_A_PAGE < count_bits(mask):
+            high_bytes = convert(convert(word, np.uint16) >> 8, np.uint8)
+            for page in range(pages):
+                found = _in_page(tables, page, convert(word, np.uint8))
+                passed |= found & to_bits(high_bytes == page)
         else:
             pending = mask
             while pending:
-                bit = lowest_bit(pending)
-                passed |= widen(goes_left[min(widen(bins[first + bit]), beyond)]) << bit
+                row = lowest_bit(pending)
+                byte, bit = _bit_of(widen(bins[first + row]))
+                passed |= (widen(tables[byte]) >> bit & (byte < 32 * pages)) << row
                 pending &= pending - 1
         parts = _deal(rows, right, parts, first, mask, passed)
     return parts
@@ -190,14 +186,17 @@ def list_rows(rows: Pointer, entry: int, stop: int, listed: Pointer, limit: int)
     while entry < stop and count < limit:
         first, mask = rows[2 * entry], rows[2 * entry + 1]
         end = count + count_bits(mask)
-        if can_compress():
+        if CAN_COMPRESS:
             bits = compress(lane_numbers(np.uint8, WORD), from_bits(mask, WORD))
             if end - count <= 16:
                 store(listed, count, convert(first_lanes(bits, 16), np.uint32) + first)
             else:
                 store(listed, count, convert(bits, np.uint32) + first)
-        elif mask == -1:
-            store(listed, count, lane_numbers(np.uint32, WORD) + first)
+        elif end - count > 16:
+            for shift in range(0, WORD, 8):
+                byte = mask >> shift & 0xFF
+                store(listed, count, convert(set_bits(byte), np.uint32) + (first + shift))
+                count += count_bits(byte)
         else:
             # Eight at a time, wanted or not, since a branch for each row would be mispredicted.
             while count < end:

@@ -13,19 +13,16 @@ from boosting.data.binned_rows import LANES
 from boosting.growers.fixed_point import read_cells
 from boosting.growers.gain import NO_SPLIT, Penalty, leaf_value, split_score
 from boosting.jit.compiler import helper, inline
+from boosting.jit.instruction_sets import set_bits
 from boosting.jit.intrinsics import Pointer, count_bits, pointer
 from boosting.jit.sorting import LARGEST_KEY, sort_keys
 from boosting.jit.vectors import (
-    compress,
     convert,
     lane_numbers,
-    lane_sum,
     load,
     reinterpret,
-    splat,
     store,
     to_bits,
-    where,
 )
 
 _BIN = 0xFFFF  # A sort key ends with its level's bin, which makes all keys differ.
@@ -107,23 +104,24 @@ def _collect(search: GroupHistogram, inner: tuple[int, int], keys: Pointer) -> t
     by code, so it is never listed if its bin is in the range `inner`, `most` from either end.
     """
     count, least = 0, int(min(np.ceil(search.penalty.min_hessian), 2.0**62))
-    totals = splat(0, LANES)
     for line in range(0, search.lines * LANES, LANES):
-        g, h = load(search.cells, line, LANES), load(search.cells, line + search.plane, LANES)
-        if not search.plane:
-            g, h = g >> 32, h & 0xFFFFFFFF
-        bins = lane_numbers(np.int64, LANES) + line
-        is_outer = line < inner[0] or line + LANES > inner[1]
-        ranked = (h >= (1 if is_outer else least)) & (bins != 0)
-        if to_bits(ranked):
-            ranked = ranked & ((h >= least) | (bins < inner[0]) | (bins >= inner[1]))
-            values = leaf_value(convert(g, np.float64), convert(h, np.float64), search.penalty)
-            # Adding zero turns -0.0 into 0.0.
-            bits = reinterpret(where(h >= least, values + 0.0, 0.0), np.int64)
-            ordered = bits ^ (bits >> 63 & LARGEST_KEY)  # Integers that sort as the floats do.
-            store(keys, count, compress(ordered & ~_BIN | bins, ranked))
-            count, totals = count + count_bits(to_bits(ranked)), totals + where(ranked, h, 0)
-    return count, lane_sum(totals)
+        h = load(search.cells, line + search.plane, LANES) & (-1 if search.plane else 0xFFFFFFFF)
+        ranked = to_bits(h > least - 1)
+        if line < inner[0] or line + LANES > inner[1]:
+            bins = lane_numbers(np.int64, LANES) + line
+            ranked |= to_bits((h > 0) & ((bins < inner[0]) | (bins >= inner[1])))
+            ranked &= -1 if line else -2  # Not the missing values.
+        store(keys, count, convert(set_bits(ranked), np.int64) + line)
+        count += count_bits(ranked)
+    total = 0
+    for place in range(count):
+        level_g, level_h = read_cells(search.cells, keys[place], search.plane)
+        value = leaf_value(float(level_g), float(level_h), search.penalty)
+        # Adding zero turns -0.0 into 0.0.
+        bits = reinterpret(value + 0.0, np.int64) * (level_h >= least)
+        ordered = bits ^ (bits >> 63 & LARGEST_KEY)  # Integers that sort as the floats do.
+        keys[place], total = ordered & ~_BIN | keys[place], total + level_h
+    return count, total
 
 
 @helper

@@ -4,6 +4,7 @@ Everything lowers to portable LLVM IR, which becomes AVX-512, AVX2 or NEON as th
 """
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -33,14 +34,28 @@ def _first_vector(kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, VectorType)), None)
 
 
+def selected(builder: Any, value: Any, lanes: Sequence[int], other: Any = None) -> Any:
+    """The IR of a vector of these lanes of `value`, whose numbers run on into `other`."""
+    order = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+    return builder.shuffle_vector(value, value if other is None else other, order)
+
+
+def concatenated(builder: Any, parts: Sequence[Any]) -> Any:
+    """The IR of one vector made of 1, 2, 4, ... like ones."""
+    if len(parts) == 1:
+        return parts[0]
+    halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+    low, high = (concatenated(builder, half) for half in halves)
+    return selected(builder, low, range(2 * low.type.count), high)
+
+
 def _broadcast(context: Any, builder: Any, value: Any, kind: Any, target: Any) -> Any:
     if isinstance(kind, VectorType):
         return value
     empty = ir.Constant(context.get_value_type(target), None)
     scalar = context.cast(builder, value, kind, target.dtype)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    zeros = ir.Constant(ir.VectorType(ir.IntType(32), target.lanes), None)
-    return builder.shuffle_vector(first, empty, zeros)
+    return selected(builder, first, [0] * target.lanes)
 
 
 def _define(function: Any, emit: Any, compares: bool = False) -> None:
@@ -168,50 +183,39 @@ def lane_sum(vector: Any) -> Any:
 def swap_lanes(vector: Any, pattern: Any) -> Any:
     """Lane `i` takes the value of lane `i ^ pattern`, for a constant pattern."""
     sources = [lane ^ pattern.literal_value for lane in range(vector.lanes)]
-    order = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes), sources)
-    return vector, lambda _, builder, value, __: builder.shuffle_vector(value, value, order)
-
-
-@instruction
-def look_up(table: Any, indices: Any) -> Any:
-    """Lane `i` takes `table[indices[i]]`. LLVM knows this pattern as one permute instruction."""
-
-    def emit(_: Any, builder: Any, entries: Any, places: Any) -> Any:
-        result = entries
-        for number in map(ir.IntType(32), range(table.lanes)):
-            entry = builder.extract_element(entries, builder.extract_element(places, number))
-            result = builder.insert_element(result, entry, number)
-        return result
-
-    return table, emit
-
-
-@instruction
-def can_compress() -> Any:
-    """Whether `compress` of 64 bytes is one instruction on this machine; if not, it is slow."""
-
-    def emit(context: Any, _: Any) -> Any:
-        features = context.codegen().magic_tuple()[2]
-        return context.get_constant(types.boolean, "+avx512vbmi2" in features)
-
-    return types.boolean, emit
-
-
-@instruction
-def compress(vector: Any, mask: Any) -> Any:
-    """The lanes where `mask` holds, moved to the front."""
-
-    def emit(_: Any, builder: Any, value: Any, chosen: Any) -> Any:
-        return call_llvm(builder, "experimental.vector.compress", value.type, value, chosen, value)
-
-    return vector, emit
+    return vector, lambda _, builder, value, __: selected(builder, value, sources)
 
 
 @instruction
 def first_lanes(vector: Any, lanes: Any) -> Any:
     result = VectorType(vector.dtype, lanes.literal_value)
-    order = ir.Constant(ir.VectorType(ir.IntType(32), result.lanes), list(range(result.lanes)))
-    return result, lambda _, builder, value, __: builder.shuffle_vector(value, value, order)
+    return result, lambda _, builder, value, __: selected(builder, value, range(result.lanes))
+
+
+@instruction
+def join(first: Any, second: Any) -> Any:
+    """One vector with the lanes of both."""
+    return VectorType(first.dtype, 2 * first.lanes), lambda _, b, *both: concatenated(b, both)
+
+
+@instruction
+def from_halves(low: Any, high: Any) -> Any:
+    """The int64s whose halves have the bits of these 32-bit lanes."""
+    result = VectorType(types.int64, low.lanes)
+    lanes = [lane // 2 + lane % 2 * low.lanes for lane in range(2 * low.lanes)]
+
+    def emit(context: Any, builder: Any, first: Any, second: Any) -> Any:
+        return builder.bitcast(
+            selected(builder, first, lanes, second), context.get_value_type(result)
+        )
+
+    return result, emit
+
+
+@instruction
+def largest_lane(vector: Any) -> Any:
+    """Of a vector of signed integers."""
+    return vector.dtype, lambda _, b, v: call_llvm(b, "vector.reduce.smax", v.type.element, v)
 
 
 @instruction
@@ -277,6 +281,19 @@ def reinterpret(value: Any, dtype: Any) -> Any:
     if isinstance(value, VectorType):
         result = VectorType(result, value.lanes)
     return result, lambda context, b, bits, _: b.bitcast(bits, context.get_value_type(result))
+
+
+@instruction
+def truncate(value: Any) -> Any:
+    return value, lambda _, builder, x: call_llvm(builder, "trunc", x.type, x)
+
+
+@instruction
+def nearest_int32(vector: Any) -> Any:
+    result = VectorType(types.int32, vector.lanes)
+    return result, lambda context, b, x: b.fptosi(
+        call_llvm(b, "rint", x.type, x), context.get_value_type(result)
+    )
 
 
 @instruction

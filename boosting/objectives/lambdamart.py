@@ -13,9 +13,18 @@ import numpy as np
 from boosting.arrays import WORD, Array, aligned, offsets, word_count
 from boosting.jit.compiler import inline, kernel
 from boosting.jit.intrinsics import Pointer, pointer
-from boosting.jit.sorting import swap_lanes
 from boosting.jit.team import Team, is_dismissed, tasks
-from boosting.jit.vectors import Vector, convert, lane, lane_numbers, load, splat, store, where
+from boosting.jit.vectors import (
+    Vector,
+    convert,
+    lane,
+    lane_numbers,
+    load,
+    splat,
+    store,
+    swap_lanes,
+    where,
+)
 from boosting.objectives.derivatives import exp
 from boosting.objectives.objective import Objective
 from boosting.objectives.ranking import Pairwise

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from boosting.arrays import Array, offsets
 
@@ -66,15 +67,11 @@ class Forest(NamedTuple):
 
     @staticmethod
     def join(parts: Sequence["Forest"]) -> "Forest":
-        def starts(each: list[Array]) -> Array:
-            flat = np.concatenate([np.zeros(1, np.int64), *each])
-            first = offsets(np.array([len(part) for part in each], np.int64))[:-1]
-            return offsets(np.delete(np.diff(flat), first))
+        # As bytes, since NumPy takes microseconds for each part, and there is one for each round.
+        def column(field: int, dtype: DTypeLike) -> Array:
+            return np.frombuffer(bytearray().join([part[field].tobytes() for part in parts]), dtype)
 
-        nodes = np.concatenate([np.empty(0, np.uint8), *(p.nodes.view(np.uint8) for p in parts)])
-        return Forest(
-            nodes.view(NODE),
-            np.concatenate([np.empty(0, np.uint16), *(part.levels for part in parts)]),
-            starts([part.node_starts for part in parts]),
-            starts([part.level_starts for part in parts]),
-        )
+        firsts = offsets(np.array([len(part.node_starts) for part in parts], np.int64))[:-1]
+        steps = (np.diff(column(field, np.int64), prepend=0) for field in (2, 3))
+        starts = (offsets(np.delete(each, firsts)) for each in steps)
+        return Forest(column(0, NODE), column(1, np.uint16), *starts)

@@ -41,7 +41,7 @@ def widths(monkeypatch):
 
     def noting(grower, *arguments):
         trees = grow(grower, *arguments)
-        found.extend(grower._memory[0].fixed.scales["wide"])
+        found.extend(grower._memory[0].value.fixed.scales["wide"])
         return trees
 
     monkeypatch.setattr(HistGrower, "grow", noting)

@@ -1,5 +1,7 @@
 """The growers of the `hist` and `approx` methods."""
 
+from typing import Any
+
 import numpy as np
 
 from boosting.arrays import Array
@@ -13,6 +15,7 @@ from boosting.growers.gradients import NOT_FINITE, as_floats
 from boosting.growers.hist.tree_building import grow_trees
 from boosting.growers.hist.workspace import DIVERGED, TOO_FEW_SLOTS, HistJob, allocate
 from boosting.growers.params import growth_of
+from boosting.jit.references import Pinned
 from boosting.jit.team import Team
 from boosting.trees.forest import Forest
 
@@ -27,35 +30,35 @@ class HistGrower(TreeGrower):
         self._columns = [own.columns, *(each.with_cuts(own.cuts).columns for each in others)]
         self._growth = growth_of(own.params, bool(own.directions.any()))
         self._nodes_per_tree, self._slots_per_thread = 512, 12
-        self._memory: tuple[HistJob, Forest] | None = None
+        self._memory: tuple[Any, Forest] | None = None  # The first is a `Pinned` `HistJob`.
 
     def grow(self, team: Team, pairs: Array, first_tree: int) -> Forest:
         job, trees = self._memory or self._allocate(team, fixed_point_for(pairs))
-        if pairs is not job.fixed.pairs:
-            job.fixed.pairs[:] = pairs
+        if pairs is not job.value.fixed.pairs:
+            job.value.fixed.pairs[:] = pairs
         while lacking := grow_trees(team, job, first_tree, trees):
             if lacking >= DIVERGED:
                 raise ValueError(NOT_FINITE)
             self._slots_per_thread *= 2 if lacking >= TOO_FEW_SLOTS else 1
             self._nodes_per_tree *= 4 if lacking % TOO_FEW_SLOTS else 1
-            job, trees = self._allocate(team, job.fixed)
+            job, trees = self._allocate(team, job.value.fixed)
         return written_part(trees)
 
     def leaves(self, team: Team, trees: Forest) -> Array:
         assert self._memory
-        return self._memory[0].work.leaves
+        return self._memory[0].value.work.leaves
 
     def add(self, team: Team, trees: Forest, table: int, margins: Array) -> None:
         scratch = np.empty(len(trees.nodes), np.int64)
         route(team, self._columns[table], self.features[0].cuts, trees, scratch, margins)
 
-    def _allocate(self, team: Team, fixed: FixedPoint) -> tuple[HistJob, Forest]:
+    def _allocate(self, team: Team, fixed: FixedPoint) -> tuple[Any, Forest]:
         own, outputs = self.features[0], len(fixed.scales)
         nodes, slots = self._nodes_per_tree * outputs, self._slots_per_thread * team.size
         sizes = own.rows, outputs, team.size, nodes, slots
         work, trees = allocate(self._layout, self._growth, *sizes)
         job = HistJob(own.columns, self._rows, self._layout, own.cuts, self._growth, fixed, work)
-        self._memory = job, trees
+        self._memory = Pinned(job), trees
         return self._memory
 
 

@@ -59,6 +59,14 @@ def add_rows(
 
 
 @inline
+def spread_bundles(layout: HistogramLayout, histogram: Pointer) -> None:
+    """Once all parts are built, give the bundled features their sums."""
+    steps = pointer(layout.spread, 0)
+    for step in range(len(layout.spread)):
+        histogram[steps[2 * step + 1]] += histogram[steps[2 * step]]
+
+
+@inline
 def _add_panel(
     table: BinnedRows,
     layout: HistogramLayout,
@@ -74,7 +82,7 @@ def _add_panel(
     first, last = panel * PANEL_GROUPS, layout.panel_groups - 1
     lanes = 0
     for group in range(first, min(first + PANEL_GROUPS, last + 1)):
-        lanes |= widen(wanted[group]) << (group - first) * LANES
+        lanes |= (wanted[group] | layout.groups[group].bundles) << (group - first) * LANES
     cells_0 = pointer(histogram, layout.groups[first].start)
     cells_1 = pointer(histogram, layout.groups[min(first + 1, last)].start)
     cells_2 = pointer(histogram, layout.groups[min(first + 2, last)].start)

@@ -2,14 +2,18 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from boosting.arrays import Record
 from boosting.data.binned_rows import CATEGORICAL, IN_PANEL, LANES
 from boosting.growers.gain import NO_SPLIT
-from boosting.growers.hist.histogram import add_rows, part_cells, part_count
+from boosting.growers.hist.histogram import add_rows, part_cells, part_count, spread_bundles
 from boosting.growers.hist.root_histograms import copy_root, has_built_root
+from boosting.growers.hist.small_nodes import SMALL_CELLS, SMALL_ROWS, compact_group, full_last_bin
 from boosting.growers.hist.splitting_numeric import search_numeric, sum_left
 from boosting.growers.hist.workspace import HistJob, histogram_at, plane_distance
 from boosting.growers.nodes import bin_threshold, may_split, penalty_of, split_gain
+from boosting.growers.partition import LIST_SLACK, list_rows
 from boosting.growers.sampling import node_features
 from boosting.growers.splitting import (
     GroupHistogram,
@@ -19,12 +23,14 @@ from boosting.growers.splitting import (
     store_levels,
 )
 from boosting.jit.compiler import helper, inline
-from boosting.jit.intrinsics import Pointer, pointer, row_of, widen
+from boosting.jit.intrinsics import Pointer, pointer, row_of, stack_array, widen
 from boosting.jit.team import Team, tasks
 from boosting.jit.vectors import lane, lane_sum, load, splat, store, to_bits
 
 NO_SIBLING = -1
 TREE_LANES = 2  # The row of `Workspace.lanes` after the two children's.
+_LISTED = SMALL_ROWS + LIST_SLACK
+_BOTH_LISTED = 2 * _LISTED
 _SHARED_WORK = 20_000  # Additions below which a second thread costs more than it saves.
 
 
@@ -50,6 +56,11 @@ def find_best_splits(team: Team, job: HistJob, built: int, derived: int) -> None
     slices = min(2 * team.size, len(layout.groups)) if is_shared else 1
     pair = Siblings(built, derived, team.leader, max(1, min(shares, node.words)), slices)
     _build(team, parts * pair.shares, (job, pair))
+    plane = plane_distance(job.work, job.fixed.scales[node.output])
+    for share in range(pair.shares):
+        histogram = histogram_at(job.work, share - 1 if share else node.histogram_slot)
+        for second in range(2 if plane else 1):
+            spread_bundles(layout, pointer(histogram, second * plane))
     search_histograms(team, job, pair)
 
 
@@ -138,6 +149,13 @@ def _search(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
     work, layout, growth = job.work, job.layout, job.growth
     scale = job.fixed.scales[work.nodes[pair.built].output]
     plane = plane_distance(work, scale)
+    rows, are_small = stack_array(np.uint32, _BOTH_LISTED), 0
+    for child in range(1 if pair.derived == NO_SIBLING else 2):
+        node = work.nodes[pair.derived if child else pair.built]
+        if node.rows <= SMALL_ROWS and len(job.rows.panels) and not plane:
+            row_set = row_of(work.row_sets, node.row_slot)
+            list_rows(row_set, 0, widen(node.words), pointer(rows, child * _LISTED), SMALL_ROWS)
+            are_small |= 1 << child
     for index in range(task, len(layout.groups), pair.slices):
         if not _lanes(job, pair.leader, TREE_LANES)[index]:
             continue
@@ -160,8 +178,32 @@ def _search(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
                 levels = offered_levels(work.offered_levels, worker, child)
                 search_categorical(search, features[0], inner, few, most, scratch, best, levels)
             else:
-                directions = pointer(layout.directions, index * LANES)
-                search_numeric(search, features, directions, allowed, best)
+                own = pointer(rows, child * _LISTED), node.rows * (are_small >> child & 1)
+                _search_lanes(job, worker, index, search, allowed, own, best)
+
+
+@inline
+def _search_lanes(
+    job: HistJob,
+    worker: int,
+    index: int,
+    search: GroupHistogram,
+    allowed: int,
+    listed: tuple[Pointer, int],
+    best: Record,
+) -> None:
+    """`listed` is a small node's rows and their count, which is 0 for any other node."""
+    layout, (rows, count) = job.layout, listed
+    bins, cells = stack_array(np.uint8, SMALL_CELLS), stack_array(np.int64, SMALL_CELLS)
+    is_compact = index < layout.panel_groups and 0 < 2 * count < search.lines
+    if is_compact:
+        compact_group(job.rows.panels, index, rows, count, search.cells, bins, cells)
+        search = GroupHistogram(cells, 0, (count + 2) & -2, search.g, search.h, search.penalty)
+    features, scratch = pointer(layout.features, index * LANES), row_of(job.work.scratch, worker)
+    directions = pointer(layout.directions, index * LANES)
+    winner = search_numeric(search, features, directions, allowed, scratch, best)
+    if is_compact and winner >= 0:
+        best.last_bin = full_last_bin(bins, winner, best)
 
 
 @inline

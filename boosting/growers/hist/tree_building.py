@@ -42,7 +42,6 @@ from boosting.jit.intrinsics import (
     row_of,
     widen,
 )
-from boosting.jit.references import reference
 from boosting.jit.team import Team, alone, is_dismissed, tasks, wait_once
 from boosting.trees.forest import Forest
 
@@ -50,9 +49,8 @@ _CLOSED, _WANTED = -2, -1  # What the mailbox holds when it holds no node.
 
 
 @kernel
-def grow_trees(team: Team, whole_job: HistJob, first_tree: int, trees: Forest) -> int:
+def grow_trees(team: Team, job: HistJob, first_tree: int, trees: Forest) -> int:
     """Grow a tree for each output. Returns 0, or which parts of the workspace were too small."""
-    job = reference(whole_job)
     work, outputs = job.work, len(job.fixed.scales)
     work.counters[NODES_USED], work.counters[OVERFLOW] = outputs, 0
     for output in range(outputs):
@@ -74,7 +72,7 @@ def grow_trees(team: Team, whole_job: HistJob, first_tree: int, trees: Forest) -
         growth, scales, count = job.growth, job.fixed.scales, work.counters[NODES_USED]
         write_splits(growth, scales, work.nodes, count, work.levels, work.queue, trees)
         sums = work.last_bins, work.leaves, work.remainders
-        sum_remainders(team, whole_job.columns, whole_job.cuts, trees, whole_job.fixed, *sums)
+        sum_remainders(team, job.columns, job.cuts, trees, job.fixed, *sums)
         write_values(growth, scales, work.nodes, work.queue, work.remainders[0], trees)
         for output in range(outputs):
             job.fixed.scales[output].ready = False

@@ -96,7 +96,7 @@ def allocate(
         by_worker(2 * slots + 2, np.int32).reshape(workers, -1, 2),
         by_worker(slots, np.int64),
         aligned((workers, 3, -(-len(layout.groups) // 64) * 64), np.uint8),
-        by_worker(max(len(layout.places), longest + LANES), np.int64),
+        by_worker(max(len(layout.places), int(layout.groups["lines"].max() + 1) * LANES), np.int64),
         aligned(nodes, np.int64),
         by_worker(2 * nodes, np.int64).reshape(workers, -1, 2),
         aligned((outputs, word_count(rows) * WORD), np.int32),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from boosting.arrays import BLOCK_ROWS, Array
-from boosting.data.binned_rows import HistogramLayout
+from boosting.data.binned_rows import BinnedRows, HistogramLayout
 from boosting.data.binning import Cuts
 from boosting.growers.finalize import write_splits_kernel, write_values_kernel, written_part
 from boosting.growers.fixed_point import (
@@ -65,7 +65,8 @@ class ShardedGrower:
         self._shards, self._outputs = shards, outputs
         fixed = fixed_point_for(np.empty((outputs, 0), np.int64), np.arange(-(-rows // BLOCK_ROWS)))
         work, self._trees = allocate(layout, growth, 0, outputs, 1, outputs, outputs)
-        self._job = _RowlessJob(layout, cuts, growth, fixed, work)
+        no_rows = BinnedRows(np.empty((0, 0, 0), np.uint8), 0, *np.empty((2, 0), np.int64))
+        self._job = _RowlessJob(no_rows, layout, cuts, growth, fixed, work)
         self._most_splits = max(1, _EXCHANGE_BYTES // max(8, len(shards)) // (8 * layout.cells))
         self._free: list[int] = []  # Histogram slots.
         self._waiting: list[list[int]] = []  # For each tree, the nodes that are to be split.
@@ -76,7 +77,7 @@ class ShardedGrower:
         leaves = [1] * self._outputs
         while parents := self._next_parents(leaves):
             self._split(team, np.array(parents))
-        _, _, growth, fixed, work = self._job
+        _, _, _, growth, fixed, work = self._job
         grown, trees = (growth, fixed.scales, work.nodes), self._trees
         write_splits_kernel(*grown, work.counters[NODES_USED], work.levels, work.queue, trees)
         (remainders,) = self._shards.add_up("sum_leaves", trees.slice(0, self._outputs))
@@ -176,6 +177,7 @@ class ShardedGrower:
 class _RowlessJob(NamedTuple):
     """A `HistJob` without the table. Of `fixed`, only the scales and totals are filled."""
 
+    rows: BinnedRows
     layout: HistogramLayout
     cuts: Cuts
     growth: Growth
