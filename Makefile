@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint docs gpu
+.PHONY: run test test-avx2 lint docs gpu
 
 # make run ARGS="competition=otto data_dir=data/otto"
 run: $(VENV)/.run
@@ -10,6 +10,12 @@ run: $(VENV)/.run
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest --numprocesses auto --dist loadfile $(ARGS)
+
+# The engine's tests again as AVX2 code, on a machine that would otherwise run them with AVX-512.
+test-avx2: $(VENV)/.dev
+	NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES=+avx2,+fma,+bmi,+bmi2 \
+		$(BIN)/python -m pytest --numprocesses auto --dist loadfile tests/boosting \
+		$(addprefix --ignore=tests/boosting/,cuda extension test_distributed.py test_instruction_sets.py)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -73,6 +73,16 @@ def mq2008(folder: Path) -> Task:
     return Task(sparse.vstack(parts[0::3]).toarray(), np.concatenate(parts[1::3]), qid)
 
 
+def _narrow(name: str, depth: int, rounds: int, objective: str = "binary:logistic") -> Case:
+    def load(folder: Path) -> Task:
+        frame = pd.read_parquet(folder / f"suite/{name}.parquet")
+        return _table(frame, frame.pop("target"))
+
+    return Case(
+        load, {"objective": objective, "max_depth": depth, "num_round": rounds, "eta": 0.05}
+    )
+
+
 def _labels(random: np.random.Generator, columns: Any) -> Any:
     """Linear, smooth and paired effects of the given columns, plus logistic noise."""
     count = columns.shape[1]
@@ -120,6 +130,14 @@ CASES = {
     "mq2008": Case(mq2008, {"objective": "rank:ndcg"}),
     "house_prices": Case(house_prices, {"objective": "reg:squarederror"}),
     "higgs_small": Case(partial(_headless, "higgs_small/binary.train.gz", 0, separator="\t"), {}),
+    "adult": _narrow("adult", 6, 300),
+    "bank": _narrow("bank", 8, 200),
+    "california": _narrow("california", 7, 500, "reg:squarederror"),
+    "credit_default": _narrow("credit_default", 4, 400),
+    "electrical_grid": _narrow("electrical_grid", 3, 1000),
+    "telescope": _narrow("telescope", 10, 150),
+    "traffic": _narrow("traffic", 9, 300, "reg:squarederror"),
+    "work_hours": _narrow("work_hours", 5, 250, "reg:squarederror"),
     "dense_1m": Case(partial(dense, 1_000_000, 28, 0), {}),
     "dense_1m_depth_8": Case(partial(dense, 1_000_000, 28, 0), {"max_depth": 8}),
     "dense_10m": Case(partial(dense, 10_000_000, 28, 0), {"num_round": 50}),

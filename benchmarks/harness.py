@@ -17,7 +17,7 @@ import joblib
 
 RUN = str(Path(__file__).parents[1] / "run.py")
 THREADS = int(joblib.cpu_count())
-_ENOUGH_SECONDS = 1.5
+_ENOUGH_SECONDS = 1
 
 
 def arguments(parser: argparse.ArgumentParser, names: Collection[str]) -> argparse.Namespace:

@@ -3,7 +3,6 @@
 import time
 from typing import Any
 
-import catboost
 import numpy as np
 
 import boosting
@@ -55,6 +54,8 @@ def _our_curve(train: Task, valid: Task) -> Any:
 
 def _their_curve(train: Task, valid: Task) -> tuple[Any, list[float]]:
     """Its loss after each round, scored afterwards, and the time at which that round ended."""
+    import catboost
+
     kind, params = train.params["objective"].split(":")[0], train.params
     tables = [_without_missing_levels(each.X) for each in (train, valid)]
     levels = list(train.X.select_dtypes("category")) if hasattr(train.X, "iloc") else None

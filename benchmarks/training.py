@@ -6,10 +6,15 @@ from functools import partial
 from typing import Any
 
 from benchmarks.contenders import PEERS, Folds, Foldwise, LightGBM, XGBoost, peer_cv
-from benchmarks.harness import THREADS, duration, header, row, summary, timed
+from benchmarks.harness import THREADS, duration, header, once, row, summary, timed
 from benchmarks.task import Task
 
-FOLDS = 4  # Divides evenly among two or four cores, which favours the peers.
+FOLDS = 5
+AS_THE_PIPELINE = {"subsample": 0.8, "colsample_bytree": 0.8, "early_stopping_rounds": 50}
+_STOPPING_METRICS = {
+    "binary:logistic": {"eval_metric": "auc"},
+    "rank:ndcg": {"eval_metric": "ndcg@10"},
+}
 
 Tasks = Iterable[tuple[str, Task]]
 Result = tuple[float, float]  # Seconds and loss.
@@ -26,7 +31,8 @@ def fit(tasks: Tasks) -> None:
 
 def cv(tasks: Tasks) -> None:
     def results(task: Task) -> list[Result]:
-        folds = task.folds(FOLDS)
+        metric = _STOPPING_METRICS.get(task.params["objective"], {})
+        task, folds = task.with_params(**AS_THE_PIPELINE, **metric), task.folds(FOLDS)
         runs = [timed(Foldwise().cv, task, folds, THREADS)]
         for peer in PEERS:
             at_once = _best_set_up(peer, task, folds)
@@ -39,7 +45,7 @@ def cv(tasks: Tasks) -> None:
 def _best_set_up(peer: XGBoost | LightGBM, task: Task, folds: Folds) -> int:
     """One fold at a time or one on each core, by a trial on a tenth of the rounds."""
     trial = task.with_params(num_round=task.params["num_round"] // 10)
-    run = partial(timed, peer_cv, peer, trial, folds, THREADS)
+    run = partial(once, peer_cv, peer, trial, folds, THREADS)
     return min(min(FOLDS, THREADS), 1, key=lambda at_once: run(at_once)[0])
 
 
