@@ -24,7 +24,17 @@ from boosting.jit.intrinsics import (
     stack_array,
     widen,
 )
-from boosting.jit.vectors import Vector, from_bits, load, reinterpret, splat, store, to_bits, where
+from boosting.jit.vectors import (
+    Vector,
+    convert,
+    from_bits,
+    load,
+    reinterpret,
+    splat,
+    store,
+    to_bits,
+    where,
+)
 from boosting.table.encoding import Table, is_sparse, strided
 from boosting.trees.forest import LEAF, Forest
 
@@ -270,8 +280,8 @@ def _add_trees(
                 if step.count
                 else load(masks, step.test, _WORDS)
             )
-            low, high = load(beyond, step.low, _WORDS), load(beyond, step.high, _WORDS)
-            store(beyond, step.middle, low & ~left | high)
+            lower, upper = load(beyond, step.low, _WORDS), load(beyond, step.high, _WORDS)
+            store(beyond, step.middle, lower & ~left | upper)
         bits = 0
         while 1 << bits < leaves:
             plane, at = splat(0, _WORDS), _WORDS << bits
@@ -281,8 +291,12 @@ def _add_trees(
             bits += 1
         for word in range(_WORDS):
             code = splat(np.int32(0), WORD)
-            for bit in range(bits):
-                code = where(from_bits(planes[bit * _WORDS + word], WORD), code | 1 << bit, code)
+            for low in range(0, bits, 8):  # In bytes, which take a quarter of the registers.
+                byte = splat(np.uint8(0), WORD)
+                for bit in range(min(8, bits - low)):
+                    is_set = from_bits(planes[(low + bit) * _WORDS + word], WORD)
+                    byte |= where(is_set, np.uint8(1 << bit), np.uint8(0))
+                code |= convert(byte, np.int32) << low
             store(codes, word * WORD, code)
         values = pointer(program.values, program.value_starts[tree])
         sums = pointer(margins, tree % len(margins) * margins.shape[1] + first)
