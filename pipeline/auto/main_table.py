@@ -17,8 +17,8 @@ from pipeline.data.load import without_row_labels
 from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.data.row_counters import find_counters
 from pipeline.data.sql import evaluated, quoted
-from pipeline.data.tables import Tables
-from pipeline.data.values import naive
+from pipeline.data.tables import Tables, stacked
+from pipeline.data.values import empty_columns, naive
 from pipeline.errors import UserError, check_choice, listing
 from pipeline.settings.competition import Competition
 from pipeline.settings.features import Step
@@ -45,7 +45,7 @@ class MainTable:
     def both(self) -> pd.DataFrame:
         """Train's rows, then test's."""
         names = [name for name in self.train if name in self.test]
-        return pd.concat([self.train[names], self.test[names]], ignore_index=True)
+        return stacked(self.train, self.test, names)
 
     @property
     def n_outputs(self) -> int:
@@ -96,7 +96,8 @@ class MainTable:
         del self.kinds[name]
 
     def free_name(self, name: str) -> str:
-        while name_key(name) in map(name_key, [*self.train.columns, *self.test.columns]):
+        taken = set(map(name_key, [*self.train.columns.tolist(), *self.test.columns.tolist()]))
+        while name_key(name) in taken:
             name += "_"
         return name
 
@@ -145,8 +146,9 @@ def profile_main_table(
     counters = find_counters(competition, main.train, main.test)
     shared = [name for name in main.both if name not in hidden]
     lone = [name for name in main.train if name not in main.test and name not in hidden]
+    empty = set(empty_columns(main.test)) if len(main.test) else set()
     for name in shared:
-        if len(main.test) and main.test[name].isna().all():
+        if name in empty:
             lone.append(name)
             main.unused[name] = "empty in test"
         else:
@@ -156,7 +158,7 @@ def profile_main_table(
 
     if id_name in train and train[id_name].dtype.kind == "M":
         _time_from_id(folder, main, train[id_name], test[id_name])
-    for name, expression in numeric_dates(main.both[list(main.kinds)]).items():
+    for name, expression in numeric_dates(main.both, list(main.kinds)).items():
         main.derive(name, expression)
     _join_date_parts(main)
     return main

@@ -5,15 +5,17 @@ day names one stretch of the past, and models learn it by heart.
 """
 
 import pandas as pd
+import xxhash
 
 from features._core.times import wall_clock
 from pipeline.auto.main_table import MainTable
-from pipeline.data.key_matching import is_among, matched_rows
-from pipeline.data.values import at_random
+from pipeline.data.key_matching import are_disjoint, matched_rows
+from pipeline.data.values import at_random, is_constant, share_outside
 from pipeline.errors import listing
 
 _FEWEST_TWIN_VALUES = 8
 _PROBES = 2000
+_MOST_OUTSIDE = 0.95
 _LEAST_AGREEMENT = 0.7  # A local day is not always the day in UTC.
 
 
@@ -22,30 +24,26 @@ def find_unused(main: MainTable) -> None:
     twins: dict[tuple[int, bytes], str] = {}
     calendar = calendar_columns(main) if main.has_ordered_folds else []
     for name, kind in list(main.kinds.items()):
-        train, test, why = main.train[name], main.test[name].dropna(), None
+        train, test, why = main.train[name], main.test[name], None
         if name in (time, query):
             continue
-        if kind.name == "constant" or train.nunique(dropna=False) == 1:
+        if kind.name == "constant" or is_constant(train):
             why = "constant"
         elif kind.name == "id":
             why = "different in nearly every row"
-        elif kind.name in ("category", "code") and len(test) and not is_among(test, train).any():
+        elif kind.name in ("category", "code") and are_disjoint(test, train):
             why = "none of test's values occurs in train"
-        elif kind.name in ("number", "code") and _is_outside(test, train):
+        elif kind.name in ("number", "code") and share_outside(test, train) > _MOST_OUTSIDE:
             why = "test lies outside train's range"
         elif name in calendar:
             why = "a calendar part of the time; models get only those that recur"
         elif kind.name in ("category", "code") and kind.n_unique >= _FEWEST_TWIN_VALUES:
-            codes = pd.factorize(main.both[name])[0]
-            if (twin := twins.setdefault((kind.n_unique, codes.tobytes()), name)) != name:
+            codes = xxhash.xxh3_128_digest(pd.factorize(main.both[name])[0].data)
+            if (twin := twins.setdefault((kind.n_unique, codes), name)) != name:
                 why = f"a duplicate of {twin!r}"
         if why:
             main.leave_out(name, why)
     main.kinds.pop(query or "", None)
-
-
-def _is_outside(test: pd.Series, train: pd.Series) -> bool:
-    return bool(len(test) and test.between(train.min(), train.max()).mean() < 0.05)
 
 
 def drop_unused(main: MainTable) -> None:

@@ -87,7 +87,9 @@ def keyed_texts(value: object, key: str = "") -> Iterator[tuple[str, str]]:
 def _parts(value: Any) -> Iterator[bytes | memoryview | None]:
     """None for what cannot be known."""
     yield type(value).__name__.encode()
-    if isinstance(value, Unknowable):
+    if type(value) is str:  # A wide table has thousands, and they are no one's code.
+        yield repr(value).encode()
+    elif isinstance(value, Unknowable):
         yield None
     elif (home := home_of(value)) and home.is_declared:
         yield from _parts((home.name, home.content, own_code()))
@@ -97,12 +99,12 @@ def _parts(value: Any) -> Iterator[bytes | memoryview | None]:
     elif isinstance(value, bytes):
         yield value
     elif isinstance(value, np.ndarray) and value.dtype != object:
-        yield f"{value.dtype}{value.shape}".encode()
+        yield f"{_name_of(value.dtype)}{value.shape}".encode()
         yield np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
     elif isinstance(value, pd.DataFrame):
         yield from _parts((len(value), list(value.items())))
     elif isinstance(value, pd.Series | pd.Index):
-        yield from _parts((str(value.dtype), _values(value.array)))
+        yield from _parts((_name_of(value.dtype), _values(value.array)))
     elif dataclasses.is_dataclass(value):
         yield from _parts([getattr(value, field.name) for field in dataclasses.fields(value)])
     elif isinstance(value, Mapping):
@@ -115,6 +117,13 @@ def _parts(value: Any) -> Iterator[bytes | memoryview | None]:
         yield from _parts(_code_of(value))
     else:
         yield repr(sorted(value) if isinstance(value, set | frozenset) else value).encode()
+
+
+def _name_of(dtype: Any) -> str:
+    return _numpy_name(dtype) if isinstance(dtype, np.dtype) else str(dtype)
+
+
+_numpy_name = cache(str)  # NumPy takes longer to spell it than a short column takes to hash.
 
 
 def _values(array: Any) -> Any:

@@ -13,7 +13,7 @@ from pipeline.data.column_names import is_code_name, is_row_id_name, words
 from pipeline.data.readers.dates import MONTHS
 from pipeline.data.row_counters import is_counter
 from pipeline.data.sql import quoted
-from pipeline.data.values import evenly, is_whole
+from pipeline.data.values import as_array, evenly, is_whole
 
 _SCALES = [
     "po fa ta gd ex",
@@ -49,9 +49,10 @@ def kind_of(column: pd.Series, counts_rows: bool | None = None) -> ColumnKind:
     """`counts_rows` is judged from the column alone, unless train and test have told."""
     if is_counter(column, column.iloc[:0]) if counts_rows is None else counts_rows:
         return ColumnKind("id", column.nunique())
-    start = column.iloc[:_PROBES]
-    if column.dtype.kind == "f" and not is_whole(start) and start.nunique() > 1:
-        return ColumnKind("number", start.nunique())  # Counting all of a long column is slow.
+    if column.dtype.kind == "f":  # Counting all of a long column is slow.
+        start = np.unique(as_array(column)[:_PROBES])
+        if len(start := start[~np.isnan(start)]) > 1 and (np.floor(start) < start).any():
+            return ColumnKind("number", len(start))
     counts = column.value_counts(sort=False)
     n_unique, present = len(counts), int(counts.sum())
     if n_unique + (present < len(column)) <= 1:
@@ -74,11 +75,11 @@ def of_kind(kinds: Mapping[str, ColumnKind], *names: KindName) -> list[str]:
     return [column for column, kind in kinds.items() if kind.name in names]
 
 
-def numeric_dates(table: pd.DataFrame) -> dict[str, str]:
+def numeric_dates(table: pd.DataFrame, names: list[str] | None = None) -> dict[str, str]:
     """SQL for each column that is named as a date and holds 20240131 or 240131."""
     found = {}
-    for name, column in table.items():
-        if "date" in words(name) and is_whole(column) and column.notna().any():
+    for name in (name for name in (table if names is None else names) if "date" in words(name)):
+        if is_whole(column := table[name]) and column.notna().any():
             digits = column.dropna().drop_duplicates().astype("int64").astype("str")
             for length, spelling in ((8, "%Y%m%d"), (6, "%y%m%d")):
                 dates = pd.to_datetime(digits, format=spelling, errors="coerce")

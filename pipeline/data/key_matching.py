@@ -5,6 +5,8 @@ import pandas as pd
 
 from pipeline.data.values import is_whole
 
+_START = 30  # rows, in which most columns share a value
+
 
 def spelled(column: pd.Series) -> pd.Series:
     """Alike for 7, 7.0 and "7", and for a time in any unit."""
@@ -31,3 +33,11 @@ def matched_rows(parent: pd.DataFrame, table: pd.DataFrame, by: dict[str, str]) 
 def is_among(values: pd.Series, others: pd.Series | pd.Index) -> np.ndarray:
     """As `isin`, which walks a text argument in Python."""
     return pd.Index(others).unique().get_indexer(values) >= 0
+
+
+def are_disjoint(values: pd.Series, others: pd.Series) -> bool:
+    """Whether some of `values` are present, and none of those is among the others."""
+    starts = (set(column.array[:_START].dropna().tolist()) for column in (values, others))
+    if set.intersection(*starts):
+        return False
+    return bool(len(values := values.dropna()) and not is_among(values, others).any())

@@ -3,10 +3,14 @@
 In a file that is sorted by its target, such a column predicts every fold and nothing of test.
 """
 
+import re
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
 from pipeline.data.column_names import is_named_as_key, is_time_name, words
+from pipeline.data.values import as_array, share_outside
 from pipeline.settings.competition import Competition
 
 _COUNTING = {"id", "index", "idx", "row", "rownum", "rowid", "line", "record", "serial", "seq"}
@@ -26,19 +30,20 @@ def find_counters(
     if competition.counters is not None:
         return competition.counters
     spared = {*competition.columns, *competition.targets, competition.target, competition.time}
-    names = [name for name in train if name in test and name not in spared]
+    pairs = ((ours, test[name]) for name, ours in train.items() if name in test)
     return [
-        name
-        for name in names
-        if is_counter(train[name], test[name])
-        or _counts_batches(train[name], test[name])
-        or _numbers_anew(train[name], test[name], name == group)
+        ours.name
+        for ours, theirs in pairs
+        if ours.name not in spared
+        if is_counter(ours, theirs)
+        or _counts_batches(ours, theirs)
+        or _numbers_anew(ours, theirs, ours.name == group)
     ]
 
 
 def is_counter(train: pd.Series, test: pd.Series) -> bool:
     """Whether train's values follow its order, and say nothing about the rows of test."""
-    if not _is_in_order(_numbers(train.iloc[:_PROBES])):  # Most columns end here.
+    if not _is_in_order(_numbers(train, _PROBES)):  # Most columns end here.
         return False
     ours, theirs = _numbers(train), _numbers(test)
     if len(ours) < max(_FEWEST_ROWS, _IN_ORDER * len(train)) or not _is_in_order(ours):
@@ -70,7 +75,7 @@ def is_measured(train: pd.Series, test: pd.Series) -> bool:
 
 def _counts_batches(train: pd.Series, test: pd.Series) -> bool:
     """As `row // 8` does in both files, which is a counter of the batches."""
-    start = _numbers(train.iloc[:_PROBES])
+    start = _numbers(train, _PROBES)
     size = int(np.argmax(start != start[0])) if len(start) else 0
     if size < 2 or not 0 < len(test) < 0.7 * len(train) or is_time_name(str(train.name)):
         return False
@@ -85,10 +90,9 @@ def _counts_batches(train: pd.Series, test: pd.Series) -> bool:
 def _numbers_anew(train: pd.Series, test: pd.Series, is_key: bool) -> bool:
     """Whether it numbers rows or patients, say, in any order, and test's lie beyond train's."""
     name = str(train.name)
-    if {train.dtype.kind, test.dtype.kind} - set("iuf") or not (train.count() and test.count()):
+    if {train.dtype.kind, test.dtype.kind} - set("iuf"):
         return False
-    is_beyond = ~test.dropna().between(train.min(), train.max())
-    if is_beyond.mean() < _IN_ORDER or is_time_name(name) or _RANKING & set(words(name)):
+    if share_outside(test, train) < _IN_ORDER or is_time_name(name) or _RANKING & set(words(name)):
         return False
     distinct = np.unique(ours := _numbers(train))
     if len(distinct) < _FEWEST_ROWS or (distinct % 1).any():
@@ -96,20 +100,28 @@ def _numbers_anew(train: pd.Series, test: pd.Series, is_key: bool) -> bool:
     return is_key or is_named_as_key(name) or _is_too_dense_to_differ(ours)
 
 
-def _numbers(column: pd.Series) -> np.ndarray:
-    """Also those of labels such as `0042` and `row 42`."""
-    if column.dtype == "str" and column.iloc[:_FEWEST_ROWS].str.fullmatch(_NUMBERED).all():
+def _numbers(column: pd.Series, most: int | None = None) -> np.ndarray:
+    """Of the first `most` rows. Also those of labels such as `0042` and `row 42`."""
+    is_text = column.dtype.kind == "O" and column.dtype == "str"
+    if is_text and _are_numbered(column.array[:_FEWEST_ROWS]):
+        column = column.iloc[:most]
         column = column.where(column.str.fullmatch(_NUMBERED)).str.replace(r"\D", "", regex=True)
         column = column.astype(np.float64)
     if column.dtype.kind not in "iuf":
         return np.empty(0)
-    values = column.to_numpy(np.float64, na_value=np.nan)
+    values = as_array(column)[:most].astype(np.float64, copy=False)
     return np.asarray(values[np.isfinite(values)])
+
+
+def _are_numbered(labels: Iterable[object]) -> bool:
+    return all(isinstance(each, str) and re.fullmatch(_NUMBERED, each, re.A) for each in labels)
 
 
 def _is_in_order(values: np.ndarray) -> bool:
     steps = np.diff(values)
-    is_directed = max((steps > 0).sum(), (steps < 0).sum()) >= _IN_ORDER * len(steps)
+    is_directed = max(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)) >= _IN_ORDER * len(
+        steps
+    )
     # The step within each of several series rises too, but its values recur.
     return bool(len(steps) and is_directed and len(pd.unique(values)) >= _IN_ORDER * len(values))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from pipeline.data.column_names import respell
@@ -30,6 +31,36 @@ class Tables:
     sample: pd.DataFrame | None = None
     test_target: pd.Series | None = None
     side: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+def stacked(train: pd.DataFrame, test: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Train's rows and then test's, in these columns.
+
+    The reader leaves a column's numbers end to end in memory, and those are not copied.
+    """
+    wholes = {name: _whole(train[name].values, test[name].values) for name in names}
+    rest = [name for name, whole in wholes.items() if whole is None]
+    copied = pd.concat([train[rest], test[rest]], ignore_index=True)
+    if len(rest) == len(wholes):
+        return copied
+    return pd.DataFrame(wholes | dict(copied.items()), copy=False)
+
+
+def _whole(first: object, second: object) -> np.ndarray | None:
+    """The array that is these two, one after the other."""
+    if not (isinstance(first, np.ndarray) and isinstance(second, np.ndarray)):
+        return None
+    if not isinstance(first.base, np.ndarray) or not first.base.flags.c_contiguous:
+        return None
+    whole = first.base.reshape(-1)
+
+    halves = (first, whole[: len(first)]), (second, whole[len(first) :])
+    is_whole = all(
+        (one.ctypes.data, one.shape, one.strides, one.dtype)
+        == (half.ctypes.data, half.shape, half.strides, half.dtype)
+        for one, half in halves
+    )
+    return whole if is_whole else None
 
 
 def check_tables(tables: Tables, competition: Competition) -> None:

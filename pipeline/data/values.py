@@ -1,10 +1,43 @@
 """Plain questions about a column's values, and samples of them that answer sooner."""
 
+import numpy as np
 import pandas as pd
+
+_START = 100  # rows, which settle most questions
 
 
 def is_whole(column: pd.Series) -> bool:
-    return column.dtype.kind in "iu" or (column.dtype.kind == "f" and not (column % 1).any())
+    if column.dtype.kind != "f":
+        return column.dtype.kind in "iu"
+    values = as_array(column)
+    return not any((np.floor(part) < part).any() for part in (values[:_START], values))
+
+
+def is_constant(column: pd.Series) -> bool:
+    """A missing value counts as one."""
+    return len(column.array[:_START].unique()) == 1 and column.nunique(dropna=False) == 1
+
+
+def empty_columns(table: pd.DataFrame) -> list[str]:
+    """Those without any value."""
+    suspects = table.columns[table.iloc[0].isna()] if len(table) else table.columns
+    return [name for name in suspects if pd.isna(table[name].array).all()]
+
+
+def as_array(numbers: pd.Series) -> np.ndarray:
+    """NaN where missing. On a wide table, pandas' own methods cost more to call than to run."""
+    if isinstance(numbers.dtype, np.dtype):
+        return np.asarray(numbers.values)
+    return np.asarray(numbers.to_numpy(np.float64, na_value=np.nan))
+
+
+def share_outside(numbers: pd.Series, others: pd.Series) -> float:
+    """Of those that are present, the share outside the range of `others`; 0 if there are none."""
+    values, known = as_array(numbers), as_array(others)
+    if not (present := np.count_nonzero(values == values)) or not len(known):
+        return float(present > 0)
+    inside = np.count_nonzero((values >= np.fmin.reduce(known)) & (values <= np.fmax.reduce(known)))
+    return float((present - inside) / present)
 
 
 def naive(times: pd.Series) -> pd.Series:

@@ -23,8 +23,8 @@ class FoldColumns(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        own = dict.fromkeys(name for frame in self.own for name in frame.columns)
-        return [*self.shared.columns, *own]
+        own = dict.fromkeys(name for frame in self.own for name in frame.columns.tolist())
+        return [*self.shared.columns.tolist(), *own]
 
     def of(self, split: int) -> pd.DataFrame:
         """All the columns, as the split at this position in `FoldPlan.splits` sees them."""
@@ -34,10 +34,17 @@ class FoldColumns(NamedTuple):
         return FoldColumns(change(self.shared), [change(frame) for frame in self.own])
 
     def take(self, rows: slice) -> "FoldColumns":
-        return self.map(lambda frame: frame.iloc[rows].reset_index(drop=True))
+        def taken(frame: pd.DataFrame) -> pd.DataFrame:
+            frame = frame.iloc[rows]
+            frame.index = pd.RangeIndex(len(frame))
+            return frame
+
+        return self.map(taken)
 
     def drop(self, names: Iterable[str]) -> "FoldColumns":
-        return self.map(partial(pd.DataFrame.drop, columns=list(names), errors="ignore"))
+        if not (names := list(set(names).intersection(self.names))):
+            return self
+        return self.map(partial(pd.DataFrame.drop, columns=names, errors="ignore"))
 
 
 def side_by_side(parts: Iterable[FoldColumns]) -> FoldColumns:

@@ -72,10 +72,11 @@ class StepRunner:
         self, group: str, call: StepCall, inputs: FoldColumns, learnt: set[str], made_from: MadeFrom
     ) -> StepResult:
         rows, train, competition = self.rows, self.rows.tables.train, self.rows.settings.competition
-        withheld = self._withheld(call, {*train, *inputs.names}, made_from)
+        available = set(inputs.names)
+        withheld = self._withheld(call, {*train, *available}, made_from)
         reasons = dict.fromkeys(train.columns, "is an id or an outcome")
         reasons |= dict.fromkeys(learnt, "was learnt, so only row-wise steps may use it")
-        reasons, results = {n: why for n, why in reasons.items() if n not in inputs.names}, None
+        reasons, results = {n: why for n, why in reasons.items() if n not in available}, None
         with call.blamed(inputs.shared, reasons):
             while results is None:
                 # A step may have made a column under the name of one that only train has.

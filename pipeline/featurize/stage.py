@@ -11,7 +11,7 @@ import pandas as pd
 from features.steps import StepKind
 from pipeline.cache.fingerprints import digest, is_knowable, own_code
 from pipeline.cache.stage_cache import Cache
-from pipeline.data.key_matching import is_among
+from pipeline.data.key_matching import are_disjoint
 from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns, side_by_side
@@ -167,7 +167,7 @@ def _with_categories(frame: pd.DataFrame) -> pd.DataFrame:
 def _warn_of_unseen_categories(frame: pd.DataFrame, n_train: int) -> None:
     """Such as 7.0 against 7, which would leave the model blind on test alone."""
     for name, column in frame.select_dtypes("category").items():
-        train, test = column.iloc[:n_train].dropna(), column.iloc[n_train:].dropna()
-        if len(train) and len(test) and not is_among(test, train).any():
+        train, test = column.iloc[:n_train], column.iloc[n_train:]
+        if are_disjoint(test, train) and train.count():
             message = "No label of %r in test occurs in train: %r against %r."
-            logger.warning(message, name, test.iloc[0], train.iloc[0])
+            logger.warning(message, name, test.dropna().iloc[0], train.dropna().iloc[0])

@@ -11,7 +11,8 @@ from pipeline.data.key_matching import matched_rows
 from pipeline.data.load import FILE_COLUMN
 from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.data.row_counters import find_counters
-from pipeline.data.tables import Tables
+from pipeline.data.tables import Tables, stacked
+from pipeline.data.values import empty_columns
 from pipeline.errors import UserError, listing
 from pipeline.folds.joins import joins_of
 from pipeline.settings import Settings
@@ -59,12 +60,14 @@ def shared_columns(competition: Competition, tables: Tables, hidden: set[str]) -
         if lone := [name for name in table if name not in other and name not in unused]:
             logger.warning("Left out, because only %s has them: %s.", side, listing(lone))
     names = [name for name in train if name in test and name not in hidden]
-    train, test = train[names], test[names]
-    for name in names:
-        if name == competition.query != competition.time:  # a label, even if a loader's number
-            train[name], test[name] = train[name].astype("str"), test[name].astype("str")
+    train, test = train.copy(deep=False), test.copy(deep=False)
+    if (name := competition.query) in names and name != competition.time:
+        # a label, even if a loader's number
+        train[name], test[name] = train[name].astype("str"), test[name].astype("str")
+    ours, theirs = train.dtypes.to_dict(), test.dtypes.to_dict()
+    for name in (name for name in names if ours[name] != theirs[name]):
         train[name], test[name] = _of_one_kind(train[name], test[name])
-    return pd.concat([train, test], ignore_index=True)
+    return stacked(train, test, names)
 
 
 def _side_table_counters(settings: Settings, tables: Tables) -> list[str]:
@@ -86,7 +89,8 @@ def _blank_in_test(train: pd.DataFrame, test: pd.DataFrame) -> list[str]:
     """Columns that test has in name only, where train's missing values do not explain it."""
     blank = [
         name
-        for name in test.columns[test.isna().all()].intersection(train.columns)
+        for name in empty_columns(test)
+        if name in train
         if ((train[name].isna().sum() + 1) / (len(train) + 2)) ** len(test) < _BY_CHANCE
     ]
     if blank:

@@ -80,8 +80,12 @@ def make_manifest(given: Settings, experiment: "Experiment", raw: Tables) -> Man
     columns = column_hashes(raw)
     main = {"train": raw.train, "test": raw.test, "sample": raw.sample}
     main = {name: table for name, table in main.items() if table is not None}
+    # Column hashes tell fractions exactly, but take other numbers for floats.
+    key = [columns, [(t.dtypes.tolist(), t.select_dtypes(exclude="float")) for t in main.values()]]
     data_hashes = cache.get(
-        "hashes", main, lambda: {name: _hash_table(table) for name, table in main.items()}
+        "hashes",
+        [key, raw.sample],
+        lambda: {name: _hash_table(table) for name, table in main.items()},
     )
     foldwise = digest(own_code(), package_code("competitions"))
     return {

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,13 +73,14 @@ class Folder:
         """Train, test or the sample, read as far as possible as the run will read them."""
         files = [self.files[name] for name in names]
         texts = self.config.competition.categorical.given or []
+        read = partial(read_tables, files, options=self._options, is_read_again=True)
         with suppress(UserError):
-            frames = read_tables(files, Roles(as_text, texts), self._options)
+            frames = read(Roles(as_text, texts))
             worded = [name for name in frames[0] if word_name(name) in frames[0]]
             if not any(is_name_among(name, self._likely_ids()) for name in worded):
                 return frames
         # An id may be anything, such as 7 in one row and 7b in the next.
-        return read_tables(files, Roles([*as_text, *self._likely_ids()], texts), self._options)
+        return read(Roles([*as_text, *self._likely_ids()], texts))
 
     @property
     def _options(self) -> Reading:

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +17,8 @@ from pipeline.data.readers.data_file import DataFile
 from pipeline.errors import UserError, listing
 
 logger = logging.getLogger(__name__)
+
+Values = TypeVar("Values", pa.ChunkedArray, np.ndarray)
 
 _SAMPLED = 40  # values from each of a column's start, middle and end
 
@@ -50,6 +53,8 @@ class Cells:
     decimal_marks: set[str] = field(default_factory=set)  # those that its first rows prove
     headless: bool = False
     sparse: bool = False  # a feature that it never mentions is zero
+    # Where numbers were parsed directly: the text of some of them, by their places among those.
+    written: Callable[[list[int]], list[pa.ChunkedArray]] | None = None
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -75,6 +80,12 @@ class Column:
     def values(self) -> pa.ChunkedArray:
         return joined([values for _, values in self.parts])
 
+    @property
+    def is_parsed(self) -> bool:
+        """Whether every file's text was parsed directly, and as one type of number."""
+        kinds = {values.type if table.written else pa.string() for table, values in self.parts}
+        return len(kinds) == 1 and pa.string() not in kinds
+
     def map(self, change: Callable[[pa.ChunkedArray], pa.ChunkedArray]) -> "Column":
         return replace(self, parts=[(table, change(values)) for table, values in self.parts])
 
@@ -99,11 +110,11 @@ class Column:
         for note in self.notes:
             logger.warning("%s: column %r %s.", self.parts[0][0].file, self.name, note)
 
-    def cut(self, values: pa.ChunkedArray) -> Iterator[tuple[Cells, pa.ChunkedArray]]:
+    def cut(self, values: Values) -> Iterator[tuple[Cells, Values]]:
         """Each file with its rows of `values`, which are as many as the column's."""
         start = 0
         for table, own in self.parts:
-            yield table, values.slice(start, len(own))
+            yield table, values[start : start + len(own)]
             start += len(own)
 
     def split(self, typed: pa.ChunkedArray) -> dict[Cells, pd.Series]:
@@ -112,12 +123,20 @@ class Column:
             typed = typed.cast(pa.float64(), safe=False)  # in the files without nulls too
         if pa.types.is_string(typed.type):
             return {table: pd.Series(part, dtype="str") for table, part in self.cut(typed)}
+        if typed.type in (pa.int64(), pa.float64()):
+            # The files' rows stay end to end, so that they can be stacked without a copy.
+            return {table: pd.Series(part, copy=False) for table, part in self.cut(_array(typed))}
         # A lone chunk would come as a view, which is read-only.
         return {t: pd.Series(p.to_pandas(), copy=p.num_chunks == 1) for t, p in self.cut(typed)}
 
 
 def joined(arrays: list[pa.ChunkedArray]) -> pa.ChunkedArray:
     return pa.chunked_array([chunk for array in arrays for chunk in array.chunks], arrays[0].type)
+
+
+def _array(numbers: pa.ChunkedArray) -> np.ndarray:
+    """With NaN for null. A lone chunk would come as a view, which is read-only."""
+    return np.require(numbers.to_numpy(), requirements="W")
 
 
 def sample(values: pa.ChunkedArray) -> list[str]:

@@ -1,5 +1,6 @@
 """Decides whether a column holds numbers, times or text."""
 
+import math
 from unicodedata import normalize
 
 import pyarrow as pa
@@ -24,6 +25,17 @@ def type_column(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArr
     typed = numbers.without_sentinels(typed, column, options)
     days = dates.serial_dates(column, typed)
     return typed if days is None else days
+
+
+def needs_text(column: Column, roles: Roles, options: Reading) -> bool:
+    """Unless Arrow parsed numbers directly, and their text could be typed in no other way."""
+    if not column.is_parsed or column.is_among([*roles.ids, *roles.categorical, *options.dates]):
+        return True
+    values = column.values
+    if values.null_count == len(values) or dates.may_count_days(column.name, values):
+        return True
+    # Huge numbers may be codes or sentinels. A NaN that is no marker spoils the sum.
+    return numbers.is_large(values) or math.isnan(pc.sum(values).as_py())
 
 
 def _typed(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:

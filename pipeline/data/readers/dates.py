@@ -114,20 +114,25 @@ def declared_dates(column: Column, form: str) -> pa.ChunkedArray:
     return dates
 
 
-def serial_dates(column: Column, numbers: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """Where numbers lie among a spreadsheet's days, and their name or their fractions say so."""
+def may_count_days(name: str, numbers: pa.ChunkedArray) -> bool:
+    """Whether the numbers lie among a spreadsheet's days, and their name does not rule that out."""
     if numbers.type not in NUMBER_TYPES or not len(numbers):
+        return False
+    parts = words(name)
+    earliest, latest = _RECENT_DAYS if (_BIRTHS | _DATES).isdisjoint(parts) else _LIKELY_DAYS
+    lowest = earliest if _BIRTHS.isdisjoint(parts) else _EXCEL_DAYS[0]
+    if _AMOUNTS & set(parts) or not lowest <= (numbers[0].as_py() or lowest) <= latest:
+        return False
+    first, last = (end or 0 for end in ends(numbers))
+    return not first < lowest and earliest <= last <= latest
+
+
+def serial_dates(column: Column, numbers: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Where numbers may count days, and their name or their fractions say that they do."""
+    if not may_count_days(column.name, numbers):
         return None
     *_, last_word = parts = words(column.name) or [""]
-    is_birth = not _BIRTHS.isdisjoint(parts)
-    is_date = is_birth or not _DATES.isdisjoint(parts)
-    earliest, latest = _LIKELY_DAYS if is_date else _RECENT_DAYS
-    lowest = _EXCEL_DAYS[0] if is_birth else earliest
-    if _AMOUNTS & set(parts) or not lowest <= (numbers[0].as_py() or lowest) <= latest:
-        return None
-    first, last = (end or 0 for end in ends(numbers))
-    if first < lowest or not earliest <= last <= latest:
-        return None
+    is_date = not (_BIRTHS | _DATES).isdisjoint(parts)
     days = numbers.to_pandas()
     is_event = last_word in _DAYS or (last_word.endswith("ed") and len(parts) == 1)
     if is_date or is_event or _have_times_of_day(days.dropna()):

@@ -15,7 +15,7 @@ from pipeline.data.readers.numbers import MISSING, NUMBER_LIKE
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
 
-_SEPARATORS = "\t;|,"  # The comma loses a tie, since it may be a decimal mark.
+SEPARATORS = "\t;|,"  # The comma loses a tie, since it may be a decimal mark.
 _ROWS = 60  # that are looked at
 _DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)  # Excel's first line
 _LONGEST_CELL = 2**31 - 1
@@ -36,6 +36,20 @@ class FileLayout(NamedTuple):
     header: Row | None
     body: list[Row]  # its first rows
     padded: bool = False  # with a space after each separator
+
+    @property
+    def width(self) -> int:
+        return len((self.header or self.body[0]).cells)
+
+    @property
+    def names(self) -> list[str]:
+        """As they are written, or else by number."""
+        return self.header.cells if self.header else [f"column_{n + 1}" for n in range(self.width)]
+
+    @property
+    def first_cells(self) -> Iterator[tuple[str, ...]]:
+        """Of each column."""
+        return zip(*(row.cells for row in self.body), strict=False)
 
 
 def rows_of(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Row]:
@@ -103,7 +117,7 @@ def _find_separator(lines: list[str]) -> str:
         width, agreeing = _usual_width(_first_rows(lines, separator))
         return agreeing if width > 1 else 0
 
-    scores = {separator: agreement(separator) for separator in _SEPARATORS}
+    scores = {separator: agreement(separator) for separator in SEPARATORS}
     if any(scores.values()):
         return max(scores, key=scores.__getitem__)
     # Spaces also stand between words, and between a date and its time.
@@ -122,7 +136,8 @@ def _unnamed_header(rows: list[Row]) -> Row | None:
     width, _ = _usual_width(rows)
     whole = [row for row in rows if len(row.cells) == width]
     later = whole[len(whole) // 2 :][-10:]
-    figures = [index for index in range(width) if _are_figures([r.cells[index] for r in later])]
+    columns = enumerate(zip(*(row.cells for row in later), strict=True))
+    figures = [index for index, cells in columns if _are_figures(cells)]
     if not figures:
         return _header_of_text(whole)
     used = max(len(row.filled) for row in later)
@@ -154,7 +169,7 @@ def _header_of_text(rows: list[Row]) -> Row | None:
     return None if recurring * 2 > used else header
 
 
-def _are_figures(cells: list[str], all_of_them: bool = False) -> bool:
+def _are_figures(cells: Sequence[str], all_of_them: bool = False) -> bool:
     present = [cell for cell in map(str.strip, cells) if cell and cell not in MISSING]
     found = sum(bool(NUMBER_LIKE.fullmatch(cell) or DATE.fullmatch(cell)) for cell in present)
     return found == len(present) > 0 if all_of_them else found * 2 > len(present)

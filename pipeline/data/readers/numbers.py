@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -42,6 +42,7 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 _PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
 _POINT, _COMMA = (re.compile(pattern) for pattern in _PATTERNS.values())
+_GROUPED = re.compile(rf"\.\d{{3}}[.{_GAPS}]|[{_GAPS}]\d{{3}}\.")
 _HUGE = 2.0**63  # The largest integer, and the likes of 1e20, 1e30 and 3.4e38, stand for no value.
 _MOST_SENTINELS, _APART = 8, 1000
 _FEW_CODES = 12  # So few whole numbers may well be categories, as in 0, 1, 2, 3+.
@@ -55,15 +56,22 @@ class StrayWord(UserError):
     """A value in a column of numbers that is too like one to be taken for a missing value."""
 
 
-def proven_marks(columns: Iterable[Iterable[str]]) -> set[str]:
+def proven_marks(columns: Iterable[Sequence[str]]) -> set[str]:
     """The decimal marks that some column can be read with, and not with the other."""
-    marks = set()
+    marks: set[str] = set()
     for column in columns:
+        if "point" in marks and not _may_prove_comma("\n".join(column)):
+            continue
         cells = [cell for cell in map(str.strip, column) if cell and cell not in MISSING]
         point, comma = (all(map(pattern.match, cells)) for pattern in (_POINT, _COMMA))
         if point != comma:
             marks.add("point" if point else "comma")
     return marks
+
+
+def _may_prove_comma(text: str) -> bool:
+    """Without a comma, only a number with several points, or a point and a gap, can."""
+    return "," in text or bool(_GROUPED.search(text))
 
 
 def plain_numbers(column: Column, options: Reading) -> pa.ChunkedArray | None:
@@ -198,7 +206,7 @@ def _loses_digits(text: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:
 
 
 def ends(values: pa.ChunkedArray) -> list[float | None]:
-    return list(pc.min_max(values).as_py().values())
+    return [end.as_py() for end in pc.min_max(values).values()]
 
 
 def is_large(numbers: pa.ChunkedArray) -> bool:
@@ -252,10 +260,13 @@ def _respelled(column: Column, decimal: str | None) -> Column:
     return replace(column, parts=parts)
 
 
-def _trusts_points(table: Cells) -> bool:
+def trusts_points(separator: str, marks: set[str]) -> bool:
     """Semicolons are the separator of the countries that write a thousand as 1.000."""
-    marks = table.decimal_marks
-    return marks == {"point"} or (table.separator != ";" and marks != {"comma"})
+    return marks == {"point"} or (separator != ";" and marks != {"comma"})
+
+
+def _trusts_points(table: Cells) -> bool:
+    return trusts_points(table.separator, table.decimal_marks)
 
 
 def _proven_mark(point: pa.ChunkedArray, comma: pa.ChunkedArray) -> str | None:

@@ -20,12 +20,13 @@ from features._core.threads import in_parallel
 from pipeline.data.column_names import name_key, spelling_of, twins_among
 from pipeline.data.readers.auxiliary import auxiliary_column
 from pipeline.data.readers.cells import Cells, Column, Place, Roles, check_same_columns, count
-from pipeline.data.readers.column_types import as_id, type_column
+from pipeline.data.readers.column_types import as_id, needs_text, type_column
 from pipeline.data.readers.data_file import FORMATS, WORKBOOKS, DataFile, as_utf8
 from pipeline.data.readers.delimited import read_delimited
 from pipeline.data.readers.files import all_files, listed_name, shards_of
 from pipeline.data.readers.layout import is_regular
 from pipeline.data.readers.libsvm import is_libsvm, read_libsvm
+from pipeline.data.readers.parsed_files import ParsedFiles
 from pipeline.data.readers.typed import is_arrow, read_arrow, read_sheet
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
@@ -37,14 +38,15 @@ _SPLIT = re.compile(r"(^|\.)(train|test|valid|validation|vali|dev)$")  # as in r
 _PREVIEW = 2**18  # bytes
 
 
-def read_tables(files: Sequence[DataFile], roles: Roles, options: Reading) -> list[pd.DataFrame]:
+def read_tables(
+    files: Sequence[DataFile], roles: Roles, options: Reading, is_read_again: bool = False
+) -> list[pd.DataFrame]:
     """Read files into one schema: a column has one spelling and one type in all that hold it."""
-    tables = in_parallel(lambda file: read_cells(file, roles, options), files)
+    parsed = ParsedFiles(keeps=is_read_again)
+    tables = in_parallel(lambda file: read_cells(file, roles, options, parsed), files)
     match_words(tables, roles)
     _align(tables)
     twins = set[str]().union(*(twins_among(table.columns) for table in tables))
-    for table in tables:
-        check_rows(table, roles)
 
     def key_of(name: str) -> str:
         return name if name_key(name) in twins else name_key(name)
@@ -58,10 +60,17 @@ def read_tables(files: Sequence[DataFile], roles: Roles, options: Reading) -> li
             key = key_of(name)
             column = columns.setdefault(key, Column(names[key], [], name_key(name) in twins))
             column.parts.append((table, values))
+    unsure = [key for key, column in columns.items() if needs_text(column, roles, options)]
+    for table, order in zip(tables, orders, strict=True):
+        _restore_text(table, order, {key: columns[key] for key in unsure})
+        check_rows(table, roles)
+    for table in tables:
         table.columns = {}  # so that each column's text is freed as soon as it is typed
 
     def typed(key: str) -> dict[str, dict[Cells, pd.Series]]:
         column = columns.pop(key)
+        if column.is_parsed:
+            return {column.name: column.split(column.values)}
         values = type_column(column, roles, options)
         column.log_notes()
         made = {column.name: column.split(values)}
@@ -72,12 +81,26 @@ def read_tables(files: Sequence[DataFile], roles: Roles, options: Reading) -> li
 
     keys = list(columns)
     series = dict(zip(keys, in_parallel(typed, keys), strict=True))
+    pa.default_memory_pool().release_unused()  # NumPy cannot use what Arrow has freed.
     return [
         pd.DataFrame(
             {name: parts[table] for key in order for name, parts in series[key].items()}, copy=False
         )
         for table, order in zip(tables, orders, strict=True)
     ]
+
+
+def _restore_text(table: Cells, keys: list[str], columns: dict[str, Column]) -> None:
+    """Of these columns, where it was parsed as numbers. `keys` are those of the table's own."""
+    pairs = zip(keys, table.columns.items(), strict=True)
+    parsed = [(key, name) for key, (name, values) in pairs if values.type != pa.string()]
+    chosen = [place for place, (key, _) in enumerate(parsed) if key in columns]
+    if table.written is None or not chosen:
+        return
+    for place, text in zip(chosen, table.written(chosen), strict=True):
+        key, name = parsed[place]
+        table.columns[name], column = text, columns[key]
+        column.parts = [(each, text if each is table else own) for each, own in column.parts]
 
 
 def match_words(tables: list[Cells], roles: Roles) -> None:
@@ -146,7 +169,10 @@ def _check_unique(table: Cells, name: str, ids: pa.ChunkedArray) -> None:
         raise table.error(row, f"{problem} is also on {place}.")
 
 
-def read_cells(file: DataFile, roles: Roles, options: Reading) -> Cells:
+def read_cells(
+    file: DataFile, roles: Roles, options: Reading, parsed: ParsedFiles | None = None
+) -> Cells:
+    """With `parsed`, plain numbers come as numbers, so ask of each column if it `needs_text`."""
     if file.path.is_dir():
         return _stacked(file, [read_cells(part, roles, options) for part in shards_of(file.path)])
     content = file.read_bytes()
@@ -164,7 +190,7 @@ def read_cells(file: DataFile, roles: Roles, options: Reading) -> Cells:
 
     if is_libsvm(content):
         return read_libsvm(content, file, again)
-    return read_delimited(content, file, roles, options, again)
+    return read_delimited(content, file, roles, options, again, parsed)
 
 
 def _stacked(folder: DataFile, parts: list[Cells]) -> Cells:

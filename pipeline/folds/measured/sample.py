@@ -10,8 +10,8 @@ import pandas as pd
 
 from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.data.sql import evaluated, quoted
-from pipeline.data.tables import Tables
-from pipeline.data.values import evenly
+from pipeline.data.tables import Tables, stacked
+from pipeline.data.values import empty_columns, evenly
 from pipeline.folds.joins import Joins, offered_columns, with_joined
 
 _TRAIN_ROWS, _TEST_ROWS, _FEWEST_TEST_ROWS = 24_000, 8_000, 100
@@ -52,10 +52,11 @@ class Sample:
         names = [n for n in names if _kind(ours[n]) == _kind(theirs[n]) != "other"]
         features = [name for name in names if name not in unused and offered.get(name, True)]
         rows, test_rows = _draw(train, test, features)
-        parts = [train[names].take(rows), test[names].take(test_rows)]
-        table = pd.concat(parts if len(test) else parts[:1], ignore_index=True)
+        parts = _rows_of(train, rows), _rows_of(test, test_rows)
         if len(test):  # A column that test has in name only is no feature.
-            table = table.loc[:, parts[1].notna().any()]
+            empty = set(empty_columns(parts[1]))
+            names = [name for name in names if name not in empty]
+        table = stacked(*parts, names) if len(test) else parts[0][names].reset_index(drop=True)
         features = [name for name in features if name in table]
         train_only = [name for name in ours if name not in table and name not in skipped]
         train_only = [name for name in train_only if _kind(ours[name]) != "other"]
@@ -78,7 +79,7 @@ class Sample:
     @cached_property
     def train(self) -> pd.DataFrame:
         """With all columns, and with the rows' numbers as its index."""
-        return self.whole_train.take(self.rows)
+        return _rows_of(self.whole_train, self.rows)
 
     @cached_property
     def outcomes(self) -> np.ndarray:
@@ -116,6 +117,10 @@ def excess(first: Any, n_first: int, second: Any, n_second: int) -> Any:
 def _divergence(share: Any, expected: Any) -> Any:
     share, expected = (np.clip(each, 1e-12, 1 - 1e-12) for each in (share, expected))
     return share * np.log(share / expected) + (1 - share) * np.log((1 - share) / (1 - expected))
+
+
+def _rows_of(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    return table if len(rows) == len(table) else table.take(rows)
 
 
 def _kind(dtype: np.dtype) -> str:

@@ -1,7 +1,9 @@
 """How far validation rows are from standing to their training rows as test stands to train."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
@@ -21,6 +23,7 @@ from pipeline.folds.plan import Fold
 Subject = TypeVar("Subject")
 
 _FOLDS, _THRESHOLDS = 5, 100
+_FIRST_COLUMNS = 64
 _FEWEST_COPIES = 0.005  # as a share of train
 
 
@@ -125,15 +128,21 @@ class TrainTestShift:
     @cached_property
     def copied_columns(self) -> list[str]:
         """A column without a repeated value, such as a time of entry, does not tell rows apart."""
+        return list(self._repeating())
+
+    def _repeating(self) -> Iterator[str]:
         table, n_train = self.sample.table, self.sample.n_train
-        return [name for name in self.sample.features if not table[name].iloc[:n_train].is_unique]
+        return (name for name in self.sample.features if not table[name].iloc[:n_train].is_unique)
 
     @cached_property
     def copies(self) -> dict[Key, Probe]:
         """Copies count unless chance makes as many, or test has them too."""
-        table, n_train = self.sample.table[self.copied_columns], self.sample.n_train
-        if not table.shape[1]:
+        # On a wide table, a few columns mostly show that no two rows are alike.
+        table, n_train = self.sample.table, self.sample.n_train
+        first = list(islice(self._repeating(), _FIRST_COLUMNS))
+        if not first or copy_codes(table[first].iloc[:n_train]).max() + 1 == n_train:
             return {}
+        table = table[self.copied_columns]
         key = Key.of("copies", copy_codes(table), n_train)
         if key.in_train < _FEWEST_COPIES or (key.in_test > key.in_train / 3 and not key.gap):
             return {}

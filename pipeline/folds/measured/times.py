@@ -78,11 +78,9 @@ def _numbers(sample: Sample, label_parts: list[str]) -> Iterator[Time]:
     """Those that are named as times, and those in which test goes on from where train ends."""
     table, n_train = sample.table, sample.n_train
     numbers = table.select_dtypes("number", exclude="timedelta")
-    train = evenly(numbers.iloc[:n_train], _PROBES).astype(float)
-    test = evenly(numbers.iloc[n_train:], _PROBES).astype(float)
-    late_in_train = train.quantile(0.9, interpolation="lower")
-    is_later = test.quantile(0.5, interpolation="lower") > late_in_train
-    sources = {name: name for name in numbers if is_later[name] or is_time_name(name)}
+    is_later = _quantiles(numbers.iloc[n_train:], 0.5) > _quantiles(numbers.iloc[:n_train], 0.9)
+    pairs = zip(numbers.columns, is_later, strict=True)
+    sources = {name: name for name, later in pairs if later or is_time_name(name)}
     for name in filter(is_time_name, table.select_dtypes(["str", "category"]).columns):
         if table[name].dropna().astype("str").str.fullmatch(r"\D*\d{1,18}").mean() > 0.9:
             sources[f"TRY_CAST(regexp_extract({quoted(name)}, '[0-9]+$') AS BIGINT)"] = name
@@ -98,6 +96,15 @@ def _numbers(sample: Sample, label_parts: list[str]) -> Iterator[Time]:
                 yield time
             elif not sample.counts_rows(time.column) and _target_wanders(train, sample.outcomes):
                 yield Time.of(expression, sample, is_certain=False)
+
+
+def _quantiles(numbers: pd.DataFrame, share: float) -> np.ndarray:
+    """Of each column's present values, in some of the rows; the lower of two."""
+    values = np.sort(evenly(numbers, _PROBES).to_numpy(float, na_value=np.nan), axis=0)
+    if not len(values):
+        return np.full(numbers.shape[1], np.nan)
+    places = (np.count_nonzero(~np.isnan(values), axis=0) - 1) * share
+    return np.asarray(values[places.astype(int), np.arange(values.shape[1])])
 
 
 def _target_wanders(values: np.ndarray, outcomes: np.ndarray) -> bool:
