@@ -6,8 +6,11 @@ Compiled code allocates nothing and raises nothing: Python owns every array and 
 import gc
 import hashlib
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -23,6 +26,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Full collections would walk the compiler's growing graphs again and again.
 _YOUNG_ONLY = 20_000, 1_000_000
+_POLL_SECONDS, _PATIENCE_SECONDS = 0.05, 120
+
+_awaited: list[subprocess.Popen[bytes]] = []
 
 
 @cache
@@ -52,7 +58,31 @@ class _QuickCache(caching.FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first import its whole compiler and SciPy, which stored kernels do not need.
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            while True:
+                may_arrive = any(each.poll() is None for each in _awaited)
+                if (found := self._load_overload(signature, context)) or not may_arrive:
+                    return found
+                time.sleep(_POLL_SECONDS)
+
+
+def is_yet_to_store(dispatcher: Any) -> bool:
+    """Whether a kernel has a writable cache, which holds no version of it."""
+    stored = getattr(dispatcher, "_cache", None)
+    return isinstance(stored, _QuickCache) and not stored._cache_file._load_index()
+
+
+@contextmanager
+def awaiting(process: subprocess.Popen[bytes]) -> Iterator[None]:
+    """While that process runs, wait for it to store a kernel, rather than compile it twice."""
+    _announce_compilation()
+    patience = threading.Timer(_PATIENCE_SECONDS, process.kill)
+    _awaited.append(process)
+    try:
+        patience.start()
+        yield
+    finally:
+        patience.cancel()
+        _awaited.remove(process)
 
 
 class _KernelCompiler(LeanCompiler):

@@ -1,9 +1,12 @@
 """A run from end to end: load, folds, features, models, blend, submit, report."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from boosting import Params
+from boosting.training.rehearsal import rehearsing
 from pipeline.blend.stage import blend_models
 from pipeline.cache.fingerprints import digest
 from pipeline.data.load import checked_tables, raw_tables
@@ -16,6 +19,7 @@ from pipeline.executors.factory import open_executor
 from pipeline.executors.local import Executor
 from pipeline.experiment import Experiment, prepare
 from pipeline.featurize.dataset import Dataset
+from pipeline.models.learner import ModelSpec
 from pipeline.models.specs import choose_models
 from pipeline.models.stage import TrainedModel, check_model, suitable_models, train_model
 from pipeline.outcome import Outcome
@@ -38,10 +42,9 @@ def main(settings: Settings, in_sweep: bool = False) -> RunResult:
     if not earlier:
         choose_output_dir(settings)
     find_metric(settings.competition.metric)
-    if settings.blend.train:
-        choose_models(settings)
+    specs = choose_models(settings) if settings.blend.train else {}
 
-    with progress_bar() as bar:
+    with rehearsing(_local_fits(settings, specs.values())), progress_bar() as bar:
         experiment, raw, manifest = start(settings, bar)
         alike = [run for run in earlier if not changes(run.manifest, manifest)]
         same = alike[0] if alike and is_fully_recorded(settings) else None
@@ -110,6 +113,15 @@ def _train_members(
         for name, spec in specs.items():
             check_model(name, spec, data)
         return data, dict(zip(specs, executor.map(train_one, list(specs)), strict=True))
+
+
+def _local_fits(settings: Settings, specs: Iterable[ModelSpec]) -> Iterator[Params]:
+    """Those of the engine in this process, if a spare core can compile for them."""
+    if settings.executor.name == "local" and settings.threads > 1:
+        for spec in specs:
+            if spec.learner.name == "boosting":
+                with suppress(ValueError):  # `check_model` will say what is wrong.
+                    yield Params.parse(spec.params)
 
 
 def _runs_of_this_config(settings: Settings, in_sweep: bool) -> list[StoredRun]:
