@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 import pandas as pd
 
 from features._core.arguments import no_such_column
+from features._core.compiler import kernel
 from features._core.threads import in_chunks
 
 
@@ -56,7 +56,7 @@ def take_floats(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return taken
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _take_floats(values: np.ndarray, rows: np.ndarray, taken: np.ndarray) -> None:
     for place, row in enumerate(rows):
         taken[place] = values[np.uint64(row)] if row >= 0 else np.nan

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from features._core.columns import column_of, fits_floats, read_only
+from features._core.compiler import kernel
 from features._core.keys import key_pairs
 from features._core.threads import in_chunks
 from features.source import Source
@@ -128,7 +128,7 @@ def _is_whole(dtype: object) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "iu" and dtype != np.uint64
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _look_up(slots: np.ndarray, lowest: int, values: np.ndarray, found: np.ndarray) -> None:
     highest = lowest + (len(slots) - 1)
     for row in range(len(values)):

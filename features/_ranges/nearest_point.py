@@ -1,11 +1,11 @@
 """The closest point within each range."""
 
-import numba
 import numpy as np
 import pandas as pd
 
 from features._core.arguments import one_of
 from features._core.columns import numbers_in
+from features._core.compiler import kernel
 from features._ranges.ranges import Ranges
 
 _EARTH_RADIUS = 6371.0088  # the mean, in kilometres
@@ -69,7 +69,7 @@ def _in_block(ours: np.ndarray, block: np.ndarray) -> np.ndarray:
     return np.asarray(latest[KDTree(block[latest]).query(ours)[1]])
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _scan(
     ours: np.ndarray,
     theirs: np.ndarray,

@@ -1,8 +1,8 @@
 """Quantiles and distinct counts of many overlapping ranges, with no scan of each."""
 
-import numba
 import numpy as np
 
+from features._core.compiler import inline, kernel
 from features._core.threads import in_chunks
 from features._ranges.ranges import Ranges
 
@@ -38,7 +38,7 @@ def distinct_counts(codes: np.ndarray, size: int, ranges: Ranges) -> np.ndarray:
     return np.asarray(ranges.sizes - _repeats(codes, size, ranges.low, ranges.high, order))
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _select(
     values: np.ndarray, low: np.ndarray, high: np.ndarray, wanted: np.ndarray, found: np.ndarray
 ) -> None:
@@ -69,7 +69,7 @@ def _select(
             found[row, level], found[row, levels + level] = own[rank], following
 
 
-@numba.njit(cache=True, nogil=True, forceinline=True)
+@inline
 def _partition(own: np.ndarray, begin: int, end: int, pivot: float, inclusive: bool) -> int:
     """Move the smaller values to the front, with no branch to mispredict."""
     for at in range(begin, end):
@@ -79,7 +79,7 @@ def _partition(own: np.ndarray, begin: int, end: int, pivot: float, inclusive: b
     return begin
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _descend(
     ranks: np.ndarray, bits: int, low: np.ndarray, high: np.ndarray, wanted: np.ndarray
 ) -> np.ndarray:
@@ -106,7 +106,7 @@ def _descend(
     return found
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _repeats(
     codes: np.ndarray, size: int, low: np.ndarray, high: np.ndarray, order: np.ndarray
 ) -> np.ndarray:

@@ -2,14 +2,15 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from features._core.compiler import inline, kernel
 from features._core.results import check_size
 from features._core.threads import in_chunks, in_parallel
 from features._ranges.matching import Keys
 
 POSITION = np.int32  # Most steps are bound by memory traffic, which narrow positions halve.
+_SHORT_RUN = 16  # Sorted by insertion.
 
 
 class Ranges(NamedTuple):
@@ -80,7 +81,7 @@ class Ranges(NamedTuple):
         return found
 
 
-@numba.njit(cache=True, nogil=True, forceinline=True)
+@inline
 def _first_from(times: np.ndarray, low: int, high: int, bound: float, guess: int) -> int:
     """The first position in [low, high) whose time is at least `bound`, or else `high`.
 
@@ -100,7 +101,7 @@ def _first_from(times: np.ndarray, low: int, high: int, bound: float, guess: int
     return low
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _search(
     ranges: Ranges, bounds: np.ndarray, shift: float, if_missing: np.ndarray, found: np.ndarray
 ) -> None:
@@ -114,7 +115,7 @@ def _search(
             found[row] = recent[key] = _first_from(times, low[row], high[row], bound, recent[key])
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def find_exactly(
     events: Ranges,
     known: np.ndarray,
@@ -149,7 +150,7 @@ def find_exactly(
     return several
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _sort_by_key(codes: np.ndarray, size: int, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A stable counting sort of the rows that have a key, and a time if there are times."""
     # A run of one key is counted in a register, or each row would wait for the last one's store.
@@ -175,7 +176,7 @@ def _sort_by_key(codes: np.ndarray, size: int, times: np.ndarray) -> tuple[np.nd
     return rows, starts[:-1]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _gather(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """NumPy would first copy the keys to a wider type."""
     found = np.empty(len(keys), values.dtype)
@@ -196,10 +197,11 @@ def _sort_each_key(rows: np.ndarray, starts: np.ndarray, times: np.ndarray) -> n
     return ordered
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _sort_by_time(
     rows: np.ndarray, starts: np.ndarray, times: np.ndarray, ordered: np.ndarray
 ) -> None:
+    spare_rows, spare_times = np.empty(0, POSITION), np.empty(0)
     for key in range(len(starts) - 1):
         start, end, in_order = starts[key], starts[key + 1], True
         for position in range(start, end):
@@ -208,6 +210,34 @@ def _sort_by_time(
         for position in range(start + 1, end):
             in_order &= ordered[position - 1] <= ordered[position]
         if not in_order:
-            own_rows, own_times = rows[start:end].copy(), ordered[start:end].copy()
-            for place, old in enumerate(np.argsort(own_times, kind="mergesort")):
-                rows[start + place], ordered[start + place] = own_rows[old], own_times[old]
+            if end - start > len(spare_rows):
+                spare_rows, spare_times = np.empty(end - start, POSITION), np.empty(end - start)
+            _merge_sort(rows[start:end], ordered[start:end], spare_rows, spare_times)
+
+
+@inline
+def _merge_sort(
+    rows: np.ndarray, times: np.ndarray, spare_rows: np.ndarray, spare_times: np.ndarray
+) -> None:
+    """Numba's own stable sort takes over a second to compile, and allocates for each key."""
+    for at in range(len(rows)):
+        row, time, place = rows[at], times[at], at
+        while place % _SHORT_RUN and time < times[place - 1]:
+            rows[place], times[place] = rows[place - 1], times[place - 1]
+            place -= 1
+        rows[place], times[place] = row, time
+    width = _SHORT_RUN
+    while width < len(rows):
+        for first in range(0, len(rows) - width, 2 * width):
+            for at in range(width):
+                spare_rows[at], spare_times[at] = rows[first + at], times[first + at]
+            left, right, end = 0, first + width, min(first + 2 * width, len(rows))
+            while left < width:
+                place = left + right - width
+                if right < end and times[right] < spare_times[left]:
+                    rows[place], times[place] = rows[right], times[right]
+                    right += 1
+                else:
+                    rows[place], times[place] = spare_rows[left], spare_times[left]
+                    left += 1
+        width *= 2

@@ -7,9 +7,9 @@ subtracted, no value outside a range can spoil it.
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from features._core.compiler import inline, kernel
 from features._core.threads import in_chunks
 from features._ranges.ranges import Ranges
 
@@ -23,8 +23,6 @@ DECAY = 3  # weighted sum, weight, latest time; times are in half-lives
 _RESULTS = {SUM: 1, MOMENTS: 4, TREND: 2, DECAY: 2}  # So many leading fields are of use outside.
 
 _LEAF = 8
-_kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
-_inlined = numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
 
 
 class SegmentTree(NamedTuple):
@@ -54,7 +52,7 @@ def moments_by_code(codes: np.ndarray, size: int, values: np.ndarray) -> np.ndar
     return states.T
 
 
-@_kernel
+@kernel
 def count_codes(codes: np.ndarray, size: int) -> np.ndarray:
     counts = np.zeros(size, np.int64)
     for code in codes:
@@ -63,13 +61,13 @@ def count_codes(codes: np.ndarray, size: int) -> np.ndarray:
     return counts
 
 
-@_kernel
+@inline
 def _empty(kind: int) -> State:
     extreme = np.inf if kind == MOMENTS else 0.0
     return 0.0, extreme, 0.0 - extreme, 0.0, 0.0, 0.0
 
 
-@_kernel
+@inline
 def _single(kind: int, value: float, time: float) -> State:
     if kind == TREND:
         return 0.0, 0.0, value, time, 0.0, 1.0
@@ -78,7 +76,7 @@ def _single(kind: int, value: float, time: float) -> State:
     return value, value, value, 0.0, value, 1.0
 
 
-@_inlined
+@inline
 def _merge(kind: int, old: State, new: State) -> State:
     count = old[5] + new[5]
     if kind == SUM:
@@ -99,17 +97,17 @@ def _merge(kind: int, old: State, new: State) -> State:
     return old[0] + new[0], lowest, highest, squares, old[4] + gap * share, count
 
 
-@_inlined
+@inline
 def _load(states: np.ndarray, at: int) -> State:
     return states[at, 0], states[at, 1], states[at, 2], states[at, 3], states[at, 4], states[at, 5]
 
 
-@_inlined
+@inline
 def _store(states: np.ndarray, at: int, state: State) -> None:
     states[at, 0], states[at, 1], states[at, 2], states[at, 3], states[at, 4], states[at, 5] = state
 
 
-@_inlined
+@inline
 def _scan(
     kind: int, state: State, values: np.ndarray, times: np.ndarray, at: int, end: int
 ) -> State:
@@ -118,7 +116,7 @@ def _scan(
     return state
 
 
-@_kernel
+@kernel
 def _scatter(codes: np.ndarray, values: np.ndarray, states: np.ndarray) -> None:
     for code in range(len(states)):
         _store(states, code, _empty(MOMENTS))
@@ -128,7 +126,7 @@ def _scatter(codes: np.ndarray, values: np.ndarray, states: np.ndarray) -> None:
             _store(states, code, _merge(MOMENTS, _load(states, code), _single(MOMENTS, value, 0.0)))
 
 
-@_kernel
+@kernel
 def _grow(
     kind: int, values: np.ndarray, times: np.ndarray, nodes: np.ndarray, starts: np.ndarray
 ) -> None:
@@ -146,7 +144,7 @@ def _grow(
                 _store(nodes, node, state)
 
 
-@_kernel
+@kernel
 def _query(
     tree: SegmentTree, ranges: Ranges, per_row: bool, first: int, last: int, out: np.ndarray
 ) -> None:
@@ -159,7 +157,7 @@ def _query(
         _walk(tree.kind, tree, ranges, first, last, out)
 
 
-@_inlined
+@inline
 def _walk(
     kind: int, tree: SegmentTree, ranges: Ranges, first: int, last: int, out: np.ndarray
 ) -> None:

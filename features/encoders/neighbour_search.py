@@ -4,10 +4,12 @@ A float32 matrix product only bounds each distance from below. A pair that it ca
 measured in float64, so that the answer does not depend on blocks, threads or the BLAS library.
 """
 
+from functools import partial
 from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from features._core.compiler import kernel
 
 QUERY_BLOCK = 512
 _REFERENCE_BLOCK = 2048
@@ -80,7 +82,7 @@ class NeighbourIndex:
         return _References(factors, points, ranks.astype(np.int32))
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
+@partial(kernel, fastmath={"reassoc"})
 def _select(
     scores: np.ndarray,
     lengths: np.ndarray,
@@ -134,7 +136,7 @@ def _select(
             low, high = high, np.float32(widest * scale + offset)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _guess(row: np.ndarray) -> np.float32:
     """A score that about `_LANES` rows beat. Any value is correct, and a good one is faster."""
     least = np.full(_LANES * _FOLDED, row[0], np.float32)
@@ -151,7 +153,7 @@ def _guess(row: np.ndarray) -> np.float32:
     return np.float32(total / _LANES)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _between(
     row: np.ndarray, low: float, high: float, flags: np.ndarray, places: np.ndarray
 ) -> int:

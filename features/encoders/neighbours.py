@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-import numba
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from features._core.arguments import Columns, one_of
+from features._core.compiler import kernel
 from features._core.results import block_frame, check_size
 from features._core.threads import in_parallel
 from features.encoders.matrices import Space, matrix_for, rescale, unit_rows
@@ -211,7 +211,7 @@ def _measure(
     return list(result)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _mean_distances(squares: np.ndarray, sizes: np.ndarray, cosine: bool) -> np.ndarray:
     cells, queries, folds, _ = squares.shape
     result = np.empty((folds, queries, len(sizes) * cells), np.float32)
@@ -226,7 +226,7 @@ def _mean_distances(squares: np.ndarray, sizes: np.ndarray, cosine: bool) -> np.
     return result
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _mean_targets(found: Nearest, sizes: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Merge the cells' lists into the nearest rows of all, and average their targets."""
     squares, ranks = found

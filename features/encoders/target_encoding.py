@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import pandas as pd
 
+from features._core.compiler import inline, kernel
 from features._core.results import block_frame, check_size
 from features._core.threads import in_parallel
 from features.encoders.categories import Categories, category_sets, codes_of
@@ -84,8 +84,8 @@ def target_encode(
     items = [Items(codes.astype(np.int32), size) for _, codes, size in codes_of(table, sets)]
 
     def encode(schedule: _Schedule, block: np.ndarray, at: int) -> None:
-        kernel = _encode_by_eras if len(schedule.eras) else _encode
-        kernel(items[at], schedule, float(smoothing), block[at], np.empty((0, 0), np.float32))
+        encode = _encode_by_eras if len(schedule.eras) else _encode
+        encode(items[at], schedule, float(smoothing), block[at], np.empty((0, 0), np.float32))
 
     for fold in labels:
         block = np.empty((len(sets), len(suffixes), len(table)), np.float32)
@@ -106,8 +106,8 @@ def encode_items(
         raise ValueError(f"codes must lie between 0 and {items.size - 1}")
     prior = np.empty((len(encoded), len(labels.values)), np.float32)
     schedule = _schedule(labels, detrend)
-    kernel = _encode_by_eras if len(schedule.eras) else _encode
-    kernel(items, schedule, float(smoothing), encoded, prior)
+    encode = _encode_by_eras if len(schedule.eras) else _encode
+    encode(items, schedule, float(smoothing), encoded, prior)
     return prior
 
 
@@ -150,12 +150,12 @@ def _eras(times: np.ndarray) -> np.ndarray:
     return np.array(starts, np.int64)
 
 
-@numba.njit(cache=True, nogil=True, forceinline=True)
+@inline
 def _span(low: np.ndarray, high: np.ndarray, row: int) -> tuple[int, int]:
     return (low[row], high[row]) if len(low) else (row, row + 1)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _encode(
     items: Items, schedule: _Schedule, smoothing: float, encoded: np.ndarray, prior: np.ndarray
 ) -> None:
@@ -206,7 +206,7 @@ class _Era(NamedTuple):
     origin: np.ndarray  # the era's first label, for a numeric target
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
+@inline
 def _excess(era: _Era, code: int, output: int) -> float:
     """The sum of a code's labels in the era, each in standard deviations above the era's mean."""
     if not era.sums[code, -1]:
@@ -217,7 +217,7 @@ def _excess(era: _Era, code: int, output: int) -> float:
     return float(above / np.sqrt(variance)) if variance > 0 else 0.0
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
+@inline
 def _learn(era: _Era, codes: np.ndarray, first: int, last: int, label: float) -> None:
     if not era.totals[-1]:
         era.origin[0] = label
@@ -230,7 +230,7 @@ def _learn(era: _Era, codes: np.ndarray, first: int, last: int, label: float) ->
         era.squares[output] += amount * amount
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _close(era: _Era, items: Items, train: np.ndarray, closed: np.ndarray) -> None:
     """Add the era's excesses and counts to `closed`, and empty it. Only its own codes are read."""
     for row in train:
@@ -246,7 +246,7 @@ def _close(era: _Era, items: Items, train: np.ndarray, closed: np.ndarray) -> No
     era.squares.fill(0)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _encode_by_eras(
     items: Items, schedule: _Schedule, smoothing: float, encoded: np.ndarray, prior: np.ndarray
 ) -> None:

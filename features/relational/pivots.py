@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numba
 import numpy as np
 import pandas as pd
 
 from features._core.arguments import fit_mask
 from features._core.columns import numbers_in
+from features._core.compiler import kernel
 from features._core.keys import as_list
 from features._core.results import check_size, with_match_rate
 from features._core.times import Duration
@@ -126,7 +126,7 @@ def first_occurrences(join: Join, codes: np.ndarray, size: int) -> tuple[Ranges,
     return eligible.keeping(firsts), cells
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _number_cells(
     rows: np.ndarray, starts: np.ndarray, codes: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
