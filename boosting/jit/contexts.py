@@ -106,6 +106,7 @@ _LOOPS = {
 }
 
 _remembering = cache(_RememberingFunction)
+_sizes: dict[str, int] = {}
 
 
 @cache
@@ -130,6 +131,12 @@ class _Lowering(cpu.CPUContext):
 
     def mangler(self, name: str, kinds: Any, **tags: Any) -> Any:
         return super().mangler(name, [_short_name(kind) for kind in kinds], **tags)
+
+    def get_abi_sizeof(self, kind: Any) -> Any:
+        # Numba asks this for each variable, and LLVM parses a module for each answer.
+        if (name := str(kind)) not in _sizes:
+            _sizes[name] = super().get_abi_sizeof(kind)
+        return _sizes[name]
 
     def pair_first(self, builder: Any, pair: Any, _: Any) -> Any:
         return builder.extract_value(pair, 0)
