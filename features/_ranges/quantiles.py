@@ -24,8 +24,8 @@ def quantiles(values: np.ndarray, ranges: Ranges, levels: list[float]) -> np.nda
     else:
         distinct, ranks = np.unique(values, return_inverse=True)
         width, bits = wanted.shape[1], (len(distinct) - 1).bit_length()
-        found = _descend(ranks, bits, low.repeat(width), high.repeat(width), wanted.ravel())
-        found = distinct[found].reshape(wanted.shape)
+        picked = _descend(ranks, bits, low.repeat(width), high.repeat(width), wanted.ravel())
+        found = distinct[picked].reshape(wanted.shape)
     lower, upper = np.split(found.T, 2)
     share = places - below
     out[:, filled] = np.where(lower == upper, lower, lower * (1 - share) + upper * share)

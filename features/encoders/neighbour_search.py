@@ -155,7 +155,7 @@ def _guess(row: np.ndarray) -> np.float32:
 
 @kernel
 def _between(
-    row: np.ndarray, low: float, high: float, flags: np.ndarray, places: np.ndarray
+    row: np.ndarray, low: np.float32, high: np.float32, flags: np.ndarray, places: np.ndarray
 ) -> int:
     """List the places whose score lies in (low, high]. They are few, so flags go eight at a time,
     and nothing branches on one."""
