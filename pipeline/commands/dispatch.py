@@ -5,11 +5,13 @@ from importlib import import_module
 from features._core.threads import limit_threads
 from pipeline.commands import run, several_targets
 from pipeline.config import Config
+from pipeline.data.readers.parsed_files import parsing_once
 from pipeline.resolve import resolve
 from pipeline.user_code.modules import fresh_modules
 
 
 @fresh_modules()
+@parsing_once()
 def execute(config: Config, in_sweep: bool = False) -> object:
     """The command's result. `in_sweep` lets a finished run stand for this one."""
     settings = resolve(config)
