@@ -28,26 +28,34 @@ def digest():
     return found.hexdigest()
 
 
+def linked(library):
+    module, libraries = llvm.parse_assembly(""), [library]
+    for each in libraries:
+        helpers = {other for other in each._linking_libraries if type(other) is type(library)}
+        libraries += helpers - set(libraries)
+        part = llvm.parse_assembly(str(each._final_module))
+        for function in part.functions:
+            if not function.is_declaration and not function.name.startswith("entry."):
+                function.linkage = "weak_odr"  # So that each is kept, even where it is inlined.
+        module.link_in(part)
+    return module
+
+
 def arm_functions():
-    """The assembly of each function in the kernel that grows trees."""
-    digest()
+    """The assembly of the kernel that grows trees."""
+    grown(OBJECTIVES[0], 0, 100)
     compiler.compile_helper.cache_clear()
     with (
         mock.patch.object(instruction_sets, "FEATURES", {"+neon"}),
         mock.patch.object(platform, "machine", lambda: "aarch64"),
     ):
-        library = compiler.compile_helper(
-            grow_trees.py_func, grow_trees.signatures[0], False
-        ).library
-        module = llvm.parse_assembly(str(library._get_module_for_linking()))
+        compiled = compiler.compile_helper(grow_trees.py_func, grow_trees.signatures[0], False)
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
+    module = linked(compiled.library)
     module.triple = "aarch64-unknown-linux-gnu"
     machine = llvm.Target.from_triple(module.triple).create_target_machine(features="+neon", opt=2)
     module.data_layout = str(machine.target_data)
-    for function in module.functions:
-        if not function.is_declaration:
-            function.linkage = "external"
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2))
     builder.getModulePassManager().run(module, builder)
     return machine.emit_assembly(module)
