@@ -2,7 +2,6 @@
 
 from boosting.cuda.porting import port
 from boosting.growers import fixed_point, gain, line_search, nodes, sampling, splitting
-from boosting.jit import hashing
 from boosting.objectives import derivatives as losses
 from boosting.objectives import lambdamart, registry
 from boosting.table import queries
@@ -16,7 +15,7 @@ query_factor = port(lambdamart.query_factor)
 
 leaf_value = port(gain.leaf_value)
 split_score = port(gain.split_score)
-best_offer = port(splitting.best_offer)
+improves = port(splitting.improves)
 
 start_root = port(nodes.start_root)
 start_children = port(nodes.start_children)
@@ -28,11 +27,8 @@ bin_threshold = port(nodes.bin_threshold)
 write_node = port(nodes.write_node)
 leaf_output = port(nodes.leaf_output)
 
-derive = port(hashing.derive)
 tree_key = port(sampling.tree_key)
 is_sampled = port(sampling.is_sampled)
-keep_fraction = port(sampling.keep_fraction)
-node_features = port(sampling.node_features)
 
 read_cells = port(fixed_point.read_cells)
 units_for = port(fixed_point.units_for)

@@ -4,10 +4,9 @@ from boosting.arrays import Array, Record
 from boosting.cuda import simt
 from boosting.cuda.blocks import scan
 from boosting.cuda.formulas import (
-    best_offer,
+    improves,
     is_to_split,
     may_split,
-    node_features,
     penalty_of,
     split_gain,
     start_children,
@@ -23,6 +22,7 @@ from boosting.cuda.records import (
     Sizes,
     enqueue,
 )
+from boosting.cuda.sampling import column_keys, origin, shuffle
 from boosting.cuda.simt import THREADS, TILE_ROWS, device, kernel
 from boosting.growers.params import Growth
 from boosting.jit.intrinsics import widen
@@ -43,6 +43,18 @@ def start_roots(sizes: Sizes, growth: Growth, trees: Array, roots: Array, nodes:
         tree.first, tree.stop, tree.level_total = 0, 1, 0
 
 
+@device
+def _sample_columns(growth: Growth, tree: Record, depth: int, links: Array, chosen: Array) -> None:
+    """The level's share of the tree's share."""
+    fractions, keys = growth.column_fractions, column_keys(tree.key, depth, 0)
+    by_tree = shuffle(links[0], tree.features, fractions[0], keys[0])
+    by_level = shuffle(links[1], by_tree.kept, fractions[1], keys[1])
+    for place in simt.thread_range(0, by_level.kept):
+        chosen[place] = origin(by_tree, origin(by_level, place))
+    if simt.thread() == 0:
+        tree.chosen = by_level.kept
+
+
 @kernel()
 def open_level(
     sizes: Sizes,
@@ -54,14 +66,13 @@ def open_level(
     nodes: Array,
     cursors: Array,
     candidates: Array,
+    level_links: Array,
 ) -> None:
     """Give the level's nodes their rows, and queue them. A thread takes a root or two siblings."""
     for number in simt.block_range(sizes.trees):
         tree, own, siblings = trees[number], nodes[number], 2 if depth else 1
-        by_tree, by_level, _ = growth.column_fractions
-        if simt.thread() == THREADS - 1 and tree.first < tree.stop and (depth == 0 or by_level < 1):
-            fractions, chosen = (by_tree, by_level, 1.0), candidates[number]
-            tree.chosen = node_features(chosen, tree.features, fractions, tree.key, depth, 0)
+        if tree.first < tree.stop and (depth == 0 or growth.column_fractions[1] < 1):
+            _sample_columns(growth, tree, depth, level_links[number], candidates[number])
         for first in range(tree.first + siblings * simt.thread(), tree.stop, siblings * THREADS):
             last = first + siblings - 1
             left, right = own[first], own[last]
@@ -80,6 +91,23 @@ def open_level(
                 slot = (depth & 1) * sizes.stored_slots + 2 * place
                 own[larger].slot = slot + 1
                 own[smaller].slot = slot
+
+
+@device
+def _knock_out(offers: Array, level: Array, slices: int) -> None:
+    """Pair off each node's offers, round by round, until its first names the `winner` of all."""
+    step = 1
+    while step < slices:
+        pairs = (slices + step - 1) // (2 * step)
+        for pair in simt.thread_range(0, len(level) * pairs):
+            node = level[pair // pairs]
+            if node.offer >= 0:
+                place = node.offer * slices + pair % pairs * 2 * step
+                holder, rival = offers[place], offers[place + step].winner
+                if improves(offers[holder.winner], offers[rival].score, offers[rival].feature):
+                    holder.winner = rival
+        simt.barrier()
+        step *= 2
 
 
 @device
@@ -123,10 +151,11 @@ def split_level(
     for number in simt.block_range(sizes.trees):
         tree, own = trees[number], nodes[number]
         first, stop, end, level_total = tree.first, tree.stop, tree.stop, tree.level_total
+        _knock_out(offers, own[first:stop], slices)
         for batch in range(first, stop, THREADS):
             index, winner, claim = batch + simt.thread(), 0, widen(0)
             if index < stop and own[index].offer >= 0:
-                winner = best_offer(offers, own[index].offer * slices, slices)
+                winner = offers[own[index].offer * slices].winner
                 own[index].score = offers[winner].score
                 own[index].gain = split_gain(growth, tree, own[index])
                 if is_to_split(growth, own[index]):

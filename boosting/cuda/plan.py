@@ -7,6 +7,7 @@ import numpy as np
 
 from boosting.arrays import Array
 from boosting.cuda import records
+from boosting.cuda.line_search import KEY_DIGITS, RADIX
 from boosting.cuda.memory import Arrays, Blank, full_grid
 from boosting.cuda.ranking import ranking_arrays
 from boosting.cuda.records import RoundSettings, Sizes
@@ -42,6 +43,8 @@ class DevicePlan:
         self._trained = max(int(each.training.sum()) for each in problems)
         self.depth = min(params.max_depth, self._trained)
         self._nodes = min(2 ** (self.depth + 1), 2 * self._trained) - 1
+        large = min(2**self.depth, self._trained // (TILE_ROWS + 1))
+        self.large_leaves = len(trees) * large if self.loss.searches_leaves else 0  # At most.
         self._size(len(trees), problems[0].outputs, tables, free)
         self.round_nodes = len(trees) * self._nodes  # The most that a round can store.
         self.round_levels = len(trees) * (self._nodes // 2) * self.sizes.listed
@@ -136,23 +139,28 @@ class DevicePlan:
         sizes, shape = self.sizes, (self.sizes.trees, self._nodes)
         widest = self.widest(self.depth - 1)
         offers, listed = max(widest, self.searchers), sizes.listed
+        links = 2 * self._columns  # For a `sampling.shuffle`.
+        spare = max(self._most_levels, links if self.params.colsample_bynode < 1 else 0)
         slots = 2 * sizes.stored_slots + self.searchers
         arrays: Arrays = {
             "counters": np.zeros(records.QUEUED + records.QUEUES * (self.depth + 1), np.int64),
-            "queues": Blank((records.QUEUES, widest, 2)),
+            "queues": Blank((records.QUEUES, max(widest, self.large_leaves), 2)),
             "roots": Blank((sizes.trees, 3)),
             "nodes": Blank(shape, records.GROWING),
             "remainders": Blank((sizes.trees, 2 * self._nodes)),
             "cursors": Blank(shape),
             "levels": Blank((sizes.trees, self._nodes // 2 * listed), np.uint16),
             "candidates": Blank((sizes.trees, self._columns)),
+            "level_links": Blank((sizes.trees, 2, links)),
             "histograms": Blank((slots, _PLANES * sizes.cells)),
-            "scratch": Blank((self.searchers, self._columns + self._most_levels)),
+            "scratch": Blank((self.searchers, self._columns + spare)),
             "offers": Blank((offers,), records.OFFER),
             "offered_levels": Blank((offers, listed), np.uint16),
         }
         if self.loss.searches_leaves:
             arrays["residuals"] = Blank((2, sizes.trees, self._trained))
+            arrays["masses"] = np.zeros((self.large_leaves, KEY_DIGITS, RADIX), np.int64)
+            arrays["selections"] = Blank((self.large_leaves, KEY_DIGITS), records.SELECTION)
             arrays["quantiles"] = Blank(shape, np.float64)
             arrays["bounds"] = Blank((*shape, 2), np.float64)
         return arrays

@@ -46,23 +46,27 @@ TREE = record(
     "gradient hessian weight_unit setting kink_width",
 )
 # A node's rows are `order[depth % 2, tree, start:stop]`. `slot` is its histogram and `offer` its
-# place among the level's open nodes; either is -1 if it has none.
+# place among the level's open nodes; either is -1 if it has none. In the search for leaf values,
+# a large leaf's `slot` is its place in the queue.
 GROWING = np.dtype(
     NODE_FIELDS
     + record("depth left feature missing_left level_count level_start last_bin").descr
     + record("parent start stop slot offer").descr,
     align=True,
 )
-OFFER = record("feature last_bin missing_left level_count g h", "score")  # g, h: the left sums.
+# `g` and `h` are the left sums. `winner` is the place of the best offer that this one has met.
+OFFER = record("feature last_bin missing_left level_count g h winner", "score")
+SELECTION = record("prefix below same", "wanted")  # See `line_search.Selection`.
 ENTRY = record("node_start node_count level_start level_count")  # Where a finished tree is stored.
 STEP = record("start stop", "kept fresh")  # A round of DART: its range of DROPPED, and its factors.
 DROPPED = record("iteration output", "weight")
 
 # Places in `counters`. A turn is the rounds between two visits of the host.
 FIRST_ROUND, FIRST_ENTRY, ROUND_IN_TURN, NODES_STORED, LEVELS_STORED, DIVERGED, QUEUED = range(7)
-# Each level has three queues of nodes, with a counter each from QUEUED on.
-TO_BUILD, TO_SEARCH, TO_PART = range(3)
-QUEUES = 3
+# Each level has queues of nodes, with a counter each from QUEUED on. The last holds the leaves of
+# all levels that are searched by several blocks, and is counted with the first level's.
+TO_BUILD, TO_SEARCH, TO_PART, TO_WEIGH = range(4)
+QUEUES = 4
 LOW_HALF = 2**32 - 1
 
 

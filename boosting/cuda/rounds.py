@@ -2,7 +2,7 @@
 
 from boosting.cuda import finalize, gradients, histograms, levels, line_search, margins
 from boosting.cuda.memory import Memory
-from boosting.cuda.node_splits import search_nodes
+from boosting.cuda.node_splits import offer_levels, offer_thresholds
 from boosting.cuda.partition import partition_rows
 from boosting.cuda.plan import DevicePlan
 from boosting.cuda.ranking import pair_rows
@@ -26,9 +26,7 @@ def launch_round(memory: Memory, plan: DevicePlan) -> None:
         _launch_level(memory, plan, depth)
     memory.launch(finalize.write_splits, trees)
     if plan.loss.searches_leaves:
-        memory.launch(levels.open_level, trees, depth=plan.depth)  # The last leaves get their rows.
-        memory.launch(line_search.find_quantiles)
-        memory.launch(line_search.adopt_quantiles, trees)
+        _launch_line_search(memory, plan)
     else:
         memory.launch(finalize.sum_remainders, tiles)
         memory.launch(finalize.write_values, trees)
@@ -45,7 +43,21 @@ def _launch_level(memory: Memory, plan: DevicePlan, depth: int) -> None:
     if depth:
         memory.launch(histograms.subtract_histograms, depth=depth)
     searchers = min(plan.searchers, plan.widest(depth) * slices)
-    memory.launch(search_nodes, searchers, depth=depth, slices=slices)
+    memory.launch(offer_thresholds, searchers, depth=depth, slices=slices)
+    if plan.sizes.listed:
+        memory.launch(offer_levels, searchers, depth=depth, slices=slices)
     memory.launch(levels.split_level, trees, depth=depth, slices=slices)
     if depth + 1 < plan.depth or plan.loss.searches_leaves:
         memory.launch(partition_rows, depth=depth)
+
+
+def _launch_line_search(memory: Memory, plan: DevicePlan) -> None:
+    trees = plan.sizes.trees
+    memory.launch(levels.open_level, trees, depth=plan.depth)  # The last leaves get their rows.
+    if plan.large_leaves:
+        memory.launch(line_search.queue_large_leaves, trees)
+        tiles = trees * plan.sizes.tiles + plan.large_leaves
+        for known in range(line_search.KEY_DIGITS + 1):
+            memory.launch(line_search.weigh_large_leaves, tiles, known=known)
+    memory.launch(line_search.find_quantiles)
+    memory.launch(line_search.adopt_quantiles, trees)

@@ -42,22 +42,23 @@ def _pasted(function: Function) -> Function:
 
 @device
 def thread() -> Any:
-    return np.int64(cuda.threadIdx.x)
+    # Unsigned, so that the compiler drops Numba's test for a negative index from each access.
+    return np.int64(np.uint16(cuda.threadIdx.x))
 
 
 @device
 def threads() -> Any:
-    return np.int64(cuda.blockDim.x)
+    return np.int64(np.uint16(cuda.blockDim.x))
 
 
 @device
 def block() -> Any:
-    return np.int64(cuda.blockIdx.x)
+    return np.int64(np.uint32(cuda.blockIdx.x))
 
 
 @device
 def blocks() -> Any:
-    return np.int64(cuda.gridDim.x)
+    return np.int64(np.uint32(cuda.gridDim.x))
 
 
 @device
@@ -88,6 +89,12 @@ def barrier() -> None:
 def atomic_add(array: Any, index: Any, amount: Any) -> Any:
     """Returns the former value."""
     return cuda.atomic.add(array, index, amount)
+
+
+@device
+def compare_and_swap(array: Any, index: Any, expected: Any, value: Any) -> Any:
+    """Store `value` if the place holds `expected`. Returns the former value."""
+    return cuda.atomic.cas(array, index, expected, value)
 
 
 @_pasted

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from boosting.arrays import Array, Record
 from boosting.cuda import simt
 from boosting.cuda.blocks import LARGEST, beats, best, bits_of, in_order, scan, sort
-from boosting.cuda.formulas import leaf_value, read_cells, split_score
+from boosting.cuda.formulas import improves, leaf_value, read_cells, split_score
 from boosting.cuda.simt import SIMULATED, THREADS, device
 from boosting.growers.gain import NO_SPLIT, Penalty
 from boosting.jit.intrinsics import widen
@@ -68,10 +68,11 @@ def _scan_feature(
     shared[simt.thread()], shared[THREADS + simt.thread()] = g, h
     simt.barrier()
     g, h, common_g, common_h = 0, 0, search.g, search.h  # The common bin holds what no other does.
-    for other in range(simt.thread() - lane, simt.thread() - lane + LANES):
-        common_g, common_h = common_g - shared[other], common_h - shared[THREADS + other]
-        if other < simt.thread():
-            g, h = g + shared[other], h + shared[THREADS + other]
+    for other in range(LANES):
+        at = simt.thread() & -LANES | other
+        common_g, common_h = common_g - shared[at], common_h - shared[THREADS + at]
+        if other < lane:
+            g, h = g + shared[at], h + shared[THREADS + at]
     simt.barrier()
     if start >= stop:
         return choice
@@ -102,20 +103,19 @@ def search_numeric(
     features: Array,
     directions: Array,
     offer: Record,
-) -> tuple[float, int]:
-    """Fill in `offer` from the numeric ones of features `numbers`. Returns its score and rank."""
+) -> None:
+    """Fill in `offer` from the numeric ones of features `numbers`."""
     choice = Choice(NO_SPLIT, LARGEST, 0, 0)
     for first in range(0, len(numbers), THREADS // LANES):
         place = first + simt.thread() // LANES
         number = numbers[place] if place < len(numbers) else -1
         safe = max(number, 0)
         choice = _scan_feature(search, shared, choice, number, features[safe], directions[safe])
-    score, rank = best(shared, choice.score, choice.rank)
+    rank = best(shared, choice.score, choice.rank)[1]
     if choice.rank == rank and (rank != LARGEST or simt.thread() == 0):
         missing_left = rank >> _MISSING_LEFT & 1
         _write(offer, choice, missing_left, 0)
         offer.last_bin = _BIN - (rank & _BIN) if missing_left else rank & _BIN
-    return score, rank
 
 
 @device
@@ -159,23 +159,22 @@ def _try_prefixes(
     taken: int,
 ) -> Choice:
     """The first 1 to `taken` keys, or the last if the rank says so, with missing either way."""
-    first, step = (len(keys) - 1, -1) if rank >> _FROM_TOP & 1 else (0, 1)
-    missing_g, missing_h = read_cells(search.cells, cell, search.plane)
     base_g = base_h = 0
     for batch in range(0, taken, THREADS):
         place, g, h = batch + simt.thread(), 0, 0
         if place < taken:
-            g, h = read_cells(
-                search.cells, cell + (keys[first + step * place] & _BIN), search.plane
-            )
-        (before_g, total_g), (before_h, total_h) = scan(shared, g), scan(shared, h)
+            key = keys[len(keys) - 1 - place if rank >> _FROM_TOP & 1 else place]
+            g, h = read_cells(search.cells, cell + (key & _BIN), search.plane)
+        before, total = scan(shared, g)
+        g, base_g = base_g + before + g, base_g + total
+        before, total = scan(shared, h)
+        h, base_h = base_h + before + h, base_h + total
         if place < taken:
-            g, h = base_g + before_g + g, base_h + before_h + h
             choice = _better(search, choice, g, h, 0.0, rank | place)
+            missing_g, missing_h = read_cells(search.cells, cell, search.plane)
             if missing_g | missing_h:
                 with_missing = rank | 1 << _MISSING_LEFT | place
                 choice = _better(search, choice, g + missing_g, h + missing_h, 0.0, with_missing)
-        base_g, base_h = base_g + total_g, base_h + total_h
     return choice
 
 
@@ -202,15 +201,14 @@ def search_categorical(
     feature: Record,
     one_against_rest: bool,
     keys: Array,
-    leader: tuple[float, int],
     offer: Record,
     levels: Array,
-) -> tuple[float, int]:
-    """Overwrite `offer` and its `levels` if this feature beats the `leader`. Returns the leader."""
+) -> None:
+    """Overwrite `offer` and its `levels` if this feature improves on it."""
     most, choice = len(levels), Choice(NO_SPLIT, LARGEST, 0, 0)
     count, ranked_h = _collect(search, shared, feature, most, keys)
     if not count or (count == 1 and ranked_h == search.h):
-        return leader
+        return
     ranked, rank = keys[:count], number << _FEATURE
     if one_against_rest:
         choice = _try_singles(search, choice, feature.cell, ranked, rank)
@@ -222,8 +220,10 @@ def search_categorical(
             own, taken = rank | end << _FROM_TOP, min(count, most)
             choice = _try_prefixes(search, shared, choice, feature.cell, ranked, own, taken)
     score, rank = best(shared, choice.score, choice.rank)
-    if not beats(score, rank, leader[0], leader[1]):
-        return leader
+    wins = score > NO_SPLIT and improves(offer, score, number)
+    simt.barrier()  # All have read the offer before one writes it.
+    if not wins:
+        return
     if one_against_rest:
         first, length, missing_left = rank >> 1 & _BIN, widen(1), rank & 1
     else:
@@ -238,4 +238,3 @@ def search_categorical(
     for place in simt.thread_range(0, length):
         levels[place] = listed[place] - 1
     simt.barrier()
-    return score, rank

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import boosting
 from boosting.cuda import memory, plan, session, tables
-from boosting.cuda.simt import SIMULATED
+from boosting.cuda.simt import SIMULATED, TILE_ROWS
 from boosting.trees.forest import NODE
 from tests.boosting.tables import skewed
 
@@ -156,6 +156,27 @@ def test_categories(params):
     model = train_on_both(params | {"max_depth": 3}, X, y)
     assert model.body.nodes["level_count"].any()
     np.testing.assert_array_equal(model.predict(X, device="cuda"), model.predict(X))
+
+
+@pytest.mark.parametrize("fractions", [(0.9, 0.8, 0.2), (0.3, 1, 1), (1, 0.2, 1)])
+def test_samples_of_many_columns(fractions, monkeypatch):
+    if SIMULATED:  # An odd number of blocks, too, must agree on a node's best split.
+        monkeypatch.setattr(plan, "full_grid", lambda: 7)
+    X, y = with_categories(ROWS // 2)
+    noise = np.random.default_rng(0).normal(size=(len(y), 30 if SIMULATED else 600))
+    X = X.join(pd.DataFrame(y[:, None] + 9 * noise).add_prefix("noisy"))
+    keys = "colsample_bytree", "colsample_bylevel", "colsample_bynode"
+    train_on_both(dict(zip(keys, fractions, strict=True)) | {"max_bin": 4}, X, y)
+
+
+@pytest.mark.parametrize("ties", [False, True])
+def test_leaves_of_several_tiles_beside_small_ones(ties):
+    rows = 6 * TILE_ROWS
+    X = (np.arange(rows)[:, None] >= [TILE_ROWS // 2, 2 * TILE_ROWS]).astype(float)
+    y = np.random.default_rng(0).normal(size=rows) + X @ [-2, 3]
+    params = {"objective": "reg:absoluteerror", "num_round": 2, "max_depth": 2}
+    model = train_on_both(params, X, y.round() if ties else y)
+    assert len(set(model.predict(X))) == 3
 
 
 def test_more_bins_than_a_byte_or_shared_memory_holds():
