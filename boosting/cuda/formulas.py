@@ -29,6 +29,9 @@ leaf_output = port(nodes.leaf_output)
 
 tree_key = port(sampling.tree_key)
 is_sampled = port(sampling.is_sampled)
+column_keys = port(sampling.column_keys)
+kept_count = port(sampling.kept_count)
+swap_partner = port(sampling.swap_partner)
 
 read_cells = port(fixed_point.read_cells)
 units_for = port(fixed_point.units_for)

@@ -4,6 +4,7 @@ from boosting.arrays import Array, Record
 from boosting.cuda import simt
 from boosting.cuda.blocks import scan
 from boosting.cuda.formulas import (
+    column_keys,
     improves,
     is_to_split,
     may_split,
@@ -22,7 +23,7 @@ from boosting.cuda.records import (
     Sizes,
     enqueue,
 )
-from boosting.cuda.sampling import column_keys, origin, shuffle
+from boosting.cuda.sampling import origin, shuffle
 from boosting.cuda.simt import THREADS, TILE_ROWS, device, kernel
 from boosting.growers.params import Growth
 from boosting.jit.intrinsics import widen

@@ -2,10 +2,10 @@
 
 from boosting.arrays import Array, Record
 from boosting.cuda import simt
-from boosting.cuda.formulas import penalty_of
+from boosting.cuda.formulas import column_keys, penalty_of
 from boosting.cuda.histograms import add_directly
 from boosting.cuda.records import TO_SEARCH, Sizes, queue_size, queued
-from boosting.cuda.sampling import column_keys, origin, shuffle
+from boosting.cuda.sampling import origin, shuffle
 from boosting.cuda.simt import THREADS, Kernel, device, kernel
 from boosting.cuda.splitting import LANES, NodeHistogram, search_categorical, search_numeric
 from boosting.growers.params import Growth

@@ -8,31 +8,11 @@ from typing import NamedTuple
 
 from boosting.arrays import Array
 from boosting.cuda import simt
-from boosting.cuda.porting import port
+from boosting.cuda.formulas import kept_count, swap_partner
 from boosting.cuda.simt import device
-from boosting.growers.sampling import LEVEL_COLUMNS, NODE_COLUMNS, TREE_COLUMNS
-from boosting.jit.hashing import derive
 from boosting.jit.intrinsics import widen
 
 _END = -1
-
-
-@port
-def column_keys(tree: int, depth: int, path: int) -> tuple[int, int, int]:
-    """The keys that sample columns for a tree, for its level at `depth`, and for a node."""
-    by_level, by_node = derive(tree, LEVEL_COLUMNS), derive(tree, NODE_COLUMNS)
-    return derive(tree, TREE_COLUMNS), derive(by_level, depth), derive(by_node, path)
-
-
-@port
-def kept_count(count: int, fraction: float) -> int:
-    return max(1, int(fraction * count + 1e-9))
-
-
-@port
-def swap_partner(key: int, place: int, count: int) -> int:
-    """Where a Fisher-Yates shuffle of `count` items finds the one for `place`."""
-    return place + (((derive(key, place) & (2**32 - 1)) * (count - place)) >> 32)  # type: ignore[no-any-return]
 
 
 class Shuffle(NamedTuple):
