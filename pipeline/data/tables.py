@@ -38,7 +38,7 @@ def stacked(train: pd.DataFrame, test: pd.DataFrame, names: list[str]) -> pd.Dat
 
     The reader leaves a column's numbers end to end in memory, and those are not copied.
     """
-    wholes = {name: _whole(train[name].values, test[name].values) for name in names}
+    wholes = {name: _whole(train[name], test[name]) for name in names}
     rest = [name for name, whole in wholes.items() if whole is None]
     copied = pd.concat([train[rest], test[rest]], ignore_index=True)
     if len(rest) == len(wholes):
@@ -46,10 +46,11 @@ def stacked(train: pd.DataFrame, test: pd.DataFrame, names: list[str]) -> pd.Dat
     return pd.DataFrame(wholes | dict(copied.items()), copy=False)
 
 
-def _whole(first: object, second: object) -> np.ndarray | None:
+def _whole(ours: pd.Series, theirs: pd.Series) -> np.ndarray | None:
     """The array that is these two, one after the other."""
-    if not (isinstance(first, np.ndarray) and isinstance(second, np.ndarray)):
+    if not all(isinstance(c.dtype, np.dtype) and c.dtype.kind in "if" for c in (ours, theirs)):
         return None
+    first, second = ours.to_numpy(), theirs.to_numpy()
     if not isinstance(first.base, np.ndarray) or not first.base.flags.c_contiguous:
         return None
     whole = first.base.reshape(-1)

@@ -131,7 +131,8 @@ def test_a_file_that_changes_after_auto_is_parsed_again():
 
 @pytest.mark.parametrize("train_rows", [slice(None), slice(1, None), slice(None, None, -1)])
 def test_stacking_is_concatenation(train_rows):
-    files = write("x,w,n\n0.5,a,1\n1.5,b,2\n", "x,w,n\n2.5,c,3\n")
+    row = "{0}.5,w{0},{0},2024-01-0{0}T08:00+01:00\n".format
+    files = write("x,w,n,at\n" + row(1) + row(2), "x,w,n,at\n" + row(3))
     train, test = read_tables(files, Roles(), Reading())
     for pair in ([train[train_rows], test], [test, train[train_rows]]):
         pd.testing.assert_frame_equal(
