@@ -1,15 +1,19 @@
 """One fit, and cross-validation, beside XGBoost and LightGBM."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
+
+from lightgbm.basic import LightGBMError
 
 from benchmarks.contenders import PEERS, Folds, Foldwise, LightGBM, XGBoost, peer_cv
 from benchmarks.harness import THREADS, duration, header, once, row, summary, timed
 from benchmarks.task import Task
 
 FOLDS = 5
+_WORST_LOSS = 1.1  # times XGBoost's
 AS_THE_PIPELINE = {"subsample": 0.8, "colsample_bytree": 0.8, "early_stopping_rounds": 50}
 _STOPPING_METRICS = {
     "binary:logistic": {"eval_metric": "auc"},
@@ -33,13 +37,18 @@ def cv(tasks: Tasks) -> None:
     def results(task: Task) -> list[Result]:
         metric = _STOPPING_METRICS.get(task.params["objective"], {})
         task, folds = task.with_params(**AS_THE_PIPELINE, **metric), task.folds(FOLDS)
-        runs = [timed(Foldwise().cv, task, folds, THREADS)]
-        for peer in PEERS:
-            at_once = _best_set_up(peer, task, folds)
-            runs.append(timed(peer_cv, peer, task, folds, THREADS, at_once))
-        return [(seconds, task.loss(oof)) for seconds, oof in runs]
+        seconds, oof = timed(Foldwise().cv, task, folds, THREADS)
+        return [(seconds, task.loss(oof)), *(_peer_cv(peer, task, folds) for peer in PEERS)]
 
     _compare(tasks, results)
+
+
+def _peer_cv(peer: XGBoost | LightGBM, task: Task, folds: Folds) -> Result:
+    try:
+        seconds, oof = timed(peer_cv, peer, task, folds, THREADS, _best_set_up(peer, task, folds))
+    except LightGBMError:  # With quantised gradients and sampled rows, 4.7 sometimes aborts.
+        return math.inf, math.inf
+    return seconds, task.loss(oof)
 
 
 def _best_set_up(peer: XGBoost | LightGBM, task: Task, folds: Folds) -> int:
@@ -60,7 +69,10 @@ def _compare(tasks: Tasks, results: Callable[[Task], list[Result]]) -> None:
     ratios, excesses = [], []
     for name, task in tasks:
         warm_up(task)
-        times, losses = zip(*results(task), strict=True)
+        found = results(task)
+        losses = [loss for _, loss in found]
+        # A peer that has diverged stops early, and so has not done the same work.
+        times = tuple(t if loss <= _WORST_LOSS * losses[1] else math.inf for t, loss in found)
         ratios.append(min(times[1:]) / times[0])
         excesses.append(losses[0] / losses[1] - 1)
         cells = (
@@ -69,6 +81,6 @@ def _compare(tasks: Tasks, results: Callable[[Task], list[Result]]) -> None:
             f"{excesses[-1]:+.2%}",
             f"{min(losses[2:]):.4g}",
         )
-        row(name, *map(duration, times), *cells)
+        row(name, *(duration(each) if each < math.inf else "failed" for each in times), *cells)
     print(f"\nSpeed-up: {summary(ratios)}.")
     print(f"Mean loss against XGBoost: {statistics.mean(excesses):+.2%}.")
