@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from boosting.arrays import Array
-from boosting.cuda.simt import barrier, device, thread, threads
+from boosting.cuda.simt import atomic_add, barrier, device, thread, threads
 from boosting.jit.intrinsics import widen
 
 LARGEST = 2**63 - 1
@@ -29,6 +29,19 @@ def in_order(bits: int) -> int:
     """From a float's bits to an integer that sorts as the float does, and back."""
     # Not `bits >> 63 & LARGEST`: for sm_60, NVVM 12.8 and 12.9 extract those bits without the sign.
     return bits ^ LARGEST if bits < 0 else bits
+
+
+@device
+def add_in_halves(halves: Array, low: int, high: int, amount: Any) -> None:
+    """Add an int64 as two int32, for which shared memory has an instruction. For one thread."""
+    before = atomic_add(halves, np.uint32(low), np.int32(amount))
+    carry = (widen(np.uint32(before)) + widen(np.uint32(amount))) >> 32
+    atomic_add(halves, np.uint32(high), np.int32((amount >> 32) + carry))
+
+
+@device
+def joined_halves(halves: Array, low: int, high: int) -> Any:
+    return (widen(halves[np.uint32(high)]) << 32) + widen(np.uint32(halves[np.uint32(low)]))
 
 
 @device

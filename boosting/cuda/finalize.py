@@ -2,13 +2,14 @@
 
 from boosting.arrays import Array
 from boosting.cuda import simt
-from boosting.cuda.blocks import broadcast
+from boosting.cuda.blocks import add_in_halves, broadcast, joined_halves
 from boosting.cuda.formulas import bin_threshold, leaf_output, unpack_remainders, write_node
-from boosting.cuda.histograms import GROUP_CELLS, add_in_halves, joined_halves
 from boosting.cuda.margins import find_leaf, newest_entry
-from boosting.cuda.records import LEVELS_STORED, NODES_STORED, Sizes, tile_of
-from boosting.cuda.simt import THREADS, kernel
+from boosting.cuda.records import LEVELS_STORED, NODES_STORED, RoundSettings, Sizes, tile_of
+from boosting.cuda.simt import SIMULATED, THREADS, kernel
 from boosting.growers.params import Growth
+
+_SUMS = 8 if SIMULATED else 2048  # That shared memory holds: two for each node.
 
 
 @kernel()
@@ -49,9 +50,10 @@ def write_splits(
             stored_levels[first_level + place] = levels[number, place]
 
 
-@kernel(THREADS, 8 * GROUP_CELLS)
-def sum_remainders(
+@kernel(THREADS, 8 * _SUMS)
+def find_leaves(
     sizes: Sizes,
+    loss: RoundSettings,
     counters: Array,
     trees: Array,
     entries: Array,
@@ -59,32 +61,34 @@ def sum_remainders(
     stored_levels: Array,
     bins: Array,
     units: Array,
+    leaves: Array,
     remainders: Array,
 ) -> None:
-    """A tree's first nodes are summed in shared memory. Any others get few rows each."""
+    """Note each row's leaf, and add its remainders to the leaf's. A tree's first nodes are summed
+    in shared memory. Any others get few rows each."""
     halves = simt.shared_int32()
     for task in simt.block_range(sizes.trees * sizes.tiles):
         number, start, stop = tile_of(task, sizes)
-        if trees[number].wide or not trees[number].ready:
-            continue
+        has_remainders = trees[number].ready and not (trees[number].wide or loss.searches_leaves)
         table, entry = bins[trees[number].table], entries[newest_entry(sizes, counters, number)]
-        sums, cells = remainders[number], min(2 * entry.node_count, GROUP_CELLS)
+        sums, cells = remainders[number], min(2 * entry.node_count, _SUMS)
         for cell in simt.thread_range(0, cells):
-            halves[cell] = halves[GROUP_CELLS + cell] = 0
+            halves[cell] = halves[_SUMS + cell] = 0
         simt.barrier()
         for row in simt.thread_range(start, stop):
-            if units[1, number, row]:
-                g, h = unpack_remainders(units[1, number, row])
-                cell = 2 * find_leaf(entry, stored_nodes, stored_levels, table[row])
+            rests = units[1, number, row] if has_remainders else 0
+            leaves[number, row] = leaf = find_leaf(entry, stored_nodes, stored_levels, table[row])
+            if rests:
+                (g, h), cell = unpack_remainders(rests), 2 * leaf
                 if cell < cells:
-                    add_in_halves(halves, cell, g, True)
-                    add_in_halves(halves, cell + 1, h, True)
+                    add_in_halves(halves, cell, _SUMS + cell, g)
+                    add_in_halves(halves, cell + 1, _SUMS + cell + 1, h)
                 else:
                     simt.atomic_add(sums, cell, g)
                     simt.atomic_add(sums, cell + 1, h)
         simt.barrier()
         for cell in simt.thread_range(0, cells):
-            total = joined_halves(halves, cell)
+            total = joined_halves(halves, cell, _SUMS + cell)
             if total:
                 simt.atomic_add(sums, cell, total)
 

@@ -32,7 +32,8 @@ from boosting.cuda.records import (
     Sizes,
     tile_of,
 )
-from boosting.cuda.simt import THREADS, TILE_ROWS, device, kernel
+from boosting.cuda.simt import THREADS, device, kernel
+from boosting.cuda.tiles import TILE_BYTES, mark, part, parted
 from boosting.growers.fixed_point import (
     CENSUS,
     FAINT_ROWS,
@@ -49,7 +50,6 @@ from boosting.jit.intrinsics import widen
 from boosting.objectives.registry import GIVEN, SOFTMAX
 
 ROOT_G, ROOT_H, ROOT_ROWS = range(3)  # Places in a tree's row of `roots`.
-SPAN = TILE_ROWS // THREADS  # A thread's rows in a tile. A bit mask holds one fact of each.
 
 
 @kernel()
@@ -92,7 +92,9 @@ def fill_gradients(
     growth: Growth,
     counters: Array,
     trees: Array,
-    targets: Array,
+    labels: Array,
+    weights: Array,
+    training: Array,
     trial: Array,
     prepared: Array,
     units: Array,
@@ -106,15 +108,18 @@ def fill_gradients(
         setting, kink_width = trees[number].setting, trees[number].kink_width
         key, g_sum, h_sum = _key(growth, sizes, counters, output), 0.0, 0.0
         for row in simt.thread_range(start, stop):
-            y, weight, pair = targets[fold, row].y, targets[fold, row].weight, widen(0)
-            if weight > 0 and (loss.subsample >= 1 or is_sampled(key, row, loss.subsample)):
+            y, margin, pair = labels[fold, row], trial[number, row], widen(0)
+            weight = weights[fold, row] if loss.is_weighted else 1.0
+            if training[fold, row] and (
+                loss.subsample >= 1 or is_sampled(key, row, loss.subsample)
+            ):
                 if loss.kind == GIVEN:
                     g, h = prepared[fold, 0, row], prepared[fold, 1, row]
                 elif loss.kind == SOFTMAX:
-                    p = exp(trial[number, row] - prepared[fold, 0, row]) * prepared[fold, 1, row]
+                    p = exp(margin - prepared[fold, 0, row]) * prepared[fold, 1, row]
                     g, h = softmax_derivatives(p, y == output)
                 else:
-                    g, h = derivatives(loss.kind, trial[number, row], y, setting, kink_width)
+                    g, h = derivatives(loss.kind, margin, y, setting, kink_width)
                 pair = _pack(g * weight, h * weight)
                 g, h = _unpack(pair)
                 g_sum, h_sum = g_sum + abs(g), h_sum + h
@@ -185,34 +190,32 @@ def choose_widths(sizes: Sizes, growth: Growth, trees: Array, census: Array, roo
         roots[number, ROOT_G] = roots[number, ROOT_H] = roots[number, ROOT_ROWS] = 0
 
 
-@kernel()
+@kernel(THREADS, TILE_BYTES)
 def list_rows(
     sizes: Sizes, loss: RoundSettings, trees: Array, units: Array, roots: Array, order: Array
 ) -> None:
     """Widen the integers where that was chosen, sum them, and list the rows that add anything."""
-    shared = simt.shared_int64()
+    shared, tile = simt.shared_int64(), simt.shared_int32()
     for task in simt.block_range(sizes.trees * sizes.tiles):
         number, start, stop = tile_of(task, sizes)
-        tree, first = trees[number], start + simt.thread() * SPAN
-        g_sum = h_sum = count = kept = 0
-        for row in range(first, min(first + SPAN, stop) if tree.ready else first):
-            whole, rests = units[0, number, row], units[1, number, row]
+        if not trees[number].ready:
+            continue
+        is_wide, g_sum, h_sum = trees[number].wide, 0, 0
+        for row in simt.thread_range(start, stop):
+            whole = units[0, number, row]
+            rests = units[1, number, row] if is_wide or loss.searches_leaves else 0
             g, h = whole >> 32, whole & LOW_HALF
-            if tree.wide:
+            if is_wide:
                 g, h = widened(whole, rests)
                 units[0, number, row], units[1, number, row] = g, h
-            if g != 0 or h != 0 or (loss.searches_leaves and rests != 0):
-                g_sum, h_sum = g_sum + g, h_sum + h
-                count, kept = count + 1, kept | 1 << (row - first)
+            g_sum, h_sum = g_sum + g, h_sum + h
+            mark(tile, row - start, row, g != 0 or h != 0 or (loss.searches_leaves and rests != 0))
         g_sum, h_sum = scan(shared, g_sum)[1], scan(shared, h_sum)[1]
-        before, total = scan(shared, count)
-        place = 0
+        count, first = part(shared, tile, stop - start), 0
         if simt.thread() == 0:
             simt.atomic_add(roots, (number, ROOT_G), g_sum)
             simt.atomic_add(roots, (number, ROOT_H), h_sum)
-            place = simt.atomic_add(roots, (number, ROOT_ROWS), total)
-        place = broadcast(shared, place) + before
-        for offset in range(SPAN):
-            if kept >> offset & 1:
-                order[0, number, place] = first + offset
-                place += 1
+            first = simt.atomic_add(roots, (number, ROOT_ROWS), count)
+        first = broadcast(shared, first)
+        for place in simt.thread_range(0, count):
+            order[0, number, first + place] = parted(tile, place)

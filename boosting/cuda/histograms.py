@@ -9,12 +9,20 @@ import numpy as np
 
 from boosting.arrays import Array, Record
 from boosting.cuda import simt
-from boosting.cuda.records import LOW_HALF, TO_BUILD, Sizes, find_task, queue_size, queued
+from boosting.cuda.blocks import add_in_halves, joined_halves
+from boosting.cuda.records import TO_BUILD, Sizes, find_task, queue_size, queued
 from boosting.cuda.simt import SIMULATED, THREADS, TILE_ROWS, device, kernel
+from boosting.cuda.tiles import four_rows
 from boosting.jit.intrinsics import widen
 
 BUILD_THREADS = 2 * THREADS
-GROUP_CELLS = 48 if SIMULATED else 4096  # 32 KiB, so that two blocks fit on the smallest processor.
+# A block sums a group of features in shared memory, with a line of 32 int32 for each bin: the low
+# halves of the group's cells, and then their high halves. That is one for each of its 32 banks.
+GROUP_FEATURES, _LINE = 16, 32
+_LINES = 12 if SIMULATED else 256  # Any higher bins are added in global memory.
+WORD_FEATURES = 4  # A thread reads the bins of so many features at once.
+_WORDS = GROUP_FEATURES // WORD_FEATURES
+_STEP = BUILD_THREADS // _WORDS  # The rows that a block adds at once.
 
 
 @device
@@ -61,72 +69,64 @@ def subtract_histograms(
 
 
 @device
-def add_in_halves(halves: Array, cell: int, amount: Any, carries: bool) -> None:
-    """Add an int64 as two int32, for which shared memory has an instruction. The halves of a
-    packed pair are its h and its g, and no sum of h carries."""
-    low, high = amount & LOW_HALF, amount >> 32
-    before = simt.atomic_add(halves, cell, np.int32(low))
-    if carries:
-        high += ((widen(before) & LOW_HALF) + low) >> 32
-    simt.atomic_add(halves, GROUP_CELLS + cell, np.int32(high))
+def _add_word(lines: Array, word: Any, bits: int, amount: Any, carries: bool) -> None:
+    """A warp has eight rows. They take a word's features, and the two halves, in different orders,
+    so that each thread adds to another bank. No sum of h carries into the g of a packed pair."""
+    lane, first = simt.thread() // _WORDS, simt.thread() % _WORDS * WORD_FEATURES
+    is_flipped = not carries and lane & WORD_FEATURES != 0
+    low, high = np.int32(amount), np.int32(amount >> 32)
+    for step in range(WORD_FEATURES):
+        place = (lane + step) % WORD_FEATURES
+        found = np.uint32(widen(word) >> place * bits & (1 << bits) - 1)
+        at = np.uint32(found * _LINE + first + place + (GROUP_FEATURES if is_flipped else 0))
+        if found >= _LINES:
+            continue
+        if carries:
+            add_in_halves(lines, at, at ^ GROUP_FEATURES, amount)
+        else:
+            simt.atomic_add(lines, at, high if is_flipped else low)
+            simt.atomic_add(lines, np.uint32(at ^ GROUP_FEATURES), low if is_flipped else high)
 
 
 @device
-def joined_halves(halves: Array, cell: int) -> Any:
-    return (widen(halves[GROUP_CELLS + cell]) << 32) + (widen(halves[cell]) & LOW_HALF)
-
-
-@device
-def _add(halves: Array, cell: int, found: int, common: int, amount: Any, carries: bool) -> None:
-    if found != common:
-        add_in_halves(halves, cell + found, amount, carries)
-
-
-@device
-def _add_rows(
-    halves: Array,
-    cell: int,
-    common: int,
-    column: Array,
-    amounts: Array,
-    rows: Array,
-    places: tuple[int, int, int],
-    carries: bool,
-) -> None:
-    """One feature of every so many rows: four at a time, so that their loads overlap."""
-    at, stop, step = places
-    while at + 3 * step < stop:
-        a, b = np.uint32(rows[at]), np.uint32(rows[at + step])
-        c, d = np.uint32(rows[at + 2 * step]), np.uint32(rows[at + 3 * step])
-        found = column[a], column[b], column[c], column[d]
+def _add_rows(lines: Array, words: Array, amounts: Array, rows: Array, carries: bool) -> None:
+    """`words` is this thread's column. Neighbouring threads read one stretch of a row."""
+    bits = np.iinfo(words.dtype).bits // WORD_FEATURES  # A constant, as `itemsize` is not.
+    for first in range(simt.thread() // _WORDS, len(rows), 4 * _STEP):
+        a, b, c, d = four_rows(rows, first, _STEP)
+        found = words[a], words[b], words[c], words[d]
         added = amounts[a], amounts[b], amounts[c], amounts[d]
-        _add(halves, cell, found[0], common, added[0], carries)
-        _add(halves, cell, found[1], common, added[1], carries)
-        _add(halves, cell, found[2], common, added[2], carries)
-        _add(halves, cell, found[3], common, added[3], carries)
-        at += 4 * step
-    while at < stop:
-        _add(halves, cell, column[rows[at]], common, amounts[rows[at]], carries)
-        at += step
+        _add_word(lines, found[0], bits, added[0], carries)
+        _add_word(lines, found[1], bits, added[1] if first + _STEP < len(rows) else 0, carries)
+        _add_word(lines, found[2], bits, added[2] if first + 2 * _STEP < len(rows) else 0, carries)
+        _add_word(lines, found[3], bits, added[3] if first + 3 * _STEP < len(rows) else 0, carries)
 
 
 @device
-def add_directly(
-    cells: Array,
-    feature: Record,
-    column: Array,
-    amounts: Array,
-    rows: Array,
-    places: tuple[int, int, int],
+def _flush(lines: Array, count: int, features: Array, cells: Array) -> None:
+    """Four threads take neighbouring bins of a feature, which fill a sector of global memory."""
+    for place in range(simt.thread(), (count + 3) // 4 * 4 * GROUP_FEATURES, BUILD_THREADS):
+        own, found = place >> 2 & GROUP_FEATURES - 1, place // (4 * GROUP_FEATURES) * 4 | place & 3
+        if found < count and own < len(features):
+            total = joined_halves(lines, found * _LINE + own, found * _LINE + own + GROUP_FEATURES)
+            if total and found < features[own].bins:
+                simt.atomic_add(cells, features[own].cell + found, total)
+
+
+@device
+def _add_high_bins(
+    features: Array, table: Array, amounts: Array, rows: Array, cells: Array
 ) -> None:
-    """Without shared memory: for a few rows, or for a feature with too many bins."""
-    for at in range(places[0], places[1], places[2]):
-        found = widen(column[rows[at]])
-        if found != feature.common:
-            simt.atomic_add(cells, feature.cell + found, amounts[rows[at]])
+    for own in range(len(features)):
+        for at in range(
+            simt.thread(), len(rows) if features[own].bins > _LINES else 0, BUILD_THREADS
+        ):
+            found = widen(table[rows[at], own])
+            if found >= _LINES:
+                simt.atomic_add(cells, features[own].cell + found, amounts[rows[at]])
 
 
-@kernel(BUILD_THREADS, 8 * GROUP_CELLS)
+@kernel(BUILD_THREADS, 4 * _LINE * _LINES, resident=2)
 def build_histograms(
     sizes: Sizes,
     depth: int,
@@ -134,45 +134,38 @@ def build_histograms(
     queues: Array,
     trees: Array,
     nodes: Array,
-    groups: Array,
+    group_bins: Array,
     features: Array,
     bins: Array,
+    words: Array,
     order: Array,
     units: Array,
     histograms: Array,
 ) -> None:
-    """A task is some of a node's rows and one group. Neighbouring threads take neighbouring
-    features of one row, so they read one stretch of memory and add to different cells."""
-    halves, group_count = simt.shared_int32(), groups.shape[1]
+    """A task is some of a node's rows and one group."""
+    lines, groups = simt.shared_int32(), group_bins.shape[1]
     count, tasks = queue_size(counters, depth, TO_BUILD)
-    for task in simt.block_range(tasks * group_count):
-        number, index, part = find_task(queues, TO_BUILD, count, task // group_count)
-        tree, node = trees[number], nodes[number, index]
-        group = groups[tree.table, task % group_count]
-        if not group.count:
-            continue
-        start, step = node.start + part * sizes.build_rows, BUILD_THREADS // group.count
-        stop, lane = min(start + sizes.build_rows, node.stop), simt.thread() // group.count
-        places = start + lane if lane < step else stop, stop, step
-        own = group.first + simt.thread() % group.count
-        feature, first_cell = features[tree.table, own], features[tree.table, group.first].cell
-        column, rows = bins[tree.table, :, own], order[depth & 1, number]
+    for task in simt.block_range(tasks * groups):
+        number, index, part = find_task(queues, TO_BUILD, count, task // groups)
+        tree, node, group = trees[number], nodes[number, index], task % groups
+        start, first = node.start + part * sizes.build_rows, group * GROUP_FEATURES
+        rows = order[depth & 1, number, start : min(start + sizes.build_rows, node.stop)]
+        own, most = (
+            features[tree.table, first : first + GROUP_FEATURES],
+            group_bins[tree.table, group],
+        )
+        column = words[tree.table, :, group * _WORDS + simt.thread() % _WORDS]
         for plane in range(1 + tree.wide):
             cells, amounts = histograms[node.slot, plane * sizes.cells :], units[plane, number]
-            if group.cells > GROUP_CELLS:
-                add_directly(cells, feature, column, amounts, rows, places)
-                continue
-            # A thread clears the cells that it flushed, so no barrier is needed between the two.
-            for cell in range(simt.thread(), group.cells, BUILD_THREADS):
-                halves[cell] = halves[GROUP_CELLS + cell] = 0
+            for at in range(simt.thread(), min(most, _LINES) * _LINE, BUILD_THREADS):
+                lines[at] = 0
             simt.barrier()
-            cell, common = feature.cell - first_cell, feature.common
             if tree.wide:
-                _add_rows(halves, cell, common, column, amounts, rows, places, True)
+                _add_rows(lines, column, amounts, rows, True)
             else:
-                _add_rows(halves, cell, common, column, amounts, rows, places, False)
+                _add_rows(lines, column, amounts, rows, False)
             simt.barrier()
-            for cell in range(simt.thread(), group.cells, BUILD_THREADS):
-                total = joined_halves(halves, cell)
-                if total:
-                    simt.atomic_add(cells, first_cell + cell, total)
+            _flush(lines, min(most, _LINES), own, cells)
+            if most > _LINES:
+                _add_high_bins(own, bins[tree.table, :, first:], amounts, rows, cells)
+            simt.barrier()

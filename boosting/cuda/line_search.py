@@ -12,7 +12,7 @@ from boosting.cuda import simt
 from boosting.cuda.blocks import LARGEST, best, bits_of, float_of, in_order, scan
 from boosting.cuda.formulas import fill_branches
 from boosting.cuda.margins import newest_entry
-from boosting.cuda.records import TO_WEIGH, Sizes, enqueue, find_task, queue_size
+from boosting.cuda.records import TO_WEIGH, RoundSettings, Sizes, enqueue, find_task, queue_size
 from boosting.cuda.simt import BLOCK_BYTES, THREADS, TILE_ROWS, device, kernel
 from boosting.growers.params import Growth
 from boosting.jit.intrinsics import widen
@@ -34,13 +34,19 @@ class Selection(NamedTuple):
 
 @device
 def _fill_keys(
-    tree: Record, rows: Array, targets: Array, margins: Array, keys: Array, weights: Array
+    rows: Array,
+    labels: Array,
+    margins: Array,
+    weighing: tuple[bool, Array, float],
+    keys: Array,
+    weights: Array,
 ) -> None:
     """Weights become integers, so that their sums have no order."""
+    is_weighted, given, unit = weighing
     for place in simt.thread_range(0, len(rows)):
-        target = targets[tree.fold, rows[place]]
-        keys[place] = in_order(bits_of(target.y - margins[rows[place]] + 0.0))
-        weights[place] = max(1, round(target.weight * tree.weight_unit))
+        row = rows[place]
+        keys[place] = in_order(bits_of(labels[row] - margins[row] + 0.0))
+        weights[place] = max(1, round((given[row] if is_weighted else 1.0) * unit))
 
 
 @device
@@ -132,7 +138,9 @@ def weigh_large_leaves(
     trees: Array,
     nodes: Array,
     order: Array,
-    targets: Array,
+    loss: RoundSettings,
+    labels: Array,
+    weights: Array,
     trial: Array,
     residuals: Array,
     masses: Array,
@@ -147,7 +155,7 @@ def weigh_large_leaves(
         tree, node, found = trees[number], nodes[number, index], _no_digits()
         start = node.start + part * TILE_ROWS
         stop = min(start + TILE_ROWS, node.stop)
-        keys, weights = residuals[0, number, start:stop], residuals[1, number, start:stop]
+        keys, counts = residuals[0, number, start:stop], residuals[1, number, start:stop]
         if known:
             if known > 1:
                 found = _recall(selections[node.slot, known - 2])
@@ -160,9 +168,10 @@ def weigh_large_leaves(
                 stored.prefix, stored.below, stored.same, stored.wanted = found
         else:
             rows = order[node.depth & 1, number, start:stop]
-            _fill_keys(tree, rows, targets, trial[number], keys, weights)
+            weighing = loss.is_weighted, weights[tree.fold], tree.weight_unit
+            _fill_keys(rows, labels[tree.fold], trial[number], weighing, keys, counts)
         if known < KEY_DIGITS:
-            _weigh_digit(shared, keys, weights, found.prefix, known)
+            _weigh_digit(shared, keys, counts, found.prefix, known)
             for digit in simt.thread_range(0, RADIX):
                 mass = shared[_MASSES + digit]
                 if mass:
@@ -170,7 +179,7 @@ def weigh_large_leaves(
         else:
             above = _next_key(shared, keys, found)
             if simt.thread() == 0:
-                weights[0] = above
+                counts[0] = above
 
 
 @kernel(THREADS, BLOCK_BYTES + 8 * RADIX)
@@ -179,7 +188,9 @@ def find_quantiles(
     trees: Array,
     nodes: Array,
     order: Array,
-    targets: Array,
+    loss: RoundSettings,
+    labels: Array,
+    weights: Array,
     trial: Array,
     residuals: Array,
     masses: Array,
@@ -195,17 +206,18 @@ def find_quantiles(
             continue
         rows, value = order[node.depth & 1, number, node.start : node.stop], 0.0
         keys = residuals[0, number, node.start : node.stop]
-        weights = residuals[1, number, node.start : node.stop]
+        counts = residuals[1, number, node.start : node.stop]
         if len(rows) > TILE_ROWS:
             found = _recall(selections[node.slot, KEY_DIGITS - 1])
-            value = _quantile(shared, weights[::TILE_ROWS], found)
+            value = _quantile(shared, counts[::TILE_ROWS], found)
             for cell in simt.thread_range(0, KEY_DIGITS * RADIX):  # For the next round.
                 masses[node.slot, cell // RADIX, cell % RADIX] = 0
         elif len(rows):
-            _fill_keys(tree, rows, targets, trial[number], keys, weights)
+            weighing = loss.is_weighted, weights[tree.fold], tree.weight_unit
+            _fill_keys(rows, labels[tree.fold], trial[number], weighing, keys, counts)
             found = _no_digits()
             for known in range(KEY_DIGITS):
-                _weigh_digit(shared, keys, weights, found.prefix, known)
+                _weigh_digit(shared, keys, counts, found.prefix, known)
                 found = _choose_digit(shared, found, known, tree.setting)
             value = _quantile(shared, keys, found)
         if simt.thread() == 0:

@@ -72,22 +72,19 @@ def add_trees(
     sizes: Sizes,
     loss: RoundSettings,
     counters: Array,
-    trees: Array,
     steps: Array,
     entries: Array,
     stored_nodes: Array,
-    stored_levels: Array,
-    bins: Array,
+    leaves: Array,
     margins: Array,
     shares: Array,
 ) -> None:
     """Add this round's trees, on all rows."""
     for task in simt.block_range(sizes.trees * sizes.tiles):
         number, start, stop = tile_of(task, sizes)
-        table, entry = bins[trees[number].table], entries[newest_entry(sizes, counters, number)]
+        root = entries[newest_entry(sizes, counters, number)].node_start
         for row in simt.thread_range(start, stop):
-            margin = margins[number, row]
-            value = _value(entry, stored_nodes, stored_levels, table[row])
+            margin, value = margins[number, row], stored_nodes[root + leaves[number, row]].value
             if loss.drops_trees:
                 step = steps[counters[ROUND_IN_TURN]]
                 margin, value = margin - (1 - step.kept) * shares[number, row], value * step.fresh

@@ -84,8 +84,10 @@ class Memory:
     def __contains__(self, name: str) -> bool:
         return name in self._named
 
-    def alias(self, name: str, other: str) -> None:
-        self._named[name] = self._named[other]
+    def alias(self, name: str, other: str, dtype: DTypeLike | None = None) -> None:
+        """Another name for an array, or for its bytes as another type."""
+        array = self._named[other]
+        self._named[name] = array if dtype is None else array.view(dtype)
 
     def discard(self, name: str) -> None:
         self._wait()
@@ -99,12 +101,21 @@ class Memory:
     def length(self, name: str) -> int:
         return self._lengths[name]
 
-    def write(self, name: str, values: Array) -> None:
-        """Overwrite the start of an array."""
+    def write(self, name: str, values: Array, start: int = 0) -> None:
+        """Overwrite a run of an array's elements."""
         if len(values):
             self._wait()
-            self._named[name][: len(values)].copy_to_device(values)
+            self._run(name, start, len(values)).copy_to_device(np.require(values, None, "CW"))
             self._wait()  # A copy from pageable memory may return before it has arrived.
+
+    def read_into(self, name: str, values: Array, start: int) -> None:
+        """The reverse of `write`."""
+        self._wait()
+        self._run(name, start, len(values)).copy_to_host(values)
+
+    def _run(self, name: str, start: int, count: int) -> Any:
+        array = self._named[name]
+        return array.reshape(array.size)[start : start + count]
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> Array:
         if start == stop:

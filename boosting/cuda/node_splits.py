@@ -3,12 +3,12 @@
 from boosting.arrays import Array, Record
 from boosting.cuda import simt
 from boosting.cuda.formulas import column_keys, penalty_of
-from boosting.cuda.histograms import add_directly
 from boosting.cuda.records import TO_SEARCH, Sizes, queue_size, queued
 from boosting.cuda.sampling import origin, shuffle
 from boosting.cuda.simt import THREADS, Kernel, device, kernel
 from boosting.cuda.splitting import LANES, NodeHistogram, search_categorical, search_numeric
 from boosting.growers.params import Growth
+from boosting.jit.intrinsics import widen
 
 
 @device
@@ -44,9 +44,11 @@ def _build_own(
                 cells[cell] = 0
     simt.barrier()
     for place in range(simt.thread() // LANES, len(numbers), THREADS // LANES):
-        number, places = numbers[place], (lane, len(rows), LANES)
-        if (features[number].levels >= 0) == categorical:
-            add_directly(cells, features[number], table[:, number], amounts, rows, places)
+        feature, column = features[numbers[place]], table[:, numbers[place]]
+        for at in range(lane, len(rows) if (feature.levels >= 0) == categorical else 0, LANES):
+            found = widen(column[rows[at]])
+            if found != feature.common:
+                simt.atomic_add(cells, feature.cell + found, amounts[rows[at]])
     simt.barrier()
 
 
@@ -105,7 +107,7 @@ def _search_kernel(name: str, categorical: bool) -> Kernel:
             simt.barrier()
 
     search.__name__ = search.__qualname__ = name
-    return kernel()(search)
+    return kernel(resident=2)(search)
 
 
 offer_thresholds = _search_kernel("offer_thresholds", categorical=False)  # Starts every offer.

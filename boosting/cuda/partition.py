@@ -1,11 +1,13 @@
 """Moving the rows of split nodes to their children, in the other half of `order`."""
 
+import numpy as np
+
 from boosting.arrays import Array, Record
 from boosting.cuda import simt
-from boosting.cuda.blocks import broadcast, count_up_to, scan
-from boosting.cuda.gradients import SPAN
+from boosting.cuda.blocks import broadcast, count_up_to
 from boosting.cuda.records import LOW_HALF, TO_PART, find_task, queue_size
-from boosting.cuda.simt import TILE_ROWS, device, kernel
+from boosting.cuda.simt import THREADS, TILE_ROWS, device, kernel
+from boosting.cuda.tiles import TILE_BYTES, four_rows, mark, part, parted
 from boosting.jit.intrinsics import widen
 
 
@@ -21,7 +23,17 @@ def bin_goes_left(split: Record, last_bin: int, levels: Array, found: int) -> bo
     return below > 0 and levels[start + below - 1] == found - 1
 
 
-@kernel()
+@device
+def _mark_sides(tile: Array, node: Record, levels: Array, column: Array, rows: Array) -> None:
+    for first in range(simt.thread(), len(rows), 4 * THREADS):
+        own = four_rows(rows, first, THREADS)
+        found = column[own[0]], column[own[1]], column[own[2]], column[own[3]]
+        for step in range(4):
+            is_left = bin_goes_left(node, node.last_bin, levels, widen(found[step]))
+            mark(tile, first + step * THREADS, widen(own[step]), is_left)
+
+
+@kernel(THREADS, TILE_BYTES)
 def partition_rows(
     depth: int,
     counters: Array,
@@ -35,28 +47,18 @@ def partition_rows(
 ) -> None:
     """Left rows fill the node's range from its start, and right rows from its end. Tiles land in
     any order, which no sum can tell; within a tile, rows stay in order."""
-    shared = simt.shared_int64()
+    shared, tile = simt.shared_int64(), simt.shared_int32()
     count, tasks = queue_size(counters, depth, TO_PART)
     for task in simt.block_range(tasks):
-        number, index, part = find_task(queues, TO_PART, count, task)
-        node, table = nodes[number, index], bins[trees[number].table]
-        source, target = order[depth & 1, number], order[1 - (depth & 1), number]
-        first = node.start + part * TILE_ROWS + simt.thread() * SPAN
-        stop = min(first + SPAN, node.stop)
-        lefts = counts = 0  # A bit for each row; and the left count above the right count.
-        for at in range(first, stop):
-            found = widen(table[source[at], node.feature])
-            if bin_goes_left(node, node.last_bin, levels[number], found):
-                lefts, counts = lefts | 1 << (at - first), counts + (1 << 32)
-            else:
-                counts += 1
-        before, total = scan(shared, counts)
-        taken = simt.atomic_add(cursors, (number, index), total) if simt.thread() == 0 else 0
+        number, index, piece = find_task(queues, TO_PART, count, task)
+        node, target = nodes[number, index], order[1 - (depth & 1), number]
+        start = node.start + piece * TILE_ROWS
+        rows = order[depth & 1, number, start : min(start + TILE_ROWS, node.stop)]
+        _mark_sides(tile, node, levels[number], bins[trees[number].table, :, node.feature], rows)
+        lefts = part(shared, tile, len(rows))
+        both = (lefts << 32) + len(rows) - lefts
+        taken = simt.atomic_add(cursors, (number, index), both) if simt.thread() == 0 else 0
         taken = broadcast(shared, taken)
-        left = node.start + (taken >> 32) + (before >> 32)
-        right = node.stop - (taken & LOW_HALF) - (total & LOW_HALF) + (before & LOW_HALF)
-        for at in range(first, stop):
-            if lefts >> (at - first) & 1:
-                target[left], left = source[at], left + 1
-            else:
-                target[right], right = source[at], right + 1
+        left, right = node.start + (taken >> 32), node.stop - (taken & LOW_HALF) - len(rows)
+        for place in simt.thread_range(0, len(rows)):
+            target[np.uint32(place + (left if place < lefts else right))] = parted(tile, place)

@@ -35,7 +35,9 @@ class DevicePlan:
         self.stacks = list({id(each.features[0]): each.features for each in problems}.values())
         self.scoring = Scoring(problems)
         kind, drops = code_of(params.loss), params.traits.drops_trees
-        self.loss = RoundSettings(kind, params.subsample, params.loss.searches_leaves, drops)
+        is_weighted = any(each.weight is not None for each in problems)
+        searches = params.loss.searches_leaves
+        self.loss = RoundSettings(kind, params.subsample, is_weighted, searches, drops)
         tables: dict[str, Any] = table_arrays(self.stacks)
         self.growth = growth_of(params, bool(tables["directions"].any()))
         trees, features = self._trees(problems), tables["features"]
@@ -55,7 +57,7 @@ class DevicePlan:
         self.turn = int(np.clip(turn, 1, _LONGEST_TURN))
         self.arrays: Arrays = {
             **tables,
-            **self._for_rows(problems),
+            **self._for_rows(len(problems)),
             **self._for_nodes(),
             **self.scoring.arrays(self.turn),
             **(ranking_arrays(problems) if params.loss.is_ranking else {}),
@@ -99,7 +101,9 @@ class DevicePlan:
             few_rows *= 2
         self.searchers = int(np.clip(affordable, 1, full_grid()))
         # Longer tasks flush their shared memory less often, as long as they still fill the device.
-        work = trees * self._trained * tables["groups"].shape[1] // (2 * full_grid() * TILE_ROWS)
+        work = (
+            trees * self._trained * tables["group_bins"].shape[1] // (2 * full_grid() * TILE_ROWS)
+        )
         self.sizes = Sizes(
             trees,
             outputs,
@@ -112,21 +116,19 @@ class DevicePlan:
             min(self._most_levels, self.params.max_cat_threshold),
         )
 
-    def _for_rows(self, problems: Sequence[Problem]) -> Arrays:
+    def _for_rows(self, folds: int) -> Arrays:
         trees, rows = self.sizes.trees, self.sizes.rows
-        targets = np.zeros((len(problems), rows), records.TARGET)
-        for own, problem in zip(targets, problems, strict=True):
-            training, weight = problem.training, problem.weight
-            own["y"][: len(training)] = problem.labels.y
-            own["weight"][: len(training)] = training if weight is None else training * weight
         is_prepared = self.params.loss.is_multiclass or self.params.loss.is_ranking
         arrays: Arrays = {
-            "targets": targets,
+            "labels": Blank((folds, rows), np.float64),
+            "weights": Blank((folds, rows if self.loss.is_weighted else 0), np.float64),
+            "training": Blank((folds, rows), np.bool_),
             "margins": Blank((trees, rows), np.float64),
             "shares": Blank((trees, rows) if self.loss.drops_trees else (0, 0), np.float64),
-            "prepared": np.zeros((len(problems), 2, rows) if is_prepared else (0, 0, 0)),
+            "prepared": np.zeros((folds, 2, rows) if is_prepared else (0, 0, 0)),
             "units": Blank((_PLANES, trees, rows)),
             "order": Blank((2, trees, self._trained), np.int32),
+            "leaves": Blank((trees, rows), np.int32),
             "totals": Blank((trees * self.sizes.tiles,), TOTALS),
             "census": Blank((trees, CENSUS)),
             "steps": Blank((self.turn,), records.STEP),

@@ -29,15 +29,14 @@ class Sizes(NamedTuple):
 class RoundSettings(NamedTuple):
     kind: int
     subsample: float
+    is_weighted: bool
     searches_leaves: bool
     drops_trees: bool
 
 
-# `cell` is where its bins start in a histogram, and `cut` where its cuts do. Histograms leave out
-# the `common` bin, which is -1 for none. `levels` is -1 for a number.
+# `cell` is where its bins start in a histogram, and `cut` where its cuts do. A small node's
+# histogram leaves out the `common` bin, which is -1 for none. `levels` is -1 for a number.
 FEATURE = record("cell bins cut levels common")
-GROUP = record("first count cells")  # Neighbouring features, whose bins share a block's memory.
-TARGET = record("", "y weight")  # The weight is 0 unless the fold trains on the row.
 
 # `gradient` and `hessian` are the integer units in 1.0. The current level is nodes `first` to
 # `stop`, and may split on the tree's first `chosen` candidates. The last two are its loss's.

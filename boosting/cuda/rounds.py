@@ -25,10 +25,10 @@ def launch_round(memory: Memory, plan: DevicePlan) -> None:
     for depth in range(plan.depth):
         _launch_level(memory, plan, depth)
     memory.launch(finalize.write_splits, trees)
+    memory.launch(finalize.find_leaves, tiles)
     if plan.loss.searches_leaves:
         _launch_line_search(memory, plan)
     else:
-        memory.launch(finalize.sum_remainders, tiles)
         memory.launch(finalize.write_values, trees)
     memory.launch(margins.add_trees, tiles)
     plan.scoring.launch(memory)

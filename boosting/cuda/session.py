@@ -11,7 +11,7 @@ from boosting.cuda import records
 from boosting.cuda.memory import Blank, Memory, free_bytes, require_room
 from boosting.cuda.plan import DevicePlan
 from boosting.cuda.rounds import launch_round
-from boosting.cuda.tables import bin_stack
+from boosting.cuda.tables import bin_stack, word_type
 from boosting.growers.dropout import Dropout
 from boosting.growers.gradients import NOT_FINITE
 from boosting.problem import Problem, Scores
@@ -56,25 +56,40 @@ class Session:
             memory.put(plan.arrays)
             if "trial" not in memory:
                 memory.alias("trial", "margins")
+            memory.alias("words", "bins", word_type(plan.arrays["bins"].dtype))
             for number, stack in enumerate(plan.stacks):
                 bin_stack(memory, number, stack)
-            margins = np.empty((plan.sizes.trees, plan.sizes.rows))
-            for joined, own in self._pair_margins(margins):
-                joined[:] = own
-            memory.write("margins", margins)
+            for fold, problem in enumerate(self._problems):
+                self._send_labels(memory, fold, problem)
+            for start, own in self._margins():
+                memory.write("margins", own, start)
             yield partial(self._take_turn, memory)
-            for joined, own in self._pair_margins(memory.read("margins")):
-                own[:] = joined
+            for start, own in self._margins():
+                memory.read_into("margins", own, start)
         finally:
             memory.close()
 
-    def _pair_margins(self, margins: Array) -> Iterator[tuple[Array, Array]]:
-        """Views of the same rows: in the device's layout, and in their problem."""
-        starts = offsets(np.array([table.rows for table in self._plan.stacks[0]]))[1:-1]
-        folds = np.split(margins, len(self._problems))
-        for fold, problem in zip(folds, self._problems, strict=True):
-            for joined, own in zip(np.split(fold, starts, axis=1), problem.margins, strict=True):
-                yield joined, own[:, : joined.shape[1]]
+    def _send_labels(self, memory: Memory, fold: int, problem: Problem) -> None:
+        """Eval sets follow the training table. They have no labels here, and do not train."""
+        rows = self._plan.sizes.rows
+        given = {"labels": problem.labels.y, "training": problem.training}
+        if self._plan.loss.is_weighted:
+            weight = problem.weight
+            given["weights"] = np.ones(len(problem.training)) if weight is None else weight
+        for name, values in given.items():
+            memory.write(name, values, fold * rows)
+            memory.write(
+                name, np.zeros(rows - len(values), values.dtype), fold * rows + len(values)
+            )
+
+    def _margins(self) -> Iterator[tuple[int, Array]]:
+        """Each run of the problems' margins, and where it starts on the device."""
+        start = 0
+        for problem in self._problems:
+            for output in range(problem.outputs):
+                for table, margins in zip(problem.features, problem.margins, strict=True):
+                    yield start, margins[output, : table.rows]
+                    start += table.rows
 
     def _take_turn(self, memory: Memory, limit: int) -> None:
         plan, store, done = self._plan, self._store, len(self.scores[0])

@@ -128,8 +128,13 @@ def exact_arithmetic() -> Iterator[None]:
 
 
 class Kernel:
-    def __init__(self, function: Callable[..., None], threads: int, shared_bytes: int) -> None:
+    """A processor must have the registers for `resident` blocks at once."""
+
+    def __init__(
+        self, function: Callable[..., None], threads: int, shared_bytes: int, resident: int
+    ) -> None:
         self.function, self.threads, self.shared_bytes = function, threads, shared_bytes
+        self.resident = resident
         self.parameters = list(inspect.signature(function).parameters)
 
     def launch(self, grid: int, stream: Any, *arguments: Any) -> None:
@@ -148,8 +153,7 @@ class Kernel:
 
     @cached_property
     def _dispatcher(self) -> Any:
-        # The bound keeps the registers of a block within what a launch may ask for.
-        dispatcher = cuda.jit(self.function, lto=False, launch_bounds=self.threads)
+        dispatcher = cuda.jit(self.function, lto=False, launch_bounds=(self.threads, self.resident))
         with suppress(RuntimeError):  # No folder is writable: compile in each process.
             dispatcher.enable_caching()
             tie_to_package(dispatcher._cache)
@@ -157,6 +161,6 @@ class Kernel:
 
 
 def kernel(
-    threads: int = THREADS, shared_bytes: int = BLOCK_BYTES
+    threads: int = THREADS, shared_bytes: int = BLOCK_BYTES, resident: int = 4
 ) -> Callable[[Callable[..., None]], Kernel]:
-    return partial(Kernel, threads=threads, shared_bytes=shared_bytes)
+    return partial(Kernel, threads=threads, shared_bytes=shared_bytes, resident=resident)

@@ -67,7 +67,7 @@ def _scan_feature(
         g, h = g + cell_g, h + cell_h
     shared[simt.thread()], shared[THREADS + simt.thread()] = g, h
     simt.barrier()
-    g, h, common_g, common_h = 0, 0, search.g, search.h  # The common bin holds what no other does.
+    g, h, common_g, common_h = 0, 0, search.g, search.h  # What the bins lack is the common one's.
     for other in range(LANES):
         at = simt.thread() & -LANES | other
         common_g, common_h = common_g - shared[at], common_h - shared[THREADS + at]
@@ -78,13 +78,13 @@ def _scan_feature(
         return choice
     if feature.common < start:
         g, h = g + common_g, h + common_h
-    missing_g, missing_h = common_g, common_h
-    if feature.common:
-        missing_g, missing_h = read_cells(search.cells, feature.cell, search.plane)
+    missing_g, missing_h = read_cells(search.cells, feature.cell, search.plane)
+    if not feature.common:
+        missing_g, missing_h = missing_g + common_g, missing_h + common_h
     for last in range(start, stop):
-        cell_g, cell_h = common_g, common_h
-        if last != feature.common:
-            cell_g, cell_h = read_cells(search.cells, feature.cell + last, search.plane)
+        cell_g, cell_h = read_cells(search.cells, feature.cell + last, search.plane)
+        if last == feature.common:
+            cell_g, cell_h = cell_g + common_g, cell_h + common_h
         g, h, rank = g + cell_g, h + cell_h, number << _FEATURE
         if cell_g | cell_h:
             choice = _better(search, choice, g - missing_g, h - missing_h, direction, rank | last)

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from boosting.arrays import Array, offsets
 from boosting.cuda import simt
 from boosting.cuda.blocks import count_up_to
-from boosting.cuda.histograms import BUILD_THREADS, GROUP_CELLS
+from boosting.cuda.histograms import GROUP_FEATURES, WORD_FEATURES
 from boosting.cuda.memory import Arrays, Blank, Memory
-from boosting.cuda.records import FEATURE, GROUP
+from boosting.cuda.records import FEATURE
 from boosting.cuda.simt import kernel
 from boosting.data.binning import BYTE_BINS
 from boosting.data.dataset import Features
@@ -37,7 +38,7 @@ def table_arrays(stacks: Sequence[Stack]) -> Arrays:
     """All have the same rows. Those with fewer columns than the widest leave the rest unused."""
     tables = [stack[0] for stack in stacks]
     shape = len(tables), max(len(table.schema) for table in tables)
-    features, directions, groups = np.zeros(shape, FEATURE), np.zeros(shape), []
+    features, directions = np.zeros(shape, FEATURE), np.zeros(shape)
     first_cuts = offsets(np.array([len(table.cuts.values) for table in tables]))
     for number, table in enumerate(tables):
         own, cuts = features[number, : len(table.schema)], table.cuts
@@ -45,16 +46,20 @@ def table_arrays(stacks: Sequence[Stack]) -> Arrays:
         own["cut"], own["levels"] = first_cuts[number] + cuts.starts[:-1], cuts.levels
         own["common"] = np.where(cuts.levels < 0, _middle_bins(table), -1)
         directions[number, : len(own)] = table.directions
-        groups.append(_group(cuts.bin_counts.tolist()))
-    most, rows = max(map(len, groups)), sum(part.rows for part in stacks[0])
+    groups, rows = np.arange(0, shape[1], GROUP_FEATURES), sum(part.rows for part in stacks[0])
     kind = np.uint8 if features["bins"].max() <= BYTE_BINS else np.uint16
     return {
         "features": features,
         "directions": directions,
-        "groups": np.array([own + [(0, 0, 0)] * (most - len(own)) for own in groups], GROUP),
+        "group_bins": np.maximum.reduceat(features["bins"], groups, axis=1).clip(1),
         "cuts": np.concatenate([table.cuts.values for table in tables]),
-        "bins": Blank((len(tables), rows, shape[1]), kind),
+        "bins": Blank((len(tables), rows, len(groups) * GROUP_FEATURES), kind),
     }
+
+
+def word_type(bin_type: DTypeLike) -> np.dtype:
+    """What holds the bins of WORD_FEATURES features."""
+    return np.dtype(f"u{WORD_FEATURES * np.dtype(bin_type).itemsize}")
 
 
 def _dense(table: Table) -> Array:
@@ -63,7 +68,7 @@ def _dense(table: Table) -> Array:
 
 def _middle_bins(table: Features) -> list[int]:
     """The bin of each column's median, which is its commonest if one holds most of the rows.
-    Histograms leave it out, which affects only their speed."""
+    Small nodes' histograms leave it out, which affects only their speed."""
     step = -(-table.rows // _SAMPLE_ROWS)
     sample = np.sort(_dense(table.take(slice(None, None, step))), axis=0)
     cuts = np.split(table.cuts.values, table.cuts.starts[1:-1])
@@ -71,17 +76,6 @@ def _middle_bins(table: Features) -> list[int]:
         int(own.searchsorted(middle, "right")) + 1 if middle == middle else 0
         for own, middle in zip(cuts, sample[len(sample) // 2], strict=True)
     ]
-
-
-def _group(bins: list[int]) -> list[tuple[int, int, int]]:
-    groups: list[tuple[int, int, int]] = []
-    first = cells = 0
-    for feature, count in enumerate(bins):
-        if cells and (cells + count > GROUP_CELLS or feature - first == BUILD_THREADS):
-            groups.append((first, feature - first, cells))
-            first, cells = feature, 0
-        cells += count
-    return [*groups, (first, len(bins) - first, cells)]
 
 
 def send_chunks(memory: Memory, table: Table) -> Iterator[Chunk]:
@@ -92,13 +86,14 @@ def send_chunks(memory: Memory, table: Table) -> Iterator[Chunk]:
     for start in range(0, rows, size):
         chunk = _dense(table[start : start + size])
         by_column = abs(chunk.strides[0]) < abs(chunk.strides[1])
-        memory.write("values", np.require(chunk.ravel("F" if by_column else "C"), None, "W"))
+        memory.write("values", chunk.ravel("F" if by_column else "C"))
         steps = (1, len(chunk)) if by_column else (columns, 1)
         yield Chunk(start, len(chunk), columns, *steps)
     memory.discard("values")
 
 
 def bin_stack(memory: Memory, number: int, stack: Stack) -> None:
+    memory.launch(clear_unused, table=number, columns=len(stack[0].schema))
     first_row = 0
     for part in stack:
         first_column = 0
@@ -107,6 +102,14 @@ def bin_stack(memory: Memory, number: int, stack: Stack) -> None:
                 memory.launch(bin_chunk, chunk=chunk, corner=(number, first_row, first_column))
             first_column += piece.shape[1]
         first_row += part.rows
+
+
+@kernel()
+def clear_unused(table: int, columns: int, bins: Array) -> None:
+    """Histograms read whole groups of columns, and so also those after a table's own."""
+    unused = bins.shape[2] - columns
+    for cell in simt.grid_range(bins.shape[1] * unused):
+        bins[table, cell // unused, columns + cell % unused] = 0
 
 
 @kernel()
