@@ -65,7 +65,9 @@ class Problem:
         """The number of a round's first tree in the whole model, which seeds its sampling."""
         return (self.first_round + iteration) * self.outputs
 
+    def margins_of(self, table: int, rows: Array | slice) -> Array:
+        """As they stand, shaped (output, row)."""
+        return self.margins[table][:, : self.features[table].rows][:, rows]
+
     def predictions(self, table: int, rows: Array | slice) -> Array:
-        """From the margins as they stand."""
-        margins = self.margins[table][:, : self.features[table].rows]
-        return self.loss.transform(margins[:, rows])
+        return self.loss.transform(self.margins_of(table, rows))

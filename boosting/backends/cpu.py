@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 
+from boosting.arrays import Array
 from boosting.backends.base import Backend, TakeTurn
 from boosting.boosters.factory import make_booster
 from boosting.jit.team import Team, assemble, was_dismissed
@@ -54,12 +55,13 @@ class CpuBackend(Backend):
     def _advance(self, fold: int, team: Team, limit: int) -> None:
         scores, deadline = self.scores[fold], time.perf_counter() + _TURN_SECONDS
         while len(scores) < limit and not was_dismissed(team):
-            self._boosters[fold].step(team, len(scores))
-            scores.append(list(self._score(fold)))
+            for margins in self._boosters[fold].advance(team, len(scores), limit - len(scores)):
+                scores.append(list(self._score(fold, margins)))
             if time.perf_counter() > deadline:
                 return
 
-    def _score(self, fold: int) -> Iterator[float]:
-        for each in self.problems[fold].eval_sets:
-            predictions = self.problems[fold].predictions(each.table, each.rows)
+    def _score(self, fold: int, margins: list[Array]) -> Iterator[float]:
+        problem = self.problems[fold]
+        for each, own in zip(problem.eval_sets, margins, strict=True):
+            predictions = problem.loss.transform(own)
             yield from (metric.score(each.truth, predictions) for metric in self._metrics[fold])

@@ -1,11 +1,12 @@
 """What the CPU's back end asks of a booster, and the gradients that every booster has."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 
 from boosting.arrays import Array, aligned, padded
-from boosting.growers.gradients import Targets, TreeBatch, as_floats, fill_gradients
+from boosting.growers.gradients import Targets, TreeBatch, as_floats, fill_gradients_kernel
 from boosting.jit.team import Team
 from boosting.model.data import Body
 from boosting.objectives.registry import GIVEN, SOFTMAX, code_of
@@ -27,6 +28,11 @@ class Booster(ABC):
     def step(self, team: Team, iteration: int) -> None:
         """Make round `iteration`, counted from 0, and bring all margins up to date."""
 
+    def advance(self, team: Team, iteration: int, most: int) -> Iterator[list[Array]]:
+        """Make up to `most` rounds, in a moment. Yields the eval sets' margins after each."""
+        self.step(team, iteration)
+        yield [self.problem.margins_of(each.table, each.rows) for each in self.problem.eval_sets]
+
     @abstractmethod
     def body(self, rounds: int) -> Body:
         """What had been learnt after `rounds` steps, even if more were made since."""
@@ -46,9 +52,9 @@ class Gradients:
         params, labels, (outputs, size) = problem.params, problem.labels, problem.margins[0].shape
         code = code_of(problem.loss)
         self.pairs = aligned((batch_size(params, outputs), size), np.int64)
-        self._normalisers = aligned((2, size if code == SOFTMAX else 0), np.float64)
+        self.normalisers = aligned((2, size if code == SOFTMAX else 0), np.float64)
         self._problem = problem
-        self._targets = Targets(
+        self.targets = Targets(
             code,
             problem.loss.setting,
             problem.units.kink_width,
@@ -67,8 +73,8 @@ class Gradients:
     def at(self, team: Team, margins: Array, iteration: int, first_output: int = 0) -> Array:
         """`pairs`, freshly filled as `growers.gradients` describes, from that output on."""
         first, second = self._derive(team, margins) if self._derive else (margins, margins)
-        batch = TreeBatch(self._problem.first_tree(iteration), first_output, self._normalisers)
-        fill_gradients(team, self._targets, first, second, batch, self.pairs)
+        batch = TreeBatch(self._problem.first_tree(iteration), first_output, self.normalisers)
+        fill_gradients_kernel(team, self.targets, first, second, batch, self.pairs)
         if first_output:  # The last batch may not be full.
             self.pairs[len(margins) - first_output :] = 0
         return self.pairs

@@ -26,5 +26,8 @@ def make_booster(problem: Problem) -> Booster:
     make: Callable[..., Booster] = resolve_name(f"boosting.boosters.{_BOOSTERS[params.booster]}")
     if not params.grows_trees:
         return make(problem)
+    from boosting.boosters.fused import FusedBoosting, can_fuse
+
+    make = FusedBoosting if can_fuse(problem) else make
     grower = resolve_name(f"boosting.growers.{_GROWERS[params.tree_method]}")
     return make(problem, grower(problem.features, problem.training))

@@ -5,7 +5,7 @@ import numpy as np
 from boosting.arrays import Array
 from boosting.boosters.base import Booster
 from boosting.growers.base import TreeGrower
-from boosting.growers.leaves import add_leaves
+from boosting.growers.leaves import add_leaves_kernel
 from boosting.growers.line_search import leaf_quantiles
 from boosting.jit.team import Team
 from boosting.problem import Problem
@@ -51,7 +51,7 @@ class GradientBoosting(Booster):
         batch = len(self.gradients.pairs)
         for first, found in zip(range(0, self.outputs, batch), leaves, strict=True):
             own = trees.slice(first, min(first + batch, self.outputs)) if first else trees
-            add_leaves(team, own, found, self.margins[0][first : first + batch])
+            add_leaves_kernel(team, own, found, self.margins[0][first : first + batch])
         for table, margins in enumerate(self.margins[1:], 1):
             self._grower.add(team, trees, table, margins)
 

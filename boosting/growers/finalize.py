@@ -10,7 +10,7 @@ import numpy as np
 from boosting.arrays import Array
 from boosting.growers.nodes import is_worthwhile, leaf_output, write_node
 from boosting.growers.params import Growth
-from boosting.jit.compiler import helper, kernel
+from boosting.jit.compiler import helper, inline, kernel
 from boosting.trees.forest import NODE, Forest, copy_nodes
 
 
@@ -20,11 +20,36 @@ def blank_forest(trees: int, nodes: int, levels: int) -> Forest:
     return Forest(np.zeros(nodes, NODE), np.empty(levels, np.uint16), *starts)
 
 
-def written_part(room: Forest) -> Forest:
-    """A copy of the trees in a `blank_forest`, which can then be used again."""
-    nodes, levels, node_starts, level_starts = room
-    nodes, levels = copy_nodes(nodes[: node_starts[-1]]), levels[: level_starts[-1]].copy()
-    return Forest(nodes, levels, node_starts.copy(), level_starts.copy())
+def written_part(room: Forest, trees: int | None = None) -> Forest:
+    """A copy of the first trees in a `blank_forest`, or of all. It can then be used again."""
+    ends = slice(None if trees is None else trees + 1)
+    node_starts, level_starts = room.node_starts[ends].copy(), room.level_starts[ends].copy()
+    nodes, levels = copy_nodes(room.nodes[: node_starts[-1]]), room.levels[: level_starts[-1]]
+    return Forest(nodes, levels.copy(), node_starts, level_starts)
+
+
+@inline
+def has_room(kept: Forest, count: int, room: Forest) -> bool:
+    """Whether all that `room` could hold fits after the first `count` trees."""
+    has_nodes = kept.node_starts[count] + len(room.nodes) <= len(kept.nodes)
+    return has_nodes and kept.level_starts[count] + len(room.levels) <= len(kept.levels)  # type: ignore[no-any-return]
+
+
+@inline
+def append_trees(kept: Forest, count: int, trees: Forest) -> None:
+    """After the first `count` trees."""
+    added, node, level = (
+        len(trees.node_starts) - 1,
+        kept.node_starts[count],
+        kept.level_starts[count],
+    )
+    for tree in range(1, added + 1):
+        kept.node_starts[count + tree] = node + trees.node_starts[tree]
+        kept.level_starts[count + tree] = level + trees.level_starts[tree]
+    for place in range(trees.node_starts[added]):
+        kept.nodes[node + place] = trees.nodes[place]
+    for place in range(trees.level_starts[added]):
+        kept.levels[level + place] = trees.levels[place]
 
 
 @helper

@@ -142,10 +142,13 @@ def _gradient_tasks(
             store(pairs, at, _pack(targets, key, row, gradient, hessian))
 
 
-@kernel
+@inline
 def fill_gradients(
     team: Team, targets: Targets, margins: Array, hessians: Array, batch: TreeBatch, pairs: Array
 ) -> None:
     """For the loss GIVEN, `margins` and `hessians` hold the derivatives themselves."""
     count = -(-margins.shape[1] // _TASK_ROWS)
     _gradient_tasks(team, count, (targets, margins, hessians, batch, pairs))
+
+
+fill_gradients_kernel = kernel(fill_gradients)

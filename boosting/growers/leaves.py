@@ -7,7 +7,7 @@ from boosting.data.binned_columns import BinnedColumns
 from boosting.data.binning import Cuts
 from boosting.growers.binned_predictor import ROUTED_ROWS, find_last_bins, find_leaves
 from boosting.growers.fixed_point import FixedPoint, unpack_remainders
-from boosting.jit.compiler import helper, kernel
+from boosting.jit.compiler import helper, inline, kernel
 from boosting.jit.intrinsics import pointer, pointer_as, record_at
 from boosting.jit.references import reference
 from boosting.jit.team import Team, tasks
@@ -77,11 +77,14 @@ def _sum_blocks(
             store(own, 2 * found[row], load(own, 2 * found[row], 2) + both)
 
 
-@kernel
+@inline
 def add_leaves(team: Team, trees: Forest, leaves: Array, margins: Array) -> None:
     """Add a tree to each output's margins, given each row's leaf in it."""
     outputs, size = margins.shape
     _add_blocks(team, -(-size // ROUTED_ROWS) * outputs, (trees, leaves, margins))
+
+
+add_leaves_kernel = kernel(add_leaves)
 
 
 @tasks

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numba
 import numpy as np
 
-from boosting.growers.leaves import add_leaves
+from boosting.boosters.fused import make_rounds
 from boosting.growers.params import is_hist
 from boosting.jit.compiler import awaiting, is_yet_to_store
 from boosting.params import Params
@@ -20,7 +20,7 @@ from boosting.training.single_fit import train
 def rehearsing(fits: Iterable[Params]) -> Iterator[None]:
     """Around the work that leads up to these fits, and the fits. It starts a process only if they
     will need kernels that are not stored yet. If that fails, this process compiles as usual."""
-    is_wanted = is_yet_to_store(add_leaves) and any(map(_is_like_rehearsal, fits))
+    is_wanted = is_yet_to_store(make_rounds) and any(map(_is_like_rehearsal, fits))
     if not is_wanted or (process := _start()) is None:
         yield
         return

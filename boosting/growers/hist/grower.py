@@ -12,7 +12,7 @@ from boosting.growers.binned_predictor import route
 from boosting.growers.finalize import written_part
 from boosting.growers.fixed_point import FixedPoint, fixed_point_for
 from boosting.growers.gradients import NOT_FINITE, as_floats
-from boosting.growers.hist.tree_building import grow_trees
+from boosting.growers.hist.tree_building import grow_trees_kernel
 from boosting.growers.hist.workspace import DIVERGED, TOO_FEW_SLOTS, HistJob, allocate
 from boosting.growers.params import growth_of
 from boosting.jit.references import Pinned
@@ -33,16 +33,25 @@ class HistGrower(TreeGrower):
         self._memory: tuple[Any, Forest] | None = None  # The first is a `Pinned` `HistJob`.
 
     def grow(self, team: Team, pairs: Array, first_tree: int) -> Forest:
-        job, trees = self._memory or self._allocate(team, fixed_point_for(pairs))
+        job, trees = self.memory(team, pairs)
         if pairs is not job.value.fixed.pairs:
             job.value.fixed.pairs[:] = pairs
-        while lacking := grow_trees(team, job, first_tree, trees):
-            if lacking >= DIVERGED:
-                raise ValueError(NOT_FINITE)
-            self._slots_per_thread *= 2 if lacking >= TOO_FEW_SLOTS else 1
-            self._nodes_per_tree *= 4 if lacking % TOO_FEW_SLOTS else 1
-            job, trees = self._allocate(team, job.value.fixed)
+        while lacking := grow_trees_kernel(team, job, first_tree, trees):
+            job, trees = self.enlarge(team, lacking)
         return written_part(trees)
+
+    def memory(self, team: Team, pairs: Array) -> tuple[Any, Forest]:
+        """What `grow_trees` works in, and room for its trees. It adopts the first `pairs`."""
+        return self._memory or self._allocate(team, fixed_point_for(pairs))
+
+    def enlarge(self, team: Team, lacking: int) -> tuple[Any, Forest]:
+        """New `memory`, with more of what `grow_trees` lacked."""
+        assert self._memory
+        if lacking >= DIVERGED:
+            raise ValueError(NOT_FINITE)
+        self._slots_per_thread *= 2 if lacking >= TOO_FEW_SLOTS else 1
+        self._nodes_per_tree *= 4 if lacking % TOO_FEW_SLOTS else 1
+        return self._allocate(team, self._memory[0].value.fixed)
 
     def leaves(self, team: Team, trees: Forest) -> Array:
         assert self._memory

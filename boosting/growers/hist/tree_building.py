@@ -48,7 +48,7 @@ from boosting.trees.forest import Forest
 _CLOSED, _WANTED = -2, -1  # What the mailbox holds when it holds no node.
 
 
-@kernel
+@inline
 def grow_trees(team: Team, job: HistJob, first_tree: int, trees: Forest) -> int:
     """Grow a tree for each output. Returns 0, or which parts of the workspace were too small."""
     work, outputs = job.work, len(job.fixed.scales)
@@ -77,6 +77,9 @@ def grow_trees(team: Team, job: HistJob, first_tree: int, trees: Forest) -> int:
         for output in range(outputs):
             job.fixed.scales[output].ready = False
     return work.counters[OVERFLOW]
+
+
+grow_trees_kernel = kernel(grow_trees)
 
 
 @tasks
