@@ -8,13 +8,15 @@ from boosting.data.binning import Cuts
 from boosting.growers.binned_predictor import ROUTED_ROWS, find_last_bins, find_leaves
 from boosting.growers.fixed_point import FixedPoint, unpack_remainders
 from boosting.jit.compiler import helper, inline, kernel
-from boosting.jit.intrinsics import pointer, pointer_as, record_at
+from boosting.jit.intrinsics import pointer, pointer_as, record_at, row_of, widen
 from boosting.jit.references import reference
 from boosting.jit.team import Team, tasks
 from boosting.jit.vectors import convert, lane_sum, load, store, swap_lanes, to_bits
 from boosting.trees.forest import Forest
 
 _LANES = 16
+# A node has four pairs of sums, which rows use in turn: an addition to one would wait for the last.
+NODE_SUMS = 8
 
 
 @helper
@@ -29,20 +31,23 @@ def sum_remainders(
     sums: Array,
 ) -> None:
     """Note each row's leaf in `leaves`, int32 (output, row), and add up the remainders in `sums`,
-    int64 (worker, node, 2), for the first worker. `last_bins` is scratch, an int64 a node."""
+    int64 (worker, node, NODE_SUMS), for the first worker and as each node's first pair.
+    `last_bins` is scratch, an int64 a node."""
     outputs, size = leaves.shape
-    count = 2 * trees.node_starts[outputs]
+    count = NODE_SUMS * trees.node_starts[outputs]
     find_last_bins(cuts, trees, last_bins)
     for worker in range(team.size):
-        own = pointer(sums, 2 * worker * sums.shape[1])
+        own = row_of(sums, worker)
         for at in range(count):
             own[at] = 0
     arguments = reference(columns), trees, reference(fixed), last_bins, leaves, sums
     _sum_blocks(team, -(-size // ROUTED_ROWS) * outputs, arguments)
-    for worker in range(1, team.size):
-        first, own = pointer(sums, 0), pointer(sums, 2 * worker * sums.shape[1])
-        for at in range(count):
-            first[at] += own[at]
+    for at in range(0, count, NODE_SUMS):
+        total = load(sums, at, NODE_SUMS)
+        for worker in range(1, team.size):
+            total += load(row_of(sums, worker), at, NODE_SUMS)
+        total += swap_lanes(total, 4)
+        store(sums, at, total + swap_lanes(total, 2))
 
 
 @tasks
@@ -62,19 +67,19 @@ def _sum_blocks(
     find_leaves(columns, trees, output, last_bins, start, count, found)
     if fixed.scales[output].wide:
         return
-    own = pointer(sums, 2 * (worker * sums.shape[1] + trees.node_starts[output]))
+    own = pointer(row_of(sums, worker), NODE_SUMS * trees.node_starts[output])
     remainders = pointer(fixed.second, output * size + start)
     halves = pointer_as(remainders, np.int32)
     for first in range(0, count, _LANES):
         if not to_bits(load(found, first, _LANES) != found[first]):
-            # One by one, each addition to the same cell would wait for the last.
             g_lanes, h_lanes = unpack_remainders(load(remainders, first, _LANES))
-            own[2 * found[first]] += lane_sum(g_lanes)
-            own[2 * found[first] + 1] += lane_sum(h_lanes)
+            own[NODE_SUMS * found[first]] += lane_sum(g_lanes)
+            own[NODE_SUMS * found[first] + 1] += lane_sum(h_lanes)
             continue
-        for row in range(first, first + _LANES):
-            both = swap_lanes(convert(load(halves, 2 * row, 2), np.int64), 1)
-            store(own, 2 * found[row], load(own, 2 * found[row], 2) + both)
+        for step in range(_LANES):
+            both = swap_lanes(convert(load(halves, 2 * (first + step), 2), np.int64), 1)
+            at = NODE_SUMS * widen(found[first + step]) + 2 * step % NODE_SUMS
+            store(own, at, load(own, at, 2) + both)
 
 
 @inline

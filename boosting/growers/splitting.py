@@ -12,20 +12,26 @@ from boosting.arrays import Array, Record
 from boosting.data.binned_rows import LANES
 from boosting.growers.fixed_point import read_cells
 from boosting.growers.gain import NO_SPLIT, Penalty, leaf_value, split_score
+from boosting.growers.gradients import halves
 from boosting.jit.compiler import helper, inline
 from boosting.jit.instruction_sets import set_bits
 from boosting.jit.intrinsics import Pointer, count_bits, pointer
 from boosting.jit.sorting import LARGEST_KEY, sort_keys
 from boosting.jit.vectors import (
     convert,
+    lane,
     lane_numbers,
     load,
     reinterpret,
+    splat,
     store,
+    swap_lanes,
     to_bits,
 )
 
 _BIN = 0xFFFF  # A sort key ends with its level's bin, which makes all keys differ.
+_BOUNDED_LINES = 8
+_NO_MASS, _ROOM_FOR_ROUNDING = 2.0**-60, 1 + 2.0**-16
 
 
 class GroupHistogram(NamedTuple):
@@ -59,6 +65,22 @@ def best_offer(offers: Array, first: int, count: int) -> int:
 def offered_levels(levels: Array, worker: int, child: int) -> Pointer:
     """An offer's left categories, in an array shaped (worker, child, level)."""
     return pointer(levels, (2 * worker + child) * levels.shape[2])
+
+
+@inline
+def may_improve(search: GroupHistogram, best: Record) -> bool:
+    """False if no split of a categorical feature can reach the best so far. None scores more than
+    a leaf for each level would, with no penalty. That says little of many levels."""
+    if search.plane or search.lines > _BOUNDED_LINES or search.h >= 2**31:
+        return True
+    bound = splat(np.float32(0), LANES)
+    for at in range(0, search.lines * LANES, LANES):
+        h, g = halves(load(search.cells, at, LANES))
+        gradient = convert(g, np.float32)
+        bound += gradient * gradient / (convert(h, np.float32) + _NO_MASS)
+    bound += swap_lanes(bound, 4)
+    bound += swap_lanes(bound, 2)
+    return np.float64(lane(bound, 0) + lane(bound, 1)) * _ROOM_FOR_ROUNDING >= best.score
 
 
 @helper

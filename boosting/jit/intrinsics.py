@@ -10,8 +10,6 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from boosting.arrays import Array
-from boosting.jit.compiler import inline
 from boosting.jit.contexts import define
 
 Pointer = Any  # Indexed like a flat array, without the test for a negative index.
@@ -68,10 +66,18 @@ def pointer(memory: Any, index: Any) -> Any:
     return types.CPointer(memory.dtype), emit
 
 
-@inline
-def row_of(array: Array, index: int) -> Pointer:
+@instruction
+def row_of(array: Any, index: Any) -> Any:
     """A pointer to `array[index]`."""
-    return pointer(array, index * (array.strides[0] // array.itemsize))
+
+    def emit(context: Any, builder: Any, whole: Any, number: Any) -> Any:
+        parts = context.make_array(array)(context, builder, whole)
+        stride = builder.extract_value(parts.strides, 0)
+        offset = builder.mul(context.cast(builder, number, index, types.intp), stride)
+        address = builder.gep(builder.bitcast(parts.data, cgutils.voidptr_t), [offset])
+        return builder.bitcast(address, parts.data.type)
+
+    return types.CPointer(array.dtype), emit
 
 
 @instruction

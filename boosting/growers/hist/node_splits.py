@@ -18,6 +18,7 @@ from boosting.growers.sampling import node_features
 from boosting.growers.splitting import (
     GroupHistogram,
     best_offer,
+    may_improve,
     offered_levels,
     search_categorical,
     store_levels,
@@ -170,16 +171,16 @@ def _search(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
             cells = pointer(histogram_at(work, node.histogram_slot), group.start)
             penalty = penalty_of(growth, scale, node)
             search = GroupHistogram(cells, plane, group.lines, node.g, node.h, penalty)
-            if group.kind == CATEGORICAL:
+            if group.kind != CATEGORICAL:
+                own = pointer(rows, child * _LISTED), node.rows * (are_small >> child & 1)
+                _search_lanes(job, worker, index, search, allowed, own, best)
+            elif may_improve(search, best):
                 count = job.cuts.levels[features[0]]
                 few = count < growth.max_cat_to_onehot
                 most, scratch = work.levels.shape[1], row_of(work.scratch, worker)
                 inner = most + 1, count - most + 1
                 levels = offered_levels(work.offered_levels, worker, child)
                 search_categorical(search, features[0], inner, few, most, scratch, best, levels)
-            else:
-                own = pointer(rows, child * _LISTED), node.rows * (are_small >> child & 1)
-                _search_lanes(job, worker, index, search, allowed, own, best)
 
 
 @inline

@@ -9,7 +9,7 @@ from boosting.arrays import Array, Record
 from boosting.data.binned_rows import LANES, PANEL_GROUPS
 from boosting.jit.compiler import helper, inline
 from boosting.jit.intrinsics import Pointer, widen
-from boosting.jit.vectors import load, splat, store
+from boosting.jit.vectors import load, splat, store, where
 
 SMALL_ROWS = 40
 SMALL_CELLS = (SMALL_ROWS + 2) * LANES
@@ -41,8 +41,10 @@ def compact_group(
     store(cells, (count + 1) * LANES, splat(0, LANES))
     for line in range(1, count + 1):
         for lane in range(LANES):
-            at = line * LANES + lane
-            cells[at] = source[widen(bins[at]) * LANES + lane] * (bins[at] != bins[at - LANES])
+            cells[line * LANES + lane] = source[widen(bins[line * LANES + lane]) * LANES + lane]
+    for at in range(LANES, (count + 1) * LANES, LANES):
+        is_new = load(bins, at, LANES) != load(bins, at - LANES, LANES)
+        store(cells, at, where(is_new, load(cells, at, LANES), 0))
 
 
 @inline

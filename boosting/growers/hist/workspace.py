@@ -10,6 +10,7 @@ from boosting.data.binned_rows import CATEGORICAL, LANES, BinnedRows, HistogramL
 from boosting.data.binning import Cuts
 from boosting.growers.finalize import blank_forest
 from boosting.growers.fixed_point import FixedPoint
+from boosting.growers.leaves import NODE_SUMS
 from boosting.growers.nodes import NODE_FIELDS
 from boosting.growers.params import Growth
 from boosting.jit.compiler import inline
@@ -48,7 +49,7 @@ class HistWorkspace(NamedTuple):
     lanes: Array  # uint8 (worker, 3, group): features allowed to each child, and to the tree.
     scratch: Array  # int64 (worker, entry)
     last_bins: Array  # int64 per finished node
-    remainders: Array  # int64 (worker, finished node, 2)
+    remainders: Array  # int64 (worker, finished node, NODE_SUMS)
     leaves: Array  # int32 (output, row)
     queue: Array  # int64: numbers of nodes, for the leader's use.
     counters: Array
@@ -98,7 +99,7 @@ def allocate(
         aligned((workers, 3, -(-len(layout.groups) // 64) * 64), np.uint8),
         by_worker(max(len(layout.places), int(layout.groups["lines"].max() + 1) * LANES), np.int64),
         aligned(nodes, np.int64),
-        by_worker(2 * nodes, np.int64).reshape(workers, -1, 2),
+        aligned((workers, nodes, NODE_SUMS), np.int64),
         aligned((outputs, word_count(rows) * WORD), np.int32),
         aligned(nodes, np.int64),
         aligned(40, np.int64),

@@ -16,7 +16,7 @@ from boosting.growers.fixed_point import (
     widen_rows,
 )
 from boosting.growers.hist.histogram import add_rows, part_count
-from boosting.growers.leaves import sum_remainders
+from boosting.growers.leaves import NODE_SUMS, sum_remainders
 from boosting.growers.partition import bin_test, partition
 from boosting.growers.sampling import is_sampled, tree_key
 from boosting.jit.compiler import kernel
@@ -68,11 +68,12 @@ class ShardHistograms:
         """Note each row's leaf in the finished trees, and sum the remainders: (node, 2)."""
         own, count = self._features, len(trees.nodes)
         leaves = np.empty(self._fixed.pairs.shape, np.int32)
-        sums, scratch = np.empty((own.threads, count, 2), np.int64), np.empty(count, np.int64)
+        sums = np.empty((own.threads, count, NODE_SUMS), np.int64)
+        scratch = np.empty(count, np.int64)
         with assemble(own.threads) as team:
             _sum_remainders(team, own.columns, own.cuts, trees, self._fixed, scratch, leaves, sums)
         self.leaves.append(leaves)
-        return (sums[0],)
+        return (sums[0, :, :2].copy(),)
 
     def _roots(self) -> tuple[Array, Array, Array]:
         fixed, self._row_sets = self._fixed, {}
