@@ -32,7 +32,8 @@ NO_SIBLING = -1
 TREE_LANES = 2  # The row of `Workspace.lanes` after the two children's.
 _LISTED = SMALL_ROWS + LIST_SLACK
 _BOTH_LISTED = 2 * _LISTED
-_SHARED_WORK = 20_000  # Additions below which a second thread costs more than it saves.
+# Below so many additions, or so many cells to search, a second thread costs more than it saves.
+_SHARED_WORK, _SHARED_CELLS = 20_000, 2_000
 
 
 class Siblings(NamedTuple):
@@ -53,7 +54,7 @@ def find_best_splits(team: Team, job: HistJob, built: int, derived: int) -> None
     shares = min(team.size, -(-4 * team.size // parts), additions // (_SHARED_WORK + layout.cells))
     if derived == NO_SIBLING and has_built_root(job, widen(node.output)):
         shares = 1
-    is_shared = team.size > 1 and (shares > 1 or layout.cells > _SHARED_WORK)
+    is_shared = team.size > 1 and (shares > 1 or layout.cells > _SHARED_CELLS)
     slices = min(2 * team.size, len(layout.groups)) if is_shared else 1
     pair = Siblings(built, derived, team.leader, max(1, min(shares, node.words)), slices)
     _build(team, parts * pair.shares, (job, pair))

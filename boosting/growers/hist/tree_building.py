@@ -178,7 +178,7 @@ def _can_share_out(job: HistJob, waiting: Pointer, count: int, threads: int) -> 
     for place in range(count):
         rows = job.work.nodes[waiting[place]].rows
         total, largest = total + rows, max(largest, rows)
-    return 2 * largest * threads <= 3 * total
+    return 10 * largest * threads <= 19 * total
 
 
 @helper
