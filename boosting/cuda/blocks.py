@@ -32,7 +32,7 @@ def in_order(bits: int) -> int:
 
 
 @device
-def add_in_halves(halves: Array, low: int, high: int, amount: Any) -> None:
+def add_in_halves(halves: Array, low: Any, high: Any, amount: Any) -> None:
     """Add an int64 as two int32, for which shared memory has an instruction. For one thread."""
     before = atomic_add(halves, np.uint32(low), np.int32(amount))
     carry = (widen(np.uint32(before)) + widen(np.uint32(amount))) >> 32

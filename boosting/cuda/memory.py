@@ -105,7 +105,7 @@ class Memory:
         """Overwrite a run of an array's elements."""
         if len(values):
             self._wait()
-            self._run(name, start, len(values)).copy_to_device(np.require(values, None, "CW"))
+            self._run(name, start, len(values)).copy_to_device(np.require(values, None, ["C", "W"]))
             self._wait()  # A copy from pageable memory may return before it has arrived.
 
     def read_into(self, name: str, values: Array, start: int) -> None:

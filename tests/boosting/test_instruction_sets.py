@@ -12,7 +12,7 @@ from unittest import mock
 import llvmlite.binding as llvm
 import pytest
 
-from boosting.growers.hist.tree_building import grow_trees
+from boosting.boosters.fused import make_rounds
 from boosting.jit import compiler, instruction_sets
 from tests.boosting.test_shortcuts import OBJECTIVES, grown, table
 
@@ -49,7 +49,7 @@ def arm_functions():
         mock.patch.object(instruction_sets, "FEATURES", {"+neon"}),
         mock.patch.object(platform, "machine", lambda: "aarch64"),
     ):
-        compiled = compiler.compile_helper(grow_trees.py_func, grow_trees.signatures[0], False)
+        compiled = compiler.compile_helper(make_rounds.py_func, make_rounds.signatures[0], False)
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     module = linked(compiled.library)

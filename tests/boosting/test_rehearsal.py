@@ -13,16 +13,15 @@ from boosting.training import rehearsal
 FIT = """
 import numpy as np
 from boosting import Params, train
-from boosting.growers.hist.tree_building import grow_trees
-from boosting.growers.leaves import add_leaves
+from boosting.boosters.fused import make_rounds
 from boosting.jit.compiler import is_yet_to_store
 from boosting.training.rehearsal import rehearsing
 
 table = np.random.default_rng(1).random((500, 7))
-print(is_yet_to_store(add_leaves))
+print(is_yet_to_store(make_rounds))
 with rehearsing([Params()]):
     train({"objective": "binary:logistic"}, table, table[:, 0] > 0.5)
-print(is_yet_to_store(add_leaves), len(grow_trees.stats.cache_hits))
+print(is_yet_to_store(make_rounds), len(make_rounds.stats.cache_hits))
 """
 
 

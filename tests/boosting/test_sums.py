@@ -45,6 +45,7 @@ def widths(monkeypatch):
         return trees
 
     monkeypatch.setattr(HistGrower, "grow", noting)
+    monkeypatch.setattr("boosting.boosters.fused.can_fuse", lambda problem: False)
     return found
 
 
