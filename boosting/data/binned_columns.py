@@ -1,5 +1,6 @@
 """The binned table by columns, which is how splits read it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,13 +37,22 @@ class BinnedColumns(NamedTuple):
     data: Array  # uint8
     info: Array  # COLUMN
     rows: int
+    annex: Array = np.empty(0, np.uint8)  # It continues `data`, which may belong to another table.
 
-    def joined(self, other: "BinnedColumns") -> "BinnedColumns":
-        data = aligned(len(self.data) + len(other.data), np.uint8)
-        np.concatenate([self.data, other.data], out=data)
-        moved = other.info.copy()
-        moved["start"] += len(self.data)
-        return BinnedColumns(data, np.concatenate([self.info, moved]), self.rows)
+
+def join_columns(parts: Sequence[BinnedColumns]) -> BinnedColumns:
+    """Side by side. The largest block of memory is not copied, so that folds can share it."""
+    if len(parts) == 1:
+        return parts[0]
+    largest = max(parts, key=lambda part: len(part.data))
+    order = [largest, *(part for part in parts if part is not largest)]
+    blocks = [block for part in order for block in (part.data, part.annex)][1:]
+    annex = np.concatenate(blocks, out=aligned(sum(map(len, blocks)), np.uint8))
+    sizes = [len(part.data) + len(part.annex) for part in order]
+    firsts = dict(zip(map(id, order), offsets(np.array(sizes)), strict=False))
+    info = np.concatenate([part.info for part in parts])
+    info["start"] += np.repeat([firsts[id(p)] for p in parts], [len(p.info) for p in parts])
+    return BinnedColumns(largest.data, info, largest.rows, annex)
 
 
 def bin_columns(table: Table, cuts: Cuts, threads: int) -> BinnedColumns:
@@ -78,7 +88,10 @@ def bin_columns(table: Table, cuts: Cuts, threads: int) -> BinnedColumns:
 
 @inline
 def column_data(columns: BinnedColumns, feature: int) -> Pointer:
-    return pointer(columns.data, columns.info[feature].start)
+    start = columns.info[feature].start
+    if start < len(columns.data):
+        return pointer(columns.data, start)
+    return pointer(columns.annex, start - len(columns.data))
 
 
 @helper

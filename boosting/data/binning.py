@@ -48,9 +48,14 @@ class _SortedColumns(NamedTuple):
     starts: Array
 
 
-def find_cuts(table: Table, levels: Array, max_bin: int, threads: int) -> Cuts:
-    """Cuts at percentiles of the rows. A column with few values gets a bin for each."""
-    return CutFinder(table, sample_rows(table.shape[0]), levels, max_bin, threads).find()
+def find_cuts(
+    table: Table, levels: Array, max_bin: int, threads: int, mask: Array | None = None
+) -> Cuts:
+    """Cuts at percentiles of the rows, or of those in `mask`. A column with few values gets a bin
+    for each."""
+    rows = sample_rows(table.shape[0] if mask is None else int(mask.sum()))
+    rows = rows if mask is None else np.flatnonzero(mask)[rows]
+    return CutFinder(table, rows, levels, max_bin, threads).find()
 
 
 def sample_rows(rows: int) -> Array:

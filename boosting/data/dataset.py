@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from boosting.arrays import Array
-from boosting.data.binned_columns import BinnedColumns, bin_columns
+from boosting.data.binned_columns import BinnedColumns, bin_columns, join_columns
 from boosting.data.binned_rows import (
     BinnedRows,
     HistogramLayout,
@@ -19,8 +19,10 @@ from boosting.data.binned_rows import (
 )
 from boosting.data.binning import Cuts, find_cuts
 from boosting.params import Params
-from boosting.table.encoding import Schema, Table, TableLike, read_table, side_by_side
+from boosting.table.encoding import Schema, Table, TableLike, is_frame, read_table, side_by_side
 from boosting.threads import thread_count
+
+_KEPT_BYTES = 2**26  # The encoded copy of a larger frame is let go once it is binned.
 
 
 class Features:
@@ -41,15 +43,15 @@ class Features:
     @property
     def blocks(self) -> list[Table]:
         """`table` as it is held, in pieces side by side."""
-        return [self._table]
+        return [self.table]
 
     def take(self, rows: Array | slice) -> Table:
         return self.table[rows]
 
     @cached_property
     def cuts(self) -> Cuts:
-        table = self.table if self._cut_rows is None else self.table[self._cut_rows]
-        return find_cuts(table, self.schema.level_counts, self.params.max_bin, self.threads)
+        levels, max_bin = self.schema.level_counts, self.params.max_bin
+        return find_cuts(self.table, levels, max_bin, self.threads, self._cut_rows)
 
     @cached_property
     def columns(self) -> BinnedColumns:
@@ -91,12 +93,35 @@ class Features:
         return other
 
 
+class _FrameFeatures(Features):
+    """Of a large frame, which is encoded again should its values be needed after binning."""
+
+    def __init__(self, frame: Any, schema: Schema, table: Table, *others: Any) -> None:
+        super().__init__(schema, table, *others)
+        self._frame = frame
+
+    @property
+    def table(self) -> Table:
+        if self._table is None:
+            self._table = self.schema.encode(self._frame)
+        return self._table
+
+    def take(self, rows: Array | slice) -> Table:
+        table = self._table
+        return self.schema.encode(self._frame.iloc[rows]) if table is None else table[rows]
+
+    @cached_property
+    def columns(self) -> BinnedColumns:
+        columns, self._table = bin_columns(self.table, self.cuts, self.threads), None
+        return columns
+
+
 class JoinedFeatures(Features):
     """Tables side by side, such as a shared block and one fold's own. None is binned again."""
 
     def __init__(self, parts: Sequence[Features], params: Params) -> None:
         schema = reduce(Schema.joined, (part.schema for part in parts))
-        super().__init__(schema, parts[0].take(slice(0)), params)
+        super().__init__(schema, np.empty((0, 0)), params)
         self._parts, self.rows = parts, parts[0].rows
 
     @cached_property
@@ -116,7 +141,7 @@ class JoinedFeatures(Features):
 
     @cached_property
     def columns(self) -> BinnedColumns:
-        return reduce(BinnedColumns.joined, (part.columns for part in self._parts))
+        return join_columns([part.columns for part in self._parts])
 
 
 class Bins:
@@ -157,7 +182,7 @@ class Bins:
 
     def rows(self, params: Params) -> int:
         """:meta private:"""
-        return int(self._blocks[0].read(params.missing)[1].shape[0])
+        return self._blocks[0].rows(params.missing)
 
 
 class _Block:
@@ -166,13 +191,22 @@ class _Block:
         self._tables: dict[float | None, tuple[Schema, Table]] = {}
         self._binned: dict[tuple[Any, ...], Features] = {}
 
-    def read(self, missing: float | None) -> tuple[Schema, Table]:
-        if missing not in self._tables:
-            self._tables[missing] = read_table(self._given, missing=missing)
-        return self._tables[missing]
+    def rows(self, missing: float | None) -> int:
+        known = [each.rows for each in self._binned.values()]
+        return known[0] if known else int(self._read(missing)[1].shape[0])
 
     def features(self, params: Params, cut_rows: Array | None) -> Features:
         rows = None if cut_rows is None else np.packbits(cut_rows).tobytes()
         if (key := (params.max_bin, params.missing, rows)) not in self._binned:
-            self._binned[key] = Features(*self.read(params.missing), params, cut_rows)
+            schema, table = self._read(params.missing)
+            if is_frame(self._given) and table.nbytes > _KEPT_BYTES:
+                del self._tables[params.missing]
+                self._binned[key] = _FrameFeatures(self._given, schema, table, params, cut_rows)
+            else:
+                self._binned[key] = Features(schema, table, params, cut_rows)
         return self._binned[key]
+
+    def _read(self, missing: float | None) -> tuple[Schema, Table]:
+        if missing not in self._tables:
+            self._tables[missing] = read_table(self._given, missing=missing)
+        return self._tables[missing]

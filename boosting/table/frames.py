@@ -85,9 +85,10 @@ def _special_columns(frame: pd.DataFrame, kinds: Sequence[str]) -> dict[int, pd.
         kind != NUMBER or not (isinstance(dtype, np.dtype) and dtype.kind in "biuf")
         for kind, dtype in zip(kinds, frame.dtypes.tolist(), strict=True)
     ]
-    if not any(special):
+    if not (places := np.flatnonzero(special).tolist()):
         return {}
-    return {place: column for place, (_, column) in enumerate(frame.items()) if special[place]}
+    columns = (column for _, column in frame.take(places, axis=1).items())
+    return dict(zip(places, columns, strict=True))
 
 
 def _assemble(frame: pd.DataFrame, encoded: dict[int, Array]) -> Array:

@@ -1,6 +1,6 @@
 """Rows numbered by the values of their key columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,17 @@ def group_codes(table: pd.DataFrame, columns: str | Sequence[str]) -> tuple[np.n
 
     Codes follow the order of the rows, so they must never become a feature.
     """
-    codes, count = np.zeros(len(table), np.int64), 1
-    for name in as_list(columns):
-        own, levels = pd.factorize(table[name], use_na_sentinel=False)
-        codes, count = codes * len(levels) + own, count * len(levels)
-        if count > len(table):
+    each = (pd.factorize(table[name], use_na_sentinel=False) for name in as_list(columns))
+    return crossed_codes(((own, len(levels)) for own, levels in each), len(table))
+
+
+def crossed_codes(parts: Iterable[tuple[np.ndarray, int]], rows: int) -> tuple[np.ndarray, int]:
+    """One code for each combination of several. Each comes with a bound, as the result does."""
+    codes, count = np.zeros(rows, np.int64), 1
+    for own, levels in parts:
+        codes *= levels
+        codes += own
+        if (count := count * levels) > rows:
             codes, used = pd.factorize(codes)
             count = len(used)
     return codes, count

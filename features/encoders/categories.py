@@ -10,7 +10,7 @@ import pandas as pd
 import xxhash
 
 from features._core.arguments import Columns, existing, fit_mask
-from features._core.keys import as_list, group_codes
+from features._core.keys import as_list, crossed_codes, group_codes
 from features._core.results import block_frame, check_size, unique_names
 from features.steps import pooled, rowwise, traits
 
@@ -257,8 +257,7 @@ def codes_of(
         if len(names) == 1:
             yield title, *known[names[0]]
         else:
-            numbers = pd.DataFrame({name: known[name][0] for name in names}, copy=False)
-            yield title, *group_codes(numbers, names)
+            yield title, *crossed_codes((known[name] for name in names), len(table))
 
 
 def _labelled(

@@ -1,6 +1,6 @@
 """Smoothed means of the target by category, from only the labels that each row may see."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -89,7 +89,10 @@ def target_encode(
 
     for fold in labels:
         block = np.empty((len(sets), len(suffixes), len(table)), np.float32)
-        in_parallel(partial(encode, _schedule(fold, detrend), block), range(len(sets)))
+        if fold.known is None:
+            in_parallel(partial(_by_folds(fold, float(smoothing)), items, block), range(len(sets)))
+        else:
+            in_parallel(partial(encode, _schedule(fold, detrend), block), range(len(sets)))
         yield block_frame(block.reshape(len(names), len(table)).T, names, table.index)
 
 
@@ -109,6 +112,34 @@ def encode_items(
     encode = _encode_by_eras if len(schedule.eras) else _encode
     encode(items, schedule, float(smoothing), encoded, prior)
     return prior
+
+
+def _by_folds(labels: Labels, smoothing: float) -> Callable[[list[Items], np.ndarray, int], None]:
+    """`_encode` for undated labels and a code a row: one pass then sums every inner fold."""
+    count, outputs = int(labels.inner_folds.max(initial=0)) + 1, len(labels.output_names)
+    own_fold = np.where(labels.visible, labels.inner_folds, count)  # The last stands for none.
+    values = np.nan_to_num(labels.values)
+
+    def encode(items: list[Items], block: np.ndarray, at: int) -> None:
+        cells = own_fold * items[at].size + items[at].codes
+
+        def of_other_folds(amounts: np.ndarray | None) -> np.ndarray:
+            sums = np.bincount(cells, amounts, (count + 1) * items[at].size).reshape(count + 1, -1)
+            # The folds before and after: to take one from a total would leave a trace of it.
+            others = np.zeros(sums.shape)
+            sums[:-1].cumsum(axis=0, out=others[1:])
+            others[:-2] += sums[-2:0:-1].cumsum(axis=0)[::-1]
+            return others
+
+        rows = of_other_folds(None)
+        for output in range(outputs):
+            sums = of_other_folds(values if outputs == 1 else values == output)
+            with np.errstate(invalid="ignore"):
+                mean = sums.sum(axis=1, keepdims=True) / rows.sum(axis=1, keepdims=True)
+                shrunk = np.where(rows > 0, (sums + smoothing * mean) / (rows + smoothing), mean)
+            shrunk.astype(np.float32).take(cells, out=block[at, output], mode="clip")
+
+    return encode
 
 
 def _check_smoothing(smoothing: float) -> None:

@@ -7,7 +7,7 @@ import pickle
 import re
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,7 +69,7 @@ class Cache:
             held, home = self._load(entry), self.folder.resolve()
             others = [] if isinstance(held, bytes) else [a for a in held if (home / a).exists()]
             # Relative, so that the runs can move along with their cache.
-            _write(entry, pickle.dumps([os.path.relpath(file, home), *others]))
+            _write(entry, [pickle.dumps([os.path.relpath(file, home), *others])])
 
     def _load(self, path: Path) -> Any:
         """Raises an OSError unless the entry and the files that it names are whole."""
@@ -90,15 +90,16 @@ class Cache:
         raise FileNotFoundError(name)
 
     def _store(self, path: Path, result: object) -> None:
-        (pickler := _Pickler(pickled := io.BytesIO())).dump(result)
-        entries = {self.folder / name: pickle.dumps(file) for name, file in pickler.files.items()}
-        entries[path] = pickled.getvalue()
-        if (size := sum(len(each) + _CHECKSUM_BYTES for each in entries.values())) > self.limit:
+        (pickler := _Pickler(pickled := _Pieces())).dump(result)
+        entries = {self.folder / name: [pickle.dumps(f)] for name, f in pickler.files.items()}
+        sizes = [sum(map(len, each)) + _CHECKSUM_BYTES for each in (*entries.values(), pickled)]
+        if sum(sizes) > self.limit:
             return
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._shrink_to(self.limit - size)
-        for entry, content in entries.items():
-            _write(entry, content)
+        self._shrink_to(self.limit - sum(sizes))
+        for entry, pieces in entries.items():
+            _write(entry, pieces)
+        _write(path, pickled)
 
     def _shrink_to(self, size: float) -> None:
         """Remove the entries that were used longest ago, and the drafts of killed runs.
@@ -121,10 +122,17 @@ class Cache:
                     path.unlink()
 
 
+class _Pieces(list[bytes | memoryview]):
+    """A stream that keeps what it is given. Large arrays come as views, and so are not copied."""
+
+    def write(self, piece: bytes | pickle.PickleBuffer) -> None:
+        self.append(piece.raw() if isinstance(piece, pickle.PickleBuffer) else piece)
+
+
 class _Pickler(pickle.Pickler):
     """Leaves large files out, and names their entries instead."""
 
-    def __init__(self, stream: io.BytesIO) -> None:
+    def __init__(self, stream: _Pieces) -> None:
         super().__init__(stream, pickle.HIGHEST_PROTOCOL)
         self.files: dict[str, bytes] = {}
 
@@ -148,11 +156,14 @@ def _file_entry(content: bytes) -> str:
     return f"file-{xxhash.xxh3_128_hexdigest(content)}.foldwise"
 
 
-def _write(path: Path, pickled: bytes) -> None:
+def _write(path: Path, pieces: Sequence[bytes | memoryview]) -> None:
+    checksum = xxhash.xxh3_128()
+    for piece in pieces:
+        checksum.update(piece)
     draft = path.with_suffix(f".{secrets.token_hex(4)}.foldwise-partial")
     try:
         with draft.open("xb") as file:
-            file.writelines([xxhash.xxh3_128_digest(pickled), pickled])
+            file.writelines([checksum.digest(), *pieces])
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

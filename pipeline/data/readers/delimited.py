@@ -198,15 +198,16 @@ def _plain_body(content: bytes, layout: FileLayout, file: DataFile) -> tuple[byt
     """The bytes without spaces that Arrow cannot skip, where data starts, and if it has quotes."""
     above = islice(lines_of(content), layout.body[0].line - 1)
     start = sum(len(line.encode()) for line in above)
-    separator, quoted = layout.separator.encode(), b'"' in content
-    if quoted and content.count(b'"') % 2:  # Arrow would take all that follows for one cell.
+    separator, end = layout.separator.encode(), content.rfind(b'"') + 1
+    quoted = end > 0
+    if content.count(b'"', 0, end) % 2:  # Arrow would take all that follows for one cell.
         _check_rows(content, layout, file, strict=True)
     if separator == b" ":
         spare = rb'("[^"]*")|(?<![^\r\n]) +| +(?![^ \r\n])|( ) +'
     elif quoted and content.find(separator + b' "', 0, start + 2**16) >= 0:
         spare = rb'((?<![^%b \r\n])"(?:[^"]|"")*+")|(%b) +(?=")' % ((re.escape(separator),) * 2)
     else:
-        return content, start, content.find(b'"', start) >= 0
+        return content, start, end > start
     return re.sub(spare, rb"\1\2", content[start:]), 0, quoted
 
 

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, compress
 from pathlib import Path
 
 import pandas as pd
@@ -60,7 +60,8 @@ def read_tables(
             key = key_of(name)
             column = columns.setdefault(key, Column(names[key], [], name_key(name) in twins))
             column.parts.append((table, values))
-    unsure = [key for key, column in columns.items() if needs_text(column, roles, options)]
+    doubts = in_parallel(lambda column: needs_text(column, roles, options), columns.values())
+    unsure = list(compress(columns, doubts))
     for table, order in zip(tables, orders, strict=True):
         _restore_text(table, order, {key: columns[key] for key in unsure})
         check_rows(table, roles)
