@@ -48,7 +48,8 @@ endif
 
 $(GPU_VENV)/.gpu: pyproject.toml
 	$(PYTHON) -m venv $(GPU_VENV)
-	$(GPU_VENV)/bin/python -m pip install --quiet --disable-pip-version-check -e ".[cuda]" pytest xgboost
+	$(GPU_VENV)/bin/python -m pip install --quiet --disable-pip-version-check -e ".[cuda]" \
+		pytest xgboost cupy-cuda12x
 	touch $@
 
 $(BIN)/python:

@@ -91,15 +91,15 @@ class Cache:
 
     def _store(self, path: Path, result: object) -> None:
         (pickler := _Pickler(pickled := _Pieces())).dump(result)
-        entries = {self.folder / name: [pickle.dumps(f)] for name, f in pickler.files.items()}
-        sizes = [sum(map(len, each)) + _CHECKSUM_BYTES for each in (*entries.values(), pickled)]
-        if sum(sizes) > self.limit:
+        entries = {self.folder / n: _Pieces([pickle.dumps(f)]) for n, f in pickler.files.items()}
+        entries[path] = pickled
+        size = sum(_CHECKSUM_BYTES + sum(map(len, each)) for each in entries.values())
+        if size > self.limit:
             return
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._shrink_to(self.limit - sum(sizes))
+        self._shrink_to(self.limit - size)
         for entry, pieces in entries.items():
             _write(entry, pieces)
-        _write(path, pickled)
 
     def _shrink_to(self, size: float) -> None:
         """Remove the entries that were used longest ago, and the drafts of killed runs.
