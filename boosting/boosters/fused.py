@@ -24,6 +24,7 @@ from boosting.jit.compiler import inline, kernel
 from boosting.jit.intrinsics import pointer, row_of
 from boosting.jit.team import Team, is_dismissed
 from boosting.objectives.registry import GIVEN, code_of
+from boosting.params import Params
 from boosting.problem import Problem
 from boosting.trees.forest import Forest
 
@@ -33,12 +34,16 @@ _NOTED_MARGINS = 2**17
 _KEPT_NODES = 2**13
 
 
+def has_plain_rounds(params: Params) -> bool:
+    """Whether a round needs nothing but compiled gradients, its trees and their sum."""
+    needs_more = params.traits.drops_trees or params.loss.searches_leaves
+    is_compiled = code_of(params.loss) != GIVEN
+    return params.grows_trees and is_hist(params) and is_compiled and not needs_more
+
+
 def can_fuse(problem: Problem) -> bool:
-    """Whether a round needs nothing but its gradients, its trees and their sum."""
     params, outputs = problem.params, problem.outputs
-    is_plain = not (params.traits.drops_trees or params.loss.searches_leaves)
-    is_compiled = code_of(params.loss) != GIVEN and batch_size(params, outputs) == outputs
-    return params.grows_trees and is_hist(params) and is_plain and is_compiled
+    return has_plain_rounds(params) and batch_size(params, outputs) == outputs
 
 
 class _Course(NamedTuple):

@@ -28,8 +28,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _YOUNG_ONLY = 20_000, 1_000_000
 _POLL_SECONDS, _PATIENCE_SECONDS = 0.05, 120
 
-_awaited: list[subprocess.Popen[bytes]] = []
-
 
 @cache
 def _package_digest() -> bytes:
@@ -55,11 +53,15 @@ def _announce_compilation() -> None:
 
 
 class _QuickCache(caching.FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self.awaited: list[subprocess.Popen[bytes]] = []
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first import its whole compiler and SciPy, which stored kernels do not need.
         with self._guard_against_spurious_io_errors():
             while True:
-                may_arrive = any(each.poll() is None for each in _awaited)
+                may_arrive = any(each.poll() is None for each in self.awaited)
                 if (found := self._load_overload(signature, context)) or not may_arrive:
                     return found
                 time.sleep(_POLL_SECONDS)
@@ -72,17 +74,17 @@ def is_yet_to_store(dispatcher: Any) -> bool:
 
 
 @contextmanager
-def awaiting(process: subprocess.Popen[bytes]) -> Iterator[None]:
-    """While that process runs, wait for it to store a kernel, rather than compile it twice."""
+def awaiting(process: subprocess.Popen[bytes], dispatcher: Any) -> Iterator[None]:
+    """While that process runs, wait for it to store this kernel, rather than compile it twice."""
     _announce_compilation()
     patience = threading.Timer(_PATIENCE_SECONDS, process.kill)
-    _awaited.append(process)
+    dispatcher._cache.awaited.append(process)
     try:
         patience.start()
         yield
     finally:
         patience.cancel()
-        _awaited.remove(process)
+        dispatcher._cache.awaited.remove(process)
 
 
 class _KernelCompiler(LeanCompiler):

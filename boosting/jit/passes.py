@@ -30,8 +30,8 @@ class _Library(codegen.JITCodeLibrary):
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager()
-        passes.run(self._final_module, builder)
+        builder = self._codegen._pass_builder(opt=2)  # Level 3 takes longer, and gains nothing.
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _HelperLibrary(_Library):

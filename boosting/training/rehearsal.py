@@ -9,8 +9,7 @@ from contextlib import contextmanager
 import numba
 import numpy as np
 
-from boosting.boosters.fused import make_rounds
-from boosting.growers.params import is_hist
+from boosting.boosters.fused import has_plain_rounds, make_rounds
 from boosting.jit.compiler import awaiting, is_yet_to_store
 from boosting.params import Params
 from boosting.training.single_fit import train
@@ -25,7 +24,7 @@ def rehearsing(fits: Iterable[Params]) -> Iterator[None]:
         yield
         return
     try:
-        with awaiting(process):
+        with awaiting(process, make_rounds):
             yield
     finally:
         process.kill()
@@ -38,7 +37,7 @@ def rehearse() -> None:
 
 
 def _is_like_rehearsal(params: Params) -> bool:
-    return params.grows_trees and is_hist(params) and params.device != "cuda"
+    return has_plain_rounds(params) and params.device != "cuda"
 
 
 def _start() -> subprocess.Popen[bytes] | None:

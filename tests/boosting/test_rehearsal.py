@@ -60,6 +60,13 @@ def test_fits_that_need_other_kernels_start_nothing(started):
 def test_a_failed_rehearsal_leaves_the_compiling_to_this_process(tmp_path, monkeypatch):
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
     with subprocess.Popen([sys.executable, "-c", "raise SystemExit(1)"]) as process:
-        with awaiting(process):
-            assert kernel(lambda value: value + 1)(1) == 2
+        with awaiting(process, successor := kernel(lambda value: value + 1)):
+            assert successor(1) == 2
         assert process.returncode == 1
+
+
+def test_other_kernels_do_not_wait_for_the_rehearsal(started, tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    with rehearsal.rehearsing([Params()]):
+        assert kernel(lambda value: value + 2)(1) == 3
+        assert started[0].poll() is None
