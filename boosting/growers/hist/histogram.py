@@ -79,26 +79,24 @@ def _add_panel(
 ) -> None:
     _, height, width = table.panels.shape
     bins = pointer(table.panels, panel * height * width)
-    first, last = panel * PANEL_GROUPS, layout.panel_groups - 1
-    lanes = 0
-    for group in range(first, min(first + PANEL_GROUPS, last + 1)):
-        lanes |= (wanted[group] | layout.groups[group].bundles) << (group - first) * LANES
-    cells_0 = pointer(histogram, layout.groups[first].start)
-    cells_1 = pointer(histogram, layout.groups[min(first + 1, last)].start)
-    cells_2 = pointer(histogram, layout.groups[min(first + 2, last)].start)
-    cells_3 = pointer(histogram, layout.groups[min(first + 3, last)].start)
+    first, last = panel * PANEL_GROUPS, min((panel + 1) * PANEL_GROUPS, layout.panel_groups) - 1
     for place in range(min(count, _AHEAD)):
         prefetch(bins, widen(listed[place]) * width)
         prefetch(gradients, listed[place])
-    for place in range(count):
-        prefetch(bins, widen(listed[place + _AHEAD]) * width)
-        prefetch(gradients, listed[place + _AHEAD])
-        row = widen(listed[place])
-        gradient = gradients[row]
-        _add_group(cells_0, pointer(bins, row * width), lanes, gradient)
-        _add_group(cells_1, pointer(bins, row * width + LANES), lanes >> LANES, gradient)
-        _add_group(cells_2, pointer(bins, row * width + 2 * LANES), lanes >> 2 * LANES, gradient)
-        _add_group(cells_3, pointer(bins, row * width + 3 * LANES), lanes >> 3 * LANES, gradient)
+    # Two groups at a time, since the cells of more would not fit in the first cache.
+    for group in range(first, last + 1, 2):
+        other, own = min(group + 1, last), pointer(bins, (group - first) * LANES)
+        lanes_0 = wanted[group] | layout.groups[group].bundles
+        lanes_1 = (wanted[other] | layout.groups[other].bundles) * (other > group)
+        cells_0 = pointer(histogram, layout.groups[group].start)
+        cells_1 = pointer(histogram, layout.groups[other].start)
+        for place in range(count):
+            prefetch(own, widen(listed[place + _AHEAD]) * width)
+            prefetch(gradients, listed[place + _AHEAD])
+            row = widen(listed[place])
+            gradient = gradients[row]
+            _add_group(cells_0, pointer(own, row * width), lanes_0, gradient)
+            _add_group(cells_1, pointer(own, row * width + LANES), lanes_1, gradient)
 
 
 @inline
