@@ -22,11 +22,11 @@ def part_count(table: BinnedRows) -> int:
 
 
 @inline
-def part_cells(table: BinnedRows, layout: HistogramLayout, part: int) -> range:
+def part_cells(table: BinnedRows, layout: HistogramLayout, part: int, skipped: int) -> range:
     first = part * PANEL_GROUPS
     is_last = part == part_count(table) - 1
     stop = layout.cells if is_last else layout.groups[first + PANEL_GROUPS].start
-    return range(layout.groups[first].start, stop)
+    return range(max(layout.groups[first].start, skipped), stop)
 
 
 @helper
@@ -34,13 +34,15 @@ def add_rows(
     table: BinnedRows,
     layout: HistogramLayout,
     part: int,
+    skipped: int,
     wanted: Pointer,
     gradients: Pointer,
     rows: Pointer,
     words: int,
     histogram: Pointer,
 ) -> None:
-    """Add to one part of `histogram`. `wanted` has a byte of lane bits for each group.
+    """Add to one part of `histogram`, but for the groups in its first `skipped` cells. `wanted`
+    has a byte of lane bits for each group.
 
     Gradients and cells are both int64, or both vectors of them.
     """
@@ -51,7 +53,7 @@ def add_rows(
         entry, count = list_rows(rows, entry, words, listed, _BATCH)
         store(listed, count, splat(np.uint32(rows[2 * entry - 2]), _AHEAD))
         if len(table.panels):
-            _add_panel(table, layout, part, wanted, gradients, listed, count, histogram)
+            _add_panel(table, layout, part, skipped, wanted, gradients, listed, count, histogram)
         if is_last and table.list_width:
             _add_even_lists(table, gradients, listed, count, histogram)
         elif is_last and len(table.list_starts):
@@ -71,6 +73,7 @@ def _add_panel(
     table: BinnedRows,
     layout: HistogramLayout,
     panel: int,
+    skipped: int,
     wanted: Pointer,
     gradients: Pointer,
     listed: Pointer,
@@ -80,11 +83,14 @@ def _add_panel(
     _, height, width = table.panels.shape
     bins = pointer(table.panels, panel * height * width)
     first, last = panel * PANEL_GROUPS, min((panel + 1) * PANEL_GROUPS, layout.panel_groups) - 1
+    start = first
+    while start <= last and layout.groups[start].start < skipped:
+        start += 1
     for place in range(min(count, _AHEAD)):
         prefetch(bins, widen(listed[place]) * width)
         prefetch(gradients, listed[place])
     # Two groups at a time, since the cells of more would not fit in the first cache.
-    for group in range(first, last + 1, 2):
+    for group in range(start, last + 1, 2):
         other, own = min(group + 1, last), pointer(bins, (group - first) * LANES)
         lanes_0 = wanted[group] | layout.groups[group].bundles
         lanes_1 = (wanted[other] | layout.groups[other].bundles) * (other > group)

@@ -9,7 +9,13 @@ from boosting.data.binned_rows import CATEGORICAL, IN_PANEL, LANES
 from boosting.growers.gain import NO_SPLIT
 from boosting.growers.hist.histogram import add_rows, part_cells, part_count, spread_bundles
 from boosting.growers.hist.root_histograms import copy_root, has_built_root
-from boosting.growers.hist.small_nodes import SMALL_CELLS, SMALL_ROWS, compact_group, full_last_bin
+from boosting.growers.hist.small_nodes import (
+    SMALL_CELLS,
+    SMALL_ROWS,
+    compact_group,
+    full_last_bin,
+    move_rows,
+)
 from boosting.growers.hist.splitting_numeric import search_numeric, sum_left
 from boosting.growers.hist.workspace import HistJob, histogram_at, plane_distance
 from boosting.growers.nodes import bin_threshold, may_split, penalty_of, split_gain
@@ -126,6 +132,18 @@ def _lanes(job: HistJob, worker: int, row: int) -> Pointer:
     return pointer(row_of(job.work.lanes, worker), row * job.work.lanes.shape[2])
 
 
+@inline
+def _is_small(job: HistJob, node: Record) -> bool:
+    has_rows = len(job.rows.panels) > 0  # A cluster's driver has only histograms.
+    return has_rows and node.rows <= SMALL_ROWS and not job.fixed.scales[node.output].wide
+
+
+@inline
+def _sparse_cells(job: HistJob, node: Record) -> int:
+    """Among so many first cells of its histogram, only those of the node's rows are valid."""
+    return job.work.tall_cells if node.depth and _is_small(job, node) else 0
+
+
 @tasks
 def _build(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
     work, node = job.work, job.work.nodes[pair.built]
@@ -137,13 +155,13 @@ def _build(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
         copy_root(job, widen(node.output), part, histogram)
         return
     plane = plane_distance(work, job.fixed.scales[node.output])
-    wanted = _lanes(job, pair.leader, TREE_LANES)
+    wanted, skipped = _lanes(job, pair.leader, TREE_LANES), _sparse_cells(job, node)
     for second in range(2 if plane else 1):
         gradients = row_of(job.fixed.second if second else job.fixed.pairs, node.output)
         cells = pointer(histogram, second * plane)
-        for cell in part_cells(job.rows, job.layout, part):
+        for cell in part_cells(job.rows, job.layout, part, skipped):
             cells[cell] = 0
-        add_rows(job.rows, job.layout, part, wanted, gradients, rows, stop - start, cells)
+        add_rows(job.rows, job.layout, part, skipped, wanted, gradients, rows, stop - start, cells)
 
 
 @tasks
@@ -154,15 +172,20 @@ def _search(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
     rows, are_small = stack_array(np.uint32, _BOTH_LISTED), 0
     for child in range(1 if pair.derived == NO_SIBLING else 2):
         node = work.nodes[pair.derived if child else pair.built]
-        if node.rows <= SMALL_ROWS and len(job.rows.panels) and not plane:
+        if _is_small(job, node):
             row_set = row_of(work.row_sets, node.row_slot)
             list_rows(row_set, 0, widen(node.words), pointer(rows, child * _LISTED), SMALL_ROWS)
             are_small |= 1 << child
+    sparse_cells = _sparse_cells(job, work.nodes[pair.built])
     for index in range(task, len(layout.groups), pair.slices):
         if not _lanes(job, pair.leader, TREE_LANES)[index]:
             continue
         group, features = layout.groups[index], pointer(layout.features, index * LANES)
-        varies = _complete_group(job, pair, index, plane)
+        varies = -1
+        if group.start < sparse_cells:
+            _move_group(job, pair, index, rows)
+        else:
+            varies = _complete_group(job, pair, index, plane)
         for child in range(1 if pair.derived == NO_SIBLING else 2):
             allowed = widen(_lanes(job, pair.leader, child)[index]) & (-1 if child else varies)
             if not allowed:
@@ -205,7 +228,18 @@ def _search_lanes(
     directions = pointer(layout.directions, index * LANES)
     winner = search_numeric(search, features, directions, allowed, scratch, best)
     if is_compact and winner >= 0:
+        sum_left(pointer(cells, winner), 0, best, pointer(job.work.levels, 0))
         best.last_bin = full_last_bin(bins, winner, best)
+
+
+@inline
+def _move_group(job: HistJob, pair: Siblings, index: int, rows: Pointer) -> None:
+    """`_complete_group`, where `_build` has left the built node's few `rows` out."""
+    work, start, node = job.work, job.layout.groups[index].start, job.work.nodes[pair.built]
+    built = pointer(histogram_at(work, node.histogram_slot), start)
+    derived = pointer(histogram_at(work, work.nodes[pair.derived].histogram_slot), start)
+    gradients = row_of(job.fixed.pairs, node.output)
+    move_rows(job.rows.panels, index, rows, widen(node.rows), gradients, built, derived)
 
 
 @inline
@@ -269,5 +303,8 @@ def _take_best_split(job: HistJob, index: int, winner: int, child: int, leader: 
     scale = job.fixed.scales[node.output]
     start = job.layout.groups[place // LANES].start + place % LANES
     cells = pointer(histogram_at(work, node.histogram_slot), start)
-    sum_left(cells, plane_distance(work, scale), node, levels)
+    if start < _sparse_cells(job, node) and node.last_bin:
+        node.left_g, node.left_h = offer.left_g, offer.left_h
+    else:
+        sum_left(cells, plane_distance(work, scale), node, levels)
     node.gain = split_gain(job.growth, scale, node)

@@ -39,7 +39,7 @@ def copy_root(job: HistJob, output: int, part: int, histogram: Pointer) -> None:
     roots = job.work.roots
     shares, cells = roots.shape[1:3]
     source = pointer(row_of(roots, output // LANES), output % LANES)
-    for cell in part_cells(job.rows, job.layout, part):
+    for cell in part_cells(job.rows, job.layout, part, 0):
         total = 0
         for share in range(shares):
             total += source[(share * cells + cell) * LANES]
@@ -77,4 +77,4 @@ def _build(task: int, worker: int, job: HistJob) -> None:
         by_row = vector_pointer(pointer(gradients, -start * LANES), LANES)
         cells = vector_pointer(histogram, LANES)
         for part in range(part_count(job.rows)):
-            add_rows(job.rows, layout, part, wanted, by_row, rows, count // WORD, cells)
+            add_rows(job.rows, layout, part, 0, wanted, by_row, rows, count // WORD, cells)

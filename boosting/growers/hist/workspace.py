@@ -10,6 +10,7 @@ from boosting.data.binned_rows import CATEGORICAL, LANES, BinnedRows, HistogramL
 from boosting.data.binning import Cuts
 from boosting.growers.finalize import blank_forest
 from boosting.growers.fixed_point import FixedPoint
+from boosting.growers.hist.small_nodes import tall_cells
 from boosting.growers.leaves import NODE_SUMS
 from boosting.growers.nodes import NODE_FIELDS
 from boosting.growers.params import Growth
@@ -53,6 +54,7 @@ class HistWorkspace(NamedTuple):
     leaves: Array  # int32 (output, row)
     queue: Array  # int64: numbers of nodes, for the leader's use.
     counters: Array
+    tall_cells: int  # See `small_nodes`.
 
 
 class HistJob(NamedTuple):
@@ -103,6 +105,7 @@ def allocate(
         aligned((outputs, word_count(rows) * WORD), np.int32),
         aligned(nodes, np.int64),
         aligned(40, np.int64),
+        tall_cells(layout),
     )
     return work, blank_forest(outputs, nodes, nodes * listed)
 

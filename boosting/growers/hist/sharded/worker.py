@@ -177,4 +177,4 @@ def _add(
 ) -> None:
     lanes, amounts, cells = pointer(wanted, 0), pointer(gradients, 0), pointer(histogram, 0)
     for part in range(part_count(table)):
-        add_rows(table, layout, part, lanes, amounts, pointer(rows, 0), len(rows), cells)
+        add_rows(table, layout, part, 0, lanes, amounts, pointer(rows, 0), len(rows), cells)
