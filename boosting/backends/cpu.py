@@ -14,7 +14,7 @@ from boosting.problem import Problem
 from boosting.threads import in_parallel
 
 _CELLS_PER_THREAD = 20_000  # A smaller share of a table does not pay for another thread.
-_TURN_SECONDS = 0.03
+_TURN_SECONDS = 0.02  # For all folds together. Longer turns leave threads idle at the end.
 
 
 class CpuBackend(Backend):
@@ -53,7 +53,8 @@ class CpuBackend(Backend):
         return self._boosters[fold].body(rounds)
 
     def _advance(self, fold: int, team: Team, limit: int) -> None:
-        scores, deadline = self.scores[fold], time.perf_counter() + _TURN_SECONDS
+        scores = self.scores[fold]
+        deadline = time.perf_counter() + _TURN_SECONDS / len(self.problems)
         while len(scores) < limit and not was_dismissed(team):
             for margins in self._boosters[fold].advance(team, len(scores), limit - len(scores)):
                 scores.append(list(self._score(fold, margins)))

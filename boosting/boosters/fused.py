@@ -28,7 +28,7 @@ from boosting.params import Params
 from boosting.problem import Problem
 from boosting.trees.forest import Forest
 
-_CALL_SECONDS = 0.01
+_CALL_SECONDS = 0.003
 _MOST_ROUNDS = 64
 _NOTED_MARGINS = 2**17
 _KEPT_NODES = 2**13
