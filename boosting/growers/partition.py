@@ -39,8 +39,8 @@ from boosting.jit.vectors import (
 LIST_SLACK = 2 * WORD  # `list_rows` may write this far past its limit.
 _AHEAD = 24
 _PAGE = 256  # Bins that differ in their low byte only. Each has a bit in the page's two tables.
-_TABLES = 2**16 // 8
-_ROWS_A_PAGE = 6  # Looking up a whole word in one page costs as much as so many single rows.
+_TABLES = (2**16 + _PAGE) // 8
+_ROWS_A_PAGE = 3  # Looking up a whole word in one page costs as much as so many single rows.
 
 
 class BinTest(NamedTuple):
@@ -114,17 +114,11 @@ def _partition_dense(
 
 
 @inline
-def _bit_of(found: int) -> tuple[int, int]:
-    """A bin's byte among the pages' tables, and its bit there."""
-    return (found >> 7) * 16 + (found & 15), found >> 4 & 7
-
-
-@inline
 def _in_page(tables: Pointer, page: int, low_bytes: Vector) -> int:
     """The bits of a word's bins, were they all in this page."""
-    lower = look_up(load(tables, 32 * page, 16), low_bytes & 15)
-    upper = look_up(load(tables, 32 * page + 16, 16), low_bytes & 15)
-    bit = look_up(splat(np.uint8(1), 16) << (lane_numbers(np.uint8, 16) & 7), low_bytes >> 4)
+    lower = look_up(load(tables, 32 * page, 16), low_bytes >> 3 & 15)
+    upper = look_up(load(tables, 32 * page + 16, 16), low_bytes >> 3 & 15)
+    bit = look_up(splat(np.uint8(1), 16) << (lane_numbers(np.uint8, 16) & 7), low_bytes & 7)
     return to_bits(where(low_bytes < 128, lower, upper) & bit != 0)
 
 
@@ -134,12 +128,12 @@ def _partition_levels(
 ) -> ChildSizes:
     tables = stack_array(np.uint8, _TABLES)
     pages = (test.levels[test.level_count - 1] + 1) // _PAGE + 1
-    for page in range(pages):
+    for page in range(pages + 1):  # The last stands for all higher ones.
         store(tables, 32 * page, splat(np.uint8(0), 32))
     tables[0] = test.missing_left
     for place in range(test.level_count):
-        byte, bit = _bit_of(test.levels[place] + 1)
-        tables[byte] |= 1 << bit
+        listed = test.levels[place] + 1
+        tables[listed >> 3] |= 1 << (listed & 7)
     parts = ChildSizes(0, 0, 0)
     for entry in range(words):
         first, mask = rows[2 * entry], rows[2 * entry + 1]
@@ -153,8 +147,8 @@ def _partition_levels(
             pending = mask
             while pending:
                 row = lowest_bit(pending)
-                byte, bit = _bit_of(widen(bins[first + row]))
-                passed |= (widen(tables[byte]) >> bit & (byte < 32 * pages)) << row
+                own = min(widen(bins[first + row]), pages * _PAGE)
+                passed |= (pointer_as(tables, np.int64)[own >> 6] >> (own & 63) & 1) << row
                 pending &= pending - 1
         parts = _deal(rows, right, parts, first, mask, passed)
     return parts
