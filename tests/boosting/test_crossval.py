@@ -1,9 +1,12 @@
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.model_selection import KFold, RepeatedKFold, TimeSeriesSplit
 
 import boosting
+from boosting.data import dataset
 from boosting.metrics import get_metric
 from tests.boosting.tables import few_valued, labels_for, mixed
 
@@ -128,3 +131,33 @@ def test_a_count_of_folds_is_stratified():
 def test_bad_folds_are_named(folds, extra, message):
     with pytest.raises(ValueError, match=message):
         boosting.cv(PARAMS, *few_valued(7), folds, **extra)
+
+
+@pytest.mark.parametrize("later", [{"max_bin": 16}, {"booster": "gblinear"}, {"max_depth": 2}])
+def test_a_large_frame_is_encoded_again_when_its_values_are_needed(monkeypatch, later):
+    X, y = mixed(0)
+    own = [X[["a"]].add_prefix("own_") + fold for fold in range(3)]
+
+    def results():
+        bins, stopping = boosting.Bins(X), {"early_stopping_rounds": 3}
+        fits = [boosting.cv(stopping | p, bins, y, 3, fold_columns=own) for p in ({}, later)]
+        return [fit.oof for fit in fits]
+
+    expected = results()
+    monkeypatch.setattr("boosting.data.dataset._KEPT_BYTES", 0)
+    np.testing.assert_array_equal(results(), expected)
+
+
+def test_bins_let_go_of_a_large_frames_copy(monkeypatch):
+    monkeypatch.setattr("boosting.data.dataset._KEPT_BYTES", 0)
+    X, y = mixed(0)
+    bins, tables, read_table = boosting.Bins(X), [], dataset.read_table
+
+    def noting(*given, **named):
+        schema, table = read_table(*given, **named)
+        tables.append(weakref.ref(table))
+        return schema, table
+
+    monkeypatch.setattr(dataset, "read_table", noting)
+    boosting.cv({"num_round": 2}, bins, y, 3)
+    assert [table() for table in tables] == [None]
