@@ -67,7 +67,10 @@ class Problem:
 
     def margins_of(self, table: int, rows: Array | slice) -> Array:
         """As they stand, shaped (output, row)."""
-        return self.margins[table][:, : self.features[table].rows][:, rows]
+        margins = self.margins[table]
+        if isinstance(rows, slice):
+            return margins[:, : self.features[table].rows][:, rows]
+        return margins.take(rows, axis=1)  # Indexing would store them by row, which is slow.
 
     def predictions(self, table: int, rows: Array | slice) -> Array:
         return self.loss.transform(self.margins_of(table, rows))

@@ -20,6 +20,7 @@ from boosting.jit.vectors import (
     lane_numbers,
     load,
     reinterpret,
+    splat,
     store,
     where,
 )
@@ -93,15 +94,21 @@ def _softmax_block(
 ) -> None:
     outputs, size = margins.shape
     tops, shares = pointer(batch.normalisers, 0), pointer(batch.normalisers, size)
-    for row in range(start, stop if batch.first_output == 0 else 0, _LANES):
-        top = load(margins, row, _LANES)
+    if batch.first_output == 0:
+        # One output after another, since memory serves many streams at once slowly.
+        for row in range(start, stop, _LANES):
+            store(tops, row, load(margins, row, _LANES))
+            store(shares, row, splat(0.0, _LANES))
         for output in range(1, outputs):
-            top = max(top, load(margins, output * size + row, _LANES))
-        total = top * 0.0
+            for row in range(start, stop, _LANES):
+                margin = load(margins, output * size + row, _LANES)
+                store(tops, row, max(load(tops, row, _LANES), margin))
         for output in range(outputs):
-            total += exp(load(margins, output * size + row, _LANES) - top)
-        store(tops, row, top)
-        store(shares, row, 1.0 / total)
+            for row in range(start, stop, _LANES):
+                power = exp(load(margins, output * size + row, _LANES) - load(tops, row, _LANES))
+                store(shares, row, load(shares, row, _LANES) + power)
+        for row in range(start, stop, _LANES):
+            store(shares, row, 1.0 / load(shares, row, _LANES))
     for place in range(min(len(pairs), outputs - batch.first_output)):
         output = batch.first_output + place
         key = tree_key(targets.seed, batch.first_tree + output)
