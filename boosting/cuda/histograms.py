@@ -118,9 +118,9 @@ def _add_high_bins(
     features: Array, table: Array, amounts: Array, rows: Array, cells: Array
 ) -> None:
     for own in range(len(features)):
-        for at in range(
-            simt.thread(), len(rows) if features[own].bins > _LINES else 0, BUILD_THREADS
-        ):
+        if features[own].bins <= _LINES:
+            continue
+        for at in range(simt.thread(), len(rows), BUILD_THREADS):
             found = widen(table[rows[at], own])
             if found >= _LINES:
                 simt.atomic_add(cells, features[own].cell + found, amounts[rows[at]])
@@ -150,10 +150,8 @@ def build_histograms(
         tree, node, group = trees[number], nodes[number, index], task % groups
         start, first = node.start + part * sizes.build_rows, group * GROUP_FEATURES
         rows = order[depth & 1, number, start : min(start + sizes.build_rows, node.stop)]
-        own, most = (
-            features[tree.table, first : first + GROUP_FEATURES],
-            group_bins[tree.table, group],
-        )
+        own = features[tree.table, first : first + GROUP_FEATURES]
+        most = group_bins[tree.table, group]
         column = words[tree.table, :, group * _WORDS + simt.thread() % _WORDS]
         for plane in range(1 + tree.wide):
             cells, amounts = histograms[node.slot, plane * sizes.cells :], units[plane, number]

@@ -78,9 +78,8 @@ class Session:
             given["weights"] = np.ones(len(problem.training)) if weight is None else weight
         for name, values in given.items():
             memory.write(name, values, fold * rows)
-            memory.write(
-                name, np.zeros(rows - len(values), values.dtype), fold * rows + len(values)
-            )
+            rest = np.zeros(rows - len(values), values.dtype)
+            memory.write(name, rest, fold * rows + len(values))
 
     def _margins(self) -> Iterator[tuple[int, Array]]:
         """Each run of the problems' margins, and where it starts on the device."""

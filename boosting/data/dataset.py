@@ -102,9 +102,9 @@ class _FrameFeatures(Features):
 
     @property
     def table(self) -> Table:
-        if self._table is None:
-            self._table = self.schema.encode(self._frame)
-        return self._table
+        if (table := self._table) is None:
+            table = self._table = self.schema.encode(self._frame)
+        return table
 
     def take(self, rows: Array | slice) -> Table:
         table = self._table

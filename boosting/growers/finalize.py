@@ -38,11 +38,8 @@ def has_room(kept: Forest, count: int, room: Forest) -> bool:
 @inline
 def append_trees(kept: Forest, count: int, trees: Forest) -> None:
     """After the first `count` trees."""
-    added, node, level = (
-        len(trees.node_starts) - 1,
-        kept.node_starts[count],
-        kept.level_starts[count],
-    )
+    added = len(trees.node_starts) - 1
+    node, level = kept.node_starts[count], kept.level_starts[count]
     for tree in range(1, added + 1):
         kept.node_starts[count + tree] = node + trees.node_starts[tree]
         kept.level_starts[count + tree] = level + trees.level_starts[tree]

@@ -27,9 +27,8 @@ def tall_cells(layout: HistogramLayout) -> int:
 @inline
 def _bins_of(panels: Array, group: int, row: int) -> Pointer:
     _, height, width = panels.shape
-    return pointer(
-        panels, (group // PANEL_GROUPS * height + row) * width + group % PANEL_GROUPS * LANES
-    )
+    panel, first = group // PANEL_GROUPS, group % PANEL_GROUPS * LANES
+    return pointer(panels, (panel * height + row) * width + first)
 
 
 @helper
