@@ -20,7 +20,6 @@ from boosting.jit.vectors import (
     lane_numbers,
     load,
     reinterpret,
-    splat,
     store,
     where,
 )
@@ -94,21 +93,15 @@ def _softmax_block(
 ) -> None:
     outputs, size = margins.shape
     tops, shares = pointer(batch.normalisers, 0), pointer(batch.normalisers, size)
-    if batch.first_output == 0:
-        # One output after another, since memory serves many streams at once slowly.
-        for row in range(start, stop, _LANES):
-            store(tops, row, load(margins, row, _LANES))
-            store(shares, row, splat(0.0, _LANES))
+    for row in range(start, stop if batch.first_output == 0 else 0, _LANES):
+        top = load(margins, row, _LANES)
         for output in range(1, outputs):
-            for row in range(start, stop, _LANES):
-                margin = load(margins, output * size + row, _LANES)
-                store(tops, row, max(load(tops, row, _LANES), margin))
+            top = max(top, load(margins, output * size + row, _LANES))
+        total = top * 0.0
         for output in range(outputs):
-            for row in range(start, stop, _LANES):
-                power = exp(load(margins, output * size + row, _LANES) - load(tops, row, _LANES))
-                store(shares, row, load(shares, row, _LANES) + power)
-        for row in range(start, stop, _LANES):
-            store(shares, row, 1.0 / load(shares, row, _LANES))
+            total += exp(load(margins, output * size + row, _LANES) - top)
+        store(tops, row, top)
+        store(shares, row, 1.0 / total)
     for place in range(min(len(pairs), outputs - batch.first_output)):
         output = batch.first_output + place
         key = tree_key(targets.seed, batch.first_tree + output)
