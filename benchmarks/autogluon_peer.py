@@ -1,6 +1,6 @@
-"""AutoGluon's side of benchmarks.autogluon, run by its own Python: FOLDER METRIC SECONDS THREADS.
+"""AutoGluon's side of benchmarks.accuracy, run by its own Python: FOLDER METRIC SECONDS THREADS.
 
-It takes one table, so it gets train and test without the side tables.
+It is the best preset without stacking, for which the time would not suffice.
 """
 
 import sys
@@ -8,9 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 from autogluon.tabular import TabularPredictor
-from autogluon.tabular.configs.hyperparameter_configs import get_hyperparameter_config
 
-_TREES = ("GBM", "CAT", "XGB", "RF", "XT")
 _GOALS = {
     "auc": ("binary", "roc_auc"),
     "logloss": ("multiclass", "log_loss"),
@@ -21,11 +19,10 @@ _GOALS = {
 def main(folder: str, metric: str, seconds: str, threads: str) -> None:
     train, test = (pd.read_csv(Path(folder, f"{n}.csv"), index_col="id") for n in ("train", "test"))
     task, goal = _GOALS[metric]
-    defaults = get_hyperparameter_config("default")
-    predictor = TabularPredictor("target", problem_type=task, eval_metric=goal, verbosity=0).fit(
+    predictor = TabularPredictor("target", problem_type=task, eval_metric=goal, verbosity=2).fit(
         train,
-        hyperparameters={name: defaults[name] for name in _TREES},
-        num_bag_folds=5,
+        presets="best",
+        dynamic_stacking=False,
         num_stack_levels=0,
         time_limit=int(seconds),
         num_cpus=int(threads),
