@@ -110,6 +110,12 @@ class FeatureSet:
         return {name: block.visible.names for name, block in self.blocks.items()}
 
     @property
+    def width(self) -> int:
+        """How many columns a split's models see. The first split stands for all."""
+        seen = (block.visible for block in self.blocks.values())
+        return sum(frame.shape[1] for each in seen for frame in (each.shared, *each.own[:1]))
+
+    @property
     def notes(self) -> list[StepNote]:
         return [note for block in self.blocks.values() for note in block.notes]
 

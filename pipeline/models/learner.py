@@ -36,6 +36,7 @@ class ModelSpec:
     is_shipped: bool = False  # as to its class and parameters
     most_rows: int | None = None
     most_columns: int | None = None
+    cost: float = 1.0  # Seconds for a million cells, where the learner has no formula of its own.
 
     def on(self, executor: Executor) -> "ModelSpec":
         return self if executor.threads is None else self.learner.on_threads(self, executor.threads)
@@ -118,6 +119,15 @@ class Learner(ABC):
     def suits(self, spec: ModelSpec, data: Dataset) -> bool:
         """Whether a preset should keep the model for this data."""
         return True
+
+    def work(self, spec: ModelSpec, data: Dataset, rows: int) -> float:
+        """About how many seconds one fit on so many rows takes on a fast core. It is a formula
+        and never a measurement, so that a preset trains the same models on every machine."""
+        return spec.cost * rows * data.features.width / 1e6
+
+    def draft(self, spec: ModelSpec, data: Dataset) -> ModelSpec:
+        """A rougher model for about a third of the work, which shows whether this one can help."""
+        return spec
 
     def can_be_monotone(self, spec: ModelSpec) -> bool:
         return False
