@@ -22,6 +22,7 @@ run: null # a stored run's folder, for replay and predict
 seed: 0
 device: auto
 without: [] # feature groups to leave out
+optional: [] # feature groups that a preset leaves out if its main model does better without them
 n_jobs: -1 # all cores
 
 # The engine's parameters. Any of them can be set, listed here or not: gbt.max_depth=8

@@ -38,6 +38,7 @@ class Keys(TypedDict, total=False):
     tables: Nested
     features: Nested
     without: Sequence[str]
+    optional: Sequence[str]
     preset: str | Nested
     presets: Nested
     model: str | Sequence[str] | Nested

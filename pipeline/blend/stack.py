@@ -70,7 +70,7 @@ def _stacker(given: Stacker, settings: Settings, is_last: bool) -> Method:
     for key in keys:
         check_choice("A key of a stacker", str(key), _KEYS)
     competition = replace(settings.competition, transform=None, baseline=None)
-    bare = replace(settings, features={}, without=[], preset=Preset(), presets={})
+    bare = replace(settings, features={}, without=[], optional=[], preset=Preset(), presets={})
     alone = replace(bare, competition=competition, model={_NAME: read_model(keys)}, gbt=_TREES)
     return partial(_train_model, choose_models(alone)[_NAME])
 

@@ -33,6 +33,7 @@ class ModelSettings:
     seeds: int | None = None
     most_rows: int | None = None  # A preset leaves the model out on a larger table.
     most_columns: int | None = None
+    cost: float | None = None  # The work of one fit on a million cells, for an estimator.
 
     def __post_init__(self) -> None:
         if self.inputs is not None:
@@ -50,6 +51,8 @@ class Preset:
     models: dict[str, Unchecked[ModelKeys | None]] = field(default_factory=dict)
     change: dict[str, Unchecked[ModelKeys | None]] = field(default_factory=dict)  # over `models`
     without: list[str] = field(default_factory=list)
+    work: float | None = None  # for its models, in seconds of a fast core. Null trains them all.
+    search: float = 0.0  # The work of a `discover` step that states none.
     blend: dict[str, Any] = field(default_factory=dict)  # some keys of `Blend`
     gbt: ModelParams = field(default_factory=dict)  # for a competition's `gbt` to refer to
 
@@ -60,5 +63,7 @@ class PresetChange(TypedDict, total=False):
     models: dict[str, ModelKeys | None]
     change: dict[str, ModelKeys | None]
     without: list[str]
+    work: float | None
+    search: float
     blend: dict[str, Any]
     gbt: ModelParams

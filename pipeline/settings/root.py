@@ -47,6 +47,7 @@ class Settings:
     tables: dict[str, Table] = field(default_factory=dict)
     features: dict[str, Unchecked[FeatureGroup | None]] = field(default_factory=dict)
     without: list[str] = field(default_factory=list)
+    optional: list[str] = field(default_factory=list)  # groups that a preset drops if they hurt
     preset: Preset = field(default_factory=Preset)
     presets: dict[str, Unchecked[PresetChange | None]] = field(default_factory=dict)
     model: dict[str, ModelSettings] = field(default_factory=dict)
@@ -77,6 +78,8 @@ class Settings:
                 raise UserError("that name is the main table's.", key=f"tables.{name}")
         for name in self.without:
             check_choice("without (a feature group)", name, [RAW_GROUP, *self.steps])
+        for name in self.optional:
+            check_choice("optional (a feature group)", name, self.features)
 
     @property
     def commented_yaml(self) -> str | None:
