@@ -26,6 +26,7 @@ class Outcome:
     predictions: dict[str, Predictions]  # of the members, and then of stored runs' models
     blended: Blended
     timings: dict[str, float]  # by stage
+    left_out: dict[str, str]  # When a preset dropped each of these models or feature groups.
 
     @cached_property
     def metrics(self) -> RunMetrics:
@@ -52,6 +53,7 @@ class Outcome:
                 "weights": {name: float(each) for name, each in self.blended.weights.items()},
                 "threshold": self.blended.threshold,
             },
+            "left_out": self.left_out,
             "feature_steps": [cast(StepDetails, note._asdict()) for note in notes],
             "timings": dict(self.timings),
         }

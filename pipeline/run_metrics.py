@@ -53,6 +53,7 @@ class RunMetrics(TypedDict, total=False):
     models: Required[dict[str, float]]  # each model's CV score
     model_details: dict[str, ModelDetails]
     blend: BlendDetails
+    left_out: dict[str, str]  # when a preset dropped each of these models or feature groups
     feature_steps: list[StepDetails]
     timings: dict[str, float]  # by stage
     targets: dict[str, float]  # each target's CV score, where there are several

@@ -20,7 +20,8 @@ from pipeline.executors.local import Executor
 from pipeline.experiment import Experiment, prepare
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.learner import ModelSpec
-from pipeline.models.specs import choose_models
+from pipeline.models.race import Race
+from pipeline.models.specs import MAIN_MODEL, choose_models, chosen_preset
 from pipeline.models.stage import TrainedModel, check_model, suitable_models, train_model
 from pipeline.outcome import Outcome
 from pipeline.progress import ProgressBar, progress_bar
@@ -77,12 +78,14 @@ def train(
     experiment: Experiment, raw: Tables, borrowed: Mapping[str, Predictions], bar: ProgressBar
 ) -> Outcome:
     settings = experiment.settings
-    data, members = _train_members(experiment, bar) if settings.blend.train else (None, {})
+    is_trained = settings.blend.train
+    data, members, left_out = _train_members(experiment, bar) if is_trained else (None, {}, {})
 
     bar.start_stage("blend")
     predictions = {name: member.predictions for name, member in members.items()} | dict(borrowed)
     blended = blend_models(predictions, experiment.scorer, settings)
-    return Outcome(experiment, raw.test, data, members, predictions, blended, bar.timings())
+    timings = bar.timings()
+    return Outcome(experiment, raw.test, data, members, predictions, blended, timings, left_out)
 
 
 def finish(outcome: Outcome, manifest: Manifest, output_dir: Path) -> RunResult:
@@ -101,18 +104,33 @@ def finish(outcome: Outcome, manifest: Manifest, output_dir: Path) -> RunResult:
 
 def _train_members(
     experiment: Experiment, bar: ProgressBar
-) -> tuple[Dataset, dict[str, TrainedModel]]:
-    def train_one(name: str, part: Executor) -> TrainedModel:
-        on_round = part.follow(bar, f"model {name}")
-        return train_model(name, specs[name], data, experiment.cache, on_round, part)
+) -> tuple[Dataset, dict[str, TrainedModel], dict[str, str]]:
+    """The data, the models, and why a preset has left anything out."""
 
-    specs = choose_models(directed(experiment.settings, experiment.scorer.metric))
-    with open_executor(experiment.settings) as executor:
+    def train_all(names: list[str], pruned: Dataset) -> dict[str, TrainedModel]:
+        def train_one(name: str, part: Executor) -> TrainedModel:
+            on_round = part.follow(bar, f"model {name}")
+            own = pruned if name == MAIN_MODEL or specs[name].is_raced else data
+            return train_model(name, specs[name], own, experiment.cache, on_round, part)
+
+        return dict(zip(names, executor.map(train_one, names), strict=True))
+
+    settings = directed(experiment.settings, experiment.scorer.metric)
+    specs, work = choose_models(settings), None if settings.model else chosen_preset(settings).work
+    with open_executor(settings) as executor:
         data = experiment.dataset(group for spec in specs.values() for group in spec.groups)
         specs = suitable_models(specs, data)
         for name, spec in specs.items():
             check_model(name, spec, data)
-        return data, dict(zip(specs, executor.map(train_one, list(specs)), strict=True))
+        if work is None:
+            return data, train_all(list(specs), data), {}
+        stage = experiment.cache, executor, bar.start_stage
+        race = Race(work, specs[MAIN_MODEL], data, experiment.scorer, *stage)
+        race.drop_harmful(settings.optional)
+        raced = {name: spec for name, spec in specs.items() if spec.is_raced}
+        members = train_all([name for name in specs if name not in raced], race.data)
+        admitted = race.admit(raced, members[MAIN_MODEL].rounds)
+        return data, members | train_all(admitted, race.data), race.left_out
 
 
 def _local_fits(settings: Settings, specs: Iterable[ModelSpec]) -> Iterator[Params]:

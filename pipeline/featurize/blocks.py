@@ -1,6 +1,6 @@
 """Feature columns, by group."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Literal, NamedTuple
@@ -88,6 +88,12 @@ class Block:
     def visible(self) -> FoldColumns:
         return self.columns.drop(self.hidden)
 
+    def rearranged(self, columns: FoldColumns, how: object) -> "Block":
+        """With other columns, which follow from its own and from `how`. That spares a digest."""
+        block = replace(self, columns=columns, hidden=frozenset())
+        vars(block)["digest"] = digest(self.digest, how)
+        return block
+
 
 @dataclass(frozen=True, eq=False)
 class FeatureSet:
@@ -128,6 +134,23 @@ class FeatureSet:
         for name in (groups := list(groups)):
             check_choice("A feature group", name, self.blocks)
         return replace(self, blocks={n: b for n, b in self.blocks.items() if n in groups})
+
+    def on_splits(self, splits: Sequence[int]) -> "FeatureSet":
+        """For a plan that has only these splits."""
+        blocks = dict(self.blocks)
+        for name, block in self.blocks.items():
+            if own := block.visible.own:
+                columns = block.visible._replace(own=[own[split] for split in splits])
+                blocks[name] = block.rearranged(columns, ("on", splits))
+        return replace(self, blocks=blocks)
+
+    def without(self, group: str, is_dropped: Sequence[bool]) -> "FeatureSet":
+        """With a group's columns taken from some splits. `is_dropped` has an entry for each."""
+        block = self.blocks[group]
+        empty = block.visible.shared.iloc[:, :0]
+        own = [empty if drop else block.visible.of(n) for n, drop in enumerate(is_dropped)]
+        columns = FoldColumns(empty, [] if all(is_dropped) else own)
+        return replace(self, blocks=self.blocks | {group: block.rearranged(columns, is_dropped)})
 
     @cached_property
     def _all(self) -> FoldColumns:

@@ -63,6 +63,12 @@ class Dataset:
         """The same with only these feature groups."""
         return replace(self, features=self.features.select(groups))
 
+    def on_splits(self, splits: list[int]) -> "Dataset":
+        """With only these validated splits, among which any inner one must be, and no refit."""
+        folds = [fold for number, fold in enumerate(self.plan.folds) if number in splits]
+        plan = replace(self.plan, folds=folds, repeats=1, final=None)
+        return replace(self, features=self.features.on_splits(splits), plan=plan)
+
     @property
     def predicting_splits(self) -> list[int]:
         """The places in `plan.splits` of the models that predict test."""

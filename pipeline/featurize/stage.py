@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from features.steps import StepKind
-from pipeline.cache.fingerprints import digest, is_knowable, own_code
+from pipeline.cache.fingerprints import is_knowable, own_code
 from pipeline.cache.stage_cache import Cache
 from pipeline.data.key_matching import are_disjoint
 from pipeline.data.readers.auxiliary import auxiliary_names
@@ -136,9 +136,7 @@ class Featurizer:
 
     def _for_models(self, block: Block) -> Block:
         columns = block.visible.take(slice(self.rows.first_kept, None)).map(_with_categories)
-        result = replace(block, columns=columns, hidden=frozenset())
-        vars(result)["digest"] = digest(block.digest, self.rows.first_kept)  # spares a second pass
-        return result
+        return block.rearranged(columns, self.rows.first_kept)
 
 
 def _imputed_in_test(block: Block, n_train: int) -> Block:

@@ -36,7 +36,8 @@ class ModelSpec:
     is_shipped: bool = False  # as to its class and parameters
     most_rows: int | None = None
     most_columns: int | None = None
-    cost: float = 1.0  # Seconds for a million cells, where the learner has no formula of its own.
+    is_raced: bool = False  # It is trained only if a preset's work suffices, and if it helps.
+    cost: float = 1.0  # Its work, as a multiple of what its learner expects.
 
     def on(self, executor: Executor) -> "ModelSpec":
         return self if executor.threads is None else self.learner.on_threads(self, executor.threads)
@@ -123,7 +124,7 @@ class Learner(ABC):
     def work(self, spec: ModelSpec, data: Dataset, rows: int) -> float:
         """About how many seconds one fit on so many rows takes on a fast core. It is a formula
         and never a measurement, so that a preset trains the same models on every machine."""
-        return spec.cost * rows * data.features.width / 1e6
+        return rows * data.features.width / 1e6
 
     def draft(self, spec: ModelSpec, data: Dataset) -> ModelSpec:
         """A rougher model for about a third of the work, which shows whether this one can help."""

@@ -1,6 +1,7 @@
 """Which models a run trains: those that the user names, or else a preset's."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import fields, replace
 from importlib import resources
 from importlib.resources.abc import Traversable
@@ -13,8 +14,8 @@ from pipeline.models.learner import Learner, ModelSpec
 from pipeline.models.params import laid_over, merged
 from pipeline.models.registry import find_learner
 from pipeline.settings import Settings
-from pipeline.settings.features import RAW_GROUP
-from pipeline.settings.models import ModelKeys, ModelParams, ModelSettings, Preset
+from pipeline.settings.features import RAW_GROUP, SEARCHED_GROUP
+from pipeline.settings.models import AMOUNTS, ModelKeys, ModelParams, ModelSettings, Preset
 
 Config = TypeVar("Config", ModelSettings, Preset)
 
@@ -26,9 +27,12 @@ def choose_models(settings: Settings) -> dict[str, ModelSpec]:
     preset, specs = chosen_preset(settings), {}
     for name, model in (settings.model or preset_models(preset)).items():
         is_optional = not settings.model and name != MAIN_MODEL
-        spec = _spec(settings, preset, name, model, is_optional)
-        if not is_optional or _serves(spec, settings):
-            specs[name] = spec
+        is_raced = is_optional and preset.work is not None and name not in preset.change
+        # A shipped member's own parameters may not go with those that the user gives `gbt`.
+        with suppress(UserError) if is_raced else nullcontext():
+            spec = replace(_spec(settings, preset, name, model, is_optional), is_raced=is_raced)
+            if not is_optional or _serves(spec, settings):
+                specs[name] = spec
     for learner in dict.fromkeys(spec.learner for spec in specs.values()):
         learner.check_shared(settings, [spec for spec in specs.values() if spec.learner == learner])
     return specs
@@ -43,9 +47,13 @@ def chosen_preset(settings: Settings) -> Preset:
     with blaming(key):
         given = _read(Preset, own)
         for name, value in own.items():
-            if not isinstance(value, kind := type(getattr(settings.preset, name))):
+            kind = type(getattr(settings.preset, name))
+            if name not in AMOUNTS and not isinstance(value, kind):
                 raise UserError(f"{name} must be a {kind.__name__}, not {value!r}.")
-    preset = replace(settings.preset, **own)
+    # The models that a competition lists are all trained, unless it also limits the work.
+    preset = replace(
+        replace(settings.preset, work=None) if "models" in own else settings.preset, **own
+    )
     _check_groups(f"{key}.without", preset.without, settings)
     return replace(preset, change=merged(given.change, settings.preset.change))
 
@@ -56,11 +64,14 @@ def preset_blend(settings: Settings) -> Mapping[str, Any]:
 
 
 def preset_models(preset: Preset) -> dict[str, ModelSettings]:
+    """A change to a shipped model that the preset lacks adds that model."""
+    listed, models = {MAIN_MODEL: {}, **preset.models}, {}
     for name, change in preset.change.items():
         if not (isinstance(change, Mapping) and {"like", "learner", "estimator"} & set(change)):
-            check_choice(f"A model of preset={preset.name}", name, {MAIN_MODEL, *preset.models})
-    models = {}
-    for name, given in merged({MAIN_MODEL: {}, **preset.models}, preset.change).items():
+            known = {*listed, *_shipped_files("model")}
+            check_choice(f"A model of preset={preset.name}", name, known)
+            listed.setdefault(name, {"like": name})
+    for name, given in merged(listed, preset.change).items():
         if given is not None:
             with blaming(f"Model {name}"):
                 models[name] = read_model(given)
@@ -76,8 +87,8 @@ def _spec(
         model = _completed(given)
         estimator, params = _estimator_of(model, settings.competition.task)
         learner = _learner_of(model, estimator)
-        for key in ("groups", "without"):
-            _check_groups(key, getattr(model, key) or [], settings)
+        _check_groups("groups", model.groups or [], settings)
+        _check_groups("without", model.without or [], settings, SEARCHED_GROUP)
         usual = [group for group in settings.groups if group not in preset.without]
         wanted = set(usual if model.groups is None else model.groups) - set(model.without or [])
         groups = [group for group in settings.groups if group in wanted]
@@ -97,6 +108,7 @@ def _spec(
         is_shipped=not (given.params or given.estimator),
         most_rows=model.most_rows,
         most_columns=model.most_columns,
+        cost=model.cost or 1.0,
     )
 
 
@@ -140,11 +152,13 @@ def _serves(spec: ModelSpec, settings: Settings) -> bool:
     )
 
 
-def _check_groups(key: str, groups: object, settings: Settings) -> None:
+def _check_groups(key: str, groups: object, settings: Settings, *others: str) -> None:
     if not isinstance(groups, list):
         raise UserError(f"{key} must be a list of feature groups, not {groups!r}.")
     for group in groups:
-        check_choice(f"{key} (a feature group)", str(group), [RAW_GROUP, *settings.features])
+        check_choice(
+            f"{key} (a feature group)", str(group), [RAW_GROUP, *settings.features, *others]
+        )
 
 
 def read_model(keys: ModelKeys) -> ModelSettings:

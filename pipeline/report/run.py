@@ -25,6 +25,8 @@ def show_scores(run: RunResult) -> None:
     label = " (SYNTHETIC data)" if settings.is_synthetic else ""
     heading = f"{settings.competition.name}{label}: {_describe_folds(settings, metrics)}"
     show_table(heading, _score_table(metrics))
+    if left_out := [f"{name} ({when})" for name, when in metrics.get("left_out", {}).items()]:
+        show(f"Left out, as they did not help: {', '.join(left_out)}")
     for line in _match_rates(metrics["feature_steps"]):
         show(line)
     show(f"Report: {run.output_dir / 'report.html'}")

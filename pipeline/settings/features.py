@@ -9,6 +9,7 @@ from pipeline.settings.reading import Reading
 from pipeline.settings.unchecked import Unchecked
 
 RAW_GROUP = "columns"  # the main table's own
+SEARCHED_GROUP = "discovered"  # auto's feature search, which some members of a preset do without
 MAIN, HISTORY = RESERVED_TABLES = ("main", "history")
 TABLE_ARGUMENTS = ("source", "through")  # of a step
 REFRESHES = ["append", "replace", "update"]

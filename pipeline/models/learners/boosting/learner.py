@@ -1,5 +1,6 @@
 """The engine as a learner. It trains all splits at once, and stops them at one round."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ import numpy as np
 
 from boosting import Params
 from boosting.backends.factory import check_backend
+from boosting.work import tree_work
 from pipeline.errors import check_choice
 from pipeline.executors.local import Executor
 from pipeline.featurize.dataset import Dataset
@@ -22,6 +24,7 @@ from pipeline.settings import Settings
 from pipeline.settings.models import ModelParams
 
 _PATIENCE = 50  # The least under tuning, since a small eta needs it.
+_DRAFT_PACE, _FASTEST_ETA = 3.0, 0.3
 _PENALTY = {"low": 2.0**-10, "high": 2.0**10, "log": True}
 _SHARE = {"low": 0.1, "high": 1.0}
 LINEAR_SPACE = {
@@ -68,6 +71,28 @@ class Boosting(Learner):
 
     def check_shared(self, settings: Settings, specs: list[ModelSpec]) -> None:
         check_shared(settings.gbt, [spec.params for spec in specs])
+
+    def suits(self, spec: ModelSpec, data: Dataset) -> bool:
+        """A GPU lacks some kinds of tree. If it is not there, the main model says so."""
+        try:
+            check_backend(Params.parse(spec.params))
+        except ValueError:
+            return not spec.is_raced
+        return True
+
+    def work(self, spec: ModelSpec, data: Dataset, rows: int) -> float:
+        params, outputs = Params.parse(spec.params), math.prod(data.target.prediction_shape)
+        return params.num_round * outputs * tree_work(rows, data.features.width, params.max_depth)
+
+    def draft(self, spec: ModelSpec, data: Dataset) -> ModelSpec:
+        params = Params.parse(spec.params)
+        pace = min(_DRAFT_PACE, max(1.0, _FASTEST_ETA / (params.eta or 1)))
+        faster = {
+            "eta": params.eta * pace,
+            "num_round": math.ceil(params.num_round / pace),
+            "early_stopping_rounds": math.ceil(params.early_stopping_rounds / pace),
+        }
+        return replace(spec, params=layered(spec.params, faster))
 
     def can_be_monotone(self, spec: ModelSpec) -> bool:
         return Params.parse(spec.params).grows_trees
