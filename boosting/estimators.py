@@ -39,6 +39,9 @@ class MoreParams(TypedDict, total=False):
     num_class: int
     verbosity: int
     maximize: bool
+    refit: bool
+    linear_tree: bool
+    linear_lambda: float
     rate_drop: float
     skip_drop: float
     one_drop: bool

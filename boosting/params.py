@@ -138,6 +138,7 @@ class Params:
         eval_metric: A metric's name, a function or a `Metric`, or a list of them. The last one
             decides early stopping. By default, the objective's own.
         early_stopping_rounds: Stop after this many rounds without a better score.
+        refit: Whether the leaves are fitted again at the end, on the held-out rows too.
         maximize: Whether a higher score is better. By default, the metric's direction.
         tree_method: "hist" (or "auto") cuts bins once, "approx" for each tree and "local" in each
             node. "exact" tries every threshold.
@@ -159,6 +160,8 @@ class Params:
         monotone_constraints: -1, 0 or 1 for each column, in a sequence or in a dict by name.
         max_cat_to_onehot: With fewer categories than this, a split sets one against the rest.
         max_cat_threshold: The most categories that any other split lists.
+        linear_tree: Whether each leaf holds a linear model of the numeric columns on its path.
+        linear_lambda: The L2 penalty on the slopes of those models.
         rate_drop: DART: each tree's chance to be left out while the next is fitted.
         skip_drop: DART: the chance that a round drops no tree.
         one_drop: DART: whether a round that is not skipped drops at least one tree.
@@ -190,6 +193,7 @@ class Params:
 
     eval_metric: tuple[MetricLike, ...] = _setting((), _metrics)
     early_stopping_rounds: int = _whole(0)
+    refit: bool = _choice(False, True)
     maximize: bool | None = _setting(None, _choice(False, True).metadata["check"])
 
     tree_method: str = _choice("hist", "auto", "approx", "exact", "local")
@@ -209,6 +213,8 @@ class Params:
     monotone_constraints: tuple[int, ...] | dict[str, int] = _setting((), _constraints)
     max_cat_to_onehot: int = _whole(4, 1)
     max_cat_threshold: int = _whole(64, 1, 2**16 - 1)
+    linear_tree: bool = _choice(False, True)
+    linear_lambda: float = _real(1.0)
 
     rate_drop: float = _real(0.0, 0, 1, "[]")
     skip_drop: float = _real(0.0, 0, 1, "[]")
@@ -324,9 +330,7 @@ def idle_keys(given: Mapping[str, Any]) -> dict[str, str]:
     To state a default is harmless, and estimators state them all."""
     params, usual = Params.restore(given), _USUAL | {"huber_slope": 1.0}  # As XGBoost has it.
     keys = {ALIASES.get(key, key): key for key in given if given[key] is not None}
-    chosen = Choices(
-        params.traits, params.tree_method, params.one_drop, params.loss, params.metrics
-    )
+    chosen = Choices(*(getattr(params, name) for name in Choices._fields))
     needs = unmet_needs(chosen, keys)
     return {
         keys[name]: need for name, need in needs.items() if getattr(params, name) != usual[name]

@@ -12,16 +12,17 @@ from boosting.objectives.registry import OBJECTIVES
 TREE_SHAPE = (
     *("tree_method", "grow_policy", "max_depth", "max_leaves", "min_child_weight", "gamma"),
     *("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode"),
-    *("max_cat_to_onehot", "max_cat_threshold"),
+    *("max_cat_to_onehot", "max_cat_threshold", "linear_tree", "linear_lambda", "refit"),
 )
 
 
 class Choices(NamedTuple):
-    """The parameters that decide which others act."""
+    """The attributes of `Params` that decide which parameters act."""
 
-    booster: BoosterTraits
+    traits: BoosterTraits
     tree_method: str
     one_drop: bool
+    linear_tree: bool
     loss: Objective
     metrics: list[Metric]
 
@@ -33,7 +34,7 @@ class _Scope(NamedTuple):
 
 
 def _of_booster(name: str, booster: BoosterTraits) -> _Scope:
-    return _Scope(booster.parameters, f"booster={name}", lambda chosen: chosen.booster is booster)
+    return _Scope(booster.parameters, f"booster={name}", lambda chosen: chosen.traits is booster)
 
 
 def _objectives_with(name: str) -> str:
@@ -50,14 +51,14 @@ def _of_derivatives(name: str, or_trees: bool = False) -> _Scope:
 
     def holds(chosen: Choices) -> bool:
         is_derived = name in chosen.loss.parameters() and not chosen.loss.obj
-        return is_derived or (or_trees and chosen.booster.grows_trees)
+        return is_derived or (or_trees and chosen.traits.grows_trees)
 
     needs = f"the derivatives of {_objectives_with(name)}"
     return _Scope((name,), f"booster=gbtree or dart, or {needs}" if or_trees else needs, holds)
 
 
 def _has_bins(chosen: Choices) -> bool:
-    return chosen.tree_method != "exact" if chosen.booster.grows_trees else chosen.booster.uses_bins
+    return chosen.tree_method != "exact" if chosen.traits.grows_trees else chosen.traits.uses_bins
 
 
 def _has_ndcg(chosen: Choices) -> bool:
@@ -65,10 +66,11 @@ def _has_ndcg(chosen: Choices) -> bool:
 
 
 _SCOPES = [
-    _Scope(TREE_SHAPE, "booster=gbtree or dart", lambda chosen: chosen.booster.grows_trees),
+    _Scope(("linear_lambda",), "linear_tree", lambda chosen: chosen.linear_tree),
+    _Scope(TREE_SHAPE, "booster=gbtree or dart", lambda chosen: chosen.traits.grows_trees),
     _Scope(("max_bin",), "booster=additive, or trees whose tree_method is not exact", _has_bins),
     _of_derivatives("max_delta_step", or_trees=True),
-    _Scope(("reg_alpha",), "a booster with an L1 penalty", lambda chosen: chosen.booster.has_l1),
+    _Scope(("reg_alpha",), "a booster with an L1 penalty", lambda chosen: chosen.traits.has_l1),
     *(_of_booster(name, booster) for name, booster in BOOSTERS.items()),
     _of_derivatives("lambdarank_num_pair_per_sample"),
     _Scope(("ndcg_exp_gain",), f"objective={NDCG.name} or an ndcg metric", _has_ndcg),

@@ -17,6 +17,8 @@ class ClusterBackend(Backend):
             f"booster={params.booster} (it grows no trees from histograms)": params.grows_trees,
             f"tree_method={params.tree_method} (unlike hist, it sorts all rows)": is_hist(params),
             "device=cuda (it trains on one machine's GPU)": params.device != "cuda",
+            "linear_tree": not params.linear_tree,
+            "refit": not params.refit,
             "a function as the objective (it expects all rows at once)": not params.obj,
             f"{name} (a query may span partitions)": not params.loss.is_ranking,
             f"{name} (unlike reg:pseudohubererror, it needs a quantile of each leaf's rows)": (

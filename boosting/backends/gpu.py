@@ -33,6 +33,8 @@ class GpuBackend(Backend):
             f"max_depth={params.max_depth} (the GPU takes 1 to {_MOST_DEPTH})": (
                 0 < params.max_depth <= _MOST_DEPTH
             ),
+            "linear_tree": not params.linear_tree,
+            "refit": not params.refit,
             "a function as the objective": not params.obj,
         }
 

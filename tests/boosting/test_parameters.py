@@ -27,6 +27,7 @@ CHANGES = {
 OTHERS = {
     *("booster", "objective", "obj", "num_class", "seed", "nthread", "device", "verbosity"),
     *("eval_metric", "early_stopping_rounds", "maximize", "updater", "grow_policy"),
+    *("refit", "linear_tree", "linear_lambda"),
 }
 SETTINGS = [
     *({"objective": name} for name in OBJECTIVES if name not in ("reg:logistic", "multi:softmax")),
