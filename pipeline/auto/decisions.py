@@ -11,7 +11,7 @@ import yaml
 
 from pipeline.settings.interpolation import as_text
 
-_SECTIONS = ["data_dir", "competition", "cv", "tables", "features", "gbt", "presets"]
+_SECTIONS = ["data_dir", "competition", "cv", "tables", "features", "optional", "gbt", "presets"]
 _WIDTH = 100
 _SHOWN = 100  # characters of a value, in the printed list
 
@@ -57,7 +57,7 @@ class Decisions:
         values = self.values
         for key, why in self.reasons.items():
             value = find(values, key)
-            if value is not None and key.startswith(("tables.", "features.", "presets")):
+            if value is not None and key.startswith(("tables.", "features.", "optional")):
                 yield f"{key}: {why}"
             else:
                 text = _dump([value], flow=True, width=10**6).strip()[1:-1]

@@ -122,11 +122,6 @@ class EngineKeys(Section):
     num_round: Setting[int]
 
 
-class PresetKeys(Section):
-    name: Setting[str]
-    models: Section
-
-
 class ConfigBuilder(Decisions):
     def __init__(self, given: Mapping[str, object]) -> None:
         super().__init__(given)
@@ -135,8 +130,8 @@ class ConfigBuilder(Decisions):
         self.competition = CompetitionKeys(self, "competition")
         self.cv = ValidationKeys(self, "cv")
         self.tables, self.features = Section(self, "tables"), Section(self, "features")
+        self.optional = Setting[list[str]](self, "optional")
         self.gbt = EngineKeys(self, "gbt")
-        self.preset, self.presets = PresetKeys(self, "preset"), Section(self, "presets")
 
     def table(self, name: str) -> TableKeys:
         return TableKeys(self, self.tables[name].key)

@@ -75,7 +75,8 @@ class Race:
         def without(group: str | None) -> list[np.ndarray]:
             return self._predict(replace(draft, groups=[n for n in draft.groups if n != group]))
 
-        drafts, splits = Candidates(self._scorer, without), range(len(self.data.plan.splits))
+        drafts = Candidates[str | None](self._scorer, without)
+        splits = range(len(self.data.plan.splits))
         for group in groups[:affordable]:
             dropping = [self._hurts(drafts, group, self._judges(split)) for split in splits]
             if any(dropping) and (whole := whole - features.select([group]).width) > 0:
