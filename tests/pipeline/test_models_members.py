@@ -15,8 +15,8 @@ from pipeline import UserError
 from pipeline.blend.stage import blend_models
 from pipeline.cache.stage_cache import Cache
 from pipeline.folds.plan import Fold
-from pipeline.models.learners import estimator
 from pipeline.models.learners.boosting import learner
+from pipeline.models.learners.estimator import learner as estimator
 from pipeline.models.specs import choose_models
 from pipeline.models.stage import check_model, train_model, validate_model
 from pipeline.models.stored import load_stored_model

@@ -1,89 +1,32 @@
-"""Any class with scikit-learn's interface as a learner."""
+"""How an estimator is built, checked, fitted and read back."""
 
 import copy
 import inspect
 import io
 import pickle
 import sys
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from pipeline.cache.fingerprints import named_files, version
 from pipeline.errors import UserError
-from pipeline.evaluation.predictions import with_unseen
 from pipeline.featurize.dataset import Dataset
-from pipeline.models.archive import as_array, pack, unpack
+from pipeline.models.archive import unpack
 from pipeline.models.learner import ModelSpec
+from pipeline.models.learners.estimator.model import EstimatorModel, refusals
 from pipeline.models.per_split import PerSplitLearner, TrainingRows
-from pipeline.models.preprocessing import Preprocessor, bound, find_bounds
-from pipeline.models.results import FittedModel
+from pipeline.models.preprocessing import Preprocessor, find_bounds
 from pipeline.settings.models import INPUTS
 from pipeline.user_code.functions import find_function
 
 _LIBRARIES = ["sklearn", "xgboost", "lightgbm", "catboost"]
 _AS_GIVEN = (0.0, 1.0)
 _SLIGHT = 1e-4
-
-
-@dataclass(frozen=True, eq=False)
-class EstimatorModel(FittedModel):
-    name: str
-    model: Any
-    preprocessor: Preprocessor
-    classes: int  # 0 for numbers
-    bounds: list[float] | None
-    unseen: list[int]  # Classes that its training rows lacked. It numbers the others without them.
-    rows: int  # that it was trained on
-    scale: tuple[float, float]  # The origin and the unit of the numbers that it learnt.
-
-    def predict(self, table: pd.DataFrame) -> np.ndarray:
-        with _refusals():
-            if not self.classes:
-                values = np.asarray(self.model.predict(self.preprocessor(table)), np.float64)
-                origin, unit = self.scale
-                return bound(origin + unit * values.reshape(len(table)), self.bounds)
-            shares = np.zeros((len(table), self.classes))
-            is_unseen = np.isin(np.arange(self.classes), self.unseen)
-            seen = np.flatnonzero(~is_unseen)
-            if len(seen) == 1:
-                shares[:, seen] = 1
-            else:
-                order = np.asarray(getattr(self.model, "classes_", range(len(seen))), np.intp)
-                shares[:, seen[order]] = self.model.predict_proba(self.preprocessor(table))
-            return bound(with_unseen(shares, is_unseen, self.rows), self.bounds)
-
-    def importance(self) -> dict[str, float]:
-        values = getattr(self.model, "feature_importances_", None)
-        if values is None and self.preprocessor.inputs in ("scaled", "softened"):
-            values = getattr(self.model, "coef_", None)
-        origins, totals = self.preprocessor.origins, Counter[str]()
-        if values is not None and np.shape(values)[-1:] == (len(origins),):
-            sizes = np.abs(np.atleast_2d(values)).sum(axis=0).tolist()
-            for name, size in zip(origins, sizes, strict=True):
-                totals[name] += size
-        return dict(totals)
-
-    def encode(self) -> bytes:
-        document = {
-            "estimator": self.name,
-            "module": type(self.model).__module__,
-            "design": self.preprocessor.describe(),
-            "classes": self.classes,
-            "bounds": self.bounds,
-            "unseen": self.unseen,
-            "rows": self.rows,
-            "scale": self.scale,
-        }
-        with _refusals():
-            return pack(document, {"pickle": as_array(pickle.dumps(self.model, protocol=5))})
 
 
 @dataclass(frozen=True)
@@ -114,7 +57,7 @@ class Estimator(PerSplitLearner):
         if classes - len(unseen) == 1:  # Nothing to tell apart, and most would refuse to try.
             model = None
         else:
-            with _refusals():
+            with refusals():
                 model.fit(inputs, labels, **extras)
         bounds = find_bounds(target) if spec.bounded else None
         name = str(spec.estimator)
@@ -132,7 +75,7 @@ class Estimator(PerSplitLearner):
                 is_moved = module == document["module"] and module not in sys.modules
                 return super().find_class(kind.__module__ if is_moved else module, name)
 
-        with _refusals():
+        with refusals():
             model = Unpickler(io.BytesIO(arrays["pickle"].tobytes())).load()
         preprocessor = Preprocessor.read(document["design"])
         name, classes, bounds = (document[key] for key in ("estimator", "classes", "bounds"))
@@ -169,7 +112,7 @@ class Estimator(PerSplitLearner):
     def _build(self, spec: ModelSpec, seed: int) -> Any:
         """Seeded, and on one thread, unless the parameters say otherwise."""
         kind, params = self.kind or _find_class(str(spec.estimator)), spec.params
-        with _refusals():
+        with refusals():
             model = kind(**copy.deepcopy(params))
             known = model.get_params() if hasattr(model, "get_params") else {}
             # A function that builds an estimator takes only what it lists.
@@ -185,9 +128,6 @@ class Estimator(PerSplitLearner):
             if nested := dict.fromkeys(set(unseeded) - set(direct), seed):
                 model.set_params(**nested)
             return model
-
-
-LEARNER = Estimator
 
 
 def _library(spec: ModelSpec) -> str:
@@ -208,12 +148,3 @@ def _find_class(name: str) -> Any:
     if (library := name.partition(".")[0]) in _LIBRARIES and find_spec(library) is None:
         raise UserError(f"{library} is not installed. Run: pip install {library}")
     return find_function("estimator", name)
-
-
-@contextmanager
-def _refusals() -> Iterator[None]:
-    """Each library has errors of its own."""
-    try:
-        yield
-    except Exception as error:
-        raise UserError(f"{type(error).__name__}: {error}") from error
