@@ -13,6 +13,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from pipeline.data.target import Target
+from pipeline.featurize.dataset import Dataset
 from pipeline.models.learner import Learner, ModelSpec, TrainingJob
 from pipeline.models.results import FittedModel, SeedResult, combined, predict
 
@@ -54,7 +55,7 @@ class PerSplitLearner(Learner):
         def train_seed(offset: int) -> SeedResult:
             with lock:
                 task = partial(_train_split, learner(), job.for_worker())
-            seed, stop = (spec.seed + offset) % 2**32, None if executor.is_remote else halt
+            seed, stop = seed_of(spec, offset), None if executor.is_remote else halt
             futures = [fits.submit(executor.call, task, n, seed, stop) for n in range(count)]
             result = combined([future.result() for future in futures])
             return replace(result, seconds=result.seconds / min(count, threads))
@@ -68,20 +69,31 @@ class PerSplitLearner(Learner):
                     pool.shutdown(wait=not executor.is_remote, cancel_futures=True)
 
 
+def seed_of(spec: ModelSpec, offset: int) -> int:
+    return (spec.seed + offset) % 2**32
+
+
+def training_rows(data: Dataset, split: int, seed: int, halt: Event) -> TrainingRows:
+    """Less those of weight 0."""
+    rows = data.plan.splits[split].train
+    if data.target.weight is not None:
+        rows = rows[data.target.weight[rows] > 0]
+    if not len(rows):
+        raise ValueError("All training rows of a fold have zero weight")
+    table = data.features.train.of(split).iloc[rows]
+    return TrainingRows(table, data.target.take(rows), seed, halt)
+
+
 def _train_split(
     learner: PerSplitLearner, job: TrainingJob, split: int, seed: int, halt: Event | None
 ) -> SeedResult:
     if halt is None:  # On a worker. Its other tasks need the limit too, so it is never lifted.
         threadpool_limits(1, "blas")
     start, data = time.perf_counter(), job.data
-    table, (rows, held) = data.features.train.of(split), data.plan.splits[split]
-    if data.target.weight is not None:
-        rows = rows[data.target.weight[rows] > 0]
-    if not len(rows):
-        raise ValueError("All training rows of a fold have zero weight")
-    training = TrainingRows(table.iloc[rows], data.target.take(rows), seed, halt or Event())
+    training = training_rows(data, split, seed, halt or Event())
     with threadpool_limits(1, "openmp"):  # a limit of the calling thread alone
         model = learner.fit(job.spec, training)
         del training  # a copy of most of the table
+        table, held = data.features.train.of(split), data.plan.splits[split].valid
         valid = [predict(model, table.iloc[held], data.target)] if len(held) else []
         return replace(job.result(split, model, valid), seconds=time.perf_counter() - start)

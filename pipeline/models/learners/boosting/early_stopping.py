@@ -13,6 +13,8 @@ from pipeline.folds.plan import FoldPlan
 from pipeline.models.params import layered
 from pipeline.settings.models import ModelParams
 
+TUNING_PATIENCE = 50  # The least under tuning, since a small eta needs it.
+
 
 def with_stopping_metric(params: ModelParams, data: Dataset) -> ModelParams:
     """With a metric that every fold has a score in, and with its direction."""

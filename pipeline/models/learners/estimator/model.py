@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,18 +31,26 @@ class EstimatorModel(FittedModel):
     def predict(self, table: pd.DataFrame) -> np.ndarray:
         with refusals():
             if not self.classes:
-                values = np.asarray(self.model.predict(self.preprocessor(table)), np.float64)
-                origin, unit = self.scale
-                return bound(origin + unit * values.reshape(len(table)), self.bounds)
-            shares = np.zeros((len(table), self.classes))
-            is_unseen = np.isin(np.arange(self.classes), self.unseen)
-            seen = np.flatnonzero(~is_unseen)
-            if len(seen) == 1:
-                shares[:, seen] = 1
-            else:
-                order = np.asarray(getattr(self.model, "classes_", range(len(seen))), np.intp)
-                shares[:, seen[order]] = self.model.predict_proba(self.preprocessor(table))
-            return bound(with_unseen(shares, is_unseen, self.rows), self.bounds)
+                return self.restored(self.model.predict(self.preprocessor(table)), len(table))
+            shares = np.ones((len(table), seen := self.classes - len(self.unseen)))
+            if seen > 1:
+                order = np.asarray(getattr(self.model, "classes_", range(seen)), np.intp)
+                shares[:, order] = self.model.predict_proba(self.preprocessor(table))
+            return self.restored(shares, len(table))
+
+    def restored(self, outputs: np.ndarray, rows: int) -> np.ndarray:
+        """From the estimator's numbers, or its probabilities: of two classes, one will do."""
+        values = np.asarray(outputs, np.float64)
+        if not self.classes:
+            origin, unit = self.scale
+            return bound(origin + unit * values.reshape(rows), self.bounds)
+        values, shares = values.reshape(rows, -1), np.zeros((rows, self.classes))
+        if values.shape[1] < self.classes - len(self.unseen):
+            values = np.hstack([1 - values, values])
+        is_unseen = np.zeros(self.classes, bool)
+        is_unseen[self.unseen] = True
+        shares[:, ~is_unseen] = values
+        return bound(with_unseen(shares, is_unseen, self.rows), self.bounds)
 
     def importance(self) -> dict[str, float]:
         values = getattr(self.model, "feature_importances_", None)
@@ -68,6 +76,15 @@ class EstimatorModel(FittedModel):
         }
         with refusals():
             return pack(document, {"pickle": as_array(pickle.dumps(self.model, protocol=5))})
+
+
+class Unfitted(NamedTuple):
+    """A model, and the arguments of its estimator's `fit`. With only one class, it has none."""
+
+    model: EstimatorModel
+    inputs: np.ndarray | pd.DataFrame
+    labels: np.ndarray
+    extras: dict[str, object]
 
 
 @contextmanager
