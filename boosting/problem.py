@@ -13,7 +13,7 @@ from boosting.metrics import Truth
 from boosting.objectives.objective import Objective, Units
 from boosting.params import Params
 from boosting.table.labels import Labels
-from boosting.trees.forest import Forest
+from boosting.trees.linear_forest import Trees
 
 Scores = list[list[float]]  # For each round: by eval set, then by metric.
 
@@ -42,7 +42,7 @@ class Problem:
     margins: list[Array]  # For each table, float64 (output, padded row). Training updates them.
     eval_sets: Sequence[EvalRows] = ()
     first_round: int = 0  # Rounds that an earlier model has already made.
-    earlier: Forest | Linear | None = None  # What it learnt.
+    earlier: Trees | Linear | None = None  # What it learnt.
     units: Units = field(default_factory=Units)
 
     @cached_property

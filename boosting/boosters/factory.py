@@ -29,5 +29,7 @@ def make_booster(problem: Problem) -> Booster:
     from boosting.boosters.fused import FusedBoosting, can_fuse
 
     make = FusedBoosting if can_fuse(problem) else make
+    if params.linear_tree:
+        make = resolve_name("boosting.boosters.linear_trees:LinearTreeBoosting")
     grower = resolve_name(f"boosting.growers.{_GROWERS[params.tree_method]}")
     return make(problem, grower(problem.features, problem.training))

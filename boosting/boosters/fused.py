@@ -36,7 +36,7 @@ _KEPT_NODES = 2**13
 
 def has_plain_rounds(params: Params) -> bool:
     """Whether a round needs nothing but compiled gradients, its trees and their sum."""
-    needs_more = params.traits.drops_trees or params.loss.searches_leaves
+    needs_more = params.traits.drops_trees or params.loss.searches_leaves or params.linear_tree
     is_compiled = code_of(params.loss) != GIVEN
     return params.grows_trees and is_hist(params) and is_compiled and not needs_more
 

@@ -9,6 +9,7 @@ from boosting.data.dataset import Features
 from boosting.jit.team import Team
 from boosting.trees.forest import Forest
 from boosting.trees.predictor import Predictor
+from boosting.trees.topology import with_numbered_nodes
 
 
 class TreeGrower(ABC):
@@ -24,10 +25,8 @@ class TreeGrower(ABC):
 
     def leaves(self, team: Team, trees: Forest) -> Array:
         """Each row's leaf in the trees just grown: int32 (tree, padded row of the first table)."""
-        numbers = np.arange(len(trees.nodes))
-        numbers -= np.repeat(trees.node_starts[:-1], np.diff(trees.node_starts))
         found = np.zeros((trees.tree_count, word_count(self.features[0].rows) * WORD))
-        self.add(team, trees.with_values(numbers), 0, found)
+        self.add(team, with_numbered_nodes(trees), 0, found)
         return found.astype(np.int32)
 
     def add(self, team: Team, trees: Forest, table: int, margins: Array) -> None:

@@ -8,6 +8,7 @@ from boosting.model.data import ModelData
 from boosting.table.encoding import Schema
 from boosting.table.kinds import CATEGORY, MAX_LEVELS, NUMBER, TIME
 from boosting.trees.forest import LEAF, Forest
+from boosting.trees.linear_forest import LinearForest
 from boosting.trees.topology import left_children, tree_of_nodes
 
 
@@ -23,6 +24,10 @@ def check_model(model: ModelData) -> None:
     if isinstance(body, Linear):
         _check_linear(body, model.schema, outputs)
         return
+    if isinstance(body, LinearForest):
+        require(params.grows_trees, f"it holds no {params.booster} model")
+        _check_terms(body, model.schema)
+        body = body.forest
     check_forest(body, model.schema, outputs)
     if params.grows_trees:
         require(body.tree_count == model.num_round * outputs, "the trees do not match the rounds")
@@ -77,6 +82,17 @@ def _check_levels(forest: Forest, listed: Array, available: Array) -> None:
     falls = offsets(forest.levels[1:] <= forest.levels[:-1])
     require(falls[first] == falls[last], "a split's levels are out of order")
     require(forest.levels[last] < available, "a split lists a level that its column lacks")
+
+
+def _check_terms(trees: LinearForest, schema: Schema) -> None:
+    forest, terms, starts = trees
+    is_divided = len(starts) == len(forest.nodes) + 1 and _divides(starts, len(terms))
+    require(is_divided, "the leaves' terms are out of place")
+    require(np.diff(starts)[forest.nodes["feature"] != LEAF] == 0, "a split has a slope")
+    numeric = np.flatnonzero(schema.level_counts < 0)
+    require(np.isin(terms["feature"], numeric), "a slope names no numeric column")
+    for name in "slope", "centre", "low", "high":
+        require(np.isfinite(terms[name]), f"a leaf's {name} is not finite")
 
 
 def _divides(starts: Array, total: int) -> bool:

@@ -7,9 +7,9 @@ from boosting.linear import Linear
 from boosting.objectives.objective import Objective
 from boosting.params import Params
 from boosting.table.encoding import Schema
-from boosting.trees.forest import Forest
+from boosting.trees.linear_forest import Trees
 
-Body = Forest | Linear
+Body = Trees | Linear
 Curves = dict[str, dict[str, list[float]]]  # By set of rows, then by metric: a score each round.
 
 

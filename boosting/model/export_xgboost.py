@@ -14,6 +14,7 @@ from boosting.model.inspection import is_float32_edge, split_levels
 from boosting.objectives.objective import Link
 from boosting.table.encoding import Schema
 from boosting.trees.forest import LEAF, Forest
+from boosting.trees.linear_forest import LinearForest
 from boosting.trees.topology import by_output, tree_means, tree_of_nodes
 
 Json = dict[str, Any]
@@ -36,6 +37,8 @@ def export_xgboost(model: ModelData, path: str | os.PathLike[str], sparse: bool)
 
 def _learner(model: ModelData, sparse: bool) -> Json:
     schema, outputs, body = model.schema, len(model.start), model.body
+    if isinstance(body, LinearForest):
+        raise ValueError("it has no linear leaves, which linear_tree makes")
     if schema.missing is not None:
         raise ValueError(f"its file cannot say that {schema.missing:g} means missing; use NaN")
     _check_columns(schema, isinstance(body, Linear), sparse)

@@ -25,10 +25,19 @@ from boosting.model.entries import (
     read_entry,
     zipped,
 )
-from boosting.model.packing import COLUMNS, Estimates, pack_forest, unpack_forest
+from boosting.model.packing import (
+    COLUMNS,
+    TERM_COLUMNS,
+    Estimates,
+    pack_forest,
+    pack_terms,
+    unpack_forest,
+    unpack_terms,
+)
 from boosting.params import Params
 from boosting.table.encoding import Schema
 from boosting.trees.forest import NODE, Forest
+from boosting.trees.linear_forest import LinearForest
 
 FORMAT, VERSION = "foldwise-model", 2
 
@@ -136,10 +145,19 @@ def _describe(model: ModelData) -> dict[str, Any]:
 
 def _body_entries(model: ModelData) -> tuple[dict[str, Any], dict[str, bytes]]:
     """After the document's keys that describe them."""
-    if isinstance(model.body, Linear):
-        return {"body": "linear"}, array_entries(model.body._asdict(), _LINEAR)
-    columns, estimates = pack_forest(model.body, model.params.eta, model.params.reg_lambda)
-    return {"body": "forest", "estimates": estimates._asdict()}, column_entries(columns, COLUMNS)
+    body, kind, terms = model.body, "forest", {}
+    if isinstance(body, Linear):
+        return {"body": "linear"}, array_entries(body._asdict(), _LINEAR)
+    if isinstance(body, LinearForest):
+        body, kind, terms = (
+            body.forest,
+            "linear_forest",
+            column_entries(pack_terms(body), TERM_COLUMNS),
+        )
+    columns, estimates = pack_forest(body, model.params.eta, model.params.reg_lambda)
+    return {"body": kind, "estimates": estimates._asdict()}, column_entries(
+        columns, COLUMNS
+    ) | terms
 
 
 def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> ModelData:
@@ -171,14 +189,16 @@ def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> ModelData:
 
 
 def _body(document: dict[str, Any], archive: zipfile.ZipFile) -> Body:
-    require(document["body"] in ("forest", "linear"), "it holds an unknown kind of model")
-    if document["body"] == "linear":
+    kind = document["body"]
+    require(kind in ("forest", "linear_forest", "linear"), "it holds an unknown kind of model")
+    if kind == "linear":
         return Linear(**read_arrays(archive, _LINEAR))
     if document["version"] == 1:
         return _forest_of_format_1(archive)
     eta, l2, is_float32 = (document["estimates"][name] for name in Estimates._fields)
     estimates = Estimates(float(eta), float(l2), bool(is_float32))
-    return unpack_forest(read_columns(archive, COLUMNS), estimates)
+    forest = unpack_forest(read_columns(archive, COLUMNS), estimates)
+    return forest if kind == "forest" else unpack_terms(forest, read_columns(archive, TERM_COLUMNS))
 
 
 def _forest_of_format_1(archive: zipfile.ZipFile) -> Forest:

@@ -10,40 +10,45 @@ from boosting.linear import Linear
 from boosting.table.encoding import Schema
 from boosting.table.kinds import TIME
 from boosting.trees.forest import LEAF, Forest
+from boosting.trees.linear_forest import LinearForest, Trees
 
 IMPORTANCE_KINDS = "gain", "cover", "total_gain", "total_cover", "weight", "count"
 _LAST_DATE = 2.5e11  # In seconds: about the year 9900.
 
 
-def importance(body: Forest | Linear, schema: Schema, kind: str) -> dict[str, Any]:
+def importance(body: Trees | Linear, schema: Schema, kind: str) -> dict[str, Any]:
     if kind not in IMPORTANCE_KINDS:
         raise ValueError(f"kind must be one of {', '.join(IMPORTANCE_KINDS)}, not {kind!r}")
     if isinstance(body, Linear):
         weights = body.weights[:, 0] if len(body.bias) == 1 else body.weights
         return {label: weights[place].tolist() for label, place in _design(body, schema)}
-    is_split = body.nodes["feature"] != LEAF
-    features = body.nodes["feature"][is_split]
+    forest, terms, _ = LinearForest.of(body)
+    is_split = forest.nodes["feature"] != LEAF
+    features = forest.nodes["feature"][is_split]
     counts = np.bincount(features, minlength=len(schema))
     scores: Array = counts
     if kind not in ("weight", "count"):
-        amounts = body.nodes[kind.removeprefix("total_")][is_split]
+        amounts = forest.nodes[kind.removeprefix("total_")][is_split]
         totals = np.bincount(features, amounts, len(schema))
+        if kind.endswith("gain"):
+            totals = totals + np.bincount(terms["feature"], terms["gain"], len(schema))
         scores = totals if kind.startswith("total_") else totals / np.maximum(counts, 1)
     return dict(zip(schema.labels, scores.astype(float).tolist(), strict=True))
 
 
-def dump_forest(forest: Forest, schema: Schema, outputs: int) -> str:
+def dump_forest(trees: Trees, schema: Schema, outputs: int) -> str:
     """Each tree depth first, a line for each node."""
-    lines, labels = [], schema.labels
-    for number in range(forest.tree_count):
-        tree = forest.slice(number, number + 1)
+    lines, labels, trees = [], schema.labels, LinearForest.of(trees)
+    for number in range(trees.tree_count):
+        tree, terms, term_starts = trees.slice(number, number + 1)
         lines.append(f"tree {number}" + (f", class {number % outputs}" if outputs > 1 else ""))
         pending = [(0, 1)]
         while pending:
             place, depth = pending.pop()
             node = tree.nodes[place]
             if node["feature"] == LEAF:
-                text = f"leaf={node['value']:.6g}"
+                own = terms[term_starts[place] : term_starts[place + 1]]
+                text = f"leaf={node['value']:.6g}" + "".join(_term(each, labels) for each in own)
             else:
                 yes, no = int(node["left"]), int(node["left"]) + 1
                 text = (
@@ -72,6 +77,11 @@ def is_float32_edge(thresholds: Array) -> Array:
     with np.errstate(over="ignore"):
         below = np.nextafter(thresholds, -np.inf).astype(np.float32)
         return np.asarray((below < thresholds.astype(np.float32)) | np.isinf(thresholds))
+
+
+def _term(term: Record, labels: tuple[str, ...]) -> str:
+    clipped = f"clip({labels[term['feature']]}, {term['low']:.9g}, {term['high']:.9g})"
+    return f" {term['slope']:+.6g}*({clipped}{-term['centre']:+.9g})"
 
 
 def _test(node: Record, tree: Forest, schema: Schema) -> str:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from boosting.arrays import Array
 from boosting.cuda import require_gpu
 from boosting.linear import Linear
-from boosting.model.data import ModelData
+from boosting.model.data import Body, ModelData
 from boosting.model.inspection import dump_forest, dump_linear, importance
 from boosting.objectives.objective import by_row
 from boosting.params import Params
@@ -22,10 +22,13 @@ from boosting.table.encoding import Table, TableLike
 from boosting.table.labels import finite_numbers
 from boosting.threads import thread_count
 from boosting.trees.forest import Forest
+from boosting.trees.linear_forest import LinearForest
+from boosting.trees.linear_predictor import LinearPredictor
 from boosting.trees.predictor import Predictor
 from boosting.trees.shap import tree_contributions
 
 FilePath = str | os.PathLike[str]
+AnyPredictor = Predictor | LinearPredictor | Linear
 
 
 class Model(ModelData):
@@ -87,7 +90,8 @@ class Model(ModelData):
 
             add_forest(predictor.forest, margins, table)
         else:
-            raise ValueError(f"device=cuda cannot predict with booster={self.params.booster}")
+            setting = "linear_tree" if self.params.grows_trees else f"booster={self.params.booster}"
+            raise ValueError(f"device=cuda cannot predict with {setting}")
         return margins
 
     def contributions(self, X: TableLike, base_margin: ArrayLike | None = None) -> Array:
@@ -101,10 +105,10 @@ class Model(ModelData):
         """
         table, outputs = self.schema.encode(X), len(self.start)
         starts = initial_margins(self.start, table.shape[0], base_margin)
-        if isinstance(self.body, Forest):
-            parts = tree_contributions(self.body, outputs, table, thread_count(self.params.nthread))
-        else:
+        if isinstance(self.body, Linear):
             parts = self.body.contributions(table)
+        else:
+            parts = tree_contributions(self.body, outputs, table, thread_count(self.params.nthread))
         parts[:, :, -1] += starts.T
         return parts[:, 0] if outputs == 1 else parts
 
@@ -114,14 +118,15 @@ class Model(ModelData):
         Args:
             kind: "weight" or "count" is the number of splits on the column. "gain" and "cover"
                 are means over those splits, and "total_gain" and "total_cover" are sums.
+                The gains include those of the column's slopes in linear leaves.
         """
         return importance(self.body, self.schema, kind)
 
     def dump(self) -> str:
         """The trees or the weights, as text."""
-        if isinstance(self.body, Forest):
-            return dump_forest(self.body, self.schema, len(self.start))
-        return dump_linear(self.body, self.schema)
+        if isinstance(self.body, Linear):
+            return dump_linear(self.body, self.schema)
+        return dump_forest(self.body, self.schema, len(self.start))
 
     def save(self, path: FilePath) -> None:
         """Write a file for `load`, without the functions given as objective or metric.
@@ -163,16 +168,16 @@ class Model(ModelData):
         export_xgboost(self, path, sparse)
 
     @cached_property
-    def _predictor(self) -> Predictor | Linear:
-        return Predictor(self.body) if isinstance(self.body, Forest) else self.body
+    def _predictor(self) -> AnyPredictor:
+        return _predictor_of(self.body)
 
-    def _part(self, start: int, stop: int) -> Predictor:
-        if not self.params.grows_trees or not isinstance(self.body, Forest):
+    def _part(self, start: int, stop: int) -> AnyPredictor:
+        if not self.params.grows_trees or isinstance(self.body, Linear):
             raise ValueError(f"A {self.params.booster} model cannot be cut into rounds")
         stop = stop or self.num_round
         if not 0 <= start <= stop <= self.num_round:
             raise ValueError(f"iteration_range must lie within the model's {self.num_round} rounds")
-        return Predictor(self.body.slice(start * len(self.start), stop * len(self.start)))
+        return _predictor_of(self.body.slice(start * len(self.start), stop * len(self.start)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the model's file, so that it too opens in every later release."""
@@ -180,6 +185,12 @@ class Model(ModelData):
 
         unstored = {name: getattr(self.params, name) for name in ("obj", "nthread", "eval_metric")}
         return unpickle, (dumps(self, check=False), unstored)
+
+
+def _predictor_of(body: Body) -> AnyPredictor:
+    if isinstance(body, LinearForest):
+        return LinearPredictor(body)
+    return Predictor(body) if isinstance(body, Forest) else body
 
 
 def unpickle(content: bytes, unstored: dict[str, Any]) -> Model:

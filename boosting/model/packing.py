@@ -5,13 +5,14 @@ costs only bytes. The estimates are part of the format, so their arithmetic must
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from boosting.arrays import Array, offsets
 from boosting.model.checks import check_boundaries, check_children, require
 from boosting.trees.forest import LEAF, NODE, Forest, copy_nodes
+from boosting.trees.linear_forest import TERM, LinearForest, Trees
 from boosting.trees.topology import generations, left_children, tree_of_nodes
 
 _OF_TESTS = {"feature": "<i4", "threshold": "<f8"}
@@ -28,6 +29,12 @@ _OF_SPLITS = {
 }
 _OTHERS = {"is_split": "|u1", "levels": "<u2", "node_starts": "<i8", "level_starts": "<i8"}
 COLUMNS = _OTHERS | _OF_TESTS | _OF_LEAVES | _OF_SPLITS
+_OF_TERMS = {"feature": "<i4", "slope": "<f8", "centre": "<f8", "gain": "<f8"}
+_BOUNDS = {"low": "<u4", "high": "<u4"}  # Places in the list of distinct bounds.
+TERM_COLUMNS = {
+    f"term_{name}": kind
+    for name, kind in (_OF_TERMS | _BOUNDS | {"count": "|u1", "bounds": "<f8"}).items()
+}
 _STATISTICS = "value", "gain"  # Of splits. Neither predictions nor SHAP values use them.
 
 
@@ -52,8 +59,14 @@ class Estimates(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def with_rounded_statistics(forest: Forest) -> Forest:
+def with_rounded_statistics(forest: Trees) -> Trees:
     """With the splits' values and gains rounded to float32, unless one is outside its range."""
+    if isinstance(forest, LinearForest):
+        terms = forest.terms.copy()
+        terms["gain"].view(np.int64)[:] &= -(2**32)  # Six digits are left, in any range.
+        return forest._replace(
+            forest=cast(Forest, with_rounded_statistics(forest.forest)), terms=terms
+        )
     nodes, splits = copy_nodes(forest.nodes), np.flatnonzero(forest.nodes["feature"] != LEAF)
     for name in _STATISTICS:
         exact = nodes[name][splits]
@@ -126,6 +139,32 @@ def unpack_forest(columns: Mapping[str, Array], estimates: Estimates) -> Forest:
     nodes["gain"][splits] = _at_distance(columns["gain"], usual, estimates.dtype)
     nodes["cover"], nodes["value"] = covers, values
     return forest
+
+
+def pack_terms(trees: LinearForest) -> dict[str, Array]:
+    ends = np.stack([trees.terms[name] for name in _BOUNDS]).view(np.int64)
+    bounds, places = np.unique(ends, return_inverse=True)
+    columns = {
+        "count": np.diff(trees.term_starts)[trees.forest.nodes["feature"] == LEAF],
+        "bounds": bounds.view(np.float64),
+        **dict(zip(_BOUNDS, places.reshape(ends.shape), strict=True)),
+        **{name: trees.terms[name] for name in _OF_TERMS},
+    }
+    return {f"term_{name}": column for name, column in columns.items()}
+
+
+def unpack_terms(forest: Forest, columns: Mapping[str, Array]) -> LinearForest:
+    """The columns may come from anywhere, but must have the types of `TERM_COLUMNS`."""
+    own = {name.removeprefix("term_"): column for name, column in columns.items()}
+    counts, is_leaf = np.zeros(len(forest.nodes), np.int64), forest.nodes["feature"] == LEAF
+    require(len(own["count"]) == is_leaf.sum(), "the number of leaves is wrong")
+    counts[is_leaf] = own["count"]
+    sizes = {len(own[name]) for name in _OF_TERMS | _BOUNDS}
+    require(sizes == {counts.sum()}, "the number of terms is wrong")
+    terms = np.empty(counts.sum(), TERM)
+    for name in _OF_TERMS | _BOUNDS:
+        terms[name] = own["bounds"][own[name]] if name in _BOUNDS else own[name]
+    return LinearForest(forest, terms, offsets(counts))
 
 
 def _check_columns(columns: Mapping[str, Array]) -> None:

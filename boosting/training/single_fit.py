@@ -21,6 +21,7 @@ from boosting.table.labels import Labels, read_labels
 from boosting.training.callbacks import Callback
 from boosting.training.early_stopping import boost
 from boosting.training.setup import make_problem
+from boosting.trees.linear_forest import LinearForest
 
 
 class EvalSet(NamedTuple):
@@ -87,7 +88,7 @@ def train(
     outputs = settings.loss.output_count(labels.y)
     features, eval_rows = [Features(schema, table, settings)], []
     del table
-    is_binned = settings.grows_trees and is_hist(settings)
+    is_binned = settings.grows_trees and is_hist(settings) and not settings.linear_tree
     if is_binned and not backend.bins_rows_itself and not init_model:
         features[0].keep_only_bins()
     for name, given in eval_sets.items():
@@ -127,6 +128,8 @@ def _continuing(params: Params, earlier: Model) -> Params:
         raise ValueError(
             f"A {earlier.params.objective} model cannot continue as {params.objective}"
         )
+    if isinstance(earlier.body, LinearForest) and not params.linear_tree:
+        raise ValueError("A model with linear leaves can only continue with linear_tree")
     outputs = len(earlier.start)
     settled = {"base_score": earlier.params.base_score, "missing": earlier.params.missing}
     for name, value in (settled | {"num_class": max(2, outputs)}).items():

@@ -10,6 +10,9 @@ The integrand is a polynomial, so Gauss-Legendre points give the integral exactl
 the product of all factors down, and its sum over the leaves up. Each branch then credits its
 feature with the change that it makes to (passes - share) / f; along a path these changes
 telescope. The product only ever shrinks, which keeps deep trees accurate.
+
+A linear leaf's term has a mean of 0 in the leaf, so it counts only where its own feature is known.
+It is a leaf of its own, in which that feature's share is 0 and its factor therefore passes x t.
 """
 
 from functools import cache
@@ -23,7 +26,8 @@ from boosting.jit.intrinsics import Pointer, pointer, record_at
 from boosting.jit.vectors import from_bits, load, splat, store, to_bits, where
 from boosting.table.encoding import Table, is_sparse
 from boosting.threads import for_ranges
-from boosting.trees.forest import LEAF, Forest
+from boosting.trees.forest import LEAF
+from boosting.trees.linear_forest import LinearForest, Trees, deviation
 from boosting.trees.predictor import goes_left
 from boosting.trees.topology import branch_shares, by_output, generations, tree_means
 
@@ -57,8 +61,10 @@ class _Scratch(NamedTuple):
     shares: Array
 
 
-def tree_contributions(forest: Forest, outputs: int, table: Table, threads: int) -> Array:
+def tree_contributions(trees: Trees, outputs: int, table: Table, threads: int) -> Array:
     """(row, output, feature + 1); the last entry is the forest's mean."""
+    trees = LinearForest.of(trees)
+    forest = trees.forest
     result = np.zeros((table.shape[0], outputs, table.shape[1] + 1))
     result[:, :, -1] = by_output(tree_means(forest, forest.nodes["value"]), outputs)
     depth = sum(1 for _ in generations(forest))
@@ -66,7 +72,7 @@ def tree_contributions(forest: Forest, outputs: int, table: Table, threads: int)
         rule = _gauss_legendre((min(depth, table.shape[1]) + 1) // 2)
         rounds = max(1, _TASK_STEPS * forest.tree_count // (len(forest.nodes) * depth * outputs))
         for first in range(0, forest.tree_count, rounds * outputs):
-            part = forest.slice(first, first + rounds * outputs)
+            part = trees.slice(first, first + rounds * outputs)
             _add_trees(part, rule, depth, table, threads, result[:, :, :-1])
     return result
 
@@ -79,9 +85,9 @@ def _gauss_legendre(count: int) -> _Rule:
 
 
 def _add_trees(
-    forest: Forest, rule: _Rule, depth: int, table: Table, threads: int, result: Array
+    trees: LinearForest, rule: _Rule, depth: int, table: Table, threads: int, result: Array
 ) -> None:
-    rows, outputs, features = result.shape
+    forest, (rows, outputs, features) = trees.forest, result.shape
     shares, shape = branch_shares(forest), (depth + 1, len(rule.points), _LANES)
 
     def work(start: int, stop: int) -> None:
@@ -100,7 +106,7 @@ def _add_trees(
             np.ones(features),
         )
         scratch.products[0] = 1
-        _explain(forest, shares, rule, scratch, values, credits)
+        _explain(trees, shares, rule, scratch, values, credits)
         by_row = credits.transpose(0, 3, 1, 2).reshape(-1, outputs, features)
         result[start:stop] += by_row[: stop - start]
 
@@ -114,16 +120,23 @@ def _add_trees(
 
 @kernel
 def _explain(
-    forest: Forest, shares: Array, rule: _Rule, scratch: _Scratch, values: Array, credits: Array
+    trees: LinearForest,
+    shares: Array,
+    rule: _Rule,
+    scratch: _Scratch,
+    values: Array,
+    credits: Array,
 ) -> None:
     """`values` is (block, feature, lane), and `credits` is (block, output, feature, lane)."""
-    blocks, outputs, features, _ = credits.shape
+    forest, (blocks, outputs, features, _) = trees.forest, credits.shape
     for tree in range(len(forest.node_starts) - 1):
         root = forest.node_starts[tree]
         for block in range(blocks):
             _walk(
                 pointer(forest.nodes, root),
                 pointer(forest.levels, forest.level_starts[tree]),
+                pointer(trees.terms, 0),
+                pointer(trees.term_starts, root),
                 pointer(shares, root),
                 rule,
                 scratch,
@@ -136,6 +149,8 @@ def _explain(
 def _walk(
     nodes: Pointer,
     levels: Pointer,
+    terms: Pointer,
+    term_starts: Pointer,
     shares: Pointer,
     rule: _Rule,
     scratch: _Scratch,
@@ -155,6 +170,8 @@ def _walk(
             for place in range(0, size, _LANES):
                 store(sums, place, load(products, place, _LANES) * own)
         if node.feature == LEAF:
+            for place in range(term_starts[step.node], term_starts[step.node + 1]):
+                _add_term(record_at(terms, place), rule, scratch, values, products, sums, credits)
             depth -= 1
             continue
         passes, share = pointer(scratch.passes, node.feature), pointer(scratch.shares, node.feature)
@@ -174,6 +191,30 @@ def _walk(
         _descend(step, passes[0], shares[child.node], rule, products)
         step.children_seen += 1
         depth += 1
+
+
+@inline
+def _add_term(
+    term: Record,
+    rule: _Rule,
+    scratch: _Scratch,
+    values: Pointer,
+    products: Pointer,
+    sums: Pointer,
+    credits: Pointer,
+) -> None:
+    """Add to its leaf's sums, and give its feature what the branches above will not credit."""
+    at, share = term.feature * _LANES, scratch.shares[term.feature]
+    added = term.slope * deviation(load(values, at, _LANES), term.centre, term.low, term.high)
+    added = where(from_bits(scratch.passes[term.feature], _LANES), added, 0.0)
+    credit = load(credits, at, _LANES)
+    for point in range(len(rule.points)):
+        t = rule.points[point]
+        factor = t + share * (1 - t)
+        others = load(products, point * _LANES, _LANES) * added / factor
+        store(sums, point * _LANES, load(sums, point * _LANES, _LANES) + others * t)
+        credit += others * (rule.weights[point] * share / factor)
+    store(credits, at, credit)
 
 
 @inline

@@ -12,6 +12,12 @@ def tree_of_nodes(forest: Forest) -> Array:
     return np.repeat(np.arange(forest.tree_count), np.diff(forest.node_starts))
 
 
+def with_numbered_nodes(forest: Forest) -> Forest:
+    """A copy in which each tree predicts the number of a row's leaf."""
+    roots = forest.node_starts[tree_of_nodes(forest)]
+    return forest.with_values(np.arange(len(forest.nodes)) - roots)
+
+
 def left_children(forest: Forest) -> Array:
     """Meaningless for a leaf."""
     return np.asarray(forest.nodes["left"] + forest.node_starts[tree_of_nodes(forest)])

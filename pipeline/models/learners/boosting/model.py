@@ -10,7 +10,6 @@ import boosting
 from boosting import storage
 from boosting.linear import Linear
 from boosting.model.packing import with_rounded_statistics
-from boosting.trees.forest import Forest
 from pipeline.models.results import FittedModel
 
 
@@ -36,7 +35,7 @@ class BoostedModel(FittedModel):
 
     def encode(self) -> bytes:
         model = self.model
-        if isinstance(model.body, Forest):  # It saves 30%, and changes no prediction.
+        if not isinstance(model.body, Linear):  # It saves 30%, and changes no prediction.
             model = replace(model, body=with_rounded_statistics(model.body))
         return storage.dumps(model)
 
