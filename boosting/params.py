@@ -161,7 +161,7 @@ class Params:
         max_cat_to_onehot: With fewer categories than this, a split sets one against the rest.
         max_cat_threshold: The most categories that any other split lists.
         linear_tree: Whether each leaf holds a linear model of the numeric columns on its path.
-        linear_lambda: The L2 penalty on the slopes of those models.
+        linear_lambda: The L2 penalty on their slopes, with each column standardised in the leaf.
         rate_drop: DART: each tree's chance to be left out while the next is fitted.
         skip_drop: DART: the chance that a round drops no tree.
         one_drop: DART: whether a round that is not skipped drops at least one tree.

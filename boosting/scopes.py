@@ -23,6 +23,7 @@ class Choices(NamedTuple):
     tree_method: str
     one_drop: bool
     linear_tree: bool
+    monotone_constraints: tuple[int, ...] | dict[str, int]
     loss: Objective
     metrics: list[Metric]
 
@@ -61,12 +62,24 @@ def _has_bins(chosen: Choices) -> bool:
     return chosen.tree_method != "exact" if chosen.traits.grows_trees else chosen.traits.uses_bins
 
 
+def _has_free_leaves(chosen: Choices) -> bool:
+    """Whether a leaf is a Newton step that depends on no other leaf."""
+    signs = chosen.monotone_constraints
+    is_constrained = any(signs.values() if isinstance(signs, dict) else signs)
+    return not (is_constrained or chosen.traits.drops_trees or chosen.loss.searches_leaves)
+
+
 def _has_ndcg(chosen: Choices) -> bool:
     return isinstance(chosen.loss, NDCG) or any(each.with_linear_gain for each in chosen.metrics)
 
 
 _SCOPES = [
     _Scope(("linear_lambda",), "linear_tree", lambda chosen: chosen.linear_tree),
+    _Scope(
+        ("linear_tree", "linear_lambda", "refit"),
+        "booster=gbtree, no monotone_constraints, and no absolute or quantile error as objective",
+        _has_free_leaves,
+    ),
     _Scope(TREE_SHAPE, "booster=gbtree or dart", lambda chosen: chosen.traits.grows_trees),
     _Scope(("max_bin",), "booster=additive, or trees whose tree_method is not exact", _has_bins),
     _of_derivatives("max_delta_step", or_trees=True),

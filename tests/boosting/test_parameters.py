@@ -22,18 +22,20 @@ CHANGES = {
     **{"sample_type": "weighted", "normalize_type": "forest", "feature_selector": "shuffle"},
     **{"smoothing": 5.0, "scale_pos_weight": 3, "huber_slope": 0.1, "quantile_alpha": 0.8},
     **{"tweedie_variance_power": 1.1, "lambdarank_num_pair_per_sample": 1, "ndcg_exp_gain": False},
+    **{"linear_tree": True, "linear_lambda": 30},
 }
 # These choose the setting, or how training is watched and where, and have tests of their own.
 OTHERS = {
     *("booster", "objective", "obj", "num_class", "seed", "nthread", "device", "verbosity"),
     *("eval_metric", "early_stopping_rounds", "maximize", "updater", "grow_policy"),
-    *("refit", "linear_tree", "linear_lambda"),
+    "refit",
 }
 SETTINGS = [
     *({"objective": name} for name in OBJECTIVES if name not in ("reg:logistic", "multi:softmax")),
     *({"tree_method": method} for method in ("approx", "exact")),
     {"tree_method": "local", "max_bin": 9},
     {"booster": "gbtree"},
+    {"linear_tree": True},
     {"booster": "dart", "rate_drop": 0.4, "num_round": 9},
     *(
         {"booster": booster, "objective": objective}
