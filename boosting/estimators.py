@@ -39,6 +39,11 @@ class MoreParams(TypedDict, total=False):
     num_class: int
     verbosity: int
     maximize: bool
+    multi_strategy: str
+    extra_trees: bool
+    min_child_samples: int
+    path_smooth: float
+    cat_smooth: float
     refit: bool
     linear_tree: bool
     linear_lambda: float

@@ -41,12 +41,12 @@ _WITHOUT_EFFECT = {"enable_categorical", "validate_parameters", "use_label_encod
 _FIXED = {
     "num_parallel_tree": 1,
     "sampling_method": "uniform",
-    "multi_strategy": "one_output_per_tree",
     "lambdarank_pair_method": "topk",
     "interaction_constraints": "",
     "feature_types": None,
     "feature_weights": None,
 }
+_MOST_SYMMETRIC_DEPTH = 16  # A level keeps a histogram for each of its nodes.
 
 Check = Callable[[Any], Any]  # Returns the value to keep, or raises ValueError with what is wanted.
 
@@ -142,17 +142,23 @@ class Params:
         maximize: Whether a higher score is better. By default, the metric's direction.
         tree_method: "hist" (or "auto") cuts bins once, "approx" for each tree and "local" in each
             node. "exact" tries every threshold.
-        grow_policy: "depthwise"; "lossguide", which splits the leaf of highest gain first; or
-            "prune", which grows to `max_depth` and then undoes poor splits.
+        grow_policy: "depthwise"; "lossguide", which splits the leaf of highest gain first; "prune",
+            which grows to `max_depth` and then undoes poor splits; or "symmetric", in which the
+            nodes of a level share one split.
+        multi_strategy: "one_output_per_tree", or "multi_output_tree" to make the classes' trees of
+            a round share their splits.
+        extra_trees: Whether each numeric column offers one random threshold, not its best.
         max_depth: The most splits above a leaf. 0 is unlimited.
         max_leaves: The most leaves in a tree. 0 is unlimited.
         max_bin: The most bins for a numeric column, up to 65,536.
         min_child_weight: The least sum of hessians on each side of a split.
+        min_child_samples: The least number of rows on each side, as estimated from hessians.
         gamma: The least gain of a split.
         reg_lambda: The L2 penalty on leaves or weights: 1, or 0 for "gblinear".
         reg_alpha: The L1 penalty on leaves or weights.
         max_delta_step: If above 0, the largest value of a leaf before the learning rate: 0, or
             0.7 for "count:poisson".
+        path_smooth: Each node's value leans towards its parent's, as if by so many rows.
         subsample: Each row's chance to be used for a tree.
         colsample_bytree: The share of the columns that each tree may use.
         colsample_bylevel: The share of the tree's columns that each level may use.
@@ -160,6 +166,7 @@ class Params:
         monotone_constraints: -1, 0 or 1 for each column, in a sequence or in a dict by name.
         max_cat_to_onehot: With fewer categories than this, a split sets one against the rest.
         max_cat_threshold: The most categories that any other split lists.
+        cat_smooth: Restrains splits on categories, as if by so many rows with no gradient.
         linear_tree: Whether each leaf holds a linear model of the numeric columns on its path.
         linear_lambda: The L2 penalty on their slopes, with each column standardised in the leaf.
         rate_drop: DART: each tree's chance to be left out while the next is fitted.
@@ -197,15 +204,19 @@ class Params:
     maximize: bool | None = _setting(None, _choice(False, True).metadata["check"])
 
     tree_method: str = _choice("hist", "auto", "approx", "exact", "local")
-    grow_policy: str = _choice("depthwise", "lossguide", "prune")
+    grow_policy: str = _choice("depthwise", "lossguide", "prune", "symmetric")
+    multi_strategy: str = _choice("one_output_per_tree", "multi_output_tree")
+    extra_trees: bool = _choice(False, True)
     max_depth: int = _whole(6)
     max_leaves: int = _whole(0)
     max_bin: int = _whole(256, 2, 2**16)
     min_child_weight: float = _real(1.0)
+    min_child_samples: int = _whole(0)
     gamma: float = _real(0.0)
     reg_lambda: float = _real(1.0)
     reg_alpha: float = _real(0.0)
     max_delta_step: float = _real(0.0)
+    path_smooth: float = _real(0.0)
     subsample: float = _real(1.0, 0, 1, "(]")
     colsample_bytree: float = _real(1.0, 0, 1, "(]")
     colsample_bylevel: float = _real(1.0, 0, 1, "(]")
@@ -213,6 +224,7 @@ class Params:
     monotone_constraints: tuple[int, ...] | dict[str, int] = _setting((), _constraints)
     max_cat_to_onehot: int = _whole(4, 1)
     max_cat_threshold: int = _whole(64, 1, 2**16 - 1)
+    cat_smooth: float = _real(0.0)
     linear_tree: bool = _choice(False, True)
     linear_lambda: float = _real(1.0)
 
@@ -282,7 +294,9 @@ class Params:
         if idle := idle_keys(given):
             reasons = (f"{key}={given[key]!r} needs {need}" for key, need in idle.items())
             raise ValueError(f"Some parameters would have no effect: {'; '.join(reasons)}")
-        return cls.restore(given)
+        params = cls.restore(given)
+        _check_shared_splits(params)
+        return params
 
     @classmethod
     def restore(cls, given: Mapping[str, Any]) -> "Params":
@@ -335,6 +349,26 @@ def idle_keys(given: Mapping[str, Any]) -> dict[str, str]:
     return {
         keys[name]: need for name, need in needs.items() if getattr(params, name) != usual[name]
     }
+
+
+def _check_shared_splits(params: Params) -> None:
+    """Refuse the settings that go against nodes sharing their splits."""
+    rules = {
+        ("grow_policy", "symmetric"): {
+            "tree_method": params.tree_method not in ("exact", "local"),
+            "max_depth": 0 < params.max_depth <= _MOST_SYMMETRIC_DEPTH,
+        },
+        ("multi_strategy", "multi_output_tree"): {
+            "tree_method": params.tree_method in ("hist", "auto"),
+            "grow_policy": params.grow_policy in ("depthwise", "symmetric"),
+        },
+    }
+    for (name, value), suits in rules.items():
+        for other, is_suitable in (suits | {"max_leaves": not params.max_leaves}).items():
+            if getattr(params, name) == value and not is_suitable:
+                hint = f" Use 1 to {_MOST_SYMMETRIC_DEPTH}." if other == "max_depth" else ""
+                setting = f"{other}={getattr(params, other)}"
+                raise ValueError(f"{name}={value} cannot be combined with {setting}.{hint}")
 
 
 def _with_objective_named(given: Mapping[str, Any]) -> Mapping[str, Any]:

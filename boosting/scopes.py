@@ -9,7 +9,9 @@ from boosting.objectives.objective import Objective
 from boosting.objectives.ranking import NDCG
 from boosting.objectives.registry import OBJECTIVES
 
+_ON_HISTOGRAMS = ("extra_trees", "min_child_samples", "cat_smooth", "path_smooth")
 TREE_SHAPE = (
+    *("multi_strategy", *_ON_HISTOGRAMS),
     *("tree_method", "grow_policy", "max_depth", "max_leaves", "min_child_weight", "gamma"),
     *("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode"),
     *("max_cat_to_onehot", "max_cat_threshold", "linear_tree", "linear_lambda", "refit"),
@@ -69,6 +71,14 @@ def _has_free_leaves(chosen: Choices) -> bool:
     return not (is_constrained or chosen.traits.drops_trees or chosen.loss.searches_leaves)
 
 
+def _has_histograms(chosen: Choices) -> bool:
+    return chosen.tree_method not in ("exact", "local")
+
+
+def _has_newton_leaves(chosen: Choices) -> bool:
+    return not (chosen.loss.searches_leaves or chosen.linear_tree)
+
+
 def _has_ndcg(chosen: Choices) -> bool:
     return isinstance(chosen.loss, NDCG) or any(each.with_linear_gain for each in chosen.metrics)
 
@@ -80,6 +90,9 @@ _SCOPES = [
         "booster=gbtree, no monotone_constraints, and no absolute or quantile error as objective",
         _has_free_leaves,
     ),
+    _Scope(("multi_strategy",), "a multiclass objective", lambda chosen: chosen.loss.is_multiclass),
+    _Scope(("path_smooth",), "leaves that are neither quantiles nor linear", _has_newton_leaves),
+    _Scope(_ON_HISTOGRAMS, "tree_method=hist or approx", _has_histograms),
     _Scope(TREE_SHAPE, "booster=gbtree or dart", lambda chosen: chosen.traits.grows_trees),
     _Scope(("max_bin",), "booster=additive, or trees whose tree_method is not exact", _has_bins),
     _of_derivatives("max_delta_step", or_trees=True),

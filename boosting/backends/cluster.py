@@ -1,7 +1,7 @@
 """Training one model whose rows lie in other processes."""
 
 from boosting.backends.base import Backend
-from boosting.growers.params import is_hist
+from boosting.growers.params import is_hist, varied_settings
 from boosting.params import Params
 
 
@@ -17,6 +17,7 @@ class ClusterBackend(Backend):
             f"booster={params.booster} (it grows no trees from histograms)": params.grows_trees,
             f"tree_method={params.tree_method} (unlike hist, it sorts all rows)": is_hist(params),
             "device=cuda (it trains on one machine's GPU)": params.device != "cuda",
+            **dict.fromkeys(varied_settings(params), False),
             "linear_tree": not params.linear_tree,
             "refit": not params.refit,
             "a function as the objective (it expects all rows at once)": not params.obj,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from boosting.backends.base import Backend, TakeTurn
-from boosting.growers.params import is_hist
+from boosting.growers.params import is_hist, varied_settings
 from boosting.params import Params
 from boosting.problem import Problem
 from boosting.trees.forest import Forest
@@ -33,6 +33,7 @@ class GpuBackend(Backend):
             f"max_depth={params.max_depth} (the GPU takes 1 to {_MOST_DEPTH})": (
                 0 < params.max_depth <= _MOST_DEPTH
             ),
+            **dict.fromkeys(varied_settings(params), False),
             "linear_tree": not params.linear_tree,
             "refit": not params.refit,
             "a function as the objective": not params.obj,

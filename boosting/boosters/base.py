@@ -41,7 +41,8 @@ class Booster(ABC):
 def batch_size(params: Params, outputs: int) -> int:
     """How many outputs have their gradients in memory at a time."""
     is_softmax = code_of(params.loss) == SOFTMAX
-    in_batches = is_softmax and params.grows_trees and outputs > 2 * _BATCH_CLASSES
+    are_apart = params.grows_trees and params.multi_strategy == "one_output_per_tree"
+    in_batches = is_softmax and are_apart and outputs > 2 * _BATCH_CLASSES
     return _BATCH_CLASSES if in_batches else outputs
 
 

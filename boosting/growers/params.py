@@ -25,6 +25,38 @@ class Growth(NamedTuple):
     seed: int
 
 
+class Variation(NamedTuple):
+    """What only the CPU's histogram grower does. A plain fit has None, and compiles none of it."""
+
+    random_thresholds: bool
+    by_level: bool  # The nodes of a level share a split.
+    by_output: bool  # The trees of a round share their splits.
+    min_child_samples: float
+    cat_smooth: float
+    path_smooth: float
+
+
+_VARIED_BY = ("extra_trees", "grow_policy", "multi_strategy", *Variation._fields[3:])
+
+
+def variation_of(params: Params) -> Variation | None:
+    variation = Variation(
+        params.extra_trees,
+        params.grow_policy == "symmetric",
+        params.multi_strategy == "multi_output_tree",
+        float(params.min_child_samples),
+        params.cat_smooth,
+        params.path_smooth,
+    )
+    return variation if any(variation) else None
+
+
+def varied_settings(params: Params) -> list[str]:
+    """The settings that ask for a `Variation`, as a user writes them."""
+    pairs = zip(_VARIED_BY, variation_of(params) or (), strict=False)
+    return [f"{name}={getattr(params, name)}" for name, is_on in pairs if is_on]
+
+
 def is_hist(params: Params) -> bool:
     """Whether the trees grow on bins that are cut once."""
     return params.tree_method in ("hist", "auto")

@@ -5,7 +5,8 @@ from boosting.jit.hashing import derive
 from boosting.jit.intrinsics import Pointer
 from boosting.jit.vectors import Vector
 
-ROWS, TREE_COLUMNS, LEVEL_COLUMNS, NODE_COLUMNS = range(4)  # Independent streams of one tree.
+# Independent streams of one tree.
+ROWS, TREE_COLUMNS, LEVEL_COLUMNS, NODE_COLUMNS, THRESHOLDS = range(5)
 
 
 @inline
@@ -23,6 +24,11 @@ def column_keys(tree: int, depth: int, path: int) -> tuple[int, int, int]:
     """The keys that sample columns for a tree, for its level at `depth`, and for a node."""
     by_level, by_node = derive(tree, LEVEL_COLUMNS), derive(tree, NODE_COLUMNS)
     return derive(tree, TREE_COLUMNS), derive(by_level, depth), derive(by_node, path)
+
+
+@inline
+def threshold_key(tree: int, path: int) -> int:
+    return derive(derive(tree, THRESHOLDS), path)  # type: ignore[no-any-return]
 
 
 @inline

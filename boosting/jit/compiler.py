@@ -130,14 +130,18 @@ def call_helper(context: Any, builder: Any, compiled: Any, arguments: Any) -> An
     return result
 
 
-def _register(function: Function, inlined: bool) -> Function:
+def _register(function: Function, inlined: bool, is_optional: bool = False) -> Function:
     def describe(*arguments: Any) -> Any:
         # A constant, or a record's int32 field, would otherwise cost a compilation of its own.
         kinds = map(types.unliteral, arguments)
         plain = tuple(types.int64 if kind == types.int32 else kind for kind in kinds)
+        if is_optional and plain[0] == types.none:
+            return types.int64(*plain)
         return compile_helper(function, plain, inlined).signature
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if is_optional and signature.args[0] == types.none:
+            return context.get_constant(types.int64, 0)
         compiled = compile_helper(function, tuple(signature.args), inlined)
         return call_helper(context, builder, compiled, arguments)
 
@@ -153,3 +157,8 @@ def helper(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A `helper` that is always merged into its caller."""
     return _register(function, inlined=True)
+
+
+def optional(function: Function) -> Function:
+    """An `inline` whose first argument may be None. The call is then 0, and is never compiled."""
+    return _register(function, inlined=True, is_optional=True)

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 
 from boosting.boosters.fused import has_plain_rounds, make_rounds
+from boosting.growers.params import variation_of
 from boosting.jit.compiler import awaiting, is_yet_to_store
 from boosting.params import Params
 from boosting.training.single_fit import train
@@ -37,7 +38,7 @@ def rehearse() -> None:
 
 
 def _is_like_rehearsal(params: Params) -> bool:
-    return has_plain_rounds(params) and params.device != "cuda"
+    return has_plain_rounds(params) and params.device != "cuda" and not variation_of(params)
 
 
 def _start() -> subprocess.Popen[bytes] | None:

@@ -18,6 +18,8 @@ CHANGES = {
     **{"reg_lambda": 50, "reg_alpha": 0.9, "max_delta_step": 0.01, "subsample": 0.5},
     **{"colsample_bytree": 0.3, "colsample_bylevel": 0.3, "colsample_bynode": 0.3},
     **{"monotone_constraints": {"real": -1}, "max_cat_to_onehot": 99, "max_cat_threshold": 1},
+    **{"multi_strategy": "multi_output_tree", "extra_trees": True, "min_child_samples": 150},
+    **{"path_smooth": 30, "cat_smooth": 200},
     **{"tree_method": "local", "rate_drop": 0.9, "one_drop": True, "skip_drop": 0.9},
     **{"sample_type": "weighted", "normalize_type": "forest", "feature_selector": "shuffle"},
     **{"smoothing": 5.0, "scale_pos_weight": 3, "huber_slope": 0.1, "quantile_alpha": 0.8},

@@ -14,7 +14,7 @@ from boosting.growers.fixed_point import FixedPoint, fixed_point_for
 from boosting.growers.gradients import NOT_FINITE, as_floats
 from boosting.growers.hist.tree_building import grow_trees_kernel
 from boosting.growers.hist.workspace import DIVERGED, TOO_FEW_SLOTS, HistJob, allocate
-from boosting.growers.params import growth_of
+from boosting.growers.params import growth_of, variation_of
 from boosting.jit.references import Pinned
 from boosting.jit.team import Team
 from boosting.trees.forest import Forest
@@ -65,8 +65,11 @@ class HistGrower(TreeGrower):
         own, outputs = self.features[0], len(fixed.scales)
         nodes, slots = self._nodes_per_tree * outputs, self._slots_per_thread * team.size
         sizes = own.rows, outputs, team.size, nodes, slots
-        work, trees = allocate(self._layout, self._growth, *sizes)
-        job = HistJob(own.columns, self._rows, self._layout, own.cuts, self._growth, fixed, work)
+        variation = variation_of(own.params)
+        shares_splits = variation is not None and (variation.by_level or variation.by_output)
+        work, trees = allocate(self._layout, self._growth, *sizes, shares_splits)
+        table = own.columns, self._rows, self._layout, own.cuts
+        job = HistJob(*table, self._growth, fixed, work, variation)
         self._memory = Pinned(job), trees
         return self._memory
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from boosting.arrays import Record
 from boosting.data.binned_rows import CATEGORICAL, IN_PANEL, LANES
-from boosting.growers.gain import NO_SPLIT
+from boosting.growers.gain import NO_SPLIT, Penalty
 from boosting.growers.hist.histogram import add_rows, part_cells, part_count, spread_bundles
 from boosting.growers.hist.root_histograms import copy_root, has_built_root
 from boosting.growers.hist.small_nodes import (
@@ -16,7 +16,12 @@ from boosting.growers.hist.small_nodes import (
     full_last_bin,
     move_rows,
 )
+from boosting.growers.hist.smoothing import least_hessian, level_prior
 from boosting.growers.hist.splitting_numeric import search_numeric, sum_left
+from boosting.growers.hist.splitting_random import (
+    draw_numeric,
+    draws_thresholds,
+)
 from boosting.growers.hist.workspace import HistJob, histogram_at, plane_distance
 from boosting.growers.nodes import bin_threshold, may_split, penalty_of, split_gain
 from boosting.growers.partition import LIST_SLACK, list_rows
@@ -53,6 +58,21 @@ class Siblings(NamedTuple):
 @helper
 def find_best_splits(team: Team, job: HistJob, built: int, derived: int) -> None:
     """Give each of the two nodes its best split and that split's gain, or the score NO_SPLIT."""
+    search_histograms(team, job, _build_histogram(team, job, built, derived))
+
+
+@helper
+def complete_histograms(team: Team, job: HistJob, built: int, derived: int) -> None:
+    """Give each of the two nodes its histogram, and search neither."""
+    pair = _build_histogram(team, job, built, derived)
+    plane = plane_distance(job.work, job.fixed.scales[job.work.nodes[built].output])
+    for index in range(len(job.layout.groups)):
+        if lanes_of(job, team.leader, TREE_LANES)[index]:
+            _complete_group(job, pair, index, plane)
+
+
+@inline
+def _build_histogram(team: Team, job: HistJob, built: int, derived: int) -> Siblings:
     layout, node = job.layout, job.work.nodes[built]
     parts = part_count(job.rows)
     row_cost = layout.panel_groups * LANES + len(job.rows.lists) // job.columns.rows + 1
@@ -69,7 +89,7 @@ def find_best_splits(team: Team, job: HistJob, built: int, derived: int) -> None
         histogram = histogram_at(job.work, share - 1 if share else node.histogram_slot)
         for second in range(2 if plane else 1):
             spread_bundles(layout, pointer(histogram, second * plane))
-    search_histograms(team, job, pair)
+    return pair
 
 
 @inline
@@ -85,29 +105,29 @@ def search_histograms(team: Team, job: HistJob, pair: Siblings) -> None:
     _search(team, pair.slices, (job, pair))
     for child in range(children):
         winner = best_offer(work.offers[:, child], team.leader, team.size)
-        _take_best_split(job, derived if child else built, winner, child, team.leader)
+        take_split(job, derived if child else built, winner, child, team.leader)
 
 
 @helper
 def choose_tree_lanes(job: HistJob, worker: int, output: int) -> None:
     """Note the features that a tree may use at all; histograms skip the others where they can."""
     fractions = (job.growth.column_fractions[0], 1.0, 1.0)
-    _mark_lanes(job, worker, TREE_LANES, fractions, output, 0, 0)
+    mark_lanes(job, worker, TREE_LANES, fractions, output, 0, 0)
 
 
 @inline
 def _choose_lanes(job: HistJob, worker: int, child: int, node: Record) -> None:
-    fractions, lanes = job.growth.column_fractions, _lanes(job, worker, child)
+    fractions, lanes = job.growth.column_fractions, lanes_of(job, worker, child)
     is_open = node.rows > 1 and may_split(job.growth, job.fixed.scales[node.output], node)
     if is_open and fractions[1] * fractions[2] < 1:
-        _mark_lanes(job, worker, child, fractions, widen(node.output), widen(node.depth), node.path)
+        mark_lanes(job, worker, child, fractions, widen(node.output), widen(node.depth), node.path)
     else:
         for group in range(len(job.layout.groups)):
-            lanes[group] = _lanes(job, worker, TREE_LANES)[group] if is_open else 0
+            lanes[group] = lanes_of(job, worker, TREE_LANES)[group] if is_open else 0
 
 
 @helper
-def _mark_lanes(
+def mark_lanes(
     job: HistJob,
     worker: int,
     row: int,
@@ -116,7 +136,7 @@ def _mark_lanes(
     depth: int,
     path: int,
 ) -> None:
-    lanes, features = _lanes(job, worker, row), row_of(job.work.scratch, worker)
+    lanes, features = lanes_of(job, worker, row), row_of(job.work.scratch, worker)
     key, places = job.fixed.scales[output].key, pointer(job.layout.places, 0)
     for group in range(len(job.layout.groups)):
         lanes[group] = 0
@@ -128,7 +148,7 @@ def _mark_lanes(
 
 
 @inline
-def _lanes(job: HistJob, worker: int, row: int) -> Pointer:
+def lanes_of(job: HistJob, worker: int, row: int) -> Pointer:
     return pointer(row_of(job.work.lanes, worker), row * job.work.lanes.shape[2])
 
 
@@ -155,7 +175,7 @@ def _build(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
         copy_root(job, widen(node.output), part, histogram)
         return
     plane = plane_distance(work, job.fixed.scales[node.output])
-    wanted, skipped = _lanes(job, pair.leader, TREE_LANES), _sparse_cells(job, node)
+    wanted, skipped = lanes_of(job, pair.leader, TREE_LANES), _sparse_cells(job, node)
     for second in range(2 if plane else 1):
         gradients = row_of(job.fixed.second if second else job.fixed.pairs, node.output)
         cells = pointer(histogram, second * plane)
@@ -166,9 +186,8 @@ def _build(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
 
 @tasks
 def _search(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
-    work, layout, growth = job.work, job.layout, job.growth
-    scale = job.fixed.scales[work.nodes[pair.built].output]
-    plane = plane_distance(work, scale)
+    work, layout = job.work, job.layout
+    plane = plane_distance(work, job.fixed.scales[work.nodes[pair.built].output])
     rows, are_small = stack_array(np.uint32, _BOTH_LISTED), 0
     for child in range(1 if pair.derived == NO_SIBLING else 2):
         node = work.nodes[pair.derived if child else pair.built]
@@ -178,33 +197,48 @@ def _search(task: int, worker: int, job: HistJob, pair: Siblings) -> None:
             are_small |= 1 << child
     sparse_cells = _sparse_cells(job, work.nodes[pair.built])
     for index in range(task, len(layout.groups), pair.slices):
-        if not _lanes(job, pair.leader, TREE_LANES)[index]:
+        if not lanes_of(job, pair.leader, TREE_LANES)[index]:
             continue
-        group, features = layout.groups[index], pointer(layout.features, index * LANES)
-        varies = -1
+        group, varies = layout.groups[index], -1
         if group.start < sparse_cells:
             _move_group(job, pair, index, rows)
         else:
             varies = _complete_group(job, pair, index, plane)
         for child in range(1 if pair.derived == NO_SIBLING else 2):
-            allowed = widen(_lanes(job, pair.leader, child)[index]) & (-1 if child else varies)
+            allowed = widen(lanes_of(job, pair.leader, child)[index]) & (-1 if child else varies)
             if not allowed:
                 continue
             node = work.nodes[pair.derived if child else pair.built]
-            best = work.offers[worker, child]
-            cells = pointer(histogram_at(work, node.histogram_slot), group.start)
-            penalty = penalty_of(growth, scale, node)
-            search = GroupHistogram(cells, plane, group.lines, node.g, node.h, penalty)
+            best, search = work.offers[worker, child], group_histogram(job, node, index)
             if group.kind != CATEGORICAL:
                 own = pointer(rows, child * _LISTED), node.rows * (are_small >> child & 1)
-                _search_lanes(job, worker, index, search, allowed, own, best)
+                _search_lanes(job, worker, index, node, search, allowed, own, best)
             elif may_improve(search, best):
-                count = job.cuts.levels[features[0]]
-                few = count < growth.max_cat_to_onehot
-                most, scratch = work.levels.shape[1], row_of(work.scratch, worker)
-                inner = most + 1, count - most + 1
                 levels = offered_levels(work.offered_levels, worker, child)
-                search_categorical(search, features[0], inner, few, most, scratch, best, levels)
+                search_levels(job, worker, index, search, best, levels)
+
+
+@inline
+def group_histogram(job: HistJob, node: Record, index: int) -> GroupHistogram:
+    group, scale = job.layout.groups[index], job.fixed.scales[node.output]
+    cells = pointer(histogram_at(job.work, node.histogram_slot), group.start)
+    usual = penalty_of(job.growth, scale, node)
+    prior = level_prior(job.variation, node) * (group.kind == CATEGORICAL)
+    least = max(usual.min_hessian, prior, least_hessian(job.variation, node))
+    penalty = Penalty(usual.l2 + prior, usual.l1, least, usual.low, usual.high, usual.bounded)
+    plane = plane_distance(job.work, scale)
+    return GroupHistogram(cells, plane, group.lines, node.g, node.h, penalty)
+
+
+@inline
+def search_levels(
+    job: HistJob, worker: int, index: int, search: GroupHistogram, best: Record, levels: Pointer
+) -> None:
+    feature = pointer(job.layout.features, 0)[index * LANES]
+    count, most = job.cuts.levels[feature], job.work.levels.shape[1]
+    inner, few = (most + 1, count - most + 1), count < job.growth.max_cat_to_onehot
+    scratch = row_of(job.work.scratch, worker)
+    search_categorical(search, feature, inner, few, most, scratch, best, levels)
 
 
 @inline
@@ -212,6 +246,7 @@ def _search_lanes(
     job: HistJob,
     worker: int,
     index: int,
+    node: Record,
     search: GroupHistogram,
     allowed: int,
     listed: tuple[Pointer, int],
@@ -226,7 +261,13 @@ def _search_lanes(
         search = GroupHistogram(cells, 0, (count + 2) & -2, search.g, search.h, search.penalty)
     features, scratch = pointer(layout.features, index * LANES), row_of(job.work.scratch, worker)
     directions = pointer(layout.directions, index * LANES)
-    winner = search_numeric(search, features, directions, allowed, scratch, best)
+    if draws_thresholds(job.variation):
+        tree = job.fixed.scales[node.output].key
+        winner = draw_numeric(
+            job.variation, search, (tree, node.path), features, directions, allowed, best
+        )
+    else:
+        winner = search_numeric(search, features, directions, allowed, scratch, best)
     if is_compact and winner >= 0:
         sum_left(pointer(cells, winner), 0, best, pointer(job.work.levels, 0))
         best.last_bin = full_last_bin(bins, winner, best)
@@ -281,7 +322,8 @@ def _complete_group(job: HistJob, pair: Siblings, index: int, plane: int) -> int
 
 
 @inline
-def _take_best_split(job: HistJob, index: int, winner: int, child: int, leader: int) -> None:
+def take_split(job: HistJob, index: int, winner: int, child: int, leader: int) -> None:
+    """Give a node the split of one of the `winner`'s offers."""
     work, node, offer = job.work, job.work.nodes[index], job.work.offers[winner, child]
     node.score = offer.score
     if offer.score == NO_SPLIT:

@@ -31,7 +31,9 @@ from boosting.jit.vectors import (
     where,
 )
 
-_PAIR = 2 * LANES
+Pair = tuple[Vector, Vector]
+
+TWO_LINES = 2 * LANES
 _NEARLY = 1 - 2.0**-19  # A rough score is a dozen roundings of 2^-24 from the exact one, at most.
 _LARGEST_L2 = 2.0**60  # Beyond this, a rough score could overflow.
 
@@ -46,30 +48,50 @@ def search_numeric(
     best: Record,
 ) -> int:
     """Offer `best` the best threshold of each `allowed` lane. Returns the winning lane, or -1."""
-    penalty, rough, winner = search.penalty, pointer_as(scratch, np.int32), -1
-    is_plain = not (search.plane or penalty.bounded or penalty.l1 > 0)
-    is_screened = is_plain and search.h < 2**31 and penalty.l2 < _LARGEST_L2
-    missing = load(search.cells, 0, LANES) | load(search.cells, search.plane, LANES)
+    rough, winner = pointer_as(scratch, np.int32), -1
     for missing_left in range(2):
-        allowed &= to_bits(missing != 0) if missing_left else -1
+        allowed &= has_missing(search) if missing_left else -1
         if not allowed:
             break
-        direction = load(directions, 0, LANES)
-        if is_screened:
-            top = _score_roughly(search, allowed, missing_left, rough)
+        if is_screened(search):
+            top = score_roughly(search, allowed, missing_left, rough)
             if top < max(best.score * _NEARLY, 0.0):
                 continue
-            scores, bins = _scan_best(search, allowed, missing_left, rough, top * _NEARLY)
+            found = _scan_best(search, allowed, missing_left, rough, top * _NEARLY)
         else:
-            scores, bins = _scan_all(search, direction, missing_left)
-        rivals = allowed & to_bits((scores >= best.score) & (scores > NO_SPLIT))
-        while rivals:
-            place = lowest_bit(rivals)
-            if improves(best, lane(scores, place), features[place]):
-                best.score, best.feature = lane(scores, place), features[place]
-                best.last_bin, best.missing_left = lane(bins, place), missing_left == 1
-                best.level_count, winner = 0, place
-            rivals &= rivals - 1
+            found = _scan_all(search, load(directions, 0, LANES), missing_left)
+        winner = offer_lanes(best, features, allowed, found, missing_left, winner)
+    return winner
+
+
+@inline
+def is_screened(search: GroupHistogram) -> bool:
+    """Whether `score_roughly` applies."""
+    is_plain = not (search.plane or search.penalty.bounded or search.penalty.l1 > 0)
+    return is_plain and search.h < 2**31 and search.penalty.l2 < _LARGEST_L2
+
+
+@inline
+def has_missing(search: GroupHistogram) -> int:
+    """A bit for each lane."""
+    cells = load(search.cells, 0, LANES) | load(search.cells, search.plane, LANES)
+    return to_bits(cells != 0)  # type: ignore[no-any-return]
+
+
+@inline
+def offer_lanes(
+    best: Record, features: Pointer, allowed: int, found: Pair, missing_left: int, winner: int
+) -> int:
+    """`found` has each lane's score and last bin. Returns the lane that wins, or else `winner`."""
+    scores, bins = found
+    rivals = allowed & to_bits((scores >= best.score) & (scores > NO_SPLIT))
+    while rivals:
+        place = lowest_bit(rivals)
+        if improves(best, lane(scores, place), features[place]):
+            best.score, best.feature = lane(scores, place), features[place]
+            best.last_bin, best.missing_left = lane(bins, place), missing_left == 1
+            best.level_count, winner = 0, place
+        rivals &= rivals - 1
     return winner
 
 
@@ -80,14 +102,12 @@ def _start(cells: Pointer, missing_left: int) -> Vector:
 
 
 @inline
-def _score_roughly(
-    search: GroupHistogram, allowed: int, missing_left: int, rough: Pointer
-) -> float:
+def score_roughly(search: GroupHistogram, allowed: int, missing_left: int, rough: Pointer) -> float:
     """Store each threshold's score, and return the best. They are kept as the bits of float32s,
     which order as integers do, and are negative where the split is not allowed."""
-    sums, top = _start(search.cells, missing_left), splat(np.int32(-1), _PAIR)
+    sums, top = _start(search.cells, missing_left), splat(np.int32(-1), TWO_LINES)
     least, l2 = math.ceil(search.penalty.min_hessian), search.penalty.l2
-    for at in range(0, search.lines * LANES, _PAIR):
+    for at in range(0, search.lines * LANES, TWO_LINES):
         lower = sums + load(search.cells, at, LANES)
         sums = lower + load(search.cells, at + LANES, LANES)
         left_h, left_g = halves(join(lower, sums))
@@ -101,14 +121,14 @@ def _score_roughly(
         bits = where(min(left_h, right_h) < least, -1, reinterpret(score, np.int32))
         store(rough, at, bits)
         top = max(top, bits)
-    found = largest_lane(where(from_bits(allowed * (1 + 2**LANES), _PAIR), top, -1))
+    found = largest_lane(where(from_bits(allowed * (1 + 2**LANES), TWO_LINES), top, -1))
     return np.float64(reinterpret(found, np.float32)) if found >= 0 else -1.0
 
 
 @inline
 def _scan_best(
     search: GroupHistogram, allowed: int, missing_left: int, rough: Pointer, least: float
-) -> tuple[Vector, Vector]:
+) -> Pair:
     """As `_scan_all`, but only in the lines with a rough score of at least `least`."""
     penalty = Penalty(search.penalty.l2, 0.0, search.penalty.min_hessian, 0.0, 0.0, False)
     sums, best = _start(search.cells, missing_left), (splat(NO_SPLIT, LANES), splat(0, LANES))
@@ -119,37 +139,49 @@ def _scan_best(
             h, g = halves(sums)
             left_g, left_h = convert(g, np.float64), convert(h, np.float64)
             score = split_score(left_g, left_h, search.g - left_g, search.h - left_h, penalty, 0.0)
-            best = _better(best, score, line, missing_left)
+            best = better(best, score, line, missing_left)
     return best
 
 
 @inline
-def _scan_all(
-    search: GroupHistogram, direction: Vector, missing_left: int
-) -> tuple[Vector, Vector]:
+def _scan_all(search: GroupHistogram, direction: Vector, missing_left: int) -> Pair:
     """Each lane's best score, and the last bin that goes left with it."""
-    second_cells = pointer(search.cells, search.plane)
-    first, second = _start(search.cells, missing_left), _start(second_cells, missing_left)
-    best = splat(NO_SPLIT, LANES), splat(0, LANES)
+    sums, best = start_sums(search, missing_left), (splat(NO_SPLIT, LANES), splat(0, LANES))
     for line in range(search.lines):
-        first += load(search.cells, line * LANES, LANES)
-        if search.plane:
-            second += load(second_cells, line * LANES, LANES)
-            left_g, left_h = convert(first, np.float64), convert(second, np.float64)
-            right_g = convert(search.g - first, np.float64)
-            right_h = convert(search.h - second, np.float64)
-        else:
-            left_g, left_h = cell_floats(first)
-            right_g, right_h = search.g - left_g, search.h - left_h
-        score = split_score(left_g, left_h, right_g, right_h, search.penalty, direction)
-        best = _better(best, score, line, missing_left)
+        sums = add_line(search, sums, line)
+        best = better(best, score_sums(search, sums, direction), line, missing_left)
     return best
 
 
 @inline
-def _better(
-    best: tuple[Vector, Vector], score: Vector, line: int, missing_left: int
-) -> tuple[Vector, Vector]:
+def start_sums(search: GroupHistogram, missing_left: int) -> Pair:
+    """Running sums of both planes. Without a second plane, the second sum means nothing."""
+    second = pointer(search.cells, search.plane)
+    return _start(search.cells, missing_left), _start(second, missing_left)
+
+
+@inline
+def add_line(search: GroupHistogram, sums: Pair, line: int) -> Pair:
+    cells = pointer(search.cells, line * LANES)
+    return sums[0] + load(cells, 0, LANES), sums[1] + load(cells, search.plane, LANES)
+
+
+@inline
+def score_sums(search: GroupHistogram, sums: Pair, direction: Vector) -> Vector:
+    """The scores of the splits that have these running sums on the left."""
+    first, second = sums
+    if search.plane:
+        left_g, left_h = convert(first, np.float64), convert(second, np.float64)
+        right_g = convert(search.g - first, np.float64)
+        right_h = convert(search.h - second, np.float64)
+    else:
+        left_g, left_h = cell_floats(first)
+        right_g, right_h = search.g - left_g, search.h - left_h
+    return split_score(left_g, left_h, right_g, right_h, search.penalty, direction)
+
+
+@inline
+def better(best: Pair, score: Vector, line: int, missing_left: int) -> Pair:
     # Across empty bins, the threshold stays next to the side without the missing values.
     wins = score >= best[0] if missing_left else score > best[0]
     return max(score, best[0]), where(wins, line, best[1])

@@ -8,28 +8,25 @@ few histograms alive and those in the cache.
 
 import numpy as np
 
-from boosting.arrays import WORD, Record
 from boosting.growers.finalize import write_splits, write_values
-from boosting.growers.fixed_point import to_fixed_point
 from boosting.growers.gain import NO_SPLIT
+from boosting.growers.hist.branching import LEAVES, OPEN, branch, open_root, part_rows
 from boosting.growers.hist.node_splits import NO_SIBLING, choose_tree_lanes, find_best_splits
 from boosting.growers.hist.root_histograms import build_roots
+from boosting.growers.hist.shared_trees import grow_shared
+from boosting.growers.hist.smoothing import smooth_paths
 from boosting.growers.hist.workspace import (
-    DIVERGED,
     MAILBOX,
     NODES_USED,
     OVERFLOW,
-    TOO_FEW_NODES,
     UNFINISHED,
     HistJob,
     release_all_slots,
     release_slots,
-    take_slots,
 )
 from boosting.growers.leaves import sum_remainders
-from boosting.growers.nodes import is_to_split, may_split, penalty_of, start_children, start_root
+from boosting.growers.nodes import is_to_split
 from boosting.growers.params import UNLIMITED
-from boosting.growers.partition import bin_test, partition
 from boosting.growers.sampling import tree_key
 from boosting.jit.compiler import helper, inline, kernel
 from boosting.jit.intrinsics import (
@@ -37,7 +34,6 @@ from boosting.jit.intrinsics import (
     atomic_add,
     atomic_read,
     atomic_replace,
-    count_bits,
     pointer,
     row_of,
     widen,
@@ -58,8 +54,8 @@ def grow_trees(team: Team, job: HistJob, first_tree: int, trees: Forest) -> int:
         job.fixed.scales[output].key = tree_key(job.growth.seed, first_tree + output)
         work.queue[output] = output
     build_roots(team, job)
-    by_tree = outputs >= 2 * team.size
-    for output in range(1 if by_tree else outputs):
+    by_tree, is_grown = outputs >= 2 * team.size, grow_shared(job.variation, team, job)
+    for output in range(0 if is_grown else 1 if by_tree else outputs):
         release_all_slots(work)
         count, work.counters[MAILBOX] = outputs, _CLOSED
         if not by_tree:
@@ -74,6 +70,7 @@ def grow_trees(team: Team, job: HistJob, first_tree: int, trees: Forest) -> int:
         sums = work.last_bins, work.leaves, work.remainders
         sum_remainders(team, job.columns, job.cuts, trees, job.fixed, *sums)
         write_values(growth, scales, work.nodes, work.queue, work.remainders[0], trees)
+        smooth_paths(job.variation, job, trees)
         for output in range(outputs):
             job.fixed.scales[output].ready = False
     return work.counters[OVERFLOW]
@@ -106,8 +103,10 @@ def _grow(team: Team, job: HistJob, top: int) -> int:
     """Grow from a new root or an open node. Returns how many open nodes are left to share out."""
     work, growth, waiting = job.work, job.growth, row_of(job.work.open_nodes, team.leader)
     choose_tree_lanes(job, team.leader, widen(work.nodes[top].output))
-    if work.nodes[top].score == NO_SPLIT and not _open_root(team, job, top):
-        return 0
+    if work.nodes[top].score == NO_SPLIT:
+        if not open_root(team, job, top):
+            return 0
+        find_best_splits(team, job, top, NO_SIBLING)
     count, leaves = _keep_if_open(team, job, top, 0), 1
     any_order = growth.max_leaves == UNLIMITED
     while count and leaves < growth.max_leaves and not is_dismissed(team):
@@ -137,28 +136,6 @@ def _give_if_wanted(job: HistJob, waiting: Pointer, count: int) -> int:
     for place in range(count - 1):
         waiting[place] = waiting[place + 1]
     return count - 1
-
-
-@inline
-def _open_root(team: Team, job: HistJob, output: int) -> bool:
-    root, scale = job.work.nodes[output], to_fixed_point(team, job.fixed, job.growth, output)
-    if not scale.ready:
-        atomic_add(pointer(job.work.counters, OVERFLOW), DIVERGED)
-        return False
-    start_root(job.growth, scale, root, scale.g, scale.h)
-    if not may_split(job.growth, scale, root):
-        return False
-    root.row_slot, root.histogram_slot = take_slots(job.work, team.leader)
-    if root.row_slot < 0:
-        return False
-    rows, masks = row_of(job.work.row_sets, root.row_slot), row_of(job.fixed.masks, output)
-    words = count = 0
-    for word in range(job.fixed.masks.shape[1]):
-        rows[2 * words], rows[2 * words + 1] = word * WORD, masks[word]
-        words, count = words + (masks[word] != 0), count + count_bits(masks[word])
-    root.words, root.rows = words, count
-    find_best_splits(team, job, output, NO_SIBLING)
-    return True
 
 
 @inline
@@ -200,36 +177,9 @@ def _pop(job: HistJob, waiting: Pointer, count: int, largest_first: bool) -> int
 @inline
 def _split(team: Team, job: HistJob, index: int, count: int) -> int:
     """Give a node its children. Returns the new count of waiting nodes, or -1 if out of room."""
-    work, node = job.work, job.work.nodes[index]
-    first = atomic_add(pointer(work.counters, NODES_USED), 2)
-    if first + 2 > len(work.nodes):
-        atomic_add(pointer(work.counters, OVERFLOW), TOO_FEW_NODES)
-        return -1
-    left, right = work.nodes[first], work.nodes[first + 1]
-    if not add_children(job, node, first):
-        release_slots(work, team.leader, node)
-        return count
-    right.row_slot, spare = take_slots(work, team.leader)
-    if spare < 0:
-        return -1
-    test = bin_test(node, widen(node.last_bin), pointer(work.levels, index * work.levels.shape[1]))
-    rows, moved = row_of(work.row_sets, node.row_slot), row_of(work.row_sets, right.row_slot)
-    parts = partition(job.columns, test, rows, widen(node.words), moved)
-    left.row_slot, left.words, left.rows = node.row_slot, parts.left_words, parts.left_rows
-    right.words, right.rows = parts.right_words, node.rows - parts.left_rows
-    smaller, larger = (first, first + 1) if left.rows <= right.rows else (first + 1, first)
-    work.nodes[smaller].histogram_slot = spare
-    work.nodes[larger].histogram_slot = node.histogram_slot
+    made = branch(job, team.leader, job.work.nodes[index])
+    if made != OPEN:
+        return count if made == LEAVES else -1
+    smaller, larger = part_rows(job, index)
     find_best_splits(team, job, smaller, larger)
     return _keep_if_open(team, job, smaller, _keep_if_open(team, job, larger, count))
-
-
-@inline
-def add_children(job: HistJob, node: Record, first: int) -> bool:
-    """Start the nodes `first` and `first + 1`. Returns whether either may be split in turn."""
-    growth, scale = job.growth, job.fixed.scales[node.output]
-    left, right = job.work.nodes[first], job.work.nodes[first + 1]
-    node.left, left.output, right.output = first, node.output, node.output
-    penalty = penalty_of(growth, scale, node)
-    start_children(penalty, node, left, right, node.left_g, node.left_h, float(node.direction))
-    return may_split(growth, scale, left) or may_split(growth, scale, right)

@@ -13,7 +13,7 @@ from boosting.growers.fixed_point import FixedPoint
 from boosting.growers.hist.small_nodes import tall_cells
 from boosting.growers.leaves import NODE_SUMS
 from boosting.growers.nodes import NODE_FIELDS
-from boosting.growers.params import Growth
+from boosting.growers.params import Growth, Variation
 from boosting.jit.compiler import inline
 from boosting.jit.intrinsics import Pointer, atomic_add, pointer, row_of, widen
 from boosting.trees.forest import Forest
@@ -49,6 +49,7 @@ class HistWorkspace(NamedTuple):
     open_nodes: Array  # int64 (worker, entry)
     lanes: Array  # uint8 (worker, 3, group): features allowed to each child, and to the tree.
     scratch: Array  # int64 (worker, entry)
+    pooled: Array  # int64 (worker, entry): what a set of nodes adds up to, in one group.
     last_bins: Array  # int64 per finished node
     remainders: Array  # int64 (worker, finished node, NODE_SUMS)
     leaves: Array  # int32 (output, row)
@@ -67,6 +68,7 @@ class HistJob(NamedTuple):
     growth: Growth
     fixed: FixedPoint
     work: HistWorkspace
+    variation: Variation | None = None
 
 
 def allocate(
@@ -77,6 +79,7 @@ def allocate(
     workers: int,
     nodes: int,
     slots: int,
+    shares_splits: bool = False,
 ) -> tuple[HistWorkspace, Forest]:
     """Scratch memory, and room for the finished trees of one round."""
     categorical = layout.groups["lines"][layout.groups["kind"] == CATEGORICAL]
@@ -84,6 +87,8 @@ def allocate(
     listed = min(longest, growth.max_cat_threshold)
     # A batch needs half its lanes filled to pay, and a histogram that stays near the core.
     batches = (outputs + LANES // 2) // LANES if layout.cells <= _BATCHED_CELLS else 0
+
+    tallest = int(layout.groups["lines"].max() + 1) * LANES
 
     def by_worker(size: int, dtype: type) -> Array:
         return aligned((workers, -(-size // 64) * 64), dtype)  # Whole cache lines for each.
@@ -99,13 +104,14 @@ def allocate(
         by_worker(2 * slots + 2, np.int32).reshape(workers, -1, 2),
         by_worker(slots, np.int64),
         aligned((workers, 3, -(-len(layout.groups) // 64) * 64), np.uint8),
-        by_worker(max(len(layout.places), int(layout.groups["lines"].max() + 1) * LANES), np.int64),
+        by_worker(max(len(layout.places), tallest), np.int64),
+        by_worker(2 * tallest * shares_splits, np.int64),
         aligned(nodes, np.int64),
         aligned((workers, nodes, NODE_SUMS), np.int64),
         aligned((outputs, word_count(rows) * WORD), np.int32),
         aligned(nodes, np.int64),
         aligned(40, np.int64),
-        tall_cells(layout),
+        0 if shares_splits else tall_cells(layout),
     )
     return work, blank_forest(outputs, nodes, nodes * listed)
 

@@ -21,6 +21,7 @@ from boosting.growers.fixed_point import (
     is_starved,
 )
 from boosting.growers.gradients import NOT_FINITE
+from boosting.growers.hist.branching import add_children
 from boosting.growers.hist.node_splits import (
     NO_SIBLING,
     TREE_LANES,
@@ -29,7 +30,6 @@ from boosting.growers.hist.node_splits import (
     search_histograms,
 )
 from boosting.growers.hist.sharded.worker import Splits
-from boosting.growers.hist.tree_building import add_children
 from boosting.growers.hist.workspace import NODES_USED, HistWorkspace, allocate
 from boosting.growers.nodes import is_to_split, start_root
 from boosting.growers.params import UNLIMITED, Growth
