@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -11,10 +10,10 @@ from boosting import Params
 from boosting.backends.factory import check_backend
 from boosting.work import tree_work
 from pipeline.errors import check_choice
-from pipeline.executors.local import Executor
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.learner import Learner, ModelSpec, TrainingJob
-from pipeline.models.learners.boosting.early_stopping import with_stopping_metric
+from pipeline.models.learners.boosting.early_stopping import TUNING_PATIENCE, with_stopping_metric
+from pipeline.models.learners.boosting.lockstep import each_seed
 from pipeline.models.learners.boosting.model import BoostedModel
 from pipeline.models.learners.boosting.parameters import check_shared, model_params
 from pipeline.models.learners.boosting.training import train_seed
@@ -23,7 +22,6 @@ from pipeline.models.results import SeedResult
 from pipeline.settings import Settings
 from pipeline.settings.models import ModelParams
 
-_PATIENCE = 50  # The least under tuning, since a small eta needs it.
 _DRAFT_PACE, _FASTEST_ETA = 3.0, 0.3
 _PENALTY = {"low": 2.0**-10, "high": 2.0**10, "log": True}
 _SHARE = {"low": 0.1, "high": 1.0}
@@ -45,12 +43,7 @@ class Boosting(Learner):
     takes_margin = True
 
     def train(self, job: TrainingJob) -> list[SeedResult]:
-        def one_seed(offset: int, part: Executor) -> SeedResult:
-            on_round = None if offset and part.is_remote else job.on_round  # Seeds run at once.
-            own = replace(job, on_round=on_round, executor=part)
-            return job.cached(partial(train_seed, own), offset)
-
-        return job.executor.map(one_seed, range(job.spec.seeds))
+        return each_seed(job, train_seed)
 
     def decode(self, content: bytes) -> BoostedModel:
         return BoostedModel.decode(content)
@@ -106,7 +99,7 @@ class Boosting(Learner):
         return LINEAR_SPACE if parsed.booster == "gblinear" else {}
 
     def round_limit(self, spec: ModelSpec, rounds: int) -> ModelParams:
-        patience = max(Params.parse(spec.params).early_stopping_rounds, _PATIENCE)
+        patience = max(Params.parse(spec.params).early_stopping_rounds, TUNING_PATIENCE)
         return {"num_round": rounds, "early_stopping_rounds": patience}
 
     def maximizes(self, spec: ModelSpec, data: Dataset) -> bool:

@@ -1,6 +1,5 @@
 """One seed of a boosted model: its folds, the rounds that they choose, and any refit."""
 
-import time
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -15,9 +14,13 @@ from boosting.training.splits import read_folds
 from pipeline.featurize.blocks import Block
 from pipeline.featurize.dataset import Dataset
 from pipeline.models.learner import TrainingJob
-from pipeline.models.learners.boosting.early_stopping import held_out_rounds, with_stopping_metric
+from pipeline.models.learners.boosting.early_stopping import held_out_rounds
+from pipeline.models.learners.boosting.lockstep import (
+    Ending,
+    cross_validate_in_step,
+    with_chosen_rounds,
+)
 from pipeline.models.learners.boosting.model import BoostedModel
-from pipeline.models.learners.boosting.remote_cv import cross_validate_remotely
 from pipeline.models.params import layered
 from pipeline.models.results import SeedResult, combined
 from pipeline.settings.models import ModelParams
@@ -39,27 +42,17 @@ def train_seed(job: TrainingJob, offset: int) -> SeedResult:
         raise ValueError("device=cuda trains on this machine's GPU, so it needs executor=local")
     if executor.is_remote and executor.width == 1 and job.on_round is None:
         return executor.call(train_seed, job.for_worker(), offset)  # with no trips in between
-    start = time.perf_counter()
     params = layered(spec.params, {"seed": boosting.Params.parse(spec.params).seed + offset})
     if data.target.prediction_shape:  # A refit's rows may lack the last class.
         params = layered(params, {"num_class": data.target.prediction_shape[0]})
-    params = with_stopping_metric(params, data)
-    parts = [tuned := _cross_validate(job, params, data.plan.tuning)]
-    unwatched = dict.fromkeys(["early_stopping_rounds", "eval_metric", "maximize"])
-    fixed = layered(params, unwatched, {"num_round": tuned.rounds})
-    if data.plan.inner is not None:
-        parts.insert(0, _cross_validate(replace(job, on_round=None), fixed, [0]))
-    if job.predicts_test and data.plan.final is not None:
-        parts.append(executor.call(_refit, job.for_worker(), fixed, data.plan.final))
-    seconds = time.perf_counter() - start
-    return replace(combined(parts), seconds=seconds, rounds=tuned.rounds, curves=tuned.curves)
+    return with_chosen_rounds(job, params, _cross_validate, _refit)
 
 
 def _cross_validate(job: TrainingJob, params: ModelParams, splits: list[int]) -> SeedResult:
     """Test is predicted after the rounds that all splits chose, and a split after the others'."""
     data, parsed = job.data, boosting.Params.parse(params)
     if job.executor.is_remote:
-        return cross_validate_remotely(job, parsed, splits, partial(_trainer, data, parsed))
+        return cross_validate_in_step(job, parsed, splits, partial(_trainer, data, parsed), _finish)
     shared, own = _tables(data, splits)
     result = boosting.cv(
         params,
@@ -86,6 +79,16 @@ def _trainer(data: Dataset, params: boosting.Params, splits: list[int]) -> FoldT
     labels = read_labels(rows, known.values, known.weight, None, known.query, data.train_margin)
     folds = read_folds([data.plan.validated[n] for n in splits], None, labels, False, params.seed)
     return FoldTrainer(params, labels, folds, *_tables(data, splits))
+
+
+def _finish(
+    trainer: FoldTrainer, job: TrainingJob, own_rounds: dict[int, int], ending: Ending
+) -> list[SeedResult]:
+    parts = []
+    for place, (split, rounds) in enumerate(own_rounds.items()):
+        valid = trainer.predict_valid(place, rounds)
+        parts.append(job.result(split, BoostedModel(trainer.model(place, *ending)), [valid]))
+    return parts
 
 
 def _tables(
