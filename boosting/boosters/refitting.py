@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from boosting.boosters.base import Gradients
-from boosting.growers.leaf_fit import fit_leaves_kernel, prepare_fit, with_room_for_terms
 from boosting.growers.leaf_inputs import leaf_inputs, without_inputs
+from boosting.growers.slopes import fit_leaves_kernel, prepare_fit, with_room_for_terms
 from boosting.jit.references import Pinned
 from boosting.jit.team import Team
 from boosting.problem import Problem
