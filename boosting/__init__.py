@@ -8,6 +8,7 @@ from boosting.model.model import Model, load
 from boosting.params import Params
 from boosting.training.callbacks import Progress, print_every
 from boosting.training.cross_validation import CVResult, cv
+from boosting.training.leaf_refit import refit
 from boosting.training.single_fit import EvalSet, train
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ __all__ = [
     "cv",
     "load",
     "print_every",
+    "refit",
     "train",
 ]
 

@@ -44,7 +44,6 @@ class MoreParams(TypedDict, total=False):
     min_child_samples: int
     path_smooth: float
     cat_smooth: float
-    refit: bool
     linear_tree: bool
     linear_lambda: float
     rate_drop: float

@@ -138,7 +138,7 @@ class Params:
         eval_metric: A metric's name, a function or a `Metric`, or a list of them. The last one
             decides early stopping. By default, the objective's own.
         early_stopping_rounds: Stop after this many rounds without a better score.
-        refit: Whether the leaves are fitted again at the end, on the held-out rows too.
+        refit: Whether `cv` ends by fitting each model's leaves again, on its validation rows too.
         maximize: Whether a higher score is better. By default, the metric's direction.
         tree_method: "hist" (or "auto") cuts bins once, "approx" for each tree and "local" in each
             node. "exact" tries every threshold.

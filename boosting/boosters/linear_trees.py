@@ -5,7 +5,7 @@ import numpy as np
 from boosting.boosters.base import Booster
 from boosting.growers.base import TreeGrower
 from boosting.growers.leaf_inputs import leaf_inputs
-from boosting.growers.slopes import fit_leaves_kernel, prepare_fit, with_room_for_terms
+from boosting.growers.slopes import fit_slopes, prepare_fit, with_room_for_terms
 from boosting.jit.references import Pinned
 from boosting.jit.team import Team
 from boosting.problem import Problem
@@ -34,7 +34,7 @@ class LinearTreeBoosting(Booster):
             if len(margins) < len(pairs):
                 forest = forest.slice(0, len(margins))
             trees, fit = with_room_for_terms(forest), self._memory(team, forest)
-            fit_leaves_kernel(team, fit, trees, 0, leaves, self._pairs, margins)
+            fit_slopes(team, fit, trees, 0, leaves, self._pairs, margins)
             self._batches.append(trees := copy_terms(trees))
             for table, own in enumerate(self.margins[1:], 1):
                 found = np.zeros_like(own[outputs])

@@ -90,3 +90,9 @@ def child_bounds(
     if direction < 0:
         return middle, penalty.high, penalty.low, middle
     return penalty.low, penalty.high, penalty.low, penalty.high
+
+
+@inline
+def smoothed(value: float, parents: float, rows: float, path_smooth: float) -> float:
+    """The value of a node of so many rows, once it leans towards its parent's."""
+    return value + (parents - value) * (1 / (1 + rows / path_smooth))

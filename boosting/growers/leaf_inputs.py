@@ -31,11 +31,6 @@ class LeafInputs(NamedTuple):
     rows: int
 
 
-def without_inputs(features: Features) -> LeafInputs:
-    """For constant leaves."""
-    return _inputs(np.zeros(len(features.schema), INPUT), np.zeros((1, 1)), features.rows)
-
-
 def leaf_inputs(features: Features, training: Array, weight: Array | None) -> LeafInputs:
     """Only the `training` rows have a say in the ranges."""
     if is_sparse(table := features.table):
@@ -46,12 +41,10 @@ def leaf_inputs(features: Features, training: Array, weight: Array | None) -> Le
     columns = np.zeros(len(features.schema), INPUT)
     for column in np.flatnonzero(features.schema.level_counts < 0):
         columns[column] = _measure(table[rows, column].astype(np.float64), weights)
-    return _inputs(columns, table, features.rows)
-
-
-def _inputs(columns: Array, table: Array, rows: int) -> LeafInputs:
-    first, *steps = strided(table)
-    return LeafInputs(columns, first.view(np.uint8), table.itemsize == 4, steps[0], steps[1], rows)
+    first, row_step, column_step = strided(table)
+    return LeafInputs(
+        columns, first.view(np.uint8), table.itemsize == 4, row_step, column_step, len(table)
+    )
 
 
 @np.errstate(over="ignore")

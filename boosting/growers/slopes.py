@@ -1,8 +1,8 @@
-"""A Newton step for each leaf of finished trees: a constant, and slopes under a ridge penalty.
+"""Slopes for the leaves of finished trees: a Newton step under a ridge penalty.
 
-A leaf's columns are centred on their means, weighted by the hessians, so the constant is the one
-that a plain leaf would have, and the slopes are solved apart from it. One thread fits a whole leaf,
-in the order of its rows, so the number of threads cannot change a bit.
+A leaf's columns are centred on their means, weighted by the hessians, so its constant stays as
+it is, and the slopes are solved apart from it. One thread fits a whole leaf, in the order of its
+rows, so the number of threads cannot change a bit.
 """
 
 from typing import NamedTuple
@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from boosting.arrays import Array, Record, aligned
-from boosting.growers.gain import Penalty, leaf_value
 from boosting.growers.gradients import unpack
 from boosting.growers.leaf_inputs import LeafInputs
-from boosting.jit.compiler import helper, inline, kernel
+from boosting.jit.compiler import inline, kernel
 from boosting.jit.intrinsics import (
     Pointer,
     pointer,
@@ -37,12 +36,12 @@ _GRADIENTS, _HESSIANS, _SPARE, _COLUMNS = range(4)  # The rows of a worker's scr
 _DEPENDENT = 1e-9  # A column gets no slope if the earlier ones explain all but this of it.
 
 
-class LeafFit(NamedTuple):
-    """The settings and the memory of `fit_leaves`."""
+class SlopeFit(NamedTuple):
+    """The settings and the memory of `fit_slopes`."""
 
     inputs: LeafInputs
     eta: float
-    penalty: Penalty
+    max_step: float  # Of a leaf's output, eta included.
     ridge: float
     order: Array  # int32: the rows, by leaf.
     ends: Array  # int64 per node: where its rows end in `order`.
@@ -50,15 +49,13 @@ class LeafFit(NamedTuple):
     scratch: Array  # (worker, kind, one leaf's row)
 
 
-def prepare_fit(params: Params, inputs: LeafInputs, workers: int, nodes: int) -> LeafFit:
+def prepare_fit(params: Params, inputs: LeafInputs, workers: int, nodes: int) -> SlopeFit:
     """For trees of up to so many nodes."""
-    limit = params.max_delta_step or np.inf
-    penalty = Penalty(params.reg_lambda, params.reg_alpha, 0.0, -limit, limit, True)
     size = (inputs.rows // _LANES + 2) * _LANES
-    return LeafFit(
+    return SlopeFit(
         inputs,
         params.eta,
-        penalty,
+        params.eta * params.max_delta_step or np.inf,
         params.linear_lambda,
         np.empty(inputs.rows, np.int32),
         np.empty(nodes, np.int64),
@@ -68,15 +65,15 @@ def prepare_fit(params: Params, inputs: LeafInputs, workers: int, nodes: int) ->
 
 
 def with_room_for_terms(forest: Forest) -> LinearForest:
-    """For `fit_leaves`, which writes into the forest too."""
+    """For `fit_slopes` to fill."""
     count = len(forest.nodes)
     return LinearForest(forest, np.empty(count * MOST_TERMS, TERM), np.zeros(count + 1, np.int64))
 
 
-@helper
-def fit_leaves(
+@kernel
+def fit_slopes(
     team: Team,
-    fit: LeafFit,
+    fit: SlopeFit,
     trees: LinearForest,
     first_tree: int,
     leaves: Array,
@@ -103,11 +100,8 @@ def fit_leaves(
             starts[index + 1] = kept
 
 
-fit_leaves_kernel = kernel(fit_leaves)
-
-
 @inline
-def _list_columns(fit: LeafFit, nodes: Pointer, count: int, slots: Pointer) -> None:
+def _list_columns(fit: SlopeFit, nodes: Pointer, count: int, slots: Pointer) -> None:
     """Give each leaf a term for each column on its path that can take a slope."""
     fit.counts[0] = 0
     for index in range(count):
@@ -127,7 +121,7 @@ def _list_columns(fit: LeafFit, nodes: Pointer, count: int, slots: Pointer) -> N
 
 
 @inline
-def _sort_rows(fit: LeafFit, found: Pointer, count: int) -> None:
+def _sort_rows(fit: SlopeFit, found: Pointer, count: int) -> None:
     ends, order, total = pointer(fit.ends, 0), pointer(fit.order, 0), 0
     for index in range(count):
         ends[index] = 0
@@ -158,7 +152,7 @@ def _line(leaf: _Leaf, kind: int) -> Pointer:
 def _fit_nodes(
     index: int,
     worker: int,
-    fit: LeafFit,
+    fit: SlopeFit,
     nodes: Pointer,
     slots: Pointer,
     pairs: Pointer,
@@ -169,14 +163,11 @@ def _fit_nodes(
         return
     first, scratch = fit.ends[index - 1] if index else 0, row_of(fit.scratch, worker)
     leaf = _Leaf(pointer(fit.order, first), fit.ends[index] - first, scratch, fit.scratch.shape[2])
-    gradient, hessian = _gather_gradients(leaf, pairs)
-    value = leaf_value(gradient, hessian, fit.penalty) if hessian > 0 else 0.0
-    node.value, node.cover = fit.eta * value, hessian
-    count = fit.counts[index]
+    count, hessian = fit.counts[index], _gather_gradients(leaf, pairs)
     for place in range(count):
         _gather_column(fit.inputs, leaf, record_at(terms, place), _line(leaf, _COLUMNS + place))
     _solve(fit, leaf, terms, count, hessian)
-    _restrain(terms, count, fit.eta, fit.penalty.high - abs(value))
+    _restrain(terms, count, fit.eta, max(0.0, fit.max_step - abs(node.value)))
     totals = _line(leaf, _SPARE)
     for row in range(0, leaf.size, _LANES):
         total = splat(node.value, _LANES)
@@ -217,19 +208,19 @@ def _dot(one: Pointer, other: Pointer, size: int) -> float:
 
 
 @inline
-def _gather_gradients(leaf: _Leaf, pairs: Pointer) -> tuple[float, float]:
-    """Returns the sums of the gradients and of the hessians."""
+def _gather_gradients(leaf: _Leaf, pairs: Pointer) -> float:
+    """Returns the sum of the hessians."""
     own = pointer_as(_line(leaf, _SPARE), np.int64)
     for row in range(leaf.size):
         own[row] = pairs[leaf.rows[row]]
     store(own, leaf.size, splat(0, _LANES))
-    gradients = hessians = splat(0.0, _LANES)
+    hessians = splat(0.0, _LANES)
     for row in range(0, leaf.size, _LANES):
         gradient, hessian = unpack(load(own, row, _LANES))
         store(_line(leaf, _GRADIENTS), row, gradient)
         store(_line(leaf, _HESSIANS), row, hessian)
-        gradients, hessians = gradients + gradient, hessians + hessian
-    return _total(gradients), _total(hessians)
+        hessians += hessian
+    return _total(hessians)
 
 
 @inline
@@ -263,7 +254,7 @@ def _gather_column(inputs: LeafInputs, leaf: _Leaf, term: Record, line: Pointer)
 
 
 @inline
-def _solve(fit: LeafFit, leaf: _Leaf, terms: Pointer, count: int, hessian: float) -> None:
+def _solve(fit: SlopeFit, leaf: _Leaf, terms: Pointer, count: int, hessian: float) -> None:
     """The slopes and their gains, by an LDL' factorisation that takes in one column at a time."""
     lower, pivots = stack_array(np.float64, _SQUARE), stack_array(np.float64, MOST_TERMS)
     weighted = _line(leaf, _SPARE)
@@ -294,11 +285,11 @@ def _solve(fit: LeafFit, leaf: _Leaf, terms: Pointer, count: int, hessian: float
 
 @inline
 def _restrain(terms: Pointer, count: int, eta: float, room: float) -> None:
-    """Shorten the slopes by `eta`, and first so that together they add no more than `room`."""
+    """Shorten the slopes by `eta`, or by more, so that together they add no more than `room`."""
     reach = 0.0
     for place in range(count):
         term = record_at(terms, place)
         reach += abs(term.slope) * max(term.high - term.centre, term.centre - term.low)
-    factor = eta * room / reach if reach > room else eta
+    factor = room / reach if eta * reach > room else eta
     for place in range(count):
         record_at(terms, place).slope *= factor

@@ -22,6 +22,7 @@ from boosting.table.labels import Labels, read_labels
 from boosting.threads import in_parallel, thread_count
 from boosting.training.callbacks import Callback
 from boosting.training.early_stopping import EarlyStopping, boost
+from boosting.training.leaf_refit import refitted, step_for
 from boosting.training.setup import make_problem
 from boosting.training.splits import Fold, Folds, inner_fold, read_folds
 
@@ -35,7 +36,7 @@ class CVResult:
             are over two. A row has the mean of the folds that validate it, or NaN if none does.
         fold_predictions: Each fold's predictions for its validation rows.
         folds: Each fold's `(train, valid)` row numbers.
-        models: Each fold's model.
+        models: Each fold's model. Under `refit`, it has since learnt from its validation rows too.
         curves: By metric, the folds' mean score after each round. Like `best_score`, it needs
             `eval_metric` or `early_stopping_rounds`.
         best_score: The last metric's mean score after the last round that the models hold.
@@ -48,7 +49,7 @@ class CVResult:
     curves: dict[str, list[float]] = field(repr=False)
     best_score: float | None
     _shared: Schema | None = field(repr=False)
-    _own: list[Schema] = field(repr=False)
+    _own: list[Schema | None] = field(repr=False)
 
     @property
     def best_iteration(self) -> int:
@@ -58,7 +59,7 @@ class CVResult:
     def predict(
         self,
         X: TableLike | None,
-        fold_columns: Sequence[TableLike] | None = None,
+        fold_columns: Sequence[TableLike | None] | None = None,
         base_margin: ArrayLike | None = None,
     ) -> Array:
         """The mean of the fold models' predictions.
@@ -72,10 +73,10 @@ class CVResult:
         given = _one_for_each(fold_columns, len(self._own))
         total: Any = 0.0
         for number, model in enumerate(self.models):
-            table = shared
-            if self._own:
-                table = self._own[number].encode(given[number])
-            if self._own and shared is not None:
+            table, own = shared, self._own[number] if self._own else None
+            if own is not None:
+                table = own.encode(given[number])
+            if own is not None and shared is not None:
                 _check_rows(table.shape[0], shared.shape[0], number)
                 table = side_by_side(shared, table)
             total += model.objective.transform(model.margins(table, base_margin))
@@ -92,7 +93,7 @@ def cv(
     group: ArrayLike | None = None,
     qid: ArrayLike | None = None,
     base_margin: ArrayLike | None = None,
-    fold_columns: Sequence[TableLike | Bins] | None = None,
+    fold_columns: Sequence[TableLike | Bins | None] | None = None,
     callbacks: Sequence[Callback] = (),
     is_inner: bool = False,
     held_out_rounds: Callable[[list[Array]], list[int]] | None = None,
@@ -110,7 +111,7 @@ def cv(
         folds: A number of shuffled folds, a scikit-learn splitter, or `(train, valid)` pairs of
             row numbers. A number keeps queries whole, and otherwise stratifies classes.
         fold_columns: For each fold, a table or `Bins` of the features that were fitted inside
-            it, with a row for each row of `X`.
+            it, with a row for each row of `X`. A fold that has none takes None.
         is_inner: Whether a single fold is itself an inner split, and so stops on its own score.
         held_out_rounds: A function from each fold's scores, shaped (round, metric), to the rounds
             after which each predicts its validation rows. It can keep a fold out of its own
@@ -122,9 +123,13 @@ def cv(
     """
     settings = Params.parse(params, **overrides)
     check_backend(settings)
-    own_bins = [_as_bins(each) for each in (() if fold_columns is None else fold_columns)]
+    own_bins = [_own_bins(each) for each in (() if fold_columns is None else fold_columns)]
+    if X is None and not all(own_bins):
+        raise ValueError(
+            f"X is None, and fold_columns[{own_bins.index(None)}] has no column either"
+        )
     bins = None if X is None and own_bins else _as_bins(X)
-    rows = (bins or own_bins[0]).rows(settings)
+    rows = cast(Bins, bins or own_bins[0]).rows(settings)
     labels = read_labels(rows, y, weight, group, qid, base_margin)
     settings.loss.output_count(labels.y)  # Bad labels would upset a splitter.
     stratify = settings.loss.is_classification
@@ -143,6 +148,8 @@ def cv(
         raise ValueError(f"held_out_rounds must return {len(splits)} counts, not {len(rounds)}")
     threads = thread_count(settings.nthread)
     predictions = in_parallel(trainer.predict_valid, threads, numbers, rounds)
+    if settings.refit:
+        models = in_parallel(trainer.refit, threads, numbers, models)
     del trainer  # Its margins outweigh the result.
     oof, curves = _out_of_fold(predictions, splits, rows), stopping.curves.get("valid", {})
     return CVResult(oof, predictions, splits, models, curves, stopping.best_score, *schemas)
@@ -157,19 +164,21 @@ class FoldTrainer:
         labels: Labels,
         folds: Sequence[Fold],
         bins: Bins | None,
-        own_bins: Sequence[Bins] | None,
+        own_bins: Sequence[Bins | None] | None,
     ) -> None:
         self._params, self._labels, self._folds = params, labels, folds
         self._outputs = params.loss.output_count(labels.y)
         weighted = None if labels.weight is None or labels.weight.all() else labels.weight > 0
         shared = bins.features(params, weighted) if bins else None
-        self._features, own = [shared] * len(folds) if shared else [], []
-        if own_bins is not None:
-            for number, each in enumerate(_one_for_each(own_bins, len(folds))):
-                own.append(each.features(params, _training_rows(folds[number], labels)[0]))
-                _check_rows(own[-1].rows, len(labels.y), number)
-            self._features = [JoinedFeatures([shared, x], params) if shared else x for x in own]
-        self.schemas = shared.schema if shared else None, [each.schema for each in own]
+        self._features: list[Features] = [cast(Features, shared)] * len(folds)
+        schemas: list[Schema | None] = []
+        for number, each in enumerate(_one_for_each(own_bins, len(folds) * (own_bins is not None))):
+            own = each.features(params, _training_rows(folds[number], labels)[0]) if each else None
+            schemas.append(own.schema if own else None)
+            if own:
+                _check_rows(own.rows, len(labels.y), number)
+                self._features[number] = JoinedFeatures([shared, own], params) if shared else own
+        self.schemas = shared.schema if shared else None, schemas
 
     @cached_property
     def backend(self) -> Backend:
@@ -200,6 +209,17 @@ class FoldTrainer:
         model, table = self.model(fold, rounds, 0, None), problem.features[0].take(rows)
         return model.objective.transform(model.margins(table, self._labels.take(rows).base_margin))
 
+    def refit(self, fold: int, model: Model) -> Model:
+        """The fold's model, with its leaves fitted again on its training and validation rows."""
+        problem, (train, valid) = self.backend.problems[fold], self._folds[fold]
+        both = Fold(np.concatenate([train, valid[~problem.training[valid]]]), valid)
+        training, weight = _training_rows(both, self._labels)
+        eta = step_for(model.params.eta, training.sum() / problem.training.sum())
+        features, labels = problem.features[0], replace(self._labels, weight=weight)
+        return refitted(
+            model, features, labels, training, eta, features.threads // len(self._folds)
+        )
+
     def _problem(self, features: Features, fold: Fold) -> Problem:
         params, labels = self._params, self._labels
         training, weight = _training_rows(fold, labels)
@@ -220,6 +240,10 @@ def _eval_sets(params: Params) -> list[str]:
 
 def _as_bins(X: Any) -> Bins:
     return X if isinstance(X, Bins) else Bins(X)
+
+
+def _own_bins(X: Any) -> Bins | None:
+    return None if X is None or getattr(X, "shape", ())[1:] == (0,) else _as_bins(X)
 
 
 def _training_rows(fold: Fold, labels: Labels) -> tuple[Array, Array | None]:

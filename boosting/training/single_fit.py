@@ -114,6 +114,8 @@ def read_settings(
 ) -> tuple[Params, dict[str, EvalSet]]:
     """The parameters to train with, and the eval sets by name. This reads no rows."""
     eval_sets = named_eval_sets(eval_set)
+    if params.refit:
+        raise ValueError("refit needs the folds of cv. For one model, call boosting.refit")
     if params.early_stopping_rounds and not eval_sets:
         raise ValueError("early_stopping_rounds needs an eval_set")
     return params if earlier is None else _continuing(params, earlier), eval_sets
