@@ -35,7 +35,6 @@ class GpuBackend(Backend):
             ),
             **dict.fromkeys(varied_settings(params), False),
             "linear_tree": not params.linear_tree,
-            "refit": not params.refit,
             "a function as the objective": not params.obj,
         }
 

@@ -4,7 +4,7 @@ from __future__ import annotations  # Keeps the signatures short in `help`.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
@@ -140,7 +140,6 @@ def cv(
         trainer.fix_rounds_by_inner_split()
     stopping, numbers = boost(trainer.backend, callbacks), range(len(splits))
     kept, scored, schemas = stopping.kept_rounds, len(stopping.history), trainer.schemas
-    models = [trainer.model(fold, kept, scored, stopping.best_score) for fold in numbers]
     rounds = [kept] * len(splits)
     if held_out_rounds:
         rounds = held_out_rounds([np.array(each[:scored]) for each in trainer.backend.scores])
@@ -148,9 +147,9 @@ def cv(
         raise ValueError(f"held_out_rounds must return {len(splits)} counts, not {len(rounds)}")
     threads = thread_count(settings.nthread)
     predictions = in_parallel(trainer.predict_valid, threads, numbers, rounds)
-    if settings.refit:
-        models = in_parallel(trainer.refit, threads, numbers, models)
-    del trainer  # Its margins outweigh the result.
+    finish = partial(trainer.model, rounds=kept, scored=scored, best_score=stopping.best_score)
+    models = in_parallel(finish, threads if settings.refit else 1, numbers)
+    del trainer, finish  # Its margins outweigh the result.
     oof, curves = _out_of_fold(predictions, splits, rows), stopping.curves.get("valid", {})
     return CVResult(oof, predictions, splits, models, curves, stopping.best_score, *schemas)
 
@@ -199,18 +198,19 @@ class FoldTrainer:
         return self.backend.scores
 
     def model(self, fold: int, rounds: int, scored: int, best_score: float | None) -> Model:
-        return self.backend.model(fold, rounds, scored, best_score)
+        """For new rows only: under `refit` it has seen the fold's validation rows."""
+        model = self.backend.model(fold, rounds, scored, best_score)
+        return self._refitted(fold, model) if self._params.refit else model
 
     def predict_valid(self, fold: int, rounds: int) -> Array:
         """A fold's predictions for its validation rows, as they stood after so many rounds."""
         problem, rows = self.backend.problems[fold], self._folds[fold].valid
         if len(self.backend.scores[fold]) == rounds:
             return np.ascontiguousarray(problem.predictions(0, rows))
-        model, table = self.model(fold, rounds, 0, None), problem.features[0].take(rows)
+        model, table = self.backend.model(fold, rounds, 0, None), problem.features[0].take(rows)
         return model.objective.transform(model.margins(table, self._labels.take(rows).base_margin))
 
-    def refit(self, fold: int, model: Model) -> Model:
-        """The fold's model, with its leaves fitted again on its training and validation rows."""
+    def _refitted(self, fold: int, model: Model) -> Model:
         problem, (train, valid) = self.backend.problems[fold], self._folds[fold]
         both = Fold(np.concatenate([train, valid[~problem.training[valid]]]), valid)
         training, weight = _training_rows(both, self._labels)

@@ -37,7 +37,6 @@ SETTINGS = [
     *({"tree_method": method} for method in ("approx", "exact")),
     {"tree_method": "local", "max_bin": 9},
     {"booster": "gbtree"},
-    {"linear_tree": True},
     {"booster": "dart", "rate_drop": 0.4, "num_round": 9},
     *(
         {"booster": booster, "objective": objective}

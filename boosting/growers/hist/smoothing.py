@@ -1,6 +1,7 @@
 """Restraints that count in rows. Histograms hold no counts, so a row weighs its node's mean."""
 
 from boosting.arrays import Record
+from boosting.growers.gain import smoothed
 from boosting.growers.hist.workspace import HistJob
 from boosting.growers.params import Variation
 from boosting.jit.compiler import optional
@@ -28,7 +29,7 @@ def smooth_paths(variation: Variation, job: HistJob, trees: Forest) -> int:
             parent, grown = trees.nodes[place], work.nodes[work.queue[place]]
             for side in range(2 if grown.left and unit else 0):
                 child, own = trees.nodes[root + parent.left + side], work.nodes[grown.left + side]
-                pull = 1 / (1 + grown.rows * (own.h / grown.h) / variation.path_smooth)
-                value = child.value + (parent.value - child.value) * pull
+                rows = grown.rows * (own.h / grown.h)
+                value = smoothed(child.value, parent.value, rows, variation.path_smooth)
                 child.value = max(min(value, own.high * unit), own.low * unit)
     return 0

@@ -1,5 +1,6 @@
 """One seed of a boosted model: its folds, the rounds that they choose, and any refit."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -28,11 +29,12 @@ from pipeline.settings.models import ModelParams
 
 class _BlockBins(NamedTuple):
     shared: list[boosting.Bins]  # none or one
-    own: list[boosting.Bins]  # none, or one for each split
+    own: list[boosting.Bins | None]  # none, or an entry for each split
 
 
 # A feature group is binned once, however many models, seeds and trials use it.
 _BINS: WeakKeyDictionary[Block, _BlockBins] = WeakKeyDictionary()
+_NO_REFIT = {"refit": None}  # New leaves serve only the fold models that predict test.
 
 
 def train_seed(job: TrainingJob, offset: int) -> SeedResult:
@@ -50,6 +52,8 @@ def train_seed(job: TrainingJob, offset: int) -> SeedResult:
 
 def _cross_validate(job: TrainingJob, params: ModelParams, splits: list[int]) -> SeedResult:
     """Test is predicted after the rounds that all splits chose, and a split after the others'."""
+    if not (job.predicts_test and set(splits) <= set(job.data.predicting_splits)):
+        params = layered(params, _NO_REFIT)
     data, parsed = job.data, boosting.Params.parse(params)
     if job.executor.is_remote:
         return cross_validate_in_step(job, parsed, splits, partial(_trainer, data, parsed), _finish)
@@ -93,13 +97,16 @@ def _finish(
 
 def _tables(
     data: Dataset, splits: list[int]
-) -> tuple[boosting.Bins | None, list[boosting.Bins] | None]:
+) -> tuple[boosting.Bins | None, list[boosting.Bins | None] | None]:
     """The columns that all splits share, and each one's own."""
     blocks = [_bins(block, data.features.n_train) for block in data.features.blocks.values()]
     shared = [bins for block in blocks for bins in block.shared]
-    own = [[block.own[split] for block in blocks if block.own] for split in splits]
-    join = boosting.Bins.join
-    return join(shared) if shared else None, list(map(join, own)) if own[0] else None
+    own = [_joined([block.own[split] for block in blocks if block.own]) for split in splits]
+    return _joined(shared), own if any(own) else None
+
+
+def _joined(parts: Sequence[boosting.Bins | None]) -> boosting.Bins | None:
+    return boosting.Bins.join(filter(None, parts)) if any(parts) else None
 
 
 def _bins(block: Block, rows: int) -> _BlockBins:
@@ -107,7 +114,7 @@ def _bins(block: Block, rows: int) -> _BlockBins:
         shared, own = block.visible.take(slice(rows))
         _BINS[block] = _BlockBins(
             [boosting.Bins(shared)] if shared.shape[1] else [],
-            [boosting.Bins(frame) for frame in own] if any(f.shape[1] for f in own) else [],
+            [boosting.Bins(frame) if frame.shape[1] else None for frame in own],
         )
     return _BINS[block]
 
@@ -116,7 +123,7 @@ def _refit(job: TrainingJob, params: ModelParams, rows: np.ndarray) -> SeedResul
     data = job.data
     known, split = data.target.take(rows), len(data.plan.validated)
     model = boosting.train(
-        params,
+        layered(params, _NO_REFIT),
         data.features.train.of(split).iloc[rows],
         known.values,
         weight=known.weight,
