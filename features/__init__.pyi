@@ -11,6 +11,7 @@ from .encoders.matrices import tfidf as tfidf
 from .encoders.neighbours import class_distances as class_distances
 from .encoders.row_statistics import row_statistics as row_statistics
 from .encoders.target_encoding import target_encode as target_encode
+from .encoders.target_statistics import target_statistics as target_statistics
 from .encoders.transformers import transform as transform
 from .encoders.transformers import transform_with_target as transform_with_target
 from .expressions import derive as derive

@@ -11,6 +11,7 @@ import pandas as pd
 from features.labels import Labels, Values
 
 Function = TypeVar("Function", bound=Callable[..., pd.DataFrame])
+Step = TypeVar("Step", bound=Callable[..., object])
 Args = ParamSpec("Args")
 
 
@@ -18,6 +19,7 @@ class StepKind(StrEnum):
     ROWWISE = auto()
     POOLED = auto()
     SUPERVISED = auto()
+    SEARCH = auto()
     UNMARKED = auto()
 
 
@@ -37,7 +39,7 @@ def traits_of(step: object) -> Traits:
 
 def traits(
     *, by_key: bool = False, options: Collection[str] = (), imports: Collection[str] = ()
-) -> Callable[[Function], Function]:
+) -> Callable[[Step], Step]:
     """Give a built-in step these `Traits`, beside its kind."""
     return lambda step: _marked(step, Traits(traits_of(step).kind, by_key, options, imports))
 
@@ -59,6 +61,11 @@ def pooled(step: Function) -> Function:
             It may learn only from the rows in `fit`, a boolean mask.
     """
     return _marked(step, Traits(StepKind.POOLED))
+
+
+def searching(step: Step) -> Step:
+    """Mark a step that trains models to choose its columns. Only the pipeline can run one."""
+    return _marked(step, Traits(StepKind.SEARCH))
 
 
 class SupervisedStep(Protocol[Args]):
@@ -133,6 +140,6 @@ def has_index(result: object, index: pd.Index) -> bool:
     return isinstance(result, pd.DataFrame) and result.index.equals(index)
 
 
-def _marked(step: Function, marks: Traits) -> Function:
+def _marked(step: Step, marks: Traits) -> Step:
     vars(step)["traits"] = marks
     return step

@@ -19,6 +19,7 @@ from features._core.times import offset_name
 from features.steps import StepKind, Traits, has_index, traits_of
 from pipeline.cache.fingerprints import named_files
 from pipeline.errors import UserError, check_choice
+from pipeline.featurize.searching import discover
 from pipeline.settings.features import HISTORY, TABLE_ARGUMENTS, Step
 from pipeline.settings.reading import Reading
 from pipeline.user_code.functions import find_function, find_object, home_of
@@ -60,7 +61,7 @@ class StepCall:
 
     @property
     def learns_from_labels(self) -> bool:
-        return self.kind == StepKind.SUPERVISED or self.reads_history
+        return self.kind in (StepKind.SUPERVISED, StepKind.SEARCH) or self.reads_history
 
     @property
     def join_keys(self) -> dict[str, str]:
@@ -188,6 +189,8 @@ def _find_step(key: str, step: Step) -> Any:
     def is_step(name: str) -> bool:
         return traits_of(getattr(features, name, None)).kind != StepKind.UNMARKED
 
+    if step.step == discover.__name__:
+        return discover
     if not is_step(name := step.step.removeprefix("features.")):
-        check_choice(key, name, list(filter(is_step, dir(features))))
+        check_choice(key, name, [*filter(is_step, dir(features)), discover.__name__])
     return getattr(features, name)

@@ -31,12 +31,12 @@ class TargetTransform:
     def apply(self, values: np.ndarray) -> np.ndarray:
         """To the labels of the models' table."""
         rows = np.arange(len(values))
-        return np.asarray(self._curved(values, "target") - self._offset(rows))
+        return np.asarray(self._curved(values, "target") - self.offset(rows))
 
     def restore(self, prediction: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return _TRANSFORMS[self.transform][1](prediction + self._offset(rows))
+        return _TRANSFORMS[self.transform][1](prediction + self.offset(rows))
 
-    def _offset(self, rows: np.ndarray) -> np.ndarray | int:
+    def offset(self, rows: np.ndarray) -> np.ndarray | int:
         return 0 if self.baseline is None else self._curved(self.baseline[rows], "baseline")
 
     def _curved(self, values: np.ndarray, what: str) -> np.ndarray:

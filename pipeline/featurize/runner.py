@@ -19,6 +19,7 @@ from pipeline.featurize.blocks import FoldColumns, MadeFrom, Sees, StepNote
 from pipeline.featurize.calls import StepCall, mentions, missed_columns, texts_in
 from pipeline.featurize.lookahead import without_later_rows
 from pipeline.featurize.main_rows import ORIGIN, MainRows
+from pipeline.featurize.searching import SearchGuards, SearchInputs
 from pipeline.featurize.side_tables import SideTables, split_large
 from pipeline.settings.features import HISTORY, MAIN, RESERVED_TABLES
 
@@ -36,12 +37,15 @@ class StepRunner:
     rows: MainRows
     side_tables: SideTables
     checks_lookahead: bool
+    guards: SearchGuards
 
     def check(self, call: StepCall) -> None:
         """Refuse a step that could leak, before any is run."""
         timeline, is_pooled = self.rows.timeline, call.kind == StepKind.POOLED
         for name in call.step.uses:
             check_choice(f"{call.key}.uses (a column)", name, [*self.rows.tables.train, ORIGIN])
+        if call.kind == StepKind.SEARCH:  # It keeps to the candidates that the times allow.
+            return
         if timeline.flaw and (call.tables or is_pooled or call.learns_from_labels):
             raise UserError(timeline.flaw)
         if call.reads_history and call.kind != StepKind.ROWWISE:
@@ -64,7 +68,9 @@ class StepRunner:
                 key += [competition.columns if call.reads_history else None]
             if competition.id in call.join_keys:
                 key.append(rows.ids)
-            if call.learns_from_labels:
+            if call.kind == StepKind.SEARCH:
+                key += self.guards.cache_key
+            elif call.learns_from_labels:
                 key += [rows.fold_labels, rows.tables.train if call.tables else None]
         return [*key, rows.plan if call.step.scope == "train" else None]
 
@@ -96,6 +102,22 @@ class StepRunner:
         given = {*competition.drop, *made_from} - {*withheld, *texts_in(call.step.args.get("by"))}
         roots = frozenset(root for name in given for root in made_from.get(name, [name]))
         return StepResult(columns, note, roots)
+
+    def search(
+        self, group: str, call: StepCall, inputs: FoldColumns, learnt: set[str], hidden: set[str]
+    ) -> StepResult:
+        """A search sees what models see. Its names begin with its group's, so that none clashes."""
+        rows, hidden = self.rows, hidden | self.rows.unseen_by_models
+        reasons = dict.fromkeys([*rows.tables.train, *hidden], "is kept from models")
+        reasons |= dict.fromkeys(learnt, "was learnt, so only row-wise steps may use it")
+        with call.blamed(inputs.shared, reasons):
+            given = SearchInputs(self.guards, inputs.drop(hidden), learnt)
+            frames = call.function(given, **call.step.args)
+        prefix = f"{group}_" if call.step.prefix is None else call.step.prefix
+        own = [frame.add_prefix(prefix) for frame in frames]
+        columns = FoldColumns(own[0].iloc[:, :0], own if any(f.shape[1] for f in own) else [])
+        note = StepNote(group, call.step.step, None, "labels", len(columns.names), None)
+        return StepResult(columns, note, frozenset())
 
     def _withheld(self, call: StepCall, columns: set[str], made_from: MadeFrom) -> list[str]:
         """The columns that models do not get, but for those that the step names among `columns`."""

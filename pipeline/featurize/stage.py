@@ -12,12 +12,12 @@ from features.steps import StepKind
 from pipeline.cache.fingerprints import is_knowable, own_code
 from pipeline.cache.stage_cache import Cache
 from pipeline.data.key_matching import are_disjoint
-from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns, side_by_side
 from pipeline.featurize.calls import StepCall
 from pipeline.featurize.main_rows import MainRows
 from pipeline.featurize.runner import StepRunner
+from pipeline.featurize.searching import SearchGuards
 from pipeline.featurize.side_tables import SideTables
 from pipeline.settings.features import RAW_GROUP, RESERVED_TABLES
 
@@ -46,9 +46,13 @@ class Featurizer:
         self.all_calls = [call for calls in self.calls.values() for call in calls]
         has_cutoff = rows.timeline.cutoff is not None
         self.side_tables = SideTables(settings.tables, rows.tables.side, has_cutoff, self.all_calls)
-        self._runner = StepRunner(rows, self.side_tables, checks_lookahead)
+        self.guards = SearchGuards(rows, self.baseline)
+        self._runner = StepRunner(rows, self.side_tables, checks_lookahead, self.guards)
         for call in self.all_calls:
             self._runner.check(call)
+        if self._searches(settings.competition.baseline):
+            problem = "must be the same in all folds, so its group cannot hold or need a search."
+            raise UserError(problem, key="competition.baseline")
 
     def features(self, groups: Iterable[str]) -> FeatureSet:
         wanted = set(groups)
@@ -80,15 +84,18 @@ class Featurizer:
             raise UserError(f"{name!r} must be a number in every row.", key="competition.baseline")
         return np.asarray(values.to_numpy(np.float64))
 
+    def _searches(self, group: str | None) -> bool:
+        calls = self.calls.get(group or "", [])
+        needs = (needed for call in calls for needed in call.step.needs)
+        return any(c.kind == StepKind.SEARCH for c in calls) or any(map(self._searches, needs))
+
     def _block(self, name: str) -> Block:
         if name not in self._blocks:
             self._blocks[name] = self._raw() if name == RAW_GROUP else self._group(name)
         return self._blocks[name]
 
     def _raw(self) -> Block:
-        table, hidden = self.rows.table, self.rows.kept_from_models
-        hidden = (hidden | auxiliary_names(hidden)) & set(table)
-        return Block(FoldColumns(table, []), frozenset(hidden))
+        return Block(FoldColumns(self.rows.table, []), frozenset(self.rows.unseen_by_models))
 
     def _group(self, name: str) -> Block:
         """A user's undeclared code is always run. What follows it is keyed on its output."""
@@ -109,15 +116,18 @@ class Featurizer:
         learnt = {column for block in needed for column in block.learnt}
         made_from = {column: roots for block in needed for column, roots in block.made_from.items()}
         made: list[FoldColumns] = []
-        hidden, notes = set(), []
+        hidden, notes = set[str](), []
         for call in self.calls[name]:
             inputs = side_by_side([*given, *made])
-            if call.kind != StepKind.ROWWISE:
+            if call.kind not in (StepKind.ROWWISE, StepKind.SEARCH):
                 # Across rows, a column made from others' labels would hand a row its own back.
                 inputs = FoldColumns(inputs.drop(learnt).shared, [])
             run = partial(self._runner.run, name, call, inputs, learnt, made_from)
+            if call.kind == StepKind.SEARCH:
+                unseen = hidden.union(*(block.hidden for block in needed))
+                run = partial(self._runner.search, name, call, inputs, learnt, unseen)
             if step_key and is_knowable(call.code):
-                key = [step_key, self._runner.cache_key(call), made, learnt, made_from]
+                key = [step_key, self._runner.cache_key(call), made, learnt, made_from, hidden]
                 run = partial(self._cache.get, "step", key, run)
             result, note, roots = run()
             if call.learns_from_labels or result.own or learnt.intersection(inputs.names):

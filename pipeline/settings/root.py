@@ -94,6 +94,11 @@ class Settings:
         return usable_threads(self.n_jobs)
 
     @property
+    def search_work(self) -> float:
+        """Of a `discover` step that states none."""
+        return (self.presets.get(self.preset.name) or {}).get("search", self.preset.search)
+
+    @property
     def steps(self) -> dict[str, list[Step]]:
         """Of each feature group."""
         given = {name: steps for name, steps in self.features.items() if steps}

@@ -113,6 +113,7 @@ EVERY_STEP = {
         step("derive", columns={"lift": "shop_target - size_target"}),
     ],
     "target_encode_children": step("target_encode_children", columns="code", **VISITS),
+    "target_statistics": step("target_statistics", columns="shop", statistics=["std", "q75"]),
     "tfidf": step("tfidf", "train", **NUMBERS),
     "transform": step("transform", "all", transformer="sklearn.decomposition.PCA", **NUMBERS),
     "transform_with_target": step(
@@ -121,6 +122,7 @@ EVERY_STEP = {
 }
 HISTORY = step("aggregate", source="history", by="shop", statistics={"y": "mean", "paid": "last"})
 LEARNERS = {"class_distances", "cross_fitted", "history", "target_encode", "target_encode_children"}
+LEARNERS |= {"target_statistics"}
 DATED = {"time": "day", "known": "day + INTERVAL 2 DAY"}
 FORWARD = {"scheme": "forward", "n_folds": 1, "period": "month"}
 SCHEMES = {

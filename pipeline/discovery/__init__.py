@@ -1,0 +1,1 @@
+"""The feature search, which serves both the step `discover` and the command."""

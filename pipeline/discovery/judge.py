@@ -1,0 +1,176 @@
+"""Quick boosted models, cross-validated inside the rows that a search may learn from."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import boosting
+from boosting.work import tree_work
+from features._core.threads import thread_count
+from pipeline.discovery.candidates import (
+    Candidate,
+    Formula,
+    Grouped,
+    columns_of,
+    learns_from_labels,
+)
+from pipeline.discovery.sample import SearchRows
+
+_FOLDS, _DEPTH = 3, 4
+_PARAMS = {
+    "eta": 0.2,
+    "max_depth": _DEPTH,
+    "colsample_bynode": 0.5,
+    "num_round": 150,
+    "early_stopping_rounds": 10,
+    "device": "cpu",
+}
+_USUAL_ROUNDS = 60
+_FIT_SECONDS, _COLUMN_SECONDS, _CELL_SECONDS = 0.008, 0.15e-3, 15e-9
+_STEP_SECONDS, _STEP_ROW_SECONDS = 1e-3, 50e-9
+_WILDEST = 4.0  # standard deviations of a numeric target's residuals
+_BLOCKS, _PERIODS = 100, 24  # for a standard error
+
+
+def fit_work(rows: int, shared: int, own: int, outputs: int, rounds: int = _USUAL_ROUNDS) -> float:
+    """Of one verdict. Each fold makes and bins its `own` columns."""
+    trees = _FOLDS * rounds * outputs * tree_work(rows, shared + own, _DEPTH)
+    columns = shared + _FOLDS * own
+    return _FIT_SECONDS + columns * (_COLUMN_SECONDS + rows * _CELL_SECONDS) + trees
+
+
+def making_work(rows: int, outputs: int) -> float:
+    """Of one call of a step."""
+    return _STEP_SECONDS + rows * outputs * _STEP_ROW_SECONDS
+
+
+class Verdict(NamedTuple):
+    """Of one set of columns, on the validated rows."""
+
+    losses: np.ndarray  # (row,), weighted
+    residuals: np.ndarray  # (row, output), weighted: minus the gradient
+    curvature: np.ndarray  # (row, output), weighted: the hessian
+    importance: Counter[str | Candidate]  # gain
+    rounds: int
+
+
+@dataclass(eq=False)
+class Judge:
+    rows: SearchRows
+    sample: np.ndarray  # positions in `rows.train`, in random order
+
+    def __post_init__(self) -> None:
+        rows, sample = self.rows, self.sample
+        self.folds = rows.inner_folds(sample, _FOLDS)
+        self.validated = np.sort(np.concatenate([[], *(v for _, v in self.folds)])).astype(np.intp)
+        self.work = 0.0
+        self._places, self._target = rows.train[sample], rows.target.take(sample)
+        self._table = rows.table.take(self._places)
+        seen = rows.seen.take(self._places)
+        self._seen = {name: _for_engine(column.array) for name, column in seen.items()}
+        self._bins = lru_cache(1)(self._binned)
+        self._made: dict[tuple[Grouped, int | None], dict[str, Any]] = {}
+
+    @property
+    def can_learn(self) -> bool:
+        values = self._target.values
+        return bool(self.folds) and all(np.ptp(values[train]) > 0 for train, _ in self.folds)
+
+    def verdict(
+        self, added: Sequence[Sequence[Candidate]] = (), dropped: Collection[str] = ()
+    ) -> Verdict:
+        """`added` has a list for each fold, which is then judged on what it did not choose."""
+        rows, target = self.rows, self._target
+        owners: dict[str, str | Candidate] = {name: name for name in self._seen}
+        frames = []
+        for fold, candidates in enumerate(added if any(added) else ()):
+            columns = {}
+            for candidate in candidates:
+                made = {f"\t{name}": each for name, each in self._make(candidate, fold).items()}
+                owners |= dict.fromkeys(made, candidate)
+                columns |= made
+            frames.append(pd.DataFrame(columns or {"\t": np.zeros(len(self.sample))}))
+        result = boosting.cv(
+            self._params(),
+            self._bins(frozenset(dropped)),
+            target.values,
+            self.folds,
+            weight=target.weight,
+            base_margin=None if rows.margin is None else rows.margin[self.sample],
+            fold_columns=frames or None,
+            is_inner=True,
+        )
+        importance = Counter[str | Candidate]()
+        for model in result.models:
+            for name, gain in model.importance("total_gain").items():
+                importance[owners.get(name, name)] += gain
+        rounds, own = len(next(iter(result.curves.values()))), frames[0].shape[1] if frames else 0
+        self.work += fit_work(len(self.sample), len(self._seen), own, rows.outputs, rounds)
+        return Verdict(*self._errors(result.oof[self.validated]), importance, rounds)
+
+    def leads(self, new: Verdict, old: Verdict, errors: float) -> bool:
+        """Whether it saves more than so many standard errors of the loss."""
+        count = _BLOCKS if self.rows.times is None else _PERIODS
+        blocks = self.rows.blocks(self.sample[self.validated], count)
+        saved = np.bincount(blocks, old.losses - new.losses)
+        return bool(saved.sum() > errors * saved.std() * np.sqrt(len(saved)))
+
+    def _binned(self, dropped: frozenset[str]) -> boosting.Bins:
+        return boosting.Bins(pd.DataFrame(self._seen).drop(columns=list(dropped)))
+
+    def _make(self, candidate: Candidate, fold: int) -> dict[str, Any]:
+        """An inner fold's labels are hidden from the encodings that are judged on it."""
+        if isinstance(candidate, Formula):
+            return columns_of(candidate, self._table, None, None)
+        rows, labels = self.rows, self.rows.labels
+        if (key := (candidate, fold if learns_from_labels(candidate) else None)) not in self._made:
+            if labels is not None:
+                held_out = self._places[self.folds[fold][1]]
+                labels = labels.only(np.delete(np.arange(len(rows.table)), held_out))
+            made = columns_of(candidate, rows.table, rows.pool, labels)
+            self._made[key] = {name: _for_engine(each[self._places]) for name, each in made.items()}
+            self.work += making_work(len(rows.table), len(made))
+        return self._made[key]
+
+    def _params(self) -> dict[str, object]:
+        outputs, classes = self.rows.outputs, self._target.classes
+        task = {"objective": "multi:softprob", "num_class": outputs} if outputs > 1 else {}
+        return {
+            "objective": self.rows.objective if classes is None else "binary:logistic",
+            "seed": self.rows.seed,
+            "n_jobs": thread_count(),
+            **task,
+            **_PARAMS,
+        }
+
+    def _errors(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        target = self._target.take(self.validated)
+        predicted = predicted.reshape(len(predicted), -1).astype(np.float64)
+        truth = target.values[:, None]
+        residuals = (
+            truth if self.rows.outputs == 1 else truth == range(self.rows.outputs)
+        ) - predicted
+        if target.query is not None:  # Only the order within a query counts.
+            residuals -= pd.DataFrame(residuals).groupby(target.query).transform("mean").to_numpy()
+        if target.classes is None:
+            losses, curvature = residuals[:, 0] ** 2, np.ones_like(residuals)
+            limit = _WILDEST * np.sqrt(losses.mean())
+            residuals = residuals.clip(-limit, limit)
+        else:
+            missed = abs(residuals[:, 0]) if self.rows.outputs == 1 else residuals.max(axis=1)
+            losses, curvature = -np.log(np.maximum(1 - missed, 1e-7)), predicted * (1 - predicted)
+        weight = np.ones(len(losses)) if target.weight is None else target.weight
+        return losses * weight, residuals * weight[:, None], curvature * weight[:, None]
+
+
+def _for_engine(values: Any) -> Any:
+    """Categories are numbered afresh, so that no row beyond these has a say."""
+    if values.dtype.kind not in "OU":
+        return values
+    codes, levels = pd.factorize(values)
+    return pd.Categorical.from_codes(codes, pd.RangeIndex(len(levels)))

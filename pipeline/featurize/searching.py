@@ -1,0 +1,172 @@
+"""The step `discover`: each split searches its own training rows, and gets its own winners."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from features._core.arguments import Columns, existing, number_columns, some_of
+from features._core.threads import in_parallel
+from features._core.times import instants
+from features.labels import Labels
+from features.steps import searching, traits
+from pipeline.data.target import Target, read_margins, training_weight, with_mean_one
+from pipeline.discovery.candidates import Candidate, columns_of
+from pipeline.discovery.proposals import FAMILIES, Point, find_points
+from pipeline.discovery.sample import SearchRows
+from pipeline.discovery.search import Search, judge_of
+from pipeline.errors import UserError
+from pipeline.featurize.blocks import FoldColumns
+from pipeline.featurize.dataset import TargetTransform
+from pipeline.featurize.main_rows import MainRows
+
+
+@dataclass(frozen=True, eq=False)
+class SearchGuards:
+    """What the pipeline lets a search learn from, over the rows of the models' table."""
+
+    rows: MainRows
+    baseline: Callable[[], np.ndarray | None]
+
+    @property
+    def cache_key(self) -> list[object]:
+        rows, settings = self.rows, self.rows.settings
+        given = [self._target, self._margin, self._labels, rows.plan, rows.timeline.flaw]
+        return [*given, settings.search_work, settings.seed, self._objective, self._constrained]
+
+    def search_rows(self, split: int | None, table: pd.DataFrame, seen: pd.DataFrame) -> SearchRows:
+        """For a split's training rows, or for all rows."""
+        rows, plan, labels = self.rows, self.rows.plan, self._labels
+        train = np.arange(len(plan.rows)) if split is None else plan.splits[split].train
+        target = self._target.take(train)
+        if target.weight is not None:
+            train = train[target.weight > 0]
+            target = self._target.take(train)
+            target = replace(target, weight=with_mean_one(target.weight) if len(train) else None)
+        own = None if labels is None else labels[(split or 0) % len(labels)]
+        groups = target.query if plan.groups is None else plan.groups[train]
+        if groups is None and own is not None and own.groups is not None:
+            groups = own.groups[plan.rows[train]]
+        if own is not None and split is None:
+            values = pd.Series(rows.target.values, dtype=float).reindex(range(len(table)))
+            own = replace(own, values=values.to_numpy())
+        is_timed = rows.timeline.cutoff is not None or rows.timeline.flaw
+        return SearchRows(
+            table.drop(columns=self._constrained, errors="ignore"),
+            seen,
+            rows.first_kept + train,
+            target,
+            pool=None if is_timed else rows.fit_mask(),
+            labels=own,
+            groups=groups,
+            times=self._times[train] if plan.is_ordered else None,
+            margin=None if self._margin is None else self._margin[train],
+            objective=self._objective,
+            seed=rows.settings.seed,
+        )
+
+    @cached_property
+    def _target(self) -> Target:
+        rows = self.rows
+        weight = training_weight(rows.tables, rows.settings.competition, rows.target)
+        target = replace(rows.target, weight=weight).take(rows.plan.rows)
+        scale = TargetTransform(rows.settings.competition.transform, self.baseline())
+        return replace(target, values=target.values - scale.offset(np.arange(len(target.values))))
+
+    @cached_property
+    def _margin(self) -> np.ndarray | None:
+        rows = self.rows
+        margin = read_margins(rows.tables, rows.settings.competition, rows.target)[0]
+        return None if margin is None else margin[rows.plan.rows]
+
+    @cached_property
+    def _labels(self) -> list[Labels] | None:
+        """None where the config's times do not say which row may learn from which label."""
+        with suppress(UserError):
+            return None if self.rows.timeline.flaw else self.rows.fold_labels
+        return None
+
+    @cached_property
+    def _times(self) -> np.ndarray:
+        rows = self.rows
+        return np.asarray(instants(time=rows.timeline.train_time)[0][rows.plan.rows])
+
+    @property
+    def _objective(self) -> str:
+        given = self.rows.settings.gbt.get("objective")
+        is_linked = self._margin is not None and str(given).startswith(("reg:", "count:"))
+        return str(given) if is_linked else SearchRows.objective
+
+    @property
+    def _constrained(self) -> list[str]:
+        """A feature made from one of these would let a model break its constraint."""
+        given = self.rows.settings.gbt.get("monotone_constraints")
+        return [name for name in given if given[name]] if isinstance(given, Mapping) else []
+
+
+@dataclass(frozen=True, eq=False)
+class SearchInputs:
+    guards: SearchGuards
+    seen: FoldColumns  # what models have already, for all main rows
+    learnt: Collection[str]  # Across rows, these would hand a row its own label back.
+
+    def table(self, columns: Columns) -> pd.DataFrame:
+        """Those that candidates may be made from: numbers and categories."""
+        table = self.seen.drop(self.learnt).shared
+        usable = [name for name, dtype in table.dtypes.items() if dtype.kind in "biufOU"]
+        if columns is None:
+            return table[[name for name in usable if not name.startswith("\t")]]
+        if unusable := [name for name in existing(table, columns) if name not in usable]:
+            raise ValueError(f"column {unusable[0]!r} must hold numbers or categories")
+        return table[list(dict.fromkeys(existing(table, columns)))]
+
+
+def read_points(table: pd.DataFrame, coordinates: Sequence[Point] | None) -> list[Point]:
+    if coordinates is None:
+        return find_points(table.select_dtypes("number").columns)
+    are_pairs = isinstance(coordinates, list | tuple) and all(
+        isinstance(each, list | tuple) and len(set(each)) == len(each) == 2 for each in coordinates
+    )
+    if not are_pairs:
+        raise ValueError("coordinates must list pairs of columns, as in [[lat, lon]]")
+    return [list(number_columns(table, each)) for each in coordinates]
+
+
+def read_families(families: str | Sequence[str] | None) -> list[str]:
+    return some_of("family", FAMILIES if families is None else families, FAMILIES)
+
+
+def frame_of(found: Sequence[Candidate], rows: SearchRows) -> pd.DataFrame:
+    made = (columns_of(each, rows.table, rows.pool, rows.labels) for each in found)
+    return pd.DataFrame(
+        {n: values for each in made for n, values in each.items()}, rows.table.index
+    )
+
+
+@traits(options=["work", "families"])
+@searching
+def discover(
+    inputs: SearchInputs,
+    work: float | None = None,
+    columns: Columns = None,
+    families: str | Sequence[str] | None = None,
+    coordinates: Sequence[Point] | None = None,
+) -> list[pd.DataFrame]:
+    """A frame for each split. docs/discover.md explains the arguments."""
+    guards, table = inputs.guards, inputs.table(columns)
+    work = guards.rows.settings.search_work if work is None else work
+    if type(work) not in (int, float) or not 0 <= work < np.inf:
+        raise ValueError(f"work must be a number of seconds, 0 or more, not {work!r}")
+    wanted, points = read_families(families), read_points(table, coordinates)
+    splits = range(len(guards.rows.plan.splits))
+
+    def of_split(rows: SearchRows) -> pd.DataFrame:
+        judge = judge_of(rows, share := work / len(splits))
+        return frame_of(Search(judge, share, wanted, points).run() if judge else [], rows)
+
+    if not work:
+        return [table.iloc[:, :0]]
+    return in_parallel(of_split, (guards.search_rows(n, table, inputs.seen.of(n)) for n in splits))

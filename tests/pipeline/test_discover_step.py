@@ -1,0 +1,201 @@
+"""The step `discover`, which searches inside each split."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pipeline
+from features._core.threads import limit_threads
+from pipeline.errors import UserError
+from tests.pipeline.competition_support import lay_out, predicted_again, written
+
+FOUND = "features: {found: {step: discover, args: {work: 1.5}}}"
+
+
+def products(rows=1000, seed=0):
+    """`y` follows a * b - c * d, which trees learn slowly, and `e` is noise."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(random.normal(size=(rows, 5)).round(3), columns=list("abcde"))
+    return table.assign(y=table.eval("a * b - c * d") + 0.1 * random.normal(size=rows))
+
+
+def shops(rows=1500, seed=0):
+    """`y` follows the pair of shop and item, and the price against the maker's usual one."""
+    random = np.random.default_rng(seed)
+    shop, item, maker = (random.integers(count, size=rows) for count in (8, 8, 60))
+    extra = random.normal(size=rows)
+    table = pd.DataFrame({"shop": shop, "item": item, "maker": maker}).astype("str").radd("k")
+    table["price"] = (10 * random.normal(size=60)[maker] + extra).round(2)
+    return table.assign(y=random.normal(size=(8, 8))[shop, item] + extra)
+
+
+def found(toy, table, competition=None, args=None, step=None, test=None, **keys):
+    """Each split's columns."""
+    step = {"step": "discover", "args": {"work": 2} | (args or {})} | (step or {})
+    features = keys.pop("features", {}) | {"found": step}
+    table = table.assign(id=np.arange(len(table)))
+    experiment = toy(table, test, competition=competition, features=features, cache_gb=0, **keys)
+    columns = experiment.dataset(["found"]).features.blocks["found"].visible
+    return [columns.of(split) for split in range(len(experiment.plan.splits))]
+
+
+def coins(table):
+    return table.assign(won=(table["y"] > 0).astype(int)).drop(columns="y")
+
+
+def test_it_finds_products_and_the_model_gains():
+    lay_out(coins(products()))
+    plain, searched = (written("logloss", config=config) for config in ("", FOUND))
+    assert searched.metrics["cv_score"] < 0.6 * plain.metrics["cv_score"]
+
+
+def test_it_finds_a_cross_and_a_difference_from_a_group(toy):
+    for frame in found(toy, shops()):
+        assert frame.filter(regex="(shop_x_item|item_x_shop)_target").shape[1]
+        assert "found_price_difference_by_maker" in frame
+
+
+def test_it_finds_a_digit_and_a_distance(toy):
+    random = np.random.default_rng(0)
+    names = ["from_lat", "from_lon", "to_lat", "to_lon"]
+    table = pd.DataFrame(random.normal(size=(1200, 4)), columns=names)
+    table["price"] = random.integers(100_000, size=len(table)) / 100
+    distance = np.hypot(table["from_lat"] - table["to_lat"], table["from_lon"] - table["to_lon"])
+    table["y"] = distance + (np.round(table["price"] * 100) % 10 > 6)
+    for frame in found(toy, table, args={"families": ["digits", "coordinates"]}):
+        assert "found_digit(price;0.01)" in frame
+        assert "found_distance((from_lat-to_lat);(from_lon-to_lon))" in frame
+
+
+def test_held_out_labels_and_threads_change_nothing_in_a_split(toy):
+    table = shops(900).assign(fold=lambda t: np.arange(len(t)) % 2)
+    keys = {"cv": {"scheme": "column", "column": "fold"}}
+    with limit_threads(1):
+        before = found(toy, table, **keys)
+    with limit_threads(2):
+        after = found(toy, table.assign(y=table["y"].where(table["fold"] == 1, 0.5)), **keys)
+    assert before[0].shape[1] and not after[1].shape[1]
+    pd.testing.assert_frame_equal(before[0], after[0], check_exact=True)
+
+
+def test_a_noise_target_leaves_the_score_at_chance():
+    random = np.random.default_rng(1)
+    table = pd.DataFrame(random.normal(size=(900, 30))).add_prefix("x")
+    lay_out(table.assign(won=random.integers(2, size=len(table))))
+    assert abs(written("auc", config=FOUND).metrics["cv_score"] - 0.5) < 0.06
+
+
+@pytest.mark.parametrize(
+    ("rows", "args", "keys"),
+    [
+        (1000, {"work": 0}, {}),
+        (1000, {"work": None}, {}),
+        (1000, {"work": 0.01}, {}),
+        (300, {}, {}),
+        (1000, {"work": None}, {"preset": {"search": 2}, "presets": {"standard": {"search": 0}}}),
+    ],
+)
+def test_without_the_work_or_the_rows_it_trains_nothing(toy, monkeypatch, rows, args, keys):
+    monkeypatch.delattr("boosting.cv")
+    assert [frame.shape[1] for frame in found(toy, products(rows), args=args, **keys)] == [0, 0]
+
+
+def test_the_preset_gives_the_work(toy):
+    assert found(toy, products(), args={"work": None}, preset={"search": 1})[0].shape[1]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"competition": {"drop": ["a"]}},
+        {"competition": {"time": "a"}},
+        {"gbt": {"monotone_constraints": {"a": 1}}},
+        {"args": {"columns": ["b", "c", "d"]}},
+    ],
+)
+def test_guarded_columns_go_into_no_candidate(toy, keys):
+    for frame in found(toy, products(), step={"prefix": ""}, **keys):
+        assert frame.shape[1] and not frame.filter(regex=r"(?<![a-z])a(?![a-z])").shape[1]
+
+
+def test_rows_without_weight_have_no_say(toy):
+    table = products(1600).assign(w=lambda t: np.arange(len(t)) % 2)
+    other = table.assign(y=table["y"].where(table["w"] == 1, 9 * table["a"] * table["e"]))
+    given = {"competition": {"weight": "w"}, "args": {"families": ["arithmetic"]}}
+    before, after = (found(toy, each, **given)[0] for each in (table, other))
+    assert before.shape[1] and before.columns.equals(after.columns)
+
+
+def test_it_looks_for_what_the_needed_groups_lack(toy):
+    features = {"mine": {"step": "derive", "args": {"columns": {"ab": "a * b"}}}}
+    frame = found(toy, products(), step={"needs": ["mine"]}, features=features)[0]
+    assert "found_b*a" not in frame and "found_a*b" not in frame and frame.shape[1]
+
+
+def test_under_a_cutoff_nothing_is_pooled(toy):
+    table = shops().assign(day=lambda t: np.arange(len(t)))
+    frames = found(
+        toy, table, {"time": "day"}, cv={"scheme": "forward", "n_folds": 2, "period": 200}
+    )
+    names = pd.concat(frames, axis=1).columns
+    assert names.str.endswith("_target").any() and not names.str.contains("_by_|_count").any()
+
+
+def test_inner_folds_keep_groups_whole_and_follow_time(toy):
+    table = products(600).assign(id=range(600), day=range(600), team=np.arange(600) // 7)
+    for competition, cv in [
+        ({}, {"scheme": "group", "group": "team"}),
+        ({"time": "day"}, {"scheme": "forward", "period": 100}),
+    ]:
+        guards = toy(table, competition=competition, cv=cv | {"n_folds": 2}).featurizer.guards
+        rows = guards.search_rows(1, table, table)
+        sample = np.random.default_rng(0).permutation(len(rows.train))
+        folds = rows.inner_folds(sample, 3)
+        assert len(folds) == 3
+        for fold in folds:
+            train, valid = (table.iloc[rows.train[sample[part]]] for part in fold)
+            is_apart = set(train["team"]).isdisjoint(valid["team"])
+            assert train["day"].max() < valid["day"].min() if competition else is_apart
+        assert not replace(rows, groups=np.zeros(600), times=None).inner_folds(sample, 3)
+
+
+@pytest.mark.parametrize("overrides", [[], ["competition.time=day", "cv=forward", "cv.period=40"]])
+def test_it_passes_the_audit(overrides):
+    lay_out(coins(shops(1100)).assign(day=np.arange(1100) // 3))
+    config = FOUND.replace("1.5", "0.6")
+    assert (
+        "found_"
+        in (written("auc", *overrides, config=config).output_dir / "report.html").read_text()
+    )
+    findings = written("auc", "command=audit", *overrides, config=config).findings
+    assert [each for each in findings if each.status == "failed"] == []
+
+
+def test_predict_and_replay_repeat_it(workdir):
+    test = lay_out(coins(shops(1200)))
+    run = written("auc", config=FOUND)
+    assert pipeline.run(command="replay", run=run.output_dir, n_jobs=1).changes == []
+    (workdir / "new").mkdir()
+    strange = test[:20].assign(key=lambda t: t["key"] + 5000, maker="new", price=np.nan)
+    pd.concat([test, strange]).drop(columns="won").to_csv("new/test.csv", index=False)
+    again = predicted_again(run, "new")
+    np.testing.assert_allclose(again["won"][: len(test)], run.submission["won"])
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ({"work": -1}, "work must be a number"),
+        ({"work": "lots"}, "work must be a number"),
+        ({"wrok": 1}, "work"),
+        ({"families": ["sums"]}, "unknown family 'sums'"),
+        ({"columns": ["a", "y"]}, "'y' is kept from models"),
+        ({"coordinates": ["a", "b"]}, "pairs of columns"),
+        ({"coordinates": [["a", "z"]]}, "no column 'z'"),
+    ],
+)
+def test_mistakes_are_named(toy, args, message):
+    with pytest.raises(UserError, match=f"features.found.*{message}"):
+        found(toy, products(50), args=args)
