@@ -214,6 +214,9 @@ def test_scores_and_early_stopping(client, objective, metrics):
         {"device": "cuda"},
         {"objective": "rank:ndcg"},
         {"objective": "reg:absoluteerror"},
+        {"grow_policy": "symmetric"},
+        {"extra_trees": True},
+        {"path_smooth": 2.5},
     ],
 )
 def test_what_cannot_be_distributed_is_named(setting):

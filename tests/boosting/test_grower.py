@@ -18,6 +18,10 @@ SETTINGS = [
     {"max_leaves": 6},
     {"grow_policy": "prune", "gamma": 9, "min_child_weight": 10},
     {"monotone_constraints": (1, -1, 1), "max_depth": 3},
+    {"extra_trees": True, "seed": 5, "max_depth": 7},
+    {"extra_trees": True, "alpha": 3, "grow_policy": "lossguide", "max_leaves": 9},
+    {"min_child_samples": 30, "cat_smooth": 8, "path_smooth": 25},
+    {"path_smooth": 90, "monotone_constraints": (1, -1, 1), "max_depth": 3},
 ]
 
 
@@ -55,6 +59,13 @@ def test_only_the_ends_of_many_levels_are_listed():
     assert_matches_reference({"max_depth": 2, "max_cat_threshold": 20}, X, y, np.ones(len(y)))
 
 
+def test_random_thresholds_in_nodes_of_few_rows_and_many_bins():
+    random = np.random.default_rng(0)
+    X, weight = random.integers(200, size=(500, 3)).astype(float), random.uniform(0.5, 2, 500)
+    y = np.sin(X[:, 0] / 20) + X[:, 1] / 200 + random.normal(size=500)
+    assert_matches_reference({"extra_trees": True, "min_child_weight": 4}, X, y, weight)
+
+
 def test_columns_of_more_than_256_bins():
     random = np.random.default_rng(0)
     X = random.integers(700, size=(2000, 2)).astype(float)
@@ -76,6 +87,9 @@ def test_columns_of_more_than_256_bins():
         {"objective": "reg:quantileerror", "grow_policy": "lossguide", "max_leaves": 40},
         {"objective": "reg:squarederror", "booster": "dart", "rate_drop": 0.5},
         {"objective": "count:poisson", "tree_method": "approx"},
+        {"objective": "reg:tweedie", "extra_trees": True, "path_smooth": 9, "cat_smooth": 9},
+        {"objective": "reg:gamma", "grow_policy": "symmetric", "colsample_bylevel": 0.7},
+        {"objective": "multi:softmax", "multi_strategy": "multi_output_tree", "subsample": 0.8},
     ],
     ids=lambda params: params["objective"],
 )
@@ -142,11 +156,18 @@ def test_growing_then_pruning_solves_xor():
     )
 
 
-@pytest.mark.parametrize("objective", ["reg:squarederror", "reg:absoluteerror", "binary:logistic"])
-def test_monotone_constraints_hold_everywhere(objective):
+@pytest.mark.parametrize(
+    ("objective", "more"),
+    [
+        *((name, {}) for name in ("reg:squarederror", "reg:absoluteerror", "binary:logistic")),
+        ("reg:squarederror", {"grow_policy": "symmetric", "path_smooth": 50}),
+        ("binary:logistic", {"extra_trees": True}),
+    ],
+)
+def test_monotone_constraints_hold_everywhere(objective, more):
     frame, signal = mixed(6, 2000, (5,))
     params = {"objective": objective, "monotone_constraints": {"a": 1, "c": -1}, "num_round": 30}
-    model = boosting.train(params, frame, labels_for(objective, signal))
+    model = boosting.train(params | more, frame, labels_for(objective, signal))
     for column, sign in params["monotone_constraints"].items():
         steps = np.diff([model.predict(frame.assign(**{column: v})) for v in range(-4, 10)], axis=0)
         assert (sign * steps).min() >= 0 < (sign * steps).max()

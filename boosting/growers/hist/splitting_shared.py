@@ -32,6 +32,7 @@ from boosting.growers.hist.splitting_numeric import (
     sum_left,
 )
 from boosting.growers.hist.workspace import HistJob
+from boosting.growers.nodes import penalty_of
 from boosting.growers.sampling import threshold_key
 from boosting.growers.splitting import GroupHistogram, best_offer, improves, offered_levels
 from boosting.jit.compiler import helper, inline
@@ -69,21 +70,20 @@ def find_shared_split(team: Team, job: HistJob, nodes: NodeSet) -> None:
         node = work.nodes[nodes.members[place]]
         if node.score > NO_SPLIT:
             search = group_histogram(job, node, job.layout.places[node.feature] // LANES)
-            node.gain = _gain(search, job.fixed.scales[node.output], node, float(node.direction))
+            node.gain = _gain(job, node, search, node, float(node.direction))
 
 
 @inline
-def _gain(search: GroupHistogram, scale: Record, split: Record, direction: float) -> float:
+def _gain(
+    job: HistJob, node: Record, search: GroupHistogram, split: Record, direction: float
+) -> float:
     """That of a split whose left sums are filled in. It is negative if it is not allowed."""
     g, h = split.left_g, split.left_h
     right_g, right_h = float(search.g - g), float(search.h - h)
     score = split_score(float(g), float(h), right_g, right_h, search.penalty, direction)
-    return gain_of(score, _unsplit(search), scale) if score > NO_SPLIT else -1.0
-
-
-@inline
-def _unsplit(search: GroupHistogram) -> float:
-    return leaf_score(float(search.g), float(search.h), search.penalty)
+    scale = job.fixed.scales[node.output]
+    unsplit = leaf_score(float(node.g), float(node.h), penalty_of(job.growth, scale, node))
+    return gain_of(score, unsplit, scale) if score > NO_SPLIT else -1.0
 
 
 @inline
@@ -150,7 +150,8 @@ def _add_gains(
     gains: Pointer,
 ) -> None:
     """Add one node's gain at each threshold. `terms` has its weight, and the least that counts."""
-    (weight, least), unsplit = terms, _unsplit(search)
+    weight, least = terms
+    unsplit = leaf_score(float(search.g), float(search.h), search.penalty)
     if is_screened(search):
         score_roughly(search, 0, missing_left, pointer_as(scratch, np.int32))
         for at in range(0, search.lines * LANES, TWO_LINES):
@@ -185,7 +186,7 @@ def _search_categorical(job: HistJob, worker: int, nodes: NodeSet, index: int) -
         node = work.nodes[nodes.members[place]]
         search = group_histogram(job, node, index)
         sum_left(search.cells, search.plane, trial, levels)
-        gain = _gain(search, job.fixed.scales[node.output], trial, 0.0)
+        gain = _gain(job, node, search, trial, 0.0)
         total += gain if gain >= job.growth.gamma else 0.0
     feature = job.layout.features[index, 0]
     if total > 0 and improves(best, total, feature):
