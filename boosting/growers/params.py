@@ -1,6 +1,6 @@
 """The parameters that shape a tree, in the form that kernels take."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from boosting.params import Params
 
@@ -36,25 +36,26 @@ class Variation(NamedTuple):
     path_smooth: float
 
 
-_VARIED_BY = ("extra_trees", "grow_policy", "multi_strategy", *Variation._fields[3:])
+def _varying(params: Params) -> dict[str, Any]:
+    """The fields of a `Variation` in order, by the parameter that sets each."""
+    return {
+        "extra_trees": params.extra_trees,
+        "grow_policy": params.grow_policy == "symmetric",
+        "multi_strategy": params.multi_strategy == "multi_output_tree",
+        "min_child_samples": float(params.min_child_samples),
+        "cat_smooth": params.cat_smooth,
+        "path_smooth": params.path_smooth,
+    }
 
 
 def variation_of(params: Params) -> Variation | None:
-    variation = Variation(
-        params.extra_trees,
-        params.grow_policy == "symmetric",
-        params.multi_strategy == "multi_output_tree",
-        float(params.min_child_samples),
-        params.cat_smooth,
-        params.path_smooth,
-    )
+    variation = Variation(*_varying(params).values())
     return variation if any(variation) else None
 
 
 def varied_settings(params: Params) -> list[str]:
     """The settings that ask for a `Variation`, as a user writes them."""
-    pairs = zip(_VARIED_BY, variation_of(params) or (), strict=False)
-    return [f"{name}={getattr(params, name)}" for name, is_on in pairs if is_on]
+    return [f"{name}={getattr(params, name)}" for name, is_on in _varying(params).items() if is_on]
 
 
 def is_hist(params: Params) -> bool:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core import caching, compiler, types
@@ -23,6 +23,8 @@ from boosting.jit.contexts import define
 from boosting.jit.passes import LeanCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Rest = ParamSpec("Rest")
+Result = TypeVar("Result")
 
 # Full collections would walk the compiler's growing graphs again and again.
 _YOUNG_ONLY = 20_000, 1_000_000
@@ -159,6 +161,8 @@ def inline(function: Function) -> Function:
     return _register(function, inlined=True)
 
 
-def optional(function: Function) -> Function:
+def optional(
+    function: Callable[Concatenate[Any, Rest], Result],
+) -> Callable[Concatenate[Any, Rest], Result]:
     """An `inline` whose first argument may be None. The call is then 0, and is never compiled."""
     return _register(function, inlined=True, is_optional=True)

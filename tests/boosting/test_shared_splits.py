@@ -56,6 +56,12 @@ def test_trees_equal_the_naive_ones(shape, sharing, params):
     assert_matches_reference({"max_depth": 4, "min_child_weight": 3} | sharing | params, X, g, h)
 
 
+def test_restraints_in_rows_hold_in_each_node():
+    X, y = mixed(5, 600, (12, 40))
+    params = SYMMETRIC | {"max_depth": 4, "min_child_samples": 20, "cat_smooth": 25}
+    assert_matches_reference(params, X, y[:, None], np.full((600, 1), 0.25))
+
+
 def test_gradients_too_uneven_for_narrow_sums():
     _, X, y, weight = skewed("light rows", 2000)
     params = SYMMETRIC | {"max_depth": 3, "gamma": 1e-3}

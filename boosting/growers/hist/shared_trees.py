@@ -28,12 +28,12 @@ def grow_shared(variation: Variation, team: Team, job: HistJob) -> bool:
     outputs = len(job.fixed.scales)
     together = outputs if variation.by_output else 1
     for output in range(0, outputs, together):
-        _grow(team, job, output, together)
+        _grow(team, job, output, together, variation.by_level)
     return True
 
 
 @inline
-def _grow(team: Team, job: HistJob, output: int, together: int) -> None:
+def _grow(team: Team, job: HistJob, output: int, together: int, by_level: bool) -> None:
     work, waiting, count = job.work, row_of(job.work.open_nodes, 0), 0
     release_all_slots(work)
     for worker in range(team.size):
@@ -46,16 +46,16 @@ def _grow(team: Team, job: HistJob, output: int, together: int) -> None:
         start, path = count - 1, work.nodes[waiting[count - 1]].path
         while start and work.nodes[waiting[start - 1]].path == path:
             start -= 1
-        nodes = NodeSet(pointer(waiting, start), count - start, output)
+        nodes = NodeSet(pointer(waiting, start), count - start, output, together)
         find_shared_split(team, job, nodes)
-        count = start + _split(team, job, nodes)
+        count = start + _split(team, job, nodes, by_level)
 
 
 @inline
-def _split(team: Team, job: HistJob, nodes: NodeSet) -> int:
+def _split(team: Team, job: HistJob, nodes: NodeSet, by_level: bool) -> int:
     """Put the sets that follow a set in its place. Returns how many nodes they have."""
     work, members, path = job.work, nodes.members, job.work.nodes[nodes.members[0]].path
-    paths = derive(path, 0), derive(path, 0 if job.variation.by_level else 1)
+    paths = derive(path, 0), derive(path, 0 if by_level else 1)
     parents = count = 0
     is_taken = False
     for place in range(nodes.size):
@@ -68,7 +68,7 @@ def _split(team: Team, job: HistJob, nodes: NodeSet) -> int:
             return 0
         if made == OPEN:
             work.queue[parents], parents = index, parents + 1
-    for place in range(count):
+    for place in range(count):  # These stay whole. If all do, the set ends here.
         node = work.nodes[members[place]]
         node.depth = node.depth + 1 if is_taken else job.growth.max_depth
         node.path, node.score = paths[int(2 * node.left_h < node.h)], NO_SPLIT

@@ -31,6 +31,7 @@ from boosting.growers.hist.splitting_numeric import (
     start_sums,
     sum_left,
 )
+from boosting.growers.hist.splitting_random import draws_thresholds
 from boosting.growers.hist.workspace import HistJob
 from boosting.growers.nodes import penalty_of
 from boosting.growers.sampling import threshold_key
@@ -50,7 +51,8 @@ class NodeSet(NamedTuple):
 
     members: Pointer
     size: int
-    output: int  # The tree whose random stream serves them all.
+    output: int  # The first of the trees that grow together, whose random stream serves all ...
+    outputs: int  # ... and their number.
 
 
 @helper
@@ -104,12 +106,13 @@ def _search(task: int, worker: int, job: HistJob, nodes: NodeSet, leader: int, s
 
 @inline
 def _search_numeric(job: HistJob, worker: int, nodes: NodeSet, index: int, allowed: int) -> None:
+    """Add up the nodes' gains at each threshold, and offer each feature's best, or a drawn one."""
     gains = pointer_as(row_of(job.work.pooled, worker), np.float32)
     lines, features = job.layout.groups[index].lines, pointer(job.layout.features, index * LANES)
     direction = load(job.layout.directions, index * LANES, LANES)
     scale, first = job.fixed.scales[nodes.output], job.work.nodes[nodes.members[0]]
     keys = derive(threshold_key(scale.key, first.path), load(features, 0, LANES))
-    common = 0.0  # Float32 has the range for scores in the units of some tree of the set.
+    common = 0.0  # The sums are float32, whose range suits a tree's units but not every loss's.
     for place in range(nodes.size):
         common = max(common, _unit(job.fixed.scales[job.work.nodes[nodes.members[place]].output]))
     for missing_left in range(2):
@@ -131,7 +134,7 @@ def _search_numeric(job: HistJob, worker: int, nodes: NodeSet, index: int, allow
         for line in range(lines):
             gain = convert(load(gains, line * LANES, LANES), np.float64)
             rank = gain
-            if job.variation.random_thresholds:
+            if draws_thresholds(job.variation):
                 rank = convert(derive(keys, line) & (2**32 - 1), np.float64)
             top = better(top, where(gain > 0.0, rank, NO_SPLIT), line, missing_left)
             chosen = where((top[1] == line) & (gain > 0.0), gain * common, chosen)
@@ -173,8 +176,7 @@ def _search_categorical(job: HistJob, worker: int, nodes: NodeSet, index: int) -
     proposal is then scored in all nodes."""
     work, trial, best = job.work, job.work.offers[worker, _TRIAL], job.work.offers[worker, _BEST]
     levels, top = offered_levels(work.offered_levels, worker, _TRIAL), NO_SPLIT
-    outputs = len(job.fixed.scales) if job.variation.by_output else 1
-    for output in range(nodes.output, nodes.output + outputs):
+    for output in range(nodes.output, nodes.output + nodes.outputs):
         pooled = _pool(job, worker, nodes, index, output)
         if pooled.h:
             unit = _unit(job.fixed.scales[output])
