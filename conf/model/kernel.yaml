@@ -7,3 +7,4 @@ kernel:
     learning_rate: 0.15
     rotation: 0.15
     region_rows: 4000
+    refit: false

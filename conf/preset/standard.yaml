@@ -1,5 +1,8 @@
-# Boosted trees, and two models that err differently, where the table is small enough for them.
+# The members that add most for their cost, in order, as far as the work goes. Work is in seconds
+# of one fast core. benchmarks/portfolio.py chose them, and wrote the list.
 name: standard
+work: 12
+search: 3
 models:
   gbt: {}
   linear: {like: linear, most_rows: 100000, most_columns: 1000}

@@ -1,10 +1,11 @@
-"""The main model's pace: fixed work, spent on slower learning where rows are few."""
+"""What auto leaves to a fixed amount of work: the main model's pace, and the feature search."""
 
 import math
 
 from boosting.work import tree_work
+from pipeline.auto.keys import ConfigBuilder
 from pipeline.auto.main_table import MainTable
-from pipeline.settings.features import Step
+from pipeline.settings.features import SEARCHED_GROUP, Step
 
 _FIT_WORK = 2.5  # for each fold
 _FEWEST_ROUNDS, _MOST_ROUNDS = 300, 3000
@@ -27,6 +28,15 @@ def pace_models(main: MainTable, n_rows: int) -> None:
     }
     why = f"for {n_rows:,} rows and up to about {n_columns:,} columns"
     config.gbt.decide({**(config.gbt.decided or {}), **params}, why)
+
+
+def add_search(config: ConfigBuilder) -> None:
+    """Leave it to the data which features to add, and which of auto's own to keep."""
+    groups = [name for name in config.features.decided or {} if config.features[name].value]
+    why = "a search for further features inside each fold, as large as the preset says"
+    config.add_features(SEARCHED_GROUP, Step("discover", needs=groups), why)
+    if groups:
+        config.optional.decide(groups, "a preset drops any of these feature groups that hurts")
 
 
 def _width(step: Step, n_outputs: int) -> int:

@@ -2,6 +2,7 @@
 
 import time
 from abc import abstractmethod
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -9,6 +10,7 @@ from functools import cache, partial
 from threading import Event, Lock
 from typing import NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -33,6 +35,12 @@ class PerSplitLearner(Learner):
     @abstractmethod
     def fit(self, spec: ModelSpec, rows: TrainingRows) -> FittedModel:
         """The same rows and seed must give the same model."""
+
+    def refit(
+        self, spec: ModelSpec, model: FittedModel, rows: Callable[[], TrainingRows]
+    ) -> FittedModel:
+        """The model that is to predict test. It may now learn from its validation rows too."""
+        return model
 
     def prepared(self, spec: ModelSpec) -> Self:
         """Called on the driver before the first fit, and so never for a model that is cached."""
@@ -73,9 +81,12 @@ def seed_of(spec: ModelSpec, offset: int) -> int:
     return (spec.seed + offset) % 2**32
 
 
-def training_rows(data: Dataset, split: int, seed: int, halt: Event) -> TrainingRows:
+def training_rows(
+    data: Dataset, split: int, seed: int, halt: Event, with_valid: bool = False
+) -> TrainingRows:
     """Less those of weight 0."""
-    rows = data.plan.splits[split].train
+    fold = data.plan.splits[split]
+    rows = np.concatenate(fold) if with_valid else fold.train
     if data.target.weight is not None:
         rows = rows[data.target.weight[rows] > 0]
     if not len(rows):
@@ -90,10 +101,11 @@ def _train_split(
     if halt is None:  # On a worker. Its other tasks need the limit too, so it is never lifted.
         threadpool_limits(1, "blas")
     start, data = time.perf_counter(), job.data
-    training = training_rows(data, split, seed, halt or Event())
+    rows = partial(training_rows, data, split, seed, halt or Event())
     with threadpool_limits(1, "openmp"):  # a limit of the calling thread alone
-        model = learner.fit(job.spec, training)
-        del training  # a copy of most of the table
+        model = learner.fit(job.spec, rows())
         table, held = data.features.train.of(split), data.plan.splits[split].valid
         valid = [predict(model, table.iloc[held], data.target)] if len(held) else []
+        if valid and job.predicts_test and split in data.predicting_splits:
+            model = learner.refit(job.spec, model, partial(rows, with_valid=True))
         return replace(job.result(split, model, valid), seconds=time.perf_counter() - start)

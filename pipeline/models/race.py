@@ -87,6 +87,7 @@ class Race:
     def admit(self, members: Mapping[str, ModelSpec], rounds: int | None) -> list[str]:
         """In order, the members for which there is work left after the main model's `rounds`.
         If it is not enough for all, those that help neither probed fold are passed over."""
+        members = self._distinct(members)
         expected = {name: stopping_at(spec, rounds) for name, spec in members.items()}
         costs = {name: work_of(spec, self.data) for name, spec in expected.items()}
         self._announce.cache_clear()
@@ -107,6 +108,13 @@ class Race:
             names.append(name)
             left -= costs[name]
         return names
+
+    def _distinct(self, members: Mapping[str, ModelSpec]) -> dict[str, ModelSpec]:
+        """Two may differ only in a feature group that has no column, or in an idle parameter."""
+        columns, first = self.data.features.groups, dict[str, str]()
+        for name, spec in {"": self._main, **members}.items():
+            first.setdefault(repr((spec.cache_key(), list(filter(columns.get, spec.groups)))), name)
+        return {name: members[name] for name in first.values() if name}
 
     def _judges(self, split: int) -> list[int]:
         """The splits of the probe that choose for one of the run's."""

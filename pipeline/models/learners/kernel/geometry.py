@@ -28,6 +28,7 @@ class KernelParams:
     learning_rate: float = 0.15
     rotation: float = 0.15
     region_rows: int = 4000
+    refit: bool = False
 
     def __post_init__(self) -> None:
         for name, least in ("steps", 0), ("batch_size", FEWEST_ROWS), ("region_rows", FEWEST_ROWS):
@@ -36,6 +37,8 @@ class KernelParams:
         for name in ("learning_rate", "rotation"):
             if type(value := getattr(self, name)) not in (int, float) or not 0 <= value < 1:
                 raise ValueError(f"{name} must be at least 0 and below 1, not {value!r}")
+        if type(self.refit) is not bool:
+            raise ValueError(f"refit must be true or false, not {self.refit!r}")
 
 
 class Geometry(NamedTuple):

@@ -1,6 +1,7 @@
 """A kernel machine as a learner. It fits classes as numbers, and then calibrates them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
@@ -73,32 +74,14 @@ class Kernel(PerSplitLearner):
     is_bounded = True
 
     def fit(self, spec: ModelSpec, rows: TrainingRows) -> KernelModel:
-        params, target = KernelParams(**spec.params), rows.target
-        if target.classes is None:
-            labels, spread = target.values[:, None], float(target.values.std()) or 1.0
-        else:
-            labels, spread = np.eye(len(target.classes))[target.values], 1.0
-        weight = np.ones(len(labels)) if target.weight is None else target.weight
-        means = np.average(labels, axis=0, weights=weight)
-        preprocessor = Preprocessor.fit(rows.table, spec.inputs)
-        given = (
-            preprocessor(rows.table, np.float32),
-            (labels - means) / spread,
-            weight / weight.mean(),
-        )
-        random = np.random.default_rng(rows.seed)
-        examples = Examples(*(np.asarray(each, np.float32) for each in given))
-        examples = examples.take(random.permutation(len(labels)))
+        return _fit(spec, rows, Preprocessor.fit(rows.table, spec.inputs))
 
-        geometry = learn_geometry(params, examples, random, rows.halt)
-        examples = examples._replace(points=geometry.points(examples.points))
-        machine, checked, unseen = _fit_regions(examples, geometry, params.region_rows)
-        calibration = None
-        if target.classes is not None:
-            calibration = _calibrate(means + unseen, means + checked.labels, checked.weight)
-        bounds = find_bounds(target) if spec.bounded else None
-        fitted = geometry, machine, means.tolist(), spread, calibration
-        return KernelModel(preprocessor, *fitted, bounds)
+    def refit(
+        self, spec: ModelSpec, model: FittedModel, rows: Callable[[], TrainingRows]
+    ) -> FittedModel:
+        if not isinstance(model, KernelModel) or not spec.params.get("refit"):
+            return model
+        return _fit(spec, rows(), model.preprocessor, model.geometry)
 
     def decode(self, content: bytes) -> KernelModel:
         document, arrays = unpack(content)
@@ -121,7 +104,7 @@ class Kernel(PerSplitLearner):
         products = 4 * batch**2 * (batch + width) + 6 * batch * min(width, MOST_ROTATED) ** 2
         step = 2 * _PAIR_SECONDS * batch**2 + _PRODUCT_SECONDS * products
         pair = _PAIR_SECONDS + _PRODUCT_SECONDS * (region / 3 + 2 * width)
-        return float(params.steps * step + rows * region * pair)
+        return float(params.steps * step + (2.5 if params.refit else 1) * rows * region * pair)
 
     def draft(self, spec: ModelSpec, data: Dataset) -> ModelSpec:
         params = KernelParams(**spec.params)
@@ -129,8 +112,36 @@ class Kernel(PerSplitLearner):
             "steps": params.steps // 3,
             "learning_rate": min(0.5, 2 * params.learning_rate),
             "region_rows": max(FEWEST_ROWS, params.region_rows // 2),
+            "refit": False,
         }
         return replace(spec, params=spec.params | rougher)
+
+
+def _fit(
+    spec: ModelSpec,
+    rows: TrainingRows,
+    preprocessor: Preprocessor,
+    geometry: Geometry | None = None,
+) -> KernelModel:
+    params, target = KernelParams(**spec.params), rows.target
+    if target.classes is None:
+        labels, spread = target.values[:, None], float(target.values.std()) or 1.0
+    else:
+        labels, spread = np.eye(len(target.classes))[target.values], 1.0
+    weight = np.ones(len(labels)) if target.weight is None else target.weight
+    means, random = np.average(labels, axis=0, weights=weight), np.random.default_rng(rows.seed)
+    given = preprocessor(rows.table, np.float32), (labels - means) / spread, weight / weight.mean()
+    examples = Examples(*(np.asarray(each, np.float32) for each in given))
+    examples = examples.take(random.permutation(len(labels)))
+
+    geometry = geometry or learn_geometry(params, examples, random, rows.halt)
+    examples = examples._replace(points=geometry.points(examples.points))
+    machine, checked, unseen = _fit_regions(examples, geometry, params.region_rows)
+    calibration = None
+    if target.classes is not None:
+        calibration = _calibrate(means + unseen, means + checked.labels, checked.weight)
+    bounds = find_bounds(target) if spec.bounded else None
+    return KernelModel(preprocessor, geometry, machine, means.tolist(), spread, calibration, bounds)
 
 
 def _fit_regions(
