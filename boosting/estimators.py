@@ -46,6 +46,11 @@ class MoreParams(TypedDict, total=False):
     cat_smooth: float
     linear_tree: bool
     linear_lambda: float
+    min_category_count: int
+    target_statistics: bool
+    target_crosses: int
+    arithmetic_columns: int
+    linear_scores: bool
     rate_drop: float
     skip_drop: float
     one_drop: bool

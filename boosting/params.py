@@ -15,7 +15,7 @@ from boosting.metrics.domain import Domain
 from boosting.metrics.names import MetricLike
 from boosting.objectives.objective import Objective, UserObjective
 from boosting.objectives.registry import DEFAULT_OBJECTIVES, OBJECTIVES
-from boosting.scopes import Choices, unmet_needs
+from boosting.scopes import DERIVATIONS, Choices, unmet_needs
 
 ALIASES = {
     "learning_rate": "eta",
@@ -169,6 +169,12 @@ class Params:
         cat_smooth: Restrains splits on categories, as if by so many rows with no gradient.
         linear_tree: Whether each leaf holds a linear model of the numeric columns on its path.
         linear_lambda: The L2 penalty on their slopes, with each column standardised in the leaf.
+        min_category_count: From 1, a missing value is a category of its own, and categories with
+            fewer rows than this count as unseen ones.
+        target_statistics: Whether to derive columns of each category's mean label and count.
+        target_crosses: How many pairs of columns get a derived column of their mean label.
+        arithmetic_columns: How many sums, differences, products and ratios of numbers to derive.
+        linear_scores: Whether to derive a column that is a linear fit of the label on the numbers.
         rate_drop: DART: each tree's chance to be left out while the next is fitted.
         skip_drop: DART: the chance that a round drops no tree.
         one_drop: DART: whether a round that is not skipped drops at least one tree.
@@ -228,6 +234,12 @@ class Params:
     linear_tree: bool = _choice(False, True)
     linear_lambda: float = _real(1.0)
 
+    min_category_count: int = _whole(0)
+    target_statistics: bool = _choice(False, True)
+    target_crosses: int = _whole(0)
+    arithmetic_columns: int = _whole(0)
+    linear_scores: bool = _choice(False, True)
+
     rate_drop: float = _real(0.0, 0, 1, "[]")
     skip_drop: float = _real(0.0, 0, 1, "[]")
     one_drop: bool = _choice(False, True)
@@ -254,6 +266,11 @@ class Params:
     def grows_trees(self) -> bool:
         """Whether the booster is "gbtree" or "dart"."""
         return self.traits.grows_trees
+
+    @property
+    def derivations(self) -> list[str]:
+        """The names of the parameters that are set to derive columns."""
+        return [name for name in DERIVATIONS if getattr(self, name)]
 
     @property
     def loss(self) -> Objective:

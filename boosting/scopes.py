@@ -9,9 +9,10 @@ from boosting.objectives.objective import Objective
 from boosting.objectives.ranking import NDCG
 from boosting.objectives.registry import OBJECTIVES
 
+DERIVATIONS = "target_statistics", "target_crosses", "arithmetic_columns", "linear_scores"
 _ON_HISTOGRAMS = ("extra_trees", "min_child_samples", "cat_smooth", "path_smooth")
 TREE_SHAPE = (
-    *("multi_strategy", *_ON_HISTOGRAMS),
+    *("multi_strategy", *_ON_HISTOGRAMS, *DERIVATIONS),
     *("tree_method", "grow_policy", "max_depth", "max_leaves", "min_child_weight", "gamma"),
     *("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode"),
     *("max_cat_to_onehot", "max_cat_threshold", "linear_tree", "linear_lambda", "refit"),

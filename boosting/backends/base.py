@@ -42,11 +42,12 @@ class Backend(ABC):
         problem, body = self.problems[fold], self.body(fold, rounds)
         if problem.earlier is not None:
             body = type(body).join([problem.earlier, body])  # type: ignore[list-item]
-        params, schema = problem.params, problem.features[0].schema
+        params, features = problem.params, problem.features[0]
         names = [each.name for each in problem.eval_sets]
         curves = curves_of(params, names, self.scores[fold][:scored])
         rounds += problem.first_round
-        return Model(params, schema, problem.start, body, rounds, curves, best_score)
+        schema, derived = features.given.schema, features.derived
+        return Model(params, schema, problem.start, body, rounds, curves, best_score, derived)
 
 
 def curves_of(params: Params, eval_sets: Sequence[str], scores: Scores) -> Curves:

@@ -20,6 +20,8 @@ class ClusterBackend(Backend):
             **dict.fromkeys(varied_settings(params), False),
             "linear_tree": not params.linear_tree,
             "refit": not params.refit,
+            "min_category_count": not params.min_category_count,
+            **dict.fromkeys(params.derivations, False),
             "a function as the objective (it expects all rows at once)": not params.obj,
             f"{name} (a query may span partitions)": not params.loss.is_ranking,
             f"{name} (unlike reg:pseudohubererror, it needs a quantile of each leaf's rows)": (

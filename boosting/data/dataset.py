@@ -19,6 +19,7 @@ from boosting.data.binned_rows import (
 )
 from boosting.data.binning import Cuts, find_cuts
 from boosting.params import Params
+from boosting.table.derived import Derived
 from boosting.table.encoding import Schema, Table, TableLike, is_frame, read_table, side_by_side
 from boosting.threads import thread_count
 
@@ -27,6 +28,8 @@ _KEPT_BYTES = 2**26  # The encoded copy of a larger frame is let go once it is b
 
 class Features:
     """A table whose binned forms are made once, however many fits share it."""
+
+    derived = Derived()
 
     def __init__(
         self, schema: Schema, table: Table, params: Params, cut_rows: Array | None = None
@@ -39,6 +42,11 @@ class Features:
     @property
     def table(self) -> Table:
         return self._table
+
+    @property
+    def given(self) -> Features:
+        """Without the `derived` columns."""
+        return self
 
     @property
     def blocks(self) -> list[Table]:
@@ -144,11 +152,23 @@ class JoinedFeatures(Features):
         return join_columns([part.columns for part in self._parts])
 
 
+class DerivedFeatures(JoinedFeatures):
+    """A table, and then the parts that hold the columns derived from it."""
+
+    def __init__(self, parts: Sequence[Features], derived: Derived, params: Params) -> None:
+        super().__init__(parts, params)
+        self.derived = derived
+
+    @property
+    def given(self) -> Features:
+        return self._parts[0]
+
+
 class Bins:
     """A table that keeps its bins. `cv` takes one for `X`, and for each of `fold_columns`.
 
-    It is binned when first used, and again only for another `max_bin`, `missing` or set of
-    weighted rows. The table must not change afterwards.
+    It is binned when first used, and again only for another `max_bin`, `missing`,
+    `min_category_count` or set of weighted rows. The table must not change afterwards.
 
     Args:
         X: An array, a data frame or a sparse matrix.
@@ -197,8 +217,10 @@ class _Block:
 
     def features(self, params: Params, cut_rows: Array | None) -> Features:
         rows = None if cut_rows is None else np.packbits(cut_rows).tobytes()
-        if (key := (params.max_bin, params.missing, rows)) not in self._binned:
-            schema, table = self._read(params.missing)
+        if (
+            key := (params.max_bin, params.missing, params.min_category_count, rows)
+        ) not in self._binned:
+            schema, table = Schema.pooled(*self._read(params.missing), params.min_category_count)
             if is_frame(self._given) and table.nbytes > _KEPT_BYTES:
                 del self._tables[params.missing]
                 self._binned[key] = _FrameFeatures(self._given, schema, table, params, cut_rows)

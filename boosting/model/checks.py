@@ -5,6 +5,7 @@ import numpy as np
 from boosting.arrays import Array, offsets
 from boosting.linear import Linear, design_starts
 from boosting.model.data import ModelData
+from boosting.table.derived import Formula, Statistics
 from boosting.table.encoding import Schema
 from boosting.table.kinds import CATEGORY, MAX_LEVELS, NUMBER, TIME
 from boosting.trees.forest import LEAF, Forest
@@ -15,6 +16,10 @@ from boosting.trees.topology import left_children, tree_of_nodes
 def check_model(model: ModelData) -> None:
     """Raise a ValueError that names the first flaw. The arrays must have their proper types."""
     _check_schema(model.schema)
+    require(model.params.grows_trees or not model.derived.formulas, "only trees derive columns")
+    for formula in model.derived.formulas:
+        _check_formula(formula, model.schema)
+    schema = model.derived.whole_schema(model.schema)
     outputs, body, params = model.start.size, model.body, model.params
     fits = outputs > 1 if model.objective.is_multiclass else outputs == 1
     require(model.start.ndim == 1 and fits, "the number of outputs does not fit the objective")
@@ -22,13 +27,13 @@ def check_model(model: ModelData) -> None:
     is_linear = isinstance(body, Linear)
     require(is_linear == params.traits.has_weights, f"it holds no {params.booster} model")
     if isinstance(body, Linear):
-        _check_linear(body, model.schema, outputs)
+        _check_linear(body, schema, outputs)
         return
     if isinstance(body, LinearForest):
         require(params.grows_trees, f"it holds no {params.booster} model")
-        _check_terms(body, model.schema)
+        _check_terms(body, schema)
         body = body.forest
-    check_forest(body, model.schema, outputs)
+    check_forest(body, schema, outputs)
     if params.grows_trees:
         require(body.tree_count == model.num_round * outputs, "the trees do not match the rounds")
 
@@ -109,6 +114,18 @@ def _check_linear(linear: Linear, schema: Schema, outputs: int) -> None:
     )
 
 
+def _check_formula(formula: Formula, schema: Schema) -> None:
+    """NumPy checks the rest as it computes a row."""
+    sources = formula.sources
+    require(sources.ndim == 1 and sources.size, "a derived column has no sources")
+    require((sources >= 0) & (sources < len(schema)), "a derived column names no column")
+    row = formula.compute(np.full((len(sources), 1), np.nan))
+    fits = row.shape[1:] == (1,) and formula.shares().shape == (len(row), len(sources))
+    require(fits, "a derived column has the wrong shape")
+    if isinstance(formula, Statistics):
+        require(formula.values.shape[1:] == (len(formula.keys) + 1,), "a key has no statistics")
+
+
 def _check_schema(schema: Schema) -> None:
     require(len(schema) and set(schema.kinds) <= {NUMBER, TIME, CATEGORY}, "unknown column kinds")
     if schema.names is not None:
@@ -117,5 +134,5 @@ def _check_schema(schema: Schema) -> None:
     categorical = {column for column, kind in enumerate(schema.kinds) if kind == CATEGORY}
     require(set(schema.levels) == categorical, "the levels do not fit the columns")
     for levels in schema.levels.values():
-        plain = {level for level in levels if isinstance(level, str | int | float)}
+        plain = {level for level in levels if isinstance(level, str | int | float | None)}
         require(len(plain) == len(levels) <= MAX_LEVELS, "a column's levels are wrong")

@@ -6,6 +6,7 @@ from boosting.arrays import Array
 from boosting.linear import Linear
 from boosting.objectives.objective import Objective
 from boosting.params import Params
+from boosting.table.derived import Derived
 from boosting.table.encoding import Schema
 from boosting.trees.linear_forest import Trees
 
@@ -22,6 +23,7 @@ class ModelData:
     num_round: int
     evals_result: Curves = field(default_factory=dict, repr=False)
     best_score: float | None = None
+    derived: Derived = field(default=Derived(), repr=False)
 
     @property
     def best_iteration(self) -> int:

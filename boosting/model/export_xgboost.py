@@ -39,6 +39,14 @@ def _learner(model: ModelData, sparse: bool) -> Json:
     schema, outputs, body = model.schema, len(model.start), model.body
     if isinstance(body, LinearForest):
         raise ValueError("it has no linear leaves, which linear_tree makes")
+    if model.derived.formulas:
+        raise ValueError(
+            f"it cannot derive the columns of {' and '.join(model.params.derivations)}"
+        )
+    if any(None in levels for levels in schema.levels.values()):
+        raise ValueError(
+            "it cannot take a missing value for a category, as min_category_count does"
+        )
     if schema.missing is not None:
         raise ValueError(f"its file cannot say that {schema.missing:g} means missing; use NaN")
     _check_columns(schema, isinstance(body, Linear), sparse)

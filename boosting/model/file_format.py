@@ -17,6 +17,7 @@ import numpy as np
 from boosting.linear import Linear
 from boosting.model.checks import check_model, require
 from boosting.model.data import Body, ModelData
+from boosting.model.derived_entries import derived_entries, read_derived
 from boosting.model.entries import (
     array_entries,
     column_entries,
@@ -59,7 +60,7 @@ _NODE_FIELDS = {
 }
 _FOREST = {"levels": "<u2", "node_starts": "<i8", "level_starts": "<i8"}
 # What the libraries raise on nonsense, and what a document of the wrong shape causes.
-_DAMAGE = (
+DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     tokenize.TokenError,
@@ -80,11 +81,13 @@ def dumps(model: ModelData, extra: Mapping[str, Any] | None = None, check: bool 
         if check:
             check_model(model)
         details, entries = _body_entries(model)
-        document = json.dumps(_describe(model) | details | {"extra": dict(extra or {})}, indent=1)
+        kinds, formulas = derived_entries(model.derived)
+        details |= kinds | {"extra": dict(extra or {})}
+        document = json.dumps(_describe(model) | details, indent=1)
     except (TypeError, ValueError) as error:
         raise ValueError(f"This model cannot be saved: {error}") from None
     start = array_entries({"start": model.start}, _START)
-    return zipped({_DOCUMENT: document.encode()} | start | entries)
+    return zipped({_DOCUMENT: document.encode()} | start | entries | formulas)
 
 
 def loads(content: bytes, name: str, check: bool = True) -> tuple[ModelData, dict[str, Any]]:
@@ -101,7 +104,7 @@ def loads(content: bytes, name: str, check: bool = True) -> tuple[ModelData, dic
                 if check:
                     check_model(model)
                 return model, dict(document["extra"])
-    except _DAMAGE as error:
+    except DAMAGE as error:
         flaw = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{name} is damaged or is not a Foldwise model: {flaw}") from None
     raise ValueError(
@@ -185,6 +188,7 @@ def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> ModelData:
             for rows, curves in document["evals_result"].items()
         },
         None if score is None else float(score),
+        read_derived(document, archive),
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from boosting.arrays import Array, Record
 from boosting.linear import Linear
+from boosting.table.derived import Derived
 from boosting.table.encoding import Schema
 from boosting.table.kinds import TIME
 from boosting.trees.forest import LEAF, Forest
@@ -16,7 +17,7 @@ IMPORTANCE_KINDS = "gain", "cover", "total_gain", "total_cover", "weight", "coun
 _LAST_DATE = 2.5e11  # In seconds: about the year 9900.
 
 
-def importance(body: Trees | Linear, schema: Schema, kind: str) -> dict[str, Any]:
+def importance(body: Trees | Linear, schema: Schema, derived: Derived, kind: str) -> dict[str, Any]:
     if kind not in IMPORTANCE_KINDS:
         raise ValueError(f"kind must be one of {', '.join(IMPORTANCE_KINDS)}, not {kind!r}")
     if isinstance(body, Linear):
@@ -25,14 +26,16 @@ def importance(body: Trees | Linear, schema: Schema, kind: str) -> dict[str, Any
     forest, terms, _ = LinearForest.of(body)
     is_split = forest.nodes["feature"] != LEAF
     features = forest.nodes["feature"][is_split]
-    counts = np.bincount(features, minlength=len(schema))
+    width = len(derived.whole_schema(schema))
+    counts = derived.credit_sources(np.bincount(features, minlength=width), len(schema))
     scores: Array = counts
     if kind not in ("weight", "count"):
         amounts = forest.nodes[kind.removeprefix("total_")][is_split]
-        totals = np.bincount(features, amounts, len(schema))
+        totals = np.bincount(features, amounts, width)
         if kind.endswith("gain"):
-            totals = totals + np.bincount(terms["feature"], terms["gain"], len(schema))
-        scores = totals if kind.startswith("total_") else totals / np.maximum(counts, 1)
+            totals = totals + np.bincount(terms["feature"], terms["gain"], width)
+        totals = derived.credit_sources(totals, len(schema))
+        scores = totals if kind.startswith("total_") else totals / np.where(counts, counts, 1)
     return dict(zip(schema.labels, scores.astype(float).tolist(), strict=True))
 
 

@@ -42,6 +42,7 @@ class Model(ModelData):
         num_round: The number of rounds that it holds.
         evals_result: The score after each round, by eval set and then by metric.
         best_score: The deciding metric's score after its last round, if it was scored.
+        derived: The columns that it derives from those of `schema`.
     """
 
     def predict(
@@ -81,6 +82,7 @@ class Model(ModelData):
         :meta private:
         """
         margins = initial_margins(self.start, table.shape[0], base_margin).copy()
+        table = self.derived.extend(table)
         predictor = self._predictor if iteration_range is None else self._part(*iteration_range)
         if device == "cpu" or Params.parse({"device": device}).device != "cuda":
             predictor.add_to(margins, table, thread_count(self.params.nthread))
@@ -97,18 +99,21 @@ class Model(ModelData):
     def contributions(self, X: TableLike, base_margin: ArrayLike | None = None) -> Array:
         """Each column's SHAP value, and then the bias. Together they add up to the row's margin.
 
+        A derived column's value is shared among the columns that it comes from.
+
         Args:
             X, base_margin: As in `predict`.
 
         Returns:
             An array shaped (row, column + 1), or (row, class, column + 1) for several classes.
         """
-        table, outputs = self.schema.encode(X), len(self.start)
+        table, outputs = self.derived.extend(self.schema.encode(X)), len(self.start)
         starts = initial_margins(self.start, table.shape[0], base_margin)
         if isinstance(self.body, Linear):
             parts = self.body.contributions(table)
         else:
             parts = tree_contributions(self.body, outputs, table, thread_count(self.params.nthread))
+        parts = self.derived.credit_sources(parts, len(self.schema))
         parts[:, :, -1] += starts.T
         return parts[:, 0] if outputs == 1 else parts
 
@@ -120,13 +125,13 @@ class Model(ModelData):
                 are means over those splits, and "total_gain" and "total_cover" are sums.
                 The gains include those of the column's slopes in linear leaves.
         """
-        return importance(self.body, self.schema, kind)
+        return importance(self.body, self.schema, self.derived, kind)
 
     def dump(self) -> str:
         """The trees or the weights, as text."""
         if isinstance(self.body, Linear):
             return dump_linear(self.body, self.schema)
-        return dump_forest(self.body, self.schema, len(self.start))
+        return dump_forest(self.body, self.derived.whole_schema(self.schema), len(self.start))
 
     def save(self, path: FilePath) -> None:
         """Write a file for `load`, without the functions given as objective or metric.

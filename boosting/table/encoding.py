@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
+from itertools import compress, count
 from typing import Any, Protocol
 
 import numpy as np
@@ -79,6 +79,21 @@ class Schema:
             for column, known in self.levels.items()
         }
         return replace(self, levels=levels)
+
+    def pooled(self, table: Table, least: int) -> tuple["Schema", Table]:
+        """With missing values as the level None, and levels of under `least` rows as unseen ones.
+        Trees then learn from the rare levels what to make of a new one."""
+        if not least or not self.levels:
+            return self, table
+        table, levels = table.copy(order="F"), {}
+        for column, known in self.levels.items():
+            codes = np.nan_to_num(table[:, column], nan=len(known)).astype(np.intp)
+            counts = np.bincount(codes, minlength=len(known) + 1)
+            counts[-1] *= len(known) < MAX_LEVELS  # Or else these may be its rarest levels.
+            is_kept = counts >= least
+            levels[column] = list(compress([*known, None], is_kept))
+            table[:, column] = np.where(is_kept, is_kept.cumsum() - 1, np.nan)[codes]
+        return replace(self, levels=levels), table
 
     def encode(self, X: TableLike) -> Table:
         """`X` with this schema's columns, in its order and with its codes."""

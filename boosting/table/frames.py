@@ -41,8 +41,8 @@ def encode_frame(
         if place in known:
             places, values = _factorize(column)
             codes = _codes(values, known[place])
-            if np.isnan(codes).all():
-                _report_unseen(column.name, list(known[place]), values)
+            if np.isnan(codes[:-1]).all():
+                _report_unseen(column.name, [x for x in known[place] if x is not None], values)
             encoded[place] = codes[places]
         else:
             encoded[place] = _numbers(column, kinds[place])
@@ -174,8 +174,8 @@ def _sorted(values: list[Any]) -> list[Any]:
 
 
 def _codes(values: list[Any], known: dict[Any, int]) -> Array:
-    """Each value's code, NaN if it is unseen; and last a NaN, for place -1."""
-    return np.array([*map(known.get, values, repeat(np.nan)), np.nan], np.float32)
+    """Each value's code, NaN if it is unseen; and last that of a missing one, for place -1."""
+    return np.array([*map(known.get, [*values, None], repeat(np.nan))], np.float32)
 
 
 def _report_unseen(name: Hashable, levels: list[Any], values: list[Any]) -> None:

@@ -21,6 +21,7 @@ from boosting.table.encoding import Schema, TableLike, side_by_side
 from boosting.table.labels import Labels, read_labels
 from boosting.threads import in_parallel, thread_count
 from boosting.training.callbacks import Callback
+from boosting.training.derivation import derive
 from boosting.training.early_stopping import EarlyStopping, boost
 from boosting.training.leaf_refit import refitted, step_for
 from boosting.training.setup import make_problem
@@ -204,11 +205,15 @@ class FoldTrainer:
 
     def predict_valid(self, fold: int, rounds: int) -> Array:
         """A fold's predictions for its validation rows, as they stood after so many rounds."""
-        problem, rows = self.backend.problems[fold], self._folds[fold].valid
+        return np.ascontiguousarray(self._params.loss.transform(self.valid_margins(fold, rounds)))
+
+    def valid_margins(self, fold: int, rounds: int) -> Array:
+        """The same before the link, shaped (output, row)."""
+        rows = self._folds[fold].valid
         if len(self.backend.scores[fold]) == rounds:
-            return np.ascontiguousarray(problem.predictions(0, rows))
-        model, table = self.backend.model(fold, rounds, 0, None), problem.features[0].take(rows)
-        return model.objective.transform(model.margins(table, self._labels.take(rows).base_margin))
+            return self.backend.problems[fold].margins_of(0, rows)
+        model, table = self.backend.model(fold, rounds, 0, None), self._features[fold].take(rows)
+        return model.margins(table, self._labels.take(rows).base_margin)
 
     def _refitted(self, fold: int, model: Model) -> Model:
         problem, (train, valid) = self.backend.problems[fold], self._folds[fold]
@@ -226,6 +231,7 @@ class FoldTrainer:
         # The booster is never handed a held-out label, so it cannot use one even by mistake.
         known = replace(labels, y=np.where(training, labels.y, 0.0), weight=weight)
         valid = [EvalRows(n, 0, fold.valid, labels.take(fold.valid)) for n in _eval_sets(params)]
+        features = derive(features, known, training, self._outputs, params)
         return make_problem(params, [features], known, training, self._outputs, valid)
 
 

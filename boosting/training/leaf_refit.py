@@ -45,12 +45,16 @@ def refit(
         raise ValueError(f"The model to refit must be a boosting.Model, not {model!r:.60}")
     if need := idle_keys(vars(model.params) | {"refit": True}).get("refit"):
         raise ValueError(f"refit needs {need}")
+    if names := sorted(set(model.params.derivations) - {"arithmetic_columns"}):
+        raise ValueError(
+            f"Under {names[0]}, a row would see its own label. Use cv with refit=True."
+        )
     eta = model.params.eta if eta is None else Params.parse({"eta": eta}).eta
-    table = read_table(X, model.schema)[1]
+    table = model.derived.extend(read_table(X, model.schema)[1])
     labels = read_labels(table.shape[0], y, weight, group, qid, base_margin)
     model.objective.check_labels(labels.y, len(model.start))
     training = np.ones(len(labels.y), bool) if labels.weight is None else labels.weight > 0
-    features = Features(model.schema, table, model.params)
+    features = Features(model.derived.whole_schema(model.schema), table, model.params)
     return refitted(model, features, labels, training, eta, features.threads)
 
 

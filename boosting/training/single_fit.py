@@ -19,6 +19,7 @@ from boosting.problem import EvalRows
 from boosting.table.encoding import Schema, Table, TableLike, as_pandas, read_table, take_rows
 from boosting.table.labels import Labels, read_labels
 from boosting.training.callbacks import Callback
+from boosting.training.derivation import derive
 from boosting.training.early_stopping import boost
 from boosting.training.setup import make_problem
 from boosting.trees.linear_forest import LinearForest
@@ -65,7 +66,8 @@ def train(
         y: A label for each row. Classes are numbered from 0.
         weight: A weight for each row or, in ranking, for each query.
         group: For ranking, the sizes of consecutive queries.
-        qid: For ranking, each row's query, in any order. Give this or `group`.
+        qid: For ranking, each row's query, in any order. Give this or `group`. Under any
+            objective, a row's derived columns learn from no label of its own query.
         base_margin: Each row's starting margin, for each class. It replaces `base_score`.
         eval_set: Rows to score after each round: a list, or a dict by name, of `(X, y)`,
             `(X, y, weight)` or `EvalSet`. The last one decides early stopping.
@@ -86,16 +88,16 @@ def train(
         kept = np.flatnonzero(labels.weight)
         (schema, table), labels = _read(take_rows(X, kept), settings, init_model), labels.take(kept)
     outputs = settings.loss.output_count(labels.y)
-    features, eval_rows = [Features(schema, table, settings)], []
+    training, eval_rows = np.ones(len(labels.y), bool), []
+    features = [derive(Features(schema, table, settings), labels, training, outputs, settings)]
     del table
     is_binned = settings.grows_trees and is_hist(settings) and not settings.linear_tree
-    if is_binned and not backend.bins_rows_itself and not init_model:
+    if is_binned and not backend.bins_rows_itself and not (init_model or settings.derivations):
         features[0].keep_only_bins()
     for name, given in eval_sets.items():
         other, own = _read_eval_set(name, given, schema, settings, outputs, labels)
         eval_rows.append(EvalRows(name, len(features), slice(None), own))
-        features.append(Features(schema, other, settings))
-    training = np.ones(len(labels.y), bool)
+        features.append(Features(features[0].schema, features[0].derived.extend(other), settings))
     problem = make_problem(settings, features, labels, training, outputs, eval_rows, init_model)
     return train_on(make_backend([problem]), callbacks)
 
@@ -106,7 +108,9 @@ def train_on(backend: Backend, callbacks: Sequence[Callback]) -> Model:
 
 
 def _read(X: Any, params: Params, earlier: Model | None) -> tuple[Schema, Table]:
-    return read_table(X, earlier.schema.extended(X) if earlier else None, params.missing)
+    if earlier:
+        return read_table(X, earlier.schema.extended(X))
+    return Schema.pooled(*read_table(X, missing=params.missing), params.min_category_count)
 
 
 def read_settings(
@@ -132,6 +136,10 @@ def _continuing(params: Params, earlier: Model) -> Params:
         )
     if isinstance(earlier.body, LinearForest) and not params.linear_tree:
         raise ValueError("A model with linear leaves can only continue with linear_tree")
+    if names := params.derivations + earlier.params.derivations:
+        raise ValueError(f"A model cannot be continued with {names[0]}, which is fitted only once")
+    if params.min_category_count not in (0, earlier.params.min_category_count):
+        raise ValueError("min_category_count cannot change when a model is continued")
     outputs = len(earlier.start)
     settled = {"base_score": earlier.params.base_score, "missing": earlier.params.missing}
     for name, value in (settled | {"num_class": max(2, outputs)}).items():

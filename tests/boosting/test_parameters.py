@@ -31,6 +31,8 @@ OTHERS = {
     *("booster", "objective", "obj", "num_class", "seed", "nthread", "device", "verbosity"),
     *("eval_metric", "early_stopping_rounds", "maximize", "updater", "grow_policy"),
     "refit",
+    *("min_category_count", "target_statistics", "target_crosses"),
+    *("arithmetic_columns", "linear_scores"),
 }
 SETTINGS = [
     *({"objective": name} for name in OBJECTIVES if name not in ("reg:logistic", "multi:softmax")),
