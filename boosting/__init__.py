@@ -12,12 +12,15 @@ from boosting.training.leaf_refit import refit
 from boosting.training.single_fit import EvalSet, train
 
 if TYPE_CHECKING:
+    from boosting.auto.estimators import AutoGBTClassifier, AutoGBTRegressor
     from boosting.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
     from boosting.distributed import predict_distributed as predict_distributed
     from boosting.distributed import train_distributed as train_distributed
     from boosting.estimators import GBTClassifier, GBTRanker, GBTRegressor
 
 __all__ = [
+    "AutoGBTClassifier",
+    "AutoGBTRegressor",
     "Bins",
     "CVResult",
     "DecisionTreeClassifier",
@@ -45,7 +48,8 @@ def __getattr__(name: str) -> Any:
         return getattr(import_module("boosting.distributed"), name)
     if name not in __all__:
         raise AttributeError(f"module 'boosting' has no attribute {name!r}")
-    module = "estimators" if name.startswith("GBT") else "decision_tree"
+    homes = {"Auto": "auto.estimators", "Decision": "decision_tree", "GBT": "estimators"}
+    module = next(home for prefix, home in homes.items() if name.startswith(prefix))
     return getattr(import_module(f"boosting.{module}"), name)
 
 

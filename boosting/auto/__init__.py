@@ -1,0 +1,1 @@
+"""Estimators that tune themselves: they race some configurations, and blend the winners."""
