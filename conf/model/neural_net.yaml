@@ -1,11 +1,17 @@
-# A multilayer perceptron, trained for a fixed number of epochs.
+# An ensemble of multilayer perceptrons, which finds its own length of training.
 neural_net:
   learner: network
   params:
-    layers: [256, 128]
-    dropout: 0.2
-    input_dropout: 0.05
-    epochs: 15
-    batch_size: 256
-    learning_rate: 0.004
-    weight_decay: 0.05
+    layers: [80, 80, 80]
+    activation: gelu # or relu
+    embedding: 4 # the length of a column's learnt vector; 0 for none
+    bins: 48
+    dropout: 0.1
+    input_dropout: 0.0
+    epochs: null # as many as held-out training rows gain from
+    members: null # as many as the effort pays for; one if epochs are stated
+    effort: 1.0
+    batch_size: null # it grows with the rows
+    optimizer: soap # or adam
+    learning_rate: 0.015
+    weight_decay: 0.25

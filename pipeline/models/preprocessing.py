@@ -56,7 +56,7 @@ class Preprocessor:
     indicators: list[tuple[int, list[int]]]  # a column, and the codes that get one
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, inputs: str) -> Self:
+    def fit(cls, table: pd.DataFrame, inputs: str, most_categories: int = _MOST_CATEGORIES) -> Self:
         if inputs == "frame":
             return cls(inputs, Schema(tuple(table.columns), (), {}), [], [])
         schema, matrix = read_table(table)
@@ -67,7 +67,7 @@ class Preprocessor:
         if inputs == "native":
             return cls(inputs, schema, [], [])
         coded = {} if inputs == "codes" else schema.levels
-        most = min(_MOST_CATEGORIES, max(1, _MOST_INDICATORS // max(1, len(coded))))
+        most = min(most_categories, max(1, _MOST_INDICATORS // max(1, len(coded))))
         plain = (column for column in range(len(schema)) if column not in coded)
         numbers = [_fit_number(n, matrix[:, n].astype(np.float64), inputs) for n in plain]
         return cls(inputs, schema, numbers, [(n, _commonest(matrix[:, n], most)) for n in coded])

@@ -1,4 +1,4 @@
-"""A multilayer perceptron as a learner."""
+"""An ensemble of multilayer perceptrons as a learner."""
 
 from pipeline.models.learners.network.learner import Network as LEARNER
 
