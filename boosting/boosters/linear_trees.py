@@ -1,5 +1,7 @@
 """Boosted trees with linear leaves. The splits are those that constant leaves would choose."""
 
+from typing import Any
+
 import numpy as np
 
 from boosting.boosters.base import Booster
@@ -44,7 +46,8 @@ class LinearTreeBoosting(Booster):
     def body(self, rounds: int) -> LinearForest:
         return LinearForest.join(self._batches[: rounds * -(-self.outputs // len(self._pairs))])
 
-    def _memory(self, team: Team, forest: Forest) -> Pinned:
+    def _memory(self, team: Team, forest: Forest) -> Any:
+        """A `Pinned` `SlopeFit`, with room for these trees."""
         if self._fit is None or len(self._fit.value.ends) < len(forest.nodes):
             nodes = 4 * len(forest.nodes)
             self._fit = Pinned(prepare_fit(self.params, self._inputs, team.size, nodes))

@@ -1,7 +1,7 @@
 """The rounds of a trained model once more, with its splits as they are and new leaves."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def _stretches(team: Team, problem: Problem, forest: Forest) -> Iterator[Trees]:
     sums = np.empty((np.diff(forest.node_starts).max(initial=0), _SUMS))
     if params.linear_tree:
         inputs = leaf_inputs(features, problem.training, problem.weight)
-        fit = Pinned(prepare_fit(params, inputs, team.size, len(sums)))
+        fit: Any = Pinned(prepare_fit(params, inputs, team.size, len(sums)))
     gradients, margins = Gradients(problem), problem.margins[0]
     step, batch = max(1, _ROUTED // margins.size) * outputs, len(gradients.pairs)
     for start in range(0, forest.tree_count, step):

@@ -152,15 +152,11 @@ def _body_entries(model: ModelData) -> tuple[dict[str, Any], dict[str, bytes]]:
     if isinstance(body, Linear):
         return {"body": "linear"}, array_entries(body._asdict(), _LINEAR)
     if isinstance(body, LinearForest):
-        body, kind, terms = (
-            body.forest,
-            "linear_forest",
-            column_entries(pack_terms(body), TERM_COLUMNS),
-        )
+        terms = column_entries(pack_terms(body), TERM_COLUMNS)
+        body, kind = body.forest, "linear_forest"
     columns, estimates = pack_forest(body, model.params.eta, model.params.reg_lambda)
-    return {"body": kind, "estimates": estimates._asdict()}, column_entries(
-        columns, COLUMNS
-    ) | terms
+    details = {"body": kind, "estimates": estimates._asdict()}
+    return details, column_entries(columns, COLUMNS) | terms
 
 
 def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> ModelData:

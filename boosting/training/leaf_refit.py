@@ -64,14 +64,16 @@ def refitted(
     """From all the `training` rows: a sample would only add noise, now that the splits are set."""
     from boosting.boosters.refitting import refit_trees
 
-    params = replace(model.params, eta=eta, subsample=1.0)
-    problem = make_problem(params, [features], labels, training, len(model.start), ())
+    params = replace(model.params, eta=eta, refit=False)  # So that `train` takes them too.
+    unsampled = replace(params, subsample=1.0)
+    problem = make_problem(unsampled, [features], labels, training, len(model.start), ())
     with assemble(max(1, threads)) as team:
         body = refit_trees(team, problem, cast(Trees, model.body))
-    return replace(model, params=replace(model.params, eta=eta), start=problem.start, body=body)
+    return replace(model, params=params, start=problem.start, body=body)
 
 
 def step_for(eta: float, growth: float) -> float:
     """The learning rate for `growth` times the rows. They would bear more rounds, by about its
     square root, so each round goes as far as so many would."""
-    return float(1 - (1 - eta) ** np.sqrt(growth)) if eta < 1 else eta
+    step = 1 - (1 - eta) ** np.sqrt(growth) if eta < 1 else eta
+    return float(f"{step:.6g}")  # A power's last bit may differ between machines.

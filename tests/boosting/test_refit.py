@@ -69,7 +69,7 @@ def test_cv_scores_as_before_and_predicts_better(is_linear, monkeypatch):
     plain, again = (boosting.cv(params, X, SIGNAL, 3, refit=each) for each in (False, True))
     assert np.array_equal(plain.oof, again.oof) and plain.curves == again.curves
     assert np.std(again.predict(NEW) - NEW_SIGNAL) < np.std(plain.predict(NEW) - NEW_SIGNAL)
-    eta = 1 - 0.7 ** np.sqrt(1.5)
+    eta = round(1 - 0.7 ** np.sqrt(1.5), 6)
     by_hand = boosting.refit(plain.models[1], X, SIGNAL, eta=eta)
     np.testing.assert_allclose(again.models[1].predict(NEW), by_hand.predict(NEW), atol=1e-6)
     monkeypatch.setattr(threads, "_cores", lambda: 6)
@@ -121,3 +121,10 @@ def test_bad_calls_are_refused():
         boosting.refit(model, X, SIGNAL > 0, eta=-1)
     with pytest.raises(ValueError, match="overflowed"):
         boosting.refit(boosting.train(SMALL, X, SIGNAL), X, SIGNAL * 1e60)
+
+
+def test_an_estimator_can_load_a_refitted_model_and_fit_again(tmp_path):
+    boosting.cv(SMALL, X, SIGNAL, 2, refit=True).models[0].save(tmp_path / "model")
+    assert (
+        boosting.GBTRegressor().load_model(tmp_path / "model").fit(X, SIGNAL).score(X, SIGNAL) > 0
+    )
