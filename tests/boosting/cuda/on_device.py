@@ -208,6 +208,11 @@ def test_each_fold_has_its_own_slope():
     assert first.params.huber_slope != second.params.huber_slope
 
 
+def test_the_host_refits_the_leaves():
+    result = cv_on_both({"refit": True, "num_round": 1}, *numbers())
+    assert result.models[0].body.nodes["cover"][0] == ROWS
+
+
 def test_dart_over_several_turns(monkeypatch):
     monkeypatch.setattr(plan, "_LONGEST_TURN", 2)
     X, signal = numbers(ROWS // 2)
