@@ -13,5 +13,5 @@ neural_net:
     effort: 1.0
     batch_size: null # it grows with the rows
     optimizer: soap # or adam
-    learning_rate: 0.015
-    weight_decay: 0.25
+    learning_rate: 0.01
+    weight_decay: 0.12

@@ -132,7 +132,7 @@ def test_adam_is_adamw(normal):
 def test_soap_finds_the_small_difference_of_two_like_columns(normal):
     common, y = normal(1000), normal(1000)
     table = frame(np.c_[common, common + y / 30])
-    soap, adam = (fit(table, y, epochs=10, embedding=0, optimizer=n) for n in ("soap", "adam"))
+    soap, adam = (fit(table, y, epochs=20, embedding=0, optimizer=n) for n in ("soap", "adam"))
     assert error(soap, table, y) < 0.5 * error(adam, table, y)
 
 
@@ -164,7 +164,7 @@ def test_noise_gets_many_short_members_and_a_smooth_target_few_long_ones(normal,
     table, noise = frame(normal(1500, 4)), normal(1500)
     budget = most_steps(NetworkParams(**SMALL), 1000)
     model = fit(table[:1000], noise[:1000])
-    assert len(model.members) == 8 and len(rates) < budget / 2
+    assert len(model.members) == 8 and len(rates) < 0.7 * budget
     assert error(model, table[1000:], noise[1000:]) < 1.03 * noise[1000:].var()
     rates.clear()
     model = fit(table[:1000], (np.sin(2 * table["x0"]) * table["x1"])[:1000])

@@ -22,8 +22,8 @@ class NetworkParams:
     effort: float = 1.0
     batch_size: int | None = None  # None: it grows with the rows
     optimizer: str = "soap"
-    learning_rate: float = 0.015
-    weight_decay: float = 0.25
+    learning_rate: float = 0.01
+    weight_decay: float = 0.12
 
     def __post_init__(self) -> None:
         layers = self.layers

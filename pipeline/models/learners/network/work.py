@@ -8,10 +8,10 @@ from pipeline.models.learners.network.optimizer import is_rotated
 from pipeline.models.learners.network.params import NetworkParams
 from pipeline.models.learners.network.trainee import count_batches
 
-_PRODUCT_SECONDS = 2e-11  # to multiply and add, within BLAS
+_PRODUCT_SECONDS = 1.5e-11  # to multiply and add, within BLAS
 _UNIT_SECONDS, _WEIGHT_SECONDS, _LAYER_SECONDS = 1.5e-9, 1e-9, 15e-6  # of a step's other passes
 _CELL_SECONDS = 1e-7  # to preprocess
-_USUALLY_SPENT = 0.9  # of the effort
+_USUALLY_SPENT = 0.8  # of the effort
 
 
 def fit_work(params: NetworkParams, rows: int, columns: int, outputs: int) -> float:
