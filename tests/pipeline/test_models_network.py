@@ -17,7 +17,7 @@ from pipeline.models.learners.network.embedding import Embedding, Inputs
 from pipeline.models.learners.network.ensemble import most_steps
 from pipeline.models.learners.network.optimizer import Optimizer
 from pipeline.models.learners.network.params import NetworkParams
-from pipeline.models.learners.network.perceptron import Examples, Layer, Perceptron, backpropagate
+from pipeline.models.learners.network.perceptron import Labelled, Layer, Perceptron, backpropagate
 from pipeline.models.per_split import TrainingRows
 
 NETWORK = LEARNER("network")
@@ -76,7 +76,7 @@ def test_gradients_are_those_of_a_plain_loss(normal, outputs, activation):
     places = np.c_[np.linspace(0, 3, 9), np.linspace(6, 4, 9), 7 + np.arange(9) % 3]
     layers = [Layer(normal(a, b) / 2, normal(b)) for a, b in [(8, 6), (6, 5), (5, outputs)]]
     labels = normal(9) if outputs == 1 else np.arange(9, dtype=np.float32) % 3
-    examples = Examples(Inputs(normal(9, 2), places.astype(np.float32)), labels, np.abs(normal(9)))
+    examples = Labelled(Inputs(normal(9, 2), places.astype(np.float32)), labels, np.abs(normal(9)))
     rows = np.array([8, 0, 3, 4, 1, 6, 5])
     exact = [each.astype(np.float64) for each in [steps, *(n for layer in layers for n in layer)]]
 

@@ -14,7 +14,7 @@ from pipeline.models.learners.network.embedding import Embedding
 from pipeline.models.learners.network.ensemble import train
 from pipeline.models.learners.network.params import NetworkParams
 from pipeline.models.learners.network.perceptron import (
-    Examples,
+    Labelled,
     Layer,
     Perceptron,
     forward,
@@ -70,7 +70,7 @@ class Network(PerSplitLearner):
             scale, labels = None, target.values
             prior = np.log(np.array(find_bounds(target)) + 1 / len(labels))
         labels, weights = (each.astype(np.float32) for each in (labels, weights / weights.mean()))
-        examples = Examples(embedding(rows.table), labels, weights)
+        examples = Labelled(embedding(rows.table), labels, weights)
         members = train(Lesson(params, embedding, examples, prior, rows.halt), rows.seed)
         bounds = find_bounds(target) if spec.bounded else None
         return NetworkModel(embedding, members, params.activation, scale, bounds)

@@ -22,7 +22,7 @@ class Perceptron(NamedTuple):
     layers: list[Layer]
 
 
-class Examples(NamedTuple):
+class Labelled(NamedTuple):
     inputs: Inputs
     labels: np.ndarray  # numbers for one output, or the classes' positions for several
     weights: np.ndarray
@@ -44,7 +44,7 @@ def softmax(outputs: np.ndarray) -> np.ndarray:
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
-def total_loss(net: Perceptron, activation: str, examples: Examples, rows: np.ndarray) -> float:
+def total_loss(net: Perceptron, activation: str, examples: Labelled, rows: np.ndarray) -> float:
     outputs, labels = forward(net, activation, examples.inputs, rows), examples.labels[rows]
     if outputs.shape[1] == 1:
         losses = (outputs[:, 0] - labels) ** 2 / 2
@@ -57,7 +57,7 @@ def backpropagate(
     params: NetworkParams,
     net: Perceptron,
     gradient: Perceptron,
-    examples: Examples,
+    examples: Labelled,
     rows: np.ndarray,
     key: int,
 ) -> None:

@@ -13,7 +13,7 @@ from pipeline.models.learners.network import kernels
 from pipeline.models.learners.network.embedding import Embedding
 from pipeline.models.learners.network.optimizer import Optimizer, Rotation, is_rotated
 from pipeline.models.learners.network.params import NetworkParams
-from pipeline.models.learners.network.perceptron import Examples, Layer, Perceptron, backpropagate
+from pipeline.models.learners.network.perceptron import Labelled, Layer, Perceptron, backpropagate
 
 _FEWEST_BATCHES = 16  # of an epoch, so that a small table gets enough steps
 _BATCH_ROOTS, _LARGEST_BATCH = 2.5, 1024  # A default batch has so many times the rows' root.
@@ -26,7 +26,7 @@ class Lesson:
 
     params: NetworkParams
     embedding: Embedding
-    examples: Examples
+    examples: Labelled
     prior: np.ndarray  # the outputs to start from
     halt: Event
 
