@@ -16,7 +16,7 @@ from pipeline.models.learners.kernel.geometry import (
     leave_one_out,
 )
 from pipeline.models.learners.kernel.regions import draw_borders, regions_of
-from pipeline.models.learners.kernel.ridge import Examples
+from pipeline.models.learners.kernel.ridge import KernelRows
 from pipeline.models.specs import choose_models
 from pipeline.models.stage import check_model, train_model
 
@@ -24,7 +24,7 @@ from pipeline.models.stage import check_model, train_model
 def examples_of(rows, seed=0):
     random = np.random.default_rng(seed)
     parts = random.normal(size=(rows, 3)), random.normal(size=(rows, 2)), random.random(rows) + 0.5
-    return Examples(*(part.astype(np.float32) for part in parts))
+    return KernelRows(*(part.astype(np.float32) for part in parts))
 
 
 def naive(train, points, roughness, penalty):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.models.learners.kernel.ridge import Examples, Likeness, factorised, inverse
+from pipeline.models.learners.kernel.ridge import KernelRows, Likeness, factorised, inverse
 
 FEWEST_ROWS = 10
 MOST_ROTATED = 256  # inputs. A rotation costs the square of their number.
@@ -65,7 +65,7 @@ class Geometry(NamedTuple):
 
 
 def learn_geometry(
-    params: KernelParams, examples: Examples, random: np.random.Generator, halt: Event
+    params: KernelParams, examples: KernelRows, random: np.random.Generator, halt: Event
 ) -> Geometry:
     rows, width = examples.points.shape
     apart = math.sqrt(2 * examples.points.var(axis=0).sum()) or 1.0
@@ -101,7 +101,7 @@ def learn_geometry(
     return geometry
 
 
-def leave_one_out(geometry: Geometry, batch: Examples) -> tuple[float, Geometry]:
+def leave_one_out(geometry: Geometry, batch: KernelRows) -> tuple[float, Geometry]:
     """The squared error of predicting each row from the others, and its gradient."""
     scaled, points = geometry.scaled(batch.points), geometry.points(batch.points)
     likeness, roughness = Likeness.of(points, points), geometry.roughness

@@ -23,7 +23,7 @@ from pipeline.models.learners.kernel.geometry import (
     learn_geometry,
 )
 from pipeline.models.learners.kernel.regions import draw_borders, regions_of
-from pipeline.models.learners.kernel.ridge import Examples
+from pipeline.models.learners.kernel.ridge import KernelRows
 from pipeline.models.per_split import PerSplitLearner, TrainingRows
 from pipeline.models.preprocessing import Preprocessor, bound, find_bounds
 from pipeline.models.results import FittedModel
@@ -131,7 +131,7 @@ def _fit(
     weight = np.ones(len(labels)) if target.weight is None else target.weight
     means, random = np.average(labels, axis=0, weights=weight), np.random.default_rng(rows.seed)
     given = preprocessor(rows.table, np.float32), (labels - means) / spread, weight / weight.mean()
-    examples = Examples(*(np.asarray(each, np.float32) for each in given))
+    examples = KernelRows(*(np.asarray(each, np.float32) for each in given))
     examples = examples.take(random.permutation(len(labels)))
 
     geometry = geometry or learn_geometry(params, examples, random, rows.halt)
@@ -145,8 +145,8 @@ def _fit(
 
 
 def _fit_regions(
-    examples: Examples, geometry: Geometry, most_rows: int
-) -> tuple[Machine, Examples, np.ndarray]:
+    examples: KernelRows, geometry: Geometry, most_rows: int
+) -> tuple[Machine, KernelRows, np.ndarray]:
     """Also some of the rows, and what is predicted for each without it."""
     borders = draw_borders(examples.points, most_rows)
     regions = regions_of(examples.points, borders)

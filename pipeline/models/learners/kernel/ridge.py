@@ -9,13 +9,13 @@ _PREDICTED_ROWS = 256
 _FURTHEST = 30.0  # Beyond it, products of likenesses would become slow subnormals.
 
 
-class Examples(NamedTuple):
+class KernelRows(NamedTuple):
     points: np.ndarray  # (row, dimension)
     labels: np.ndarray  # (row, output), centred
     weight: np.ndarray  # with a mean of 1
 
-    def take(self, rows: np.ndarray | slice) -> "Examples":
-        return Examples(*(each[rows] for each in self))
+    def take(self, rows: np.ndarray | slice) -> "KernelRows":
+        return KernelRows(*(each[rows] for each in self))
 
 
 class Likeness(NamedTuple):
@@ -52,7 +52,7 @@ def inverse(factor: np.ndarray) -> np.ndarray:
 
 
 def fit(
-    examples: Examples, roughness: float, ridge: float, checked: int
+    examples: KernelRows, roughness: float, ridge: float, checked: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's coefficients; and for the last `checked` rows, what a fit without each predicts.
     That takes only a corner of the factor."""
