@@ -116,7 +116,7 @@ class Course:
         derived = params.arithmetic_columns + params.linear_scores * min(self.outputs, 32)
         derived += statistics * min(self.outputs, 5)
         columns = len(levels) + derived + levels.clip(0).sum() // 256
-        tree = tree_work(rows, columns, params.max_depth) * (2 if params.linear_tree else 1)
+        tree = tree_work(rows, columns, params.max_depth) * (1.5 if params.linear_tree else 1)
         screened = bool(params.arithmetic_columns) + bool(params.target_crosses) * min(
             self.outputs, 2
         )

@@ -5,7 +5,7 @@ import json
 import math
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -86,8 +86,22 @@ class Ensemble:
                 entries[f"{number}.model"] = storage.dumps(each.model)
         replace_file(path, zipped(entries))
 
+    def on_threads(self, count: int) -> "Ensemble":
+        def moved(model: Model | None) -> Model | None:
+            return model and replace(model, params=replace(model.params, nthread=count))
+
+        return replace(self, entrants=[e._replace(model=moved(e.model)) for e in self.entrants])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle names only `unpickle`, so that it opens in every later release."""
+        return unpickle, (list(map(tuple, self.entrants)), self.metric, self.score, self.classes)
+
     def _members(self) -> Iterator[tuple[float, Model]]:
         return ((each.weight, each.model) for each in self.entrants if each.model is not None)
+
+
+def unpickle(entrants: list[tuple[Any, ...]], *others: Any) -> Ensemble:
+    return Ensemble([Entrant(*each) for each in entrants], *others)
 
 
 def read_ensemble(path: FilePath) -> Ensemble:

@@ -150,7 +150,7 @@ class AutoGBT(TableEstimator):
         Args:
             path: The file.
         """
-        ensemble = read_ensemble(path)
+        ensemble = read_ensemble(path).on_threads(Params.parse({"n_jobs": self.n_jobs}).nthread)
         if is_classifier(self) != (ensemble.classes is not None):
             kind = "regressor" if ensemble.classes is None else "classifier"
             raise ValueError(f"{path} holds a {kind}, not an {type(self).__name__}")
@@ -163,8 +163,7 @@ class AutoGBT(TableEstimator):
     def _settings(self, task: dict[str, Any]) -> dict[str, Any]:
         seed = self.random_state
         seed = seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else seed
-        pooling = SHARED["min_category_count"]
-        return task | {"random_state": seed, "n_jobs": self.n_jobs, "min_category_count": pooling}
+        return SHARED | task | {"random_state": seed, "n_jobs": self.n_jobs}
 
     def _adopt(self, ensemble: Ensemble, classes: ArrayLike | None) -> Self:
         self.ensemble_ = ensemble

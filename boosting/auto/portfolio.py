@@ -4,27 +4,39 @@ from typing import Any
 
 Configuration = dict[str, Any]
 
-SHARED: Configuration = {
-    "min_category_count": 2,
+# It decides the schema, so all configurations have it.
+SHARED: Configuration = {"min_category_count": 2}
+
+DEPTHWISE: Configuration = {
     "eta": 0.15,
     "subsample": 0.8,
-    "colsample_bynode": 0.5,
+    "max_bin": 128,
+    "min_child_samples": 5,
+    "min_child_weight": 0.001,
     "cat_smooth": 10,
-    "min_child_weight": 0.1,
+    "path_smooth": 10,
+    "multi_strategy": "multi_output_tree",
 }
-SYMMETRIC: Configuration = SHARED | {"grow_policy": "symmetric", "path_smooth": 20}
+SYMMETRIC: Configuration = DEPTHWISE | {"grow_policy": "symmetric"}
+RANDOM: Configuration = {"extra_trees": True}
+LINEAR_LEAVES: Configuration = {"linear_tree": True, "max_depth": 4}
+ARITHMETIC: Configuration = {"arithmetic_columns": 24, "colsample_bynode": 0.5}
+SCORES: Configuration = {"linear_scores": True}
 STATISTICS: Configuration = {"target_statistics": True, "max_cat_to_onehot": 2**16}
+CROSSES: Configuration = STATISTICS | {"target_crosses": 10}
 
 PORTFOLIO: dict[str, Configuration] = {
+    "linear leaves": SYMMETRIC | LINEAR_LEAVES,
+    "linear scores": SYMMETRIC | LINEAR_LEAVES | RANDOM | SCORES,
+    "depthwise": DEPTHWISE | {"linear_tree": True, "colsample_bynode": 0.6},
+    "arithmetic": SYMMETRIC | LINEAR_LEAVES | ARITHMETIC,
+    "additive": {"booster": "additive"},
+    "crosses": DEPTHWISE | CROSSES | {"max_depth": 5, "colsample_bynode": 0.4},
+    "random crosses": SYMMETRIC | RANDOM | CROSSES,
     "symmetric": SYMMETRIC,
-    "arithmetic": SYMMETRIC | {"arithmetic_columns": 24},
-    "additive": {"booster": "additive", "min_category_count": 2},
-    "crosses": SYMMETRIC | STATISTICS | {"target_crosses": 10},
-    "linear scores": SYMMETRIC | {"linear_scores": True, "extra_trees": True},
-    "linear leaves": SHARED | {"linear_tree": True, "max_depth": 4},
 }
 # So few rows cannot tell configurations apart. Without sampled rows, a weight equals repetition.
 FEW_ROWS = 100
 FOR_FEW_ROWS: dict[str, Configuration] = {
-    "shallow": SHARED | {"subsample": 1.0, "max_depth": 3, "min_child_weight": 0.3}
+    "shallow": {"eta": 0.3, "max_depth": 3, "min_child_weight": 0.3, "colsample_bynode": 0.5}
 }

@@ -21,7 +21,7 @@ _LEAST_SECONDS, _PLAIN_TREES = 1.0, 6000  # The work allowed is their sum ...
 _HEAT_SHARE, _RACE_SHARE = 0.3, 0.65  # ... of which the heat may use so much, and the whole race.
 _CLASS_POWER = 0.6  # A round of many classes gets further than one of two.
 _TYPICAL_ROUNDS = 100
-_ENOUGH_ROWS, _LEAST_FOLDS = 4000, 3  # To validate on.
+_ENOUGH_ROWS, _LARGE_FOLD, _LEAST_FOLDS = 4000, 750, 3  # Rows to validate on, and folds.
 _GROWTH = 0.7  # The best length of training grows as this power of the rows.
 _REFINEMENT, _LEAST_ROUNDS, _MOST_ROUNDS = 4, 150, 1500
 
@@ -43,20 +43,17 @@ def allowance(course: Course, effort: float) -> float:
 def race(
     course: Course, portfolio: Mapping[str, Configuration], metric: Metric, effort: float
 ) -> Outcome:
-    allowed, folds = allowance(course, effort), _needed_folds(course)
-    heats, spent = dict[str, Draft](), 0.0
-    for name, configuration in portfolio.items():
-        params = course.params(configuration)
-        expected = course.work(params, min(_TYPICAL_ROUNDS, params.num_round / 2))
-        is_new = all(params != each.params for each in heats.values())
-        if is_new and (not heats or spent + expected <= _HEAT_SHARE * allowed):
-            heats[name] = course.heat(params)
-            spent += heats[name].work
-    finalists = dict[str, Draft]()
-    for name in _ranking(course, heats):
-        work = heats[name].work * (folds - 1)
-        if not finalists or spent + work <= _RACE_SHARE * allowed:
-            finalists[name], spent = course.continued(heats[name], folds), spent + work
+    allowed = allowance(course, effort)
+    heats = _heats(course, portfolio, _HEAT_SHARE * allowed)
+    left = _RACE_SHARE * allowed - sum(each.work for each in heats.values())
+    favourites, others = _ranking(course, heats)
+    # A large fold tells enough, so the favourites' variety is then worth more than further folds.
+    least = 2 if len(course.folds[0].valid) >= _LARGE_FOLD else _LEAST_FOLDS
+    affordable = 1 + int(left / sum(heats[name].work for name in favourites))
+    finalists, folds = dict[str, Draft](), min(needed_folds(course), max(least, affordable))
+    for name in favourites + others:
+        if (work := heats[name].work * (folds - 1)) <= max(0, left) or not finalists:
+            finalists[name], left = course.continued(heats[name], folds), left - work
     drafts = list(finalists.values())
     weights = _weights(course, drafts, metric, range(folds))
     *scores, score = _held_out_scores(course, drafts, metric, folds)
@@ -83,33 +80,46 @@ def refit_work(whole: Course, effort: float) -> float:
     return (1 - _RACE_SHARE) * allowance(whole, effort)
 
 
+def _heats(course: Course, portfolio: Mapping[str, Configuration], work: float) -> dict[str, Draft]:
+    """The first configuration, and in their order all others that `work` is likely to pay for."""
+    heats = dict[str, Draft]()
+    for name, configuration in portfolio.items():
+        params = course.params(configuration)
+        expected = course.work(params, min(_TYPICAL_ROUNDS, params.num_round / 2))
+        if not heats or (expected <= work and all(params != e.params for e in heats.values())):
+            heats[name] = course.heat(params)
+            work -= heats[name].work
+    return heats
+
+
 def _mass(course: Course, rows: Array | slice) -> float:
     known = course.labels.take(rows)
     return float(len(known.y) if known.weight is None else known.weight.sum())
 
 
-def _needed_folds(course: Course) -> int:
+def needed_folds(course: Course) -> int:
     validated = np.cumsum([len(fold.valid) for fold in course.folds])
     return min(len(validated), max(_LEAST_FOLDS, int(validated.searchsorted(_ENOUGH_ROWS)) + 1))
 
 
-def _judge(course: Course, params: Params, metric: Metric, folds: Sequence[int]) -> Judge:
+def judge_of(course: Course, params: Params, metric: Metric, folds: Sequence[int]) -> Judge:
     known = course.labels.take(np.concatenate([course.folds[fold].valid for fold in folds]))
     return Judge(metric, params.loss, Truth(known.y, known.weight))
 
 
-def _ranking(course: Course, heats: Mapping[str, Draft]) -> list[str]:
+def _ranking(course: Course, heats: Mapping[str, Draft]) -> tuple[list[str], list[str]]:
     """Those that blend well, and then the rest by their own loss."""
     names, drafts = list(heats), list(heats.values())
-    judge = _judge(course, drafts[0].params, drafts[0].params.metrics[-1], [0])
+    judge = judge_of(course, drafts[0].params, drafts[0].params.metrics[-1], [0])
     margins = [each.margins[0] for each in drafts]
     by_loss = np.argsort([judge.loss(each) for each in margins], kind="stable").tolist()
-    return [names[place] for place in dict.fromkeys(judge.votes(margins) + by_loss)]
+    voted = dict.fromkeys(judge.votes(margins))
+    return [names[n] for n in voted], [names[n] for n in by_loss if n not in voted]
 
 
 def _weights(course: Course, drafts: list[Draft], metric: Metric, folds: Sequence[int]) -> Array:
     margins = [np.hstack([each.margins[fold] for fold in folds]) for each in drafts]
-    return _judge(course, drafts[0].params, metric, folds).weights(margins)
+    return judge_of(course, drafts[0].params, metric, folds).weights(margins)
 
 
 def _held_out_scores(
@@ -124,5 +134,5 @@ def _held_out_scores(
     for fold, others in judges.items():
         margins = [each.margins[fold] for each in drafts]
         parts.append([*margins, blended(_weights(course, drafts, metric, others), margins)])
-    judge = _judge(course, drafts[0].params, metric, list(judges))
+    judge = judge_of(course, drafts[0].params, metric, list(judges))
     return [judge.score(np.hstack(each)) for each in zip(*parts, strict=True)]

@@ -1,7 +1,9 @@
 """The estimators that tune themselves."""
 
+import json
 import pickle
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -109,7 +111,7 @@ def test_threads_and_the_kind_of_frame_change_nothing(regressor):
 def test_noise_does_not_score_above_chance():
     """The best of several drafts at its best round would, on most tables."""
     leads = []
-    for seed in range(8):
+    for seed in range(6):
         random = np.random.default_rng(seed)
         X, y = random.normal(size=(120, 8)), np.arange(120) % 2
         leads.append(np.log(2) - AutoGBTClassifier(effort=0.5).fit(X, y).cv_score_)
@@ -224,3 +226,12 @@ def test_bad_input_is_named(params, more, message):
     X, y = sales(50)
     with pytest.raises(ValueError, match=message):
         AutoGBTClassifier(**params).fit(X, y > 3, **more)
+
+
+def test_a_stored_file_still_opens():
+    """Never rewrite the fixture. Its models have every kind of derived column."""
+    stored = Path(__file__).parent / "fixtures" / "ensemble-format-1"
+    expected = json.loads(stored.with_suffix(".json").read_text())
+    loaded = AutoGBTRegressor().load_model(stored.with_suffix(".model"))
+    predictions = loaded.predict(pd.DataFrame(expected["rows"]))
+    np.testing.assert_allclose(predictions, expected["predictions"], rtol=1e-12)

@@ -18,6 +18,8 @@ ROWS = pd.DataFrame(EXPECTED["rows"])
 # All that a new pickle may name. These must stay importable.
 LASTING = {
     "boosting.model.unpickle",
+    "boosting.auto.ensemble.unpickle",
+    *(f"boosting.auto.estimators.AutoGBT{kind}" for kind in ("Classifier", "Regressor")),
     "boosting.metrics.get_metric",
     "boosting.metrics.metric.Metric",
     *(f"boosting.estimators.GBT{kind}" for kind in ("Classifier", "Regressor", "Ranker")),
@@ -57,7 +59,8 @@ def test_new_pickles_name_no_internal_class(earlier):
     y = np.arange(len(ROWS)) % 2
     metrics = {"eval_metric": [get_metric("error@0.3"), get_metric("map@2-")], "n_jobs": 1}
     new = boosting.GBTClassifier(n_estimators=2, **metrics).fit(ROWS, y, eval_set=[(ROWS, y)])
-    for model in new, earlier["linear"], earlier["tree_classifier"], earlier["tree_regressor"]:
+    olds = earlier["linear"], earlier["tree_classifier"], earlier["tree_regressor"]
+    for model in new, boosting.AutoGBTClassifier().fit(ROWS, y), *olds:
         again = OnlyLasting(io.BytesIO(pickle.dumps(model))).load()
         assert np.array_equal(predict(again), predict(model))
         assert again.schema_ == model.schema_
