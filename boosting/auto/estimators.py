@@ -26,7 +26,7 @@ from boosting.model.model import FilePath
 from boosting.objectives.registry import DEFAULT_OBJECTIVES
 from boosting.params import Params
 from boosting.sklearn_base import TableEstimator, documented, encode_classes
-from boosting.table.encoding import TableLike, take_rows
+from boosting.table.encoding import Schema, TableLike, take_rows
 from boosting.table.labels import Labels, read_labels
 from boosting.training.splits import Folds
 
@@ -134,6 +134,11 @@ class AutoGBT(TableEstimator):
     def feature_importances_(self) -> Array:
         """:meta private:"""
         return self._fitted().importances()
+
+    @property
+    def schema_(self) -> Schema:
+        """The names and kinds of the columns, and their categories."""
+        return self._fitted().first.schema
 
     def save_model(self, path: FilePath) -> None:
         """Write the models, the classes and the summary to one file, without pickle.

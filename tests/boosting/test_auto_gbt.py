@@ -126,10 +126,9 @@ def test_groups_keep_the_score_honest():
     for cv in None, 4, GroupKFold(3):
         assert AutoGBTRegressor(cv=cv, **QUICK).fit(X, y, groups=person).cv_score_ > 0.8 * y.std()
     with pytest.raises(ValueError, match="would leak"):
-        AutoGBTRegressor(cv=RepeatedKFold()).fit(X, y, groups=person)
+        AutoGBTRegressor(cv=list(RepeatedKFold().split(X))).fit(X, y, groups=person)
 
 
-@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 @pytest.mark.parametrize(
     ("cv", "is_scored"),
     [
