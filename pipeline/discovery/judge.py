@@ -33,6 +33,7 @@ _PARAMS = {
 _USUAL_ROUNDS = 60
 _FIT_SECONDS, _COLUMN_SECONDS, _CELL_SECONDS = 0.008, 0.15e-3, 15e-9
 _STEP_SECONDS, _STEP_ROW_SECONDS = 1e-3, 50e-9
+_REFITS = 6  # `target_statistics` summarises the labels anew for each inner fold.
 _WILDEST = 4.0  # standard deviations of a numeric target's residuals
 _BLOCKS, _PERIODS = 100, 24  # for a standard error
 
@@ -42,11 +43,6 @@ def fit_work(rows: int, shared: int, own: int, outputs: int, rounds: int = _USUA
     trees = _FOLDS * rounds * outputs * tree_work(rows, shared + own, _DEPTH)
     columns = shared + _FOLDS * own
     return _FIT_SECONDS + columns * (_COLUMN_SECONDS + rows * _CELL_SECONDS) + trees
-
-
-def making_work(rows: int, outputs: int) -> float:
-    """Of one call of a step."""
-    return _STEP_SECONDS + rows * outputs * _STEP_ROW_SECONDS
 
 
 class Verdict(NamedTuple):
@@ -85,7 +81,7 @@ class Judge:
         self, added: Sequence[Sequence[Candidate]] = (), dropped: Collection[str] = ()
     ) -> Verdict:
         """`added` has a list for each fold, which is then judged on what it did not choose."""
-        rows, target = self.rows, self._target
+        rows, target, making = self.rows, self._target, self._making_work(added)
         owners: dict[str, str | Candidate] = {name: name for name in self._seen}
         frames = []
         for fold, candidates in enumerate(added if any(added) else ()):
@@ -109,9 +105,15 @@ class Judge:
         for model in result.models:
             for name, gain in model.importance("total_gain").items():
                 importance[owners.get(name, name)] += gain
-        rounds, own = len(next(iter(result.curves.values()))), frames[0].shape[1] if frames else 0
-        self.work += fit_work(len(self.sample), len(self._seen), own, rows.outputs, rounds)
+        rounds = len(next(iter(result.curves.values())))
+        self.work += making + self.work_of(added, rounds)
         return Verdict(*self._errors(result.oof[self.validated]), importance, rounds)
+
+    def work_of(self, added: Sequence[Sequence[Candidate]], rounds: int) -> float:
+        """Of a verdict whose models stop after so many rounds."""
+        own = max((sum(map(self._width, each)) for each in added), default=0)
+        fit = fit_work(len(self.sample), len(self._seen), own, self.rows.outputs, rounds)
+        return fit + self._making_work(added)
 
     def leads(self, new: Verdict, old: Verdict, errors: float) -> bool:
         """Whether it saves more than so many standard errors of the loss."""
@@ -119,6 +121,20 @@ class Judge:
         blocks = self.rows.blocks(self.sample[self.validated], count)
         saved = np.bincount(blocks, old.losses - new.losses)
         return bool(saved.sum() > errors * saved.std() * np.sqrt(len(saved)))
+
+    def _width(self, candidate: Candidate) -> int:
+        is_encoding = isinstance(candidate, Grouped) and candidate.step == "target_encode"
+        return self.rows.outputs if is_encoding else 1
+
+    def _making_work(self, added: Sequence[Sequence[Candidate]]) -> float:
+        """Of the steps that have not been called yet."""
+        keys = (_key(c, n) for n, own in enumerate(added) for c in own if isinstance(c, Grouped))
+        return sum(
+            (_STEP_SECONDS + len(self.rows.table) * self._width(each) * _STEP_ROW_SECONDS)
+            * (_REFITS if each.step == "target_statistics" else 1)
+            for each, fold in dict.fromkeys(keys)
+            if (each, fold) not in self._made
+        )
 
     def _binned(self, dropped: frozenset[str]) -> boosting.Bins:
         return boosting.Bins(pd.DataFrame(self._seen).drop(columns=list(dropped)))
@@ -128,13 +144,12 @@ class Judge:
         if isinstance(candidate, Formula):
             return columns_of(candidate, self._table, None, None)
         rows, labels = self.rows, self.rows.labels
-        if (key := (candidate, fold if learns_from_labels(candidate) else None)) not in self._made:
+        if (key := _key(candidate, fold)) not in self._made:
             if labels is not None:
                 held_out = self._places[self.folds[fold][1]]
                 labels = labels.only(np.delete(np.arange(len(rows.table)), held_out))
             made = columns_of(candidate, rows.table, rows.pool, labels)
             self._made[key] = {name: _for_engine(each[self._places]) for name, each in made.items()}
-            self.work += making_work(len(rows.table), len(made))
         return self._made[key]
 
     def _params(self) -> dict[str, object]:
@@ -166,6 +181,10 @@ class Judge:
             losses, curvature = -np.log(np.maximum(1 - missed, 1e-7)), predicted * (1 - predicted)
         weight = np.ones(len(losses)) if target.weight is None else target.weight
         return losses * weight, residuals * weight[:, None], curvature * weight[:, None]
+
+
+def _key(candidate: Grouped, fold: int) -> tuple[Grouped, int | None]:
+    return candidate, fold if learns_from_labels(candidate) else None
 
 
 def _for_engine(values: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.discovery import kernels
-from pipeline.discovery.candidates import Candidate
+from pipeline.discovery.candidates import Candidate, Grouped, learns_from_labels
 from pipeline.discovery.judge import Judge, Verdict, fit_work
 from pipeline.discovery.proposals import Point, Proposer
 from pipeline.discovery.sample import SearchRows
@@ -23,13 +23,19 @@ _ROUNDS = 4
 _SCREENING_SHARE, _FIRST_SHARE = 0.35, 0.65  # of the work that is left, and of a screen's
 _GENERATIONS, _PARENTS, _PARENT_MERIT = 2, 4, -1.0
 _MOST_CLEAR = 16
-_NARROWEST, _BROADEST, _KEPT_SHARE = 16, 100, 0.4
+_MOST_FORMULAS, _MOST_STATISTICS, _NARROWEST = 100, 30, 12
+_KEPT_SHARE = 0.4  # of those, by their importance to the model
+_DESCRIBED = 2
+_BROAD_CONFIDENCE = 0.5
 _CONFIDENCE = 0.5  # standard errors by which a round must lead
 
 
 class Shortlist(NamedTuple):
+    """The last two hold the best of their kinds, which may be too weak to show one by one."""
+
     clear: list[Candidate]  # Each explains more than luck would, and something of its own.
-    broad: list[Candidate]  # The best formulas, which may be too weak to show one by one.
+    formulas: list[Candidate]
+    statistics: list[Candidate]
 
 
 def sample_size(rows: int, columns: int, outputs: int, work: float) -> int:
@@ -72,7 +78,7 @@ class Search:
 
     def run(self) -> list[Candidate]:
         for number in range(_ROUNDS):
-            if self._left < (2.5 + bool(number)) * self._fit_work(_PARENTS):
+            if self._left < (2.5 + bool(number)) * self._work_of([[]] * len(self._judge.folds)):
                 break
             if number:
                 self._verdict = self._with([[]] * len(self._judge.folds))
@@ -89,29 +95,38 @@ class Search:
         judge, best = self._judge, self._verdict
         share = _SCREENING_SHARE * self._left / (len(judge.folds) + 1)
         lists = [self._shortlist(np.isin(judge.validated, rows), share) for _, rows in judge.folds]
-        taken: list[list[Candidate]] = [[] for _ in lists]
+        clear, formulas, statistics = zip(*lists, strict=True)
+        taken: Sequence[list[Candidate]] = [[] for _ in lists]
         winners: list[Candidate] = []
-        clear = [each.clear for each in lists]
         if any(clear) and judge.leads(trial := self._with(clear), best, _CONFIDENCE):
             best, taken = trial, clear
             winners += self._shortlist(np.zeros(len(judge.validated), bool), share).clear
-        width = _BROADEST
-        while width >= _NARROWEST and self._fit_work(width) > self._left:
-            width = int(width * 0.8)
-        if width >= _NARROWEST and all(broad := [each.broad[:width] for each in lists]):
-            trial = self._with([[*a, *b] for a, b in zip(taken, broad, strict=True)])
-            if judge.leads(trial, best, _CONFIDENCE):
+        has_groups = any(isinstance(each, Grouped) for each in winners)
+        for broad in map(self._affordable, [formulas, statistics] if has_groups else [formulas]):
+            both = [self._new([*a, *b]) for a, b in zip(taken, broad, strict=True)]
+            if all(broad) and judge.leads(trial := self._with(both), best, _BROAD_CONFIDENCE):
+                best, taken = trial, both
                 tried = self._new(each for own in broad for each in own)
                 tried.sort(key=lambda each: -trial.importance[each])
                 winners += tried[: math.ceil(_KEPT_SHARE * max(map(len, broad)))]
         return self._new(winners)
 
+    def _affordable(self, lists: Sequence[list[Candidate]]) -> list[list[Candidate]]:
+        """The start of each, as far as there is work left to judge it."""
+        width = max(map(len, lists))
+        while width and self._work_of([own[:width] for own in lists]) > self._left:
+            width = int(width * 0.8) if width > _NARROWEST else 0
+        return [own[:width] for own in lists]
+
     def _shortlist(self, is_hidden: np.ndarray, work: float) -> Shortlist:
         proposer, verdict, shown = self._proposer, self._verdict, ~is_hidden[:, None]
         screen = Screen(proposer.operands, verdict.residuals * shown, verdict.curvature * shown)
         finalists = newest = screen.halve(proposer.restart(), _FIRST_SHARE * work)
-        formulas = finalists.proposals[finalists.proposals["kind"] < kernels.TARGET]
-        broad = self._new(map(proposer.candidate, formulas[:_BROADEST]))
+        is_formula = finalists.proposals["kind"] < kernels.TARGET
+        formulas, statistics = (
+            self._new(map(proposer.candidate, finalists.proposals[wanted][:most]))
+            for wanted, most in ((is_formula, _MOST_FORMULAS), (~is_formula, _MOST_STATISTICS))
+        )
         for left in range(_GENERATIONS, 0, -1):
             if parents := screen.pick(newest, _PARENTS, _PARENT_MERIT):
                 newest = screen.halve(proposer.grow(parents), (work - screen.work) / left)
@@ -119,14 +134,23 @@ class Search:
         clear = self._new(map(proposer.candidate, screen.pick(finalists, _MOST_CLEAR)))
         self._screening += screen.work
         self.screened = max(self.screened, screen.screened)
-        return Shortlist(clear, broad)
+        return Shortlist(clear, formulas, [*self._beyond_the_mean(clear), *statistics])
+
+    def _beyond_the_mean(self, clear: list[Candidate]) -> list[Candidate]:
+        """Other statistics of the labels, in the groups whose mean says most."""
+        rows = self._judge.rows
+        names = ["distinct"] if rows.outputs > 1 else []
+        names = ["median", "std", "min", "max"] if rows.target.classes is None else names
+        keys = [each.by for each in clear if isinstance(each, Grouped) and learns_from_labels(each)]
+        return [
+            Grouped("target_statistics", by, name) for by in keys[:_DESCRIBED] for name in names
+        ]
 
     def _with(self, added: Sequence[Sequence[Candidate]]) -> Verdict:
         return self._judge.verdict([[*self.found, *own] for own in added])
 
-    def _fit_work(self, added: int) -> float:
-        rows, size, own = self._judge.rows, len(self._judge.sample), len(self.found) + added
-        return fit_work(size, rows.seen.shape[1], own, rows.outputs, self._verdict.rounds)
+    def _work_of(self, added: Sequence[Sequence[Candidate]]) -> float:
+        return self._judge.work_of([[*self.found, *own] for own in added], self._verdict.rounds)
 
     def _new(self, candidates: Iterable[Candidate]) -> list[Candidate]:
         """Each name once, and none that a column or a winner has."""
