@@ -10,7 +10,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-command: run # or leaderboard, ablate, tune, audit, replay, predict, init
+command: run # or leaderboard, ablate, discover, tune, audit, replay, predict, init
 data: real # or synthetic: a generated stand-in, where the competition has one
 data_dir: null # data/<competition>
 output_dir: null # a new folder under runs/<competition>/
@@ -59,6 +59,7 @@ hydra:
         command=init data_dir=FOLDER               write a config for a new competition
         command=leaderboard                        rank the competition's runs
         command=ablate                             find out which feature groups help
+        command=discover                           search for new features
         command=tune                               search a model's parameters
         command=audit                              look for leaks and drift
         command=replay run=FOLDER                  rerun a stored run, and compare

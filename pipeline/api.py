@@ -38,6 +38,7 @@ class Keys(TypedDict, total=False):
     tables: Nested
     features: Nested
     without: Sequence[str]
+    without_columns: Mapping[str, Sequence[str]]
     optional: Sequence[str]
     preset: str | Nested
     presets: Nested
@@ -45,6 +46,7 @@ class Keys(TypedDict, total=False):
     gbt: Nested
     blend: str | Nested
     ablate: Nested
+    discover: Nested
     tune: Nested
     executor: str | Nested
 
@@ -57,7 +59,7 @@ def run(
 def run(*overrides: str, command: Literal["leaderboard"], **keys: Unpack[Keys]) -> pd.DataFrame: ...
 @overload
 def run(
-    *overrides: str, command: Literal["ablate", "tune"], **keys: Unpack[Keys]
+    *overrides: str, command: Literal["ablate", "discover", "tune"], **keys: Unpack[Keys]
 ) -> SearchResult: ...
 @overload
 def run(*overrides: str, command: Literal["audit"], **keys: Unpack[Keys]) -> AuditResult: ...
@@ -82,9 +84,9 @@ def run(
             `config_dir` is the folder of your own configs; by default `configs`, if there is one.
 
     Returns:
-        A `RunResult` for `run`, a data frame for `leaderboard`, a `SearchResult` for `ablate` and
-        `tune`, an `AuditResult` for `audit`, a `Replay` for `replay` (a list of them for several
-        targets), a `Prediction` for `predict`, and the new config's path for `init`.
+        A `RunResult` for `run`, a data frame for `leaderboard`, a `SearchResult` for `ablate`,
+        `discover` and `tune`, an `AuditResult` for `audit`, a `Replay` for `replay` (a list of them
+        for several targets), a `Prediction` for `predict`, and the new config's path for `init`.
 
     Raises:
         UserError: If the settings or the data hold a mistake.

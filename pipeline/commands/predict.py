@@ -1,5 +1,6 @@
 """Scores new raw files with a stored run's models, features included. Nothing is retrained."""
 
+import json
 import logging
 from contextlib import chdir
 from dataclasses import replace
@@ -93,6 +94,9 @@ def _submission(stored: StoredRun, then: Experiment, new: Tables, bar: ProgressB
         new = replace(new, sample=_sample(stored, then, new.test))
     layout = plan_submission(new, settings.competition, then.target)
     groups = list(stored.manifest["feature_hashes"])
+    # A search is not repeated, since a later release might choose other features.
+    if (winners := stored.folder / "discovered.json").exists():
+        then.featurizer.recalled = json.loads(winners.read_text(encoding="utf-8"))
     trained = then.dataset(groups)
     models = {
         name: load_stored_model(stored.folder / f"models/{n}") for n, name in enumerate(members)
@@ -100,6 +104,7 @@ def _submission(stored: StoredRun, then: Experiment, new: Tables, bar: ProgressB
     check_unchanged(stored, trained, models)
 
     now, places = _extended(then, new, bar)
+    now.featurizer.recalled = then.featurizer.recalled
     data = now.dataset(groups)
     data = replace(data, features=conformed(data.features, trained.features))
     if then.plan.origins is not None:

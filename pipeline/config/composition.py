@@ -18,12 +18,12 @@ from pipeline.errors import UserError
 from pipeline.settings.blend import Blend
 from pipeline.settings.competition import Competition
 from pipeline.settings.executor import Execution
-from pipeline.settings.search import Ablation, Tuning
+from pipeline.settings.search import Ablation, Discovery, Tuning
 from pipeline.settings.validation import Validation
 
 HYDRA_VERSION = "1.3"
 # The names under these are checked later, so Hydra need not ask for a `+` before them.
-_OPEN_KEYS = ["gbt", "tables", "features", "presets", "model"]
+_OPEN_KEYS = ["gbt", "tables", "features", "presets", "model", "without_columns"]
 # Column names and expressions, as the keys of a mapping, need not fit the grammar of overrides.
 _MAPPINGS = {"monotone_constraints", "columns", "tables", "features", "presets", "space"}
 
@@ -82,7 +82,7 @@ def register(is_folder_named: bool) -> None:
     _UsersConfigs.is_wanted = not is_folder_named
     Plugins.instance().register(_UsersConfigs)
     typed = {"competition": Competition, "cv": Validation, "blend": Blend}
-    typed |= {"ablate": Ablation, "tune": Tuning, "executor": Execution}
+    typed |= {"ablate": Ablation, "discover": Discovery, "tune": Tuning, "executor": Execution}
     schema = OmegaConf.create({**typed, **{name: {} for name in _OPEN_KEYS}})
     for name in _OPEN_KEYS:
         OmegaConf.set_struct(schema[name], False)

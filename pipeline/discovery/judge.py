@@ -1,6 +1,6 @@
 """Quick boosted models, cross-validated inside the rows that a search may learn from."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -21,7 +21,7 @@ from pipeline.discovery.candidates import (
 )
 from pipeline.discovery.sample import SearchRows
 
-_FOLDS, _DEPTH = 3, 4
+_DEPTH = 4
 _PARAMS = {
     "eta": 0.2,
     "max_depth": _DEPTH,
@@ -31,18 +31,21 @@ _PARAMS = {
     "device": "cpu",
 }
 _USUAL_ROUNDS = 60
-_FIT_SECONDS, _COLUMN_SECONDS, _CELL_SECONDS = 0.008, 0.15e-3, 15e-9
+_FOLD_SECONDS, _COLUMN_SECONDS, _CELL_SECONDS = 2.5e-3, 0.15e-3, 15e-9
 _STEP_SECONDS, _STEP_ROW_SECONDS = 1e-3, 50e-9
 _REFITS = 6  # `target_statistics` summarises the labels anew for each inner fold.
+_EXPLAINED, _SHAP_SECONDS = 20_000, 0.2e-6  # rows times outputs; for one of them and one tree
 _WILDEST = 4.0  # standard deviations of a numeric target's residuals
 _BLOCKS, _PERIODS = 100, 24  # for a standard error
 
 
-def fit_work(rows: int, shared: int, own: int, outputs: int, rounds: int = _USUAL_ROUNDS) -> float:
+def fit_work(
+    folds: int, rows: int, shared: int, own: int, outputs: int, rounds: int = _USUAL_ROUNDS
+) -> float:
     """Of one verdict. Each fold makes and bins its `own` columns."""
-    trees = _FOLDS * rounds * outputs * tree_work(rows, shared + own, _DEPTH)
-    columns = shared + _FOLDS * own
-    return _FIT_SECONDS + columns * (_COLUMN_SECONDS + rows * _CELL_SECONDS) + trees
+    trees = folds * rounds * outputs * tree_work(rows, shared + own, _DEPTH)
+    columns = shared + folds * own
+    return folds * _FOLD_SECONDS + columns * (_COLUMN_SECONDS + rows * _CELL_SECONDS) + trees
 
 
 class Verdict(NamedTuple):
@@ -53,16 +56,18 @@ class Verdict(NamedTuple):
     curvature: np.ndarray  # (row, output), weighted: the hessian
     importance: Counter[str | Candidate]  # gain
     rounds: int
+    models: list[boosting.Model]
 
 
 @dataclass(eq=False)
 class Judge:
     rows: SearchRows
     sample: np.ndarray  # positions in `rows.train`, in random order
+    n_folds: int
 
     def __post_init__(self) -> None:
         rows, sample = self.rows, self.sample
-        self.folds = rows.inner_folds(sample, _FOLDS)
+        self.folds = rows.inner_folds(sample, self.n_folds)
         self.validated = np.sort(np.concatenate([[], *(v for _, v in self.folds)])).astype(np.intp)
         self.work = 0.0
         self._places, self._target = rows.train[sample], rows.target.take(sample)
@@ -82,15 +87,7 @@ class Judge:
     ) -> Verdict:
         """`added` has a list for each fold, which is then judged on what it did not choose."""
         rows, target, making = self.rows, self._target, self._making_work(added)
-        owners: dict[str, str | Candidate] = {name: name for name in self._seen}
-        frames = []
-        for fold, candidates in enumerate(added if any(added) else ()):
-            columns = {}
-            for candidate in candidates:
-                made = {f"\t{name}": each for name, each in self._make(candidate, fold).items()}
-                owners |= dict.fromkeys(made, candidate)
-                columns |= made
-            frames.append(pd.DataFrame(columns or {"\t": np.zeros(len(self.sample))}))
+        frames, owners = self._columns(added)
         result = boosting.cv(
             self._params(),
             self._bins(frozenset(dropped)),
@@ -98,7 +95,7 @@ class Judge:
             self.folds,
             weight=target.weight,
             base_margin=None if rows.margin is None else rows.margin[self.sample],
-            fold_columns=frames or None,
+            fold_columns=[each if each.shape[1] else None for each in frames] if owners else None,
             is_inner=True,
         )
         importance = Counter[str | Candidate]()
@@ -107,13 +104,31 @@ class Judge:
                 importance[owners.get(name, name)] += gain
         rounds = len(next(iter(result.curves.values())))
         self.work += making + self.work_of(added, rounds)
-        return Verdict(*self._errors(result.oof[self.validated]), importance, rounds)
+        return Verdict(*self._errors(result.oof[self.validated]), importance, rounds, result.models)
+
+    def worth(
+        self, verdict: Verdict, added: Sequence[Sequence[Candidate]]
+    ) -> dict[str | Candidate, float]:
+        """How far the loss would rise if each column's SHAP values left the held-out margins."""
+        frames, owners = self._columns(added)
+        worth = defaultdict[str | Candidate, float](float)
+        for model, own, (_, valid) in zip(verdict.models, frames, self.folds, strict=True):
+            valid = valid[: _EXPLAINED // (len(self.folds) * self.rows.outputs)]
+            table = pd.concat([pd.DataFrame(self._seen), own], axis=1).take(valid)
+            parts = model.contributions(table)[..., :-1].reshape(len(valid), -1, table.shape[1])
+            at = np.searchsorted(self.validated, valid)
+            slope, curvature = verdict.residuals[at, :, None], verdict.curvature[at, :, None]
+            rises = (parts * (slope + parts * curvature / 2)).sum(axis=(0, 1))
+            for name, rise in zip(table.columns, rises, strict=True):
+                worth[owners.get(name, name)] += rise
+            self.work += len(valid) * self.rows.outputs * verdict.rounds * _SHAP_SECONDS
+        return worth
 
     def work_of(self, added: Sequence[Sequence[Candidate]], rounds: int) -> float:
         """Of a verdict whose models stop after so many rounds."""
         own = max((sum(map(self._width, each)) for each in added), default=0)
-        fit = fit_work(len(self.sample), len(self._seen), own, self.rows.outputs, rounds)
-        return fit + self._making_work(added)
+        shape = len(self.folds), len(self.sample), len(self._seen), own, self.rows.outputs
+        return fit_work(*shape, rounds) + self._making_work(added)
 
     def leads(self, new: Verdict, old: Verdict, errors: float) -> bool:
         """Whether it saves more than so many standard errors of the loss."""
@@ -121,6 +136,20 @@ class Judge:
         blocks = self.rows.blocks(self.sample[self.validated], count)
         saved = np.bincount(blocks, old.losses - new.losses)
         return bool(saved.sum() > errors * saved.std() * np.sqrt(len(saved)))
+
+    def _columns(
+        self, added: Sequence[Sequence[Candidate]]
+    ) -> tuple[list[pd.DataFrame], dict[str, Candidate]]:
+        """Each fold's, and whose each is. The tab keeps their names from the table's."""
+        frames, owners = [], {}
+        for fold, candidates in enumerate(added):
+            columns = {}
+            for candidate in candidates:
+                made = {f"\t{name}": each for name, each in self._make(candidate, fold).items()}
+                owners |= dict.fromkeys(made, candidate)
+                columns |= made
+            frames.append(pd.DataFrame(columns, pd.RangeIndex(len(self.sample))))
+        return frames, owners
 
     def _width(self, candidate: Candidate) -> int:
         is_encoding = isinstance(candidate, Grouped) and candidate.step == "target_encode"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.discovery import kernels
-from pipeline.discovery.candidates import Candidate, Formula, Grouped, Term, numbers_of
+from pipeline.discovery.candidates import Candidate, Formula, Grouped, Term, name_of, numbers_of
 from pipeline.discovery.kernels import PROPOSAL, Operands
 
 FAMILIES = ("arithmetic", "coordinates", "digits", "crosses", "counts", "groups", "targets")
@@ -138,7 +138,7 @@ class Proposer:
         numbers, keys = list(self._numbers), list(self._keys)
         if kind < kernels.TARGET:
             return Formula(kind, numbers[left], numbers[right], p, q)
-        by = (*keys[left], *keys[right])
+        by = tuple(sorted((*keys[left], *keys[right]), key=name_of))
         if kind == kernels.COUNT:
             return Grouped("count", by)
         if kind != kernels.TARGET:

@@ -9,10 +9,11 @@ from features._core.threads import in_parallel, thread_count
 from pipeline.discovery import kernels
 from pipeline.discovery.kernels import Operands
 
-_FINALISTS = 250
-# The shares of its cost that a candidate's evidence must pay, to stay in the race and to be picked.
-# Both are below 1 because candidates are much alike, and because a model confirms the picks.
-_RACING_PRICE, _PRICE = 0.25, 0.6
+_FINALISTS = 400
+# The share of its cost that a candidate's evidence must pay. It is below 1 because candidates are
+# much alike, and because a model confirms the picks.
+_PRICE = 0.6
+_PLAINNESS = 0.015  # Strong evidence dwarfs any price, so each unit of cost takes this share too.
 _FIRST_ROWS, _HALVINGS, _KEPT_SHARE = 1500, 4, 1 / 3
 _CANDIDATE_SECONDS, _ROW_SECONDS, _OUTPUT_SECONDS, _KEYED = 2.5e-6, 1.5e-9, 0.6e-9, 2.0
 _PICK_SECONDS, _UPDATE_SECONDS = 30e-6, 15e-9
@@ -53,12 +54,11 @@ class Screen:
         for rows in self._rungs:
             # Those of one cross lie together, and so share it.
             proposals = proposals[np.lexsort((proposals["left"], proposals["right"]))]
-            price = _RACING_PRICE * rows / self._rungs[-1]
-            merit = self._evidence(proposals, rows) - price * proposals["cost"]
+            merit = _merit(self._evidence(proposals, rows), proposals, rows / self._rungs[-1])
             kept = 0 if rows == self._rungs[-1] else int(len(proposals) * _KEPT_SHARE)
             order = np.argsort(-merit, kind="stable")[: max(kept, _FINALISTS)]
             proposals, merit = proposals[order], merit[order]
-        return Scored(proposals, merit + (price - _PRICE) * proposals["cost"])
+        return Scored(proposals, merit)
 
     def pick(self, finalists: Scored, most: int, least_merit: float = 0.0) -> list[np.void]:
         """Greedily, as in boosting: each takes from the residuals what it explains, so that no
@@ -72,7 +72,7 @@ class Screen:
             one = finalists.proposals[(at := heapq.heappop(queue)[1]) : at + 1]
             kernels.score(one, self._operands, moments, cells, values, evidence)
             self.work += _PICK_SECONDS + self._work_of(one, len(residuals))[0]
-            if (merit := evidence[0] - _PRICE * one["cost"][0]) <= least_merit:
+            if (merit := _merit(evidence, one)[0]) <= least_merit:
                 continue
             if queue and merit < -queue[0][0]:
                 heapq.heappush(queue, (-merit, at))
@@ -114,6 +114,11 @@ class Screen:
         keyed = (proposals["kind"] >= kernels.TARGET) * _KEYED * self._pooled(rows) * _ROW_SECONDS
         per_row = _ROW_SECONDS + outputs * _OUTPUT_SECONDS
         return np.asarray(_CANDIDATE_SECONDS + rows * per_row + keyed)
+
+
+def _merit(evidence: np.ndarray, proposals: np.ndarray, share_of_rows: float = 1) -> np.ndarray:
+    price = _PRICE * share_of_rows + _PLAINNESS * np.maximum(evidence, 0)
+    return np.asarray(evidence - price * proposals["cost"])
 
 
 def _moments(residuals: np.ndarray) -> np.ndarray:

@@ -19,15 +19,16 @@ from pipeline.discovery.screening import Scored, Screen
 
 _FEWEST_ROWS, _LEAST_SHARE = 200, 1 / 8  # of a sample that can speak for the table
 _FITS = 6  # A search needs the work of about so many plain verdicts.
+# With the work of many more, each inner fold's screen and model get more of the rows.
+_FOLDS, _THOROUGH_FOLDS, _THOROUGH_FITS = 3, 5, 35
 _ROUNDS = 4
 _SCREENING_SHARE, _FIRST_SHARE = 0.35, 0.65  # of the work that is left, and of a screen's
 _GENERATIONS, _PARENTS, _PARENT_MERIT = 2, 4, -1.0
 _MOST_CLEAR = 16
-_MOST_FORMULAS, _MOST_STATISTICS, _NARROWEST = 100, 30, 12
+_FORMULAS, _STATISTICS = 40, 8  # in a broad list, for each inner fold that there is
+_NARROWEST = 12
 _KEPT_SHARE = 0.4  # of those, by their importance to the model
-_DESCRIBED = 2
-_BROAD_CONFIDENCE = 0.5
-_CONFIDENCE = 0.5  # standard errors by which a round must lead
+_DESCRIBED = 2  # groups, whose labels get statistics beyond the mean
 
 
 class Shortlist(NamedTuple):
@@ -41,7 +42,7 @@ class Shortlist(NamedTuple):
 def sample_size(rows: int, columns: int, outputs: int, work: float) -> int:
     """How many rows the work suffices for, or 0 if those are too few."""
     least, size = max(_FEWEST_ROWS, rows * _LEAST_SHARE), rows
-    while size >= least and _FITS * fit_work(size, columns, 0, outputs) > work:
+    while size >= least and _FITS * fit_work(_FOLDS, size, columns, 0, outputs) > work:
         size = int(size * 0.9)
     return size if size >= least else 0
 
@@ -51,7 +52,9 @@ def judge_of(rows: SearchRows, work: float) -> Judge | None:
     size = sample_size(len(rows.train), rows.seen.shape[1], rows.outputs, work)
     if not size or rows.table.columns.empty:
         return None
-    judge = Judge(rows, np.random.default_rng(rows.seed).permutation(len(rows.train))[:size])
+    fits = work / fit_work(_FOLDS, size, rows.seen.shape[1], 0, rows.outputs)
+    sample = np.random.default_rng(rows.seed).permutation(len(rows.train))[:size]
+    judge = Judge(rows, sample, _THOROUGH_FOLDS if fits > _THOROUGH_FITS else _FOLDS)
     return judge if judge.can_learn else None
 
 
@@ -76,13 +79,14 @@ class Search:
         allowed = [name for name in families if not barred.get(name)]
         self._proposer = Proposer(rows.table.take(order), ranked, allowed, points)
 
-    def run(self) -> list[Candidate]:
+    def run(self, confidence: float) -> list[Candidate]:
+        """Winners must lead by so many standard errors."""
         for number in range(_ROUNDS):
             if self._left < (2.5 + bool(number)) * self._work_of([[]] * len(self._judge.folds)):
                 break
             if number:
                 self._verdict = self._with([[]] * len(self._judge.folds))
-            if not (winners := self._round()):
+            if not (winners := self._round(confidence)):
                 break
             self.found += winners
         return self.found
@@ -91,20 +95,20 @@ class Search:
     def _left(self) -> float:
         return self._work - self._judge.work - self._screening - self._proposer.work
 
-    def _round(self) -> list[Candidate]:
+    def _round(self, confidence: float) -> list[Candidate]:
         judge, best = self._judge, self._verdict
         share = _SCREENING_SHARE * self._left / (len(judge.folds) + 1)
         lists = [self._shortlist(np.isin(judge.validated, rows), share) for _, rows in judge.folds]
         clear, formulas, statistics = zip(*lists, strict=True)
         taken: Sequence[list[Candidate]] = [[] for _ in lists]
         winners: list[Candidate] = []
-        if any(clear) and judge.leads(trial := self._with(clear), best, _CONFIDENCE):
+        if any(clear) and judge.leads(trial := self._with(clear), best, confidence):
             best, taken = trial, clear
             winners += self._shortlist(np.zeros(len(judge.validated), bool), share).clear
         has_groups = any(isinstance(each, Grouped) for each in winners)
         for broad in map(self._affordable, [formulas, statistics] if has_groups else [formulas]):
             both = [self._new([*a, *b]) for a, b in zip(taken, broad, strict=True)]
-            if all(broad) and judge.leads(trial := self._with(both), best, _BROAD_CONFIDENCE):
+            if all(broad) and judge.leads(trial := self._with(both), best, confidence):
                 best, taken = trial, both
                 tried = self._new(each for own in broad for each in own)
                 tried.sort(key=lambda each: -trial.importance[each])
@@ -122,10 +126,10 @@ class Search:
         proposer, verdict, shown = self._proposer, self._verdict, ~is_hidden[:, None]
         screen = Screen(proposer.operands, verdict.residuals * shown, verdict.curvature * shown)
         finalists = newest = screen.halve(proposer.restart(), _FIRST_SHARE * work)
-        is_formula = finalists.proposals["kind"] < kernels.TARGET
+        is_formula, n_folds = finalists.proposals["kind"] < kernels.TARGET, self._judge.n_folds
         formulas, statistics = (
-            self._new(map(proposer.candidate, finalists.proposals[wanted][:most]))
-            for wanted, most in ((is_formula, _MOST_FORMULAS), (~is_formula, _MOST_STATISTICS))
+            self._new(map(proposer.candidate, finalists.proposals[wanted][: most * n_folds]))
+            for wanted, most in ((is_formula, _FORMULAS), (~is_formula, _STATISTICS))
         )
         for left in range(_GENERATIONS, 0, -1):
             if parents := screen.pick(newest, _PARENTS, _PARENT_MERIT):

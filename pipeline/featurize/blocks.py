@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
@@ -79,6 +79,7 @@ class Block:
     learnt: frozenset[str] = frozenset()  # From labels or by split: for row-wise steps only.
     notes: list[StepNote] = field(default_factory=list)
     made_from: MadeFrom = field(default_factory=dict)
+    winners: list[Any] = field(default_factory=list)  # Of each search, as plain values.
 
     @cached_property
     def digest(self) -> str:
@@ -151,6 +152,17 @@ class FeatureSet:
         own = [empty if drop else block.visible.of(n) for n, drop in enumerate(is_dropped)]
         columns = FoldColumns(empty, [] if all(is_dropped) else own)
         return replace(self, blocks=self.blocks | {group: block.rearranged(columns, is_dropped)})
+
+    def without_columns(self, dropped: Sequence[Sequence[str]]) -> "FeatureSet":
+        """With some columns taken from each split."""
+        blocks, names = dict(self.blocks), {name for own in dropped for name in own}
+        for group, block in self.blocks.items():
+            if names.intersection(block.visible.names):
+                shared = block.visible.drop(names).shared
+                rest = block.visible.drop(shared.columns)
+                own = [rest.drop(unwanted).of(split) for split, unwanted in enumerate(dropped)]
+                blocks[group] = block.rearranged(FoldColumns(shared, own), ("less", dropped))
+        return replace(self, blocks=blocks)
 
     @cached_property
     def _all(self) -> FoldColumns:

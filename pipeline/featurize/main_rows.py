@@ -10,7 +10,6 @@ from features.labels import MOST_INNER_FOLDS, Labels
 from features.source import Source
 from pipeline.cache.fingerprints import digest
 from pipeline.data.derived_columns import descendants
-from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.data.tables import Tables
 from pipeline.data.target import Target
 from pipeline.data.timeline import Timeline, just_after, read_timeline
@@ -66,11 +65,6 @@ class MainRows:
         """Test's times lie beyond train's, so the time column serves only folds and steps."""
         competition = self.settings.competition
         return {*competition.drop, *filter(None, (competition.time, competition.query)), ORIGIN}
-
-    @property
-    def unseen_by_models(self) -> set[str]:
-        """Those of `table`, with their auxiliary columns."""
-        return (self.kept_from_models | auxiliary_names(self.kept_from_models)) & set(self.table)
 
     @cached_property
     def table(self) -> pd.DataFrame:

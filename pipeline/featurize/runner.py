@@ -19,7 +19,7 @@ from pipeline.featurize.blocks import FoldColumns, MadeFrom, Sees, StepNote
 from pipeline.featurize.calls import StepCall, mentions, missed_columns, texts_in
 from pipeline.featurize.lookahead import without_later_rows
 from pipeline.featurize.main_rows import ORIGIN, MainRows
-from pipeline.featurize.searching import SearchGuards, SearchInputs
+from pipeline.featurize.searching import SearchGuards, SearchInputs, Winners
 from pipeline.featurize.side_tables import SideTables, split_large
 from pipeline.settings.features import HISTORY, MAIN, RESERVED_TABLES
 
@@ -30,6 +30,7 @@ class StepResult(NamedTuple):
     columns: FoldColumns
     note: StepNote
     dropped_inputs: frozenset[str]  # The dropped columns that went into it.
+    winners: Winners | None = None  # of a search
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,21 +104,17 @@ class StepRunner:
         roots = frozenset(root for name in given for root in made_from.get(name, [name]))
         return StepResult(columns, note, roots)
 
-    def search(
-        self, group: str, call: StepCall, inputs: FoldColumns, learnt: set[str], hidden: set[str]
-    ) -> StepResult:
-        """A search sees what models see. Its names begin with its group's, so that none clashes."""
-        rows, hidden = self.rows, hidden | self.rows.unseen_by_models
-        reasons = dict.fromkeys([*rows.tables.train, *hidden], "is kept from models")
-        reasons |= dict.fromkeys(learnt, "was learnt, so only row-wise steps may use it")
-        with call.blamed(inputs.shared, reasons):
-            given = SearchInputs(self.guards, inputs.drop(hidden), learnt)
-            frames = call.function(given, **call.step.args)
+    def search(self, group: str, call: StepCall, inputs: SearchInputs) -> StepResult:
+        """Its columns' names begin with its group's, so that none clashes with another group's."""
+        reasons = dict.fromkeys(self.rows.tables.train.columns, "is kept from models")
+        reasons |= dict.fromkeys(inputs.learnt, "was learnt, so only row-wise steps may use it")
+        with call.blamed(inputs.seen.shared, reasons):
+            winners, frames = call.function(inputs, **call.step.args)
         prefix = f"{group}_" if call.step.prefix is None else call.step.prefix
         own = [frame.add_prefix(prefix) for frame in frames]
-        columns = FoldColumns(own[0].iloc[:, :0], own if any(f.shape[1] for f in own) else [])
+        columns = FoldColumns(own[0].iloc[:, :0], own if any(winners) else [])
         note = StepNote(group, call.step.step, None, "labels", len(columns.names), None)
-        return StepResult(columns, note, frozenset())
+        return StepResult(columns, note, frozenset(), winners)
 
     def _withheld(self, call: StepCall, columns: set[str], made_from: MadeFrom) -> list[str]:
         """The columns that models do not get, but for those that the step names among `columns`."""

@@ -22,6 +22,13 @@ from pipeline.errors import UserError
 from pipeline.featurize.blocks import FoldColumns
 from pipeline.featurize.dataset import TargetTransform
 from pipeline.featurize.main_rows import MainRows
+from pipeline.folds.joins import with_joined
+from pipeline.folds.schemes import fold_timeline
+
+# Standard errors. The splits' models are averaged, so a few wrong choices cost little.
+_CONFIDENCE = 0.25
+
+Winners = list[list[Candidate]]  # of each split
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +42,9 @@ class SearchGuards:
     def cache_key(self) -> list[object]:
         rows, settings = self.rows, self.rows.settings
         given = [self._target, self._margin, self._labels, rows.plan, rows.timeline.flaw]
-        return [*given, settings.search_work, settings.seed, self._objective, self._constrained]
+        return [*given, settings.search_work, settings.seed, self._objective, self.constrained]
 
-    def search_rows(self, split: int | None, table: pd.DataFrame, seen: pd.DataFrame) -> SearchRows:
+    def search_rows(self, split: int | None, seen: pd.DataFrame, table: pd.DataFrame) -> SearchRows:
         """For a split's training rows, or for all rows."""
         rows, plan, labels = self.rows, self.rows.plan, self._labels
         train = np.arange(len(plan.rows)) if split is None else plan.splits[split].train
@@ -55,7 +62,7 @@ class SearchGuards:
             own = replace(own, values=values.to_numpy())
         is_timed = rows.timeline.cutoff is not None or rows.timeline.flaw
         return SearchRows(
-            table.drop(columns=self._constrained, errors="ignore"),
+            table.drop(columns=self.constrained, errors="ignore"),
             seen,
             rows.first_kept + train,
             target,
@@ -91,8 +98,11 @@ class SearchGuards:
 
     @cached_property
     def _times(self) -> np.ndarray:
-        rows = self.rows
-        return np.asarray(instants(time=rows.timeline.train_time)[0][rows.plan.rows])
+        """Those that the folds follow."""
+        rows, cv = self.rows, self.rows.settings.cv
+        train = with_joined(rows.tables.train, rows.tables.side, cv.joins, lambda _: True)
+        times = fold_timeline(cv, train, rows.timeline).train_time
+        return np.asarray(instants(time=times)[0][rows.plan.rows])
 
     @property
     def _objective(self) -> str:
@@ -101,7 +111,7 @@ class SearchGuards:
         return str(given) if is_linked else SearchRows.objective
 
     @property
-    def _constrained(self) -> list[str]:
+    def constrained(self) -> list[str]:
         """A feature made from one of these would let a model break its constraint."""
         given = self.rows.settings.gbt.get("monotone_constraints")
         return [name for name in given if given[name]] if isinstance(given, Mapping) else []
@@ -112,6 +122,7 @@ class SearchInputs:
     guards: SearchGuards
     seen: FoldColumns  # what models have already, for all main rows
     learnt: Collection[str]  # Across rows, these would hand a row its own label back.
+    recalled: Winners | None = None  # A stored run's, which stand in for a search.
 
     def table(self, columns: Columns) -> pd.DataFrame:
         """Those that candidates may be made from: numbers and categories."""
@@ -154,8 +165,8 @@ def discover(
     columns: Columns = None,
     families: str | Sequence[str] | None = None,
     coordinates: Sequence[Point] | None = None,
-) -> list[pd.DataFrame]:
-    """A frame for each split. docs/discover.md explains the arguments."""
+) -> tuple[Winners, list[pd.DataFrame]]:
+    """Each split's winners, and their columns. docs/discover.md explains the arguments."""
     guards, table = inputs.guards, inputs.table(columns)
     work = guards.rows.settings.search_work if work is None else work
     if type(work) not in (int, float) or not 0 <= work < np.inf:
@@ -163,10 +174,14 @@ def discover(
     wanted, points = read_families(families), read_points(table, coordinates)
     splits = range(len(guards.rows.plan.splits))
 
-    def of_split(rows: SearchRows) -> pd.DataFrame:
-        judge = judge_of(rows, share := work / len(splits))
-        return frame_of(Search(judge, share, wanted, points).run() if judge else [], rows)
+    def of_split(split: int, rows: SearchRows) -> tuple[list[Candidate], pd.DataFrame]:
+        found = inputs.recalled[split] if inputs.recalled else []
+        if not inputs.recalled and (judge := judge_of(rows, share := work / len(splits))):
+            found = Search(judge, share, wanted, points).run(_CONFIDENCE)
+        return found, frame_of(found, rows)
 
     if not work:
-        return [table.iloc[:, :0]]
-    return in_parallel(of_split, (guards.search_rows(n, table, inputs.seen.of(n)) for n in splits))
+        return [[] for _ in splits], [table.iloc[:, :0] for _ in splits]
+    given = [(split, guards.search_rows(split, inputs.seen.of(split), table)) for split in splits]
+    results = in_parallel(lambda each: of_split(*each), given)
+    return [found for found, _ in results], [frame for _, frame in results]

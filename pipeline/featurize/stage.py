@@ -1,9 +1,10 @@
 """The features stage: the columns that models see, group by group."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,14 @@ from features.steps import StepKind
 from pipeline.cache.fingerprints import is_knowable, own_code
 from pipeline.cache.stage_cache import Cache
 from pipeline.data.key_matching import are_disjoint
+from pipeline.data.readers.auxiliary import auxiliary_names
+from pipeline.discovery.recipes import from_plain, to_plain
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns, side_by_side
 from pipeline.featurize.calls import StepCall
 from pipeline.featurize.main_rows import MainRows
 from pipeline.featurize.runner import StepRunner
-from pipeline.featurize.searching import SearchGuards
+from pipeline.featurize.searching import SearchGuards, SearchInputs
 from pipeline.featurize.side_tables import SideTables
 from pipeline.settings.features import RAW_GROUP, RESERVED_TABLES
 
@@ -37,6 +40,7 @@ class Featurizer:
         self.rows = rows = rows.without_counters()
         self._cache, self._announce, settings = cache, announce, rows.settings
         self._blocks: dict[str, Block] = {}
+        self.recalled: Mapping[str, list[Any]] = {}  # A stored run's `winners`, to use again.
         self.calls: dict[str, list[StepCall]] = {}
         for name, steps in settings.steps.items():
             key, tables = f"features.{name}", [*settings.tables, *RESERVED_TABLES]
@@ -84,6 +88,21 @@ class Featurizer:
             raise UserError(f"{name!r} must be a number in every row.", key="competition.baseline")
         return np.asarray(values.to_numpy(np.float64))
 
+    @property
+    def winners(self) -> dict[str, list[Any]]:
+        """For each search of the groups so far, what each split has found."""
+        return {name: block.winners for name, block in self._blocks.items() if block.winners}
+
+    def columns_of(self, group: str) -> list[str]:
+        """The hidden ones too."""
+        return self._block(group).columns.names
+
+    def search_inputs(self, groups: Iterable[str]) -> SearchInputs:
+        """For a search that adds to these groups."""
+        blocks = list(map(self._block, groups))
+        learnt = {column for block in blocks for column in block.learnt}
+        return SearchInputs(self.guards, side_by_side(block.visible for block in blocks), learnt)
+
     def _searches(self, group: str | None) -> bool:
         calls = self.calls.get(group or "", [])
         needs = (needed for call in calls for needed in call.step.needs)
@@ -91,11 +110,18 @@ class Featurizer:
 
     def _block(self, name: str) -> Block:
         if name not in self._blocks:
-            self._blocks[name] = self._raw() if name == RAW_GROUP else self._group(name)
+            block = self._raw() if name == RAW_GROUP else self._group(name)
+            if unwanted := self.rows.settings.without_columns.get(name):
+                for column in unwanted:
+                    check_choice(f"without_columns.{name} (a column)", column, block.columns.names)
+                block = replace(block, hidden=block.hidden.union(unwanted))
+            self._blocks[name] = block
         return self._blocks[name]
 
     def _raw(self) -> Block:
-        return Block(FoldColumns(self.rows.table, []), frozenset(self.rows.unseen_by_models))
+        table, hidden = self.rows.table, self.rows.kept_from_models
+        hidden = (hidden | auxiliary_names(hidden)) & set(table)
+        return Block(FoldColumns(table, []), frozenset(hidden))
 
     def _group(self, name: str) -> Block:
         """A user's undeclared code is always run. What follows it is keyed on its output."""
@@ -104,6 +130,8 @@ class Featurizer:
         needed = [self._block(group) for group in needs]
         key = [own_code(), name, rows.digest, sorted(competition.drop), competition.read.literal]
         key += [rows.kept_from_models, [(block.digest, block.made_from) for block in needed]]
+        if self._searches(name):
+            key += [self.recalled.get(name), self._block(RAW_GROUP).hidden]
         if not is_knowable([call.code for call in calls]):
             return self._compute(name, needed, key)
         key += map(self._runner.cache_key, calls)
@@ -116,7 +144,7 @@ class Featurizer:
         learnt = {column for block in needed for column in block.learnt}
         made_from = {column: roots for block in needed for column, roots in block.made_from.items()}
         made: list[FoldColumns] = []
-        hidden, notes = set[str](), []
+        hidden, notes, winners = set[str](), [], list[Any]()
         for call in self.calls[name]:
             inputs = side_by_side([*given, *made])
             if call.kind not in (StepKind.ROWWISE, StepKind.SEARCH):
@@ -124,12 +152,16 @@ class Featurizer:
                 inputs = FoldColumns(inputs.drop(learnt).shared, [])
             run = partial(self._runner.run, name, call, inputs, learnt, made_from)
             if call.kind == StepKind.SEARCH:
-                unseen = hidden.union(*(block.hidden for block in needed))
-                run = partial(self._runner.search, name, call, inputs, learnt, unseen)
+                unseen = hidden.union(*(each.hidden for each in (self._block(RAW_GROUP), *needed)))
+                stored = self.recalled[name][len(winners)] if name in self.recalled else []
+                recalled = [list(map(from_plain, found)) for found in stored]
+                seen = SearchInputs(self.guards, inputs.drop(unseen), learnt, recalled)
+                run = partial(self._runner.search, name, call, seen)
             if step_key and is_knowable(call.code):
                 key = [step_key, self._runner.cache_key(call), made, learnt, made_from, hidden]
                 run = partial(self._cache.get, "step", key, run)
-            result, note, roots = run()
+            result, note, roots, found = run()
+            winners += [[list(map(to_plain, each)) for each in found]] if found else []
             if call.learns_from_labels or result.own or learnt.intersection(inputs.names):
                 learnt.update(result.names)
             if call.step.hidden:
@@ -140,7 +172,7 @@ class Featurizer:
         columns = side_by_side(made)
         made_from = {column: roots for column, roots in made_from.items() if column in hidden}
         learnt &= set(columns.names)
-        block = Block(columns, frozenset(hidden), frozenset(learnt), notes, made_from)
+        block = Block(columns, frozenset(hidden), frozenset(learnt), notes, made_from, winners)
         _ = block.digest  # so that it is stored too
         return block
 

@@ -17,16 +17,17 @@ from pipeline.settings.interpolation import as_text
 from pipeline.store import whole_folder
 
 # Not for a competition's file: they belong to one command, or to config groups of their own.
-_LEFT_OUT = {"command", "output_dir", "run", "ablate", "tune", "model", "preset", "executor"}
+_LEFT_OUT = {"command", "output_dir", "run", "model", "preset", "executor"}
+_LEFT_OUT |= {"ablate", "discover", "tune"}
 
 
 @dataclass(frozen=True)
 class SearchResult:
-    """What `command=tune` or `command=ablate` found.
+    """What `command=tune`, `ablate` or `discover` found.
 
     Args:
         output_dir: The folder that holds the table, its plot and the winning config.
-        table: A row for each trial, or for each feature group.
+        table: A row for each trial, feature group or feature.
         current_score: The CV score of the config as it was given.
         best_score: The winner's CV score, on the folds that chose it.
         held_out_score: The search's CV score, with each fold's choice made on the other folds.
@@ -52,6 +53,7 @@ class Findings(NamedTuple):
     brief: pd.DataFrame  # the part of the table that suits a terminal
     scores: tuple[float, float, float]  # in the order of `SearchResult`
     held_out_choice: str  # what each fold is scored with in the held-out estimate
+    changes: dict[str, Any] | None = None  # the keys that the winner adds, to paste into a config
 
 
 def publish(folder: Path, findings: Findings, winner: Settings, name: str) -> SearchResult:
@@ -75,6 +77,8 @@ def publish(folder: Path, findings: Findings, winner: Settings, name: str) -> Se
     ]
     with whole_folder(folder) as draft:
         write_sections(draft, findings.stem, title, sections, findings.table)
+        if findings.changes:
+            (draft / "changes.yaml").write_text(_yaml(findings.changes), encoding="utf-8")
         for group, text in configs.items():
             (draft / group).mkdir()
             (draft / group / f"{name}.yaml").write_text(text, encoding="utf-8")
@@ -82,7 +86,9 @@ def publish(folder: Path, findings: Findings, winner: Settings, name: str) -> Se
     for line in findings.notes:
         show(line)
     show_table(sections[1].title, scores)
-    for line in [meaning, f"Table and plot: {folder / findings.stem}.html", advice]:
+    places = [f"Table and plot: {folder / findings.stem}.html"]
+    places += [f"The changes alone: {folder / 'changes.yaml'}"] if findings.changes else []
+    for line in [meaning, *places, advice]:
         show(line)
     return SearchResult(folder, findings.table, *findings.scores, winner, command)
 
@@ -95,5 +101,15 @@ def _competition_file(settings: Settings) -> dict[str, Any]:
     return {"without": settings.without} | values
 
 
+class _Dumper(yaml.SafeDumper):
+    """Writes a list of names on one line, as people do."""
+
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
+        is_plain = not any(isinstance(each, dict) for each in sequence)
+        return super().represent_sequence(tag, sequence, is_plain)
+
+
 def _yaml(values: dict[str, Any]) -> str:
-    return yaml.safe_dump(as_text(values), sort_keys=False, allow_unicode=True)
+    return yaml.dump(
+        as_text(values), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100
+    )

@@ -16,11 +16,12 @@ from pipeline.settings.features import (
     read_steps,
 )
 from pipeline.settings.models import ModelParams, ModelSettings, Preset, PresetChange
-from pipeline.settings.search import Ablation, Tuning
+from pipeline.settings.search import Ablation, Discovery, Tuning
 from pipeline.settings.unchecked import Unchecked
 from pipeline.settings.validation import Validation
 
-COMMANDS = ["run", "leaderboard", "ablate", "tune", "audit", "replay", "predict", "init"]
+COMMANDS = ["run", "leaderboard", "ablate", "discover", "tune", "audit"]
+COMMANDS += ["replay", "predict", "init"]
 
 FeatureGroup = StepConfig | list[StepConfig]
 
@@ -47,12 +48,14 @@ class Settings:
     tables: dict[str, Table] = field(default_factory=dict)
     features: dict[str, Unchecked[FeatureGroup | None]] = field(default_factory=dict)
     without: list[str] = field(default_factory=list)
+    without_columns: dict[str, list[str]] = field(default_factory=dict)  # by feature group
     optional: list[str] = field(default_factory=list)  # groups that a preset drops if they hurt
     preset: Preset = field(default_factory=Preset)
     presets: dict[str, Unchecked[PresetChange | None]] = field(default_factory=dict)
     model: dict[str, ModelSettings] = field(default_factory=dict)
     gbt: ModelParams = field(default_factory=dict)
     ablate: Ablation = field(default_factory=Ablation)
+    discover: Discovery = field(default_factory=Discovery)
     tune: Tuning = field(default_factory=Tuning)
     executor: Execution = field(default_factory=Execution)
     # The YAML that competition=auto wrote. Not a field, as it is no part of the config.
@@ -78,6 +81,8 @@ class Settings:
                 raise UserError("that name is the main table's.", key=f"tables.{name}")
         for name in self.without:
             check_choice("without (a feature group)", name, [RAW_GROUP, *self.steps])
+        for name in self.without_columns:
+            check_choice("without_columns (a feature group)", name, [RAW_GROUP, *self.features])
         for name in self.optional:
             check_choice("optional (a feature group)", name, self.features)
 

@@ -1,5 +1,6 @@
-"""Searches over feature groups and over parameters."""
+"""Searches over feature groups, over new features and over parameters."""
 
+import math
 from dataclasses import dataclass, field
 
 from pipeline.errors import UserError, check_choice
@@ -17,6 +18,19 @@ class Ablation:
         for name in self.keep:
             if name in self.groups:
                 raise UserError(f"{name!r} is in both ablate.groups and ablate.keep.")
+
+
+@dataclass
+class Discovery:
+    work: float = 60.0  # of all its searches, in seconds of a fast core
+    columns: list[str] | None = None  # that candidates are made from; by default, the model's
+    families: list[str] | None = None
+    coordinates: Unchecked[list[list[str]] | None] = None  # by default, found by their names
+    drop: bool = True  # whether to leave out columns that hurt
+
+    def __post_init__(self) -> None:
+        if not 0 < self.work < math.inf:
+            raise UserError(f"discover.work must be more than 0, not {self.work}.")
 
 
 @dataclass

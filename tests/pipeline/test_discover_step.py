@@ -1,5 +1,6 @@
 """The step `discover`, which searches inside each split."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -10,25 +11,9 @@ import pipeline
 from features._core.threads import limit_threads
 from pipeline.errors import UserError
 from tests.pipeline.competition_support import lay_out, predicted_again, written
+from tests.pipeline.discovery_support import coins, products, shops
 
 FOUND = "features: {found: {step: discover, args: {work: 1.5}}}"
-
-
-def products(rows=1000, seed=0):
-    """`y` follows a * b - c * d, which trees learn slowly, and `e` is noise."""
-    random = np.random.default_rng(seed)
-    table = pd.DataFrame(random.normal(size=(rows, 5)).round(3), columns=list("abcde"))
-    return table.assign(y=table.eval("a * b - c * d") + 0.1 * random.normal(size=rows))
-
-
-def shops(rows=1500, seed=0):
-    """`y` follows the pair of shop and item, and the price against the maker's usual one."""
-    random = np.random.default_rng(seed)
-    shop, item, maker = (random.integers(count, size=rows) for count in (8, 8, 60))
-    extra = random.normal(size=rows)
-    table = pd.DataFrame({"shop": shop, "item": item, "maker": maker}).astype("str").radd("k")
-    table["price"] = (10 * random.normal(size=60)[maker] + extra).round(2)
-    return table.assign(y=random.normal(size=(8, 8))[shop, item] + extra)
 
 
 def found(toy, table, competition=None, args=None, step=None, test=None, **keys):
@@ -41,10 +26,6 @@ def found(toy, table, competition=None, args=None, step=None, test=None, **keys)
     return [columns.of(split) for split in range(len(experiment.plan.splits))]
 
 
-def coins(table):
-    return table.assign(won=(table["y"] > 0).astype(int)).drop(columns="y")
-
-
 def test_it_finds_products_and_the_model_gains():
     lay_out(coins(products()))
     plain, searched = (written("logloss", config=config) for config in ("", FOUND))
@@ -53,7 +34,7 @@ def test_it_finds_products_and_the_model_gains():
 
 def test_it_finds_a_cross_and_a_difference_from_a_group(toy):
     for frame in found(toy, shops()):
-        assert frame.filter(regex="(shop_x_item|item_x_shop)_target").shape[1]
+        assert frame.filter(regex="item_x_shop_target").shape[1]
         assert "found_price_difference_by_maker" in frame
 
 
@@ -128,10 +109,12 @@ def test_rows_without_weight_have_no_say(toy):
     assert before.shape[1] and before.columns.equals(after.columns)
 
 
-def test_it_looks_for_what_the_needed_groups_lack(toy):
-    features = {"mine": {"step": "derive", "args": {"columns": {"ab": "a * b"}}}}
-    frame = found(toy, products(), step={"needs": ["mine"]}, features=features)[0]
-    assert "found_b*a" not in frame and "found_a*b" not in frame and frame.shape[1]
+@pytest.mark.parametrize("hidden", [False, True])
+def test_it_builds_on_what_models_see_of_the_needed_groups(toy, hidden):
+    table = products().assign(y=lambda t: t.eval("(a + b + c) * d"))
+    derived = {"step": "derive", "hidden": hidden, "args": {"columns": {"total": "a + b + c"}}}
+    frame = found(toy, table, step={"needs": ["mine"]}, features={"mine": derived})[0]
+    assert frame.shape[1] and frame.columns.str.contains("total").any() != hidden
 
 
 def test_under_a_cutoff_nothing_is_pooled(toy):
@@ -199,3 +182,14 @@ def test_predict_and_replay_repeat_it(workdir):
 def test_mistakes_are_named(toy, args, message):
     with pytest.raises(UserError, match=f"features.found.*{message}"):
         found(toy, products(50), args=args)
+
+
+def test_a_stored_runs_winners_stand_in_for_a_search(toy, monkeypatch):
+    table = shops().assign(id=lambda t: t.index)
+    keys = {"features": {"found": {"step": "discover", "args": {"work": 1}}}}
+    first, second = toy(table, **keys), toy(table, **keys)
+    searched = first.dataset(["found"]).features
+    second.featurizer.recalled = json.loads(json.dumps(first.featurizer.winners))
+    monkeypatch.delattr("boosting.cv")
+    assert searched.width and second.dataset(["found"]).features.digest == searched.digest
+    assert toy(table, **keys).dataset(["found"]).features.digest == searched.digest  # cached
