@@ -116,22 +116,30 @@ def numbers_of(term: Term, table: pd.DataFrame) -> np.ndarray:
     return values
 
 
+@np.errstate(over="ignore")
 def columns_of(
     candidate: Candidate, table: pd.DataFrame, pool: np.ndarray | None, labels: Labels | None
 ) -> dict[str, Any]:
     """Arrays by name: one, or one for each class."""
     if isinstance(candidate, Formula):
-        with np.errstate(over="ignore"):
-            values = numbers_of(candidate, table).astype(np.float32)
-        return {candidate.name: np.where(np.isinf(values), np.nan, values)}
+        return {candidate.name: _finite(numbers_of(candidate, table))}
     given = {
         name_of(term): table[term] if isinstance(term, str) else numbers_of(term, table)
         for term in candidate.terms
     }
-    extra = {"labels": labels} if learns_from_labels(candidate) else {"fit": pool}
-    extra = {} if candidate.step == "cross" else extra
     step, inputs = getattr(features, candidate.step), pd.DataFrame(given, table.index, copy=False)
-    return {name: each.array for name, each in step(inputs, **candidate.args, **extra).items()}
+    if candidate.step == "cross":
+        return {candidate.name: step(inputs, **candidate.args)[candidate.name].array}
+    shown = {"labels": labels} if learns_from_labels(candidate) else {"fit": pool}
+    made = step(inputs, **candidate.args, **shown)
+    return {name: _finite(each.to_numpy()) for name, each in made.items()}
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    """As models get them: short floats, and missing where they overflow."""
+    values = values.astype(np.float32)
+    values[np.isinf(values)] = np.nan
+    return values
 
 
 def _nested(text: str, term: Term) -> str:

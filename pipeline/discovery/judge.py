@@ -141,9 +141,9 @@ class Judge:
         self, added: Sequence[Sequence[Candidate]]
     ) -> tuple[list[pd.DataFrame], dict[str, Candidate]]:
         """Each fold's, and whose each is. The tab keeps their names from the table's."""
-        frames, owners = [], {}
+        frames, owners = [], dict[str, Candidate]()
         for fold, candidates in enumerate(added):
-            columns = {}
+            columns: dict[str, Any] = {}
             for candidate in candidates:
                 made = {f"\t{name}": each for name, each in self._make(candidate, fold).items()}
                 owners |= dict.fromkeys(made, candidate)

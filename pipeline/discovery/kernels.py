@@ -16,7 +16,7 @@ SUM, PRODUCT, RATIO, DISTANCE, DIGIT, ROUNDED = range(6)
 # A statistic, perhaps of the number `column`, in the cross of the keys `left` and `right`:
 TARGET, COUNT, MEAN, DIFFERENCE, RELATIVE, STD, MIN, MAX = range(6, 14)
 
-_PLACES = [(name, np.int32) for name in ("kind", "left", "right", "column")]
+_PLACES = [(name, np.int64) for name in ("kind", "left", "right", "column")]
 # `cost` is minus the log of a candidate's chance before any label is seen.
 PROPOSAL = np.dtype([*_PLACES, *((name, np.float64) for name in ("p", "q", "cost"))])
 
@@ -74,16 +74,14 @@ def score(
     slots = np.empty((2 * len(cells), 2), np.int64)
     totals = np.empty((len(cells), 2))
     cuts = np.empty(_SAMPLED, np.float32)
-    crossed, size = np.empty(len(cells), np.int32), 0
-    left = right = np.int64(-1)
+    crossed, size, last = np.empty(len(cells), np.int32), 0, -1
     for at in range(len(proposals)):
         each = proposals[at]
-        kind = np.int64(each.kind)
+        kind = each.kind
         if kind < TARGET:
             compute(kind, numbers[each.left], numbers[each.right], each.p, each.q, values[:rows])
-        elif each.left != left or each.right != right:
-            left, right = np.int64(each.left), np.int64(each.right)
-            size = _cross(operands, left, right, slots, crossed)
+        elif last < 0 or each.left != proposals[last].left or each.right != proposals[last].right:
+            size, last = _cross(operands, each.left, each.right, slots, crossed), at
         if kind == TARGET:
             for row in range(len(cells)):
                 cells[row] = crossed[row]

@@ -140,4 +140,4 @@ class Discoverer:
             name: replace(model, groups=model.groups and [*dict.fromkeys([*model.groups, *new])])
             for name, model in settings.model.items()
         }
-        return replace(settings, **changes | {"features": features, "model": models})
+        return replace(replace(settings, **changes), features=features, model=models)

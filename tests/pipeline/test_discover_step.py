@@ -9,7 +9,9 @@ import pytest
 
 import pipeline
 from features._core.threads import limit_threads
+from pipeline.audit.checks import leak_tests
 from pipeline.errors import UserError
+from pipeline.tables import Tables
 from tests.pipeline.competition_support import lay_out, predicted_again, written
 from tests.pipeline.discovery_support import coins, products, shops
 
@@ -144,16 +146,65 @@ def test_inner_folds_keep_groups_whole_and_follow_time(toy):
         assert not replace(rows, groups=np.zeros(600), times=None).inner_folds(sample, 3)
 
 
-@pytest.mark.parametrize("overrides", [[], ["competition.time=day", "cv=forward", "cv.period=40"]])
-def test_it_passes_the_audit(overrides):
-    lay_out(coins(shops(1100)).assign(day=np.arange(1100) // 3))
-    config = FOUND.replace("1.5", "0.6")
-    assert (
-        "found_"
-        in (written("auc", *overrides, config=config).output_dir / "report.html").read_text()
+DATED = {"time": "day", "known": "day + 2"}
+FORWARD = {"scheme": "forward", "n_folds": 1, "period": 25}
+SCHEMES = {
+    "plain": ({}, {"scheme": "plain", "n_folds": 2}),
+    "the folds' own time": ({}, FORWARD | {"time": "day"}),
+    "dated groups": (DATED, {"scheme": "group", "group": "maker", "n_folds": 2}),
+    "rolling": (DATED, FORWARD | {"rolling": True}),
+    "origin": (DATED, {"scheme": "origin", "n_folds": 1, "n_origins": 8, "refit": True}),
+}
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_it_passes_the_leak_tests(toy, scheme):
+    competition, cv = SCHEMES[scheme]
+    table = shops().assign(id=lambda t: t.index, day=lambda t: t.index // 10)
+    train, test = table[:1300], table[1300:].drop(columns="y").reset_index(drop=True)
+    step = {"step": "discover", "args": {"work": 0.5, "families": ["targets", "groups"]}}
+    experiment = toy(train, test, competition=competition, cv=cv, features={"found": step})
+    assert "found_item_x_shop_target" in experiment.dataset(["found"]).features.groups["found"]
+    findings = leak_tests(experiment.settings, Tables(train, test))
+    assert {each.status for each in findings} <= {"passed", "skipped"}, findings
+
+
+@pytest.mark.parametrize(
+    ("competition", "gbt"),
+    [
+        ({"task": "multiclass", "metric": "logloss", "target": "grade", "drop": ["y"]}, {}),
+        (
+            {
+                "task": "ranking",
+                "metric": "ndcg",
+                "target": "grade",
+                "query": "team",
+                "drop": ["y"],
+            },
+            {},
+        ),
+        ({"base_margin": "e", "target": "grade", "drop": ["y"]}, {"objective": "count:poisson"}),
+        ({"baseline": "e", "drop": ["grade"]}, {}),
+    ],
+)
+def test_it_serves_every_task_on_awkward_columns(toy, competition, gbt):
+    table = products(1500).assign(team=lambda t: t.index // 10, e=lambda t: t["e"] / 10)
+    table["grade"] = np.digitize(table["y"], [-0.5, 0.5, table["y"].nlargest(3).min()])
+    table = table.assign(empty=np.nan, same=1, huge=1e300 * table["a"], tiny=1e-300 * table["b"])
+    table = table.assign(
+        flag=table["a"] > 0, gaps=table["team"].astype("Int64").mask(table["b"] > 0)
     )
-    findings = written("auc", "command=audit", *overrides, config=config).findings
-    assert [each for each in findings if each.status == "failed"] == []
+    table["when"] = pd.to_datetime(table.index % 50, unit="D")
+    cv = {"scheme": "group" if "query" in competition else "plain", "n_folds": 2}
+    for frame in found(toy, table, competition, gbt=gbt, cv=cv):
+        assert frame.columns.str.contains(r"c[^*]*\*[^*]*d|d[^*]*\*[^*]*c").any()
+
+
+def test_a_baseline_cannot_need_a_search(toy):
+    groups = {"found": {"step": "discover"}}
+    groups["base"] = {"step": "derive", "needs": "found", "args": {"columns": {"base": "a"}}}
+    with pytest.raises(UserError, match="competition.baseline.*search"):
+        toy(products(50).assign(id=range(50)), competition={"baseline": "base"}, features=groups)
 
 
 def test_predict_and_replay_repeat_it(workdir):
