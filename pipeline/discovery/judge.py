@@ -26,11 +26,10 @@ _PARAMS = {
     "eta": 0.2,
     "max_depth": _DEPTH,
     "colsample_bynode": 0.5,
-    "num_round": 150,
     "early_stopping_rounds": 10,
     "device": "cpu",
 }
-_USUAL_ROUNDS = 60
+USUAL_ROUNDS, _MOST_ROUNDS = 60, 150
 _FOLD_SECONDS, _COLUMN_SECONDS, _CELL_SECONDS = 2.5e-3, 0.15e-3, 15e-9
 _STEP_SECONDS, _STEP_ROW_SECONDS = 1e-3, 50e-9
 _REFITS = 6  # `target_statistics` summarises the labels anew for each inner fold.
@@ -40,7 +39,7 @@ _BLOCKS, _PERIODS = 100, 24  # for a standard error
 
 
 def fit_work(
-    folds: int, rows: int, shared: int, own: int, outputs: int, rounds: int = _USUAL_ROUNDS
+    folds: int, rows: int, shared: int, own: int, outputs: int, rounds: int = USUAL_ROUNDS
 ) -> float:
     """Of one verdict. Each fold makes and bins its `own` columns."""
     trees = folds * rounds * outputs * tree_work(rows, shared + own, _DEPTH)
@@ -64,6 +63,7 @@ class Judge:
     rows: SearchRows
     sample: np.ndarray  # positions in `rows.train`, in random order
     n_folds: int
+    affordable_rounds: int = _MOST_ROUNDS
 
     def __post_init__(self) -> None:
         rows, sample = self.rows, self.sample
@@ -186,6 +186,7 @@ class Judge:
         task = {"objective": "multi:softprob", "num_class": outputs} if outputs > 1 else {}
         return {
             "objective": self.rows.objective if classes is None else "binary:logistic",
+            "num_round": min(self.affordable_rounds, _MOST_ROUNDS),
             "seed": self.rows.seed,
             "n_jobs": thread_count(),
             **task,

@@ -133,7 +133,8 @@ class Proposer:
                 self._add_key(candidate.by, codes.to_numpy(), cost)
         return _joined([*self._pairs(numbers), *self._groups(numbers, keys)])
 
-    def candidate(self, proposal: np.void) -> Candidate:
+    def candidate(self, proposal: np.void, most_cells: float = _FEW_CELLS) -> Candidate:
+        """A cross of more cells is target encoded, where that is allowed."""
         kind, left, right, column, p, q, _ = proposal.item()
         numbers, keys = list(self._numbers), list(self._keys)
         if kind < kernels.TARGET:
@@ -143,7 +144,7 @@ class Proposer:
             return Grouped("count", by)
         if kind != kernels.TARGET:
             return Grouped("group_statistics", by, _STATISTICS[kind], numbers[column])
-        is_small = self.operands.levels[[left, right]].prod() <= _FEW_CELLS
+        is_small = self.operands.levels[[left, right]].prod() <= most_cells
         if "targets" not in self._families or ("crosses" in self._families and is_small and by[1:]):
             return Grouped("cross", by)
         return Grouped("target_encode", by)

@@ -12,19 +12,21 @@ import numpy as np
 
 from pipeline.discovery import kernels
 from pipeline.discovery.candidates import Candidate, Grouped, learns_from_labels
-from pipeline.discovery.judge import Judge, Verdict, fit_work
+from pipeline.discovery.judge import USUAL_ROUNDS, Judge, Verdict, fit_work
 from pipeline.discovery.proposals import Point, Proposer
 from pipeline.discovery.sample import SearchRows
 from pipeline.discovery.screening import Scored, Screen
 
 _FEWEST_ROWS, _LEAST_SHARE = 200, 1 / 8  # of a sample that can speak for the table
 _FITS = 6  # A search needs the work of about so many plain verdicts.
+_LARGEST_SHARE = 0.25  # of the work, for one of them
 # With the work of many more, each inner fold's screen and model get more of the rows.
 _FOLDS, _THOROUGH_FOLDS, _THOROUGH_FITS = 3, 5, 35
 _ROUNDS = 4
 _SCREENING_SHARE, _FIRST_SHARE = 0.35, 0.65  # of the work that is left, and of a screen's
 _GENERATIONS, _PARENTS, _PARENT_MERIT = 2, 4, -1.0
 _MOST_CLEAR = 16
+_MOST_CELLS, _CELL_ROWS = 250, 8  # of a cross that trees can take as a category
 _FORMULAS, _STATISTICS = 40, 8  # in a broad list, for each inner fold that there is
 _NARROWEST = 12
 _KEPT_SHARE = 0.4  # of those, by their importance to the model
@@ -35,6 +37,7 @@ class Shortlist(NamedTuple):
     """The last two hold the best of their kinds, which may be too weak to show one by one."""
 
     clear: list[Candidate]  # Each explains more than luck would, and something of its own.
+    crossed: list[Candidate]  # The same, with crosses as categories and not target encoded.
     formulas: list[Candidate]
     statistics: list[Candidate]
 
@@ -54,7 +57,8 @@ def judge_of(rows: SearchRows, work: float) -> Judge | None:
         return None
     fits = work / fit_work(_FOLDS, size, rows.seen.shape[1], 0, rows.outputs)
     sample = np.random.default_rng(rows.seed).permutation(len(rows.train))[:size]
-    judge = Judge(rows, sample, _THOROUGH_FOLDS if fits > _THOROUGH_FITS else _FOLDS)
+    folds = _THOROUGH_FOLDS if fits > _THOROUGH_FITS else _FOLDS
+    judge = Judge(rows, sample, folds, int(USUAL_ROUNDS * fits * _LARGEST_SHARE))
     return judge if judge.can_learn else None
 
 
@@ -99,12 +103,16 @@ class Search:
         judge, best = self._judge, self._verdict
         share = _SCREENING_SHARE * self._left / (len(judge.folds) + 1)
         lists = [self._shortlist(np.isin(judge.validated, rows), share) for _, rows in judge.folds]
-        clear, formulas, statistics = zip(*lists, strict=True)
+        clear, crossed, formulas, statistics = zip(*lists, strict=True)
         taken: Sequence[list[Candidate]] = [[] for _ in lists]
+        for picks in [clear] if crossed == clear else [clear, crossed]:
+            is_due = any(picks) and (picks is clear or self._work_of(picks) <= self._left)
+            if is_due and judge.leads(trial := self._with(picks), best, confidence):
+                best, taken = trial, picks
         winners: list[Candidate] = []
-        if any(clear) and judge.leads(trial := self._with(clear), best, confidence):
-            best, taken = trial, clear
-            winners += self._shortlist(np.zeros(len(judge.validated), bool), share).clear
+        if any(taken):
+            final = self._shortlist(np.zeros(len(judge.validated), bool), share)
+            winners += final.clear if taken is clear else final.crossed
         has_groups = any(isinstance(each, Grouped) for each in winners)
         for broad in map(self._affordable, [formulas, statistics] if has_groups else [formulas]):
             both = [self._new([*a, *b]) for a, b in zip(taken, broad, strict=True)]
@@ -135,10 +143,15 @@ class Search:
             if parents := screen.pick(newest, _PARENTS, _PARENT_MERIT):
                 newest = screen.halve(proposer.grow(parents), (work - screen.work) / left)
                 finalists = Scored(*map(np.concatenate, zip(finalists, newest, strict=True)))
-        clear = self._new(map(proposer.candidate, screen.pick(finalists, _MOST_CLEAR)))
+        picks, cells = (
+            screen.pick(finalists, _MOST_CLEAR),
+            min(_MOST_CELLS, len(shown) / _CELL_ROWS),
+        )
+        clear = self._new(map(proposer.candidate, picks))
+        crossed = self._new(proposer.candidate(each, cells) for each in picks)
         self._screening += screen.work
         self.screened = max(self.screened, screen.screened)
-        return Shortlist(clear, formulas, [*self._beyond_the_mean(clear), *statistics])
+        return Shortlist(clear, crossed, formulas, [*self._beyond_the_mean(clear), *statistics])
 
     def _beyond_the_mean(self, clear: list[Candidate]) -> list[Candidate]:
         """Other statistics of the labels, in the groups whose mean says most."""

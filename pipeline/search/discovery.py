@@ -140,4 +140,5 @@ class Discoverer:
             name: replace(model, groups=model.groups and [*dict.fromkeys([*model.groups, *new])])
             for name, model in settings.model.items()
         }
-        return replace(replace(settings, **changes), features=features, model=models)
+        changes = changes | {"features": features, "model": models}
+        return replace(settings, **changes)

@@ -37,7 +37,7 @@ def test_the_winners_are_ordinary_steps_that_score_as_reported(capsys):
     assert result.held_out_score < 0.9 * result.current_score
     assert run_winner(result).metrics["cv_score"] == pytest.approx(result.best_score, abs=1e-12)
     steps = {step["step"] for step in changes_of(result)["features"]["discovered"]}
-    assert {"derive", "target_encode"} <= steps and "discover" not in steps
+    assert {"derive", "group_statistics"} <= steps and "discover" not in steps
     assert (
         result.table["importance"].dropna().is_monotonic_decreasing
         and result.table["folds"].max() == 3
@@ -95,7 +95,8 @@ def test_its_winners_replace_autos_step_and_a_second_search_adds_to_them():
 
 def test_under_a_cutoff_the_written_steps_pass_the_audit():
     lay_out(coins(shops(2000)).assign(day=np.arange(2000) // 5))
-    result = written("logloss", *SEARCH, "competition.time=day", "cv=forward", "cv.period=60")
+    timed = ["competition.time=day", "cv=forward", "cv.period=60"]
+    result = written("logloss", *SEARCH, *timed, "discover.families=[targets,counts,groups]")
     assert "target_encode" in set(result.table["step"])
     assert run_winner(result).metrics["cv_score"] == pytest.approx(result.best_score, abs=1e-12)
     _, _, folder, competition, *_ = shlex.split(result.command)

@@ -36,7 +36,7 @@ def test_it_finds_products_and_the_model_gains():
 
 def test_it_finds_a_cross_and_a_difference_from_a_group(toy):
     for frame in found(toy, shops()):
-        assert frame.filter(regex="item_x_shop_target").shape[1]
+        assert frame.filter(regex="item_x_shop").shape[1]
         assert "found_price_difference_by_maker" in frame
 
 
@@ -125,7 +125,7 @@ def test_under_a_cutoff_nothing_is_pooled(toy):
         toy, table, {"time": "day"}, cv={"scheme": "forward", "n_folds": 2, "period": 200}
     )
     names = pd.concat(frames, axis=1).columns
-    assert names.str.endswith("_target").any() and not names.str.contains("_by_|_count").any()
+    assert names.str.contains("item_x_shop").any() and not names.str.contains("_by_|_count").any()
 
 
 def test_inner_folds_keep_groups_whole_and_follow_time(toy):
@@ -203,7 +203,7 @@ def test_it_serves_every_task_on_awkward_columns(toy, competition, gbt):
 def test_a_baseline_cannot_need_a_search(toy):
     groups = {"found": {"step": "discover"}}
     groups["base"] = {"step": "derive", "needs": "found", "args": {"columns": {"base": "a"}}}
-    with pytest.raises(UserError, match="competition.baseline.*search"):
+    with pytest.raises(UserError, match=r"competition\.baseline.*search"):
         toy(products(50).assign(id=range(50)), competition={"baseline": "base"}, features=groups)
 
 
