@@ -30,7 +30,6 @@ from boosting.auto.portfolio import (
     LINEAR_LEAVES,
     RANDOM,
     SCORES,
-    SHARED,
     STATISTICS,
     SYMMETRIC,
     Configuration,
@@ -59,8 +58,9 @@ CANDIDATES: dict[str, Configuration] = {
     "linear scores": SYMMETRIC | LINEAR_LEAVES | RANDOM | SCORES,
     "statistics": SYMMETRIC | STATISTICS,
     "symmetric crosses": SYMMETRIC | CROSSES | _HALF,
-    "crosses": DEPTHWISE | CROSSES | {"max_depth": 5, "colsample_bynode": 0.4},
-    "random crosses": SYMMETRIC | RANDOM | CROSSES,
+    "depthwise crosses": DEPTHWISE | CROSSES | {"max_depth": 5, "colsample_bynode": 0.4},
+    "many crosses": SYMMETRIC | RANDOM | CROSSES | _HALF | {"target_crosses": 24},
+    "crosses": SYMMETRIC | RANDOM | CROSSES,
 }
 
 
@@ -74,7 +74,7 @@ class _Task:
     def __init__(self, name: str, problem: Problem, kept: Path) -> None:
         rows, self._test = problem.table[~problem.is_test][:_ROWS], problem.table[problem.is_test]
         labels, self._test = Labels(rows[TARGET].to_numpy(float)), self._test[:_TEST_ROWS]
-        settings = SHARED | {"objective": _OBJECTIVES[problem.metric], "nthread": 1}
+        settings: Configuration = {"objective": _OBJECTIVES[problem.metric], "nthread": 1}
         if problem.metric == "logloss":
             settings["num_class"] = int(labels.y.max()) + 1
         folds = race_rows(None, None, labels, problem.metric != "rmse", 0)[1]

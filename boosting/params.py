@@ -172,7 +172,7 @@ class Params:
         min_category_count: From 1, a missing value is a category of its own, and categories with
             fewer rows than this count as unseen ones.
         target_statistics: Whether to derive columns of each category's mean label and count.
-        target_crosses: How many pairs of columns get a derived column of their mean label.
+        target_crosses: How many combinations of columns get derived columns of the same kind.
         arithmetic_columns: How many sums, differences, products and ratios of numbers to derive.
         linear_scores: Whether to derive a column that is a linear fit of the label on the numbers.
         rate_drop: DART: each tree's chance to be left out while the next is fitted.

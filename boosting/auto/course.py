@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boosting.arrays import Array
-from boosting.auto.portfolio import Configuration
+from boosting.auto.portfolio import SHARED, Configuration
 from boosting.data.dataset import Bins, Features
 from boosting.model.model import Model
 from boosting.params import Params, idle_keys
@@ -59,7 +59,7 @@ class Course:
 
     def params(self, configuration: Configuration) -> Params:
         """For a draft, and without what this task or table leaves no room for."""
-        given = {**configuration, **self.settings}
+        given = {**SHARED, **configuration, **self.settings}
         unfit = set(idle_keys(given))
         if is_sparse(self._features.take(slice(1))):
             unfit |= {"linear_tree", "linear_lambda"}
@@ -71,7 +71,10 @@ class Course:
                 params, num_round=_ADDITIVE_ROUNDS, early_stopping_rounds=_ADDITIVE_PATIENCE
             )
         pace = min(2.5, max(1.0, math.sqrt(self.outputs / _QUICK_CLASSES)))
-        rounds, patience = round(_DRAFT_ROUNDS / pace), round(_PATIENCE / pace)
+        rounds, patience = (
+            round(given.get("num_round", _DRAFT_ROUNDS) / pace),
+            round(_PATIENCE / pace),
+        )
         return replace(
             params, eta=params.eta * pace, num_round=rounds, early_stopping_rounds=patience
         )
@@ -114,7 +117,7 @@ class Course:
             params.target_crosses + params.target_statistics * (levels >= MANY_LEVELS).sum()
         )
         derived = params.arithmetic_columns + params.linear_scores * min(self.outputs, 32)
-        derived += statistics * min(self.outputs, 5)
+        derived += statistics * (min(self.outputs, 5) + 1)
         columns = len(levels) + derived + levels.clip(0).sum() // 256
         tree = tree_work(rows, columns, params.max_depth) * (1.5 if params.linear_tree else 1)
         screened = bool(params.arithmetic_columns) + bool(params.target_crosses) * min(
@@ -126,4 +129,4 @@ class Course:
 
     @cached_property
     def _features(self) -> Features:
-        return self.bins.features(Params.parse(self.settings))
+        return self.bins.features(Params.parse({**SHARED, **self.settings}))

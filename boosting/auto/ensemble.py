@@ -49,12 +49,16 @@ class Ensemble:
 
     @property
     def first(self) -> Model:
-        """All models share its schema and its objective."""
+        """All models share its columns and its objective."""
         return next(self._members())[1]
 
     def margins(self, X: TableLike) -> Array:
-        table = self.first.schema.encode(X)
-        return np.asarray(sum(weight * model.margins(table) for weight, model in self._members()))
+        total, schema, table = np.zeros(1), None, None
+        for weight, model in sorted(self._members(), key=lambda m: m[1].params.min_category_count):
+            if model.schema != schema:  # They differ only in their rare categories.
+                schema, table = model.schema, model.schema.encode(X)
+            total = total + weight * model.margins(table)
+        return total
 
     def contributions(self, X: TableLike) -> Array:
         return np.asarray(sum(weight * model.contributions(X) for weight, model in self._members()))
@@ -123,7 +127,10 @@ def _build(document: dict[str, Any], archive: zipfile.ZipFile) -> Ensemble:
         model = storage.loads(read_entry(archive, f"{number}.model"), name)[0] if weight else None
         entrants.append(Entrant(str(name), bool(is_finalist), float(score), float(weight), model))
     models, classes = [each.model for each in entrants if each.model], document["classes"]
-    tasks = [(each.schema, each.objective.link, len(each.start)) for each in models]
+    tasks = [
+        (each.schema.names, each.schema.kinds, each.objective.link, len(each.start))
+        for each in models
+    ]
     require(tasks and tasks.count(tasks[0]) == len(tasks), "its models do not belong together")
     count = max(2, len(models[0].start)) if models[0].objective.is_classification else 0
     require(len(classes or ()) == count, "its classes do not fit its models")

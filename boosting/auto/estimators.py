@@ -16,7 +16,7 @@ from boosting.arrays import Array
 from boosting.auto.course import Course
 from boosting.auto.ensemble import Ensemble, Entrant, read_ensemble
 from boosting.auto.folds import race_rows, weighted_rows
-from boosting.auto.portfolio import FEW_ROWS, FOR_FEW_ROWS, PORTFOLIO, SHARED
+from boosting.auto.portfolio import FEW_ROWS, FOR_FEW_ROWS, PORTFOLIO
 from boosting.auto.race import race, refit_params, refit_work
 from boosting.data.dataset import Bins
 from boosting.metrics import Metric, get_metric
@@ -137,7 +137,7 @@ class AutoGBT(TableEstimator):
 
     @property
     def schema_(self) -> Schema:
-        """The names and kinds of the columns, and their categories."""
+        """The names and kinds of the columns, and the categories that the heaviest model knows."""
         return self._fitted().first.schema
 
     def save_model(self, path: FilePath) -> None:
@@ -168,7 +168,7 @@ class AutoGBT(TableEstimator):
     def _settings(self, task: dict[str, Any]) -> dict[str, Any]:
         seed = self.random_state
         seed = seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else seed
-        return SHARED | task | {"random_state": seed, "n_jobs": self.n_jobs}
+        return task | {"random_state": seed, "n_jobs": self.n_jobs}
 
     def _adopt(self, ensemble: Ensemble, classes: ArrayLike | None) -> Self:
         self.ensemble_ = ensemble

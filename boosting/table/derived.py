@@ -75,7 +75,7 @@ class Statistics(NamedTuple):
     sources: Array
     edges: Array  # For each source: the ascending upper ends of its ranges, the last infinite.
     keys: Array  # The known combinations, ascending.
-    values: Array  # (statistic, key), and then those of an unknown key
+    values: Array  # (statistic, key). The last statistic is the count, and the last key unknown.
 
     def keys_of(self, columns: Array) -> Array:
         keys, ends = np.zeros(columns.shape[1], np.int64), np.flatnonzero(self.edges == np.inf) + 1
@@ -88,7 +88,8 @@ class Statistics(NamedTuple):
         return self.values[:, np.where(self.keys.take(places, mode="clip") == keys, places, -1)]
 
     def labels(self, names: list[str]) -> list[str]:
-        return [f"statistic {n} of {' and '.join(names)}" for n in range(len(self.values))]
+        kinds = [*(f"mean label {number}" for number in range(len(self.values) - 1)), "count"]
+        return [f"{kind} of {' and '.join(names)}" for kind in kinds]
 
     def shares(self) -> Array:
         return np.full((len(self.values), len(self.sources)), 1 / len(self.sources))

@@ -184,7 +184,7 @@ def _report_unseen(name: Hashable, levels: list[Any], values: list[Any]) -> None
         raise ValueError(
             f"Column {name!r} had levels like {levels[0]!r} in training, but now has {values[0]!r}"
         )
-    if len(values) > 1:
+    if levels and len(values) > 1:
         _warn_of_unseen(name, values[0])
 
 

@@ -39,7 +39,7 @@ SCREENED_ROWS = 8_000
 MANY_LEVELS = 8
 _PARTS = 10
 _PRIOR_ROWS = 2.0  # A mean is drawn towards that of all rows, as if by so many more.
-_STATISTIC_BINS = 24  # With finer ones, trees tell a row's part by its value, and so its label.
+_STATISTIC_BINS = 32  # With finer ones, trees tell a row's part by its value, and so its label.
 _RANGES = 16  # For a number whose values repeat too seldom to serve as categories ...
 _ROWS_PER_VALUE = 16  # ... which is less often than this.
 _SOURCES = 64  # Only the most useful columns are considered.
@@ -107,7 +107,7 @@ class _Derivation:
         params, fitted = self._params, list[_Fitted]()
         if params.target_statistics:
             many = np.flatnonzero((self._schema.level_counts >= MANY_LEVELS) & self._is_free)
-            fitted += [self._statistics(self._rows, (column,), True) for column in many]
+            fitted += [self._statistics(self._rows, (column,)) for column in many]
         if params.target_crosses:
             fitted += self._crosses(params.target_crosses, fitted)
         if params.arithmetic_columns and len(self._numbers) > 1:
@@ -151,12 +151,13 @@ class _Derivation:
         best = self._useful[: _breadth(count)].tolist()
         crosses: list[tuple[int, ...]] = [(n,) for n in best if n not in self._schema.levels]
         crosses += [*combinations(best, 2), *combinations(best[: _breadth(count) // 2], 3)]
-        offered = [self._statistics(self._sample, each).values for each in crosses]
+        offered = [self._statistics(self._sample, each).values[:-1] for each in crosses]
         rivals = [self._statistics(self._sample, each.formula.sources).values for each in present]
         kept = self._best(offered, count, rivals)
         return [self._statistics(self._rows, crosses[place]) for place in kept]
 
-    def _statistics(self, rows: _Rows, sources: Any, counts_too: bool = False) -> _Fitted:
+    def _statistics(self, rows: _Rows, sources: Any) -> _Fitted:
+        """The mean of each target, and last the count."""
         sources, nothing = np.array(sources), np.empty(0)
         edges = np.concatenate([self._edges(column) for column in sources.tolist()])
         formula = Statistics(sources, edges, nothing, nothing)
@@ -177,9 +178,8 @@ class _Derivation:
         sides[rows.training] = rows.parts
         values = [np.asarray(each)[sides, places] for each in statistics]
         lookups = [np.asarray(each)[-1] for each in statistics]
-        if counts_too:  # Of the other rows, as it is for a new row.
-            lookups.append(np.bincount(places[rows.training], minlength=len(every)))
-            values.append(lookups[-1][places] - (sides < _PARTS))
+        lookups.append(np.bincount(places[rows.training], minlength=len(every)))
+        values.append(lookups[-1][places] - (sides < _PARTS))  # Of other rows, as for a new one.
         is_known = weights[-1] > 0
         known = np.pad(np.array(lookups, np.float32)[:, is_known], [(0, 0), (0, 1)])
         formula = formula._replace(keys=every[is_known], values=known)

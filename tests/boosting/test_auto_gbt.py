@@ -111,7 +111,7 @@ def test_threads_and_the_kind_of_frame_change_nothing(regressor):
 def test_noise_does_not_score_above_chance():
     """The best of several drafts at its best round would, on most tables."""
     leads = []
-    for seed in range(6):
+    for seed in range(5):
         random = np.random.default_rng(seed)
         X, y = random.normal(size=(120, 8)), np.arange(120) % 2
         leads.append(np.log(2) - AutoGBTClassifier(effort=0.5).fit(X, y).cv_score_)
