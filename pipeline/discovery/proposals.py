@@ -1,4 +1,8 @@
-"""The space of candidates. Each has a cost: the less likely beforehand, the more it must show."""
+"""The space of candidates.
+
+Each has a cost, minus the log of its chance beforehand: the higher, the later it is tried and the
+more it must show. A column's chance falls with its rank, and each operation adds a cost of its own.
+"""
 
 import math
 import re
@@ -13,6 +17,7 @@ from pipeline.discovery.candidates import Candidate, Formula, Grouped, Term, nam
 from pipeline.discovery.kernels import PROPOSAL, Operands
 
 FAMILIES = ("arithmetic", "coordinates", "digits", "crosses", "counts", "groups", "targets")
+MOST_POINTS = 6  # Each two of them make a distance.
 
 Point = Sequence[str]  # the columns of two coordinates
 Key = tuple[Term, ...]
@@ -25,12 +30,13 @@ _STATISTICS = {
     kernels.MIN: "min",
     kernels.MAX: "max",
 }
-_OPERAND_SECONDS, _ROW_SECONDS = 0.1e-3, 10e-9
+_OPERAND_SECONDS, _ROW_SECONDS, _PROPOSAL_SECONDS = 0.1e-3, 10e-9, 0.3e-6
 _SPARE = 16  # places for the numbers and the keys that the search itself makes
 _ROUNDED_LEVELS = (6, 24)
 _FEW_CELLS = 12  # A cross of so few is a category of its own, and needs no target encoding.
 _ANGLES = np.radians([angle for angle in range(15, 180, 15) if angle != 90])
 _ANCHORS = 24
+_MOST_PROPOSALS = 200_000
 _AXES = [("lat", "lon"), ("lat", "lng"), ("lat", "long"), ("latitude", "longitude"), ("x", "y")]
 
 
@@ -109,9 +115,10 @@ class Proposer:
             for ends in combinations(self._points, 2)
         ]
         self._given = len(self._numbers), len(self._keys)
-        parts = [*self._pairs(0), *self._groups(0, 0), *self._places(), *self._digits]
-        self._first = _joined(parts)
+        first = _joined([*self._pairs(0), *self._groups(0, 0), *self._places(), *self._digits])
+        self._first = first[np.argsort(first["cost"], kind="stable")[:_MOST_PROPOSALS]]
         self.work = sum(self._given) * (_OPERAND_SECONDS + len(table) * _ROW_SECONDS)
+        self.work += len(first) * _PROPOSAL_SECONDS
 
     def restart(self) -> np.ndarray:
         """The candidates that are made from the columns themselves. All parents are forgotten."""
@@ -209,10 +216,11 @@ class Proposer:
             balance = _rounded(spreads[a] / spreads[b] * np.array([[1.0], [0.4], [2.5]]), 2)
         for factor, extra in zip(balance, (0.5, 1.5, 1.5), strict=True):
             is_new = (factor > 0) & ((factor < 0.7) | (factor > 1.4))
-            yield _proposed(kernels.SUM, cost + extra, left=a, right=b, p=sides * factor)[
-                np.tile(is_new, 2)
-            ]
-        centres = _rounded(middles, 4)
+            scaled = _proposed(kernels.SUM, cost + extra, left=a, right=b, p=sides * factor)
+            yield scaled[np.tile(is_new, 2)]
+        # No finer than the spread calls for, so that folds agree on them.
+        unit = 10 ** np.floor(np.log10(np.where(spreads > 0, spreads / 3, 1)))
+        centres = _rounded(np.round(middles / unit) * unit, 6)
         centred = _proposed(kernels.PRODUCT, cost + 1, left=a, right=b, p=centres[a], q=centres[b])
         yield centred[(centres[a] != 0) | (centres[b] != 0)]
 
@@ -220,13 +228,9 @@ class Proposer:
         """Of the keys from `keys` on, and of the numbers from `numbers` on."""
         costs, families = np.array(list(self._keys.values())), self._families
         roots = [{t.left if isinstance(t, Formula) else t for t in key} for key in self._keys]
-        pairs = [
-            (a, b)
-            for b in range(keys, len(roots))
-            for a in range(b)
-            if roots[a].isdisjoint(roots[b])
-        ]
-        a, b = np.array(pairs, int).reshape(-1, 2).T
+        pairs = ((a, b) for b in range(keys, len(roots)) for a in range(b))
+        apart = [(a, b) for a, b in pairs if roots[a].isdisjoint(roots[b])]
+        a, b = np.array(apart, int).reshape(-1, 2).T
         cost = costs[a] + costs[b] + 1.5
         if "targets" in families or "crosses" in families:
             is_fit = np.array(["targets" in families]) | (a > 0)
@@ -235,9 +239,7 @@ class Proposer:
             yield _proposed(kernels.COUNT, cost + 1, left=a, right=b)
         if "groups" in families:
             key, column = np.indices((len(costs), len(self._numbers))).reshape(2, -1)
-            is_own = np.array(
-                [[term in own for term in self._numbers] for own in roots], bool
-            ).ravel()
+            is_own = np.array([term in own for own in roots for term in self._numbers], bool)
             wanted = (key > 0) & ((key >= keys) | (column >= numbers)) & ~is_own
             key, column = key[wanted], column[wanted]
             cost = costs[key] + np.array([each[0] for each in self._numbers.values()])[column]

@@ -15,7 +15,7 @@ from features.labels import Labels
 from features.steps import searching, traits
 from pipeline.data.target import Target, read_margins, training_weight, with_mean_one
 from pipeline.discovery.candidates import Candidate, columns_of
-from pipeline.discovery.proposals import FAMILIES, Point, find_points
+from pipeline.discovery.proposals import FAMILIES, MOST_POINTS, Point, find_points
 from pipeline.discovery.sample import SearchRows
 from pipeline.discovery.search import Search, judge_of
 from pipeline.errors import UserError
@@ -137,12 +137,13 @@ class SearchInputs:
 
 def read_points(table: pd.DataFrame, coordinates: Sequence[Point] | None) -> list[Point]:
     if coordinates is None:
-        return find_points(table.select_dtypes("number").columns)
+        return find_points(table.select_dtypes("number").columns)[:MOST_POINTS]
     are_pairs = isinstance(coordinates, list | tuple) and all(
         isinstance(each, list | tuple) and len(set(each)) == len(each) == 2 for each in coordinates
     )
-    if not are_pairs:
-        raise ValueError("coordinates must list pairs of columns, as in [[lat, lon]]")
+    if not are_pairs or len(coordinates) > MOST_POINTS:
+        example = "as in [[lat, lon]]"
+        raise ValueError(f"coordinates must list up to {MOST_POINTS} pairs of columns, {example}")
     return [list(number_columns(table, each)) for each in coordinates]
 
 

@@ -15,12 +15,12 @@ from pipeline.tables import Tables
 from tests.pipeline.competition_support import lay_out, predicted_again, written
 from tests.pipeline.discovery_support import coins, products, shops
 
-FOUND = "features: {found: {step: discover, args: {work: 1.5}}}"
+FOUND = "features: {found: {step: discover, args: {work: 1}}}"
 
 
 def found(toy, table, competition=None, args=None, step=None, test=None, **keys):
     """Each split's columns."""
-    step = {"step": "discover", "args": {"work": 2} | (args or {})} | (step or {})
+    step = {"step": "discover", "args": {"work": 1.2} | (args or {})} | (step or {})
     features = keys.pop("features", {}) | {"found": step}
     table = table.assign(id=np.arange(len(table)))
     experiment = toy(table, test, competition=competition, features=features, cache_gb=0, **keys)
