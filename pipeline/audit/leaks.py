@@ -104,7 +104,9 @@ class LeakTests:
 
         together, counts = cases(folds == folds[0]), np.zeros(len(folds), int)
         for case in together:
-            counts[case.rows] += sum(cells.to_numpy().sum(axis=1) for _, cells in self._cells(case))
+            counts[case.rows] += sum(
+                cells.to_numpy(bool).sum(axis=1) for _, cells in self._cells(case)
+            )
         if not counts.any():
             yield from together
         suspects = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

@@ -21,7 +21,7 @@ _FEWEST_ROWS, _LEAST_SHARE = 200, 1 / 8  # of a sample that can speak for the ta
 _FITS = 6  # A search needs the work of about so many plain verdicts.
 _LARGEST_SHARE = 0.25  # of the work, for one of them
 # With the work of many more, each inner fold's screen and model get more of the rows.
-_FOLDS, _THOROUGH_FOLDS, _THOROUGH_FITS = 3, 5, 35
+_FOLDS, _THOROUGH_FOLDS, _THOROUGH_FITS = 3, 5, 80
 _ROUNDS = 4
 _SCREENING_SHARE, _FIRST_SHARE = 0.35, 0.65  # of the work that is left, and of a screen's
 _GENERATIONS, _PARENTS, _PARENT_MERIT = 2, 4, -1.0

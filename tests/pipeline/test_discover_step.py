@@ -244,3 +244,9 @@ def test_a_stored_runs_winners_stand_in_for_a_search(toy, monkeypatch):
     monkeypatch.delattr("boosting.cv")
     assert searched.width and second.dataset(["found"]).features.digest == searched.digest
     assert toy(table, **keys).dataset(["found"]).features.digest == searched.digest  # cached
+
+
+def test_a_search_without_winners_passes_the_audit():
+    lay_out(coins(products(250)))
+    findings = written("auc", "command=audit", config=FOUND).findings
+    assert [each.status for each in findings if each.check == "own label"] == ["passed"]
