@@ -64,7 +64,7 @@ def test_it_drops_a_column_that_hurts_even_a_users_own():
     team = np.arange(len(table)) // 12
     table["y"] = table["a"] + table["b"] + 2 * random.normal(size=250)[team]
     lay_out(coins(table).assign(team=team))
-    step = "{step: derive, args: {columns: {number: \"'k' || team\", half: a / 2}}}"
+    step = "{step: derive, args: {columns: {number: \"'k' || team\"}}}"
     config = f"features: {{mine: {step}}}"
     search = [
         *SEARCH,
