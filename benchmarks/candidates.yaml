@@ -6,7 +6,7 @@ symmetric_random: {params: {grow_policy: symmetric, max_depth: 6, colsample_byle
 sloped: {params: {grow_policy: symmetric, max_depth: 4, linear_tree: true, colsample_bylevel: 0.8, cat_smooth: 10, min_category_count: 2, refit: true}, without: [discovered]}
 sloped_searched: {params: {grow_policy: symmetric, max_depth: 4, linear_tree: true, extra_trees: true, colsample_bylevel: 1, cat_smooth: 10, min_category_count: 2, refit: true}}
 sloped_deep: {params: {max_depth: 6, linear_tree: true, colsample_bylevel: 0.7, cat_smooth: 10, min_category_count: 2, refit: true}}
-crossed: {params: {grow_policy: symmetric, max_depth: 5, path_smooth: 10, target_statistics: true, target_crosses: 10, max_cat_to_onehot: 65536, colsample_bylevel: 0.5, cat_smooth: 10, min_category_count: 2, refit: true}, without: [discovered]}
+crossed: {params: {grow_policy: symmetric, max_depth: 5, path_smooth: 10, target_statistics: true, target_crosses: 10, max_cat_to_onehot: 65536, colsample_bylevel: 0.5, cat_smooth: 10, min_category_count: 1, refit: true}, without: [discovered]}
 gbt_random: {params: {max_depth: 10, extra_trees: true, path_smooth: 10, colsample_bylevel: 0.6, arithmetic_columns: 24, multi_strategy: multi_output_tree, min_child_samples: 5, min_child_weight: 0.001, cat_smooth: 10, min_category_count: 2, refit: true}, without: [discovered]}
 gbt_deep: {params: {max_depth: 10, path_smooth: 20, colsample_bylevel: 1, colsample_bynode: 0.3, max_cat_to_onehot: 16, max_bin: 64, cat_smooth: 10, min_category_count: 2, refit: true}, without: [discovered]}
 kernel: {like: kernel, params: {refit: true}, without: [discovered]}
@@ -14,3 +14,6 @@ kernel_searched: {like: kernel, params: {steps: 60, learning_rate: 0.25, rotatio
 linear: {like: linear, most_columns: 1000}
 additive: {like: additive, params: {min_category_count: 2}, without: [discovered]}
 extra_trees: {like: extra_trees, params: {min_samples_leaf: 2}, most_columns: 1000, without: [discovered]}
+small_net: {like: neural_net, params: {layers: [48, 48, 48], effort: 0.5, learning_rate: 0.015}}
+neural_net: {like: neural_net, without: [discovered]}
+large_net: {like: neural_net, params: {layers: [128, 128, 128], effort: 3}, without: [discovered]}

@@ -42,7 +42,7 @@ from pipeline.settings.models import ModelKeys
 
 _CANDIDATES = Path(__file__).with_name("candidates.yaml")
 _PRESETS = Path(__file__).parents[1] / "conf" / "preset"
-_MOST_ROWS = 6000  # of a task's training rows
+_MOST_ROWS = 4000  # of a task's training rows
 
 
 class Fit(NamedTuple):
