@@ -1,5 +1,5 @@
 # What benchmarks/portfolio.py chooses from. A boosted model's parameters lie over those of `gbt`.
-gbt: {params: {refit: true}}
+gbt: {}
 symmetric: {params: {grow_policy: symmetric, max_depth: 6, multi_strategy: multi_output_tree, min_child_samples: 5, min_child_weight: 0.001, path_smooth: 10, colsample_bylevel: 0.6, max_bin: 128, cat_smooth: 10, min_category_count: 2, refit: true}}
 symmetric_small: {params: {grow_policy: symmetric, max_depth: 3, path_smooth: 10, colsample_bylevel: 0.5, cat_smooth: 10, min_category_count: 2, refit: true}, without: [discovered]}
 symmetric_random: {params: {grow_policy: symmetric, max_depth: 6, colsample_bylevel: 1, multi_strategy: multi_output_tree, min_child_samples: 5, min_child_weight: 0.001, path_smooth: 10, extra_trees: true, linear_scores: true, cat_smooth: 10, min_category_count: 2, refit: true}, without: [discovered]}

@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from statistics import fmean, geometric_mean
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -41,7 +41,7 @@ from pipeline.resolve import resolve
 from pipeline.settings.models import ModelKeys
 
 _CANDIDATES = Path(__file__).with_name("candidates.yaml")
-_PRESETS = Path(__file__).parents[1] / "conf" / "preset"
+_PRESET = Path(__file__).parents[1] / "conf" / "preset" / "standard.yaml"  # `best` builds on it.
 _MOST_ROWS = 4000  # of a task's training rows
 
 
@@ -140,12 +140,11 @@ def greedy(tasks: list[Task], names: list[str]) -> Iterator[tuple[str, float]]:
             yield name, (error := then)
 
 
-def _write(preset: str, members: dict[str, ModelKeys]) -> None:
+def _write(members: dict[str, ModelKeys]) -> None:
     """In place of the file's last key, `models`."""
-    path = _PRESETS / f"{preset}.yaml"
     flat = partial(yaml.dump, default_flow_style=True, sort_keys=False, width=math.inf)
     lines = (f"  {name}: {flat(keys)}" for name, keys in members.items())
-    path.write_text("".join([*path.read_text().partition("models:\n")[:2], *lines]))
+    _PRESET.write_text("".join([*_PRESET.read_text().partition("models:\n")[:2], *lines]))
 
 
 def main() -> None:
@@ -164,11 +163,11 @@ def main() -> None:
     members, alone = {}, log_error(tasks, [MAIN_MODEL])
     for name, error in greedy(tasks, list(candidates)):
         fits = [task.fits[name] for task in tasks if name in task.fits]
-        cost = geometric_mean(fit.seconds / fit.expected for fit in fits)
+        cost = sum(fit.seconds for fit in fits) / sum(fit.expected for fit in fits)
         members[name] = candidates[name] | {"cost": float(f"{cost:.2g}")}
         row(name, f"{mean_seconds(tasks, name):.2f}", f"{math.exp(error - alone):.4f}")
-    for preset in ("standard", "best") if given.write else ():
-        _write(preset, members)
+    if given.write:
+        _write(members)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from pipeline.submission import SubmissionLayout, plan_submission
 
 logger = logging.getLogger(__name__)
 
-_SCORING = ("run", "tune", "ablate")  # the commands that report a CV score
+_SCORING = ("run", "tune", "ablate", "discover")  # the commands that report a CV score
 
 
 @dataclass(frozen=True, eq=False)

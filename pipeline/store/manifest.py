@@ -44,7 +44,7 @@ _FUNCTION_KEYS = {"step", "loader", "synthetic", "solution", "metric", "eval_met
 _FUNCTION_KEYS |= {"obj", "learner", "estimator", "classifier", "regressor", "name", "transformer"}
 # These say where a run happens, or belong to other commands. None changes its predictions.
 _INCIDENTAL = {"command", "run", "data_dir", "output_dir", "runs_dir", "cache_dir", "cache_gb"}
-_INCIDENTAL |= {"memory_gb", "n_jobs", "executor", "ablate", "tune", "audit"}
+_INCIDENTAL |= {"memory_gb", "n_jobs", "executor", "ablate", "discover", "tune", "audit"}
 
 ColumnHashes = dict[str, dict[str, str]]  # by table and column
 

@@ -54,6 +54,8 @@ def save_run(run: RunResult, outcome: "Outcome", report: str) -> None:
         if run.submission is not None:
             outcome.raw_test.to_feather(folder / "test.feather", compression="zstd")
         write_json(run.manifest, folder / "manifest.json")
+        if winners := outcome.experiment.featurizer.winners:
+            write_json(winners, folder / "discovered.json")
         config = yaml.safe_dump(asdict(run.settings), sort_keys=False, allow_unicode=True)
         (folder / "config.yaml").write_text(config, encoding="utf-8")
         write_scorer(folder / "folds.npz", outcome.experiment.scorer)

@@ -207,13 +207,15 @@ def test_a_baseline_cannot_need_a_search(toy):
         toy(products(50).assign(id=range(50)), competition={"baseline": "base"}, features=groups)
 
 
-def test_predict_and_replay_repeat_it(workdir):
+def test_replay_searches_again_and_predict_does_not(workdir, monkeypatch):
     test = lay_out(coins(shops(1200)))
     run = written("auc", config=FOUND)
     assert pipeline.run(command="replay", run=run.output_dir, n_jobs=1).changes == []
     (workdir / "new").mkdir()
     strange = test[:20].assign(key=lambda t: t["key"] + 5000, maker="new", price=np.nan)
     pd.concat([test, strange]).drop(columns="won").to_csv("new/test.csv", index=False)
+    assert any(json.loads((run.output_dir / "discovered.json").read_text())["found"][0])
+    monkeypatch.delattr("pipeline.featurize.searching.Search")
     again = predicted_again(run, "new")
     np.testing.assert_allclose(again["won"][: len(test)], run.submission["won"])
 

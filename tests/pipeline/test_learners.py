@@ -16,7 +16,8 @@ from pipeline.models.registry import learner_names
 from pipeline.models.stored import load_stored_model
 
 FIXTURES = Path(__file__).parent / "fixtures"
-RELEASED = FIXTURES / "members_1"  # Written by 0.2.0, from the first 100 rows of table.csv.
+# From the first 100 rows of table.csv, by 0.2.0 or else by the release that added the learner.
+RELEASED = FIXTURES / "members_1"
 STORED = sorted(index.parent.name for index in RELEASED.glob("*/member.json"))
 CONFIG = """\
 # @package _global_
@@ -139,9 +140,9 @@ def test_a_model_that_an_earlier_release_stored_predicts_the_same(toy, name):
         cv={"scheme": "plain", "n_folds": 2, "refit": 2 in stored.seeds[0]},
     )
     with np.load(RELEASED / "predictions.npz") as expected:
-        # A net's last digits depend on the processor.
+        # The last digits of a net or a kernel machine depend on the processor.
         np.testing.assert_allclose(
             stored.predict(experiment.dataset(stored.groups)),
             expected[name],
-            rtol=1e-5 if "net" in name else 1e-12,
+            rtol={"network": 1e-5, "kernel": 1e-3}.get(stored.learner.name, 1e-12),
         )

@@ -121,3 +121,13 @@ def test_each_model_takes_the_shared_parameters_that_act_on_it(settings):
 def test_a_parameter_that_no_model_can_use_is_refused(settings, words, message):
     with pytest.raises(UserError, match=message):
         choose_models(settings(*words))
+
+
+def test_the_default_space_has_the_parameters_of_a_models_kind_of_tree(settings):
+    def space(*words):
+        spec = choose_models(settings("model=gbt", *words))["gbt"]
+        return spec.learner.default_space(spec)
+
+    varied = space("gbt.grow_policy=symmetric", "gbt.linear_tree=true", "gbt.cat_smooth=5")
+    assert set(varied) - set(space()) == {"linear_lambda", "cat_smooth"}
+    assert varied["max_depth"]["high"] <= 16 < space()["max_depth"]["high"]

@@ -37,6 +37,18 @@ TREE_SPACE = LINEAR_SPACE | {
     "colsample_bytree": _SHARE,
     "colsample_bylevel": _SHARE,
 }
+_ROWS = {"low": 1, "high": 100, "log": True}
+
+
+def _tree_space(params: Params) -> Mapping[str, object]:
+    """What slows training, or bars a back end, is searched only where the model has it on."""
+    smoothing = ("min_child_samples", "path_smooth", "cat_smooth")
+    space = TREE_SPACE | {key: _ROWS for key in smoothing if getattr(params, key)}
+    if params.linear_tree:
+        space["linear_lambda"] = _PENALTY
+    if params.grow_policy == "symmetric":
+        space["max_depth"] = {"low": 1, "high": 10}
+    return space
 
 
 class Boosting(Learner):
@@ -95,7 +107,7 @@ class Boosting(Learner):
 
     def default_space(self, spec: ModelSpec) -> Mapping[str, object]:
         if (parsed := Params.parse(spec.params)).grows_trees:
-            return TREE_SPACE
+            return _tree_space(parsed)
         return LINEAR_SPACE if parsed.booster == "gblinear" else {}
 
     def round_limit(self, spec: ModelSpec, rounds: int) -> ModelParams:
