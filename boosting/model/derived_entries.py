@@ -19,7 +19,7 @@ _NAMES = {kind: name for name, (kind, _) in _KINDS.items()}
 
 def derived_entries(derived: Derived) -> tuple[dict[str, list[str]], dict[str, bytes]]:
     """After the document's key that describes them, which a model without any lacks."""
-    kinds, entries = [_NAMES[type(each)] for each in derived.formulas], {}
+    kinds, entries = [_NAMES[type(each)] for each in derived.formulas], dict[str, bytes]()
     for number, (kind, formula) in enumerate(zip(kinds, derived.formulas, strict=True)):
         types = _types(number, kind)
         entries |= array_entries(dict(zip(types, formula, strict=True)), types)

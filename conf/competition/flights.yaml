@@ -93,3 +93,7 @@ gbt:
   min_child_weight: 100
   subsample: 0.8
   colsample_bylevel: 0.5
+
+presets:
+  standard:
+    work: 0 # `gbt` alone, so that the first run is quick

@@ -64,7 +64,8 @@ presets:
       margin_net:
         like: neural_net
         groups: [columns, row_statistics, distances, margins]
-        params: {layers: [512, 256], dropout: 0.25, input_dropout: 0.1, epochs: 20, weight_decay: 0.5}
+        params: &short_net
+          {layers: [512, 256], embedding: 0, dropout: 0.15, input_dropout: 0.12, epochs: 7, weight_decay: 0.5, members: 3}
   best:
     without: *costly
     blend:
@@ -75,7 +76,15 @@ presets:
             seeds: 2
           - like: neural_net
             inputs: scaled
-            params: {layers: [128], dropout: 0.1, input_dropout: 0, epochs: 10, weight_decay: 0.1}
+            params:
+              layers: [128]
+              activation: relu
+              embedding: 0
+              epochs: 10
+              batch_size: 256
+              optimizer: adam
+              learning_rate: 0.004
+              weight_decay: 0.1
             seeds: 3
     models:
       gbt: {seeds: 2}
@@ -92,19 +101,19 @@ presets:
       vote_net:
         like: neural_net
         groups: [tfidf, row_statistics, votes]
-        params: {layers: [512, 256], dropout: 0.3, input_dropout: 0.1, epochs: 25, weight_decay: 0.3}
+        params: {layers: [512, 256], embedding: 0, dropout: 0.2, input_dropout: 0.12, epochs: 12, weight_decay: 0.3}
       angle_net:
         like: neural_net
         groups: [columns, row_statistics, margins, angles, angle_margins]
-        params: {layers: [512, 256], dropout: 0.25, input_dropout: 0.1, epochs: 20, weight_decay: 0.3}
-        seeds: 3
+        params: *short_net
+        seeds: 2
       distance_net:
         like: neural_net
         groups: [columns, row_statistics, distances]
-        params: {layers: [512, 256], dropout: 0.3, epochs: 20}
-        seeds: 2
+        params: *short_net
       count_net:
         like: neural_net
-        groups: [columns, row_statistics, tfidf]
-        params: {layers: [512, 256], dropout: 0.3, input_dropout: 0.08, epochs: 40, weight_decay: 0.2}
+        groups: [columns, row_statistics]
+        params:
+          {layers: [512, 256, 256], embedding: 0, dropout: 0.15, input_dropout: 0.15, epochs: 30, weight_decay: 0.3, batch_size: 1024}
         seeds: 3

@@ -39,3 +39,7 @@ gbt:
   min_child_weight: 5
   subsample: 0.8
   colsample_bylevel: 0.5
+
+presets:
+  standard:
+    models: {linear: {like: linear}} # Four seasons are too few to weigh many members.

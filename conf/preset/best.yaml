@@ -1,12 +1,13 @@
-# Every family of model, with several seeds where a model is random.
+# The portfolio of `standard` with more seeds and a longer net, and two more members.
+defaults: [standard, _self_]
 name: best
+work: 100
+search: 20
 models:
-  gbt: {}
-  gbt_shallow: {like: gbt_shallow}
-  gbt_random:
-    params: {max_depth: 8, subsample: 0.7, colsample_bynode: 0.3, lambda: 10}
-    seeds: 3
-  linear: {like: linear, most_rows: 500000, most_columns: 2000}
-  neural_net: {like: neural_net, seeds: 3, most_rows: 500000, most_columns: 2000}
-  extra_trees: {like: extra_trees, most_rows: 50000, most_columns: 1000}
-  neighbours: {like: neighbours, most_rows: 50000, most_columns: 200}
+  small_net: {seeds: 2}
+  sloped: {seeds: 3}
+  symmetric_random: {seeds: 2}
+  large_net: {params: {effort: 6}}
+  sloped_deep: {seeds: 2}
+  gbt_random: {params: {max_depth: 10, extra_trees: true, path_smooth: 10, colsample_bylevel: 0.6, refit: true}, cost: 2}
+  linear: {like: linear, most_columns: 2000}

@@ -85,13 +85,13 @@ class Race:
         self.data = replace(self.data, features=features)
 
     def admit(self, members: Mapping[str, ModelSpec], rounds: int | None) -> list[str]:
-        """In order, the members for which there is work left after the main model's `rounds`.
+        """In order, the members for which there is work, if they take the main model's `rounds`.
         If it is not enough for all, those that help neither probed fold are passed over."""
         members = self._distinct(members)
         expected = {name: stopping_at(spec, rounds) for name, spec in members.items()}
         costs = {name: work_of(spec, self.data) for name, spec in expected.items()}
         self._announce.cache_clear()
-        left = self._work - work_of(stopping_at(self._main, rounds), self.data)
+        left = self._work
         is_racing = self._can_probe and sum(cost for cost in costs.values() if cost <= left) > left
         names, blend = [], self._predict(self._draft(self._main)) if is_racing else []
         for name, spec in members.items():

@@ -54,7 +54,7 @@ class Preset:
     models: dict[str, Unchecked[ModelKeys | None]] = field(default_factory=dict)
     change: dict[str, Unchecked[ModelKeys | None]] = field(default_factory=dict)  # over `models`
     without: list[str] = field(default_factory=list)
-    work: float | None = None  # for its models, in seconds of a fast core. Null trains them all.
+    work: float | None = None  # beside `gbt`, in seconds of a fast core. Null trains every model.
     search: float = 0.0  # The work of a `discover` step that states none.
     blend: dict[str, Any] = field(default_factory=dict)  # some keys of `Blend`
     gbt: ModelParams = field(default_factory=dict)  # for a competition's `gbt` to refer to

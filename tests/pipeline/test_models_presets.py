@@ -43,7 +43,7 @@ def test_a_competition_replaces_a_preset(settings):
     specs = choose_models(best := settings("preset=best"))
     groups = {name: spec.groups for name, spec in specs.items()}
     assert groups == {"gbt": ["columns", "double"], "wide": ["columns", "half"]}
-    assert (specs["wide"].params["layers"], specs["wide"].params["epochs"]) == ([8], 15)
+    assert (specs["wide"].params["layers"], specs["wide"].params["dropout"]) == ([8], 0.1)
     assert (preset_blend(best), preset_blend(settings())) == ({"method": "geometric"}, {})
     assert choose_models(settings("preset=best", "without=[half]"))["wide"].groups == ["columns"]
 
@@ -53,16 +53,22 @@ def test_one_member_is_changed_added_or_dropped(settings):
     specs = choose_models(settings("preset=best", *(f"++preset.change.{c}" for c in changes)))
     assert list(specs) == ["gbt", "wide", "more"]
     assert (specs["wide"].params["layers"], specs["wide"].params["epochs"]) == ([8], 3)
-    assert list(choose_models(settings("++preset.change.linear=null"))) == ["gbt", "neural_net"]
+    fewer = choose_models(settings("++preset.change.kernel=null"))
+    assert set(choose_models(settings())) - set(fewer) == {"kernel"}
 
 
 @pytest.mark.parametrize("key", ["competition.base_margin=weight", "gbt.monotone_constraints.a=1"])
 def test_members_that_cannot_serve_are_left_out(settings, key):
-    assert list(choose_models(settings(key))) == ["gbt"]
+    specs = choose_models(settings(key))
+    assert "gbt" in specs and {spec.learner.name for spec in specs.values()} == {"boosting"}
 
 
 def test_members_that_do_not_suit_the_table_are_left_out(toy):
-    specs = choose_models(compose(["competition.task=regression", "preset=best"]))
+    more = [
+        "++preset.change.extra_trees={most_rows:50000}",
+        "++preset.change.neighbours={most_rows:50000,most_columns:200}",
+    ]
+    specs = choose_models(compose(["competition.task=regression", "preset=best", *more]))
     specs = {name: replace(spec, groups=["columns"]) for name, spec in specs.items()}
 
     def left_out(rows, columns=1, **competition):

@@ -39,7 +39,7 @@ def race_of(experiment, work, groups=("columns", "noise")):
 
 @pytest.fixture
 def admitted(toy, table):
-    """With work for the main model, and for so many members that each cost as much."""
+    """With work for so many members, which each cost as much as the main model."""
 
     def admit(members, **cv):
         cv = {"scheme": "plain", "n_folds": 4} | cv
@@ -47,7 +47,7 @@ def admitted(toy, table):
         specs, data = choose_models(experiment.settings), experiment.dataset(["columns", "noise"])
         unit = work_of(specs.pop("gbt"), data)
         specs = {n: replace(each, cost=unit / work_of(each, data)) for n, each in specs.items()}
-        race = race_of(experiment, (1 + members) * unit)
+        race = race_of(experiment, members * unit)
         return race.admit(specs, GBT["num_round"]), race.left_out
 
     return admit
