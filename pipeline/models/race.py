@@ -19,7 +19,7 @@ from pipeline.models.learner import ModelSpec
 from pipeline.models.params import layered
 from pipeline.models.stage import validate_model
 
-_PRUNING_SHARE = 0.2  # of the work, at most
+_PRUNING_SHARE = 0.2  # at most, beside the members' work
 _TRIAL_WEIGHT = 0.15  # of a new member in the blend
 
 

@@ -339,7 +339,7 @@ def test_times_in_an_id_join_a_daily_table(random):
 def test_the_default_preset_blends_several_models(table):
     lay_out(table)
     result = pipeline.run("auto", "cv.repeats=1", "cv.n_folds=2", data_dir="given")
-    assert {"gbt", "linear", "extra_trees"} <= set(result.metrics["models"])
+    assert {"gbt", "kernel", "small_net", "sloped"} <= set(result.metrics["models"])
 
 
 def test_numbered_times_cut_off_grandchildren_behind_an_undated_table(table, random):

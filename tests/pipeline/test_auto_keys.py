@@ -13,7 +13,6 @@ from pipeline.auto import keys
 from pipeline.auto.configure import work_out
 from pipeline.settings.competition import Competition, Files
 from pipeline.settings.features import Parent, Step, Table
-from pipeline.settings.models import Preset
 from pipeline.settings.validation import Validation
 
 
@@ -24,7 +23,6 @@ from pipeline.settings.validation import Validation
         (keys.CompetitionKeys, Competition),
         (keys.ValidationKeys, Validation),
         (keys.TableKeys, Table),
-        (keys.PresetKeys, Preset),
     ],
 )
 def test_each_key_is_a_setting(section, settings):

@@ -77,7 +77,7 @@ class ShardedGrower:
         leaves = [1] * self._outputs
         while parents := self._next_parents(leaves):
             self._split(team, np.array(parents))
-        _, _, _, growth, fixed, work = self._job
+        growth, fixed, work = self._job.growth, self._job.fixed, self._job.work
         grown, trees = (growth, fixed.scales, work.nodes), self._trees
         write_splits_kernel(*grown, work.counters[NODES_USED], work.levels, work.queue, trees)
         (remainders,) = self._shards.add_up("sum_leaves", trees.slice(0, self._outputs))
@@ -183,6 +183,7 @@ class _RowlessJob(NamedTuple):
     growth: Growth
     fixed: FixedPoint
     work: HistWorkspace
+    variation: None = None  # A cluster grows plain trees.
 
 
 @kernel
