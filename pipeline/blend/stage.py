@@ -107,7 +107,7 @@ class _Blender:
             # Where the models have learnt something, they differ by more than chance patterns.
             if leader == default or has_skill(candidates, default, splits):
                 return leader
-            return unless_luck(candidates, leader, default, splits)
+            return unless_luck(candidates, leader, default, splits, len(models))
 
         chosen = choose(plan.tuning)
         valid = list(candidates.valid(chosen))  # An inner split keeps these.
