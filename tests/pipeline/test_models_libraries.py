@@ -15,7 +15,8 @@ from pipeline.cache.stage_cache import Cache
 from pipeline.folds.plan import Fold
 from pipeline.models.preprocessing import Preprocessor
 from pipeline.models.specs import choose_models
-from pipeline.models.stage import check_model, train_model, validate_model
+from pipeline.models.stage import check_model, validate_model
+from tests.pipeline.member_support import NO_CACHE, everything, train
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -42,7 +43,6 @@ SMALL = {
     "lightgbm": {"n_estimators": LIMIT, "num_leaves": 4},
     "catboost": {"iterations": LIMIT, "depth": 3},
 }
-NO_CACHE = Cache(Path(), 0)
 
 
 @pytest.fixture(params=SMALL)
@@ -72,14 +72,6 @@ def ready(toy, name):
         return spec, data
 
     return prepare
-
-
-def train(spec, data, cache=NO_CACHE, on_round=None):
-    return train_model("m", spec, data, cache, on_round)
-
-
-def everything(member):
-    return np.concatenate([*member.predictions.valid, member.predictions.test])
 
 
 def stored(member):

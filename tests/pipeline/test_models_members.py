@@ -18,8 +18,9 @@ from pipeline.folds.plan import Fold
 from pipeline.models.learners.boosting import learner
 from pipeline.models.learners.estimator import learner as estimator
 from pipeline.models.specs import choose_models
-from pipeline.models.stage import check_model, train_model, validate_model
+from pipeline.models.stage import check_model, validate_model
 from pipeline.models.stored import load_stored_model
+from tests.pipeline.member_support import NO_CACHE, everything, train
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -52,7 +53,6 @@ SHIPPED = {
     "lightgbm": {"n_estimators": 10, "learning_rate": 0.4},
     "catboost": {"iterations": 15, "learning_rate": 0.4, "depth": 3},
 }
-NO_CACHE = Cache(Path(), 0)
 OWN = """\
 import numpy as np
 
@@ -84,14 +84,6 @@ def ready(toy):
         return spec, data
 
     return prepare
-
-
-def train(spec, data, cache=NO_CACHE, on_round=None):
-    return train_model("m", spec, data, cache, on_round)
-
-
-def everything(member):
-    return np.concatenate([*member.predictions.valid, member.predictions.test])
 
 
 @pytest.mark.parametrize("task", TASKS)
