@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from pipeline import UserError
-from pipeline.models.learners.kernel import ridge
+from pipeline.models.learners.kernel import cholesky, ridge
 from pipeline.models.learners.kernel.geometry import (
     Geometry,
     KernelParams,
@@ -48,6 +48,13 @@ def test_a_fit_and_its_leave_one_out_predictions_are_those_of_plain_algebra():
     predicted = ridge.predict(new, examples.points, coefficients, 0.3)
     np.testing.assert_allclose(predicted, naive(examples, new, 0.3, 0.1), atol=1e-3)
     np.testing.assert_allclose(unseen, without_each(examples, range(295, 300), 0.3, 0.1), atol=1e-3)
+
+
+def test_ridges_are_raised_until_the_matrix_can_be_factorised():
+    gram = np.array([[1, 1.1], [np.nan, 1]], np.float32)
+    factor, raised = cholesky.factorised(gram, np.full(2, 0.01)), [[1.16, 1.1], [1.1, 1.16]]
+    np.testing.assert_allclose(factor @ factor.T, raised, rtol=1e-5)
+    np.testing.assert_allclose(cholesky.inverse(factor), np.linalg.inv(raised), rtol=1e-4)
 
 
 def test_the_gradient_agrees_with_finite_differences():

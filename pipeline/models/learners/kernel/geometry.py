@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.models.learners.kernel.ridge import KernelRows, Likeness, factorised, inverse
+from pipeline.models.learners.kernel.cholesky import factorised, inverse
+from pipeline.models.learners.kernel.ridge import KernelRows, Likeness
 
 FEWEST_ROWS = 10
 MOST_ROTATED = 256  # inputs. A rotation costs the square of their number.

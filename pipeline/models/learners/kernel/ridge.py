@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import spotrf, spotri, spotrs
+
+from pipeline.models.learners.kernel.cholesky import factorised, inverse, solved
 
 _PREDICTED_ROWS = 256
 _FURTHEST = 30.0  # Beyond it, products of likenesses would become slow subnormals.
@@ -38,19 +39,6 @@ class Likeness(NamedTuple):
         return np.asarray(roughness * self.laplace + (1 - roughness) * self.gaussian)
 
 
-def factorised(gram: np.ndarray, ridges: np.ndarray) -> np.ndarray:
-    """Cholesky's lower factor. The ridges are raised if rounding outweighs them."""
-    np.fill_diagonal(gram, 1 + ridges)
-    factor, failed = spotrf(gram.T, lower=True)
-    return factorised(gram, 4 * ridges) if failed else np.asarray(factor)
-
-
-def inverse(factor: np.ndarray) -> np.ndarray:
-    lower = spotri(factor, lower=True)[0]
-    np.fill_diagonal(whole := lower + lower.T, lower.diagonal())
-    return np.asarray(whole)
-
-
 def fit(
     examples: KernelRows, roughness: float, ridge: float, checked: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -61,7 +49,7 @@ def fit(
     for rows in _batches(len(points)):  # The factorisation reads one triangle.
         gram[rows, rows.start :] = Likeness.of(points[rows], points[rows.start :]).mixed(roughness)
     factor = factorised(gram, ridge / weight)
-    coefficients, last = spotrs(factor, labels, lower=True)[0], slice(-checked, None)
+    coefficients, last = solved(factor, labels), slice(-checked, None)
     errors = coefficients[last] / inverse(factor[last, last]).diagonal()[:, None]
     return coefficients, labels[last] - errors
 
