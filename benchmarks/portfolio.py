@@ -1,8 +1,9 @@
-"""python -m benchmarks.portfolio --suite FOLDER --results FOLDER [--write]
+"""python -m benchmarks.portfolio PRESET --suite FOLDER --results FOLDER [--write]
 
-Chooses the members of the presets. Each model of candidates.yaml is cross-validated under auto on
-the suite's development tasks. Members are then added one at a time: the next is the one that most
-lowers the blend's held-out error, as a geometric mean over the tasks, for its cost.
+Chooses the members of a preset. Each of its candidates in candidates.yaml is cross-validated under
+auto on the suite's development tasks. Members are then added one at a time: the next is the one
+that most lowers the blend's held-out error, as a geometric mean over the tasks, for its cost.
+`standard` starts from `gbt`, and `best` from the members of `standard`.
 """
 
 import argparse
@@ -41,7 +42,8 @@ from pipeline.resolve import resolve
 from pipeline.settings.models import ModelKeys
 
 _CANDIDATES = Path(__file__).with_name("candidates.yaml")
-_PRESET = Path(__file__).parents[1] / "conf" / "preset" / "standard.yaml"  # `best` builds on it.
+_PRESETS = Path(__file__).parents[1] / "conf" / "preset"
+_STARTS = {"standard": "quick", "best": "standard"}  # whose members each preset starts from
 _MOST_ROWS = 4000  # of a task's training rows
 
 
@@ -70,13 +72,15 @@ class Task(NamedTuple):
     fits: dict[str, Fit]  # of the candidates that suit it
 
 
-def measure(candidates: dict[str, ModelKeys], results: Path, name: str, problem: Problem) -> Task:
+def measure(
+    preset: str, candidates: dict[str, ModelKeys], results: Path, name: str, problem: Problem
+) -> Task:
     """Whatever `results` holds is not made again."""
     is_kept = problem.is_test | (problem.table.index < _MOST_ROWS)
     problem = problem._replace(table=problem.table[is_kept], is_test=problem.is_test[is_kept])
 
     def kept(label: str, make: Callable[[], tuple[Any, ...] | None]) -> tuple[Any, ...]:
-        if not (path := results / f"{name}-{label}.pickle").exists():
+        if not (path := results / f"{preset}-{name}-{label}.pickle").exists():
             path.write_bytes(pickle.dumps(tuple(make() or ())))
         return tuple(pickle.loads(path.read_bytes()))
 
@@ -84,7 +88,8 @@ def measure(candidates: dict[str, ModelKeys], results: Path, name: str, problem:
     def prepared() -> tuple[Experiment, pd.Series]:
         answers = write_folder(problem)
         words = ["competition=auto", "data_dir=data", f"competition.metric={problem.metric}"]
-        return prepare(resolve(compose([*words, "n_jobs=1", "cache_gb=0"]))), answers
+        words += [f"preset={preset}", "n_jobs=1", "cache_gb=0"]
+        return prepare(resolve(compose(words))), answers
 
     def judge() -> Judge:
         experiment, answers = prepared()
@@ -123,12 +128,12 @@ def mean_seconds(tasks: list[Task], name: str) -> float:
     return fmean(task.fits[name].seconds for task in tasks if name in task.fits)
 
 
-def greedy(tasks: list[Task], names: list[str]) -> Iterator[tuple[str, float]]:
-    """Each next member, and the log error with it. Gains shrink as the blend grows, so a candidate
-    is tried again only while its last gain would still be the best."""
-    members = [MAIN_MODEL]
+def greedy(tasks: list[Task], start: list[str], names: list[str]) -> Iterator[tuple[str, float]]:
+    """Each next member, and the log error with it. The main model stands for all of `start`. Gains
+    shrink as the blend grows, so a candidate is tried again only while its last would be best."""
+    members = list(start)
     yield MAIN_MODEL, (error := log_error(tasks, members))
-    waiting = [(-math.inf, name, 0, error) for name in names if name != MAIN_MODEL]
+    waiting = [(-math.inf, name, 0, error) for name in names if name not in start]
     while waiting:
         worth, name, tried_with, then = heapq.heappop(waiting)
         if tried_with < len(members):
@@ -140,34 +145,41 @@ def greedy(tasks: list[Task], names: list[str]) -> Iterator[tuple[str, float]]:
             yield name, (error := then)
 
 
-def _write(members: dict[str, ModelKeys]) -> None:
+def _without_cost(keys: ModelKeys) -> ModelKeys:
+    return {key: value for key, value in keys.items() if key != "cost"}
+
+
+def _write(path: Path, members: dict[str, ModelKeys]) -> None:
     """In place of the file's last key, `models`."""
     flat = partial(yaml.dump, default_flow_style=True, sort_keys=False, width=math.inf)
     lines = (f"  {name}: {flat(keys)}" for name, keys in members.items())
-    _PRESET.write_text("".join([*_PRESET.read_text().partition("models:\n")[:2], *lines]))
+    path.write_text("".join([*path.read_text().partition("models:\n")[:2], *lines]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.portfolio")
+    parser.add_argument("preset", choices=list(_STARTS))
     parser.add_argument("--suite", type=Path, default=Path("data/suite"))
     parser.add_argument("--results", type=Path, required=True, help="keeps each fit")
-    parser.add_argument("--write", action="store_true", help="replace the presets' members")
+    parser.add_argument("--write", action="store_true", help="replace the preset's members")
     given = parser.parse_args()
     given.results.mkdir(parents=True, exist_ok=True)
-    candidates = yaml.safe_load(_CANDIDATES.read_text())
+    start = yaml.safe_load((_PRESETS / f"{_STARTS[given.preset]}.yaml").read_text())["models"]
+    candidates = {name: _without_cost(keys) for name, keys in start.items()}
+    candidates |= yaml.safe_load(_CANDIDATES.read_text())[given.preset]
     problems = read_suite(given.suite).development
     with ProcessPoolExecutor(THREADS) as pool:
-        on_one = partial(measure, candidates, given.results.absolute())
+        on_one = partial(measure, given.preset, candidates, given.results.absolute())
         tasks = list(pool.map(on_one, problems, problems.values()))
     header("member", "CPU seconds a task", "error of the blend")
     members, alone = {}, log_error(tasks, [MAIN_MODEL])
-    for name, error in greedy(tasks, list(candidates)):
+    for name, error in greedy(tasks, list(start), list(candidates)):
         fits = [task.fits[name] for task in tasks if name in task.fits]
         cost = sum(fit.seconds for fit in fits) / sum(fit.expected for fit in fits)
         members[name] = candidates[name] | {"cost": float(f"{cost:.2g}")}
         row(name, f"{mean_seconds(tasks, name):.2f}", f"{math.exp(error - alone):.4f}")
     if given.write:
-        _write(members)
+        _write(_PRESETS / f"{given.preset}.yaml", members)
 
 
 if __name__ == "__main__":
