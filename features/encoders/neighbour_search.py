@@ -35,14 +35,24 @@ class _References(NamedTuple):
     factors: np.ndarray  # This block's side of the product.
     points: Points
     ranks: np.ndarray
+    penalties: np.ndarray
 
 
 class NeighbourIndex:
     """The `references` among `points`, in cells that are searched separately."""
 
-    def __init__(self, points: Points, references: np.ndarray, cells: list[np.ndarray]) -> None:
-        """Each cell lists places in `references`."""
+    def __init__(
+        self,
+        points: Points,
+        references: np.ndarray,
+        cells: list[np.ndarray] | None = None,
+        penalties: np.ndarray | None = None,
+    ) -> None:
+        """Each cell lists places in `references`. `penalties`, (references, folds) and never
+        negative, are added to the squared distances."""
         self._points = points
+        shape = (len(references), points.visible.shape[1])
+        self._penalties = np.zeros(shape) if penalties is None else penalties
         # Centred against cancellation, and scaled against overflow.
         self._centre = points.values[references].mean(axis=0)
         self._scale = 1 / (float(points.values.max() - points.values.min()) or 1.0)
@@ -53,7 +63,7 @@ class NeighbourIndex:
                 self._block(references, cell[start : start + _REFERENCE_BLOCK])
                 for start in range(0, len(cell), _REFERENCE_BLOCK)
             ]
-            for cell in cells
+            for cell in cells or [np.arange(len(references))]
         ]
 
     def nearest(self, rows: np.ndarray, depth: int) -> Nearest:
@@ -78,8 +88,10 @@ class NeighbourIndex:
 
     def _block(self, references: np.ndarray, ranks: np.ndarray) -> _References:
         points, scaled, lengths = self._take(references[ranks])
+        penalties = np.ascontiguousarray(self._penalties[ranks])
+        lengths += penalties.min(axis=1) * self._scale**2 * self._shortened
         factors = np.ascontiguousarray(np.vstack([scaled.T, lengths]), np.float32)
-        return _References(factors, points, ranks.astype(np.int32))
+        return _References(factors, points, ranks.astype(np.int32), penalties)
 
 
 @partial(kernel, fastmath={"reassoc"})
@@ -97,7 +109,7 @@ def _select(
     """
     squares, ranks = found
     query_values, query_units, query_visible = queries
-    _, (values, units, visible), block_ranks = block
+    _, (values, units, visible), block_ranks, penalties = block
     folds, last = squares.shape[1], squares.shape[2] - 1
     flags, places = np.zeros(_REFERENCE_BLOCK, np.uint8), np.empty(_REFERENCE_BLOCK + 1, np.uint32)
     for query in range(len(scores)):
@@ -113,14 +125,14 @@ def _select(
                 place = places[number]
                 if row[place] > widest * scale + offset:
                     continue
-                square = 0.0
+                plain = 0.0
                 for column in range(values.shape[1]):
-                    square += (query_values[query, column] - values[place, column]) ** 2
+                    plain += (query_values[query, column] - values[place, column]) ** 2
                 rank, related = block_ranks[place], units[place] == query_units[query]
                 widest = 0.0
                 for fold in range(folds):
                     if visible[place, fold] and not (related and query_visible[query, fold]):
-                        slot = last
+                        slot, square = last, plain + penalties[place, fold]
                         while slot >= 0:
                             other, other_rank = squares[query, fold, slot], ranks[query, fold, slot]
                             if other < square or (other == square and other_rank < rank):

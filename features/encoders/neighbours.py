@@ -19,6 +19,7 @@ from features.steps import supervised, traits
 _MOST_NEIGHBOURS = 1024
 _SAMPLED = 128
 _FEWEST_FOR_FOLDS = 50  # labels; of fewer, an inner fold cannot be spared
+_SURROUNDING = 30  # the neighbours by which a row's surroundings count as dense or sparse
 _CROWDED = 0.3  # the distance to the nearest row, over that to the last of the neighbours
 
 
@@ -30,6 +31,7 @@ class _Options(NamedTuple):
     width: int
     leave_out: str
     detrend: bool
+    hubness: float
 
 
 @traits(options=["space", "metric", "prefix"])
@@ -45,6 +47,7 @@ def class_distances(
     prefix: str | None = None,
     leave_out: Literal["auto", "row", "part"] = "auto",
     detrend: bool = True,
+    hubness: float = 0,
 ) -> Iterator[pd.DataFrame]:
     """Nearest-neighbour features: each row's mean distance to the k nearest rows of each class.
 
@@ -65,6 +68,9 @@ def class_distances(
             among ties, since they would then differ by little but their own labels.
         detrend: With dated labels, whether to divide distances by their mean among the rows known
             by then, which grow denser with time, and to give `shares` as standard scores.
+        hubness: From 0 to 1, how much to handicap the labelled rows that are near to many others.
+            A row's radius is its mean squared distance to its 30 nearest labelled rows. This share
+            of what it lacks of the largest radius is added to every squared distance to it.
 
     Returns:
         float32 columns `PREFIX_distance_K_CLASS`, and with `shares` `PREFIX_near_K_target`.
@@ -83,6 +89,8 @@ def class_distances(
     sizes = np.unique(neighbours)
     if sizes.dtype.kind != "i" or not 1 <= sizes[0] <= sizes[-1] <= _MOST_NEIGHBOURS:
         raise ValueError(f"neighbours must be whole numbers from 1 to {_MOST_NEIGHBOURS}")
+    if not 0 <= hubness <= 1:
+        raise ValueError(f"hubness must lie between 0 and 1, not {hubness}")
     values, _ = matrix_for(table, columns, space)
     sizes, classes = sizes.astype(np.int64), labels[0].classes or ()
     prefix = prefix or (space if metric == "euclidean" else f"{space}_{metric}")
@@ -90,7 +98,7 @@ def class_distances(
     names = [f"{prefix}_distance_{size}{suffix}" for size in sizes for suffix in suffixes]
     if shares:
         names += [f"{prefix}_near_{size}_{end}" for size in sizes for end in labels[0].output_names]
-    options = _Options(sizes, space, metric, len(classes), len(names), leave_out, detrend)
+    options = _Options(sizes, space, metric, len(classes), len(names), leave_out, detrend, hubness)
     for batch in [labels] if _alike(labels) else [[fold] for fold in labels]:
         check_size("class_distances", len(table), len(batch) * len(names), "list fewer neighbours")
         for block in (_undated if batch[0].known is None else _dated)(values, batch, options):
@@ -133,7 +141,7 @@ def _is_crowded(
     depth = min(max(int(options.sizes[-1]) * max(options.classes, 1), 8), len(references) // 2)
     visible = np.isin(np.arange(len(values)), references)[:, None]
     points = Points(values, units.astype(np.int64), visible)
-    search = NeighbourIndex(points, references, [np.arange(len(references))])
+    search = NeighbourIndex(points, references)
     with threadpool_limits(1):
         sample = np.random.default_rng(0).permutation(references)[:_SAMPLED]
         squares = search.nearest(sample, depth).squares[0, :, 0]
@@ -194,7 +202,8 @@ def _measure(
     classes = np.fmax.reduce(targets, axis=1)
     cells = [np.flatnonzero(classes == code) for code in range(options.classes)]
     points = Points(values, units.astype(np.int64), visible)
-    search = NeighbourIndex(points, references, cells or [np.arange(len(references))])
+    penalties = options.hubness * _centrality(points, references) if options.hubness else None
+    search = NeighbourIndex(points, references, cells, penalties)
     result = np.empty((visible.shape[1], len(rows), options.width), np.float32)
     distances = len(options.sizes) * max(options.classes, 1)
 
@@ -209,6 +218,23 @@ def _measure(
     with threadpool_limits(1):
         in_parallel(measure, range(0, len(rows), QUERY_BLOCK))
     return list(result)
+
+
+def _centrality(points: Points, references: np.ndarray) -> np.ndarray:
+    """(references, folds): by how much a row's radius falls short of the fold's largest."""
+    search = NeighbourIndex(points, references)
+    radii = np.empty((len(references), points.visible.shape[1]))
+
+    def measure(start: int) -> None:
+        chosen = slice(start, start + QUERY_BLOCK)
+        [squares] = search.nearest(references[chosen], _SURROUNDING).squares
+        found = np.isfinite(squares)
+        radii[chosen] = squares.sum(axis=2, where=found) / np.maximum(found.sum(axis=2), 1)
+
+    with threadpool_limits(1):
+        in_parallel(measure, range(0, len(references), QUERY_BLOCK))
+    largest = radii.max(axis=0, where=points.visible[references], initial=0)
+    return np.maximum(largest - radii, 0)
 
 
 @kernel

@@ -9,12 +9,15 @@ from sklearn.preprocessing import StandardScaler
 from features import Labels, class_distances
 
 
-def naive(values, labels, sizes, metric="euclidean", allowed=None):
+def naive(values, labels, sizes, metric="euclidean", allowed=None, hubness=0):
     distances = cdist(values, values, metric)
     if allowed is None:
         units = np.arange(len(values)) if labels.groups is None else labels.groups
         allowed = ~((units[:, None] == units) & labels.visible[:, None])
     distances[~allowed] = np.nan
+    if hubness:
+        radii = np.nanmean(np.sort(distances[:, labels.visible])[:, :30] ** 2, axis=1)
+        distances = np.sqrt(distances**2 + hubness * (radii[labels.visible].max() - radii).clip(0))
     nearest = [
         pd.DataFrame(np.sort(distances[:, labels.values == code])[:, : max(sizes)])
         for code in range(len(labels.classes))
@@ -22,9 +25,10 @@ def naive(values, labels, sizes, metric="euclidean", allowed=None):
     return np.column_stack([each.iloc[:, :size].mean(axis=1) for size in sizes for each in nearest])
 
 
+@pytest.mark.parametrize("hubness", [0, 0.7])
 @pytest.mark.parametrize("grouped", [False, True])
 @pytest.mark.parametrize("data", ["normal", "ties", "far clusters", "tiny"])
-def test_every_view_agrees_with_brute_force(grouped, data):
+def test_every_view_agrees_with_brute_force(grouped, data, hubness):
     random = np.random.default_rng(0)
     values = random.normal(size=(600, 5))
     values = {
@@ -38,9 +42,11 @@ def test_every_view_agrees_with_brute_force(grouped, data):
     groups = random.integers(40, size=600) if grouped else None
     labels = Labels.of(target, classes=range(4), groups=groups)
     views = [labels.only(random.random(600) < 0.7) for _ in range(4)]
-    frames = class_distances.for_each(pd.DataFrame(values), views, space="raw", leave_out="row")
+    options = {"space": "raw", "leave_out": "row", "hubness": hubness}
+    frames = class_distances.for_each(pd.DataFrame(values), views, **options)
     for view, frame in zip(views, frames, strict=True):
-        np.testing.assert_allclose(frame, naive(values, view, [1, 2, 4, 8]), rtol=1e-6)
+        expected = naive(values, view, [1, 2, 4, 8], hubness=hubness)
+        np.testing.assert_allclose(frame, expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -111,6 +117,7 @@ def test_missing_values_and_rows_of_zeros():
     [
         ({"neighbours": [0]}, "whole numbers"),
         ({"neighbours": []}, "whole numbers"),
+        ({"hubness": -0.5}, "hubness must lie between 0 and 1"),
         ({"space": "polar"}, "unknown space"),
         ({"metric": "city"}, "unknown metric"),
         ({"columns": "far"}, "'far' holds an infinite"),
