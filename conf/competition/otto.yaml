@@ -22,22 +22,25 @@ features:
   tfidf:
     step: tfidf
   distances: # to each class's nearest rows
-    - {step: class_distances, args: {space: log, neighbours: &sizes [1, 2, 4, 16]}}
-    - {step: class_distances, args: {space: tfidf, neighbours: *sizes}}
+    - step: class_distances
+      args: {space: sqrt, metric: cosine, hubness: 0.8, neighbours: &sizes [1, 2, 4, 16]}
+    - {step: class_distances, args: {space: log, hubness: 0.7, neighbours: *sizes}}
   margins:
     step: competitions.otto_margins.margins
     needs: distances
-    args: {prefixes: [log, tfidf], neighbours: *sizes}
-  angles: # the same by cosine
-    - {step: class_distances, args: {space: sqrt, metric: cosine, neighbours: *sizes}}
-    - {step: class_distances, args: {space: standard, metric: cosine, neighbours: *sizes}}
-  angle_margins:
+    args: {prefixes: [sqrt_cosine, log], neighbours: *sizes}
+  other_distances: # in other spaces, and with no handicap for hubs
+    - {step: class_distances, args: {space: tfidf, hubness: 0.8, neighbours: *sizes}}
+    - {step: class_distances, args: {space: standard, metric: cosine, hubness: 0.8, neighbours: *sizes}}
+    - {step: class_distances, args: {space: log, prefix: plain, neighbours: *sizes}}
+    - {step: class_distances, args: {space: sqrt, metric: cosine, prefix: plain_cosine, neighbours: *sizes}}
+  other_margins:
     step: competitions.otto_margins.margins
-    needs: angles
-    args: {prefixes: [sqrt_cosine, standard_cosine], neighbours: *sizes}
+    needs: other_distances
+    args: {prefixes: [tfidf, standard_cosine, plain, plain_cosine], neighbours: *sizes}
   votes: # the classes' shares among the nearest rows of all
     step: class_distances
-    args: {space: log, metric: cosine, neighbours: [3, 12, 48], shares: true}
+    args: {space: log, metric: cosine, hubness: 0.8, neighbours: [3, 12, 48], shares: true}
 
 gbt:
   eta: ${oc.select:presets.${preset.name}.gbt.eta,0.05}
@@ -52,7 +55,7 @@ gbt:
 # `gbt` sees only the counts: beside models that see the neighbours, it then adds the most.
 presets:
   quick:
-    without: &costly [tfidf, distances, margins, angles, angle_margins, votes]
+    without: &costly [tfidf, distances, margins, other_distances, other_margins, votes]
     gbt: {eta: 0.2, num_round: 150, max_depth: 12}
   standard:
     without: *costly
@@ -61,7 +64,7 @@ presets:
       margin_trees: &margin_trees
         groups: [columns, row_statistics, margins]
         params: {eta: 0.07, max_depth: 7, subsample: 0.8, colsample_bynode: 0.1}
-      margin_net:
+      margin_net: &margin_net
         like: neural_net
         groups: [columns, row_statistics, distances, margins]
         params: &short_net
@@ -71,7 +74,7 @@ presets:
     blend:
       method: stack
       levels:
-        - - linear
+        - - weights
           - params: {eta: 0.04, max_depth: 6, colsample_bylevel: 1, colsample_bynode: 0.2}
             seeds: 2
           - like: neural_net
@@ -87,30 +90,22 @@ presets:
               weight_decay: 0.1
             seeds: 3
     models:
-      gbt: {seeds: 2}
-      tfidf_trees:
-        groups: [tfidf, row_statistics]
-        params: {eta: 0.07, colsample_bynode: 0.06, subsample: 0.9}
+      gbt: {seeds: 3}
       margin_trees: *margin_trees
-      angle_trees:
-        groups: [columns, row_statistics, margins, angles, angle_margins]
-        params: {eta: 0.03, max_depth: 7, subsample: 0.8, colsample_bynode: 0.05}
       vote_trees:
-        groups: [tfidf, row_statistics, votes, angle_margins]
-        params: {eta: 0.05, max_depth: 10, subsample: 0.8, colsample_bynode: 0.06}
+        groups: [tfidf, row_statistics, votes, margins, other_margins]
+        params: {eta: 0.03, max_depth: 7, subsample: 0.8, colsample_bynode: 0.05}
       vote_net:
         like: neural_net
         groups: [tfidf, row_statistics, votes]
         params: {layers: [512, 256], embedding: 0, dropout: 0.2, input_dropout: 0.12, epochs: 12, weight_decay: 0.3}
-      angle_net:
-        like: neural_net
-        groups: [columns, row_statistics, margins, angles, angle_margins]
-        params: *short_net
         seeds: 2
-      distance_net:
+      margin_net: *margin_net
+      wide_net:
         like: neural_net
-        groups: [columns, row_statistics, distances]
+        groups: [columns, row_statistics, margins, other_margins]
         params: *short_net
+        seeds: 3
       count_net:
         like: neural_net
         groups: [columns, row_statistics]
