@@ -35,3 +35,13 @@ gbt:
   lambda: 10
   subsample: 0.8
   colsample_bynode: 0.08
+
+presets:
+  standard:
+    models: # The features are encodings already, which need no embeddings.
+      linear: {like: linear}
+      neural_net:
+        like: neural_net
+        params:
+          {layers: [256, 128], activation: relu, embedding: 0, dropout: 0.2, input_dropout: 0.05, epochs: 15,
+           batch_size: 256, optimizer: adam, learning_rate: 0.004, weight_decay: 0.05}

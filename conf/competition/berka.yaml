@@ -65,3 +65,7 @@ gbt:
   max_depth: 3
   subsample: 0.8
   colsample_bylevel: 0.5
+
+presets:
+  standard:
+    models: {linear: {like: linear}} # 76 bad loans are too few to weigh many members.
