@@ -244,7 +244,10 @@ def _read_labels(rows: int, y: Array, weight: Any, groups: Any) -> Labels:
     try:
         return replace(labels, qid=read_labels(rows, y, qid=groups).qid)
     except (TypeError, ValueError):
-        raise ValueError(f"groups must name a group for each of the {rows} rows of X") from None
+        raise ValueError(
+            f"groups must name a group for each of the {rows} rows of X, with none missing, "
+            "as X['customer'] does"
+        ) from None
 
 
 def _metric(given: MetricLike | None, params: Params, labels: Labels) -> Metric:

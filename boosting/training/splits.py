@@ -34,6 +34,10 @@ def read_folds(folds: Any, X: Any, labels: Labels, stratify: bool, seed: int) ->
         folds = _dealt(int(folds), labels, stratify, seed)
     elif hasattr(folds, "get_n_splits"):
         folds = folds.split(X, labels.y, **({} if labels.qid is None else {"groups": labels.qid}))
+    elif isinstance(folds, str) or not isinstance(folds, Iterable):
+        raise ValueError(
+            f"Give the folds (cv) as a whole number, a splitter or pairs, not {folds!r}"
+        )
     checked = [
         _checked(number, train, valid, labels) for number, (train, valid) in enumerate(folds)
     ]

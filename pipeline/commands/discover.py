@@ -58,24 +58,37 @@ def main(given: Settings) -> SearchResult:
         is_confirmed = unless_luck(scores, "held out", "current", scored) == "held out"
         changes = discoverer.changes(is_confirmed)
         winner, groups = discoverer.winner(changes), subject.spec.groups
-        if is_confirmed and changes:  # By way of the config, so that it is what a run will do.
+        if is_changed := is_confirmed and bool(
+            changes
+        ):  # By way of the config, so that it is what a run will do.
             again = prepare(winner, bar.start_stage, experiment.tables)
             train("winner", subject.spec, again.dataset([*groups, *changes.get("features", [])]))
 
     table = _table(final, folds, trained["winner"].importance, f"{discoverer.name}_")
     if not is_confirmed:  # No model has had them.
         table["importance"] = np.nan
-    notes = _notes(final, scores, is_confirmed, discoverer.name)
+    notes = _notes(final, len(folds), scores, scorer.metric.maximize)
+    if not is_changed:
+        unused = f" It has the new features, but `without` lists {discoverer.name}."
+        cause = "That is no clear gain" if final.found or final.dropped else "Nothing was kept"
+        notes.append(
+            f"{cause}, so the winning config trains as before.{unused * bool(final.found)}"
+        )
     if settings.features != given.features:
-        notes.append("The config's own step `discover` is left out, of every score and the winner.")
+        advice = "" if is_changed else " You may do better to keep the config that you have."
+        left_out = "The config's own step `discover` is left out, of every score and the winner."
+        notes.append(left_out + advice)
     if is_confirmed and final.found and discoverer.name not in SearchedModel.of(winner).spec.groups:
         notes.append(f"The preset lists its model's groups, so add {discoverer.name} to them.")
-    title = f"{settings.competition.name}: features for {subject.name}, the most used first"
+    title = f"{settings.competition.name}: features for {subject.name}"
+    title += ", the most used first" * is_changed
     used = table[table["importance"] > 0].head(_CHARTED)
     chart = bars(dict(zip(used["feature"], used["importance"], strict=True)))
-    values = scores.score("current"), scores.score("winner"), scores.score("held out")
-    brief = table.head(_SHOWN)
-    findings = Findings("features", title, table, notes, chart, brief, values, _HELD_OUT, changes)
+    expected = "held out" if is_changed else "current"
+    values = scores.score("current"), scores.score("winner"), scores.score(expected)
+    brief = table.head(_SHOWN) if is_changed else table.head(_SHOWN).drop(columns="importance")
+    choice = _HELD_OUT if is_changed else "the current columns, as the winner has no others"
+    findings = Findings("features", title, table, notes, chart, brief, values, choice, changes)
     return publish(folder, findings, winner, f"{settings.competition.name}_discovered")
 
 
@@ -103,15 +116,16 @@ def _step(candidate: Candidate) -> str:
     return "derive" if isinstance(candidate, Formula) else candidate.step
 
 
-def _notes(final: Discovered, scores: Candidates[str], is_confirmed: bool, group: str) -> list[str]:
+def _notes(final: Discovered, n_folds: int, scores: Candidates[str], maximize: bool) -> list[str]:
     mean, low, high = scores.difference("held out", "current")
     dropped = f", and drops {listing(final.dropped)}" if final.dropped else ""
-    notes = [
+    more = f" A terminal shows the first {_SHOWN}." * (
+        len(final.found) + len(final.dropped) > _SHOWN
+    )
+    return [
         f"The search on all rows screened {final.screened:,} candidates. It keeps "
-        f"{len(final.found)}{dropped}. `folds` counts the folds whose own search did the same.",
-        f"Held out, searching changes the CV score by {mean:+.5f} ({low:+.5f} to {high:+.5f}).",
+        f"{len(final.found)}{dropped}.{more} `folds` says in how many of the {n_folds} folds "
+        "the fold's own search made the same choice.",
+        f"Held out, searching changes the CV score by {mean:+.5f} ({low:+.5f} to {high:+.5f}), "
+        f"where {'higher' if maximize else 'lower'} is better.",
     ]
-    if not is_confirmed and (final.found or final.dropped):
-        unused = f" It has the new features, but `without` lists {group}." if final.found else ""
-        notes.append(f"That is no clear gain, so the winning config trains as before.{unused}")
-    return notes

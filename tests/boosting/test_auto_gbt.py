@@ -216,6 +216,7 @@ def test_tables_without_variety_and_sparse_ones():
         ({"metric": f1_score}, {}, "continuous"),
         ({"metric": lambda y, p: 1.0}, {}, "not clear whether a higher"),
         ({"cv": 1}, {}, "number of folds"),
+        ({"cv": "5"}, {}, r"folds \(cv\) as a whole number"),
         ({"n_jobs": "all"}, {}, "n_jobs must be"),
         ({}, {"groups": [1, 2]}, "groups must name a group for each of the 50 rows"),
         ({}, {"groups": [1] * 50}, "more than 1 group"),

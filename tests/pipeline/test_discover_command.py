@@ -56,6 +56,7 @@ def test_five_thousand_candidates_leave_a_noise_target_at_chance():
     assert int(re.search(r"screened ([\d,]+)", text)[1].replace(",", "")) >= 5000
     for score in result.held_out_score, result.best_score, run_winner(result).metrics["cv_score"]:
         assert abs(score - 0.5) < 0.05
+    assert result.held_out_score == result.current_score and "trains as before" in text
 
 
 def test_it_drops_a_column_that_hurts_even_a_users_own():
