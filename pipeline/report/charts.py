@@ -5,6 +5,7 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
@@ -13,6 +14,15 @@ _WIDTH, _RIGHT, _ROW = 540, 515, 22
 _LETTER = 7.3  # about the width of one
 _MOST_LETTERS = 38
 _MOST_POINTS = 300
+# NumPy's unit, the steps that ticks may take, and what makes them fall on Mondays or round years.
+_CALENDAR = (
+    ("s", (1, 2, 5, 15, 30), 0),
+    ("m", (1, 2, 5, 15, 30), 0),
+    ("h", (1, 2, 3, 6, 12), 0),
+    ("D", (1, 2, 7, 14), 3),
+    ("M", (1, 2, 3, 6), 0),
+    ("Y", (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000), 1970),
+)
 
 
 class _Axis:
@@ -28,11 +38,55 @@ class _Axis:
         return np.interp(value, self._span, self._pixels).round(1)
 
     def ticks(self) -> Iterator[tuple[float, str]]:
+        return ((self(value), f"{value:.7g}") for value in self._round_values())
+
+    def _round_values(self) -> Iterator[float]:
         low, high = self._span
         unit = 10 ** np.floor(np.log10((high - low) / 6))
         step = next(unit * size for size in (1, 2, 5, 10, 20) if (high - low) / (unit * size) <= 6)
         for number in range(int(np.ceil(low / step)), int(np.floor(high / step)) + 1):
-            yield self(number * step), f"{number * step:.7g}"
+            yield number * step
+
+
+class _TimeAxis(_Axis):
+    """Of dates, or of numbers that stand for times and so must not be shortened."""
+
+    def __init__(self, values: np.ndarray, start: float, end: float) -> None:
+        self._are_dates = values.dtype.kind == "M"
+        self._are_whole = not self._are_dates and bool((values % 1 == 0).all())
+        super().__init__(self._numbers(values), start, end)
+
+    def __call__(self, value: Any) -> Any:
+        return super().__call__(self._numbers(np.asarray(value)))
+
+    def ticks(self) -> Iterator[tuple[float, str]]:
+        if self._are_dates:
+            ticks = self._dates()
+        else:
+            values = (n for n in self._round_values() if not (self._are_whole and n % 1))
+            ticks = [(self(value), f"{value:.12g}") for value in values]
+            ticks = ticks[:: 1 + any(len(text) > 9 for _, text in ticks)]  # for lack of room
+        return ((x, text) for x, text in ticks if x + len(text) * _LETTER / 2 < _WIDTH)
+
+    def _dates(self) -> list[tuple[float, str]]:
+        """The closest round dates whose labels have room."""
+        low, high = np.array(self._span).astype("datetime64[s]")
+        for unit, steps, shift in _CALENDAR:
+            kind, shown = f"datetime64[{unit}]", "m" if unit == "h" else unit
+            first, last = (int(each.astype(kind).astype(np.int64)) for each in (low, high))
+            letters = len(str(low.astype(f"datetime64[{shown}]")))
+            room = min(8, (self._pixels[1] - self._pixels[0]) / (_LETTER * (letters + 1)))
+            for step in (step for step in steps if (last - first) / step <= room):
+                numbers = np.arange(first + 1 + -(first + 1 + shift) % step, last + 1, step)
+                dates = numbers.astype(kind).astype(f"datetime64[{shown}]")
+                return [(self(date), str(date).replace("T", " ")) for date in dates]
+        return []
+
+    @staticmethod
+    def _numbers(values: np.ndarray) -> np.ndarray:
+        if values.dtype.kind != "M":
+            return values
+        return np.asarray(values.astype("datetime64[us]").astype(np.int64) / 1e6)
 
 
 def intervals(
@@ -80,25 +134,38 @@ def plot(
     ends = np.array([xs.min(), xs.max()])
     x = _Axis(xs, 64, _RIGHT)
     y = _Axis(ys if guide is None else np.r_[ys, guide * ends], 250, 24)
-    parts = [
-        *_grid(x, 24, 250),
-        _tag("text", x_title, x=290, y=282, text_anchor="middle", class_="soft"),
-        _tag("text", y_title, x=64, y=10, class_="soft"),
-    ]
-    for place, text in y.ticks():
-        parts.append(_tag("line", x1=64, x2=_RIGHT, y1=place, y2=place, class_="grid"))
-        parts.append(_tag("text", text, x=58, y=place, text_anchor="end", class_="soft"))
+    parts = list(_frame(x, y, x_title, y_title))
     if guide is not None:
         (x1, x2), (y1, y2) = x(ends), y(guide * ends)
         parts.append(_tag("line", x1=x1, x2=x2, y1=y1, y2=y2, class_="guide"))
-    for number, (colour, (name, pair)) in enumerate(zip(cycle(_COLOURS), series.items())):
+    colours = dict(zip(series, cycle(_COLOURS)))
+    for name, pair in series.items():
         points = np.column_stack([x(pair[0]), y(pair[1])])
-        parts += _marks(points[np.isfinite(points).all(axis=1)], colour, joined)
-        if len(series) > 1:
-            left, top = 70 + 160 * (number % 3), 302 + 18 * (number // 3)
-            parts.append(_tag("circle", cx=left, cy=top, r=4, fill=colour))
-            parts.append(_label(name, left + 9, top, "start", 20))
-    return _svg(parts, 294 + (18 * -(-len(series) // 3) if len(series) > 1 else 0))
+        parts += _marks(points[np.isfinite(points).all(axis=1)], colours[name], joined)
+    return _with_legend(parts, colours)
+
+
+def over_time(
+    lines: Mapping[str, Sequence[pd.Series]],
+    x_title: str,
+    y_title: str,
+    reference: str,
+    from_zero: bool = False,
+) -> Markup:
+    """Named lines, each in pieces that are indexed by time. That of `reference` is grey."""
+    lines = {name: [each for each in pieces if len(each)] for name, pieces in lines.items()}
+    whole = pd.concat([piece for pieces in lines.values() for piece in pieces])
+    x = _TimeAxis(whole.index.to_numpy(), 64, _RIGHT)
+    y = _Axis(np.r_[whole, [0] * from_zero], 250, 24)
+    parts, free = list(_frame(x, y, x_title, y_title)), cycle(_COLOURS)
+    drawn = [name for name, pieces in lines.items() if pieces]
+    colours = {name: _COLOURS[-1] if name == reference else next(free) for name in drawn}
+    dotted = 25 if whole.index.nunique() <= 50 else 1  # In a crowd, only a lone point needs a dot.
+    for name, colour in colours.items():
+        for piece in lines[name]:
+            points = np.column_stack([x(piece.index), y(piece)])
+            parts += _marks(points, colour, True, dotted, 1.5 if name == reference else 2)
+    return _with_legend(parts, colours)
 
 
 def heatmap(labels: Sequence[str], values: np.ndarray, form: str, lowest: float = 0) -> Markup:
@@ -125,13 +192,34 @@ def heatmap(labels: Sequence[str], values: np.ndarray, form: str, lowest: float 
     return _svg(parts, 20 + height * len(labels))
 
 
-def _marks(points: np.ndarray, colour: str, joined: bool) -> list[Markup]:
+def _frame(x: _Axis, y: _Axis, x_title: str, y_title: str) -> Iterator[Markup]:
+    yield from _grid(x, 24, 250)
+    yield _tag("text", x_title, x=290, y=282, text_anchor="middle", class_="soft")
+    yield _tag("text", y_title, x=64, y=10, class_="soft")
+    for place, text in y.ticks():
+        yield _tag("line", x1=64, x2=_RIGHT, y1=place, y2=place, class_="grid")
+        yield _tag("text", text, x=58, y=place, text_anchor="end", class_="soft")
+
+
+def _with_legend(parts: list[Markup], colours: Mapping[str, str]) -> Markup:
+    """A lone line needs none."""
+    entries, legend = list(colours.items()) if len(colours) > 1 else [], []
+    for number, (name, colour) in enumerate(entries):
+        left, top = 70 + 160 * (number % 3), 302 + 18 * (number // 3)
+        legend.append(_tag("circle", cx=left, cy=top, r=4, fill=colour))
+        legend.append(_label(name, left + 9, top, "start", 20))
+    return _svg([*parts, *legend], 294 + 18 * -(-len(entries) // 3))
+
+
+def _marks(
+    points: np.ndarray, colour: str, joined: bool, most_dots: int = 25, width: float = 2
+) -> list[Markup]:
     if not joined:
         return [_tag("circle", cx=x, cy=y, r=2, fill=colour, opacity=0.35) for x, y in points]
     kept = points[np.linspace(0, len(points) - 1, min(len(points), _MOST_POINTS)).astype(int)]
     path = " ".join(f"{x},{y}" for x, y in kept)
-    dots = [_tag("circle", cx=x, cy=y, r=3, fill=colour) for x, y in kept if len(kept) <= 25]
-    return [_tag("polyline", points=path, fill="none", stroke=colour, stroke_width=2), *dots]
+    dots = [_tag("circle", cx=x, cy=y, r=3, fill=colour) for x, y in kept if len(kept) <= most_dots]
+    return [_tag("polyline", points=path, fill="none", stroke=colour, stroke_width=width), *dots]
 
 
 def _grid(x: _Axis, top: float, bottom: float) -> Iterator[Markup]:

@@ -8,6 +8,7 @@ import pandas as pd
 from pipeline.outcome import Outcome
 from pipeline.report import charts
 from pipeline.report.diagnostics import diagnostics
+from pipeline.report.forecast.sections import forecast_sections
 from pipeline.report.tables import Section, page
 from pipeline.report.terminal import show, show_table
 from pipeline.run_metrics import RunMetrics, StepDetails
@@ -53,6 +54,7 @@ def run_page(outcome: Outcome, manifest: Manifest) -> str:
     sections = [
         *(Section("The folds and test", note=text) for text in metrics["fold_mismatches"]),
         *_scores(metrics),
+        *forecast_sections(outcome),
         *_curves(outcome),
         *_importance(outcome),
         *_blend(outcome),

@@ -63,11 +63,14 @@ def cell(value: object) -> str:
 
 
 def cells(frame: pd.DataFrame) -> list[list[str]]:
-    """Row by row. Times need fewer digits than scores."""
-    columns = [
-        [f"{value:.1f}" if name == "seconds" and cell(value) else cell(value) for value in column]
-        for name, column in frame.items()
-    ]
+    """Row by row. Times and percentages need fewer digits than scores."""
+
+    def text(name: object, value: object) -> str:
+        form = ".1f" if name == "seconds" else ".2f" if str(name).startswith("% of ") else ""
+        is_short = form and cell(value) and not isinstance(value, str)
+        return format(value, form) if is_short else cell(value)
+
+    columns = [[text(name, value) for value in column] for name, column in frame.items()]
     return [list(row) for row in zip(*columns, strict=True)]
 
 

@@ -1,0 +1,1 @@
+"""The part of the report for folds that follow time."""
