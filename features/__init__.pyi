@@ -18,9 +18,11 @@ from .expressions import derive as derive
 from .labels import Labels as Labels
 from .relational.aggregates import aggregate as aggregate
 from .relational.child_encoding import target_encode_children as target_encode_children
+from .relational.event_tables import event_table as event_table
 from .relational.joins import as_of as as_of
 from .relational.joins import lookup as lookup
 from .relational.joins import nearest as nearest
+from .relational.lag_tables import lag_table as lag_table
 from .relational.lags import lag as lag
 from .relational.pivots import pivot as pivot
 from .source import Source as Source

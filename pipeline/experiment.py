@@ -47,9 +47,9 @@ class Experiment:
     def dataset(self, groups: Iterable[str]) -> Dataset:
         """For models that use these feature groups. Only they are computed."""
         competition, rows = self.settings.competition, self.plan.rows
-        scale = TargetTransform(competition.transform, self.featurizer.baseline())
+        scale = self.featurizer.target_transform()
         weight = training_weight(self.tables, competition, self.target)
-        target = replace(self.target, weight=weight).take(rows)
+        target = scale.weighted(replace(self.target, weight=weight).take(rows))
         train_margin, test_margin = read_margins(self.tables, competition, self.target)
         return Dataset(
             self.featurizer.features(groups),

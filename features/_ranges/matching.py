@@ -46,6 +46,11 @@ def match_keys(table: pd.DataFrame, source: Source, by: By) -> Keys:
     return keys or Keys(np.zeros(len(table), np.int32), np.zeros(len(source.table), np.int32), 2)
 
 
+def crossed_keys(keys: Keys, left: pd.Series, right: pd.Series) -> Keys:
+    """With a further key, whose values in the table and in the source these are."""
+    return _both(keys, _match(left, right))
+
+
 def _kind(column: pd.Series) -> str:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _kind(pd.Series(column.cat.categories))

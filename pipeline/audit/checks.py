@@ -9,12 +9,12 @@ from features._core.threads import limit_threads
 from pipeline.audit.data_checks import drift, early_dates, lone_predictors, row_order_leakage
 from pipeline.audit.findings import PASSED, SKIPPED, WARNING, Finding
 from pipeline.audit.leaks import LeakTests
+from pipeline.audit.sampling import sample_large_tables
 from pipeline.audit.scenario import Scenario
 from pipeline.config import Config
 from pipeline.data.load import checked_tables, raw_tables
 from pipeline.data.out_of_core.table import LargeTable
 from pipeline.data.tables import Tables
-from pipeline.errors import UserError, listing
 from pipeline.experiment import Experiment, prepare
 from pipeline.resolve import resolve
 from pipeline.settings import Settings
@@ -31,11 +31,13 @@ def leak_tests(settings: Config, raw: Tables | None = None) -> list[Finding]:
 
     Returns:
         A `Finding` for each of the checks `own label`, `held-out labels`, `id`, `later facts` and
-        `side tables' order`, and one for `repeatable` if a column differs from run to run.
+        `side tables' order`, one for `repeatable` if a column differs from run to run, and one for
+        `sample` if a side table is read in parts.
     """
     resolved = resolve(settings)
     with limit_threads(resolved.threads):
-        return LeakTests(_sample(resolved, raw)[0]).run()
+        scenario, _, sampled = _sample(resolved, raw)
+        return [*LeakTests(scenario).run(), *sampled]
 
 
 def audit(
@@ -43,33 +45,33 @@ def audit(
 ) -> list[Finding]:
     """The leak tests, and the checks of the data and the folds."""
     announce("load")
-    scenario, experiment = _sample(settings, raw)
+    scenario, experiment, sampled = _sample(settings, raw)
     announce("features")
     findings = LeakTests(scenario, announce).run()
     announce("audit data and folds")
     checks = (lone_predictors, early_dates, row_order_leakage, drift)
-    return [*findings, *(check(scenario) for check in checks), *_fold_checks(experiment)]
+    findings += [check(scenario) for check in checks]
+    return [*findings, *_fold_checks(experiment), *sampled]
 
 
-def _sample(settings: Settings, raw: Tables | None) -> tuple[Scenario, Experiment]:
-    """Some of the main rows, in the first and the last fold. Side tables stay whole."""
+def _sample(settings: Settings, raw: Tables | None) -> tuple[Scenario, Experiment, list[Finding]]:
+    """Some of the main rows, in the first and the last fold. Small side tables stay whole."""
     raw = raw_tables(settings) if raw is None else raw
-    if large := [name for name, table in raw.side.items() if isinstance(table, LargeTable)]:
-        raise UserError(
-            f"The audit changes side tables in memory, and these are too large: {listing(large)}. "
-            "Audit a folder with a sample of the rows, or raise memory_gb."
-        )
     tables = checked_tables(raw, settings.competition)
     experiment = prepare(replace(settings, command="audit"), tables=tables)
     rows = experiment.featurizer.rows
     plan = replace(rows.plan, folds=[*rows.plan.folds[:-1][:1], rows.plan.folds[-1]], repeats=1)
-    scenario = Scenario(rows, raw, plan, np.arange(len(rows.table)), np.arange(len(raw.train)))
     random = np.random.default_rng(settings.seed)
     train, test = (
-        np.sort(random.permutation(len(table))[:most])
+        random.permutation(len(table))[:most]
         for table, most in ((raw.train, MOST_TRAIN_ROWS), (raw.test, MOST_TEST_ROWS))
     )
-    return scenario.keeping(train, test), experiment
+    findings = []
+    if any(isinstance(table, LargeTable) for table in raw.side.values()):
+        train, test, side, finding = sample_large_tables(experiment.featurizer, train, test)
+        raw, findings = replace(raw, side=raw.side | side), [finding]
+    scenario = Scenario(rows, raw, plan, np.arange(len(rows.table)), np.arange(len(raw.train)))
+    return scenario.keeping(np.sort(train), np.sort(test)), experiment, findings
 
 
 def _fold_checks(experiment: Experiment) -> list[Finding]:

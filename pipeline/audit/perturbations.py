@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -99,17 +99,21 @@ def with_another_future(
         added = order[: int(np.ceil(change.added * len(later)))]
         return _copied(table, table.columns.difference(list(fixed)), donors), np.r_[kept, added]
 
-    side = dict(raw.side)
+    assert rows.cutoff is not None
+    side, is_later = dict(raw.side), (rows.cutoff > moment).to_numpy(copy=True)
     for name, times in known.items():
         table, given = raw.side[name], settings.tables[name]
         columns = scenario.featurizer.side_tables.base(name).table
         named = [given.known, given.time, given.where, *keys.intersection(columns)]
-        later = times.index[~(times < moment)].to_numpy()
+        limit = (
+            moment
+            if given.reach is None
+            else cast(pd.Series, rows.cutoff_for([name]))[~is_later].max()
+        )
+        later = times.index[~(times < limit)].to_numpy()
         table, kept = perturbed(table, later, ingredients(given.columns, named, columns))
         side[name] = take_rows(table, kept)
 
-    assert rows.cutoff is not None
-    is_later = (rows.cutoff > moment).to_numpy(copy=True)
     n_train, first = len(raw.train), rows.first_kept
     is_later[scenario.plan.rows[~is_later[first : first + len(scenario.plan.rows)]]] = False
     if rows.timeline.known is not None:  # A label that is known already keeps its row.

@@ -66,8 +66,9 @@ class Scenario:
                         stand_in = self._stand_in(call, (group, number), base)
                         calls[number] = replace(call, function=stand_in)
             features = featurizer.features(self.original.settings.groups)
-            if (baseline := featurizer.baseline()) is not None:
-                columns = FoldColumns(pd.DataFrame({"competition.baseline": baseline}), [])
+            if (scale := featurizer.target_transform()).baseline is not None:
+                parts = {"competition.baseline": scale.baseline, "competition.scale": scale.unit}
+                columns = FoldColumns(pd.DataFrame(parts).dropna(axis=1), [])
                 features.blocks["baseline of the target"] = Block(columns)
         return features
 

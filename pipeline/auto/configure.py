@@ -4,7 +4,8 @@ import sys
 from collections.abc import Mapping
 
 from pipeline.auto.encodings import add_encodings
-from pipeline.auto.forecast.history import add_history
+from pipeline.auto.forecast.history import add_forecast
+from pipeline.auto.forecast.recurrence import add_recurrence
 from pipeline.auto.inputs.files import choose_files
 from pipeline.auto.inputs.folder import Folder
 from pipeline.auto.inputs.ids import choose_id
@@ -39,7 +40,9 @@ def work_out(given: Mapping[str, object]) -> ConfigBuilder:
     reconsider_folds(main, side_tables)
     add_encodings(main)
     if panel is not None:
-        add_history(panel)
+        add_forecast(panel)
+    else:
+        add_recurrence(main)
     pace_models(main, len(main.train) if panel is None else panel.n_training_rows)
     add_search(config)
     for name, steps in (config.features.given or {}).items():

@@ -128,6 +128,14 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
+def _represent_mapping(dumper: _Dumper, mapping: dict[str, Any]) -> yaml.Node:
+    """A step or a table runs on within its lines, but each SQL expression gets one of its own."""
+    is_step = "step" in mapping and mapping["step"] != "derive"
+    is_table = "file" in mapping and not {"steps", "columns"} & set(mapping)
+    return dumper.represent_mapping("tag:yaml.org,2002:map", mapping, is_step or is_table or None)
+
+
+_Dumper.add_representer(dict, _represent_mapping)
 # The config's reader takes 1e3 for a number, so such a name needs quotes.
 _Dumper.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d_.]+[eE][-+]?\d+$"), list("-+0123456789.")

@@ -8,13 +8,14 @@ import pandas as pd
 
 from features.encoders.calendar import calendar_parts
 from features.encoders.text import term_splitter
+from pipeline.auto.frequency import DAY, WEEK, Frequency
 from pipeline.auto.main_table import MainTable
 from pipeline.auto.unused_columns import drop_unused, find_unused
 from pipeline.data.column_names import is_code_name
 from pipeline.data.sql import in_days, number_in, quoted
 from pipeline.data.values import evenly, naive
 from pipeline.errors import listing
-from pipeline.settings.features import Step
+from pipeline.settings.features import MAIN, Step
 
 _STRETCHES = 6
 # The days that each part takes to come round.
@@ -36,6 +37,7 @@ def add_encodings(main: MainTable) -> None:
     find_unused(main)
     add_trend(main)
     add_dates(main)
+    _add_recent_readings(main)
     add_orders(main)
     _add_text(main)
     add_categories(main)
@@ -122,6 +124,7 @@ def add_dates(main: MainTable) -> None:
     for name in dates:
         train, test = (calendar_parts(t, name, list(_CYCLES)) for t in (main.train, main.test))
         days = (main.train[name].max() - main.train[name].min()).days
+        step = Frequency.of(main.train[name])
         parts = []
         for part, (label, values) in zip(_CYCLES, train.items(), strict=True):
             seen = test[label].dropna()
@@ -130,10 +133,21 @@ def add_dates(main: MainTable) -> None:
             unit = 60 if part == "minute_of_day" else 1  # A few rows cannot show every minute.
             is_shared = seen.empty or (seen // unit).isin(values // unit).mean() > 0.5
             is_shared |= part == "day_of_year"
-            if values.nunique() > 1 and has_recurred and is_shared:
+            # The weekday of a month's first day says nothing of that month.
+            is_finer = step.months > 0 and (part in ("weekday", "day") or step.months >= 12)
+            if (
+                values.nunique() > 1
+                and has_recurred
+                and is_shared
+                and not (is_finer and part != "year")
+            ):
                 parts.append(part)
-        if parts := [part for part in parts if not (is_later and part == "year")]:
-            steps.append(Step("calendar_parts", {"column": name, "parts": parts}, prefix="on_"))
+        parts = [part for part in parts if not (is_later and part == "year")]
+        is_sparse = name == time and main.has_few_dates and main.train[name].nunique() < days / 2
+        doubtful = [part for part in parts if is_sparse and part in ("weekday", "day")]
+        for own in filter(None, ([part for part in parts if part not in doubtful], doubtful)):
+            args = {"column": name, "parts": own}
+            steps.append(Step("calendar_parts", args, prefix="on_", offered=own is doubtful))
         main.unused[name] = "replaced by its calendar parts"
         is_shuffled = name != time or config.cv.scheme.value == "column"
         if is_shuffled and not is_later:
@@ -144,6 +158,23 @@ def add_dates(main: MainTable) -> None:
         spans[f"{first}_to_{second}"] = span
     steps += [Step("derive", {"columns": spans})] * bool(spans)
     config.add_features("dates", steps, f"calendar parts of, and days between, {listing(dates)}")
+
+
+def _add_recent_readings(main: MainTable) -> None:
+    """In a single series, what its numbers have just been may matter as much as what they are."""
+    time = main.time
+    if not main.may_encode or time not in main.both or main.cutoff != time:
+        return
+    times, step = main.both[time], Frequency.of(main.both[time])
+    is_regular = (times.sort_values().diff() / step.size).between(0.9, 1.11).mean() > 0.7
+    numbers = [
+        n for n in main.of_kind("number", "code") if n != time and main.kinds[n].n_unique > 2
+    ]
+    if times.is_unique and is_regular and (numbers := numbers[: main.width // 4]):
+        windows = [step.duration(n) for n in (3, step.steps_in(DAY) or step.steps_in(WEEK) or 12)]
+        statistics = {"statistics": dict.fromkeys(numbers, "mean"), "windows": windows}
+        recent = Step("aggregate", {"source": MAIN, "by": None} | statistics, prefix="recent_")
+        main.config.add_features("recent", recent, f"recent means of {listing(numbers)}")
 
 
 def split_compounds(main: MainTable) -> None:

@@ -9,6 +9,14 @@ _MONTH = pd.Timedelta(days=365.2425 / 12)
 _UNITS = {"w": WEEK, "d": DAY} | {unit: pd.Timedelta(1, unit) for unit in ("h", "min", "s")}
 
 
+def as_duration(length: pd.Timedelta | float) -> str | float:
+    """As the config writes it."""
+    if not isinstance(length, pd.Timedelta):
+        return int(length) if float(length).is_integer() else round(float(length), 9)
+    unit = next((name for name, size in _UNITS.items() if not length % size), "s")
+    return f"{length / _UNITS[unit]:.15g}{unit}"
+
+
 @dataclass(frozen=True)
 class Frequency:
     size: pd.Timedelta | float  # of months, their mean
@@ -38,18 +46,14 @@ class Frequency:
         return self.steps_in(WEEK) or 1
 
     def duration(self, steps: int) -> str | float:
-        """As the config writes it.
+        """Of so many steps.
 
         >>> Frequency(DAY).duration(14), Frequency(3 * _MONTH, 3).duration(4)
         ('2w', '1y')
         """
-        if not self.is_dated:
-            return round(self.size * steps, 9)
         if months := self.months * steps:
             return f"{months}mo" if months % 12 else f"{months // 12}y"
-        length = self.size * steps
-        unit = next((name for name, size in _UNITS.items() if not length % size), "s")
-        return f"{max(1, length // _UNITS[unit])}{unit}"
+        return as_duration(self.size * steps)
 
     def steps_in(self, length: pd.Timedelta) -> int:
         """0, where times are numbers or `length` is less than two steps."""

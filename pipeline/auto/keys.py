@@ -86,6 +86,7 @@ class CompetitionKeys(Section):
     query: Setting[str]
     transform: Setting[str]
     baseline: Setting[str]
+    scale: Setting[str]
     time: Setting[str]
     cutoff: Setting[str | None]
     known: Setting[str]

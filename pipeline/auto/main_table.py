@@ -26,6 +26,8 @@ from pipeline.settings.validation import ORDERED
 
 _CELLS = 8_000_000  # of added features: about what the models can take in their time
 _NARROWEST, _WIDEST = 40, 400
+_OFFERED_CELLS, _MOST_OFFERS = 40_000_000, 5000
+_FEW_DATES = 150
 _DAYS = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y"]
 _TIMES_OF_DAY = ["", " %H:%M", " %H:%M:%S"]
 
@@ -39,6 +41,7 @@ class MainTable:
     targets: list[str]
     kinds: dict[str, ColumnKind] = field(default_factory=dict)  # of the columns that steps may use
     unused: dict[str, str] = field(default_factory=dict)  # by models, and why
+    outcomes: list[str] = field(default_factory=list)  # other columns that only train has
     joined: set[str] = field(default_factory=set)  # keys, and the columns of side tables
 
     @cached_property
@@ -57,6 +60,19 @@ class MainTable:
     def width(self) -> int:
         """How many columns one family of features may add."""
         return min(max(_CELLS // (len(self.train) * self.n_outputs), _NARROWEST), _WIDEST)
+
+    @property
+    def offers(self) -> int:
+        """How many columns the search may be offered. A forecast copies its rows."""
+        copies = 3 if self.config.cv.scheme.value == "origin" else 1
+        return min(_OFFERED_CELLS // (copies * len(self.both)), _MOST_OFFERS)
+
+    @property
+    def has_few_dates(self) -> bool:
+        """Whether test has other dates, and train so few that trees learn each one by heart from
+        any column that only depends on the date."""
+        time, is_apart = self.time, self.config.cv.scheme.value in ("period", "forward")
+        return bool(is_apart and time in self.train and self.train[time].nunique() < _FEW_DATES)
 
     @property
     def time(self) -> str | None:
@@ -117,6 +133,11 @@ class MainTable:
         return name
 
 
+def as_offers(steps: list[Step]) -> list[Step]:
+    """Models get only those of their columns that the search takes."""
+    return [step if step.hidden or step.scope else replace(step, offered=True) for step in steps]
+
+
 def as_the_run_reads(config: ConfigBuilder, tables: Tables) -> Tables:
     """The run leaves out a nameless first column, unless the config names it."""
     values = (config.competition.value or {}).values()
@@ -154,6 +175,7 @@ def profile_main_table(
         else:
             main.kinds[name] = kind_of(main.both[name], name in counters)
     if lone:
+        main.outcomes = lone
         config.notes.append(f"Left out, because only train has them: {listing(lone)}.")
 
     if id_name in train and train[id_name].dtype.kind == "M":

@@ -3,10 +3,12 @@
 import math
 
 from boosting.work import tree_work
+from features._core.keys import as_list
 from pipeline.auto.keys import ConfigBuilder
 from pipeline.auto.main_table import MainTable
 from pipeline.settings.features import SEARCHED_GROUP, Step
 
+_LAG_TABLE_WIDTH = 40
 _FIT_WORK = 2.5  # for each fold
 _FEWEST_ROUNDS, _MOST_ROUNDS = 300, 3000
 _SLOWEST_ETA, _LENGTH = 0.03, 50  # The length of training is eta times the rounds.
@@ -42,10 +44,13 @@ def add_search(config: ConfigBuilder) -> None:
 def _width(step: Step, n_outputs: int) -> int:
     """Roughly how many columns a step gives the models."""
     args = step.args
-    if step.hidden:
+    if step.hidden or step.offered:
         return 0
     if step.step == "aggregate":
-        return sum(map(len, args["statistics"].values())) * len(args.get("windows", [None]))
+        count = sum(len(as_list(each)) for each in args["statistics"].values())
+        return count * len(args.get("windows", [None]))
+    if step.step == "lag_table":
+        return len(args.get("keep", ())) or _LAG_TABLE_WIDTH
     if most := args.get("max_columns") or args.get("max_features") or args.get("components"):
         return int(most) // 2
     listed = next(args[key] for key in ("statistics", "columns", "parts", "order") if key in args)

@@ -10,7 +10,7 @@ import xxhash
 from features._core.times import wall_clock
 from pipeline.auto.main_table import MainTable
 from pipeline.data.key_matching import are_disjoint, matched_rows
-from pipeline.data.values import at_random, is_constant, share_outside
+from pipeline.data.values import at_random, is_constant, is_halved, share_outside
 from pipeline.errors import listing
 
 _FEWEST_TWIN_VALUES = 8
@@ -35,6 +35,8 @@ def find_unused(main: MainTable) -> None:
             why = "none of test's values occurs in train"
         elif kind.name in ("number", "code") and share_outside(test, train) > _MOST_OUTSIDE:
             why = "test lies outside train's range"
+        elif main.has_ordered_folds and is_halved(train.notna().mean(), test.notna().mean()):
+            why = "most of test lacks it"
         elif name in calendar:
             why = "a calendar part of the time; models get only those that recur"
         elif kind.name in ("category", "code") and kind.n_unique >= _FEWEST_TWIN_VALUES:

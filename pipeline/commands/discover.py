@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pipeline.discovery.candidates import Candidate, Formula
+from pipeline.discovery.candidates import Candidate, Formula, Offered
 from pipeline.errors import listing
 from pipeline.evaluation.comparison import Candidates
 from pipeline.evaluation.direction import directed
@@ -113,6 +113,8 @@ def _table(
 
 
 def _step(candidate: Candidate) -> str:
+    if isinstance(candidate, Offered):
+        return "offered"
     return "derive" if isinstance(candidate, Formula) else candidate.step
 
 

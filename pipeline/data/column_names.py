@@ -78,6 +78,11 @@ def name_key(name: str) -> str:
     return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def name_letters(name: str) -> str:
+    """What `Passenger Id` and `PassengerId` share."""
+    return name_key(name).replace("_", "").replace("-", "")
+
+
 def spelling_of(name: str, names: Iterable[str]) -> str | None:
     """The name itself if it is among them, or else the only other spelling of it."""
     if name in (names := list(names)):

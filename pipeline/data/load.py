@@ -1,6 +1,7 @@
 """The load stage: the competition's tables, from its files or from its own function."""
 
 import logging
+import re
 from collections.abc import Container
 from dataclasses import replace
 from importlib.util import find_spec
@@ -17,11 +18,13 @@ from pipeline.data.out_of_core.table import read_side_table
 from pipeline.data.readers.cells import Roles
 from pipeline.data.readers.data_file import DataFile
 from pipeline.data.readers.files import find_table, how_to_unpack
+from pipeline.data.readers.folders import PATH_COLUMNS
 from pipeline.data.readers.read import read_tables
 from pipeline.data.tables import Tables, check_tables
 from pipeline.errors import UserError, blaming, check_choice, listing
 from pipeline.settings import Settings
 from pipeline.settings.competition import Competition
+from pipeline.settings.features import TABLE_ARGUMENTS, read_steps
 from pipeline.settings.reading import Reading
 from pipeline.user_code.functions import find_function
 
@@ -99,13 +102,25 @@ def _read_folder(settings: Settings) -> Tables:
     tables, budget = Tables(train, test, sample), Budget.of(settings)
     for name, own in sides.items():
         table, sources = settings.tables[name], [found[file] for file in own]
-        side_roles = Roles(roles.ids, [*roles.categorical, *table.categorical], keeps_words=False)
+        texts, paths = [*roles.categorical, *table.categorical], _named_paths(settings, name)
+        side_roles = Roles(roles.ids, texts, keeps_words=False, paths=paths)
         tables.side[name] = read_side_table(sources, side_roles, table.read, list(train), budget)
         _check_options(f"tables.{name}.read", table.read, [tables.side[name]])
     if competition.solution is None:
         return tables
     solution = find_function("competition.solution", competition.solution)
     return replace(tables, test_target=solution(location, test))
+
+
+def _named_paths(settings: Settings, name: str) -> list[str]:
+    """Unless it is asked for, a file's name must not become a feature, or change the data hash."""
+    tables = settings.tables
+    steps = [step for key, table in tables.items() for step in read_steps(key, table.steps)]
+    steps += chain(*settings.steps.values())
+    readers = [step.args for step in steps if name in map(step.args.get, TABLE_ARGUMENTS)]
+    children = [t.parent for t in tables.values() if t.parent and t.parent.table == name]
+    words = re.findall(r"\w+", repr([tables[name], readers, children]))
+    return [column for column in PATH_COLUMNS if column in words]
 
 
 def stack_train(parts: list[pd.DataFrame], files: list[str] | None) -> pd.DataFrame:

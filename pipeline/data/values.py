@@ -58,3 +58,12 @@ def evenly(rows: pd.DataFrame | pd.Series, count: int) -> pd.DataFrame | pd.Seri
 def at_random(rows: pd.DataFrame | pd.Series, count: int) -> pd.DataFrame | pd.Series:
     """The same ones every time."""
     return rows.sample(min(len(rows), count), random_state=0)
+
+
+def are_years(column: pd.Series) -> bool:
+    return bool(is_whole(column) and column.count() and column.dropna().between(1800, 2200).all())
+
+
+def is_halved(train: float, test: float, sampled: float = 1.0) -> bool:
+    """Of the shares of rows that have something. A rare thing may be scarcer by chance."""
+    return bool(test < train / 2 and train - test > 0.25 * sampled)

@@ -88,7 +88,13 @@ class Grouped(NamedTuple):
         return {"by": key, "columns": [name_of(self.column)], **statistics}
 
 
-Candidate: TypeAlias = Formula | Grouped
+class Offered(NamedTuple):
+    """A column of a step that has `offered: true`."""
+
+    name: str
+
+
+Candidate: TypeAlias = Formula | Grouped | Offered
 
 
 def name_of(term: Term) -> str:
@@ -99,7 +105,7 @@ def columns_in(part: Candidate | str) -> Iterator[str]:
     """The table's columns that it is made from."""
     if isinstance(part, str):
         yield part
-    else:
+    elif not isinstance(part, Offered):
         for term in part.terms if isinstance(part, Grouped) else (part.left, part.right):
             yield from columns_in(term)
 
@@ -118,7 +124,10 @@ def numbers_of(term: Term, table: pd.DataFrame) -> np.ndarray:
 
 @np.errstate(over="ignore")
 def columns_of(
-    candidate: Candidate, table: pd.DataFrame, pool: np.ndarray | None, labels: Labels | None
+    candidate: Formula | Grouped,
+    table: pd.DataFrame,
+    pool: np.ndarray | None,
+    labels: Labels | None,
 ) -> dict[str, Any]:
     """Arrays by name: one, or one for each class."""
     if isinstance(candidate, Formula):

@@ -75,7 +75,7 @@ class Judge:
         seen = rows.seen.take(self._places)
         self._seen = {name: _for_engine(column.array) for name, column in seen.items()}
         self._bins = lru_cache(1)(self._binned)
-        self._made: dict[tuple[Grouped, int | None], dict[str, Any]] = {}
+        self._made: dict[tuple[Candidate, int | None], dict[str, Any]] = {}
 
     @property
     def can_learn(self) -> bool:
@@ -157,12 +157,12 @@ class Judge:
 
     def _making_work(self, added: Sequence[Sequence[Candidate]]) -> float:
         """Of the steps that have not been called yet."""
-        keys = (_key(c, n) for n, own in enumerate(added) for c in own if isinstance(c, Grouped))
+        keys = (_key(c, n) for n, own in enumerate(added) for c in own)
         return sum(
             (_STEP_SECONDS + len(self.rows.table) * self._width(each) * _STEP_ROW_SECONDS)
             * (_REFITS if each.step == "target_statistics" else 1)
             for each, fold in dict.fromkeys(keys)
-            if (each, fold) not in self._made
+            if isinstance(each, Grouped) and (each, fold) not in self._made
         )
 
     def _binned(self, dropped: frozenset[str]) -> boosting.Bins:
@@ -174,10 +174,10 @@ class Judge:
             return columns_of(candidate, self._table, None, None)
         rows, labels = self.rows, self.rows.labels
         if (key := _key(candidate, fold)) not in self._made:
-            if labels is not None:
+            if labels is not None and learns_from_labels(candidate):
                 held_out = self._places[self.folds[fold][1]]
                 labels = labels.only(np.delete(np.arange(len(rows.table)), held_out))
-            made = columns_of(candidate, rows.table, rows.pool, labels)
+            made = rows.columns_of(candidate, labels)
             self._made[key] = {name: _for_engine(each[self._places]) for name, each in made.items()}
         return self._made[key]
 
@@ -213,7 +213,7 @@ class Judge:
         return losses * weight, residuals * weight[:, None], curvature * weight[:, None]
 
 
-def _key(candidate: Grouped, fold: int) -> tuple[Grouped, int | None]:
+def _key(candidate: Candidate, fold: int) -> tuple[Candidate, int | None]:
     return candidate, fold if learns_from_labels(candidate) else None
 
 

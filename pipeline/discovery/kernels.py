@@ -13,8 +13,9 @@ from features._core.compiler import inline, kernel
 
 # A formula of the numbers `left` and `right`, and of the constants `p` and `q`:
 SUM, PRODUCT, RATIO, DISTANCE, DIGIT, ROUNDED = range(6)
+OFFER = 6  # the offered column `left`
 # A statistic, perhaps of the number `column`, in the cross of the keys `left` and `right`:
-TARGET, COUNT, MEAN, DIFFERENCE, RELATIVE, STD, MIN, MAX = range(6, 14)
+TARGET, COUNT, MEAN, DIFFERENCE, RELATIVE, STD, MIN, MAX = range(7, 15)
 
 _PLACES = [(name, np.int64) for name in ("kind", "left", "right", "column")]
 # `cost` is minus the log of a candidate's chance before any label is seen.
@@ -31,6 +32,7 @@ class Operands(NamedTuple):
     numbers: np.ndarray  # float64 (number, row)
     codes: np.ndarray  # int32 (key, row)
     levels: np.ndarray  # of each key
+    offers: np.ndarray  # float32 (offer, row)
 
 
 @kernel
@@ -78,7 +80,10 @@ def score(
     for at in range(len(proposals)):
         each = proposals[at]
         kind = each.kind
-        if kind < TARGET:
+        if kind == OFFER:
+            for row in range(rows):
+                values[row] = operands.offers[each.left, row]
+        elif kind < TARGET:
             compute(kind, numbers[each.left], numbers[each.right], each.p, each.q, values[:rows])
         elif last < 0 or each.left != proposals[last].left or each.right != proposals[last].right:
             size, last = _cross(operands, each.left, each.right, slots, crossed), at

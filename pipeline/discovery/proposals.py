@@ -13,10 +13,27 @@ import numpy as np
 import pandas as pd
 
 from pipeline.discovery import kernels
-from pipeline.discovery.candidates import Candidate, Formula, Grouped, Term, name_of, numbers_of
+from pipeline.discovery.candidates import (
+    Candidate,
+    Formula,
+    Grouped,
+    Offered,
+    Term,
+    name_of,
+    numbers_of,
+)
 from pipeline.discovery.kernels import PROPOSAL, Operands
 
-FAMILIES = ("arithmetic", "coordinates", "digits", "crosses", "counts", "groups", "targets")
+FAMILIES = (
+    "arithmetic",
+    "coordinates",
+    "digits",
+    "crosses",
+    "counts",
+    "groups",
+    "targets",
+    "offers",
+)
 MOST_POINTS = 6  # Each two of them make a distance.
 
 Point = Sequence[str]  # the columns of two coordinates
@@ -90,8 +107,11 @@ class Proposer:
         ranked: Sequence[str],  # the columns to use, the likeliest first
         families: Collection[str],
         points: Sequence[Point],
+        offers: pd.DataFrame | None = None,  # of the first rows
     ) -> None:
         self._table, self._families = table, families
+        offers = pd.DataFrame() if offers is None else offers
+        self._offers = offers.columns
         points = [each for each in points if all(name in table for name in each)]
         ranked = list(dict.fromkeys([*ranked, *(n for each in points for n in each)]))
         numeric = sum(is_number(table[name]) for name in ranked) + len(points) ** 2
@@ -100,6 +120,7 @@ class Proposer:
             np.empty((numeric + _SPARE, len(table))),
             np.zeros((keyed + _SPARE, len(table)), np.int32),
             np.ones(keyed + _SPARE, np.int64),
+            np.require(offers.to_numpy(np.float32).T, requirements=["C", "W"]),
         )
         self._numbers: dict[Term, tuple[float, float, float]] = {}  # cost, middle and spread
         self._keys: dict[Key, float] = {(): 0.0}
@@ -115,7 +136,11 @@ class Proposer:
             for ends in combinations(self._points, 2)
         ]
         self._given = len(self._numbers), len(self._keys)
-        first = _joined([*self._pairs(0), *self._groups(0, 0), *self._places(), *self._digits])
+        count = len(self._offers)
+        offered = _proposed(kernels.OFFER, math.log1p(count), left=np.arange(count))
+        first = _joined(
+            [*self._pairs(0), *self._groups(0, 0), *self._places(), *self._digits, offered]
+        )
         self._first = first[np.argsort(first["cost"], kind="stable")[:_MOST_PROPOSALS]]
         self.work = sum(self._given) * (_OPERAND_SECONDS + len(table) * _ROW_SECONDS)
         self.work += len(first) * _PROPOSAL_SECONDS
@@ -134,7 +159,11 @@ class Proposer:
             if isinstance(candidate, Formula):
                 if len(self._numbers) < len(self.operands.numbers):
                     self._add_number(candidate, cost)
-            elif candidate.column is None and len(self._keys) < len(self.operands.codes):
+            elif (
+                isinstance(candidate, Grouped)
+                and candidate.column is None
+                and len(self._keys) < len(self.operands.codes)
+            ):
                 parts = {at: self._values(term) for at, term in enumerate(candidate.by)}
                 codes = pd.DataFrame(parts).groupby(list(parts), sort=False, dropna=False).ngroup()
                 self._add_key(candidate.by, codes.to_numpy(), cost)
@@ -144,6 +173,8 @@ class Proposer:
         """A cross of more cells is target encoded, where that is allowed."""
         kind, left, right, column, p, q, _ = proposal.item()
         numbers, keys = list(self._numbers), list(self._keys)
+        if kind == kernels.OFFER:
+            return Offered(self._offers[left])
         if kind < kernels.TARGET:
             return Formula(kind, numbers[left], numbers[right], p, q)
         by = tuple(sorted((*keys[left], *keys[right]), key=name_of))

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.discovery.candidates import Candidate, Formula, Grouped
+from pipeline.discovery.candidates import Candidate, Formula, Grouped, Offered
 
 # In the order of `kernels`. Stored runs hold these words.
 _FORMULAS = ["sum", "product", "ratio", "distance", "digit", "rounded"]
@@ -19,6 +19,7 @@ def as_steps(
     parts = (term for each in grouped for term in each.terms if isinstance(term, Formula))
     hidden = {each.name: each.sql(table) for each in parts if each.name not in known}
     formulas = {each.name: each.sql(table) for each in found if isinstance(each, Formula)}
+    formulas |= {each.name: each.name for each in found if isinstance(each, Offered)}
     merged: dict[object, dict[str, Any]] = {}
     if formulas:
         merged["derive"] = {"step": "derive", "prefix": prefix, "args": {"columns": formulas}}
@@ -35,6 +36,8 @@ def to_plain(part: Candidate | str | None) -> Any:
     if isinstance(part, Formula):
         operands = {"left": to_plain(part.left), "right": to_plain(part.right)}
         return {"formula": _FORMULAS[part.kind], **operands, "p": part.p, "q": part.q}
+    if isinstance(part, Offered):
+        return {"offered": part.name}
     if isinstance(part, Grouped):
         terms = {"by": list(map(to_plain, part.by)), "column": to_plain(part.column)}
         return {"step": part.step, "statistic": part.statistic, **terms}
@@ -44,6 +47,8 @@ def to_plain(part: Candidate | str | None) -> Any:
 def from_plain(plain: Any) -> Any:
     if not isinstance(plain, dict):
         return plain
+    if "offered" in plain:
+        return Offered(plain["offered"])
     if "formula" in plain:
         operands = from_plain(plain["left"]), from_plain(plain["right"])
         return Formula(_FORMULAS.index(plain["formula"]), *operands, plain["p"], plain["q"])

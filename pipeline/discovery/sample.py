@@ -1,13 +1,15 @@
 """What one search is given."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from features.labels import Labels
 from pipeline.data.target import Target
+from pipeline.discovery.candidates import Candidate, Offered, columns_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +27,16 @@ class SearchRows:
     margin: np.ndarray | None = None
     objective: str = "reg:squarederror"  # of a numeric target, whose link a margin needs
     seed: int = 0
+    offers: pd.DataFrame = field(default_factory=pd.DataFrame)  # numbers
 
     @property
     def outputs(self) -> int:
         return math.prod(self.target.prediction_shape)
+
+    def columns_of(self, candidate: Candidate, labels: Labels | None) -> dict[str, Any]:
+        if isinstance(candidate, Offered):
+            return {candidate.name: self.offers[candidate.name].to_numpy()}
+        return columns_of(candidate, self.table, self.pool, labels)
 
     def blocks(self, sample: np.ndarray, count: int) -> np.ndarray:
         """Each row's block: a period, or whole groups. `sample` is in random order."""

@@ -42,9 +42,10 @@ class Shortlist(NamedTuple):
     statistics: list[Candidate]
 
 
-def sample_size(rows: int, columns: int, outputs: int, work: float) -> int:
+def sample_size(rows: SearchRows, work: float) -> int:
     """How many rows the work suffices for, or 0 if those are too few."""
-    least, size = max(_FEWEST_ROWS, rows * _LEAST_SHARE), rows
+    size, columns, outputs = len(rows.train), rows.seen.shape[1], rows.outputs
+    least = max(_FEWEST_ROWS, size * _LEAST_SHARE)
     while size >= least and _FITS * fit_work(_FOLDS, size, columns, 0, outputs) > work:
         size = int(size * 0.9)
     return size if size >= least else 0
@@ -52,8 +53,7 @@ def sample_size(rows: int, columns: int, outputs: int, work: float) -> int:
 
 def judge_of(rows: SearchRows, work: float) -> Judge | None:
     """None if this much work can find nothing on these rows."""
-    size = sample_size(len(rows.train), rows.seen.shape[1], rows.outputs, work)
-    if not size or rows.table.columns.empty:
+    if not (size := sample_size(rows, work)) or rows.table.columns.empty:
         return None
     fits = work / fit_work(_FOLDS, size, rows.seen.shape[1], 0, rows.outputs)
     sample = np.random.default_rng(rows.seed).permutation(len(rows.train))[:size]
@@ -81,7 +81,8 @@ class Search:
         barred = {"counts": rows.pool is None, "groups": rows.pool is None}
         barred["targets"] = rows.labels is None
         allowed = [name for name in families if not barred.get(name)]
-        self._proposer = Proposer(rows.table.take(order), ranked, allowed, points)
+        offers = rows.offers.take(scored) if rows.offers.shape[1] else None
+        self._proposer = Proposer(rows.table.take(order), ranked, allowed, points, offers)
 
     def run(self, confidence: float) -> list[Candidate]:
         """Winners must lead by so many standard errors."""

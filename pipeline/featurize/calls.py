@@ -73,6 +73,12 @@ class StepCall:
         return "through" if "through" in self.tables else "source"
 
     @property
+    def prefix(self) -> str:
+        """Of its columns' names."""
+        usual = f"{self.tables['source']}_" if "source" in self.tables else ""
+        return usual if self.step.prefix is None else self.step.prefix
+
+    @property
     def code(self) -> list[Any]:
         """For a key of the cache. With a user's undeclared code in it, that has no digest."""
         return [self.step, self.function, named_files(self.step.args)]
@@ -116,9 +122,7 @@ class StepCall:
         """An infinity, as from a / 0, is a missing value here as it is in a file."""
         if not has_index(result, table.index):
             raise UserError(f"{self.key} must return a data frame with its input's index.")
-        if (prefix := self.step.prefix) is None:
-            prefix = f"{self.tables['source']}_" if "source" in self.tables else ""
-        return (result if options.literal else without_infinities(result)).add_prefix(prefix)
+        return (result if options.literal else without_infinities(result)).add_prefix(self.prefix)
 
     @contextmanager
     def blamed(self, table: pd.DataFrame, reasons: Mapping[str, str]) -> Iterator[None]:
@@ -147,6 +151,9 @@ class StepCall:
         is_allowed = self.kind == StepKind.POOLED or (step.scope == "all" and not step.is_built_in)
         if step.scope == "train" and self.kind == StepKind.UNMARKED:
             raise UserError("for scope: train, mark the function @features.pooled.", key=self.key)
+        if step.offered and (self.kind != StepKind.ROWWISE or self.reads_history):
+            problem = "only a row-wise step that reads no labels can be offered to a search."
+            raise UserError(problem, key=self.key)
         if step.scope is not None and not is_allowed:
             raise UserError(f"{step.step} takes no scope.", key=self.key)
         if all(each.kind != each.VAR_KEYWORD for each in parameters.values()):

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.cache.fingerprints import digest
-from pipeline.data.target import Target
+from pipeline.data.target import Target, with_mean_one
 from pipeline.errors import UserError
 from pipeline.featurize.blocks import FeatureSet
 from pipeline.folds.plan import FoldPlan
@@ -23,20 +23,34 @@ _TRANSFORMS: dict[str | None, tuple[_Curve, _Curve]] = {
 
 @dataclass(frozen=True, eq=False)
 class TargetTransform:
-    """Models learn transform(target) - transform(baseline)."""
+    """Models learn (transform(target) - transform(baseline)) / unit."""
 
     transform: str | None = None
     baseline: np.ndarray | None = None  # Of each row of the models' table, and then of test.
+    unit: np.ndarray | None = None  # Likewise.
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         """To the labels of the models' table."""
-        rows = np.arange(len(values))
-        return np.asarray(self._curved(values, "target") - self.offset(rows))
+        return self.residuals(self._curved(values, "target"))
+
+    def residuals(self, curved: np.ndarray) -> np.ndarray:
+        """Of labels that are transformed already."""
+        rows = np.arange(len(curved))
+        residuals = np.asarray(curved - self._offset(rows))
+        return residuals if self.unit is None else residuals / self.unit[rows]
+
+    def weighted(self, target: Target) -> Target:
+        """An error in a large unit counts for more."""
+        if self.unit is None:
+            return target
+        weight = self.unit[: len(target.values)] * (1 if target.weight is None else target.weight)
+        return replace(target, weight=with_mean_one(weight))
 
     def restore(self, prediction: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return _TRANSFORMS[self.transform][1](prediction + self.offset(rows))
+        residuals = prediction if self.unit is None else prediction * self.unit[rows]
+        return _TRANSFORMS[self.transform][1](residuals + self._offset(rows))
 
-    def offset(self, rows: np.ndarray) -> np.ndarray | int:
+    def _offset(self, rows: np.ndarray) -> np.ndarray | int:
         return 0 if self.baseline is None else self._curved(self.baseline[rows], "baseline")
 
     def _curved(self, values: np.ndarray, what: str) -> np.ndarray:

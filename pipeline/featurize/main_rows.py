@@ -1,11 +1,13 @@
 """The main rows as steps see them: train, a forecast's copies of train rows, and test."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from features._core.times import Span
 from features.labels import MOST_INNER_FOLDS, Labels
 from features.source import Source
 from pipeline.cache.fingerprints import digest
@@ -13,7 +15,7 @@ from pipeline.data.derived_columns import descendants
 from pipeline.data.tables import Tables
 from pipeline.data.target import Target
 from pipeline.data.timeline import Timeline, just_after, read_timeline
-from pipeline.errors import UserError
+from pipeline.errors import UserError, blaming
 from pipeline.featurize.visibility import hidden_columns, row_counters, shared_columns
 from pipeline.folds.stage import FoldPlan, read_groups
 from pipeline.settings import Settings
@@ -91,13 +93,24 @@ class MainRows:
 
     @cached_property
     def cutoff(self) -> pd.Series | None:
+        return self.cutoff_for([HISTORY])
+
+    def cutoff_for(self, tables: Iterable[str]) -> pd.Series | None:
+        """In a forecast it is the origin, moved by as far as all these tables reach past that."""
         if self.timeline.cutoff is None:
             return None
         cutoff = self._spread(self.timeline.cutoff)
         if self.plan.origins is None:
             return cutoff
-        by_origin = just_after(self.table[ORIGIN])
-        return by_origin.where(by_origin < cutoff, cutoff)
+        for name in tables:
+            ends, table = self.table[ORIGIN], self.settings.tables.get(name)
+            if table is not None and table.reach is not None:
+                with blaming(f"tables.{name}.reach"):
+                    span = Span.parse(table.reach, ends.dtype.kind == "M", "the time")
+                ends = ends + (span.offset() if span.unit else span.amount)
+            ends = just_after(ends)
+            cutoff = ends.where(ends < cutoff, cutoff)
+        return cutoff
 
     def fit_mask(self, split: int | None = None) -> np.ndarray:
         """A mask of the rows that a label-free step learns from: those of a split, or all."""

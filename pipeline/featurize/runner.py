@@ -65,7 +65,7 @@ class StepRunner:
             for name in call.tables.values():
                 key += [rows.timeline if name in RESERVED_TABLES else self.side_tables.digest(name)]
             if call.tables:  # These settle which of a source's columns it is shown.
-                key += [competition.id, competition.target, competition.targets]
+                key += [competition.id, competition.target, competition.targets, self._cutoff(call)]
                 key += [competition.columns if call.reads_history else None]
             if competition.id in call.join_keys:
                 key.append(rows.ids)
@@ -129,7 +129,7 @@ class StepRunner:
 
     def _results(self, call: StepCall, inputs: FoldColumns, withheld: list[str]) -> list[Any]:
         """One that all splits share, or one for each."""
-        rows, arguments = self.rows, call.timed(self.rows.cutoff, self.rows.time)
+        rows, arguments = self.rows, call.timed(self._cutoff(call), self.rows.time)
         sources = {argument: name for argument, name in call.tables.items() if name != HISTORY}
         for argument, name in sources.items():
             source = _less(rows.main_source(), withheld) if name == MAIN else self.side_tables[name]
@@ -162,6 +162,14 @@ class StepRunner:
             function(tables[n % len(tables)].copy(deep=False), **each[n % len(each)])
             for n in range(max(len(tables), len(each)))
         ]
+
+    def _cutoff(self, call: StepCall) -> pd.Series | None:
+        """A step that reads labels, or is not marked, stays at the origin."""
+        tables = self.rows.settings.tables
+        is_moved = any(n in tables and tables[n].reach is not None for n in call.tables.values())
+        if is_moved and call.kind in (StepKind.ROWWISE, StepKind.POOLED):
+            return self.rows.cutoff_for(call.tables.values())
+        return self.rows.cutoff
 
     def _keyed_by_id(
         self, call: StepCall, arguments: dict[str, Any], withheld: list[str]

@@ -14,10 +14,10 @@ from features._core.times import instants
 from features.labels import Labels
 from features.steps import searching, traits
 from pipeline.data.target import Target, read_margins, training_weight, with_mean_one
-from pipeline.discovery.candidates import Candidate, columns_of
+from pipeline.discovery.candidates import Candidate, Offered
 from pipeline.discovery.proposals import FAMILIES, MOST_POINTS, Point, find_points
 from pipeline.discovery.sample import SearchRows
-from pipeline.discovery.search import Search, judge_of
+from pipeline.discovery.search import Search, judge_of, sample_size
 from pipeline.errors import UserError
 from pipeline.featurize.blocks import FoldColumns
 from pipeline.featurize.dataset import TargetTransform
@@ -27,6 +27,7 @@ from pipeline.folds.schemes import fold_timeline
 
 # Standard errors. The splits' models are averaged, so a few wrong choices cost little.
 _CONFIDENCE = 0.25
+_BLOCKED = ("period", "column")  # What sets their folds apart must part the inner folds too.
 
 Winners = list[list[Candidate]]  # of each split
 
@@ -36,7 +37,7 @@ class SearchGuards:
     """What the pipeline lets a search learn from, over the rows of the models' table."""
 
     rows: MainRows
-    baseline: Callable[[], np.ndarray | None]
+    transform: Callable[[], TargetTransform]
 
     @property
     def cache_key(self) -> list[object]:
@@ -57,6 +58,9 @@ class SearchGuards:
         groups = target.query if plan.groups is None else plan.groups[train]
         if groups is None and own is not None and own.groups is not None:
             groups = own.groups[plan.rows[train]]
+        if groups is None and rows.settings.cv.scheme in _BLOCKED:
+            folds = plan.fold_of_each_row(len(plan.rows)).to_numpy(np.int32, na_value=-1)[train]
+            groups = folds if len(np.unique(folds)) > 1 else None
         if own is not None and split is None:
             values = pd.Series(rows.target.values, dtype=float).reindex(range(len(table)))
             own = replace(own, values=values.to_numpy())
@@ -80,8 +84,8 @@ class SearchGuards:
         rows = self.rows
         weight = training_weight(rows.tables, rows.settings.competition, rows.target)
         target = replace(rows.target, weight=weight).take(rows.plan.rows)
-        scale = TargetTransform(rows.settings.competition.transform, self.baseline())
-        return replace(target, values=target.values - scale.offset(np.arange(len(target.values))))
+        scale = self.transform()
+        return replace(scale.weighted(target), values=scale.residuals(target.values))
 
     @cached_property
     def _margin(self) -> np.ndarray | None:
@@ -122,6 +126,7 @@ class SearchInputs:
     guards: SearchGuards
     seen: FoldColumns  # what models have already, for all main rows
     learnt: Collection[str]  # Across rows, these would hand a row its own label back.
+    offers: Callable[[], pd.DataFrame]  # They are computed only for a search that can use them.
     recalled: Winners | None = None  # A stored run's, which stand in for a search.
 
     def table(self, columns: Columns) -> pd.DataFrame:
@@ -152,7 +157,7 @@ def read_families(families: str | Sequence[str] | None) -> list[str]:
 
 
 def frame_of(found: Sequence[Candidate], rows: SearchRows) -> pd.DataFrame:
-    made = (columns_of(each, rows.table, rows.pool, rows.labels) for each in found)
+    made = (rows.columns_of(each, rows.labels) for each in found)
     return pd.DataFrame(
         {n: values for each in made for n, values in each.items()}, rows.table.index
     )
@@ -184,5 +189,13 @@ def discover(
     if not work:
         return [[] for _ in splits], [table.iloc[:, :0] for _ in splits]
     given = [(split, guards.search_rows(split, inputs.seen.of(split), table)) for split in splits]
+    if inputs.recalled:
+        takes_offers = any(isinstance(each, Offered) for own in inputs.recalled for each in own)
+    else:
+        is_affordable = any(sample_size(rows, work / len(splits)) for _, rows in given)
+        takes_offers = is_affordable and "offers" in wanted and columns is None
+    if takes_offers:
+        offers = inputs.offers()
+        given = [(split, replace(rows, offers=offers)) for split, rows in given]
     results = in_parallel(lambda each: of_split(*each), given)
     return [found for found, _ in results], [frame for _, frame in results]

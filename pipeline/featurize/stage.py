@@ -18,6 +18,7 @@ from pipeline.discovery.recipes import from_plain, to_plain
 from pipeline.errors import UserError, check_choice
 from pipeline.featurize.blocks import Block, FeatureSet, FoldColumns, side_by_side
 from pipeline.featurize.calls import StepCall
+from pipeline.featurize.dataset import TargetTransform
 from pipeline.featurize.main_rows import MainRows
 from pipeline.featurize.runner import StepRunner
 from pipeline.featurize.searching import SearchGuards, SearchInputs
@@ -42,15 +43,19 @@ class Featurizer:
         self._blocks: dict[str, Block] = {}
         self.recalled: Mapping[str, list[Any]] = {}  # A stored run's `winners`, to use again.
         self.calls: dict[str, list[StepCall]] = {}
+        self.offering: dict[str, list[StepCall]] = {}  # Their columns are for searches alone.
         for name, steps in settings.steps.items():
             key, tables = f"features.{name}", [*settings.tables, *RESERVED_TABLES]
             for needed in (needed for step in steps for needed in step.needs):
                 check_choice(f"{key}.needs (an earlier group)", needed, self.calls)
-            self.calls[name] = [StepCall.of(key, step, tables) for step in steps]
-        self.all_calls = [call for calls in self.calls.values() for call in calls]
+            calls = [StepCall.of(key, step, tables) for step in steps]
+            self.calls[name] = [call for call in calls if not call.step.offered]
+            self.offering[name] = [call for call in calls if call.step.offered]
+        groups = (*self.calls.values(), *self.offering.values())
+        self.all_calls = [call for calls in groups for call in calls]
         has_cutoff = rows.timeline.cutoff is not None
         self.side_tables = SideTables(settings.tables, rows.tables.side, has_cutoff, self.all_calls)
-        self.guards = SearchGuards(rows, self.baseline)
+        self.guards = SearchGuards(rows, self.target_transform)
         self._runner = StepRunner(rows, self.side_tables, checks_lookahead, self.guards)
         for call in self.all_calls:
             self._runner.check(call)
@@ -69,23 +74,33 @@ class Featurizer:
             _warn_of_unseen_categories(blocks[RAW_GROUP].columns.shared, n_train)
         return FeatureSet(blocks, n_train)
 
-    def baseline(self) -> np.ndarray | None:
-        """For the rows of the models' table, and then those of test."""
-        if (name := self.rows.settings.competition.baseline) is None:
+    def target_transform(self) -> TargetTransform:
+        competition = self.rows.settings.competition
+        baseline = self._numbers("competition.baseline", competition.baseline)
+        unit = self._numbers("competition.scale", competition.scale)
+        if unit is not None and unit.min() <= 0:
+            problem = f"{competition.scale!r} must be above 0 in every row."
+            raise UserError(problem, key="competition.scale")
+        return TargetTransform(competition.transform, baseline, unit)
+
+    def _numbers(self, key: str, name: str | None) -> np.ndarray | None:
+        """A column of train or of the baseline's group, for the models' table and then test."""
+        if name is None:
             return None
-        columns = self._block(name if name in self.calls else RAW_GROUP).columns
+        group = str(self.rows.settings.competition.baseline)
+        columns = self._block(group if group in self.calls else RAW_GROUP).columns
         if name not in columns.names and name in self.rows.table:
             columns = self._block(RAW_GROUP).columns
-        check_choice("competition.baseline (a column, and its group)", name, columns.names)
+        check_choice(f"{key} (a column, and its group)", name, columns.names)
         if name not in columns.shared:
             raise UserError(
                 f"{name!r} is learnt anew in each fold, but must be the same in all. "
                 "Columns from history are, under cv=origin or with cv.rolling=true.",
-                key="competition.baseline",
+                key=key,
             )
         values = columns.shared[name].iloc[self.rows.first_kept :]
         if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
-            raise UserError(f"{name!r} must be a number in every row.", key="competition.baseline")
+            raise UserError(f"{name!r} must be a number in every row.", key=key)
         return np.asarray(values.to_numpy(np.float64))
 
     @property
@@ -97,11 +112,24 @@ class Featurizer:
         """The hidden ones too."""
         return self._block(group).columns.names
 
-    def search_inputs(self, groups: Iterable[str]) -> SearchInputs:
+    def search_inputs(self, groups: list[str]) -> SearchInputs:
         """For a search that adds to these groups."""
         blocks = list(map(self._block, groups))
         learnt = {column for block in blocks for column in block.learnt}
-        return SearchInputs(self.guards, side_by_side(block.visible for block in blocks), learnt)
+        seen = side_by_side(block.visible for block in blocks)
+        return SearchInputs(self.guards, seen, learnt, partial(self._offers, groups))
+
+    def offered_by(self, call: StepCall, group: str) -> pd.DataFrame:
+        """The step's numbers. It sees the main columns, its group's, and those that it needs."""
+        needed = [self._block(name) for name in dict.fromkeys([group, *call.step.needs])]
+        block = self._compute(group, [call], needed)
+        made = block.columns.drop(block.learnt).shared
+        return made.select_dtypes(["number", "bool"], exclude="timedelta").astype(np.float32)
+
+    def _offers(self, groups: Iterable[str]) -> pd.DataFrame:
+        calls = ((call, group) for group in groups for call in self.offering.get(group, []))
+        frames = [self.rows.table.iloc[:, :0], *(self.offered_by(*each) for each in calls)]
+        return side_by_side(FoldColumns(frame, []) for frame in frames).shared
 
     def _searches(self, group: str | None) -> bool:
         calls = self.calls.get(group or "", [])
@@ -131,13 +159,20 @@ class Featurizer:
         key = [own_code(), name, rows.digest, sorted(competition.drop), competition.read.literal]
         key += [rows.kept_from_models, [(block.digest, block.made_from) for block in needed]]
         if self._searches(name):
+            offering = [call for group in needs for call in self.offering[group]]
             key += [self.recalled.get(name), self._block(RAW_GROUP).hidden]
+            key += [self._block(group).digest for call in offering for group in call.step.needs]
+            if not is_knowable([call.code for call in offering]):
+                return self._compute(name, calls, needed)
+            key += map(self._runner.cache_key, offering)
         if not is_knowable([call.code for call in calls]):
-            return self._compute(name, needed, key)
+            return self._compute(name, calls, needed, key)
         key += map(self._runner.cache_key, calls)
-        return self._cache.get("features", key, partial(self._compute, name, needed))
+        return self._cache.get("features", key, partial(self._compute, name, calls, needed))
 
-    def _compute(self, name: str, needed: list[Block], step_key: object = None) -> Block:
+    def _compute(
+        self, name: str, calls: list[StepCall], needed: list[Block], step_key: object = None
+    ) -> Block:
         """Each step sees the main columns, the groups in `needed`, and what earlier steps made."""
         self._announce(f"features {name}")
         given = [FoldColumns(self.rows.table, []), *(block.columns for block in needed)]
@@ -145,7 +180,7 @@ class Featurizer:
         made_from = {column: roots for block in needed for column, roots in block.made_from.items()}
         made: list[FoldColumns] = []
         hidden, notes, winners = set[str](), [], list[Any]()
-        for call in self.calls[name]:
+        for call in calls:
             inputs = side_by_side([*given, *made])
             if call.kind not in (StepKind.ROWWISE, StepKind.SEARCH):
                 # Across rows, a column made from others' labels would hand a row its own back.
@@ -155,7 +190,10 @@ class Featurizer:
                 unseen = hidden.union(*(each.hidden for each in (self._block(RAW_GROUP), *needed)))
                 stored = self.recalled[name][len(winners)] if name in self.recalled else []
                 recalled = [list(map(from_plain, found)) for found in stored]
-                seen = SearchInputs(self.guards, inputs.drop(unseen), learnt, recalled)
+                offers = partial(
+                    self._offers, dict.fromkeys(g for c in calls for g in c.step.needs)
+                )
+                seen = SearchInputs(self.guards, inputs.drop(unseen), learnt, offers, recalled)
                 run = partial(self._runner.search, name, call, seen)
             if step_key and is_knowable(call.code):
                 key = [step_key, self._runner.cache_key(call), made, learnt, made_from, hidden]
@@ -169,7 +207,7 @@ class Featurizer:
                 made_from |= dict.fromkeys(result.names if roots else [], roots)
             made.append(result)
             notes.append(note)
-        columns = side_by_side(made)
+        columns = side_by_side(made or [FoldColumns(self.rows.table.iloc[:, :0], [])])
         made_from = {column: roots for column, roots in made_from.items() if column in hidden}
         learnt &= set(columns.names)
         block = Block(columns, frozenset(hidden), frozenset(learnt), notes, made_from, winners)

@@ -33,7 +33,9 @@ def as_points(table: pd.DataFrame, n_train: int) -> np.ndarray:
 def as_numbers(column: pd.Series) -> np.ndarray:
     """NaN where missing. Dates are seconds."""
     if column.dtype.kind == "M":
-        return np.asarray((column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds())
+        return np.asarray(
+            (column - pd.Timestamp("1970", tz="UTC" if column.dt.tz else None)).dt.total_seconds()
+        )
     return column.to_numpy(np.float64, na_value=np.nan)
 
 

@@ -1,13 +1,13 @@
 """The searches of `command=discover`: one on all rows, and one inside each fold to score it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from features._core.threads import in_parallel
 from pipeline.cache.fingerprints import own_code
-from pipeline.discovery.candidates import Candidate, columns_in
+from pipeline.discovery.candidates import Candidate, Offered, columns_in
 from pipeline.discovery.proposals import Point
 from pipeline.discovery.pruning import harmful
 from pipeline.discovery.recipes import as_steps
@@ -74,6 +74,9 @@ class Discoverer:
         # The last split's learnt columns serve for all rows, since none holds its own row's label.
         seen = [inputs.seen.of(-1 if split is None else split) for split in splits]
         self._rows = list(map(partial(inputs.guards.search_rows, table=self._table), splits, seen))
+        if "offers" in self._families and options.columns is None:
+            offers = inputs.offers()
+            self._rows = [replace(rows, offers=offers) for rows in self._rows]
 
     @cached_property
     def results(self) -> list[Discovered]:
@@ -117,8 +120,27 @@ class Discoverer:
         columns = {group: featurizer.columns_of(group) for group in self.groups}
         needs = [group for group in columns if group != RAW_GROUP and used & set(columns[group])]
         known = {name for group in (RAW_GROUP, *needs) for name in featurizer.columns_of(group)}
-        steps = as_steps(found, self._table, f"{self.name}_", known)
-        return [steps[0] | {"needs": needs}, *steps[1:]] if needs else steps
+        steps = [
+            *self._offering_steps(found),
+            *as_steps(found, self._table, f"{self.name}_", known),
+        ]
+        needs += steps[0].get("needs", [])
+        return [steps[0] | {"needs": [*dict.fromkeys(needs)]}, *steps[1:]] if needs else steps
+
+    def _offering_steps(self, found: Sequence[Candidate]) -> Iterator[dict[str, Any]]:
+        """Hidden copies of those that offered a winner."""
+        featurizer = self.experiment.featurizer
+        wanted = [each.name for each in found if isinstance(each, Offered)]
+        for group in self.groups if wanted else ():
+            for call in featurizer.offering.get(group, []):
+                if names := list(featurizer.offered_by(call, group).columns.intersection(wanted)):
+                    keep = [name.removeprefix(call.prefix) for name in names]
+                    args = call.step.args | ({"keep": keep} if "keep" in call.parameters else {})
+                    needs = [*call.step.needs, *[group] * bool(featurizer.calls[group])]
+                    step = replace(call.step, args=args, hidden=True, offered=False, needs=needs)
+                    yield {
+                        name: value for name, value in asdict(step).items() if value or value == ""
+                    }
 
     def changes(self, is_confirmed: bool) -> dict[str, Any]:
         """The keys that the config gains. Winners that may be luck are written, but left out."""

@@ -10,14 +10,16 @@ from features._core.keys import as_list
 from pipeline.data.column_names import respell
 from pipeline.data.derived_columns import complete_tables
 from pipeline.data.load import data_folder, main_roles, raw_tables
-from pipeline.data.out_of_core.table import LargeTable, files_in
+from pipeline.data.out_of_core.table import LargeTable
 from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.data.readers.cells import Roles
 from pipeline.data.readers.data_file import DataFile
 from pipeline.data.readers.files import find_file, find_table
+from pipeline.data.readers.folders import PATH_COLUMNS
 from pipeline.data.readers.read import read_tables
 from pipeline.data.tables import Tables
 from pipeline.errors import UserError, listing
+from pipeline.serving.large_tables import refreshed
 from pipeline.serving.refresh import Refresh
 from pipeline.settings import Settings
 from pipeline.settings.reading import Reading
@@ -35,7 +37,9 @@ def training_tables(stored: StoredRun, settings: Settings, new: Path | None) -> 
     problems = []
     for place in places:
         there, files = replace(settings, data_dir=place), settings.competition.files
-        test = files.test if files.test and find_file(data_folder(there), files.test) else None
+        folder, test = data_folder(there), files.test
+        # A folder test/ that is not named as test may hold images, or a side table.
+        test = test if test and (find_file(folder, test) or (folder / test).is_dir()) else None
         files = replace(files, test=test, sample=None)
         there.competition = replace(settings.competition, files=files, solution=None, kaggle=None)
         try:
@@ -45,7 +49,7 @@ def training_tables(stored: StoredRun, settings: Settings, new: Path | None) -> 
             continue
         if "train" not in changed_tables(stored.manifest["column_hashes"], column_hashes(tables)):
             return tables
-        source = "the loader" if has_loader(settings) else data_folder(there).absolute()
+        source = "the loader" if has_loader(settings) else folder.absolute()
         problems.append(f"train from {source} has changed since the run")
     raise UserError(f"Features need the run's training data, but {'; and '.join(problems)}.")
 
@@ -53,7 +57,7 @@ def training_tables(stored: StoredRun, settings: Settings, new: Path | None) -> 
 def new_tables(old: Tables, settings: Settings, folder: Path, modes: Mapping[str, str]) -> Tables:
     """Its test and sample are the new ones. `modes` holds the command's `refresh` of a table."""
     competition, files = settings.competition, settings.competition.files
-    if (test_file := find_file(folder, files.test or "test.csv")) is None:
+    if (test_file := find_table(folder, files.test or "test.csv")) is None:
         raise UserError(f"there is no {files.test or 'test.csv'} in {folder}.", key="data_dir")
     test = _read_like(old.test, [test_file], as_list(files.train), competition.read, settings)
     sample_file = find_file(folder, files.sample) if files.sample else None
@@ -68,30 +72,30 @@ def new_tables(old: Tables, settings: Settings, folder: Path, modes: Mapping[str
         if not found:
             continue
         latest = (found.get(each) or find_table(data_folder(settings), each) for each in names)
-        every = list(filter(None, latest))
+        every, mode = list(filter(None, latest)), modes.get(name) or table.refresh
         if isinstance(old.side[name], LargeTable):
-            old.side[name].check_same(every, f"tables.{name}")
+            side[name] = refreshed(name, old.side[name], every, mode)
             continue
         given = whole = _read_like(old.side[name], [*found.values()], names, table.read, settings)
         if len(every) > len(found):
             whole = _read_like(old.side[name], every, names, table.read, settings)
         refresh = Refresh(name, settings, side, predicted)
-        side[name] = refresh.table(given, whole, modes.get(name) or table.refresh)
+        side[name] = refresh.table(given, whole, mode)
     return Tables(old.train, test, sample, side=side)
 
 
 def _read_like(
     old: pd.DataFrame,
-    given: list[DataFile],
+    files: list[DataFile],
     siblings: list[str],
     options: Reading,
     settings: Settings,
 ) -> pd.DataFrame:
     """Read along with the old files, which settle what a few new rows would leave in doubt."""
-    found = [] if has_loader(settings) else [find_file(data_folder(settings), n) for n in siblings]
-    file, files = given[-1], files_in(given)
+    found = [] if has_loader(settings) else [find_table(data_folder(settings), n) for n in siblings]
+    file, paths = files[-1], [name for name in PATH_COLUMNS if name in old]
     texts = list(old.select_dtypes(["str", "category"]).columns)
-    roles = Roles([settings.competition.id], texts, expected=list(old.columns))
+    roles = Roles([settings.competition.id], texts, expected=list(old.columns), paths=paths)
     frames = read_tables([*filter(None, found), *files], roles, options)
     table = pd.concat([respell(f, old.columns) for f in frames[-len(files) :]], ignore_index=True)
     for name in auxiliary_names(table.columns).intersection(old.columns).difference(table.columns):

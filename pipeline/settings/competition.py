@@ -44,6 +44,7 @@ class Competition:
     base_margin: Unchecked[str | list[str] | None] = None  # a column, or one for each class
     transform: str | None = None
     baseline: str | None = None
+    scale: str | None = None  # a column of the baseline's group: the unit of its errors
     submit: str | None = None  # prediction or label; by default, what the metric scores
     drop: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
@@ -66,6 +67,8 @@ class Competition:
             check_choice("competition.transform", self.transform, ["log1p", "log", "sqrt"])
         if self.task != "regression" and (self.transform or self.baseline):
             raise UserError("competition.transform and competition.baseline are for regression.")
+        if self.scale and not self.baseline:
+            raise UserError("it needs competition.baseline.", key="competition.scale")
         if self.submit == "label" and not self.has_classes:
             raise UserError("competition.submit=label is for classification.")
         if self.task == "ranking" and self.query is None:

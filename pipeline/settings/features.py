@@ -24,6 +24,7 @@ class Step:
     scope: Literal["train", "all"] | None = None
     prefix: str | None = None
     hidden: bool = False
+    offered: bool = False  # to a feature search, which alone may pass its columns on to models
     needs: list[str] = field(default_factory=list)
     uses: list[str] = field(default_factory=list)  # dropped columns that `args` do not name
 
@@ -48,6 +49,7 @@ class Table:
     known: str | None = None
     time: str | None = None
     static: bool = False
+    reach: Unchecked[str | float | None] = None  # how far it runs on past a forecast's origin
     parent: Parent | None = None
     steps: list[Unchecked[StepConfig]] = field(default_factory=list)
     refresh: str | None = None  # what a new file of it is to `predict`: one of REFRESHES

@@ -25,6 +25,7 @@ from pipeline.cache.fingerprints import (
     version,
 )
 from pipeline.data.out_of_core.table import LargeTable
+from pipeline.data.readers.folders import PATH_COLUMNS
 from pipeline.data.tables import Tables
 from pipeline.errors import UserError
 from pipeline.evaluation.scores import Scorer
@@ -130,7 +131,9 @@ def column_hashes(tables: Tables) -> ColumnHashes:
         if isinstance(table, LargeTable):  # It is known by its bytes, and so by another name.
             files[f"tables.{name}.file"] = {"content:bytes": table.content_hash}
         else:
-            named[f"tables.{name}"] = table
+            paths = table.columns.intersection(PATH_COLUMNS)  # which not every config reads
+            named[f"tables.{name}"] = table.drop(columns=paths)
+            named |= {f"tables.{name}.{column}": table[[column]] for column in paths}
     return {
         name: dict(_hash_column(column) for _, column in table.items())
         for name, table in named.items()

@@ -6,13 +6,15 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from features._core.keys import group_codes
 from pipeline.auto.frequency import Frequency
 from pipeline.auto.main_table import MainTable
 from pipeline.data.values import is_whole
 
 _STACKED_ROWS = 400_000  # that the copies of train, one for each origin, may add up to
 _MOST_KEYS = 3
-_MOST_REPEATS = 0.002  # of train's rows, at the time of another in their series
+_MOST_REPEATS = 0.01  # of train's rows, at the time of another in their series
+_LEAST_CONTINUED = 0.5  # of train's rows, whose series has a row at the time before
 _MOST_NEW = 0.5  # of test's rows, in series that train lacks
 
 
@@ -98,19 +100,23 @@ def plan_origins(panel: Panel) -> None:
 
 
 def _series_keys(main: MainTable, time: str, n_times: int) -> list[str] | None:
+    """The fewest columns that tell a time's rows apart, and whose rows recur."""
     train = main.train.dropna(subset=time)
+    steps = pd.Series(pd.factorize(train[time], sort=True)[0], train.index)
     names = [n for n in main.of_kind("category", "code", "number") if _may_be_key(train[n])]
-    names = [n for n in names if n != time and train[n].nunique() * n_times / 10 < len(train)]
+    names = [n for n in names if n != time and 2 * main.kinds[n].n_unique < len(main.both)]
     names = sorted(names, key=lambda name: -main.kinds[name].n_unique)[:8]
     parts = [name for name in main.config.competition.id_parts.value or [] if name != time]
     sets = [list(keys) for size in range(_MOST_KEYS + 1) for keys in combinations(names, size)]
     for keys in [parts] * bool(parts) + sets:
-        if n_times * np.prod([float(main.both[n].nunique()) for n in keys]) < len(train) * 0.9:
+        if n_times * np.prod([float(train[n].nunique()) for n in keys]) < len(train) * 0.9:
             continue
-        keyed = train[[*keys, time]].dropna()
-        if len(keyed) >= 0.9 * len(train) and keyed.duplicated().mean() <= _MOST_REPEATS:
-            n_series = len(keyed[keys].drop_duplicates()) if keys else 1
-            if len(keyed) >= 0.3 * n_series * n_times:
+        is_keyed = train[keys].notna().all(axis=1)
+        series = group_codes(train[is_keyed], keys)[0]
+        cells = pd.Index(series * (n_times + 1) + steps[is_keyed])
+        if is_keyed.mean() >= 0.9 and cells.duplicated().mean() <= _MOST_REPEATS:
+            is_dense = len(cells) >= 0.3 * len(np.unique(series)) * n_times
+            if is_dense or (cells - 1).isin(cells).mean() >= _LEAST_CONTINUED:
                 return keys
     return None
 

@@ -26,6 +26,7 @@ def choose_files(folder: Folder) -> tuple[Tables, list[str]]:
         if key.is_given
     }
     rest = [name for name in folder.files if not any(name in each for each in chosen.values())]
+    rest = _without_side_folders(rest, keys.train.is_given)
     if chosen.get(keys.test) == []:
         chosen[keys.sample] = []
     samples = [name for name in rest if is_named(name, "sample", "submission", "submit")]
@@ -52,6 +53,19 @@ def choose_files(folder: Folder) -> tuple[Tables, list[str]]:
     rows = frames[-1] if test else table.iloc[:0] if layout is None else layout
     others = [name for name in folder.files if name not in (*train, *labels, *test, *sample)]
     return Tables(table, respell(rows, table.columns), layout), others
+
+
+def _without_side_folders(names: list[str], has_train: bool) -> list[str]:
+    """A folder of files is train or test only by that very name, and where no file can be that."""
+    files = [name for name in names if not name.endswith("/")]
+    trains, tests = (
+        [name for name in names if re.fullmatch(rf"{part}(\.\w+)?/", name, re.I)]
+        for part in ("train", "test")
+    )
+    has_train |= any(is_named(name, "train") or has_word(name, _LABEL_WORDS) for name in files)
+    if has_train and trains:  # The two are a side table.
+        return files
+    return [*files, *trains, *([] if any(is_named(name, "test") for name in files) else tests)]
 
 
 def _with_flags_as_words(folder: Folder, name: str) -> pd.DataFrame:

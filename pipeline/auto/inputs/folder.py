@@ -10,14 +10,21 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from pipeline.auto.inputs.subfolders import why_not_one_table
 from pipeline.auto.keys import ConfigBuilder
 from pipeline.data.column_names import has_word, is_name_among, is_named, name_key
-from pipeline.data.out_of_core.batches import reader_of
 from pipeline.data.out_of_core.budget import Budget
+from pipeline.data.out_of_core.shards import table_reader
 from pipeline.data.readers.auxiliary import word_name
 from pipeline.data.readers.cells import Roles
 from pipeline.data.readers.data_file import DataFile
-from pipeline.data.readers.files import find_file, how_to_unpack, listed_name
+from pipeline.data.readers.files import (
+    find_file,
+    find_table,
+    how_to_unpack,
+    listed_name,
+    table_folders,
+)
 from pipeline.data.readers.read import list_files, read_cells, read_tables
 from pipeline.errors import UserError, check_choice, listing
 from pipeline.settings.reading import Reading
@@ -35,7 +42,7 @@ class Preview(NamedTuple):
 class Folder:
     location: Path
     config: ConfigBuilder
-    files: dict[str, DataFile]
+    files: dict[str, DataFile]  # A name that ends with a slash is that of a folder of files.
     _previews: dict[str, Preview] = field(default_factory=dict)
 
     @classmethod
@@ -46,6 +53,7 @@ class Folder:
         if not location.exists():
             raise UserError(f"there is no {location}.", key="data_dir")
         files = {listed_name(file, location): file for file in list_files(location)}
+        files = _with_folders(files, location, config.notes)
         files = {name: files[name] for name in sorted(files) if not has_word(name, _PROSE)}
         if not files:
             inner = sorted(path for path in location.glob("[!.]*") if path.is_dir())
@@ -63,11 +71,13 @@ class Folder:
 
     def known_as(self, key: str, name: str) -> str:
         """The listed name of a file that the user named."""
-        if (file := find_file(self.location, name)) is None:
+        if (file := find_table(self.location, name)) is None:
             check_choice(f"{key} (a file of {self.location})", name, self.files)
             return name
-        self.files.setdefault(listed_name(file, self.location), file)
-        return listed_name(file, self.location)
+        is_file = find_file(self.location, name) is not None
+        listed = listed_name(file, self.location) if is_file else _folder_name(name, file.path)
+        self.files.setdefault(listed, file)
+        return listed
 
     def read(self, *names: str, as_text: Sequence[str] = ()) -> list[pd.DataFrame]:
         """Train, test or the sample, read as far as possible as the run will read them."""
@@ -101,7 +111,7 @@ class Folder:
     def preview(self, name: str) -> Preview:
         file, options = self.files[name], self._options
         if name not in self._previews:
-            reader = None if file.path.is_dir() else reader_of(file, Roles(), options)
+            reader = table_reader(file, Roles(), options)
             if reader is not None and reader.size > self.budget.table:
                 cells, rows = reader.start, reader.rows
             else:
@@ -116,3 +126,33 @@ class Folder:
             return set(map(name_key, self.preview(name).start.columns))
         except UserError:
             return set()
+
+
+def _folder_name(given: str, folder: Path) -> str:
+    return f"{Path(given).with_name(folder.name).as_posix()}/"
+
+
+def _with_folders(
+    files: dict[str, DataFile], location: Path, notes: list[str]
+) -> dict[str, DataFile]:
+    """A folder that is one table takes the place of the files in it."""
+    inside = {
+        folder: [name for name, file in files.items() if file.path.is_relative_to(folder)]
+        for folder in table_folders(location)
+    }
+    # Those named like their folder, as train/train.csv is, are its table already.
+    reasons = {
+        folder: why_not_one_table(folder, bool(names))
+        for folder, names in inside.items()
+        if all(files[name].stem != DataFile(folder).stem for name in names)
+    }
+    chosen = [folder.name for folder, why in reasons.items() if why is None]
+    # A test folder may hold a single file, in place of those that are hidden.
+    twins = {re.sub("train(ing)?", "test", name.lower()) for name in chosen}
+    for folder, names in inside.items():
+        if folder.name in chosen or folder.name.lower() in twins:
+            files = {name: file for name, file in files.items() if name not in names}
+            files[f"{folder.name}/"] = DataFile(folder)
+        elif not names:
+            notes.append(f"Left out {folder.name}/: {reasons[folder]}")
+    return files

@@ -14,6 +14,7 @@ from pipeline.data.column_kinds import ColumnKind, of_kind
 from pipeline.data.column_names import is_id_name
 from pipeline.data.key_matching import matched_rows
 from pipeline.data.sql import evaluated
+from pipeline.data.values import is_whole
 from pipeline.errors import listing
 from pipeline.settings.features import Step
 
@@ -22,16 +23,18 @@ _RUNNING = ("count", "sum", "distinct", "time_since_first")
 _FEW_VALUES = 12
 _MOST_CODES = 3  # columns of one child table that are pivoted and encoded
 _MOST_PAIRS = 30_000_000  # of a main row and a child row, which pivots and encodings list
-_PROBES = 2000
-_GROWTH = 1.3
+_PROBES, _MOST_PERIODS = 2000, 200
+_GROWTH, _RECENT_PERIODS = 1.25, 3
+_PERIODS = (1, 2, 3, 6)  # the windows of what is offered
+_FEWEST_OFFERS, _MOST_NUMBERS, _MOST_KINDS, _EVENT_CELLS = 30, 20, 8, 10_000_000
 
 _Span = Mapping[str, object]  # the argument that limits a step to one window, or none
 
 
 def summarize(table: SideTable, kinds: dict[str, ColumnKind], width: int) -> tuple[list[Step], str]:
     """Steps that add about `width` columns, and their description."""
-    if table.frequency is not None:
-        return _earlier_periods(table, table.frequency, kinds, width)
+    if frequency := table.frequency or _shared_frequency(table):
+        return _earlier_periods(table, frequency, kinds, width)
     codes = [n for n, kind in kinds.items() if kind.name == "category" or _is_code(n, kind)]
     numbers = [name for name in of_kind(kinds, "number", "code") if name not in codes][: width // 4]
     if table.has_date_key:
@@ -51,8 +54,51 @@ def summarize(table: SideTable, kinds: dict[str, ColumnKind], width: int) -> tup
     return steps, "; ".join(["counts of rows", *about])
 
 
+def offer_events(table: SideTable, kinds: dict[str, ColumnKind], most: int) -> Step | None:
+    """A step that gives the search up to `most` columns to choose from."""
+    frame, is_timed = table.frame, bool(table.main.cutoff and table.is_dated)
+    if table.share < 1 or table.has_date_key or most < _FEWEST_OFFERS:
+        return None
+    codes = [n for n, kind in kinds.items() if kind.name == "category" or _is_code(n, kind)]
+    numbers = [name for name in of_kind(kinds, "number", "code") if name not in codes]
+    numbers = numbers[: min(_MOST_NUMBERS, _EVENT_CELLS // len(frame))]
+    codes = sorted(filter(frame.__contains__, codes), key=lambda name: kinds[name].n_unique)
+    common = {name: own for name in codes[:_MOST_CODES] if (own := _common_values(frame[name]))}
+    if not is_timed:
+        windows: list[str | float] = []
+    elif frequency := table.frequency or _shared_frequency(table):
+        windows = [frequency.duration(count) for count in _PERIODS]
+    else:
+        windows = [*_windows(table)]
+    if not (numbers or common) or (not windows and len(numbers) + len(common) < 2):
+        return None
+    windows += ["all"] * bool(windows and not _is_growing(table.root))
+    args = {"numbers": numbers, "kinds": common, "windows": windows, "most": most}
+    args = table.source_args(table.root.by) | {name: each for name, each in args.items() if each}
+    return Step("event_table", args, offered=True)
+
+
+def _common_values(column: pd.Series) -> list[object]:
+    shares = column.value_counts(normalize=True)[:_MOST_KINDS]
+    return list(shares.index[shares.between(0.02, 0.98)].tolist())
+
+
+def _shared_frequency(table: SideTable) -> Frequency | None:
+    """That of the main rows, if the table's events are dated by the same periods."""
+    main, known = table.main, table.settings.known
+    if table.parent or not main.time or main.time not in main.train or known not in table.frame:
+        return None
+    ours, theirs = (
+        each.dropna().drop_duplicates() for each in (main.train[main.time], table.frame[known])
+    )
+    if len(theirs) > _MOST_PERIODS or ours.dtype.kind != theirs.dtype.kind or len(theirs) < 3:
+        return None
+    return frequency if (frequency := Frequency.of(ours)) == Frequency.of(theirs) else None
+
+
 def _aggregate(table: SideTable, statistics: dict[str, list[str]], **more: object) -> Step:
-    return Step("aggregate", table.source_args(table.root.by) | {"statistics": statistics} | more)
+    short = {name: own[0] if len(own) == 1 else own for name, own in statistics.items()}
+    return Step("aggregate", table.source_args(table.root.by) | {"statistics": short} | more)
 
 
 def _statistics(
@@ -99,17 +145,33 @@ def _pivots(
 def _earlier_periods(
     table: SideTable, frequency: Frequency, kinds: dict[str, ColumnKind], width: int
 ) -> tuple[list[Step], str]:
-    """The latest period that is over, and means that fade with age, which do not drift."""
-    numbers = of_kind(kinds, "number", "code")[: width // 2]
-    names = numbers + [n for n in of_kind(kinds, "category") if kinds[n].n_unique <= _FEW_VALUES]
-    period = columns_in(str(table.settings.known), table.frame.columns)
-    is_single = not table.frame.duplicated([*table.by.values(), *period]).any()
-    half_lives = [frequency.duration(n) for n in ((3,) if is_single else (1, 4))]
-    latest = table.source_args(table.by) | {"columns": names * is_single, "age": True}
+    """The latest period that is over, totals of amounts, and fading means of the rest."""
+    frame, numbers = table.frame, of_kind(kinds, "number", "code")[: width // 2]
+    codes = [name for name in of_kind(kinds, "category") if kinds[name].n_unique <= _FEW_VALUES]
+    period = columns_in(str(table.settings.known), frame.columns)
+    is_single = not frame.duplicated([*table.by.values(), *period]).any()
+    latest = table.source_args(table.by) | {"columns": (numbers + codes) * is_single, "age": True}
     steps = [Step("as_of", latest)]
-    if fading := {n: ["ewm"] for n in numbers} | ({} if is_single else {"*": ["ewm_count"]}):
-        steps.append(_aggregate(table, fading, half_lives=half_lives))
-    return steps, f"earlier periods' values of {listing(names)}"
+    amounts = [name for name in numbers if table.by and name in frame and _is_amount(frame[name])]
+    recent = [frequency.duration(n) for n in (1, _RECENT_PERIODS)]
+    # Totals of the whole past would grow with its length, beyond any that models have seen.
+    whole = frequency.duration(3 * _RECENT_PERIODS) if _is_growing(table) else "all"
+    if table.by:
+        totals = {"*": ["count"]} | {name: ["sum"] for name in amounts}
+        steps.append(_aggregate(table, totals, windows=[*recent[is_single:], whole]))
+    if fading := {name: ["ewm"] for name in numbers if name not in amounts}:
+        steps.append(_aggregate(table, fading, half_lives=recent[is_single:]))
+    if table.by and not is_single:
+        kinds_of_row = {n: kinds[n].n_unique for n in of_kind(kinds, "category")}
+        few = dict(sorted(kinds_of_row.items(), key=lambda each: -each[1])[:_MOST_CODES])
+        few = {n: size for n, size in few.items() if n not in table.main.both and size <= 50}
+        steps += _pivots(table, amounts[:1], few, width // 4, {"windows": recent[1:]})
+    return steps, f"earlier periods' values of {listing(numbers + codes)}"
+
+
+def _is_amount(column: pd.Series) -> bool:
+    """Of something that is counted, and so adds up over periods."""
+    return is_whole(column) and column.min() == 0
 
 
 def _of_dates(table: SideTable, numbers: list[str], codes: list[str]) -> tuple[list[Step], str]:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from pipeline.auto.frequency import DAY, Frequency, as_duration
 from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.periods import end_of_own_period
 from pipeline.auto.side_tables.side_table import SideTable
@@ -96,7 +97,8 @@ def place_in_time(table: SideTable, tables: list[SideTable]) -> bool:
         pass
     elif cutoff and (known := settings.known or end_of_own_period(table)):
         settings.known = known
-        if not _delay_if_stale(table, known):
+        is_forecast = main.config.cv.scheme.value == "origin"
+        if not (_measure_reach if is_forecast else _delay_if_stale)(table, known):
             return False
     elif table.has_events and not cutoff:
         settings.known = table.date
@@ -118,6 +120,32 @@ def place_in_time(table: SideTable, tables: list[SideTable]) -> bool:
             table.leave_out(f"it is dated, and reached through the undated {parent.name}.")
             return False
         parent.lookups.append(table)
+    return True
+
+
+def _measure_reach(table: SideTable, name: str) -> bool:
+    """Let it run as far past each origin as it does past the end of train.
+
+    `name` is its `known`. False, if it ends too early for that.
+    """
+    main = table.main
+    known = evaluated("known", table.frame, name).dropna().drop_duplicates().sort_values()
+    if main.time not in main.train or known.empty:
+        return True
+    times = main.train[main.time].dropna().drop_duplicates()
+    step, reach = Frequency.of(times), known.iloc[-1] - times.max()
+    if known.iloc[-1] > times.max():
+        # A row that is dated by the end of its week would be told of that very week.
+        is_open = not step.is_dated or step.size <= DAY or bool((times.dt.day == 1).all())
+        is_moved = is_open or table.is_lookup or table.frequency is not None
+    else:
+        usual = max(step.size, known.diff().quantile(0.95)) if len(known) > 1 else step.size
+        is_moved = not table.is_lookup and -reach > 1.5 * usual
+    if is_moved and -reach > (times.max() - times.min()) / 2:
+        table.leave_out(f"it ends long before test. Set tables.{table.name}.known to use it.")
+        return False
+    if is_moved:
+        table.settings.reach = as_duration(reach)
     return True
 
 

@@ -21,7 +21,7 @@ from pipeline.data.column_names import TIME_WORDS, has_word, is_period_name, wor
 from pipeline.data.key_matching import matched_rows
 from pipeline.data.periods import follow_in_time, is_neutral_name, known_in_advance
 from pipeline.data.sql import evaluated, literal, quoted
-from pipeline.data.values import is_whole, naive
+from pipeline.data.values import are_years, is_whole, naive
 from pipeline.errors import UserError, listing
 
 _GRAINS = {"YEAR": "Y", "QUARTER": "Q", "MONTH": "M", "DAY": "D", "HOUR": "h"}
@@ -129,7 +129,7 @@ def end_of_own_period(table: SideTable) -> str | None:
     if table.date and table.is_lookup and is_dated:
         known = quoted(table.date)  # A thing, such as an account, is there from its first moment.
     elif table.date and table.is_date(table.date):
-        known = end_of_date(frame[table.date], times) if is_dated or _are_years(times) else ""
+        known = end_of_date(frame[table.date], times) if is_dated or are_years(times) else ""
     elif table.date and not is_dated:
         known = quoted(table.date)
     elif table.is_lookup:
@@ -145,9 +145,9 @@ def _end_by_name(table: SideTable, times: pd.Series) -> str:
     """By a column that is named as a year, or in the cutoff's own unit. Empty if there is none."""
     frame = table.frame
     named = [name for name in frame if is_period_name(name) and name not in table.by.values()]
-    years = [name for name in named if _are_years(frame[name])]
+    years = [name for name in named if are_years(frame[name])]
     year = max(years, key=lambda name: frame[name].median(), default=None)
-    if year and _are_years(times):
+    if year and are_years(times):
         return quoted(year)
     if year and times.dtype.kind == "M":
         if not set(words(year)) <= {"year", "yr", "id"}:
@@ -161,10 +161,6 @@ def _end_by_name(table: SideTable, times: pd.Series) -> str:
 def _bare(expression: str, table: pd.DataFrame) -> str:
     """A column needs no quotes of its own in a config."""
     return next((name for name in table if quoted(name) == expression), expression)
-
-
-def _are_years(column: pd.Series) -> bool:
-    return bool(is_whole(column) and column.count() and column.dropna().between(1800, 2200).all())
 
 
 def _overlap(column: pd.Series, times: pd.Series) -> bool:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pipeline.auto.inputs.files import side_files
 from pipeline.auto.inputs.folder import Folder
+from pipeline.auto.inputs.path_keys import key_in_paths
 from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.data.column_kinds import numeric_dates
@@ -14,7 +15,8 @@ from pipeline.data.column_names import TIME_WORDS, has_word, is_name_among
 from pipeline.data.out_of_core.table import LargeTable, read_side_table
 from pipeline.data.readers.auxiliary import auxiliary_names
 from pipeline.data.readers.cells import Roles
-from pipeline.data.readers.files import find_file
+from pipeline.data.readers.files import find_table
+from pipeline.data.readers.folders import PATH_COLUMNS
 from pipeline.data.readers.numbers import StrayWord
 from pipeline.errors import UserError
 from pipeline.settings.features import RESERVED_TABLES, Table
@@ -28,7 +30,7 @@ def named_tables(files: list[str]) -> dict[str, list[str]]:
     """The files of each side table, by its name under `tables`."""
     tables: dict[str, list[str]] = {}
     for place, (label, own) in enumerate(side_files(files).items()):
-        name = re.sub(r"\W+", "_", label.rpartition(".")[0]).strip("_") or "table"
+        name = re.sub(r"\W+", "_", re.sub(r"\.\w+/?$", "", label)).strip("_") or "table"
         tables[f"{name}_{place}" if name in (*RESERVED_TABLES, *tables) else name] = own
     return tables
 
@@ -48,8 +50,7 @@ def read_side_tables(folder: Folder, files: list[str], main: MainTable) -> Itera
             label = " and ".join(own)
             config.notes.append(f"Left out {label}, whose settings go under tables.{name}: {error}")
             continue
-        for column, expression in (numeric_dates(table.frame) | (keys.columns.given or {})).items():
-            table.derive(column, expression)
+        _derive_columns(table)
         yield table
 
 
@@ -58,7 +59,7 @@ def _with_given(folder: Folder, tables: dict[str, list[str]]) -> dict[str, list[
     for name in folder.config.tables.given or {}:
         file = folder.config.table(name).file
         files = Table(file.given).files(name)
-        if file.given and all(find_file(folder.location, each) for each in files):
+        if file.given and all(find_table(folder.location, each) for each in files):
             own = [folder.known_as(file.key, each) for each in files]
             tables = {n: each for n, each in tables.items() if not set(each) & set(own)}
             tables[name] = own
@@ -70,9 +71,10 @@ def _read(folder: Folder, files: list[str], name: str, main: MainTable) -> SideT
     labels = [*(config.competition.categorical.given or []), *(keys.categorical.given or [])]
     options, damaged, notes = Reading(**keys.read.given or {}), list[str](), []
     sources, spellings = [folder.files[file] for file in files], list(main.train.columns)
+    paths = PATH_COLUMNS if any(source.path.is_dir() for source in sources) else ()
     while True:
         try:
-            roles = Roles([main.id], [*labels, *damaged], keeps_words=False)
+            roles = Roles([main.id], [*labels, *damaged, *paths], keeps_words=False, paths=paths)
             frame, share = _sampled(read_side_table(sources, roles, options, spellings, budget))
             break
         except StrayWord as error:
@@ -89,6 +91,18 @@ def _read(folder: Folder, files: list[str], name: str, main: MainTable) -> SideT
     frame = frame.drop(columns=[*damaged, *auxiliary_names(frame.columns) & set(frame)])
     settings = Table(files if len(files) > 1 else files[0], categorical=damaged)
     return SideTable(name, frame, share=share, main=main, settings=settings)
+
+
+def _derive_columns(table: SideTable) -> None:
+    """The files' names serve as a key, or in the user's own columns, and never as features."""
+    main, paths = table.main, [name for name in PATH_COLUMNS if name in table.frame]
+    columns = key_in_paths(main.both, main.id, table.frame) if paths else {}
+    columns |= numeric_dates(table.frame) | (table.keys.columns.given or {})
+    for name, expression in columns.items():
+        table.derive(name, expression)
+    used = [name for name in paths if any(name in each for each in columns.values())]
+    table.settings.categorical = [*table.settings.categorical, *used]
+    table.frame = table.frame.drop(columns=paths)
 
 
 def _sampled(table: pd.DataFrame | LargeTable) -> tuple[pd.DataFrame, float]:

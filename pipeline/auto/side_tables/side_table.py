@@ -12,9 +12,8 @@ from pipeline.auto.main_table import MainTable
 from pipeline.auto.side_tables.joins import Join, Joinable
 from pipeline.data.key_matching import matched_rows
 from pipeline.data.sql import evaluated
+from pipeline.data.values import is_halved
 from pipeline.settings.features import Table
-
-_LEAST_GAP = 0.25
 
 
 @dataclass(eq=False, kw_only=True)
@@ -80,9 +79,7 @@ class SideTable(Joinable):
             return None
         found = matched_rows(above, self.frame, by) >= 0
         train, test = (part.mean() for part in np.split(found, [len(self.main.train)]))
-        # The few dates of a holiday may happen to be scarcer in test.
-        is_halved = test < train / 2 and train - test > _LEAST_GAP * self.share
-        if is_halved or min(train, test) < 0.2 * max(train, test):
+        if is_halved(train, test, self.share) or min(train, test) < 0.2 * max(train, test):
             return f"it covers {train:.0%} of train's rows, {test:.0%} of test's."
         return None
 

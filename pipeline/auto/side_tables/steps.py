@@ -2,23 +2,26 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from features.expressions import columns_in
 from pipeline.auto.decisions import plain
-from pipeline.auto.main_table import MainTable
-from pipeline.auto.side_tables.aggregates import summarize
+from pipeline.auto.frequency import DAY, Frequency
+from pipeline.auto.main_table import MainTable, as_offers
+from pipeline.auto.side_tables.aggregates import offer_events, summarize
 from pipeline.auto.side_tables.joins import Join
 from pipeline.auto.side_tables.side_table import SideTable
 from pipeline.auto.unused_columns import calendar_columns
 from pipeline.data.column_kinds import ColumnKind, kind_of, of_kind
-from pipeline.data.column_names import is_calendar_name
+from pipeline.data.column_names import has_word, is_calendar_name
 from pipeline.data.key_matching import matched_rows
 from pipeline.data.sql import number_in, quoted
-from pipeline.data.values import evenly
+from pipeline.data.values import are_years, evenly, is_halved
 from pipeline.errors import listing
 from pipeline.settings.features import Step
 
+_YEAR_WORDS = {"year", "yr", "born", "birthyear", "built", "founded", "opened", "since"}
 _MOST_VALUES = 120  # of a looked-up category that models get as it is
 
 
@@ -40,20 +43,26 @@ def add_side_features(main: MainTable, tables: list[SideTable]) -> None:
             steps, why = _lookups(table, kinds)
         else:
             steps, why = summarize(table, kinds, max(main.width // n_children, 20))
+            if offer := offer_events(table, kinds, main.offers // n_children):
+                steps, why = [*steps, offer], f"{why}; many more are offered to the search"
             if (prefix := _prefix(table, table.joins[0])) != f"{table.name}_":
                 steps = [replace(step, prefix=prefix) for step in steps]
+        if main.has_few_dates and list(table.by) == [main.time]:
+            steps, why = as_offers(steps), f"{why}, if the search finds that they help"
         main.config.add_features(f"from_{table.name}", steps, why)
 
 
 def _describe(table: SideTable) -> str:
+    reach = table.settings.reach
+    ends = f", up to {reach} past the origin, as in test" * (reach is not None)
     if table.frequency is not None:
         keys = f" and {listing(table.by)}" * bool(table.by)
-        return f"{table.label}, by period{keys}; a row counts once its period is over"
+        return f"{table.label}, by period{keys}; a row counts once its period is over{ends}"
     keys = " and ".join(listing(join.by) for join in table.joins)
     above = "the main table" if table.parent is None else table.parent.name
     is_single = table.is_unique(list(table.by.values()))
     count = "one row" if table.is_lookup else "at most one row" if is_single else "many rows"
-    when = f"; a row counts from its {table.settings.known!r}" * bool(table.settings.known)
+    when = f"; a row counts from its {table.settings.known!r}{ends}" * bool(table.settings.known)
     if table.is_bridge:
         when += "; it serves only to reach its dated children"
     elif table.settings.static:
@@ -106,7 +115,10 @@ def _prefix(table: SideTable, join: Join) -> str:
 def _lookups(table: SideTable, kinds: dict[str, ColumnKind]) -> tuple[list[Step], str]:
     main, cutoff, steps = table.main, table.main.cutoff, []
     names = [n for n, kind in kinds.items() if kind.name != "date" and not _repeats(table, n)]
-    names = names[: main.width]
+    names = [name for name in names if not _is_scarce_in_test(table, name)][: main.width]
+    now = _year_of_cutoff(main)
+    years = [n for n in names if now and main.has_ordered_folds and _is_year(table, n)]
+    names = [name for name in names if name not in years]
     many = [n for n in names if kinds[n].name == "category" and kinds[n].n_unique > _MOST_VALUES]
     # Under a cutoff, a second date may lie after it.
     dates = [name for name in of_kind(kinds, "date") if not cutoff or name == table.date]
@@ -114,17 +126,68 @@ def _lookups(table: SideTable, kinds: dict[str, ColumnKind]) -> tuple[list[Step]
         prefix, args = _prefix(table, join), table.source_args(join.by)
         if shown := [name for name in names if name not in many]:
             steps.append(Step("lookup", args | {"columns": shown}, prefix=prefix))
-        if many or dates:
-            hidden = args | {"columns": many + dates}
+        if flags := [name for name in names if _is_daily_flag(table, name)]:
+            steps.append(_adjacent_days(table, flags, prefix))
+        if many or dates or years:
+            hidden = args | {"columns": many + dates + years}
             steps.append(Step("lookup", hidden, prefix=prefix, hidden=True))
-        if dates:
-            now = f"epoch({quoted(cutoff)})" if cutoff and cutoff in main.of_kind("date") else "0"
-            taken = [prefix + name for name in dates]
-            ages = {f"{name}_age": f"({now} - epoch({quoted(name)})) / 86400" for name in taken}
+        ages = {f"{prefix}{name}_age": _age(main, quoted(prefix + name)) for name in dates}
+        ages |= {f"{prefix}{name}_age": f"{now} - {quoted(prefix + name)}" for name in years}
+        if ages:
             steps.append(Step("derive", {"columns": ages}))
         if many and main.may_encode:
             steps.append(Step("target_encode", {"columns": [prefix + name for name in many]}))
-    return steps, f"its columns {listing(names + dates)}"
+    return steps, f"its columns {listing(names + dates + years)}"
+
+
+def _is_daily_flag(table: SideTable, name: str) -> bool:
+    """Such as a holiday, in a calendar that is known in advance."""
+    time, frame = table.main.time, table.frame
+    if not (table.settings.static and time in table.by and name in frame):
+        return False
+    dates, values = frame[table.by[time]], frame[name]
+    is_flag = values.dtype.kind in "biuf" and values.nunique() == 2
+    return is_flag and dates.dtype.kind == "M" and Frequency.of(dates).size == DAY
+
+
+def _adjacent_days(table: SideTable, flags: list[str], prefix: str) -> Step:
+    """The eve of a holiday is no ordinary day."""
+    by = dict(table.by)
+    table.settings.time = by.pop(str(table.main.time))
+    args = table.source_args(by) | {"columns": flags, "lags": ["-1d", "1d"]}
+    return Step("lag", args, prefix=prefix)
+
+
+def _age(main: MainTable, date: str) -> str:
+    """SQL for the time from a date to the cutoff, in days, or in years where the cutoff is one."""
+    if main.cutoff in main.of_kind("date"):
+        return f"(epoch({quoted(str(main.cutoff))}) - epoch({date})) / 86400"
+    if year := _year_of_cutoff(main):
+        return f"{year} - 1970 - epoch({date}) / 31556952"
+    return f"-epoch({date}) / 86400"
+
+
+def _year_of_cutoff(main: MainTable) -> str | None:
+    if (cutoff := main.cutoff) is None or cutoff not in main.both:
+        return None
+    if main.both[cutoff].dtype.kind == "M":
+        return f"year({quoted(cutoff)})"
+    return quoted(cutoff) if are_years(main.both[cutoff]) else None
+
+
+def _is_year(table: SideTable, name: str) -> bool:
+    is_named = name in table.frame and has_word(name, _YEAR_WORDS)
+    return is_named and are_years(table.frame[name])
+
+
+def _is_scarce_in_test(table: SideTable, name: str) -> bool:
+    main = table.main
+    if name not in table.frame or not len(main.test) or table.frame[name].notna().all():
+        return False
+    found = matched_rows(main.both, table.frame, table.by)
+    is_there = (found >= 0) & table.frame[name].notna().to_numpy()[found]
+    train, test = (part.mean() for part in np.split(is_there, [len(main.train)]))
+    return is_halved(train, test, table.share)
 
 
 def _repeats(table: SideTable, name: str) -> bool:

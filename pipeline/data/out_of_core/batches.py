@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,20 @@ _PREVIEW_ROWS, _PREVIEW_BYTES = 2**12, 2**18
 _LONGEST_ROW = 2**23
 
 _ENOUGH = 20  # sampled numbers, and nothing else, for a column to be one of numbers
+
+
+class Reader(Protocol):
+    """`rows` and `size` are estimates. `start` has the first rows, and the places of all."""
+
+    @property
+    def file(self) -> DataFile: ...
+    @property
+    def rows(self) -> int: ...
+    @property
+    def size(self) -> float: ...
+    @property
+    def start(self) -> Cells: ...
+    def batches(self, names: Collection[str], size: float) -> Iterator[Cells]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,9 +156,6 @@ class Delimited:
                 ) from error
             if rest:
                 yield rest
-
-
-Reader = Parquet | Delimited
 
 
 def reader_of(file: DataFile, roles: Roles, options: Reading) -> Reader | None:

@@ -14,14 +14,15 @@ from features._core.times import offset_name
 from pipeline.cache.fingerprints import digest, own_code
 from pipeline.data.column_names import respell
 from pipeline.data.out_of_core import batches
-from pipeline.data.out_of_core.batches import BatchTyper, Parquet, Reader, TypeChanged, Values
+from pipeline.data.out_of_core.batches import BatchTyper, Reader, TypeChanged, Values
 from pipeline.data.out_of_core.budget import Budget
+from pipeline.data.out_of_core.shards import table_reader
 from pipeline.data.readers.auxiliary import offsets_of
 from pipeline.data.readers.cells import Cells, Roles, check_same_columns
 from pipeline.data.readers.data_file import DataFile
-from pipeline.data.readers.files import shards_of
+from pipeline.data.readers.folders import path_values, shards_of
 from pipeline.data.readers.read import check_rows, match_words, read_tables
-from pipeline.errors import UserError, listing
+from pipeline.errors import listing
 from pipeline.settings.reading import Reading
 
 logger = logging.getLogger(__name__)
@@ -58,18 +59,24 @@ class LargeTable:
     def columns(self) -> list[str]:
         return list(self._names[self.readers[0]])
 
+    @property
+    def files(self) -> list[DataFile]:
+        """As they were given, so a folder is one."""
+        return [reader.file for reader in self.readers]
+
     @cached_property
     def content_hash(self) -> str:
-        return _content_hash([reader.file for reader in self.readers])
+        return content_hash(self.files, self.roles)
 
-    def check_same(self, given: Sequence[DataFile], key: str) -> None:
-        files, own = files_in(given), [reader.file for reader in self.readers]
-        if files != own and _content_hash(files) != self.content_hash:
-            raise UserError(
-                f"{key} is too large for its rows to be compared with those of {given[0]}. Move "
-                "that away to use the run's table, or raise memory_gb, or run again with the new "
-                "files."
-            )
+    def read_from(self, files: list[DataFile]) -> "LargeTable":
+        """Other files, which are read as these are."""
+        readers = []
+        for file in files:
+            if (reader := table_reader(file, self.roles, self.options)) is None:
+                raise file.error("it cannot be read in parts, as the run's table was.")
+            readers.append(reader)
+        is_list = self.is_list or len(files) > 1
+        return LargeTable(readers, self.roles, self.options, self.spellings, self.budget, is_list)
 
     @property
     def digest(self) -> str:
@@ -159,51 +166,34 @@ class LargeTable:
         return {r: frame.iloc[0].to_dict() for r, frame in zip(self.readers, frames, strict=True)}
 
     def _stamped(self) -> list[tuple[int, int]]:
-        states = (reader.file.path.stat() for reader in self.readers)
+        states = (file.path.stat() for table in self.files for file in shards_of(table))
         return [(state.st_size, state.st_mtime_ns) for state in states]
 
 
 def read_side_table(
-    given: list[DataFile], roles: Roles, options: Reading, spellings: list[str], budget: Budget
+    files: list[DataFile], roles: Roles, options: Reading, spellings: list[str], budget: Budget
 ) -> pd.DataFrame | LargeTable:
     """The given files and folders, stacked."""
-    files, is_list = files_in(given), len(given) > 1
-    readers = [reader for each in files if (reader := batches.reader_of(each, roles, options))]
+    is_list = len(files) > 1
+    readers = [reader for each in files if (reader := table_reader(each, roles, options))]
     size = sum(reader.size for reader in readers)
     if len(readers) == len(files) and size > budget.table:
-        logger.info("%s holds about %.2g GiB, and is read in parts.", given[0], size / 2**30)
+        logger.info("%s holds about %.2g GiB, and is read in parts.", files[0], size / 2**30)
         return LargeTable(readers, roles, options, spellings, budget, is_list)
     frames = _alike(read_tables(files, roles, options), files, spellings, is_list)
     return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
 
 
-def files_in(given: Sequence[DataFile]) -> list[DataFile]:
-    return [file for each in given for file in _files_of(each)]
-
-
-def _files_of(folder: DataFile) -> list[DataFile]:
-    """The file itself, or a folder's files in the order of their names."""
-    if not folder.path.is_dir():
-        return [folder]
-    inner = (path for path in sorted(folder.path.iterdir()) if not path.name.startswith(("_", ".")))
-    if nested := [path.name for path in inner if path.is_dir()]:
-        raise folder.error(f"it must hold only files, but has the folders {listing(nested, 3)}.")
-    files = shards_of(folder.path)
-    # Parallel writers leave parts without rows.
-    files = [file for file in files if not batches.is_parquet(file) or Parquet(file).rows]
-    if not files:
-        raise folder.error("it holds no table.")
-    return sorted(files, key=str)
-
-
-def _content_hash(files: list[DataFile]) -> str:
+def content_hash(tables: Sequence[DataFile], roles: Roles) -> str:
     """Of every byte: sizes and times can stay the same when a file does not."""
     state = xxhash.xxh3_128()
-    for file in files:
-        state.update(repr(file.member).encode())
-        with file.path.open("rb") as stream:
-            while block := stream.read(2**22):
-                state.update(block)
+    for table in tables:
+        for file in shards_of(table):
+            # A path counts only where columns are made of it.
+            state.update(f"{file.member!r}{path_values(table, file, roles.paths) or ''}".encode())
+            with file.path.open("rb") as stream:
+                while block := stream.read(2**22):
+                    state.update(block)
     return state.hexdigest()
 
 

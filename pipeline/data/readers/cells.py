@@ -32,6 +32,11 @@ class Roles(NamedTuple):
     unique: Sequence[str] = ()  # ids that each row has, and no other row of its file
     classes: Sequence[str] = ()  # those of `categorical` that go back into the submission
     keeps_words: bool = True  # that stand among numbers, in a column of their own
+    paths: Sequence[str] = ()  # the columns to make of each file's name or folder
+
+
+class NoRows(UserError):
+    """A file is empty, or only a header. Among the files of a folder, that is no mistake."""
 
 
 class Place(NamedTuple):

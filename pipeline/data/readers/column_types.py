@@ -50,7 +50,7 @@ def _typed(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
             return dates.declared_dates(_trimmed(column, [*options.missing, *MISSING]), form)
     if (typed := _already_typed(column, options.missing)) is not None:
         return typed
-    column = column.map(lambda values: _as_text(values, options.decimal))
+    column = column.map(lambda values: as_text(values, options.decimal))
     clean = None if options.missing else _plain(column, options)
     if clean is not None:
         return clean
@@ -63,11 +63,11 @@ def _typed(column: Column, roles: Roles, options: Reading) -> pa.ChunkedArray:
 
 
 def as_id(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    text = _as_text(values)
+    text = as_text(values)
     return without(text, pc.or_(pc.utf8_is_space(text), pc.equal(text, "")))
 
 
-def _as_text(values: pa.ChunkedArray, decimal: str | None = None) -> pa.ChunkedArray:
+def as_text(values: pa.ChunkedArray, decimal: str | None = None) -> pa.ChunkedArray:
     if pa.types.is_timestamp(values.type):
         return pa.chunked_array([dates.in_utc(values).to_pandas().astype("str")]).cast(pa.string())
     if not pa.types.is_floating(values.type):
@@ -100,7 +100,7 @@ def _already_typed(column: Column, missing: list[str]) -> pa.ChunkedArray | None
 
 
 def _trimmed(column: Column, missing: list[str]) -> Column:
-    return column.map(lambda values: cells.unmarked(_as_text(values), missing))
+    return column.map(lambda values: cells.unmarked(as_text(values), missing))
 
 
 def _composed(text: pa.ChunkedArray) -> pa.ChunkedArray:

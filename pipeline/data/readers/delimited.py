@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pipeline.data.column_names import is_code_name, is_id_name, is_name_among, is_named, name_key
-from pipeline.data.readers.cells import Cells, Place, Roles, check_distinct, without
+from pipeline.data.readers.cells import Cells, NoRows, Place, Roles, check_distinct, without
 from pipeline.data.readers.data_file import DataFile, lines_of
 from pipeline.data.readers.direct_numbers import ABSENT, lost_leading_zeros, suggested_type
 from pipeline.data.readers.layout import SEPARATORS, FileLayout, Row, find_layout, rows_of
@@ -67,7 +67,7 @@ def read_delimited(
 def checked_layout(content: bytes, file: DataFile, roles: Roles, options: Reading) -> FileLayout:
     layout = find_layout(content, roles.expected, options)
     if not layout.body:
-        raise file.error("it has no rows.")
+        raise NoRows("it has no rows.", file=str(file))
     if layout.title:
         title = " ".join(cell for row in layout.title for cell in row.filled)
         logger.warning("%s: skipped the text above the header, %r.", file, title[:60])

@@ -21,6 +21,8 @@ def find_file(location: Path, name: str) -> DataFile | None:
     A loose file comes before one that is packed or in a subfolder, and a plain file before a
     compressed one. Failing those, the same table in another format will do.
     """
+    if name.endswith("/"):
+        return None
     wanted, folder = DataFile(Path(name)), PurePosixPath(name).parent.name
     others = [wanted.stem + form for form in (*FORMATS, *TEXTS, "")]
     if folder:
@@ -37,9 +39,20 @@ def find_file(location: Path, name: str) -> DataFile | None:
 
 
 def find_table(location: Path, name: str) -> DataFile | None:
-    """A file, or else a folder of files with its name, with or without the suffix."""
-    folders = [location / name, location / Path(name).stem, location / f"{Path(name).stem}.parquet"]
-    return find_file(location, name) or next((DataFile(f) for f in folders if f.is_dir()), None)
+    """A file, or else a folder of files with its name in any format. `name/` is only a folder."""
+    if file := find_file(location, name):
+        return file
+    path = location / name
+    others = table_folders(location) if path.parent == location else _subfolders(path.parent)
+    alike = (folder for folder in others if _stem(folder.name) == _stem(path.name))
+    # Both `book/` and `book.parquet/` may be there.
+    found = path if path.is_dir() else min(alike, key=lambda f: f.name != path.name, default=None)
+    return None if found is None else DataFile(found)
+
+
+def table_folders(location: Path) -> list[Path]:
+    """The subfolders that lie beside train and test, each of which may be a table."""
+    return _subfolders(_wrapper(location) or location)
 
 
 def all_files(location: Path) -> list[DataFile]:
@@ -68,11 +81,6 @@ def listed_name(file: DataFile, location: Path) -> str:
     if is_inner and _PART.fullmatch(folder) and not re.search("train|test|submi", file.stem):
         return f"{file.folder[: len(folder)]}/{name}"
     return name
-
-
-def shards_of(folder: Path) -> list[DataFile]:
-    """Its tables, without the marks that parallel writers leave beside them."""
-    return [file for file in _loose_files(folder) if file.format and file.name[0] != "_"]
 
 
 def how_to_unpack(location: Path) -> str:
@@ -108,7 +116,7 @@ def _in_subfolders(location: Path) -> Iterator[DataFile]:
             yield from (file for file in files if len(files) == 1 and file.stem == stem)
         elif is_crowded and (own := folder / f"{stem}.csv").is_file():
             yield DataFile(own)
-        elif _are_shards(shards_of(folder)):
+        elif _are_shards([file for file in files if file.format and file.name[0] != "_"]):
             yield DataFile(folder)
         else:
             yield from files

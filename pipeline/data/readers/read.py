@@ -5,11 +5,10 @@ A format's reader gives `Cells`: columns that are still text wherever the format
 """
 
 import re
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import accumulate, compress
+from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 
 import pandas as pd
@@ -17,16 +16,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from features._core.threads import in_parallel
-from pipeline.data.column_names import name_key, spelling_of, twins_among
+from pipeline.data.column_names import name_key, name_letters, spelling_of, twins_among
 from pipeline.data.readers.auxiliary import auxiliary_column
-from pipeline.data.readers.cells import Cells, Column, Place, Roles, check_same_columns, count
+from pipeline.data.readers.cells import Cells, Column, NoRows, Roles, count
 from pipeline.data.readers.column_types import as_id, needs_text, type_column
 from pipeline.data.readers.data_file import FORMATS, WORKBOOKS, DataFile, as_utf8
 from pipeline.data.readers.delimited import read_delimited
-from pipeline.data.readers.files import all_files, listed_name, shards_of
+from pipeline.data.readers.files import all_files, listed_name
+from pipeline.data.readers.folders import shards_of
 from pipeline.data.readers.layout import is_regular
 from pipeline.data.readers.libsvm import is_libsvm, read_libsvm
 from pipeline.data.readers.parsed_files import ParsedFiles
+from pipeline.data.readers.stacking import Stacker
 from pipeline.data.readers.typed import is_arrow, read_arrow, read_sheet
 from pipeline.errors import UserError
 from pipeline.settings.reading import Reading
@@ -106,19 +107,15 @@ def _restore_text(table: Cells, keys: list[str], columns: dict[str, Column]) -> 
 
 def match_words(tables: list[Cells], roles: Roles) -> None:
     """`Passenger Id` is `PassengerId`, unless one file has both."""
-
-    def letters(name: str) -> str:
-        return name_key(name).replace("_", "").replace("-", "")
-
     configured = [*roles.ids, *roles.categorical, *roles.expected]
     known = [*configured, *(name for table in tables for name in table.columns)]
-    spellings = {letters(name): name for name in reversed(known)}
-    counts = [Counter(map(letters, table.columns)) for table in tables]
+    spellings = {name_letters(name): name for name in reversed(known)}
+    counts = [Counter(map(name_letters, table.columns)) for table in tables]
     twins = {key for counted in counts for key, count in counted.items() if count > 1}
 
     def matched(name: str) -> str:
-        other = spellings[letters(name)]
-        return name if letters(name) in twins or name_key(other) == name_key(name) else other
+        other = spellings[letters := name_letters(name)]
+        return name if letters in twins or name_key(other) == name_key(name) else other
 
     for table in tables:
         table.columns = {matched(name): values for name, values in table.columns.items()}
@@ -174,8 +171,35 @@ def read_cells(
     file: DataFile, roles: Roles, options: Reading, parsed: ParsedFiles | None = None
 ) -> Cells:
     """With `parsed`, plain numbers come as numbers, so ask of each column if it `needs_text`."""
-    if file.path.is_dir():
-        return _stacked(file, [read_cells(part, roles, options) for part in shards_of(file.path)])
+    if file.path.is_dir() or roles.paths:
+        return _read_shards(file, roles, options)
+    return _read_file(file, roles, options, parsed)
+
+
+def read_shard(file: DataFile, roles: Roles, options: Reading) -> Cells | None:
+    """None for one without rows, as parallel writers leave."""
+    with suppress(NoRows):
+        return _read_file(file, roles, options, None) or None
+    return None
+
+
+def _read_shards(table: DataFile, roles: Roles, options: Reading) -> Cells:
+    stacker, files = Stacker(table, roles, options), iter(shards_of(table, tells=True))
+
+    def read(file: DataFile) -> Cells | None:
+        return read_shard(file, stacker.roles, stacker.options)
+
+    if (first := next(filter(None, map(read, files)), None)) is None:
+        raise table.error("it has no rows.")
+    stacker.meet(first)  # which tells how to read the others
+    parts = [first, *filter(None, in_parallel(read, files))]
+    for part in parts:
+        stacker.meet(part)
+        _check_total(part)
+    return stacker.stacked(parts, stacker.kinds)
+
+
+def _read_file(file: DataFile, roles: Roles, options: Reading, parsed: ParsedFiles | None) -> Cells:
     content = file.read_bytes()
     if _PICKLE.match(content):
         raise file.error("it is a pickle, which could run code. Save it as Parquet or CSV.")
@@ -192,25 +216,6 @@ def read_cells(
     if is_libsvm(content):
         return read_libsvm(content, file, again)
     return read_delimited(content, file, roles, options, again, parsed)
-
-
-def _stacked(folder: DataFile, parts: list[Cells]) -> Cells:
-    if not parts:
-        raise folder.error("it holds no table.")
-    check_same_columns([part.file for part in parts], [part.columns for part in parts])
-    try:
-        tables = [pa.table(part.columns) for part in parts]
-        whole = pa.concat_tables(tables, promote_options="permissive")
-    except pa.ArrowException as error:
-        raise folder.error(f"its files do not fit together: {error}") from error
-    starts = list(accumulate(map(len, parts), initial=0))
-
-    def place(row: int) -> Place:
-        number = bisect_right(starts, row) - 1
-        return parts[number].place(row - starts[number])
-
-    columns = dict(zip(whole.column_names, whole.columns, strict=True))
-    return replace(parts[0], file=folder, columns=columns, place=place)
 
 
 def list_files(location: Path) -> list[DataFile]:

@@ -1,0 +1,82 @@
+"""The plain forecast whose errors models learn. It is chosen on rows that no fold is scored on."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import features
+from pipeline.auto.forecast.panels import Panel
+from pipeline.data.timeline import just_after
+
+_ROWS, _SERIES, _FEWEST_ORIGINS, _MOST_ORIGINS = 30_000, 300, 6, 40
+_TERMS = 4
+_LEAST_POWER, _LEAST_SPREAD, _GROUPS = 0.3, 3.0, 10
+
+
+def fit_baseline(panel: Panel, args: dict[str, Any]) -> dict[str, Any]:
+    """The arguments `forecast` and `scale`, for a `lag_table` that has the others."""
+    train, rows = _trial_rows(panel)
+    if rows.empty:
+        return {}
+    args = args | {"source": features.Source(train, panel.time)}
+    made = features.lag_table(rows, **args, time=panel.time, cutoff=just_after(rows["_origin"]))
+    is_old = made["last_above"].notna() & rows[args["column"]].notna()
+    if not is_old.any():
+        return {}
+    made, actual = made[is_old], rows[args["column"]][is_old]
+    curve = np.log1p if args.get("log") else np.asarray
+    misses = np.asarray(
+        curve(actual.clip(0) if args.get("log") else actual) - curve(made["forecast"])
+    )
+    above = made.filter(regex="_above$").rename(columns=lambda name: name.removesuffix("_above"))
+    is_absolute = "absolute" in str(panel.main.config.gbt.objective.value)
+    weights, errors = _blend(above.fillna(0), misses, 1 if is_absolute else 2)
+    levels = (made["forecast"] + made["mean_above"]).abs()
+    scale = None if args.get("log") else _scale(levels, pd.Series(abs(errors), levels.index))
+    return {"forecast": weights} | ({"scale": scale} if scale else {})
+
+
+def _trial_rows(panel: Panel) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Some series, and their rows as they are forecast from several origins."""
+    series = pd.factorize(panel.series(panel.main.train))[0]
+    share = min(1, max(_SERIES / (series.max() + 1), _ROWS / len(series)))
+    train = panel.main.train[series % round(1 / share) == 0]
+    times, per_origin = train[panel.time], len(train) * panel.horizon / panel.length
+    count = int(np.clip(_ROWS / per_origin, _FEWEST_ORIGINS, _MOST_ORIGINS))
+    # In the later half of the past, where a series has as much behind it as it will in test.
+    room = panel.length / panel.horizon - panel.n_folds - 1
+    trials = [train.iloc[:0]]
+    for back in np.linspace(0, min(max(room / 2, 0), count - 1), count):
+        horizons = panel.n_folds + round(back * panel.horizon) / panel.horizon
+        origin, end = panel.origin(horizons + 1), panel.origin(horizons)
+        if pd.notna(origin) and not trials[-1].get("_origin", times[:0]).eq(origin).any():
+            trials.append(train[(times > origin) & (times <= end)].assign(_origin=origin))
+    return train, pd.concat(trials[1:] or trials, ignore_index=True)
+
+
+def _blend(
+    above: pd.DataFrame, misses: np.ndarray, power: int
+) -> tuple[dict[str, int], np.ndarray]:
+    """A mean of a few forecasts, added greedily; and its errors."""
+    values, total, picks = above.to_numpy(), np.zeros(len(above)), list[str]()
+    for count in range(1, _TERMS + 1):
+        errors = misses[:, None] - (total[:, None] + values) / count
+        best = int((abs(errors) ** power).mean(axis=0).argmin())
+        total += values[:, best]
+        picks.append(str(above.columns[best]))
+    return dict(Counter(picks)), misses - total / _TERMS
+
+
+def _scale(levels: pd.Series, errors: pd.Series) -> list[float] | None:
+    """A floor and a power, where errors grow with levels that differ widely."""
+    floor = float(f"{levels[levels > 0].median() / 10:.2g}")
+    if not floor > 0:
+        return None
+    groups = np.ceil(levels.rank(pct=True) * _GROUPS)
+    sizes, spreads = (each.groupby(groups).mean() for each in (levels + floor, errors))
+    if sizes.max() < _LEAST_SPREAD * sizes.min() or not spreads.all():
+        return None
+    power = float(np.polyfit(np.log(sizes), np.log(spreads), 1)[0])
+    return [floor, round(min(power, 1), 1)] if power >= _LEAST_POWER else None
