@@ -224,6 +224,16 @@ def add_categories(main: MainTable) -> None:
         config.competition.categorical.decide(codes, "numbers that stand for categories")
     if not main.may_encode:
         return
+    if main.cutoff and config.cv.scheme.value == "period":
+        many = [
+            n
+            for n in names
+            if kinds[n].name == "category" and kinds[n].n_unique > _MOST_PLAIN_VALUES
+        ]
+        main.unused |= dict.fromkeys(
+            many, "too many categories, and no labels precede the first period"
+        )
+        return
     names.sort(key=lambda name: -kinds[name].n_unique)
     # On a few rows, the encoding of a few categories is only a noisy copy of the column.
     fewest = _FEWEST_ENCODED_VALUES if len(main.train) >= _FEWEST_ROWS_TO_CROSS else 30

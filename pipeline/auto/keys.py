@@ -132,6 +132,7 @@ class ConfigBuilder(Decisions):
         self.cv = ValidationKeys(self, "cv")
         self.tables, self.features = Section(self, "tables"), Section(self, "features")
         self.optional = Setting[list[str]](self, "optional")
+        self.presets = Section(self, "presets")
         self.gbt = EngineKeys(self, "gbt")
 
     def table(self, name: str) -> TableKeys:

@@ -30,6 +30,10 @@ def pace_models(main: MainTable, n_rows: int) -> None:
     }
     why = f"for {n_rows:,} rows and up to about {n_columns:,} columns"
     config.gbt.decide({**(config.gbt.decided or {}), **params}, why)
+    if main.has_few_dates:
+        smooth = {"models": {"additive": {"like": "additive"}}}
+        why = "with so few dates, a smooth model may do better than trees"
+        config.presets.decide(dict.fromkeys(("standard", "best"), smooth), why)
 
 
 def add_search(config: ConfigBuilder) -> None:

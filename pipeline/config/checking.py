@@ -37,6 +37,9 @@ class PendingConfig:
         """The settings, with these decisions laid over the composed keys."""
         with as_user_errors():
             values = _plain(OmegaConf.merge(self.composed, as_text(decisions)), resolve=False)
+            # The user's own groups come last, so that they may need auto's.
+            order = dict.fromkeys(cast(Mapping[str, object], decisions.get("features", {})))
+            values["features"] = order | values["features"]
             return replace(_typed(values), commented=commented_yaml)
 
 

@@ -95,9 +95,13 @@ class SearchGuards:
 
     @cached_property
     def _labels(self) -> list[Labels] | None:
-        """None where the config's times do not say which row may learn from which label."""
+        """None where the config's times do not say which row may learn from which label, or where
+        a whole period would be scored with no earlier label to learn from."""
+        timeline, is_by_period = self.rows.timeline, self.rows.settings.cv.scheme == "period"
+        if timeline.flaw or (is_by_period and timeline.cutoff is not None):
+            return None
         with suppress(UserError):
-            return None if self.rows.timeline.flaw else self.rows.fold_labels
+            return self.rows.fold_labels
         return None
 
     @cached_property

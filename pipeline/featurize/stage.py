@@ -174,7 +174,8 @@ class Featurizer:
         self, name: str, calls: list[StepCall], needed: list[Block], step_key: object = None
     ) -> Block:
         """Each step sees the main columns, the groups in `needed`, and what earlier steps made."""
-        self._announce(f"features {name}")
+        if not any(call.step.offered for call in calls):
+            self._announce(f"features {name}")
         given = [FoldColumns(self.rows.table, []), *(block.columns for block in needed)]
         learnt = {column for block in needed for column in block.learnt}
         made_from = {column: roots for block in needed for column, roots in block.made_from.items()}

@@ -70,8 +70,9 @@ def offer_events(table: SideTable, kinds: dict[str, ColumnKind], most: int) -> S
         windows = [frequency.duration(count) for count in _PERIODS]
     else:
         windows = [*_windows(table)]
-    if not (numbers or common) or (not windows and len(numbers) + len(common) < 2):
-        return None
+    amounts = [name for name in numbers if not name.endswith("_number")]
+    if not (numbers or common if windows else amounts[1:] or (amounts and common)):
+        return None  # The other steps say it all.
     windows += ["all"] * bool(windows and not _is_growing(table.root))
     args = {"numbers": numbers, "kinds": common, "windows": windows, "most": most}
     args = table.source_args(table.root.by) | {name: each for name, each in args.items() if each}

@@ -23,6 +23,7 @@ from pipeline.settings.features import Step
 
 _YEAR_WORDS = {"year", "yr", "born", "birthyear", "built", "founded", "opened", "since"}
 _MOST_VALUES = 120  # of a looked-up category that models get as it is
+_FEWEST_PEERS, _MOST_PEER_CELLS = 4, 4_000_000
 
 
 def add_side_features(main: MainTable, tables: list[SideTable]) -> None:
@@ -50,6 +51,21 @@ def add_side_features(main: MainTable, tables: list[SideTable]) -> None:
         if main.has_few_dates and list(table.by) == [main.time]:
             steps, why = as_offers(steps), f"{why}, if the search finds that they help"
         main.config.add_features(f"from_{table.name}", steps, why)
+    _add_usual_children(main, tables)
+
+
+def _add_usual_children(main: MainTable, tables: list[SideTable]) -> None:
+    """One more hop: from a row to the others of its place or owner, and on to their children."""
+    groups = [f"from_{t.name}" for t in tables if not t.is_lookup and main.id in t.root.by]
+    groups = [name for name in groups if main.config.features[name].value]
+    sizes = {name: main.kinds[name].n_unique for name in main.of_kind("category")}
+    owners = [
+        n for n, size in sizes.items() if _MOST_VALUES < size <= len(main.both) / _FEWEST_PEERS
+    ]
+    if groups and owners and not main.cutoff and main.width * len(main.train) <= _MOST_PEER_CELLS:
+        owner = max(owners, key=sizes.__getitem__)
+        step = Step("group_statistics", {"by": owner, "statistics": "mean"}, needs=groups)
+        main.config.add_features("usual", step, f"the means of those features for each {owner!r}")
 
 
 def _describe(table: SideTable) -> str:
