@@ -24,6 +24,7 @@ from .relational.joins import lookup as lookup
 from .relational.joins import nearest as nearest
 from .relational.lag_tables import lag_table as lag_table
 from .relational.lags import lag as lag
+from .relational.nearby import nearby as nearby
 from .relational.pivots import pivot as pivot
 from .source import Source as Source
 from .steps import cross_fitted as cross_fitted

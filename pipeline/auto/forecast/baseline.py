@@ -6,26 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+import boosting
 import features
+from features._core.threads import thread_count
 from pipeline.auto.forecast.panels import Panel
 from pipeline.data.timeline import just_after
 
 _ROWS, _SERIES, _FEWEST_ORIGINS, _MOST_ORIGINS = 30_000, 300, 6, 40
 _TERMS = 4
 _LEAST_POWER, _LEAST_SPREAD, _GROUPS = 0.3, 3.0, 10
+_FEWEST_ROWS, _BLOCKS, _CLEARLY_LESS = 1000, 8, 0.95
+_TRIAL = {"eta": 0.15, "max_depth": 4, "num_round": 60, "colsample_bynode": 0.5, "device": "cpu"}
 
 
 def fit_baseline(panel: Panel, args: dict[str, Any]) -> dict[str, Any]:
     """The arguments `forecast` and `scale`, for a `lag_table` that has the others."""
-    train, rows = _trial_rows(panel)
+    rows, made = _trial(panel, args)
     if rows.empty:
         return {}
-    args = args | {"source": features.Source(train, panel.time)}
-    made = features.lag_table(rows, **args, time=panel.time, cutoff=just_after(rows["_origin"]))
-    is_old = made["last_above"].notna() & rows[args["column"]].notna()
-    if not is_old.any():
-        return {}
-    made, actual = made[is_old], rows[args["column"]][is_old]
+    actual = rows[args["column"]]
     curve = np.log1p if args.get("log") else np.asarray
     misses = np.asarray(
         curve(actual.clip(0) if args.get("log") else actual) - curve(made["forecast"])
@@ -36,6 +35,40 @@ def fit_baseline(panel: Panel, args: dict[str, Any]) -> dict[str, Any]:
     levels = (made["forecast"] + made["mean_above"]).abs()
     scale = None if args.get("log") else _scale(levels, pd.Series(abs(errors), levels.index))
     return {"forecast": weights} | ({"scale": scale} if scale else {})
+
+
+def is_worth_subtracting(panel: Panel, args: dict[str, Any]) -> bool:
+    """A plain forecast repeats the past's weather or offers, and trees may do better to start
+    without it than to undo that. Quick models tell, on the latest trial rows."""
+    if "covariates" not in args or "scale" in args:
+        return True
+    rows, made = _trial(panel, args)
+    if len(rows) < _FEWEST_ROWS:
+        return True
+    curve = np.log1p if args.get("log") else np.asarray
+    actual = rows[args["column"]].clip(0 if args.get("log") else None).astype(float)
+    table = made.assign(**rows[args["covariates"]].astype(float).add_prefix("own_"))
+    blocks = np.ceil(rows[panel.time].rank(pct=True) * _BLOCKS).to_numpy()
+    folds = [(np.flatnonzero(blocks < n), np.flatnonzero(blocks == n)) for n in np.unique(blocks)]
+    if not (folds := folds[max(len(folds) // 2, 1) :]):
+        return True
+    bins, params = boosting.Bins(table), _TRIAL | {"n_jobs": thread_count()}
+    residual, direct = (
+        np.nanmean((boosting.cv(params, bins, np.asarray(labels), folds).oof - labels) ** 2)
+        for labels in (curve(actual) - curve(made["forecast"]), curve(actual))
+    )
+    return bool(direct > _CLEARLY_LESS * residual)
+
+
+def _trial(panel: Panel, args: dict[str, Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Labelled rows of series that have a past, and their lag table."""
+    train, rows = _trial_rows(panel)
+    if rows.empty:
+        return rows, rows
+    args = args | {"source": features.Source(train, panel.time)}
+    made = features.lag_table(rows, **args, time=panel.time, cutoff=just_after(rows["_origin"]))
+    is_old = made["last_above"].notna() & rows[args["column"]].notna()
+    return rows[is_old], made[is_old]
 
 
 def _trial_rows(panel: Panel) -> tuple[pd.DataFrame, pd.DataFrame]:

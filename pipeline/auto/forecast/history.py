@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 
 from features._core.times import duration_name
-from pipeline.auto.forecast.baseline import fit_baseline
+from pipeline.auto.forecast.baseline import fit_baseline, is_worth_subtracting
 from pipeline.auto.forecast.cycles import calendar_cycles, measured_cycles, windows_for
 from pipeline.auto.forecast.new_series import with_new_series
 from pipeline.auto.forecast.panels import Panel
 from pipeline.auto.main_table import MainTable
 from pipeline.auto.unused_columns import drop_unused
 from pipeline.data.sql import quoted
+from pipeline.errors import listing
 from pipeline.settings.features import HISTORY, Step
 
 _MOST_COVARIATES, _MOST_GROUPS, _MOST_KEY_VALUES = 6, 3, 100
+_FEWEST_STEPS_TO_LEAD = 10
 
 
 def add_forecast(panel: Panel) -> None:
@@ -40,12 +42,14 @@ def add_forecast(panel: Panel) -> None:
     columns = {name: f"{prefix}forecast", main.free_name("ahead"): _steps_ahead(panel)}
     last = steps.pop().args["columns"] if steps[-1].step == "derive" else {}
     is_kept = config.add_features(name, [*steps, Step("derive", {"columns": last | columns})], why)
-    if is_kept and config.competition.transform.value in (None, "log1p"):
+    is_usable = is_kept and config.competition.transform.value in (None, "log1p")
+    if is_usable and is_worth_subtracting(panel, args):
         config.competition.baseline.decide(name, "models learn this forecast's errors")
         if "scale" in args:
             why = "and in this unit, because the errors grow with a series' level"
             config.competition.scale.decide(f"{prefix}scale", why)
     _add_groups(panel, args)
+    _add_nearby(panel, names, cycles)
     _add_later_columns(panel, args["windows"])
 
 
@@ -118,6 +122,19 @@ def _add_groups(panel: Panel, own: dict[str, Any]) -> None:
     ]
     why = f"the same forecast for all series together, and by {groups[:_MOST_GROUPS]}"
     main.config.add_features("groups", steps, why)
+
+
+def _add_nearby(panel: Panel, covariates: list[str], cycles: list[int]) -> None:
+    """Heat builds up, and shoppers wait for tomorrow's offer."""
+    duration = panel.frequency.duration
+    windows = sorted({1, 3, *[n for n in cycles[:1] if n < panel.length / 10]})
+    args = {"by": panel.keys or None, "time": panel.time, "columns": covariates}
+    args |= {"windows": list(map(duration, windows))}
+    # Test's last step has no next one, so it must be one of many.
+    args |= {"leads": duration(1)} if panel.horizon >= _FEWEST_STEPS_TO_LEAD else {}
+    if covariates:
+        why = f"{listing(covariates)} around each row, since test has them in advance"
+        panel.main.config.add_features("nearby", Step("nearby", args, scope="all"), why)
 
 
 def _add_later_columns(panel: Panel, windows: list[str | float]) -> None:
