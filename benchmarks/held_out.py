@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from sklearn import datasets
 
-import pipeline
 from benchmarks.harness import scratch_folder
 
 ID, TARGET = "id", "target"
@@ -41,6 +40,8 @@ def write_folder(problem: Problem) -> pd.Series:
 @contextmanager
 def under_auto(problem: Problem, *overrides: str) -> Iterator[tuple[Callable[..., Any], pd.Series]]:
     """A function that runs `competition=auto` on the problem's files, and test's labels."""
+    import pipeline  # Peers that need an older pandas read the problems in an environment without it.
+
     words = [f"competition.metric={problem.metric}", "cache_gb=0", *overrides]
     with scratch_folder():
         yield partial(pipeline.run, "auto", *words, data_dir="data"), write_folder(problem)

@@ -14,7 +14,7 @@ _MOST_ROWS = 400_000
 def boosted(table: pd.DataFrame, labels: pd.Series, is_test: pd.Series, metric: str) -> np.ndarray:
     import lightgbm
 
-    texts = table.select_dtypes(["str", "object"]).columns
+    texts = [name for name, dtype in table.dtypes.items() if dtype.kind == "O"]
     table = table.astype(dict.fromkeys(texts, "category"))
     rows = ~is_test & labels.notna()
     model = lightgbm.LGBMRegressor(

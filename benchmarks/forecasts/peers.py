@@ -50,12 +50,14 @@ def featuretools(problem: Problem, expert: Forecaster | EventModel) -> np.ndarra
     for key in [key for key in keys if key in table]:
         logs = {"past": (table[[key, expert.time, TARGET]][~is_test], expert.time)}
         logs |= {n: (t, "date") for n, t in problem.sides.items() if key in t and "date" in t}
-        entities = ft.EntitySet().add_dataframe(table[[key]].drop_duplicates(), "entity", key)
+        entities = ft.EntitySet().add_dataframe(
+            table[[key]].dropna().drop_duplicates(), "entity", key
+        )
         for name, (log, time) in logs.items():
             entities.add_dataframe(log.copy(), name, "_row", make_index=True, time_index=time)
             entities.add_relationship("entity", key, name, key)
         cutoffs = pd.DataFrame({key: table[key], "time": origins})
-        asked = cutoffs.drop_duplicates()
+        asked = cutoffs.dropna().drop_duplicates()
         made, _ = ft.dfs(entityset=entities, target_dataframe_name="entity", cutoff_time=asked)
         made = made.select_dtypes("number").astype(float).set_axis(pd.MultiIndex.from_frame(asked))
         columns.append(made.reindex(pd.MultiIndex.from_frame(cutoffs)).to_numpy())
