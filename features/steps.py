@@ -30,6 +30,9 @@ class Traits(NamedTuple):
     by_key: bool = False  # A row needs only the source rows of its key, so these may stay on disk.
     options: Collection[str] = ()  # Arguments that name no column, except as a mapping's keys.
     imports: Collection[str] = ()  # Arguments that may be the name of a class to import.
+    takes_copies: bool = (
+        False  # A forecast's copies of rows change nothing, so `fit` may hold them.
+    )
 
 
 def traits_of(step: object) -> Traits:
@@ -37,11 +40,9 @@ def traits_of(step: object) -> Traits:
     return found if isinstance(found, Traits) else Traits()
 
 
-def traits(
-    *, by_key: bool = False, options: Collection[str] = (), imports: Collection[str] = ()
-) -> Callable[[Step], Step]:
+def traits(**given: Any) -> Callable[[Step], Step]:
     """Give a built-in step these `Traits`, beside its kind."""
-    return lambda step: _marked(step, Traits(traits_of(step).kind, by_key, options, imports))
+    return lambda step: _marked(step, Traits(traits_of(step).kind, **given))
 
 
 def rowwise(step: Function) -> Function:

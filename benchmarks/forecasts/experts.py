@@ -134,6 +134,16 @@ def _transactions(
     return pd.DataFrame(columns).reindex(rows["account_id"]).set_axis(rows.index)
 
 
+def _batting(problem: Problem, rows: pd.DataFrame, grid: pd.Index, origin: int) -> pd.DataFrame:
+    log, people = problem.sides["batting"], problem.sides["people"].set_index("playerID")
+    parts = [people[["weight", "height"]].assign(age=grid[origin] - people["birthYear"])]
+    for years in (1, 3):
+        recent = log[log["yearID"].between(grid[origin] - years + 1, grid[origin])]
+        sums = recent.groupby("playerID")[["G", "AB", "H", "2B", "RBI", "BB", "SO"]].sum()
+        parts.append(sums.add_suffix(f"_{years}"))
+    return pd.concat(parts, axis=1).reindex(rows["playerID"]).set_axis(rows.index)
+
+
 @dataclass(frozen=True)
 class EventModel:
     """Train is cut into blocks as long as test. Each sees its entities' past before it began."""
@@ -195,4 +205,30 @@ EXPERTS: Mapping[str, Forecaster | EventModel] = {
     "house_sales": Forecaster("date", ["city"], "MS", [3, 6, 12, 24], [12], ["month"]),
     "crime": Forecaster("year", ["state"], None, [1, 3, 6]),
     "films": EventModel("rated", ["userId", "movieId", "genres"], [], 365, ["userId", "movieId"]),
+    "calls": Forecaster(
+        "DateTime",
+        [],
+        "5min",
+        [2016, 288, 8064],
+        [288, 2016],
+        ["hour", "minute", *_DAYS[::2]],
+        2016,
+    ),
+    "gasoline": Forecaster("Week", [], "7D", [13, 4, 52, 104], [52], ["dayofyear"], 2),
+    "tourists": Forecaster("Quarter", ["Origin"], "QS", [4, 2, 8, 20], [4], ["month"]),
+    "lodging": Forecaster("Date", ["State"], "QS", [4, 2, 8, 20], [4], ["month"]),
+    "cigarettes": Forecaster("year", ["state"], None, [1, 3, 6]),
+    "firms": Forecaster("year", ["firm"], None, [1, 2, 4]),
+    "infants": Forecaster("year", ["country"], None, [1, 3, 6]),
+    "temperature": Forecaster(
+        "time_hour", ["origin"], "h", [168, 3, 24, 672], [24], ["hour"], 24, is_log=False
+    ),
+    "cyclists": Forecaster(
+        "time", [], "h", [336, 24, 672], [24, 168], ["hour", "dayofweek", "dayofyear"], 168
+    ),
+    "home_runs": Forecaster(
+        "yearID", ["playerID"], None, [2, 1, 4, 8], is_log=False, more=_batting
+    ),
+    "polls": EventModel("enddate", ["state", "pollster"], [], 30),
+    "air_time": EventModel("date", ["dest", "tailnum", "carrier"], ["dayofweek"], 60, ["tailnum"]),
 }

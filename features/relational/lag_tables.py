@@ -99,6 +99,7 @@ def lag_table(
     if unknown := [name for name in names if name not in columns | details]:
         raise ValueError(f"cannot keep {unknown[0]!r}; choose from {', '.join(columns | details)}")
 
+    @np.errstate(all="ignore")
     def made(name: str) -> np.ndarray:
         return columns[name]() if name in columns else details[name]().astype(np.float32)
 

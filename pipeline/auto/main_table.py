@@ -42,6 +42,7 @@ class MainTable:
     kinds: dict[str, ColumnKind] = field(default_factory=dict)  # of the columns that steps may use
     unused: dict[str, str] = field(default_factory=dict)  # by models, and why
     outcomes: list[str] = field(default_factory=list)  # other columns that only train has
+    series: list[str] = field(default_factory=list)  # the keys of a forecast's
     joined: set[str] = field(default_factory=set)  # keys, and the columns of side tables
 
     @cached_property
@@ -71,7 +72,8 @@ class MainTable:
     def has_few_dates(self) -> bool:
         """Whether test has other dates, and train so few that trees learn each one by heart from
         any column that only depends on the date."""
-        time, is_apart = self.time, self.config.cv.scheme.value in ("period", "forward")
+        time, cv = self.time, self.config.cv
+        is_apart = cv.scheme.value in ("period", "forward") or bool(cv.column.decided)
         return bool(is_apart and time in self.train and self.train[time].nunique() < _FEW_DATES)
 
     @property

@@ -84,6 +84,7 @@ def _decide(main: MainTable, choice: SchemeChoice) -> Panel | None:
     for key in filter(keys.__contains__, _REASONS):
         cv[key].decide(keys.get(key), _REASONS[key])
     if panel is not None:
+        main.series = panel.keys
         plan_origins(panel)
     if scheme in ORDERED:
         cv.refit.decide(True, "a final model is trained on all rows, including the latest")

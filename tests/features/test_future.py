@@ -45,6 +45,12 @@ STEPS = {
     "lag": lambda table, source: features.lag(
         table, source, "key", "amount", ["-1d", "0d", "2d"], statistic="std", cutoff="at"
     ),
+    "lag_table": lambda table, source: features.lag_table(
+        table, source, "key", "amount", "1d", ["3d", "21d"], "7d", time="at"
+    ),
+    "event_table": lambda table, source: features.event_table(
+        table, source, "key", ["amount", "x"], {"code": ["g", "h"]}, ["9d", "all"], cutoff="at"
+    ),
     "pivot": lambda table, source: features.pivot(
         table, source, "key", "code", "amount", "mean", cutoff="at"
     ),

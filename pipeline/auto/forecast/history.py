@@ -44,8 +44,8 @@ def add_forecast(panel: Panel) -> None:
     is_kept = config.add_features(name, [*steps, Step("derive", {"columns": last | columns})], why)
     is_usable = is_kept and config.competition.transform.value in (None, "log1p")
     if is_usable and is_worth_subtracting(panel, args):
-        config.competition.baseline.decide(name, "models learn this forecast's errors")
-        if "scale" in args:
+        why = "models learn this forecast's errors"
+        if config.competition.baseline.decide(name, why) == name and "scale" in args:
             why = "and in this unit, because the errors grow with a series' level"
             config.competition.scale.decide(f"{prefix}scale", why)
     _add_groups(panel, args)

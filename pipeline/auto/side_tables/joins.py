@@ -1,5 +1,6 @@
 """The keys by which one table leads to another, and whether they find one row or many."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -24,6 +25,7 @@ class Joinable:
     frame: pd.DataFrame
     id: str | None = None  # of the main table
     share: float = 1.0  # of its rows that `frame` holds
+    series: Sequence[str] = ()  # the columns that name one of the main table's
 
     @cached_property
     def key_values(self) -> dict[str, pd.Index]:
@@ -63,6 +65,10 @@ def find_joins(parent: Joinable, table: Joinable) -> list[Join]:
         if found:
             alike = [join for join in found if [*join.by.values()] == [*found[0].by.values()]]
             return alike[:3] if size == 1 else found[:1]
+    of_series = {ours: theirs for ours, theirs in reversed(pairs) if ours in parent.series}
+    is_finest = next((a for a, b in pairs if not table.is_date(b)), "") in of_series
+    if is_finest and len(set(of_series.values())) == len(of_series):
+        return [Join({key: of_series[key] for key in parent.series if key in of_series}, False)]
     shared = [(a, b) for a, b in pairs if not table.is_date(b) and _is_key(parent, table, a, b)]
     return [Join(dict([pair]), False) for pair in shared[:1] or _shared_dates(table, pairs)]
 

@@ -31,7 +31,12 @@ def select_tables(
     # The folds' key may be no feature, and still leads to what is known of each group.
     keys = (main.id, *main.kinds, main.config.cv.group.value, *_whole_day(main, tables))
     columns = [name for name in dict.fromkeys(keys) if name in main.both]
-    top = Joinable(str(main.config.competition.files.train.value), main.both[columns], main.id)
+    top = Joinable(
+        str(main.config.competition.files.train.value),
+        main.both[columns],
+        main.id,
+        series=main.series,
+    )
     tables = _reachable(top, tables)
     for table in tables:
         table.date = date_of(table)
