@@ -40,7 +40,7 @@ def write_folder(problem: Problem) -> pd.Series:
 @contextmanager
 def under_auto(problem: Problem, *overrides: str) -> Iterator[tuple[Callable[..., Any], pd.Series]]:
     """A function that runs `competition=auto` on the problem's files, and test's labels."""
-    import pipeline  # Peers that need an older pandas read the problems in an environment without it.
+    import pipeline  # Peers that need an older pandas read the problems without it.
 
     words = [f"competition.metric={problem.metric}", "cache_gb=0", *overrides]
     with scratch_folder():

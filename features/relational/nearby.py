@@ -34,7 +34,7 @@ def nearby(
         columns: The numbers to take.
         windows: Durations, over each of which the mean is taken up to the row, but without it.
         leads: Durations after the row, at which the value is taken, or else the row's own.
-        fit: A boolean mask of rows, by default all. They see only one another, and the rest see all.
+        fit: A boolean mask, by default of all rows. Those in it see no others.
 
     Returns:
         Columns such as `price_mean_7d` and `price_lead_1d`.

@@ -180,7 +180,7 @@ def test_what_only_names_one_of_few_dates_is_left_to_the_search():
     random = np.random.default_rng(0)
     days = pd.date_range("2007", "2014-12-31")
     days = days[days.quarter == 3]
-    table, step, shop = grid(days[np.sort(random.choice(len(days), 160, replace=False))], 20)
+    table, _, shop = grid(days[np.sort(random.choice(len(days), 160, replace=False))], 20)
     weather = pd.DataFrame({"date": days, "wind": random.random(len(days))})
     table["y"] = random.random(len(table)) + shop
     lay_out(table, table["date"].dt.year % 2 == 0, weather=weather)
