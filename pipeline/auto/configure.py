@@ -12,7 +12,7 @@ from pipeline.auto.inputs.ids import choose_id
 from pipeline.auto.inputs.task import choose_task
 from pipeline.auto.keys import ConfigBuilder
 from pipeline.auto.main_table import as_the_run_reads, profile_main_table
-from pipeline.auto.models import add_search, pace_models
+from pipeline.auto.models import add_search, choose_members, pace_models
 from pipeline.auto.side_tables.reading import named_tables
 from pipeline.auto.side_tables.select_tables import select_tables
 from pipeline.auto.side_tables.steps import add_side_features
@@ -44,6 +44,7 @@ def work_out(given: Mapping[str, object]) -> ConfigBuilder:
     else:
         add_recurrence(main)
     pace_models(main, len(main.train) if panel is None else panel.n_training_rows)
+    choose_members(main, panel)
     add_search(config)
     for name, steps in (config.features.given or {}).items():
         if steps is None:  # A misspelt one would leave the real feature group in.

@@ -73,7 +73,7 @@ class MainTable:
         """Whether test has other dates, and train so few that trees learn each one by heart from
         any column that only depends on the date."""
         time, cv = self.time, self.config.cv
-        is_apart = cv.scheme.value in ("period", "forward") or bool(cv.column.decided)
+        is_apart = cv.scheme.value == "period" or bool(cv.column.decided)
         return bool(is_apart and time in self.train and self.train[time].nunique() < _FEW_DATES)
 
     @property

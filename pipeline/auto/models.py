@@ -1,9 +1,10 @@
-"""What auto leaves to a fixed amount of work: the main model's pace, and the feature search."""
+"""What auto leaves to a fixed amount of work: the models, and the feature search."""
 
 import math
 
 from boosting.work import tree_work
 from features._core.keys import as_list
+from pipeline.auto.forecast.panels import Panel
 from pipeline.auto.keys import ConfigBuilder
 from pipeline.auto.main_table import MainTable
 from pipeline.settings.features import SEARCHED_GROUP, Step
@@ -12,6 +13,7 @@ _LAG_TABLE_WIDTH = 40
 _FIT_WORK = 2.5  # for each fold
 _FEWEST_ROUNDS, _MOST_ROUNDS = 300, 3000
 _SLOWEST_ETA, _LENGTH = 0.03, 50  # The length of training is eta times the rounds.
+_STEADY = {"eta": 0.03, "num_round": 200, "early_stopping_rounds": 0}
 
 
 def pace_models(main: MainTable, n_rows: int) -> None:
@@ -30,10 +32,20 @@ def pace_models(main: MainTable, n_rows: int) -> None:
     }
     why = f"for {n_rows:,} rows and up to about {n_columns:,} columns"
     config.gbt.decide({**(config.gbt.decided or {}), **params}, why)
+
+
+def choose_members(main: MainTable, panel: Panel | None) -> None:
+    """Where the folds hold only a few periods, a choice among many members would follow luck."""
+    presets = main.config.presets
     if main.has_few_dates:
         smooth = {"models": {"additive": {"like": "additive"}}}
         why = "with so few dates, a smooth model may do better than trees"
-        config.presets.decide(dict.fromkeys(("standard", "best"), smooth), why)
+        presets.decide(dict.fromkeys(("standard", "best"), smooth), why)
+    elif panel is not None and panel.is_small:
+        pair = {"models": {"steady": {"params": _STEADY}}}
+        blend = {"blend": {"method": "mean", "fallback": False}}
+        why = "so few series can hardly tell when to stop, so a model of fixed length is mixed in"
+        presets.decide({"standard": pair | blend}, why)
 
 
 def add_search(config: ConfigBuilder) -> None:

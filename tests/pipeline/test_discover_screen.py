@@ -42,7 +42,7 @@ def proposed(table):
         return np.concatenate([proposals[kinds == kind][:4] for kind in np.unique(kinds)])
 
     first = of_each_kind(proposer.restart())
-    assert set(first["kind"]) == set(range(kernels.MAX + 1)) - {kernels.ROUNDED}
+    assert set(first["kind"]) == set(range(kernels.MAX + 1)) - {kernels.ROUNDED, kernels.OFFER}
     return proposer, np.r_[first, of_each_kind(proposer.grow(list(first[::3])))]
 
 

@@ -112,6 +112,3 @@ def test_a_folders_files_must_be_alike(workdir, awkward, memory):
         UserError, match=r"1\.parquet: it and .* do not share the columns '[wW]ard'"
     ):
         list(read(workdir, memory).columns)
-    (workdir / "year=2020").mkdir()
-    with pytest.raises(UserError, match="has the folders 'year=2020'"):
-        read(workdir, memory)

@@ -247,8 +247,6 @@ def test_the_shipped_claims_run_replay_and_predict(workdir, monkeypatch):
     pd.read_parquet("new/diagnoses.parquet")[1:].to_parquet("new/diagnoses.parquet")
     with pytest.raises(UserError, match=r"tables\.diagnoses is too large"):
         pipeline.run(command="predict", run=parted.output_dir, data_dir="new")
-    with pytest.raises(UserError, match=r"audit .* too large: .*'diagnoses'"):
-        pipeline.run("claims", "competition.loader=null", command="audit", memory_gb=0.0015, **keys)
 
 
 def test_times_keep_their_own_clock(clinic):

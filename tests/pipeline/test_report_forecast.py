@@ -11,8 +11,8 @@ from pipeline.blend.stage import Blended
 from pipeline.evaluation.predictions import Predictions
 from pipeline.outcome import Outcome
 from pipeline.report import charts
-from pipeline.report.forecast.panel import Panel, in_calendar_unit
 from pipeline.report.forecast.sections import binned, forecast_sections
+from pipeline.report.forecast.timed_rows import TimedRows, in_calendar_unit
 from pipeline.report.run import run_page
 
 HOSTILE = "<script>alert('x')</script>"
@@ -118,7 +118,7 @@ def test_the_figures_agree_with_pandas(outcome, report):
 
     html = run_page(run, {"test_rows": 42, "created": "2024-05-01T00:00"})
     assert "<script" not in html and "shop: &lt;script" in html
-    assert Panel(run.experiment).cycle == 7
+    assert TimedRows(run.experiment).cycle == 7
     assert "horizon in days" in html and ">2024-03-25<" in html
 
 
@@ -156,7 +156,7 @@ def test_parts_without_a_score_fall_back_to_a_loss(outcome, report):
     ],
 )
 def test_the_keys_of_a_series(outcome, keys, expected):
-    assert list(Panel(outcome(sales(), **keys).experiment).keys) == expected
+    assert list(TimedRows(outcome(sales(), **keys).experiment).keys) == expected
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from pipeline.auto.main_table import MainTable
 from pipeline.data.values import is_whole
 
 _STACKED_ROWS = 400_000  # that the copies of train, one for each origin, may add up to
+_TELLING_ROWS = 5000
 _MOST_KEYS = 3
 _MOST_REPEATS = 0.01  # of train's rows, at the time of another in their series
 _LEAST_CONTINUED = 0.5  # of train's rows, whose series has a row at the time before
@@ -32,10 +33,18 @@ class Panel:
         return self.main.config.cv.n_folds.value or 1
 
     @property
+    def rows_per_origin(self) -> float:
+        return len(self.main.train) * self.horizon / self.length
+
+    @property
+    def is_small(self) -> bool:
+        """Whether one fold's score is mostly luck."""
+        return self.rows_per_origin < _TELLING_ROWS
+
+    @property
     def n_training_rows(self) -> int:
         """Train is copied for each origin."""
-        copies = (self.main.config.cv.n_origins.value or 1) * self.horizon / self.length
-        return max(1, int(len(self.main.train) * copies))
+        return max(1, int((self.main.config.cv.n_origins.value or 1) * self.rows_per_origin))
 
     @property
     def before_folds(self) -> pd.DataFrame:
@@ -81,8 +90,8 @@ def find_panel(main: MainTable, time: str) -> Panel | None:
 
 def plan_origins(panel: Panel) -> None:
     cv, train, step = panel.main.config.cv, panel.main.train, panel.frequency
-    per_origin = len(train) * panel.horizon / panel.length
-    wanted = 1 if per_origin >= 5000 else int(np.clip(100 // per_origin, 3, 10))
+    per_origin = panel.rows_per_origin
+    wanted = int(np.clip(100 // per_origin, 3, 10)) if panel.is_small else 1
     folds = int(np.clip(3 * panel.length // (8 * panel.horizon), 1, wanted))
     latest = train[panel.time].dropna().drop_duplicates().nlargest(folds * panel.horizon + 2)
     if (pause := round(latest.diff().abs().max() / step.size)) > panel.horizon:

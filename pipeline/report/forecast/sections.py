@@ -9,7 +9,7 @@ import pandas as pd
 from pipeline.outcome import Outcome
 from pipeline.report import charts
 from pipeline.report.forecast.errors import FINAL, NAIVE, Errors
-from pipeline.report.forecast.panel import Panel
+from pipeline.report.forecast.timed_rows import TimedRows
 from pipeline.report.tables import Section
 from pipeline.settings.validation import ORDERED
 
@@ -46,30 +46,30 @@ def binned(values: np.ndarray, most: int, cycle: int = 1) -> tuple[np.ndarray, n
 
 
 def _sections(outcome: Outcome) -> Iterator[Section]:
-    experiment, panel = outcome.experiment, Panel(outcome.experiment)
+    experiment, timed = outcome.experiment, TimedRows(outcome.experiment)
     valid = outcome.blended.predictions.valid[: len(experiment.plan.folds)]
     predictions = {FINAL: np.concatenate(valid)}
     if outcome.data is not None and (baseline := outcome.data.scale.baseline) is not None:
-        predictions[NAIVE] = baseline[panel.valid]
-    errors = Errors(experiment, panel.valid, predictions)
+        predictions[NAIVE] = baseline[timed.valid]
+    errors = Errors(experiment, timed.valid, predictions)
 
-    horizons, unit = panel.horizons()
+    horizons, unit = timed.horizons()
     start = "the start of its fold" if experiment.plan.origins is None else "its origin"
     note = f"By a row's time from {start}."
     yield from _error_by(
-        "Error by horizon", note, horizons, f"horizon in {unit}", errors, panel.cycle
+        "Error by horizon", note, horizons, f"horizon in {unit}", errors, timed.cycle
     )
-    note, times = "By a row's own time.", panel.time[panel.rows]
-    yield from _error_by("Error by period", note, times, panel.time_name, errors, panel.cycle)
+    note, times = "By a row's own time.", timed.time[timed.rows]
+    yield from _error_by("Error by period", note, times, timed.time_name, errors, timed.cycle)
     if not errors.has_loss:
         return
-    totals = _totals(panel, errors)
+    totals = _totals(timed, errors)
     if len(totals) > 1:
-        yield _worst(totals, panel, errors)
+        yield _worst(totals, timed, errors)
     if experiment.settings.competition.task == "regression":
         for row, roles in _examples(totals).items():
             title = f"The {' and '.join(roles)} series" if len(totals) > 1 else "The forecast"
-            yield _course(title, row, panel, errors, outcome.blended.predictions.test)
+            yield _course(title, row, timed, errors, outcome.blended.predictions.test)
 
 
 def _error_by(
@@ -99,19 +99,19 @@ def _fallback(measure: str, errors: Errors) -> str:
     return "" if measure == name else f" Some have no {name}, so all show their {measure}."
 
 
-def _totals(panel: Panel, errors: Errors) -> pd.DataFrame:
+def _totals(timed: TimedRows, errors: Errors) -> pd.DataFrame:
     """Of each series that counts, the worst first. `row` is one of its rows in train."""
-    series, weight = panel.series[panel.rows], errors.weight
+    series, weight = timed.series[timed.rows], errors.weight
     losses, row = errors.losses(FINAL)[0], np.zeros(series.max() + 1, int)
-    row[series] = panel.rows
+    row[series] = timed.rows
     sums = {"weight": weight, "loss": weight * losses, "size": abs(errors.actual.values)}
     totals = pd.DataFrame({name: np.bincount(series, each) for name, each in sums.items()})
     totals = totals.assign(row=row)[totals["weight"] > 0]
     return totals.sort_values("loss", ascending=False, kind="stable")
 
 
-def _worst(totals: pd.DataFrame, panel: Panel, errors: Errors) -> Section:
-    worst, series = totals.head(_MOST_SERIES), panel.series[panel.rows]
+def _worst(totals: pd.DataFrame, timed: TimedRows, errors: Errors) -> Section:
+    worst, series = totals.head(_MOST_SERIES), timed.series[timed.rows]
     parts = [np.flatnonzero((series == each) & (errors.weight > 0)) for each in worst.index]
     scores, measure = errors.on_parts(parts)
     shares = worst[["loss", "weight"]] / totals[["loss", "weight"]].sum().replace(0, 1)
@@ -132,7 +132,7 @@ def _worst(totals: pd.DataFrame, panel: Panel, errors: Errors) -> Section:
         excess = errors.predictions[FINAL] - errors.actual.values
         figures["bias"] = [np.average(excess[part], weights=errors.weight[part]) for part in parts]
         note += " Bias is the mean of prediction minus target."
-    keys = pd.DataFrame([_key_texts(panel, row) for row in worst["row"]])
+    keys = pd.DataFrame([_key_texts(timed, row) for row in worst["row"]])
     return Section("Error by series", pd.concat([keys, pd.DataFrame(figures)], axis=1), note)
 
 
@@ -145,25 +145,25 @@ def _examples(totals: pd.DataFrame) -> dict[int, list[str]]:
     return examples
 
 
-def _course(title: str, row: int, panel: Panel, errors: Errors, test: np.ndarray) -> Section:
+def _course(title: str, row: int, timed: TimedRows, errors: Errors, test: np.ndarray) -> Section:
     """The series of this row of train."""
-    is_own = (panel.series == panel.series[row]) & pd.notna(panel.time)
-    own = np.flatnonzero(is_own[panel.rows])
-    folds = [own[panel.fold[own] == n] for n in np.unique(panel.fold[own])[-_MOST_FOLDS:]]
-    forecasts = [pd.Series(errors.predictions[FINAL][f], panel.time[panel.rows[f]]) for f in folds]
+    is_own = (timed.series == timed.series[row]) & pd.notna(timed.time)
+    own = np.flatnonzero(is_own[timed.rows])
+    folds = [own[timed.fold[own] == n] for n in np.unique(timed.fold[own])[-_MOST_FOLDS:]]
+    forecasts = [pd.Series(errors.predictions[FINAL][f], timed.time[timed.rows[f]]) for f in folds]
     if all(each.index.nunique() == 1 for each in forecasts):  # Single steps read better as a line.
         forecasts = [pd.concat(forecasts)]
-    actual = pd.Series(panel.experiment.target.values[is_own], panel.time[is_own])
-    test_rows, test_times = panel.in_test(row)
+    actual = pd.Series(timed.experiment.target.values[is_own], timed.time[is_own])
+    test_rows, test_times = timed.in_test(row)
     lines = {
         "actual": [_recent(actual, forecasts[0].index.min())],
         "validated forecast": forecasts,
         "test forecast": [pd.Series(test[test_rows], test_times)],
     }
-    means, target = _on_one_grid(lines, panel.cycle), panel.experiment.settings.competition.target
+    means, target = _on_one_grid(lines, timed.cycle), timed.experiment.settings.competition.target
     y_title = target if len(means["actual"][0]) == len(lines["actual"][0]) else f"mean {target}"
-    note = ", ".join(f"{key}: {text}" for key, text in _key_texts(panel, row).items())
-    chart = charts.over_time(means, panel.time_name, y_title, "actual")
+    note = ", ".join(f"{key}: {text}" for key, text in _key_texts(timed, row).items())
+    chart = charts.over_time(means, timed.time_name, y_title, "actual")
     return Section(title, note=note, charts=[chart])
 
 
@@ -187,11 +187,11 @@ def _on_one_grid(lines: Mapping[str, list[pd.Series]], cycle: int) -> dict[str, 
     }
 
 
-def _key_texts(panel: Panel, row: int) -> dict[str, str]:
+def _key_texts(timed: TimedRows, row: int) -> dict[str, str]:
     def text(value: object) -> str:
         if pd.isna(value):
             return "(missing)"
         # A gap turns a column of whole numbers into floats.
         return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
-    return {name: text(values.iloc[row]) for name, values in panel.keys.items()}
+    return {name: text(values.iloc[row]) for name, values in timed.keys.items()}

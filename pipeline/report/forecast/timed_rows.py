@@ -34,7 +34,7 @@ _MOST_UNITS = 7  # A horizon of more days than this is not given in hours, and s
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class TimedRows:
     """The validated rows come fold after fold. Times are as an axis shows them, without a zone."""
 
     experiment: Experiment
