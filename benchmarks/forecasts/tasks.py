@@ -205,8 +205,9 @@ def air_time(data: Path) -> Problem:
     return _last(table[names], "air_time", "mae", "date", 31)
 
 
-_DEVELOPED = [restaurants, employment, diseases, electricity, accounts, hotel]
+_Task = Callable[[Path], Problem]
+_DEVELOPED: list[_Task] = [restaurants, employment, diseases, electricity, accounts, hotel]
 _DEVELOPED += [births, stations, departures, house_sales, crime, films]
-_UNSEEN = [calls, gasoline, tourists, lodging, cigarettes, firms]
+_UNSEEN: list[_Task] = [calls, gasoline, tourists, lodging, cigarettes, firms]
 _UNSEEN += [infants, temperature, cyclists, home_runs, polls, air_time]
-TASKS: dict[str, Callable[[Path], Problem]] = {f.__name__: f for f in (*_DEVELOPED, *_UNSEEN)}
+TASKS = {task.__name__: task for task in (*_DEVELOPED, *_UNSEEN)}

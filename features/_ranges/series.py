@@ -8,7 +8,7 @@ import pandas as pd
 
 from features._core.columns import column_of, numbers_in
 from features._core.threads import lazy
-from features._core.times import Duration, Span, Times, check_comparable
+from features._core.times import Duration, Span, Times, check_comparable, offset_name
 from features._ranges.join import Join, table_times
 from features._ranges.matching import By, Keys, crossed_keys
 from features._ranges.records import Records
@@ -64,6 +64,8 @@ class SeriesPast:
             name: (numbers_in(column_of(table, name, "the table"), "a covariate"), f"_{place}")
             for place, name in enumerate(values.covariates)
         }
+        clock = offset_name(time) if isinstance(time, str) else None
+        self._offsets = table[clock] if clock in table and clock in join.source.table else None
         self._records = records = self._records_of(join, values)
         assert join.cutoff
         self._cutoff, self._cutoff_codes = join.cutoff, pd.factorize(join.cutoff.values)[0] + 1
@@ -82,6 +84,8 @@ class SeriesPast:
             "time": source.evaluate(source.known if source.time is None else source.time).array,
             "value": self.curved(source.evaluate(values.column)),
         }
+        if self._offsets is not None:
+            rows["offset"] = source.table[self._offsets.name].array
         for name, (_, stored) in self.covariates.items():
             rows[stored] = numbers_in(source.evaluate(name), "a covariate")
         frame = pd.DataFrame(rows).dropna(subset="value")
@@ -128,9 +132,16 @@ class SeriesPast:
     @lazy
     def _positions(self) -> tuple[pd.Series, pd.Series]:
         """The number of each row's step, and of each record's."""
-        return self._position(self._times), self._position(Times.of(self._records["time"], ""))
+        records, times = self._records, Times.of(self._records["time"], "")
+        return self._position(self._times, self._offsets), self._position(
+            times, records.get("offset")
+        )
 
-    def _position(self, times: Times) -> pd.Series:
+    def _position(self, times: Times, offsets: pd.Series | None) -> pd.Series:
+        """`offsets` are the minutes by which each time's own clock is ahead of UTC."""
+        if offsets is not None:
+            ahead = offsets.to_numpy(float, na_value=0) * times.length("1min")
+            times = times._replace(values=times.values + ahead, zone=None)
         step, size = Span.parse(self._step, times.dated, times.name), times.length(self._step)
         codes, values = pd.factorize(times.values, use_na_sentinel=False)
         if step.unit in ("mo", "y") or times.zone:  # By the wall clock, as people keep cycles.

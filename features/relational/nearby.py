@@ -7,7 +7,8 @@ import pandas as pd
 
 from features._core.arguments import Columns, existing, fit_mask, number_columns
 from features._core.keys import as_list
-from features._core.times import Duration, duration_name
+from features._core.times import Duration, Times, duration_name
+from features._ranges.windows import positive
 from features.relational.aggregates import aggregate
 from features.relational.lags import lag
 from features.source import Source
@@ -55,6 +56,7 @@ def nearby(
         source = Source(series.reset_index(), static=True, time=time)
         made = [aggregate(rows, source, by, dict.fromkeys(names, "mean"), windows, anchor=time)]
         for lead in as_list(leads):
+            positive(Times.of(rows[time], "the time"), lead, "a lead")
             back = f"-{lead}" if isinstance(lead, str) else -lead
             later = lag(rows, source, by, names, [back], time=time).set_axis(names, axis=1)
             later = later.fillna(rows[names].astype(float))  # Only test would have such gaps.

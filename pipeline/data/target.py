@@ -98,7 +98,7 @@ def make_target(labels: pd.Series, task: str) -> Target:
     if (missing := labels.isna()).any():
         raise UserError(
             f"{what} is missing in {missing.sum()} of train's rows, "
-            f"first in data row {missing.argmax() + 1}."
+            f"first in data row {missing.argmax() + 1}. Remove those rows, or fill them in."
         )
     if task in ("regression", "ranking"):
         return Target(_numbers(labels, f"For competition.task={task}, the target"))

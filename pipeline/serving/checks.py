@@ -50,7 +50,8 @@ def check_reach(features: FeatureSet, learnt: np.ndarray, wanted: np.ndarray) ->
     if len(lost := then.columns[(then.notna().mean() > 0.5) & now.isna().all()]):
         raise UserError(
             f"The new rows lie too far ahead: {listing(lost, 3)} would be missing for them, unlike "
-            "in training. Run again with them as test, or with a cv.horizon that reaches them."
+            "in training. Their past ends with the run's own train, whatever the new folder holds. "
+            "Run again with them as test, or with a cv.horizon that reaches them."
         )
 
 

@@ -165,6 +165,33 @@ def test_an_entity_that_recurs_at_any_time_gets_its_latest_labels():
     assert error(actual) < 0.9 * error(actual, "features.recurrence=null")
 
 
+@pytest.mark.parametrize(("months", "ahead"), [(29, 1), (14, 2)])
+def test_monthly_classes_get_folds_about_as_long_as_test(months, ahead):
+    table, step, _ = grid(pd.date_range("2020", periods=months + ahead, freq="MS"), 100)
+    lay_out(table.assign(y=np.random.default_rng(0).integers(2, size=len(table))), step >= months)
+    cv = settings("logloss").cv
+    assert cv.n_folds == 3 and (cv.period == "month" or ahead > 1)
+
+
+def test_cycles_follow_the_clock_when_it_changes():
+    times = pd.date_range("2023-09-20", "2023-11-02", freq="h", tz="Europe/Berlin")
+    table = pd.DataFrame({"date": times, "y": 40.0 * times.hour.isin(range(8, 18))})
+    actual = lay_out(table, table["date"] >= "2023-10-29")
+    assert error(actual) < 1
+
+
+def test_files_may_be_named_by_the_number_of_a_series():
+    random = np.random.default_rng(0)
+    table, step, shop = grid(pd.date_range("2020", periods=60), 6)
+    table = table.assign(shop=101 + shop, y=random.random(len(table)))
+    lay_out(table, step >= 55)
+    Path("given/weather").mkdir()
+    for name, rows in table.groupby("shop"):
+        weather = rows[["date"]].assign(wind=random.random(len(rows)))
+        weather.to_csv(f"given/weather/{name}.csv", index=False)
+    assert sorted(settings().steps["from_weather"][0].args["by"]) == ["date", "shop"]
+
+
 def test_entities_give_ages_and_nothing_that_test_lacks():
     random = np.random.default_rng(0)
     table, step, shop = grid(pd.date_range("2000", periods=20, freq="YS"), 40)

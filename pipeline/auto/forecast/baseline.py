@@ -65,8 +65,8 @@ def _trial(panel: Panel, args: dict[str, Any]) -> tuple[pd.DataFrame, pd.DataFra
     train, rows = _trial_rows(panel)
     if rows.empty:
         return rows, rows
-    args = args | {"source": features.Source(train, panel.time)}
-    made = features.lag_table(rows, **args, time=panel.time, cutoff=just_after(rows["_origin"]))
+    args = args | {"source": features.Source(train, panel.time), "time": panel.time}
+    made = features.lag_table(rows, **args, cutoff=just_after(rows["_origin"]))
     is_old = made["last_above"].notna() & rows[args["column"]].notna()
     return rows[is_old], made[is_old]
 

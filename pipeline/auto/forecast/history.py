@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from features._core.times import duration_name
+from features._core.times import duration_name, offset_name
 from pipeline.auto.forecast.baseline import fit_baseline, is_worth_subtracting
 from pipeline.auto.forecast.cycles import calendar_cycles, measured_cycles, windows_for
 from pipeline.auto.forecast.new_series import with_new_series
@@ -29,11 +29,13 @@ def add_forecast(panel: Panel) -> None:
     args = lag_table_args(main, panel.keys, frequency.duration(1))
     args["windows"] = list(map(frequency.duration, windows))
     args |= {"cycles": list(map(frequency.duration, cycles))} if cycles else {}
+    args |= {"time": panel.time} if offset_name(panel.time) in main.both else {}
     args |= fit_baseline(panel, args)
     args |= {"covariates": names} if (names := _covariates(panel)) else {}
     prefix = "past_" if not any(str(n).startswith("past_") for n in main.both) else "own_past_"
     steps = [Step("lag_table", args, prefix=prefix)]
-    why = f"the target's past by {panel.keys}, and a plain forecast made of it"
+    by = f" by {listing(panel.keys)}" * bool(panel.keys)
+    why = f"the target's past{by}, and a plain forecast made of it"
     first = main.train[main.train[panel.time] <= main.train[panel.time].quantile(0.1)]
     if panel.new_share(first, main.both):
         steps = with_new_series(panel, steps[0], args["windows"][len(windows) // 3])
@@ -120,7 +122,8 @@ def _add_groups(panel: Panel, own: dict[str, Any]) -> None:
         Step("lag_table", args | {"by": by or None, "keep": keep}, prefix="_".join([*by, "all_"]))
         for by in [*([name] for name in groups[:_MOST_GROUPS]), []]
     ]
-    why = f"the same forecast for all series together, and by {groups[:_MOST_GROUPS]}"
+    why = "the same forecast for all series together"
+    why += f", and by {listing(groups[:_MOST_GROUPS])}" * bool(groups)
     main.config.add_features("groups", steps, why)
 
 
@@ -128,7 +131,7 @@ def _add_nearby(panel: Panel, covariates: list[str], cycles: list[int]) -> None:
     """Heat builds up, and shoppers wait for tomorrow's offer."""
     duration = panel.frequency.duration
     windows = sorted({1, 3, *[n for n in cycles[:1] if n < panel.length / 10]})
-    args = {"by": panel.keys or None, "time": panel.time, "columns": covariates}
+    args: dict[str, Any] = {"by": panel.keys or None, "time": panel.time, "columns": covariates}
     args |= {"windows": list(map(duration, windows))}
     # Test's last step has no next one, so it must be one of many.
     args |= {"leads": duration(1)} if panel.horizon >= _FEWEST_STEPS_TO_LEAD else {}
@@ -144,5 +147,5 @@ def _add_later_columns(panel: Panel, windows: list[str | float]) -> None:
     if names := _following_target(panel, panel.before_folds, names):
         args = {"source": HISTORY, "by": panel.keys or None, "windows": windows[::2]}
         step = Step("aggregate", args | {"statistics": dict.fromkeys(names, "mean")})
-        why = f"the past of {names}, which test lacks"
+        why = f"the past of {listing(names)}, which test lacks"
         main.config.add_features("known_afterwards", step, why)

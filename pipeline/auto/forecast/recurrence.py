@@ -13,6 +13,7 @@ from pipeline.auto.frequency import Frequency
 from pipeline.auto.main_table import MainTable
 from pipeline.data.column_names import PERIODS, is_named_as_key
 from pipeline.data.sql import evaluated, quoted
+from pipeline.errors import listing
 from pipeline.folds.timed import period_ranks
 from pipeline.settings.features import Step
 
@@ -51,7 +52,7 @@ def add_recurrence(main: MainTable) -> None:
         Step("lag_table", lag_table_args(main, [name], length) | args, prefix=f"past_of_{name}_")
         for name in entities
     ]
-    config.add_features("recurrence", steps, f"the target's past for each of {entities}")
+    config.add_features("recurrence", steps, f"the target's past for each of {listing(entities)}")
 
 
 def _is_followed_by_test(main: MainTable) -> bool:

@@ -12,9 +12,10 @@ from pipeline.data.values import is_whole
 _LEAST_KNOWN, _LEAST_COVERED = 0.5, 0.3
 
 
-def key_in_paths(main: pd.DataFrame, id_name: str, table: pd.DataFrame) -> dict[str, str]:
-    """The main column that the files are named after, if any, and the expression that gives it."""
-    names = [name for name in main if name == id_name or _may_be_key(name, main[name])]
+def key_in_paths(main: pd.DataFrame, sure: list[str], table: pd.DataFrame) -> dict[str, str]:
+    """The main column that the files are named after, if any, and the expression that gives it.
+    The columns in `sure` are known to be keys."""
+    names = [name for name in main if name in sure or _may_be_key(name, main[name])]
     keys = {n: spelled(main[n].dropna().drop_duplicates()) for n in names}
     best, found = 0, {}
     for column in filter(table.__contains__, PATH_COLUMNS):

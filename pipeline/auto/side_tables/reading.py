@@ -96,7 +96,7 @@ def _read(folder: Folder, files: list[str], name: str, main: MainTable) -> SideT
 def _derive_columns(table: SideTable) -> None:
     """The files' names serve as a key, or in the user's own columns, and never as features."""
     main, paths = table.main, [name for name in PATH_COLUMNS if name in table.frame]
-    columns = key_in_paths(main.both, main.id, table.frame) if paths else {}
+    columns = key_in_paths(main.both, [main.id, *main.series], table.frame) if paths else {}
     columns |= numeric_dates(table.frame) | (table.keys.columns.given or {})
     for name, expression in columns.items():
         table.derive(name, expression)

@@ -41,7 +41,8 @@ def forward_keys(sample: Sample, time: Time, period: Any, n_folds: int) -> Itera
     families += [[_written(max(each, step), time) for each in lengths]] * (period is None)
     ranks = {each: period_ranks(each, pd.Series(moments)) for f in families for each in f}
     moment_rows = pd.Series(sample.whole_outcomes).groupby(codes).agg(["size", "min", "max"])
-    wanted = int(np.count_nonzero(values[codes] > values[-1] - max(length, step)))
+    # Half a step allows for months of uneven length.
+    wanted = int(np.count_nonzero(values[codes] > values[-1] - max(length, step) + step / 2))
     faults = {each: _faults(moment_rows, ranks[each], n_folds, wanted) for each in ranks}
     soundest = min(fault[:-1] for fault in faults.values())
     for best in (min(family, key=faults.__getitem__) for family in families):
@@ -92,7 +93,7 @@ def _faults(
     """Of forward folds, the gravest first. The last is how far they are from the wanted size."""
     periods = moments.groupby(ranks).agg({"size": "sum", "min": "min", "max": "max"})
     if len(periods) < 2:
-        return (True,) * 6
+        return (True,) * 7
     first, last = np.split(np.arange(len(periods)), [max(len(periods) - n_folds, 1)])
     past, folds, sizes = periods.iloc[first], periods.iloc[last], periods["size"].iloc[last]
     return (
@@ -101,6 +102,7 @@ def _faults(
         sizes.sum() > 0.7 * periods["size"].sum(),
         sizes.min() < min(_FEWEST_ROWS, sizes.max() / 5),
         sizes.mean() < min(_FEWEST_ROWS, periods["size"].sum() / 12),
+        len(folds) < min(n_folds, 2),
         abs(np.log(sizes.mean() / wanted)),
     )
 
