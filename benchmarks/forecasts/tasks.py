@@ -1,4 +1,4 @@
-"""Tasks that are cut from real data. Auto's rules were developed on the first twelve alone."""
+"""Tasks that are cut from real data. Those in `_UNSEEN` have shaped none of auto's rules."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -207,7 +207,7 @@ def air_time(data: Path) -> Problem:
 
 _Task = Callable[[Path], Problem]
 _DEVELOPED: list[_Task] = [restaurants, employment, diseases, electricity, accounts, hotel]
-_DEVELOPED += [births, stations, departures, house_sales, crime, films]
+_DEVELOPED += [births, stations, departures, house_sales, crime, films, infants, air_time]
 _UNSEEN: list[_Task] = [calls, gasoline, tourists, lodging, cigarettes, firms]
-_UNSEEN += [infants, temperature, cyclists, home_runs, polls, air_time]
+_UNSEEN += [temperature, cyclists, home_runs, polls]
 TASKS = {task.__name__: task for task in (*_DEVELOPED, *_UNSEEN)}

@@ -94,9 +94,11 @@ class SeriesPast:
         frame = frame[frame["key"] >= 0]
         records = frame.groupby(["key", "known", "time"]).mean().reset_index()
         moments = Times.of(records["time"], "the time").values / self._times.unit
+        previous = records["value"].shift().where(records["key"].duplicated())
         return records.assign(
             moment=moments,
-            previous=records["value"].shift().where(records["key"].duplicated()),
+            previous=previous,
+            slope=(records["value"] - previous) / pd.Series(moments).diff().replace(0, np.nan),
             is_zero=records["value"] == 0,
             nonzero_moment=np.where(records["value"] == 0, np.nan, moments),
         )

@@ -148,6 +148,11 @@ def _levels(past: SeriesPast, windows: list[Duration]) -> _Columns:
         slope = past.over("value", "trend", window)
         return np.asarray(past.over("value", statistic, window) + slope * since)
 
+    def glided(window: Duration) -> np.ndarray:
+        """From the last value, at the usual pace, which a single jump does not change."""
+        since = past.now - past.over("moment", "last")
+        return np.asarray(past.over("value", "last") + past.over("slope", "median", window) * since)
+
     of = partial(partial, past.over)
     levels: _Columns = {"last": of("value", "last"), "previous": of("previous", "last")}
     levels["mean"] = of("value", "mean")
@@ -156,6 +161,8 @@ def _levels(past: SeriesPast, windows: list[Duration]) -> _Columns:
     for window in windows[-3:]:
         levels[f"line_{duration_name(window)}"] = partial(carried_on, "mean", window)
         levels[f"drift_{duration_name(window)}"] = partial(carried_on, "last", window)
+    for window in [each for each in windows if past.steps(each) > 2][:2]:
+        levels[f"glide_{duration_name(window)}"] = partial(glided, window)
     return levels
 
 

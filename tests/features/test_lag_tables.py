@@ -35,6 +35,7 @@ def by_hand(row, past):
 
     long = window(16)
     slope = np.polyfit(long.index, long, 1)[0] if len(long) > 1 else np.nan
+    slopes = sold.diff() / sold.index.to_series().diff()
     errors = [
         sold.get(row.day - n * CYCLE, np.nan) - window(4, row.end - n * CYCLE).mean()
         for n in (1, 2, 3)
@@ -47,6 +48,7 @@ def by_hand(row, past):
         "median_16": long.median(),
         "line_16": long.mean() + slope * (row.day - long.index.to_series().mean()),
         "drift_16": last(long) + slope * (row.day - long.index.max()),
+        "glide_16": last(sold) + slopes[long.index].median() * (row.day - sold.index.max()),
         "alike_4_x1": alike(1).mean(),
         "alike_4_x4": alike(4).mean(),
         "alike_4_median": alike(4).median(),

@@ -86,6 +86,14 @@ def test_errors_are_learnt_in_the_unit_of_each_series():
         pipeline.run("auto", *words("competition.scale=offer", "competition.baseline=baseline"))
 
 
+def test_a_jump_at_the_origin_is_no_trend():
+    random = np.random.default_rng(0)
+    table, step, shop = grid(pd.date_range("1970", periods=45, freq="YS"), 20)
+    table["y"] = 500 + random.normal(0, 0.3, (45, 20)).cumsum(axis=0).cumsum(axis=0).ravel()
+    table.loc[(step == 39) & (shop == 0), "y"] += 100
+    assert error(lay_out(table, step >= 40)) < 40  # Staying up there costs 22, and rising on 90.
+
+
 def test_covariates_in_advance_and_afterwards():
     random = np.random.default_rng(0)
     table, step, shop = grid(pd.date_range("2020", periods=150), 10)

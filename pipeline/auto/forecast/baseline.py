@@ -9,11 +9,12 @@ import pandas as pd
 import boosting
 import features
 from features._core.threads import thread_count
+from features._core.times import duration_name
 from pipeline.auto.forecast.panels import Panel
 from pipeline.data.timeline import just_after
 
 _ROWS, _SERIES, _FEWEST_ORIGINS, _MOST_ORIGINS = 30_000, 300, 6, 40
-_TERMS = 4
+_TERMS, _FEWEST_ON_A_LINE = 4, 5
 _LEAST_POWER, _LEAST_SPREAD, _GROUPS = 0.3, 3.0, 10
 _FEWEST_ROWS, _BLOCKS, _CLEARLY_LESS = 1000, 8, 0.95
 _TRIAL = {"eta": 0.15, "max_depth": 4, "num_round": 60, "colsample_bynode": 0.5, "device": "cpu"}
@@ -30,6 +31,11 @@ def fit_baseline(panel: Panel, args: dict[str, Any]) -> dict[str, Any]:
         curve(actual.clip(0) if args.get("log") else actual) - curve(made["forecast"])
     )
     above = made.filter(regex="_above$").rename(columns=lambda name: name.removesuffix("_above"))
+    # A line through so few values would carry one outlier on for the whole horizon.
+    short = [duration_name(panel.frequency.duration(n)) for n in range(1, _FEWEST_ON_A_LINE)]
+    above = above.drop(
+        columns=[f"{k}_{n}" for k in ("line", "drift") for n in short], errors="ignore"
+    )
     is_absolute = "absolute" in str(panel.main.config.gbt.objective.value)
     weights, errors = _blend(above.fillna(0), misses, 1 if is_absolute else 2)
     levels = (made["forecast"] + made["mean_above"]).abs()

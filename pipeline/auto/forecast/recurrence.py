@@ -47,12 +47,21 @@ def add_recurrence(main: MainTable) -> None:
     means = [f"mean_{duration_name(window)}" for window in windows[1:]]
     levels = ["last", "previous", *means, "mean", f"line_{duration_name(windows[-1])}"]
     keep = ["forecast", *(f"{name}_above" for name in levels), "age"]
-    args = {"windows": windows, "relative": True, "keep": keep}
-    steps = [
-        Step("lag_table", lag_table_args(main, [name], length) | args, prefix=f"past_of_{name}_")
-        for name in entities
-    ]
+    steps = []
+    for name in entities:
+        args = lag_table_args(main, [name], length) | {"windows": windows, "keep": keep}
+        args |= {} if _sets_the_level(main, name) else {"relative": True}
+        steps.append(Step("lag_table", args, prefix=f"past_of_{name}_"))
     config.add_features("recurrence", steps, f"the target's past for each of {listing(entities)}")
+
+
+def _sets_the_level(main: MainTable, entity: str) -> bool:
+    """Whether its past says much more about a row than about the row's period."""
+    labels = main.train[main.targets[0]]
+    if labels.dtype.kind not in "iuf":
+        return False
+    ranks = labels.rank(pct=True)
+    return bool(ranks.groupby(main.train[entity]).var().mean() < ranks.var() / 4)
 
 
 def _is_followed_by_test(main: MainTable) -> bool:
