@@ -20,6 +20,7 @@ from features.steps import rowwise, traits
 _Columns = dict[str, LazyColumn]
 _ALIKE = (1, 4, 13)  # cycles, over which the values at one place in a cycle are averaged
 _REPEATS = 3  # cycles, over which a forecast's errors are averaged
+_ROUNDING = 1e-12  # Trees would split on it, and it depends on the order of the source's rows.
 
 
 @traits(options=["step", "windows", "cycles", "forecast", "keep"])
@@ -107,7 +108,8 @@ def lag_table(
 
 
 def _above(level: LazyColumn, blend: np.ndarray, unit: np.ndarray | float) -> np.ndarray:
-    return np.asarray((level() - blend) / unit)
+    distance = level() - blend
+    return np.asarray(np.where(abs(distance) < _ROUNDING * abs(blend), 0, distance) / unit)
 
 
 def _unit(past: SeriesPast, window: Duration, usual: np.ndarray, scale: list[float]) -> np.ndarray:

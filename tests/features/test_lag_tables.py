@@ -99,6 +99,12 @@ def test_a_blend_its_scale_and_a_series_without_a_past():
     assert is_new.any()
 
 
+def test_equal_forecasts_lie_exactly_together():
+    past = pd.DataFrame({"key": 0, "day": [0], "sold": [0.1]})
+    rows = pd.DataFrame({"key": [0], "day": [2], "end": [1]})
+    assert made(rows, past, forecast={"last": 3})["last_above"][0] == 0  # 3 * 0.1 / 3 is not 0.1
+
+
 def test_logs_and_relative_values():
     past = pd.DataFrame({"key": [0, 1, 0, 1], "day": [0, 0, 1, 1], "sold": [0, 10, 99, 89]})
     rows = pd.DataFrame({"key": [0], "day": [2], "end": [2]})
