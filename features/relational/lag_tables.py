@@ -190,7 +190,7 @@ def _cyclic(past: SeriesPast, windows: list[Duration], cycles: list[Duration]) -
 
 
 def _seasonal(past: SeriesPast, windows: list[Duration], cycles: list[Duration]) -> _Columns:
-    """Each is a forecast plus the error that it made whole cycles ago."""
+    """Each is a forecast plus the error that it made whole cycles ago, or else the value then."""
     *shorter, cycle = cycles
     length, nudge = past.steps(cycle), past.steps(shorter[-1]) if shorter else 1
 
@@ -200,7 +200,7 @@ def _seasonal(past: SeriesPast, windows: list[Duration], cycles: list[Duration])
             past.lagged(count * length) - over(window, multiple(cycle, count))
             for count in range(1, repeats + 1)
         ]
-        return np.asarray(over(window) + _mean_of(errors))
+        return _first_of(over(window) + _mean_of(errors), past.lagged(length))
 
     bases = {"last": ("last", windows[-1])}
     bases |= {f"mean_{duration_name(window)}": ("mean", window) for window in windows[:3]}

@@ -103,6 +103,7 @@ class ValidationKeys(Setting[PartialCV]):
     group: Setting[str]
     column: Setting[str]
     time: Setting[str]
+    origin: Setting[str]
     horizon: Setting[str | float]
     n_origins: Setting[int]
     stride: Setting[str | float]

@@ -41,10 +41,10 @@ def choose_members(main: MainTable, panel: Panel | None) -> None:
         smooth = {"models": {"additive": {"like": "additive"}}}
         why = "with so few dates, a smooth model may do better than trees"
         presets.decide(dict.fromkeys(("standard", "best"), smooth), why)
-    elif panel is not None and panel.is_small:
+    elif panel is not None and (panel.is_small or panel.scarce_cycle):
         pair = {"models": {"steady": {"params": _STEADY}}}
         blend = {"blend": {"method": "mean", "fallback": False}}
-        why = "so few series can hardly tell when to stop, so a model of fixed length is mixed in"
+        why = "these folds can hardly tell when to stop, so a model of fixed length is mixed in"
         presets.decide({"standard": pair | blend}, why)
 
 

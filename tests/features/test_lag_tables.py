@@ -57,6 +57,8 @@ def by_hand(row, past):
         "later": sold.get(row.day - CYCLE + 1, np.nan),
         "seasonal_mean_4": window(4).mean() + pd.Series(errors).mean(),
     }
+    if np.isnan(levels["seasonal_mean_4"]):
+        levels["seasonal_mean_4"] = sold.get(row.day - CYCLE, np.nan)
     usual = pd.Series([levels["mean_4"], long.mean(), levels["last"], 0]).dropna().iloc[0]
     return {f"{name}_above": level - usual for name, level in levels.items()} | {
         "forecast": usual,

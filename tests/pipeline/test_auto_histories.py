@@ -72,6 +72,13 @@ def test_yearly_and_monthly_data_get_no_weeks():
     assert steps["dates"][0].args["parts"] == ["day_of_year"]
 
 
+def test_a_season_that_has_come_round_only_once_is_carried_on():
+    random = np.random.default_rng(0)
+    table, step, shop = grid(pd.date_range("2020", periods=130, freq="W"), 12)
+    table["y"] = 100 + random.normal(0, 20, (52, 12))[step % 52, shop] + random.random(len(table))
+    assert error(lay_out(table, step >= 91)) < 3
+
+
 def test_errors_are_learnt_in_the_unit_of_each_series():
     random = np.random.default_rng(0)
     table, step, shop = grid(pd.date_range("2000", periods=40, freq="YS"), 30)

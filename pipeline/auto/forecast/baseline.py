@@ -14,6 +14,7 @@ from pipeline.auto.forecast.panels import Panel
 from pipeline.data.timeline import just_after
 
 _ROWS, _SERIES, _FEWEST_ORIGINS, _MOST_ORIGINS = 30_000, 300, 6, 40
+_SEASONAL = "^(alike|seasonal|repeated)_"
 _TERMS, _FEWEST_ON_A_LINE = 4, 5
 _LEAST_POWER, _LEAST_SPREAD, _GROUPS = 0.3, 3.0, 10
 _FEWEST_ROWS, _BLOCKS, _CLEARLY_LESS = 1000, 8, 0.95
@@ -37,7 +38,12 @@ def fit_baseline(panel: Panel, args: dict[str, Any]) -> dict[str, Any]:
         columns=[f"{k}_{n}" for k in ("line", "drift") for n in short], errors="ignore"
     )
     is_absolute = "absolute" in str(panel.main.config.gbt.objective.value)
-    weights, errors = _blend(above.fillna(0), misses, 1 if is_absolute else 2)
+    above, power = above.fillna(0), 1 if is_absolute else 2
+    best = (abs(above.rsub(misses, axis=0)) ** power).mean().idxmin()
+    # The trial saw only a part of the cycle, and a level would blunt the peaks of the rest.
+    if panel.scarce_cycle and best in (seasonal := above.filter(regex=_SEASONAL)):
+        above = seasonal
+    weights, errors = _blend(above, misses, power)
     levels = (made["forecast"] + made["mean_above"]).abs()
     scale = None if args.get("log") else _scale(levels, pd.Series(abs(errors), levels.index))
     return {"forecast": weights} | ({"scale": scale} if scale else {})
@@ -86,10 +92,13 @@ def _trial_rows(panel: Panel) -> tuple[pd.DataFrame, pd.DataFrame]:
     count = int(np.clip(_ROWS / per_origin, _FEWEST_ORIGINS, _MOST_ORIGINS))
     # In the later half of the past, where a series has as much behind it as it will in test.
     room = panel.length / panel.horizon - panel.n_folds - 1
+    backs = np.linspace(0, min(max(room / 2, 0), count - 1), count)
+    if panel.scarce_cycle:  # or else after its first round, as far as there is room
+        backs = np.linspace(0.7, 1.7, count) * panel.last_fold / panel.horizon - 1
     trials = [train.iloc[:0]]
-    for back in np.linspace(0, min(max(room / 2, 0), count - 1), count):
+    for back in backs:
         horizons = panel.n_folds + round(back * panel.horizon) / panel.horizon
-        origin, end = panel.origin(horizons + 1), panel.origin(horizons)
+        origin, end = panel.origin(horizons + 1), panel.origin(max(horizons, panel.n_folds))
         if pd.notna(origin) and not trials[-1].get("_origin", times[:0]).eq(origin).any():
             trials.append(train[(times > origin) & (times <= end)].assign(_origin=origin))
     return train, pd.concat(trials[1:] or trials, ignore_index=True)

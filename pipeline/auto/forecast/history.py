@@ -72,7 +72,8 @@ def _hide_keys(panel: Panel) -> None:
 def _cycles(panel: Panel) -> list[int]:
     """Those of the calendar that train has come round, or else those that the series show."""
     cycles = calendar_cycles(panel.frequency)
-    if cycles := [n for n in cycles if panel.length >= n + 1.5 * min(panel.horizon, n)]:
+    cycles = [n for n in cycles if panel.length >= n + 1.5 * min(panel.horizon, n)]
+    if cycles := cycles + [panel.scarce_cycle] * bool(panel.scarce_cycle):
         return cycles
     rows = panel.before_folds.dropna(subset=panel.main.targets[0])
     if rows.empty:

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from features._core.keys import group_codes
+from pipeline.auto.forecast.cycles import calendar_cycles
 from pipeline.auto.frequency import Frequency
 from pipeline.auto.main_table import MainTable
 from pipeline.data.values import is_whole
 
 _STACKED_ROWS = 400_000  # that the copies of train, one for each origin, may add up to
 _TELLING_ROWS = 5000
+_SPARE_PARTS = 3  # of what follows a scarce cycle, of which the fold gets one
 _MOST_KEYS = 3
 _MOST_REPEATS = 0.01  # of train's rows, at the time of another in their series
 _LEAST_CONTINUED = 0.5  # of train's rows, whose series has a row at the time before
@@ -42,6 +44,20 @@ class Panel:
         return self.rows_per_origin < _TELLING_ROWS
 
     @property
+    def scarce_cycle(self) -> int:
+        """A calendar cycle that has come round, but for too short a time to spare a whole horizon
+        for the fold. Else 0."""
+        spare = [(self.length - n, n) for n in calendar_cycles(self.frequency)]
+        least = max(2 * self.horizon / 3, _SPARE_PARTS)
+        return next((n for rest, n in spare if least <= rest < 1.5 * min(self.horizon, n)), 0)
+
+    @property
+    def last_fold(self) -> int:
+        """Its steps."""
+        cycle = self.scarce_cycle
+        return (self.length - cycle) // _SPARE_PARTS if cycle else self.horizon
+
+    @property
     def n_training_rows(self) -> int:
         """Train is copied for each origin."""
         return max(1, int((self.main.config.cv.n_origins.value or 1) * self.rows_per_origin))
@@ -60,9 +76,9 @@ class Panel:
         """Of the later rows, those of a series that the earlier ones lack."""
         return float(np.mean(~self.series(later).isin(self.series(earlier)))) if len(later) else 0.0
 
-    def origin(self, horizons: int) -> pd.Timestamp | float:
-        """The last time of train that lies so many horizons before its end."""
-        times, steps = self.main.train[self.time], self.horizon * horizons
+    def origin(self, horizons: float) -> pd.Timestamp | float:
+        """The last time of train that lies so many folds before its end."""
+        times, steps = self.main.train[self.time], self.horizon * (horizons - 1) + self.last_fold
         return times[times <= times.max() - self.frequency.size * (steps - 0.5)].max()
 
 
@@ -98,12 +114,17 @@ def plan_origins(panel: Panel) -> None:
         cv.horizon.decide(step.duration(pause), "long enough to span a gap in train's times")
         folds = int(np.clip(panel.length // (3 * pause), 1, folds))
     room = panel.length - folds * panel.horizon
+    if panel.scarce_cycle:
+        folds, room, origin = 1, panel.length - panel.scarce_cycle, panel.origin(1)
+        why = "a short fold, so that its model too has seen a season come round"
+        cv.origin.decide(str(origin), why)
     most = int(np.clip(_STACKED_ROWS // per_origin, 3, max(60, 1000 // per_origin)))
     # Whole weeks apart, so that the days ahead fall on the same weekdays as test's.
     stride = max(panel.horizon // 3, min(room // most, panel.horizon), 1)
     stride = max(stride // step.week, 1) * step.week if panel.horizon >= step.week else stride
-    count = max(1, min(most, room // stride))
-    cv.n_folds.decide(folds, "each fold validates a period as long as test's")
+    count = max(-(-panel.horizon // stride) if panel.scarce_cycle else 1, min(most, room // stride))
+    why = "each fold validates a period as long as test's"
+    cv.n_folds.decide(folds, "as many as train allows" if panel.scarce_cycle else why)
     cv.n_origins.decide(count, "the number of past forecast origins to train on")
     cv.stride.decide(step.duration(stride), "the time between those origins")
 
