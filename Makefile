@@ -11,11 +11,13 @@ run: $(VENV)/.run
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest --numprocesses auto --dist loadfile $(ARGS)
 
-# The engine's tests again as AVX2 code, on a machine that would otherwise run them with AVX-512.
+# The kernels' tests again as AVX2 code, on a machine that would otherwise run them with AVX-512.
+NO_KERNELS := auto_gbt compiler distributed estimators export input instruction_sets kernel_cache \
+	parameters pickles rehearsal storage
 test-avx2: $(VENV)/.dev
 	NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES=+avx2,+fma,+bmi,+bmi2 \
 		$(BIN)/python -m pytest --numprocesses auto --dist loadfile tests/boosting \
-		$(addprefix --ignore=tests/boosting/,cuda extension test_distributed.py test_instruction_sets.py)
+		$(addprefix --ignore=tests/boosting/,cuda extension $(NO_KERNELS:%=test_%.py))
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
