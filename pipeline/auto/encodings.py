@@ -165,12 +165,14 @@ def _add_recent_readings(main: MainTable) -> None:
     time = main.time
     if not main.may_encode or time not in main.both or main.cutoff != time:
         return
-    times, step = main.both[time], Frequency.of(main.both[time])
+    if not (times := main.both[time]).is_unique:
+        return
+    step = Frequency.of(times)
     is_regular = (times.sort_values().diff() / step.size).between(0.9, 1.11).mean() > 0.7
     numbers = [
         n for n in main.of_kind("number", "code") if n != time and main.kinds[n].n_unique > 2
     ]
-    if times.is_unique and is_regular and (numbers := numbers[: main.width // 4]):
+    if is_regular and (numbers := numbers[: main.width // 4]):
         windows = [step.duration(n) for n in (3, step.steps_in(DAY) or step.steps_in(WEEK) or 12)]
         statistics = {"statistics": dict.fromkeys(numbers, "mean"), "windows": windows}
         recent = Step("aggregate", {"source": MAIN, "by": None} | statistics, prefix="recent_")

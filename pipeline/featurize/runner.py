@@ -145,10 +145,12 @@ class StepRunner:
         if call.kind == StepKind.SUPERVISED:
             return list(function.for_each(table, rows.fold_labels, **arguments))
         if call.kind == StepKind.POOLED:
-            splits = range(len(rows.plan.splits)) if call.step.scope == "train" else [None]
-            masks = list(map(rows.fit_mask, splits))
-            if call.traits.takes_copies and call.step.scope != "train":
+            if call.step.scope == "train":
+                masks = list(map(rows.fit_mask, range(len(rows.plan.splits))))
+            elif call.traits.takes_copies:
                 masks = [np.arange(len(table)) < len(table) - rows.n_new]
+            else:
+                masks = [rows.fit_mask()]
             return [function(table.copy(deep=False), fit=fit, **arguments) for fit in masks]
         is_timed = self.checks_lookahead and (rows.cutoff is not None or rows.timeline.flaw)
         if call.kind == StepKind.UNMARKED and call.step.scope is None and is_timed:

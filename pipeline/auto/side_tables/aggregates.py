@@ -35,8 +35,8 @@ def summarize(table: SideTable, kinds: dict[str, ColumnKind], width: int) -> tup
     """Steps that add about `width` columns, and their description."""
     if frequency := table.frequency or _shared_frequency(table):
         return _earlier_periods(table, frequency, kinds, width)
-    codes = [n for n, kind in kinds.items() if kind.name == "category" or _is_code(n, kind)]
-    numbers = [name for name in of_kind(kinds, "number", "code") if name not in codes][: width // 4]
+    codes, numbers = _codes_and_numbers(kinds)
+    numbers = numbers[: width // 4]
     if table.has_date_key:
         return _of_dates(table, numbers, [n for n in codes if kinds[n].n_unique <= _FEW_VALUES])
     windows = _windows(table) if table.main.cutoff and table.is_dated else []
@@ -59,8 +59,7 @@ def offer_events(table: SideTable, kinds: dict[str, ColumnKind], most: int) -> S
     frame, is_timed = table.frame, bool(table.main.cutoff and table.is_dated)
     if table.share < 1 or table.has_date_key or most < _FEWEST_OFFERS:
         return None
-    codes = [n for n, kind in kinds.items() if kind.name == "category" or _is_code(n, kind)]
-    numbers = [name for name in of_kind(kinds, "number", "code") if name not in codes]
+    codes, numbers = _codes_and_numbers(kinds)
     numbers = numbers[: min(_MOST_NUMBERS, _EVENT_CELLS // len(frame))]
     codes = sorted(filter(frame.__contains__, codes), key=lambda name: kinds[name].n_unique)
     common = {name: own for name in codes[:_MOST_CODES] if (own := _common_values(frame[name]))}
@@ -77,6 +76,11 @@ def offer_events(table: SideTable, kinds: dict[str, ColumnKind], most: int) -> S
     args = {"numbers": numbers, "kinds": common, "windows": windows, "most": most}
     args = table.source_args(table.root.by) | {name: each for name, each in args.items() if each}
     return Step("event_table", args, offered=True)
+
+
+def _codes_and_numbers(kinds: dict[str, ColumnKind]) -> tuple[list[str], list[str]]:
+    codes = [n for n, kind in kinds.items() if kind.name == "category" or _is_code(n, kind)]
+    return codes, [name for name in of_kind(kinds, "number", "code") if name not in codes]
 
 
 def _common_values(column: pd.Series) -> list[object]:
