@@ -6,7 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+import features
 from features._core.keys import as_list
+from features.steps import StepKind, traits_of
 from pipeline.auto.inputs.folder import Folder
 from pipeline.auto.inputs.task import choose_positive
 from pipeline.auto.keys import ConfigBuilder
@@ -137,7 +139,11 @@ class MainTable:
 
 def as_offers(steps: list[Step]) -> list[Step]:
     """Models get only those of their columns that the search takes."""
-    return [step if step.hidden or step.scope else replace(step, offered=True) for step in steps]
+
+    def is_offered(step: Step) -> bool:
+        return not step.hidden and traits_of(getattr(features, step.step)).kind == StepKind.ROWWISE
+
+    return [replace(step, offered=is_offered(step)) for step in steps]
 
 
 def as_the_run_reads(config: ConfigBuilder, tables: Tables) -> Tables:

@@ -9,9 +9,11 @@ import pytest
 import pipeline
 from pipeline.audit import leak_tests
 from pipeline.auto.forecast.cycles import measured_cycles, windows_for
+from pipeline.auto.main_table import as_offers
 from pipeline.config import compose
 from pipeline.errors import UserError
 from pipeline.resolve import resolve
+from pipeline.settings.features import Step
 
 QUICK = ["model=gbt", "gbt.num_round=60", "gbt.eta=0.2", "n_jobs=1", "features.discovered=null"]
 
@@ -232,3 +234,8 @@ def test_what_only_names_one_of_few_dates_is_left_to_the_search():
     assert [each.args["parts"] for each in chosen.steps["dates"] if each.offered] == [
         ["weekday", "day"]
     ]
+
+
+def test_an_encoding_of_a_table_of_few_dates_is_not_offered():
+    lookup, encode = Step("lookup"), Step("target_encode")
+    assert [step.offered for step in as_offers([lookup, encode])] == [True, False]
